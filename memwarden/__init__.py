@@ -1,0 +1,1 @@
+"""A governance and privacy gateway in front of the memory of AI agents."""

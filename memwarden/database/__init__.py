@@ -1,0 +1,7 @@
+"""Engine set-up, transactions and migrations for SQLite and PostgreSQL. No business rules."""
+
+from memwarden.database.engine import Database
+from memwarden.database.schema import LEDGER, MEMORY, VAULT
+from memwarden.database.statements import Stale, Transaction, among, insert_new, upsert
+
+__all__ = ["LEDGER", "MEMORY", "VAULT", "Database", "Stale", "Transaction", "among", "insert_new", "upsert"]

@@ -1,0 +1,203 @@
+"""One database: its connections, durable transactions and shared commits.
+
+Driver errors never leave this module. They become `Unavailable` or `Stale`, with no statement or value in the message.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sqlalchemy import URL, ClauseElement, Engine, MetaData, create_engine, event, exc, make_url
+
+from memwarden.database.statements import Compiler, Row, Stale, Transaction
+from memwarden.errors import Unavailable
+
+T = TypeVar("T")
+
+BUSY_SECONDS = 10
+CONNECTIONS = 20
+_RETRYABLE = ("40001", "40P01")  # PostgreSQL: serialization failure, deadlock
+
+
+@dataclass(slots=True)
+class _Work:
+    run: Callable[[Transaction], Any]
+    result: Any = None
+    error: BaseException | None = None
+    done: bool = False
+
+
+class Database:
+    """`url` is a path to an SQLite file, or an `sqlite://` or `postgresql://` URL."""
+
+    def __init__(self, url: str | Path, schema: MetaData) -> None:
+        self.schema = schema
+        self.name: str = schema.info["name"]
+        self.engine = _engine(_parse(url, self.name))
+        self.path = Path(self.engine.url.database or "") if self.engine.name == "sqlite" else None
+        self._compiler = Compiler(self.engine.dialect)
+        self._driver: Any = self.engine.dialect.loaded_dbapi
+        self._waiting: list[_Work] = []
+        self._writer = threading.Lock()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def migrate(self) -> None:
+        """Bring the tables to this release's revision, once, however many processes start together."""
+        from memwarden.database.migrate import upgrade
+
+        upgrade(self)
+
+    def all(self, statement: ClauseElement, /, **parameters: Any) -> list[Row]:
+        """The rows of one query."""
+        return self.read(lambda tx: tx.all(statement, **parameters))
+
+    def first(self, statement: ClauseElement, /, **parameters: Any) -> Row | None:
+        return self.read(lambda tx: tx.first(statement, **parameters))
+
+    def scalar(self, statement: ClauseElement, /, **parameters: Any) -> Any:
+        return self.read(lambda tx: tx.scalar(statement, **parameters))
+
+    def column(self, statement: ClauseElement, /, **parameters: Any) -> list[Any]:
+        return self.read(lambda tx: tx.column(statement, **parameters))
+
+    def read(self, work: Callable[[Transaction], T]) -> T:
+        """Run queries, each of which sees what is committed when it starts."""
+        return self._connected(lambda connection: work(Transaction(connection, self._compiler)))
+
+    def write(self, work: Callable[[Transaction], T]) -> T:
+        """Run `work` atomically, and return once it is durable.
+
+        On SQLite, callers that arrive during a commit share the next one, so `work` may run on another thread. It
+        must not start another write on this database. PostgreSQL groups commits by itself.
+        """
+        mine = _Work(work)
+        if self.path is None:
+            self._commit([mine])
+        else:
+            self._waiting.append(mine)
+            with self._writer:
+                if not mine.done:
+                    self._commit([self._waiting.pop(0) for _ in range(len(self._waiting))])
+        if mine.error is not None:
+            raise mine.error
+        result: T = mine.result
+        return result
+
+    def scrub_files(self, *, rebuild: bool = False) -> bool:
+        """Clear deleted rows out of SQLite's files, and say whether that worked: a long reader can block it.
+
+        `secure_delete` zeroes a deleted row, but not a stale copy that a page split left behind. `rebuild` rewrites
+        the whole file, which clears those too. PostgreSQL has no equivalent; root epochs cover it.
+        """
+        if self.path is None:
+            return False
+
+        def scrub(connection: Any) -> bool:
+            if rebuild:
+                connection.execute("VACUUM")
+            return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
+
+        with self._writer:
+            return self._connected(scrub)
+
+    def _commit(self, batch: list[_Work]) -> None:
+        try:
+            self._connected(lambda connection: self._transact(connection, batch))
+        except BaseException as error:  # noqa: BLE001 - each waiting caller raises it
+            for work in batch:
+                work.error = work.error or error
+        finally:
+            for work in batch:
+                work.done = True
+
+    def _transact(self, connection: Any, batch: list[_Work]) -> None:
+        tx = Transaction(connection, self._compiler)
+        connection.execute("BEGIN" if self.path is None else "BEGIN IMMEDIATE")
+        try:
+            if len(batch) == 1:
+                batch[0].result = batch[0].run(tx)
+            else:
+                for work in batch:
+                    self._isolate(connection, tx, work)
+            connection.execute("COMMIT")
+        except BaseException:
+            connection.rollback()
+            raise
+
+    def _isolate(self, connection: Any, tx: Transaction, work: _Work) -> None:
+        """Run one caller's part of a shared commit, so that its failure undoes nobody else's."""
+        connection.execute("SAVEPOINT part")
+        try:
+            work.result = work.run(tx)
+        except Exception as error:  # noqa: BLE001 - its own caller raises it
+            work.error = self._translate(error) if isinstance(error, self._driver.Error) else error
+            connection.execute("ROLLBACK TO part")
+        connection.execute("RELEASE part")
+
+    def _connected(self, work: Callable[[Any], T]) -> T:
+        try:
+            loan = self.engine.raw_connection()
+        except (self._driver.Error, exc.SQLAlchemyError) as error:
+            raise self._translate(error) from None
+        try:
+            return work(loan.driver_connection)
+        except self._driver.Error as error:
+            failure = self._translate(error)
+            if isinstance(failure, Unavailable):
+                loan.invalidate()
+            raise failure from None
+        finally:
+            loan.close()
+
+    def _translate(self, error: Exception) -> Exception:
+        state = getattr(error, "sqlstate", None)
+        code = getattr(error, "sqlite_errorname", None) or state or type(error).__name__
+        duplicate = code in ("SQLITE_CONSTRAINT_UNIQUE", "SQLITE_CONSTRAINT_PRIMARYKEY", "23505")
+        if duplicate or state in _RETRYABLE:
+            return Stale()
+        return Unavailable(
+            f"The {self.name} database failed ({code}). Check that it is reachable and writable, and has free space."
+        )
+
+
+def _parse(url: str | Path, name: str) -> URL:
+    if isinstance(url, Path):
+        return URL.create("sqlite", database=str(url))
+    try:
+        parsed = make_url(url)
+    except (exc.ArgumentError, ValueError):
+        parsed = None
+    if parsed is not None and parsed.get_backend_name() in ("postgresql", "postgres"):
+        return parsed.set(drivername="postgresql+psycopg")
+    if parsed is not None and parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
+        return parsed
+    raise Unavailable(f"The {name} database URL must start with postgresql:// or name a file with sqlite:///.")
+
+
+def _engine(url: URL) -> Engine:
+    pool: dict[str, Any] = {"pool_size": CONNECTIONS, "pool_use_lifo": True, "pool_reset_on_return": None}
+    if url.drivername != "sqlite":
+        try:
+            return create_engine(url, isolation_level="AUTOCOMMIT", max_overflow=0, pool_timeout=3, **pool)
+        except ImportError:
+            raise Unavailable("PostgreSQL needs the `postgres` extra: install memwarden[postgres].") from None
+    engine = create_engine(
+        url, isolation_level="AUTOCOMMIT", connect_args={"timeout": BUSY_SECONDS}, max_overflow=-1, **pool
+    )
+
+    @event.listens_for(engine, "do_connect")
+    def create_private_file(*_: Any) -> None:
+        if not Path(url.database or "").exists():  # closing a descriptor would drop SQLite's locks on the file
+            os.close(os.open(url.database or "", os.O_CREAT | os.O_WRONLY, 0o600))
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "temp_store=MEMORY"):
+            connection.execute(f"PRAGMA {pragma}").fetchall()
+
+    return engine

@@ -1,0 +1,102 @@
+"""The vocabulary that all packages share. No business rules, no I/O."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, NamedTuple, get_args
+
+Kind = Literal["episodic", "semantic", "procedural", "working"]
+Scope = Literal["private", "team", "organization"]
+Classification = Literal["public", "internal", "confidential", "restricted"]
+Source = Literal["verified_tool", "user", "model_summary"]
+MemoryOperation = Literal["read", "search", "search_all", "write", "update", "delete", "reveal", "generalize"]
+OtherOperation = Literal["erase", "export", "hold", "review", "audit", "audit_detail", "manage"]
+Operation = Literal[MemoryOperation, OtherOperation]
+AuditLevel = Literal["none", "access", "content"]
+PiiAction = Literal["tokenize", "drop", "reject", "keep"]
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+SCOPES: tuple[Scope, ...] = get_args(Scope)  # narrowest first
+CLASSIFICATIONS: tuple[Classification, ...] = get_args(Classification)  # lowest first
+SOURCES: tuple[Source, ...] = get_args(Source)  # most trusted first
+MEMORY_OPERATIONS: tuple[MemoryOperation, ...] = get_args(MemoryOperation)
+OTHER_OPERATIONS: tuple[OtherOperation, ...] = get_args(OtherOperation)
+AUDIT_LEVELS: tuple[AuditLevel, ...] = get_args(AuditLevel)  # lowest first
+
+Json = dict[str, Any]
+Clock = Callable[[], datetime]
+
+DAY = 86_400_000_000  # stored times are whole microseconds since 1970, UTC
+SECOND = 1_000_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def system_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+def to_micros(moment: datetime) -> int:
+    return (moment - _EPOCH) // _MICROSECOND
+
+
+def from_micros(micros: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=micros)
+
+
+def rfc3339(micros: int) -> str:
+    return from_micros(micros).isoformat().replace("+00:00", "Z")
+
+
+@dataclass(frozen=True, slots=True)
+class Principal:
+    """Who is asking. It comes from a credential, never from a request field."""
+
+    name: str
+    roles: frozenset[str] = frozenset()
+    teams: frozenset[str] = frozenset()
+
+
+class Cell(NamedTuple):
+    """What a policy rule can say about a memory. There are 144 cells, so questions about a policy have exact answers."""
+
+    scope: Scope
+    classification: Classification
+    kind: Kind
+    source: Source
+
+
+class Label(NamedTuple):
+    """A memory's clear columns: its cell, and whose private or team scope it lies in."""
+
+    scope: Scope
+    classification: Classification
+    kind: Kind
+    source: Source
+    owner: str
+    team: str | None
+
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.scope, self.classification, self.kind, self.source)
+
+
+@dataclass(frozen=True, slots=True)
+class PiiRule:
+    """How one token type is found and treated: an entry of the policy's `pii` section, with defaults filled in."""
+
+    classification: Classification
+    action: PiiAction = "tokenize"
+    pattern: str | None = None
+    allow: tuple[str, ...] = ()
+
+
+PiiRules = Mapping[str, PiiRule]
+
+BUILT_IN_PII: PiiRules = {
+    **dict.fromkeys(
+        ("PERSON", "EMAIL", "PHONE", "ADDRESS", "LOCATION", "BIRTH_DATE", "ACCOUNT", "IP"), PiiRule("confidential")
+    ),
+    **dict.fromkeys(("CARD", "IBAN", "GOV_ID"), PiiRule("restricted")),
+    "SECRET": PiiRule("restricted", "drop"),
+}
