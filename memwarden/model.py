@@ -1,5 +1,7 @@
 """The vocabulary that all packages share. No business rules, no I/O."""
 
+import os
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -58,7 +60,7 @@ class Principal:
 
 
 class Cell(NamedTuple):
-    """What a policy rule can say about a memory. There are 144 cells, so questions about a policy have exact answers."""
+    """What a policy rule can say about a memory. With 144 cells, questions about a policy have exact answers."""
 
     scope: Scope
     classification: Classification
@@ -100,3 +102,8 @@ BUILT_IN_PII: PiiRules = {
     **dict.fromkeys(("CARD", "IBAN", "GOV_ID"), PiiRule("restricted")),
     "SECRET": PiiRule("restricted", "drop"),
 }
+
+
+def new_id() -> str:
+    """32 hex digits that sort by time of making, so that new rows lie together in an index. 72 bits are random."""
+    return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"

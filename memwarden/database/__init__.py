@@ -2,6 +2,6 @@
 
 from memwarden.database.engine import Database
 from memwarden.database.schema import LEDGER, MEMORY, VAULT
-from memwarden.database.statements import Stale, Transaction, among, insert_new, upsert
+from memwarden.database.statements import Row, Stale, Transaction, among, insert_new, upsert
 
-__all__ = ["LEDGER", "MEMORY", "VAULT", "Database", "Stale", "Transaction", "among", "insert_new", "upsert"]
+__all__ = ["LEDGER", "MEMORY", "VAULT", "Database", "Row", "Stale", "Transaction", "among", "insert_new", "upsert"]

@@ -100,7 +100,10 @@ class Database:
         def scrub(connection: Any) -> bool:
             if rebuild:
                 connection.execute("VACUUM")
-            return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
+            connection.execute("PRAGMA busy_timeout=1000").fetchall()  # writers wait as long as this does
+            blocked = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
+            connection.execute(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}").fetchall()
+            return not blocked
 
         with self._writer:
             return self._connected(scrub)

@@ -1,0 +1,25 @@
+"""Root keys, subject and record keys, sealing, token maps, the blind index and the ledger."""
+
+from memwarden.keyvault.custody import Custody, FileCustody
+from memwarden.keyvault.epochs import Epoch, Epochs
+from memwarden.keyvault.ledger import Ledger
+from memwarden.keyvault.records import RecordKeys, Value
+from memwarden.keyvault.rotation import rewrap
+from memwarden.keyvault.sealing import Key
+from memwarden.keyvault.subjects import Subject, Subjects
+from memwarden.keyvault.vault import Vault
+
+__all__ = [
+    "Custody",
+    "Epoch",
+    "Epochs",
+    "FileCustody",
+    "Key",
+    "Ledger",
+    "RecordKeys",
+    "Subject",
+    "Subjects",
+    "Value",
+    "Vault",
+    "rewrap",
+]

@@ -1,0 +1,100 @@
+"""Where root keys live. This module keeps them in files; `transit` keeps them in Vault or OpenBao."""
+
+import base64
+import binascii
+import os
+import tempfile
+from pathlib import Path
+from typing import Protocol
+
+from memwarden.errors import Unavailable
+from memwarden.keyvault.sealing import KEY_BYTES, new_secret
+
+_HEADER = b"memwarden-key-v1 "
+
+
+class Custody(Protocol):
+    def create(self, epoch: int) -> tuple[bytes, str]:
+        """Make an epoch's root key. Returns it, and the ticket that `load` will need."""
+
+    def load(self, epoch: int, ticket: str) -> bytes:
+        """An epoch's root key, or `Unavailable`."""
+
+    def destroy_before(self, epoch: int, ticket: str) -> None:
+        """Destroy every older root key for good. Safe to repeat."""
+
+    def signing_seed(self, *, create: bool) -> bytes | None:
+        """The audit log's signing key, or None if it is to be derived from the vault."""
+
+
+class FileCustody:
+    """One file of mode 0600 for each root epoch, and one for the signing key."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def create(self, epoch: int) -> tuple[bytes, str]:
+        return self._read_or_make(self._root(epoch)), "file"
+
+    def load(self, epoch: int, ticket: str) -> bytes:
+        if ticket != "file":
+            raise Unavailable("This vault's root key is in a transit engine. Set MEMWARDEN_TRANSIT_URL and its token.")
+        return self._read(self._root(epoch), "root key")
+
+    def destroy_before(self, epoch: int, ticket: str) -> None:
+        try:
+            for path in filter(Path.exists, map(self._root, range(1, epoch))):
+                with path.open("r+b") as file:
+                    file.write(bytes(path.stat().st_size))
+                    file.flush()
+                    os.fsync(file.fileno())
+                path.unlink()
+            self._sync_folder()
+        except OSError as error:
+            raise Unavailable(f"Cannot destroy an old root key in {self._folder}: {error.strerror}.") from None
+
+    def signing_seed(self, *, create: bool) -> bytes:
+        path = self._folder / "signing.key"
+        return self._read_or_make(path) if create else self._read(path, "signing key")
+
+    def _root(self, epoch: int) -> Path:
+        return self._folder / f"root-{epoch}.key"
+
+    def _read(self, path: Path, what: str) -> bytes:
+        try:
+            key = base64.b64decode(path.read_bytes().strip().removeprefix(_HEADER), validate=True)
+        except OSError as error:
+            raise Unavailable(
+                f"Cannot read the {what} {path}: {error.strerror}. Put your copy of it back. "
+                "A new key is never made over existing data."
+            ) from None
+        except binascii.Error:
+            key = b""
+        if len(key) != KEY_BYTES:
+            raise Unavailable(f"The {what} {path} is damaged. Put your copy of it back.")
+        return key
+
+    def _read_or_make(self, path: Path) -> bytes:
+        """A key file appears whole or not at all, and never replaces another."""
+        if not path.exists():
+            try:
+                self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                with tempfile.NamedTemporaryFile(dir=self._folder, prefix=".new-") as file:
+                    file.write(_HEADER + base64.b64encode(new_secret()) + b"\n")
+                    file.flush()
+                    os.fsync(file.fileno())
+                    os.link(file.name, path)
+                self._sync_folder()
+            except FileExistsError:
+                pass  # another process made it first
+            except OSError as error:
+                raise Unavailable(f"Cannot write the key file {path}: {error.strerror}.") from None
+        return self._read(path, "key")
+
+    def _sync_folder(self) -> None:
+        if os.name == "posix":
+            descriptor = os.open(self._folder, os.O_RDONLY)
+            try:
+                os.fsync(descriptor)
+            finally:
+                os.close(descriptor)

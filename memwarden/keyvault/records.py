@@ -1,0 +1,141 @@
+"""Record keys, their token maps, and the blind index over those.
+
+A record key is HKDF(record secret, every subject's key), so destroying any one of them kills the record wherever a
+copy of it lies. The secret does not depend on the subjects, so secrets are committed ahead in batches: a record
+without tokens, such as an audit detail, needs no vault commit of its own.
+"""
+
+import threading
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import orjson
+from sqlalchemy import bindparam, delete, func, insert, select
+
+from memwarden.database import Transaction, among, insert_new
+from memwarden.keyvault.epochs import Epoch, Epochs
+from memwarden.keyvault.sealing import DIGEST_BYTES, Key, new_secret
+from memwarden.keyvault.subjects import Subject, Subjects
+from memwarden.keyvault.tables import BLIND_INDEX, RECORD_SECRETS, TOKEN_MAPS
+from memwarden.model import new_id
+
+MAX_SPARE_SECRETS = 256
+
+_ADD_SECRET, _ADD_MAP, _ADD_DIGEST = insert(RECORD_SECRETS), insert(TOKEN_MAPS), insert_new(BLIND_INDEX)
+_OPEN = (
+    select(RECORD_SECRETS, TOKEN_MAPS.c.epoch, TOKEN_MAPS.c.wrapped)
+    .outerjoin(TOKEN_MAPS, TOKEN_MAPS.c.id == RECORD_SECRETS.c.id)
+    .where(among(RECORD_SECRETS.c.id, "ids"))
+)
+_DROP_DIGESTS = delete(BLIND_INDEX).where(among(BLIND_INDEX.c.key_id, "ids"))
+_DESTROY = [delete(table).where(among(table.c.id, "ids")) for table in (RECORD_SECRETS, TOKEN_MAPS)]
+_HOLDING = (
+    select(BLIND_INDEX.c.key_id)
+    .where(among(BLIND_INDEX.c.digest, "digests"))
+    .group_by(BLIND_INDEX.c.key_id)
+    .having(func.count() >= bindparam("terms"))
+)
+
+
+class Value(NamedTuple):
+    """One occurrence of a detected value. It prints as its type."""
+
+    type: str
+    spelling: str | int | None  # None once dropped or erased; an int where the caller sent a JSON number
+    identity: str  # the same fingerprint for every spelling of one value
+    terms: Sequence[str]  # fingerprints of the words that it can be searched by
+
+    def __repr__(self) -> str:
+        return f"<{self.type}>"
+
+
+class RecordKeys:
+    def __init__(self, epochs: Epochs, subjects: Subjects) -> None:
+        self._epochs = epochs
+        self._subjects = subjects
+        self._spare: list[tuple[str, bytes]] = []
+        self._batch = 2  # doubles, so that a short-lived process leaves few secrets unused
+        self._lock = threading.Lock()
+
+    def new(self, subjects: Iterable[Subject]) -> Key:
+        """A key that needs all of `subjects`, and whose secret is already durable."""
+        with self._lock:
+            if not self._spare:
+                fresh = [(new_id(), new_secret()) for _ in range(self._batch)]
+                self._epochs.write(
+                    lambda tx, epoch: tx.run_many(_ADD_SECRET, (epoch.wrap(RECORD_SECRETS, *pair) for pair in fresh))
+                )
+                self._spare, self._batch = fresh[::-1], min(2 * self._batch, MAX_SPARE_SECRETS)
+            key_id, secret = self._spare.pop()
+        return Key(key_id, secret + b"".join(s.secret for s in sorted(subjects, key=lambda s: s.handle)))
+
+    def store_values(self, maps: Iterable[tuple[Key, Sequence[Value]]]) -> None:
+        """Commit token maps, and enter their values in the blind index."""
+        bodies = {key.id: _map_body(key, values) for key, values in maps if values}
+
+        def store(tx: Transaction, epoch: Epoch) -> None:
+            tx.run_many(_ADD_MAP, (epoch.wrap(TOKEN_MAPS, key_id, body) for key_id, body in bodies.items()))
+            _index(tx, epoch, bodies)
+
+        if bodies:
+            self._epochs.write(store)
+
+    def open(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, tuple[Key, list[Value]]]:
+        """Keys and token maps, given each key's id and sorted subject handles. A shredded key is left out."""
+        subjects = self._subjects.by_handle({handle for handles in wanted.values() for handle in handles})
+        opened = {}
+        for key_id, epoch, wrapped, map_epoch, wrapped_map in self._epochs.database.all(_OPEN, ids=list(wanted)):
+            material = self._epochs.get(epoch).unwrap(RECORD_SECRETS, key_id, wrapped)
+            try:
+                for handle in wanted[key_id]:
+                    material += subjects[handle].secret
+            except KeyError:
+                continue
+            key, values = Key(key_id, material), []
+            if wrapped_map is not None:
+                body = self._epochs.get(map_epoch).unwrap(TOKEN_MAPS, key_id, wrapped_map)
+                values = list(map(Value._make, orjson.loads(key.open(body[_terms_end(body) :], b"token map"))))
+            opened[key_id] = key, values
+        return opened
+
+    def destroy(self, key_ids: Iterable[str]) -> None:
+        """Shred records: destroy their secrets, token maps and blind-index entries."""
+        ids = list(key_ids)
+        if ids:
+            self._epochs.write(lambda tx, _: [tx.run(statement, ids=ids) for statement in (*_DESTROY, _DROP_DIGESTS)])
+
+    def holding(self, terms: Collection[str]) -> list[str]:
+        """The ids of the keys whose token maps have all of these term fingerprints."""
+        digests = [epoch.blind(bytes.fromhex(term)) for epoch in self._epochs.refresh() for term in terms]
+        return self._epochs.database.column(_HOLDING, digests=digests, terms=len(set(terms)))
+
+    def with_values(self, after: str, before: str, limit: int) -> list[str]:
+        """The ids of the keys that have a token map, in order."""
+        ids = TOKEN_MAPS.c.id
+        return self._epochs.database.column(select(ids).where(ids > after, ids < before).order_by(ids).limit(limit))
+
+
+def reindex(tx: Transaction, epoch: Epoch, bodies: Mapping[str, bytes]) -> None:
+    """Replace the blind-index entries of these token maps with ones under `epoch`."""
+    tx.run(_DROP_DIGESTS, ids=list(bodies))
+    _index(tx, epoch, bodies)
+
+
+def _index(tx: Transaction, epoch: Epoch, bodies: Mapping[str, bytes]) -> None:
+    rows = (
+        {"key_id": key_id, "digest": epoch.blind(body[start : start + DIGEST_BYTES])}
+        for key_id, body in bodies.items()
+        for start in range(4, _terms_end(body), DIGEST_BYTES)
+    )
+    tx.run_many(_ADD_DIGEST, rows)
+
+
+def _map_body(key: Key, values: Sequence[Value]) -> bytes:
+    """A count, the term fingerprints, then the sealed values: rotation can reindex a map without its record key."""
+    terms = {term for value in values for term in value.terms}
+    sealed = key.seal(orjson.dumps([tuple(value) for value in values]), b"token map")
+    return len(terms).to_bytes(4) + bytes.fromhex("".join(terms)) + sealed
+
+
+def _terms_end(body: bytes) -> int:
+    return 4 + DIGEST_BYTES * int.from_bytes(body[:4])

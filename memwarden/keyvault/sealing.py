@@ -1,0 +1,61 @@
+"""AES-256-GCM, HKDF-SHA-256 and HMAC-SHA-256, and the one ciphertext format.
+
+A ciphertext is the format version (1 byte), a random nonce (12), the encrypted data and the tag (16). The version and
+the caller's context are its associated data, so it opens only in the place that it was made for.
+"""
+
+import hmac
+import os
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from memwarden.errors import VerificationFailed
+
+KEY_BYTES = 32
+DIGEST_BYTES = 16
+_FORMAT = b"\x01"
+_BODY = 13  # where the version and the nonce end
+_SHA256 = SHA256()
+
+
+def new_secret() -> bytes:
+    return os.urandom(KEY_BYTES)
+
+
+def derive(material: bytes, purpose: str) -> bytes:
+    return HKDF(_SHA256, KEY_BYTES, None, b"memwarden/1/" + purpose.encode()).derive(material)
+
+
+def digest(key: bytes, data: bytes) -> bytes:
+    return hmac.digest(key, data, "sha256")[:DIGEST_BYTES]
+
+
+class Key:
+    """A sealing key. It prints as its id."""
+
+    __slots__ = ("_cipher", "id")
+
+    def __init__(self, key_id: str, material: bytes) -> None:
+        self.id = key_id
+        self._cipher = AESGCM(derive(material, key_id))
+
+    def __repr__(self) -> str:
+        return f"<Key {self.id}>"
+
+    def seal(self, plain: bytes, context: bytes) -> bytes:
+        nonce = os.urandom(_BODY - 1)
+        return _FORMAT + nonce + self._cipher.encrypt(nonce, plain, _FORMAT + context)
+
+    def open(self, sealed: bytes, context: bytes) -> bytes:
+        try:
+            if sealed[:1] == _FORMAT:
+                return self._cipher.decrypt(sealed[1:_BODY], sealed[_BODY:], _FORMAT + context)
+        except (InvalidTag, ValueError, TypeError):
+            pass
+        raise VerificationFailed(
+            f"A row sealed under key {self.id} does not open: it was changed, swapped or relabelled in the database, "
+            "or written by a later release. Restore it from a backup."
+        )

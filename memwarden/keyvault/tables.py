@@ -1,0 +1,44 @@
+"""The vault's tables. Each `wrapped` column is sealed under the root epoch in the same row.
+
+Rows that hold key material have a fixed size, because SQLite can leave stale copies of rows that change size.
+"""
+
+from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text
+
+from memwarden.database import VAULT
+
+
+def _wrapped_table(name: str, *columns: Column[str]) -> Table:
+    return Table(
+        name,
+        VAULT,
+        Column("id", Text, primary_key=True),
+        Column("epoch", BigInteger, nullable=False),
+        Column("wrapped", LargeBinary, nullable=False),
+        *columns,
+    )
+
+
+EPOCHS = Table(
+    "root_epochs",
+    VAULT,
+    Column("epoch", BigInteger, primary_key=True, autoincrement=False),
+    Column("check_value", Text, nullable=False),  # tells the right root key from a wrong one
+    Column("ticket", Text, nullable=False),  # what the custodian needs to hand the key back
+    Column("backed_up", BigInteger, nullable=False),  # 1 once a backup needs no older epoch than this one
+)
+CONSTANTS = _wrapped_table("constants")
+SUBJECT_KEYS = _wrapped_table("subject_keys", Column("lookup", Text, nullable=False, unique=True))
+PROFILES = _wrapped_table("profiles")
+RECORD_SECRETS = _wrapped_table("record_secrets")
+TOKEN_MAPS = _wrapped_table("token_maps")
+BLIND_INDEX = Table(
+    "blind_index",
+    VAULT,
+    Column("key_id", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Index("blind_index_by_digest", "digest"),
+    sqlite_with_rowid=False,
+)
+
+WRAPPED = (CONSTANTS, SUBJECT_KEYS, PROFILES, RECORD_SECRETS, TOKEN_MAPS)

@@ -1,0 +1,56 @@
+"""The vault as a whole: opened with its root keys, or not at all."""
+
+from sqlalchemy import insert, select
+
+from memwarden.database import Database, Transaction
+from memwarden.errors import Unavailable
+from memwarden.keyvault.custody import Custody
+from memwarden.keyvault.epochs import Epochs
+from memwarden.keyvault.records import RecordKeys
+from memwarden.keyvault.sealing import Key, derive, digest, new_secret
+from memwarden.keyvault.subjects import Subjects
+from memwarden.keyvault.tables import CONSTANTS
+
+_CONSTANT = "installation"
+_SMALL_VAULT_BYTES = 16 << 20
+
+
+class Vault:
+    """`create` allows a first root key to be made. Pass it only when no data exists that needs an earlier one."""
+
+    def __init__(self, database: Database, custody: Custody, *, create: bool) -> None:
+        self.database = database
+        self.epochs = Epochs(database, custody)
+        if not self.epochs.refresh():
+            if not create:
+                raise Unavailable(
+                    "The vault database is empty or missing, but the memory database has data. Put the vault back, "
+                    "or run `memwarden restore`. A new vault is never made over existing data."
+                )
+            self.epochs.alone(self._first_epoch)
+        row = database.first(select(CONSTANTS.c.epoch, CONSTANTS.c.wrapped).where(CONSTANTS.c.id == _CONSTANT))
+        if row is None:
+            raise Unavailable("The vault database is damaged: its installation secret is gone. Restore a backup.")
+        self._secret = self.epochs.get(row[0]).unwrap(CONSTANTS, _CONSTANT, row[1])
+        self._fingerprinting = derive(self._secret, "fingerprint")
+        self.installation = derive(self._secret, "installation id")[:8].hex()
+        self.signing_seed = custody.signing_seed(create=create) or derive(self._secret, "signing")
+        self.subjects = Subjects(self.epochs, lambda name: digest(self._fingerprinting, b"subject\0" + name.encode()))
+        self.records = RecordKeys(self.epochs, self.subjects)
+
+    def fingerprint(self, purpose: str, text: str) -> str:
+        """A keyed digest that stays the same across epochs. Store it only sealed, or in a row that erasure deletes."""
+        return digest(self._fingerprinting, f"{purpose}\0{text}".encode()).hex()
+
+    def service_key(self, purpose: str) -> Key:
+        """A key that all replicas share, for what is not personal data."""
+        return Key(f"service/{purpose}", self._secret)
+
+    def clear_files(self) -> bool:
+        """Clear destroyed keys out of SQLite's files, and say whether that worked."""
+        path = self.database.path
+        return self.database.scrub_files(rebuild=path is not None and path.stat().st_size < _SMALL_VAULT_BYTES)
+
+    def _first_epoch(self, tx: Transaction) -> None:
+        if not self.epochs.refresh(tx):
+            tx.run(insert(CONSTANTS), **self.epochs.begin(tx).wrap(CONSTANTS, _CONSTANT, new_secret()))
