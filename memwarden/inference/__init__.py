@@ -1,0 +1,9 @@
+"""Small transformer models on ONNX Runtime: fetched once, quantised once, then run with no connection.
+
+Importing this package is cheap. The libraries load when an `Encoder` is built.
+"""
+
+from memwarden.inference.encoder import Encoder, Head, open_session
+from memwarden.inference.files import model_folder
+
+__all__ = ["Encoder", "Head", "model_folder", "open_session"]
