@@ -1,0 +1,89 @@
+"""Open Policy Agent as a veto after Casbin.
+
+- OPA is asked only about what the policy already allows, so it can only narrow.
+- It gets attributes, never content or subject ids.
+- Only the value `true` allows. If OPA is slow, down or answers nonsense, nothing is done.
+"""
+
+import re
+from datetime import UTC, datetime
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from memwarden.errors import Invalid, Unavailable
+from memwarden.model import Cell, Json, Operation, Principal
+from memwarden.policies.rights import Rights, without
+
+MAX_CACHED_TABLES = 256
+
+# The admin's rule sees one request at a time. This query runs it for each, so a search costs one round trip.
+_QUERY = """allowed := [i |
+    some i
+    memory := input.memories[i]
+    request := object.union(input.request, memory)
+    data.%s == true with input as request
+]"""
+
+
+class Veto:
+    """`path` names the Rego rule: `memwarden/allow` is the rule `allow` in `package memwarden`."""
+
+    def __init__(self, url: str, *, path: str = "memwarden/allow", timeout: float = 0.5, token: str | None = None):
+        try:
+            from opa_client import OpaClient
+        except ImportError:
+            raise Unavailable("The OPA veto needs an extra: pip install 'memwarden[opa]'.") from None
+        if not re.fullmatch(r"[A-Za-z_]\w*([./][A-Za-z_]\w*)+", path, re.ASCII):
+            raise Invalid("The OPA path must name a package and a rule, like memwarden/allow.")
+        if not timeout > 0:
+            raise Invalid("The OPA timeout must be a number of seconds above 0.")
+        host, port, secure = _address(url)
+        self._client = OpaClient(host=host, port=port, ssl=secure, token=token, retries=0, timeout=timeout)
+        self._client._session.max_redirects = 0  # talk only to the address in the settings
+        self._query = _QUERY % path.replace("/", ".")
+        self._without = lru_cache(MAX_CACHED_TABLES)(without)
+
+    def narrow(self, rights: Rights, principal: Principal, operation: Operation, at: datetime) -> Rights:
+        """These rights, less what OPA does not allow now. Equal answers give the same object."""
+        if not rights.any.allowed:
+            return rights
+        cells: list[Cell | None] = [*sorted(rights.cells)] or [None]
+        request = {
+            "principal": {"name": principal.name, "roles": sorted(principal.roles), "teams": sorted(principal.teams)},
+            "operation": operation,
+            "time": at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
+        }
+        allowed = self._ask(request, [{"memory": cell._asdict()} if cell else {} for cell in cells])
+        vetoed = frozenset(cell for position, cell in enumerate(cells) if position not in allowed)
+        return self._without(rights, vetoed, operation) if vetoed else rights
+
+    def ping(self) -> None:
+        """Raises Unavailable unless OPA answers the query that `narrow` sends."""
+        self._ask({}, [])
+
+    def close(self) -> None:
+        self._client.close_connection()
+
+    def _ask(self, request: Json, memories: list[Json]) -> set[int]:
+        try:
+            answer = self._client.ad_hoc_query(self._query, {"request": request, "memories": memories})
+        except OSError as error:  # the base of every error that `requests` raises
+            status = getattr(getattr(error, "response", None), "status_code", None)
+            cause = f"answered with HTTP {status}" if status else f"gave no usable answer ({type(error).__name__})"
+            raise Unavailable(f"OPA {cause}, so nothing was done. Check the OPA server and its log.") from None
+        match answer:
+            case {"result": [{"allowed": list(allowed)}]} if all(type(position) is int for position in allowed):
+                return set(allowed)
+        raise Unavailable("OPA's answer was not understood, so nothing was done. Check that the URL is OPA's.")
+
+
+def _address(url: str) -> tuple[str, int, bool]:
+    problem = Invalid("The OPA URL must look like http://127.0.0.1:8181, with no path, user or password.")
+    try:
+        parts = urlsplit(url)
+        host, port, secure = parts.hostname, parts.port, parts.scheme == "https"
+    except ValueError:
+        raise problem from None
+    if parts.scheme not in ("http", "https") or not host or parts.path.strip("/") or parts.query or "@" in parts.netloc:
+        raise problem
+    return f"[{host}]" if ":" in host else host, port or (443 if secure else 80), secure

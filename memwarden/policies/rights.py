@@ -1,0 +1,111 @@
+"""What one holder may do with one operation: a table from cell to decision. No I/O.
+
+- Only Casbin's verdict allows. Whatever is not in the table is denied.
+- A table never changes, and `without` only takes away.
+- A reason names rules and attributes, never a principal or content, so principals can share a table.
+"""
+
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field, replace
+from types import MappingProxyType
+
+from memwarden.model import MEMORY_OPERATIONS, AuditLevel, Cell
+from memwarden.policies import enforcer
+from memwarden.policies.cells import BIT, cells_in
+from memwarden.policies.rules import DEFAULT_DENY, FAILED, VETOED, Obligations, Rule, strictest
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    allowed: bool
+    rule: str
+    reason: str | None = None
+    retention_days: float | None = None
+    audit_level: AuditLevel = "access"
+    needs_justification: bool = False
+
+
+def obligations_of(decision: Decision) -> Obligations:
+    return Obligations(decision.retention_days, decision.audit_level, decision.needs_justification)
+
+
+_NOT_A_CELL = Decision(False, DEFAULT_DENY, "No rule covers this scope, classification, kind and source.")
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Rights:
+    """`cells` is the search filter. `any` allows if any cell is allowed, with the strictest obligations among them.
+
+    An operation that is not on memories has no cells, and `any` is its decision.
+    """
+
+    any: Decision
+    cells: frozenset[Cell] = field(default=frozenset(), repr=False)
+    _table: Mapping[Cell, Decision] = field(default_factory=dict, repr=False)
+
+    def decide(self, cell: Cell | None = None) -> Decision:
+        if cell is None or not self._table:
+            return self.any
+        return self._table.get(cell, _NOT_A_CELL)
+
+
+BROKEN = Rights(Decision(False, FAILED, "The policy could not be evaluated; the gateway's log has the cause."))
+
+
+def compile_rights(rules: Sequence[Rule], asleep: Sequence[Rule], subjects: Set[str], operation: str) -> Rights:
+    """The table for the rules in force. Those `asleep`, outside their access hours, only explain a denial."""
+    binding: dict[Obligations, int] = {}
+    for rule in rules:
+        binding[rule.obligations] = binding.get(rule.obligations, 0) | rule.mask
+    waiting = [rule for rule in asleep if rule.effect == "allow"]
+    on_memories = operation in MEMORY_OPERATIONS
+    table = {}
+    for group, allowed, rule_id in enforcer.verdicts(rules, subjects, operation):
+        for cell in cells_in(group):
+            bit = BIT[cell]
+            obligations = strictest(each for each, mask in binding.items() if mask & bit)
+            later = None if rule_id else next((rule for rule in waiting if rule.mask & bit), None)
+            reason = None if allowed else _reason(rule_id, later, describe(operation, cell if on_memories else None))
+            table[cell] = Decision(allowed, rule_id or DEFAULT_DENY, reason, *obligations)
+            if not on_memories:
+                return Rights(table[cell])
+    # If nothing is allowed, name a deny rule that took away what was given, or else the missing right.
+    given = [cell for cell in table if any(rule.effect == "allow" and rule.mask & BIT[cell] for rule in rules)]
+    denials = {decision.rule for decision in table.values()}
+    culprit = table[given[0]].rule if given else None if DEFAULT_DENY in denials else min(denials)
+    reason = _reason(culprit, None if culprit else next(iter(waiting), None), operation)
+    level = strictest(binding).audit_level
+    return _from_table(table, Decision(False, culprit or DEFAULT_DENY, reason, audit_level=level))
+
+
+def without(rights: Rights, vetoed: frozenset[Cell | None], operation: str) -> Rights:
+    """These rights, less what OPA refused. None stands for an operation that is not on memories."""
+
+    def refuse(decision: Decision, cell: Cell | None) -> Decision:
+        return replace(decision, allowed=False, rule=VETOED, reason=f"OPA does not allow {describe(operation, cell)}.")
+
+    table = {cell: refuse(each, cell) if cell in vetoed else each for cell, each in rights._table.items()}
+    return _from_table(table, refuse(rights.any, None))
+
+
+def _from_table(table: dict[Cell, Decision], denial: Decision) -> Rights:
+    allowed = {cell: decision for cell, decision in table.items() if decision.allowed}
+    if not allowed:
+        return Rights(denial, frozenset(), MappingProxyType(table))
+    first = next(iter(allowed.values()))
+    overall = Decision(True, first.rule, None, *strictest(map(obligations_of, allowed.values())))
+    return Rights(overall, frozenset(allowed), MappingProxyType(table))
+
+
+def describe(operation: str, cell: Cell | None) -> str:
+    if cell is None:
+        return operation
+    return f"{operation} on {cell.classification} {cell.kind} memories in {cell.scope} scope with source {cell.source}"
+
+
+def _reason(denying_rule: str | None, later: Rule | None, request: str) -> str:
+    if denying_rule:
+        return f"Rule '{denying_rule}' denies {request}."
+    if later:
+        return f"Rule '{later.id}' allows {request} only during its access hours, {later.hours}."
+    return f"No rule gives this principal the right to {request}."
