@@ -1,0 +1,173 @@
+"""Ed25519 keys and checkpoints, in the C2SP signed-note and tlog-checkpoint formats. No I/O.
+
+Saving a checkpoint may change its encoding and line ends. Those are undone; the signature then decides.
+"""
+
+import base64
+import codecs
+import hmac
+import re
+from hashlib import sha256
+from typing import NamedTuple, Self
+
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+
+from memwarden.audit.merkle import HASH_BYTES, MAX_SIZE
+from memwarden.errors import Invalid, VerificationFailed
+
+MAX_NOTE_BYTES = 64 * 1024
+SEED_BYTES = 32
+
+_ED25519 = b"\x01"
+_NAME = r"[^\s+\x00-\x1f\x7f\ud800-\udfff]{1,200}"
+_VERIFIER_KEY = re.compile(rf"({_NAME})\+([0-9a-f]{{8}})\+([A-Za-z0-9+/]{{44}})")
+_SIGNATURE_LINE = re.compile(rf"— ({_NAME}) (\S+)")
+_CHECKPOINT = re.compile(r"([^\n]+)\n(0|[1-9][0-9]{0,18})\n([^\n]+)\n(?:[^\n]+\n)*")
+_FORBIDDEN = re.compile(r"[\x00-\x09\x0b-\x1f\ud800-\udfff]")
+
+
+class Checkpoint(NamedTuple):
+    """The log named `origin` had `size` entries, whose tree had this root."""
+
+    origin: str
+    size: int
+    root: bytes
+
+
+class Verifier:
+    """The public half of a signing key."""
+
+    def __init__(self, name: str, public_key: bytes) -> None:
+        self.name = name
+        self.key_id = sha256(name.encode() + b"\n" + _ED25519 + public_key).digest()[:4]
+        self._key = Ed25519PublicKey.from_public_bytes(public_key)
+
+    @classmethod
+    def parse(cls, verifier_key: str) -> Self:
+        if match := _VERIFIER_KEY.fullmatch(verifier_key.removeprefix("\ufeff").strip()):
+            key = base64.b64decode(match[3])
+            verifier = cls(match[1], key[1:])
+            if key[:1] == _ED25519 and verifier.key_id.hex() == match[2]:
+                return verifier
+        raise Invalid("That is not a verifier key. Give the whole line that `memwarden audit key` prints: NAME+ID+KEY.")
+
+    def check(self, signature: bytes, data: bytes) -> None:
+        try:
+            self._key.verify(signature, data)
+        except InvalidSignature:
+            raise VerificationFailed(
+                "The signature does not match: what was signed has been edited, or another key signed it."
+            ) from None
+
+
+class Signer:
+    """An installation's signing key. Its name never changes."""
+
+    def __init__(self, name: str, seed: bytes) -> None:
+        if not re.fullmatch(_NAME, name):
+            raise Invalid("A signing key's name has 1 to 200 characters, and no spaces or plus signs.")
+        if len(seed) != SEED_BYTES:
+            raise Invalid(f"A signing key's seed has {SEED_BYTES} bytes. Restore the signing key from your copy.")
+        self.name = name
+        self._key = Ed25519PrivateKey.from_private_bytes(seed)
+        self._tag_key = HKDF(SHA256(), 32, salt=None, info=b"memwarden audit queue 1").derive(seed)
+        public_key = self._key.public_key().public_bytes_raw()
+        self.verifier = Verifier(name, public_key)
+        self.verifier_key = f"{name}+{self.verifier.key_id.hex()}+{_encode(_ED25519 + public_key)}"
+
+    def sign(self, data: bytes) -> bytes:
+        return self._key.sign(data)
+
+    def tag(self, data: bytes) -> bytes:
+        """An HMAC, far cheaper than a signature, for data that only this key's holders need to check."""
+        return hmac.digest(self._tag_key, data, "sha256")
+
+
+def sign_checkpoint(checkpoint: Checkpoint, signer: Signer) -> str:
+    text = f"{checkpoint.origin}\n{checkpoint.size}\n{_encode(checkpoint.root)}\n"
+    return f"{text}\n— {signer.name} {_encode(signer.verifier.key_id + signer.sign(text.encode()))}\n"
+
+
+def open_checkpoint(note: str | bytes, verifier: Verifier) -> Checkpoint:
+    """Check a checkpoint's signature and return what it says. Give a file as bytes, whatever its encoding."""
+    return _parse(open_note(note, verifier))
+
+
+def read_unverified(note: str) -> Checkpoint:
+    return _parse(_split(note)[0])
+
+
+def open_note(note: str | bytes, verifier: Verifier) -> str:
+    """The text of a note that `verifier` has signed. Signatures by other keys, such as witnesses, are passed over."""
+    text, signatures = _split(note)
+    ours = [
+        signature[4:] for name, signature in signatures if (name, signature[:4]) == (verifier.name, verifier.key_id)
+    ]
+    if not ours:
+        raise VerificationFailed(
+            "The checkpoint has no signature by this key. Check that both come from the same installation."
+        )
+    for signature in ours:
+        verifier.check(signature, text.encode())
+    return text
+
+
+def encoding_of(start: bytes) -> str:
+    """The encoding of a saved file that begins with an ASCII character."""
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    if b"\x00" in start[:2]:
+        return "utf-16-le" if start[0] else "utf-16-be"
+    return "utf-8-sig"
+
+
+def _split(note: str | bytes) -> tuple[str, list[tuple[str, bytes]]]:
+    if len(note) > MAX_NOTE_BYTES:
+        raise _malformed(f"it is longer than {MAX_NOTE_BYTES} bytes")
+    if isinstance(note, bytes):
+        note = note.decode(encoding_of(note), "replace")
+    note = re.sub(r"\r{1,2}\n?", lambda end: "\n" if end[0][-1] == "\n" else "\n" * len(end[0]), note)
+    note = "\n".join(line.rstrip(" \t") for line in note.removeprefix("\ufeff").strip().split("\n"))
+    if _FORBIDDEN.search(note):
+        raise _malformed("it holds control characters")
+    text, gap, lines = note.rpartition("\n\n")
+    if not gap:
+        raise _malformed("it has no signature after an empty line")
+    signatures = []
+    for number, line in enumerate(lines.split("\n"), text.count("\n") + 3):
+        if not line.startswith("—"):
+            raise _malformed(f"line {number} does not start with the dash U+2014, which only UTF-8 and UTF-16 keep")
+        if not (match := _SIGNATURE_LINE.fullmatch(line)):
+            raise _malformed(f"line {number} is not a signature")
+        signatures.append((match[1], _decode(match[2])))
+    return text + "\n", signatures
+
+
+def _parse(text: str) -> Checkpoint:
+    match = _CHECKPOINT.fullmatch(text)
+    if not match or int(match[2]) > MAX_SIZE or len(root := _decode(match[3])) != HASH_BYTES:
+        raise _malformed("its first three lines are not an origin, a size and a root hash")
+    return Checkpoint(match[1], int(match[2]), root)
+
+
+def _encode(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _decode(text: str) -> bytes:
+    try:
+        data = base64.b64decode(text, validate=True)
+    except ValueError:
+        data = b""
+    if _encode(data) != text:
+        raise _malformed("a hash or signature in it is not valid base64")
+    return data
+
+
+def _malformed(reason: str) -> VerificationFailed:
+    return VerificationFailed(
+        f"The checkpoint cannot be read: {reason}. Use the output of `memwarden audit checkpoint`, unchanged."
+    )

@@ -1,0 +1,116 @@
+"""An entry, and the leaf that it becomes (format 1). No I/O.
+
+A leaf is one line of ASCII JSON. It opens with its index and the hash of the leaf before it, so that an export alone
+shows where it was changed. The rest, the body, is fixed when the entry is appended.
+"""
+
+import hmac
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import orjson
+
+from memwarden.audit.merkle import HASH_BYTES
+from memwarden.errors import Invalid, TooLarge
+from memwarden.model import Json, rfc3339
+
+MAX_LEAF_BYTES = 16 * 1024 * 1024
+MIN_SALT_BYTES = 16
+NO_LEAF = bytes(HASH_BYTES)  # stands before the first entry
+OPENING = b'{"v":1,"index":%d,"previous":"%b",'
+OPENING_PATTERN = re.compile(rb'\{"v":1,"index":(0|[1-9][0-9]{0,18}),"previous":"([0-9a-f]{64})",')
+
+_MAX_BODY_BYTES = MAX_LEAF_BYTES - 128
+_ID = re.compile("[0-9a-f]{32}")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Entry:
+    """One decided request. It stays for ever, so nothing in it may be personal: that goes in the sealed detail."""
+
+    id: str
+    at: int
+    agent_id: str
+    roles: Sequence[str] = ()
+    credential: str | None = None
+    operation: str
+    action: str
+    memory_type: str | None = None
+    memory_ids: Sequence[str] = ()
+    subjects: Sequence[str] = ()
+    result_count: int = 0
+    allowed: bool
+    policy_id: str
+    policy_version: int
+    denied_reason: str | None = None
+    checks: Sequence[str] = ()
+    commitment: str | None = None
+    facts: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Filter:
+    """Entries that match every field given. `subject` is a handle, and `since <= time < until` in microseconds."""
+
+    id: str | None = None
+    index: int | None = None
+    agent_id: str | None = None
+    subject: str | None = None
+    memory_id: str | None = None
+    operation: str | None = None
+    action: str | None = None
+    allowed: bool | None = None
+    since: int | None = None
+    until: int | None = None
+
+
+def commit_to(salt: bytes, detail: bytes) -> str:
+    """HMAC-SHA-256 of a detail under a random salt. Once the salt is shredded, no guess at the detail can be tested."""
+    if len(salt) < MIN_SALT_BYTES:
+        raise Invalid(f"A commitment needs a random salt of at least {MIN_SALT_BYTES} bytes.")
+    return hmac.digest(salt, detail, "sha256").hex()
+
+
+def body_of(entry: Entry) -> bytes:
+    """Refuses now whatever could not be indexed later, when one bad entry would hold up all those behind it."""
+    names = (entry.id, entry.agent_id, entry.operation, entry.action, *entry.memory_ids, *entry.subjects)
+    if not all(isinstance(name, str) for name in names) or not _ID.fullmatch(entry.id):
+        raise Invalid("An audit entry needs an id of 32 hexadecimal digits, and text for its names and handles.")
+    try:
+        body = orjson.dumps(_fields(entry))
+    except (orjson.JSONEncodeError, OverflowError):
+        raise Invalid(
+            "An audit entry needs valid Unicode, plain JSON facts and a time before the year 10000."
+        ) from None
+    if not body.isascii():  # escaped, it survives any code page, and no reader finds a line break in it
+        body = json.dumps(orjson.loads(body), separators=(",", ":")).encode()
+    if len(body) > _MAX_BODY_BYTES:
+        raise TooLarge(f"An audit entry may take {MAX_LEAF_BYTES} bytes. Touch fewer memories in one call.")
+    return body
+
+
+def _fields(entry: Entry) -> Json:
+    return {
+        "id": entry.id,
+        "timestamp": rfc3339(entry.at),
+        "agent_id": entry.agent_id,
+        "roles": list(entry.roles),
+        "credential": entry.credential,
+        "operation": entry.operation,
+        "action": entry.action,
+        "memory_type": entry.memory_type,
+        "memory_ids": list(entry.memory_ids),
+        "subjects": list(entry.subjects),
+        "result_count": entry.result_count,
+        "policy_evaluation": {
+            "allowed": bool(entry.allowed),
+            "policy_id": entry.policy_id,
+            "policy_version": entry.policy_version,
+            "denied_reason": entry.denied_reason,
+        },
+        "checks": list(entry.checks),
+        "commitment": entry.commitment,
+        "facts": entry.facts,
+    }

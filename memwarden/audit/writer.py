@@ -1,0 +1,131 @@
+"""Moves waiting entries into the tree. Everything here that writes runs under one database lock.
+
+- Indexes are handed out here and nowhere else, in the transaction that stores them: no gap, and no fork.
+- The tree grows from the signed head, never from stored entries, so an edit to those is never signed.
+- Only an entry that carries the signing key's tag gets in.
+"""
+
+import hmac
+import secrets
+from binascii import hexlify
+from dataclasses import dataclass
+
+import orjson
+from sqlalchemy import bindparam, delete, func, insert, select
+
+from memwarden.audit import indexes
+from memwarden.audit.checkpoints import Checkpoint, Signer, open_checkpoint, sign_checkpoint
+from memwarden.audit.entries import NO_LEAF, OPENING
+from memwarden.audit.merkle import HASH_BYTES, Tree, leaf_hash
+from memwarden.audit.tables import CHECKPOINTS, ENTRIES, HEAD, WAITING
+from memwarden.database import Transaction, among, insert_new, upsert
+from memwarden.errors import VerificationFailed
+
+BATCH_ENTRIES = 512
+BATCH_BYTES = 1024 * 1024
+KEEP_EVERY = 4096  # entries between the checkpoints that the log keeps unasked
+
+_LOCK = "memwarden audit log"
+# One statement, so that the head and the last entry are read at the same moment.
+_STATE = select(
+    *(select(column).scalar_subquery() for column in (HEAD.c.note, HEAD.c.peaks, HEAD.c.last)),
+    select(func.max(ENTRIES.c.position)).scalar_subquery(),
+)
+_NEXT = select(WAITING).order_by(WAITING.c.arrival).limit(bindparam("limit"))
+_DEQUEUE = delete(WAITING).where(among(WAITING.c.arrival, "arrivals"))
+_ADD_ENTRY = insert(ENTRIES).inline()
+_SET_HEAD = upsert(HEAD).inline()
+_KEEP = insert_new(CHECKPOINTS)
+_ROW = ("position", *indexes.COLUMNS, "hashes", "leaf")
+
+
+@dataclass(frozen=True, slots=True)
+class Head:
+    """The log as last signed."""
+
+    note: str
+    origin: str
+    size: int
+    root: bytes
+    peaks: list[bytes]
+    last: bytes
+
+
+def read_head(tx: Transaction, signer: Signer) -> Head | None:
+    """The head, checked against its signature. None for a log that has not started."""
+    [(note, packed, last, newest)] = tx.all(_STATE)
+    if note is None and newest is None:
+        return None
+    if note is None:
+        raise _damaged("The log has entries, but its signed head was removed.")
+    try:
+        signed = open_checkpoint(note, signer.verifier)
+    except VerificationFailed:
+        raise _damaged("The log's head was edited, or this is not the signing key that wrote the log.") from None
+    peaks = [packed[start : start + HASH_BYTES] for start in range(0, len(packed), HASH_BYTES)]
+    well_formed = type(packed) is type(last) is bytes and len(packed) == signed.size.bit_count() * HASH_BYTES
+    if not well_formed or Tree(signed.size, peaks).root != signed.root:
+        raise _damaged("The log's head was edited: its hashes are not the signed ones.")
+    if newest is not None and newest >= signed.size:
+        raise _damaged(
+            f"Entries from {signed.size} on are not signed: they were inserted, or the head was rolled back."
+        )
+    return Head(note, *signed, peaks, last)
+
+
+def lock_head(tx: Transaction, signer: Signer) -> Head:
+    """Take the lock and return the head, starting the log if it is new."""
+    tx.lock(_LOCK)
+    return read_head(tx, signer) or _sign(tx, signer, _fresh_origin(signer), Tree(), NO_LEAF)
+
+
+def extend(tx: Transaction, signer: Signer) -> tuple[int, bool]:
+    """Move one batch. Return its size, and whether more may be waiting."""
+    head = lock_head(tx, signer)
+    tree, last = Tree(head.size, head.peaks), head.last
+    waiting = tx.all(_NEXT, limit=BATCH_ENTRIES)
+    rows, entries, taken = [], [], 0
+    for arrival, _, body, tag in waiting:
+        if not (type(body) is type(tag) is bytes and hmac.compare_digest(tag, signer.tag(body))):
+            raise _damaged(f"Row {arrival} of audit_waiting was edited, or written without the signing key.")
+        position = tree.size
+        leaf = OPENING % (position, hexlify(last)) + body[1:]
+        last, entry = leaf_hash(leaf), orjson.loads(leaf)
+        rows.append(dict(zip(_ROW, (position, *indexes.columns(entry), tree.add(last), leaf), strict=True)))
+        entries.append(entry)
+        if (taken := taken + len(leaf)) >= BATCH_BYTES:
+            break
+    if rows:
+        tx.run_many(_ADD_ENTRY, rows)
+        indexes.add(tx, entries)
+        tx.run(_DEQUEUE, arrivals=[row[0] for row in waiting[: len(rows)]])
+        extended = _sign(tx, signer, head.origin, tree, last)
+        if extended.size // KEEP_EVERY > head.size // KEEP_EVERY:
+            keep(tx, extended)
+    return len(rows), len(waiting) == BATCH_ENTRIES or len(rows) < len(waiting)
+
+
+def keep(tx: Transaction, head: Head) -> None:
+    """Store a checkpoint for `verify` to hold the log to."""
+    tx.run(_KEEP, size=head.size, origin=head.origin, note=head.note)
+
+
+def change_origin(tx: Transaction, signer: Signer) -> str:
+    head = lock_head(tx, signer)
+    keep(tx, head)
+    return _sign(tx, signer, _fresh_origin(signer), Tree(head.size, head.peaks), head.last).origin
+
+
+def _sign(tx: Transaction, signer: Signer, origin: str, tree: Tree, last: bytes) -> Head:
+    checkpoint = Checkpoint(origin, tree.size, tree.root)
+    note = sign_checkpoint(checkpoint, signer)
+    tx.run(_SET_HEAD, slot=0, note=note, peaks=b"".join(tree.peaks), last=last)
+    return Head(note, *checkpoint, tree.peaks, last)
+
+
+def _fresh_origin(signer: Signer) -> str:
+    return f"{signer.name}/{secrets.token_hex(8)}"
+
+
+def _damaged(finding: str) -> VerificationFailed:
+    return VerificationFailed(f"{finding} Keep a copy of the database as evidence, then restore a backup.")
