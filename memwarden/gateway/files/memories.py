@@ -1,0 +1,71 @@
+"""A file of memories: the fields of a write, a mem0 export, or memwarden's own output."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from memwarden.errors import Invalid
+from memwarden.gateway.files import times, values
+from memwarden.gateway.files.columns import Layout
+from memwarden.gateway.files.options import ReadOptions, Row
+from memwarden.gateway.files.rows import put, read_rows
+from memwarden.model import Json
+
+_OBJECTS = ("metadata", "authority", "event", "fact", "procedure")
+_MEM0_METADATA = ("agent_id", "actor_id", "app_id", "attributed_to", "categories")
+_READ_ONLY = ("version", "updated_at", "owner", "age_days", "score", "state", "origin", "versions", "review")
+_MEM0_COMPUTED = ("hash", "text_lemmatized", "structured_attributes")
+_SAME_FIELD = {"memory": "text", "subject": "subjects", "run_id": "session", "expiration_date": "expires_at"}
+
+
+def read_memories(path: Path | None, options: ReadOptions) -> Iterator[Row]:
+    """Each row as the fields of a write. Rows that agree in every field, and in `id` if they have one, share a key."""
+    return read_rows(path, options, _LAYOUT)
+
+
+def _finish(fields: Json) -> Json:
+    if "memory" in fields:  # mem0's name for the text; its role says who spoke
+        if "assistant" in (fields.get("role"), fields.get("attributed_to")):
+            fields.setdefault("source", "model_summary")
+        if "role" in fields:
+            put(fields, "metadata", "role", fields.pop("role"))
+    for name in _MEM0_METADATA:
+        if name in fields:
+            put(fields, "metadata", name, fields.pop(name))
+    if "subject" in fields:
+        fields["subject"] = [fields["subject"]]
+    for other, name in _SAME_FIELD.items():
+        if other in fields and fields.setdefault(name, value := fields.pop(other)) != value:
+            raise Invalid(f"{name} and {other} differ; remove one, or use --ignore-columns")
+    if "created_at" in fields:
+        fields.setdefault("occurred_at", fields.pop("created_at"))
+    if "text" not in fields:
+        raise Invalid("text is missing or empty")
+    if "subjects" not in fields:
+        raise Invalid("subjects is missing or empty; give the id of the person it is about, or [] for nobody")
+    return fields
+
+
+_LAYOUT = Layout(
+    fields={
+        **dict.fromkeys(("text", "memory", "purpose"), values.text),
+        "id": values.row_id,
+        "subjects": values.people,
+        "subject": values.person,
+        **dict.fromkeys(("kind", "scope", "classification", "source", "role", "event.type"), values.choice),
+        **dict.fromkeys(("team", "session", "task", "run_id"), values.label),
+        **dict.fromkeys(("agent_id", "actor_id", "app_id", "attributed_to"), values.label),
+        **dict.fromkeys(("occurred_at", "expires_at", "created_at"), times.moment),
+        "expiration_date": times.end_of_day,
+        **dict.fromkeys(("importance", "event.outcome", "fact.confidence"), values.number),
+        **dict.fromkeys(("tags", "derived_from", "categories", "event.participants"), values.words),
+        **dict.fromkeys(_OBJECTS, values.structure),
+        "fact.evidence_count": values.count,
+        "pinned": values.flag,
+    },
+    aliases={"user_id": "subject", "subject_id": "subject", "session_id": "session", "task_id": "task"},
+    required=(("text", "memory"), ("subjects", "subject")),
+    wrappers=frozenset({"results", "memories"}),
+    finish=_finish,
+    skipped=frozenset(_READ_ONLY + _MEM0_COMPUTED),
+    objects=frozenset(_OBJECTS),
+)

@@ -1,0 +1,73 @@
+"""What a caller may say about a file, what it gets back, and the limits."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
+from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from memwarden.errors import Invalid
+from memwarden.model import Json
+
+MAX_ROW = 4 * 1024 * 1024  # characters: room for the longest memory with every character escaped
+MAX_COLUMNS = 16_384  # as many as a spreadsheet has
+MAX_DEPTH = 64
+HEAD = 64 * 1024  # characters in which the format, the delimiter and the header are looked for
+TOO_LONG = f"the row is longer than {MAX_ROW:,} characters; split it into shorter ones"
+
+
+@dataclass(frozen=True, slots=True)
+class ReadOptions:
+    """Settles what a file leaves open. Each field is a command-line flag of the same name."""
+
+    format: Literal["jsonl", "json", "csv"] | None = None
+    encoding: str | None = None
+    delimiter: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    timezone: str = "UTC"
+    list_separator: str | None = None
+    ignore_columns: tuple[str, ...] = ()
+    rename_columns: tuple[str, ...] = ()  # each is OLD=NEW
+
+    def __post_init__(self) -> None:
+        if self.delimiter in ("tab", "\\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.format not in (None, "jsonl", "json", "csv"):
+            raise Invalid("--format must be jsonl, json or csv")
+        if self.date_order not in (None, "dmy", "mdy"):
+            raise Invalid("--date-order must be dmy or mdy")
+        if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
+            raise Invalid("--delimiter must be the word tab, or one character that is no quote or line end")
+        if self.list_separator == "":
+            raise Invalid("--list-separator must not be empty")
+        if not all(all(part.strip() for part in pair.rpartition("=")) for pair in self.rename_columns):
+            raise Invalid("--rename-columns takes OLD=NEW, such as customer=subject")
+        self.zone()
+
+    def zone(self) -> tzinfo:
+        try:
+            return UTC if self.timezone.upper() == "UTC" else ZoneInfo(self.timezone)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise Invalid("--timezone must be an IANA name, such as Europe/Berlin or UTC") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """One row of a file: either `fields` or `error`, which gives the cause without the line number.
+
+    `key` is a digest of what the row means, and empty for a bad row. It lets a guess at the content be confirmed,
+    so it must not be stored in the clear. `position` is the number of bytes read so far.
+    """
+
+    line: int
+    fields: Json | None = field(repr=False)
+    error: str | None
+    key: str = field(repr=False)
+    position: int
+
+
+class Record(NamedTuple):
+    """A row as its format gives it, before its names and values are understood."""
+
+    line: int
+    values: Json
+    error: str | None = None
