@@ -15,6 +15,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from functools import partial
+from typing import Literal
 
 import numpy as np
 
@@ -42,6 +43,8 @@ class Column(IntEnum):
     SPEAKER = 5
     LENGTH = 6
     ASKS = 7
+    TELLS_TIME = 8
+    EMBEDDED = 9
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,14 +77,15 @@ class Snapshot:
 class _Growing:
     """An array that can be appended to, and whose earlier views stay as they were."""
 
-    def __init__(self, dtype: type, *shape: int) -> None:
+    def __init__(self, dtype: type, *shape: int, order: Literal["C", "F"] = "C") -> None:
+        self._order = order
         self._buffer: np.ndarray = np.empty((0, *shape), dtype)
         self.filled = self._buffer
 
     def extend(self, rows: np.ndarray) -> None:
         start, end = len(self.filled), len(self.filled) + len(rows)
         if end > len(self._buffer):
-            self._buffer = np.empty((end + start // 4, *rows.shape[1:]), self._buffer.dtype)
+            self._buffer = np.empty((end + start // 4, *rows.shape[1:]), self._buffer.dtype, self._order)
             if start:
                 self._buffer[:start] = self.filled
         self._buffer[start:end] = rows
@@ -103,7 +107,7 @@ class _Table:
         self.groups: dict[Group, int] = {}
         self.codes: dict[str, int] = {}
         self.postings: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
-        self.columns = _Growing(np.int64, len(Column))
+        self.columns = _Growing(np.int64, len(Column), order="F")
         self.vectors = _Growing(np.int8, 0)
         self.inverse_norms = _Growing(np.float32)
         self.owners = _Growing(np.intp)
@@ -161,6 +165,8 @@ class _Table:
             self._code(text.speaker(item.text, item.value_terms)),
             len(terms),
             "?" in item.text,
+            text.tells_time(terms),
+            item.vectors is not None,
         )
 
     def _code(self, name: str | None) -> int:

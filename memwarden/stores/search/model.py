@@ -1,15 +1,14 @@
 """What a search is given, and what it returns. Content is left out of every repr, so that it cannot reach a log."""
 
-from __future__ import annotations
-
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+import numpy as np
+
+from memwarden.errors import Invalid
 from memwarden.model import Label
-
-if TYPE_CHECKING:
-    import numpy as np
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -69,6 +68,11 @@ class BlendWeights:
     recency: float = 0.2
     importance: float = 0.2
     frequency: float = 0.1
+
+    def __post_init__(self) -> None:
+        weights = self.similarity, self.recency, self.importance, self.frequency
+        if not (min(weights) >= 0 and 0 < sum(weights) < math.inf):
+            raise Invalid("The blend weights must be finite numbers from 0 up, and not all 0.")
 
 
 @dataclass(frozen=True, slots=True)

@@ -75,6 +75,7 @@ class Pool:
     def __init__(self, indexes: Iterable[Index], filter: Filter) -> None:
         self._parts = _select(indexes, filter)
         self._starts = [0, *accumulate(len(part.rows) for part in self._parts)]
+        self._columns: dict[Column, np.ndarray] = {}
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -85,15 +86,15 @@ class Pool:
         return snapshot.item(rows[position - self._starts[number]])
 
     def column(self, column: Column) -> np.ndarray:
-        return np.concatenate([snapshot.columns[:, column][rows] for snapshot, rows in self._parts])
+        if column not in self._columns:
+            self._columns[column] = np.concatenate(
+                [part.snapshot.columns[:, column][part.rows] for part in self._parts]
+            )
+        return self._columns[column]
 
-    def follows(self) -> np.ndarray:
-        """Whether each item is in the same session and partition as the one before it."""
-        sessions = self.column(Column.SESSION)
-        follows: np.ndarray = sessions != NONE
-        follows[1:] &= sessions[1:] == sessions[:-1]
-        follows[self._starts[:-1]] = False
-        return follows
+    def breaks(self) -> list[int]:
+        """The positions at which a partition starts. The codes in a column mean nothing across a break."""
+        return self._starts[:-1]
 
     def counts(self, term: str) -> np.ndarray | None:
         """How often each item holds the term, or None if none does."""
@@ -105,17 +106,21 @@ class Pool:
                 counts[start : start + len(rows)] = by_row[rows]
         return counts if counts is not None and counts.any() else None
 
-    def spoken_by(self, term: str) -> np.ndarray:
-        return np.concatenate(
-            [s.columns[:, Column.SPEAKER][rows] == s.codes.get(term, _UNKNOWN) for s, rows in self._parts]
-        )
+    def spoken_by(self, term: str) -> np.ndarray | None:
+        """Whether the term is each item's speaker, or None if it is no item's."""
+        codes = [snapshot.codes.get(term, _UNKNOWN) for snapshot, _ in self._parts]
+        if max(codes) == _UNKNOWN:
+            return None
+        spoken: np.ndarray = self.column(Column.SPEAKER) == np.repeat(codes, np.diff(self._starts))
+        return spoken if spoken.any() else None
 
     def cosines(self, vector: np.ndarray) -> np.ndarray:
         """The cosine of each item's best chunk, from 0 to 1. An item without vectors has 0."""
         query = quantise(vector.reshape(1, -1))
         norm = max(float(np.linalg.norm(query)), 1.0)
         cosines = np.concatenate([_best_chunks(snapshot, query)[rows] for snapshot, rows in self._parts])
-        return np.minimum(cosines / np.float32(norm), 1)
+        cosines /= norm
+        return np.minimum(cosines, 1, out=cosines)
 
 
 def _best_chunks(snapshot: Snapshot, query: np.ndarray) -> np.ndarray:

@@ -1,18 +1,34 @@
-"""A search, from the filter to the hits."""
+"""A search, from the filter to the hits.
+
+1. Select the eligible items. Every later step sees these alone.
+2. Read the query against them, and embed it without its names.
+3. Weigh the evidence for each item, and drop those below the relevance floor.
+4. Add up the signals, or fuse their ranks, and keep a short list.
+5. If asked, let the cross-encoder add its opinion, and blend in age, importance and use.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
+from memwarden.errors import Invalid
+from memwarden.stores.search import passages
 from memwarden.stores.search.decay import LIFETIME, strength
-from memwarden.stores.search.index import Column, Index
-from memwarden.stores.search.model import DEFAULT_MIN_RELEVANCE, BlendWeights, Filter, Hit, Query
+from memwarden.stores.search.index import Index
+from memwarden.stores.search.model import DEFAULT_MIN_RELEVANCE, BlendWeights, Filter, Hit, Item, Query
 from memwarden.stores.search.pool import Pool
 from memwarden.stores.search.question import read
 from memwarden.stores.search.reranker import Reranker
+from memwarden.stores.search.signals import weigh
 
 RRF_K = 60
+RERANK_CANDIDATES = 30
+BLEND_CANDIDATES = 200
+
+_RERANK = 1.0
+_LOGIT_RANGE = 12  # a cross-encoder's scores lie within about this of 0
+_HALF_FREQUENT = 5  # uses
 
 
 def search(
@@ -23,47 +39,77 @@ def search(
     embed: Callable[[str], np.ndarray],
     reranker: Reranker,
     uses: Callable[[list[str]], Mapping[str, int]],
-    weights: BlendWeights = BlendWeights(),  # noqa: B008
+    weights: BlendWeights = BlendWeights(),  # noqa: B008 - it is frozen
 ) -> list[Hit]:
+    """The best eligible items, best first. `embed` gets text that has already been through `embeddable`."""
+    if query.ranking not in ("relevance", "blended", "rrf") or query.limit < 0:
+        raise Invalid("`ranking` must be relevance, blended or rrf, and `limit` must not be negative.")
     pool = Pool(indexes, filter)
-    if not pool:
+    if not pool or not query.limit:
         return []
+
     question = read(query, pool)
-    cosines = pool.cosines(embed(question.nameless))
-    lengths = pool.column(Column.LENGTH)
-    damping = 1.2 * (0.6 + 0.4 * lengths / max(lengths.mean(), 1))
-    words, total = np.zeros(len(pool)), 1e-9
-    for term in question.terms:
-        holders = 0 if term.counts is None else np.count_nonzero(term.counts)
-        rarity = math.log(1 + (len(pool) - holders + 0.5) / (holders + 0.5))
-        total += rarity
-        if term.counts is not None:
-            words += rarity * term.counts * 2.2 / (term.counts + damping)
-    words /= total
+    vector = embed(question.nameless) if question.nameless else None
+    cosines = np.zeros(len(pool), np.float32) if vector is None else pool.cosines(vector)
+
     floor = DEFAULT_MIN_RELEVANCE if query.min_relevance is None else query.min_relevance
-    passing = np.flatnonzero((cosines >= floor) | (words >= floor))
-    parts = {"vector": cosines[passing], "terms": words[passing]}
-    if query.ranking == "rrf":
-        parts = {k: (v > 0) * (RRF_K + 1) / 2 / (RRF_K + 1 + (-v).argsort().argsort()) for k, v in parts.items()}
-    raw = parts["vector"] + parts["terms"]
-    scale = float(raw.max(initial=1))
-    hits = [
-        Hit(pool.item(passing[i]), float(raw[i]) / scale, {k: float(v[i]) / scale for k, v in parts.items()})
-        for i in np.argsort(-raw, kind="stable")[
-            : max(query.limit, 50 if query.rerank or query.ranking == "blended" else 0)
+    evidence = weigh(pool, question, cosines, floor, filter.now)
+
+    signals = _by_rank(evidence.signals) if query.ranking == "rrf" else evidence.signals
+    count = max(query.limit, query.rerank * RERANK_CANDIDATES, (query.ranking == "blended") * BLEND_CANDIDATES)
+    positions = _best(np.sum(list(signals.values()), axis=0) * evidence.relevant, count)
+    parts = {name: signal[positions].astype(np.float64) for name, signal in signals.items()}
+    items = [pool.item(position) for position in positions]
+
+    if query.rerank and items:
+        texts = [
+            passages.passage(question, vector, item, pool.item(position - 1) if evidence.answers[position] else None)
+            for position, item in zip(positions[:RERANK_CANDIDATES], items, strict=False)
         ]
-    ]
-    if query.rerank:
-        odds = 1 / (1 + np.exp(-reranker.scores(query.text, [hit.item.text for hit in hits[:50]]) / 4))
-        hits[:50] = [Hit(h.item, float(p), {"rerank": float(p)}) for h, p in zip(hits, odds, strict=False)]
-    if query.ranking == "blended":
-        counts = uses([hit.item.id for hit in hits])
-        for i, hit in enumerate(hits):
-            age, used = max(filter.now - hit.item.occurred_at, 0), counts.get(hit.item.id, 0)
-            factor = strength(hit.item.importance, age, used)
-            trace = {name: part * weights.similarity * factor for name, part in hit.trace.items()}
-            trace["recency"] = weights.recency * math.exp(-age / LIFETIME) * factor
-            trace["importance"] = weights.importance * hit.item.importance * factor
-            trace["frequency"] = weights.frequency * used / (used + 5) * factor
-            hits[i] = Hit(hit.item, sum(trace.values()), trace)
-    return sorted(hits, key=lambda hit: -hit.score)[: query.limit]
+        logits = reranker.scores(passages.asked(question), texts)
+        parts["rerank"] = np.zeros(len(items))
+        parts["rerank"][: len(texts)] = _RERANK * np.clip(0.5 + logits / (2 * _LOGIT_RANGE), 0, 1)
+    table = np.array(list(parts.values())).T
+    table /= table.sum(axis=1).max(initial=1)
+    hits = [_hit(item, dict(zip(parts, row, strict=True))) for item, row in zip(items, table.tolist(), strict=True)]
+    if query.ranking == "blended" and hits:
+        used = uses([item.id for item in items])
+        hits = [_blended(hit, filter.now, used.get(hit.item.id, 0), weights) for hit in hits]
+    hits.sort(key=lambda hit: (-hit.score, -hit.item.occurred_at))
+    seen: dict[str, Hit] = {}  # two partitions may hold different versions of a memory for a moment
+    return [hit for hit in hits if seen.setdefault(hit.item.id, hit) is hit][: query.limit]
+
+
+def _best(totals: np.ndarray, count: int) -> list[int]:
+    """The positions of the highest totals above 0, best first. Of equal ones the later wins."""
+    positions = np.flatnonzero(totals > 0)[::-1]
+    if len(positions) > count:
+        kept = totals[positions]
+        positions = positions[kept >= np.partition(kept, -count)[-count]]
+    best: list[int] = positions[np.argsort(-totals[positions], kind="stable")[:count]].tolist()
+    return best
+
+
+def _by_rank(signals: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Reciprocal rank fusion of the vector and term rankings, scaled so that first in both is 1."""
+    lexical = signals["terms"] + signals.get("speaker", 0)
+    fused = {}
+    for name, signal in (("vector", signals["vector"]), ("terms", lexical)):
+        ranks = 1 + len(signal) - np.sort(signal).searchsorted(signal, side="right")
+        fused[name] = (signal > 0) * (RRF_K + 1) / (RRF_K + ranks) / 2
+    return fused
+
+
+def _hit(item: Item, parts: dict[str, float]) -> Hit:
+    return Hit(item, min(sum(parts.values()), 1.0), parts)
+
+
+def _blended(hit: Hit, now: int, uses: int, weights: BlendWeights) -> Hit:
+    age = max(now - hit.item.occurred_at, 0)
+    parts = {name: weights.similarity * part for name, part in hit.trace.items()}
+    parts["recency"] = weights.recency * math.exp(-age / LIFETIME)
+    parts["importance"] = weights.importance * hit.item.importance
+    parts["frequency"] = weights.frequency * uses / (uses + _HALF_FREQUENT)
+    whole = weights.similarity + weights.recency + weights.importance + weights.frequency
+    factor = strength(hit.item.importance, age, uses) / whole
+    return _hit(hit.item, {name: part * factor for name, part in parts.items()})

@@ -20,7 +20,12 @@ _STOP_WORDS = """
     too under until up us ve very was wasn we were weren what when where which while who whom whose why will with would
     wouldn you your yours yourself yourselves
 """
-STOP_WORDS = frozenset(_STOP_WORDS.split())
+_TIME_WORDS = """
+    yesterday today tonight tomorrow ago last next recently since weekend week month year
+    monday tuesday wednesday thursday friday saturday sunday
+"""
+_STOPS = frozenset(_STOP_WORDS.split())
+_TIMES = frozenset(Stemmer.Stemmer("english").stemWords(_TIME_WORDS.split()))
 
 
 class _Stemmers(threading.local):
@@ -37,8 +42,12 @@ def terms(text: str) -> list[str]:
     """The stems of the words, in order, without tokens and stop words."""
     plain = TOKEN.sub(" ", text).casefold()
     words = plain.translate(_ASCII_BREAKS).split() if plain.isascii() else _WORD.findall(plain)
-    stems: list[str] = _stemmers.english.stemWords([word for word in words if word not in STOP_WORDS])
+    stems: list[str] = _stemmers.english.stemWords([word for word in words if word not in _STOPS])
     return stems
+
+
+def tells_time(stems: list[str]) -> bool:
+    return not _TIMES.isdisjoint(stems)
 
 
 def value_term(digest: str) -> str:

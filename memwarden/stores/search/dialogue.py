@@ -1,0 +1,68 @@
+"""Which eligible items are turns of a conversation. Only turns borrow evidence from the items around them."""
+
+import numpy as np
+
+from memwarden.model import SECOND
+from memwarden.stores.search.index import NONE, Column
+from memwarden.stores.search.pool import Pool
+
+_PAUSE = 1_800 * SECOND  # without a session, turns further apart than this belong to different conversations
+_SIGN_SHARE = 0.15  # of a session's items must be signs of a dialogue...
+_SIGNS = 2  # ...and at least this many
+_REACH = 2  # turns, each way
+
+
+class Dialogue:
+    """A sign of a dialogue is an item that follows a question, or whose speaker takes the word again.
+
+    So notes that merely share a session stay independent, also if each starts with a heading like "Allergy: ".
+    """
+
+    def __init__(self, pool: Pool) -> None:
+        sessions, speakers = pool.column(Column.SESSION), pool.column(Column.SPEAKER)
+        spoken = speakers != NONE
+        follows = sessions != NONE
+        if (spoken & ~follows).any():
+            follows[1:] |= spoken[1:] & spoken[:-1] & (np.diff(pool.column(Column.OCCURRED_AT)) <= _PAUSE)
+        follows[1:] &= sessions[1:] == sessions[:-1]
+        follows[pool.breaks()] = False
+
+        changes = follows.copy()
+        changes[1:] &= ~spoken[1:] | (speakers[1:] != speakers[:-1])
+        self.answers = changes.copy()
+        self.answers[1:] &= pool.column(Column.ASKS)[:-1] != 0
+        returns = np.zeros(len(pool), bool)
+        returns[2:] = follows[1:-1] & (speakers[2:] == speakers[:-2])
+        returns[3:] |= follows[1:-2] & follows[2:-1] & (speakers[3:] == speakers[:-3])
+
+        self._starts = np.flatnonzero(~follows)
+        self._sizes = np.diff(self._starts, append=len(pool))
+        signs = np.add.reduceat(self.answers | (changes & spoken & returns), self._starts, dtype=np.int32)
+        self._dialogues = signs >= np.maximum(_SIGNS, _SIGN_SHARE * self._sizes)
+        self.turns = np.repeat(self._dialogues, self._sizes)
+        self.sessions = int(np.count_nonzero(self._dialogues))
+        self._joined = (follows & self.turns)[1:].astype(np.float32)
+
+    def from_question(self, evidence: np.ndarray) -> np.ndarray:
+        """Per row of `evidence`: how much more of it the question before each item has than the item itself."""
+        gain = np.zeros_like(evidence)
+        gain[:, 1:] = np.maximum(evidence[:, :-1] - evidence[:, 1:], 0) * self.answers[1:]
+        return gain
+
+    def from_neighbours(self, evidence: np.ndarray) -> np.ndarray:
+        """Per row of `evidence`: how much more of it the best nearby turn has than each turn itself."""
+        best = evidence.copy()
+        for _ in range(_REACH):
+            before, after = best[:, :-1] * self._joined, best[:, 1:] * self._joined
+            np.maximum(best[:, 1:], before, out=best[:, 1:])
+            np.maximum(best[:, :-1], after, out=best[:, :-1])
+        best -= evidence
+        return best
+
+    def by_session(self, counts: np.ndarray) -> np.ndarray:
+        """Per row of `counts`: its sum over each session, and 0 for one that is no dialogue."""
+        sums: np.ndarray = np.add.reduceat(counts, self._starts, axis=1) * self._dialogues
+        return sums
+
+    def by_item(self, of_sessions: np.ndarray) -> np.ndarray:
+        return np.repeat(of_sessions, self._sizes)
