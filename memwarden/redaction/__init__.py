@@ -1,0 +1,21 @@
+"""Text to typed spans, and spans to tokens. Knows no keys and no storage.
+
+Importing this package is cheap: Presidio and the name model load when a `Detector` is built.
+"""
+
+from memwarden.redaction.actions import apply_actions
+from memwarden.redaction.detector import DEFAULT_NAME_MODEL, Detector
+from memwarden.redaction.known import KnownValues
+from memwarden.redaction.spans import Span
+from memwarden.redaction.terms import canonical, lookup_terms, query_terms
+
+__all__ = [
+    "DEFAULT_NAME_MODEL",
+    "Detector",
+    "KnownValues",
+    "Span",
+    "apply_actions",
+    "canonical",
+    "lookup_terms",
+    "query_terms",
+]

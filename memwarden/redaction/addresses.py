@@ -1,0 +1,194 @@
+"""Street addresses: find a street with its number, then follow the units, towns and postcodes around it."""
+
+import re
+from collections.abc import Iterator
+
+from memwarden.redaction.lexicon import PARTICLES, is_ambiguous, is_ordinary, is_product, words
+from memwarden.redaction.spans import Claim, Rank
+from memwarden.redaction.text import fold
+
+_WORD = r"[^\W\d_][^\W_]{0,30}+(?:['-][^\W\d_]{1,20}+){0,3}"
+_NUMBER = r"\d{1,6}(?:[A-Za-z]\b| ?bis\b)?(?:[-/]\d{1,4}[A-Za-z]?){0,2}(?!\w|[.,:]\d|%)"
+_BEFORE = r"(?<![\w$€£#])(?<!\w[.:/-])"
+_SURE_STREETS = (
+    "street|st|str|road|rd|avenue|ave|boulevard|blvd|ln|terrace|crescent|parkway|pkwy|highway|hwy|mews|marg|nagar"
+)
+_STREETS = (
+    "lane|drive|dr|way|court|ct|place|pl|square|sq|close|circle|cir|loop|trail|plaza|row|walk|gardens|grove|hill|hills|park|parade"
+    "|quay|wharf|alley|pike|turnpike|crossing|heights|ridge|green|rise|view|gate|point|pass|path|broadway|esplanade|commons"
+    "|circuit|expressway|freeway|cove|creek|landing|meadows|vale|yard|run|bend|ter|cres|trl"
+)
+_LEADING_STREETS = (
+    r"rue|avenue|av|avda|avenida|boulevard|bd|chemin|impasse|allée|quai|place|route|cours|via|viale|corso|piazza|piazzale|vicolo|strada"
+    r"|largo|calle|c/|carrer|carrera|carretera|camino|paseo|plaza|ronda|rambla|rua|travessa|praça|alameda|estrada|ul|ulica|aleja|al|os"
+    r"|jalan|jl|улица|ул|проспект|οδός|λεωφόρος|λ|unter den|an der|am"
+)
+_TRAILING_STREETS = (
+    r"stra(?:ss|ß)e|str\.?|gasse|weg|platz|allee|damm|ufer|chaussee|straat|laan|plein|gracht|kade|dijk|dreef|singel|gatan|gata|vägen|väg"
+    r"|gränd|vej|veien|vegen|vei|gade|gaten|allé|stræde|terrasse|katu|kuja|ntie|polku|braut|stræti|vegur|utca|út|útja|körút|tér|u\.|rkp\.|krt\."
+    r"|ulice|cesta|ulica|caddesi|sokak|sokağı"
+)
+_NUMBER_FIRST = re.compile(
+    rf"{_BEFORE}{_NUMBER},? (?P<name>(?:(?:{_WORD}\.?|\d{{1,3}}(?:st|nd|rd|th)) ){{1,4}}?)"
+    rf"(?:(?P<sure>{_SURE_STREETS})|{_STREETS})\b(?: (?:{_SURE_STREETS}|drive|lane|way)\b)?(?: (?:[NS][EW]|(?-i:[NSEW]))\b(?!'))?",
+    re.IGNORECASE,
+)
+_KIND_FIRST = re.compile(
+    rf"{_BEFORE}(?:(?P<before>{_NUMBER}),? )?(?P<kind>{_LEADING_STREETS})\.? (?P<name>{_WORD}(?:\.? {_WORD}){{0,5}})"
+    rf"(?P<after>,? (?:n[°ºo]\.? ?)?{_NUMBER})?",
+    re.IGNORECASE,
+)
+_KIND_LAST = re.compile(
+    rf"(?<![\w'-])(?P<name>[^\W\d_][\w-]{{1,40}}?)(?P<gap> ?)(?:{_TRAILING_STREETS}) ?{_NUMBER}", re.IGNORECASE
+)
+_NO_KIND = re.compile(
+    rf"{_BEFORE}(?:(?P<before>{_NUMBER}) )?(?P<name>{_WORD}(?: {_WORD}){{0,3}}) (?P<after>{_NUMBER})|{_BEFORE}{_NUMBER} (?P<only>{_WORD})"
+)
+_BOXES = re.compile(
+    r"\b(?:p\.? ?o\.? ?box|post office box|postfach|postbus|apartado|private bag) #?\d{1,6}\b"
+    r"|\b(?:(?:psc|cmr|unit) \d{1,5},? box \d{1,5}|us(?:s|ns|nv|cgc) [^\n,]{2,30}?)[\s,]{1,4}[adf]po,? a[aep] \d{5}\b",
+    re.IGNORECASE,
+)
+_UNIT = (
+    r"(?:(?:apt|apartment|suite|ste|unit|flat|floor|fl|room|building|bldg|level|block|piso|apto|wohnung)\b\.? ?#?|#)"
+    r"(?:[A-Z]?\d{1,5}[A-Z]?(?:-\d{1,4})?|[A-Z])\b|\d\d?(?:st|nd|rd|th) floor\b|\d\d?[º°ª] ?[A-Z]?\b"
+)
+_POSTCODE = (
+    r"(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|[A-Z]\d\d (?-i:[A-Z\d]{4})|\d{4} ?(?-i:[A-Z]{2})|\d{4,5}-\d{3,4}|\d\d-\d{3}"
+    r"|\d{3}-\d{4}|\d{3} \d\d|(?:[A-Z]{1,2}-)?\d{4,6})(?!\w|[-.:/]\d| \d\d)"
+)
+_NEXT = re.compile(
+    rf"(?P<gap>\.?(?:, | {{1,2}}| - |,? ?\r?\n[ \t>,]{{0,8}}))(?:(?P<unit>{_UNIT})|(?P<postcode>{_POSTCODE})"
+    rf"|(?P<word>\({_WORD}\)|(?:st|ft|mt)\.(?= )|{_WORD})(?![:@=_\w]|\.\w))",
+    re.IGNORECASE,
+)
+_LEAD = re.compile(rf"(?:(?:{_UNIT}),? )?(?:{_BEFORE}(?<!\d )\d{{2,5}} )?$", re.IGNORECASE)
+_CUE = re.compile(
+    r"(?:address(?:es)?\b[^.\n]{0,24}?|\b(?:li(?:ves?|ving)|located|resid\w+|office is|based) (?:at|on)|\b(?:ship|deliver|mail|mov|sen[dt]|return)\w*\b[^.\n]{0,20}? to)[\s:\"']{1,8}$",
+    re.IGNORECASE,
+)
+_CORNER = re.compile(r"\bthe corner of $", re.IGNORECASE)
+_CROSS_STREET = re.compile(rf"\.? (?:and|&) (?:\d+ )?{_WORD}(?: {_WORD})?", re.IGNORECASE)
+_NOT_IN_A_STREET = frozenset(
+    "a an the and or to in on at for from by with of is was are were be my your our their his her this that it i we you they as per "
+    "down up across along off into over near minute minutes min mins hour hours day days week weeks month months year years mile miles km "
+    "block blocks times people cars lane am pm gb tb percent more other different".split()
+)
+_IN_PLACE_NAMES = frozenset(
+    "new united north south east west upper lower port saint san fort city czech republic kingdom states".split()
+)
+_MOST_PARTS = 14
+
+
+def find_addresses(text: str) -> Iterator[Claim]:
+    for start, end, sure in _streets(text):
+        cased = not (text[start:end].islower() or text[start:end].isupper())
+        last, confirmed = _follow(text, end, cased)
+        before = text[max(start - 60, 0) : start]
+        if lead := _LEAD.search(before):
+            start, before = start - len(lead[0]), before[: lead.start()]
+        if (corner := _CORNER.search(before)) and (cross := _CROSS_STREET.match(text, end)):
+            yield Claim(start - len(corner[0]), cross.end(), "ADDRESS", Rank.LOOSE)
+        elif sure or confirmed or _CUE.search(before):
+            yield Claim(start, last, "ADDRESS", Rank.LOOSE)
+
+
+def _streets(text: str) -> Iterator[tuple[int, int, bool]]:
+    """Streets with a number, and whether each is one beyond doubt."""
+    for match in _BOXES.finditer(text):
+        yield *match.span(), True
+    for match in _overlapping(_NUMBER_FIRST, text):
+        if _NOT_IN_A_STREET.isdisjoint(name := match["name"].lower().split()):
+            titled = match[0].split()[-1].istitle() and not match["name"].islower()
+            unusual = not all(map(is_ordinary, name)) and match[0].lower().endswith(("lane", "drive", "court", "way"))
+            yield *match.span(), bool(match["sure"]) or ((titled or unusual) and not any(map(is_product, name)))
+    for match in _overlapping(_KIND_FIRST, text):
+        name = match["name"].split()
+        count = _leading_names(name)
+        english = is_ordinary(kind := match["kind"].lower()) or kind in ("al", "os")
+        sure = not english or (match["kind"].istitle() and kind != "am") or name[0].lower() in PARTICLES
+        if count == len(name) and match["after"]:
+            yield *match.span(), sure
+        elif count and match["before"] and kind != "am":
+            yield match.start(), match.start("name") + len(" ".join(name[:count]).rstrip(".")), sure
+    for match in _KIND_LAST.finditer(text):
+        if not is_ordinary(fold(match[0].split()[0])) or (match["gap"] and match[0].istitle()):
+            yield _with_leading_names(text, match.start(), bool(match["gap"])), match.end(), True
+    for match in _overlapping(_NO_KIND, text):
+        name = (match["name"] or match["only"]).split()
+        if _leading_names(name) == len(name) and not all(is_ordinary(fold(word)) for word in name):
+            yield *match.span(), False
+
+
+def _overlapping(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    position = 0
+    while match := pattern.search(text, position):
+        yield match
+        position = match.start() + 1
+
+
+def _leading_names(candidates: list[str]) -> int:
+    """How many of these words, from the first, could be the name of a street."""
+    count = 0
+    for index, word in enumerate(candidates):
+        folded = fold(word).rstrip(".")
+        if folded in PARTICLES or folded in ("des", "les", "las", "los"):
+            continue
+        if folded in _NOT_IN_A_STREET or is_product(folded) or (is_ordinary(folded) and not word.istitle()):
+            break
+        count = index + 1
+        if word.endswith(".") and len(word) > 4:
+            break
+    return count
+
+
+def _with_leading_names(text: str, start: int, separate: bool) -> int:
+    """The start of "Alte Jakobstraße" or "Árpád fejedelem útja", given that of its last name."""
+    match = re.search(rf"(?<![\w'-])({_WORD}) $", text[max(start - 30, 0) : start])
+    if match and not is_ordinary(word := fold(match[1])) and (separate or word in ("alte", "neue", "nieuwe", "oude")):
+        return start - len(match[0])
+    return start
+
+
+def _follow(text: str, position: int, cased: bool) -> tuple[int, bool]:
+    """Where the address that goes on at `position` ends, and whether a unit, postcode or country confirmed it.
+
+    A word joins for certain once such a part follows it. Otherwise only names after a comma on the same line do.
+    """
+    end, confirmed, plain, previous = position, False, True, ""
+    for _ in range(_MOST_PARTS):
+        if not (match := _NEXT.match(text, position)):
+            break
+        gap, word = match["gap"], (match["word"] or "").strip("().")
+        if gap[0] == "." and not (
+            match["unit"] or "," in gap or "\n" in gap or (previous == "" and word.isupper() and cased)
+        ):
+            break
+        folded, position = fold(word), match.end()
+        if not word or (folded in words("countries") and (word[0].isupper() or not cased)):
+            if match["postcode"] and not previous and gap == " " and len(match["postcode"]) == 4:
+                break  # more likely a year
+            end, confirmed, plain = position, True, True
+        elif not _could_be_a_place(word, cased) and not (len(word) == 2 and _postcode_follows(text, position)):
+            break
+        else:
+            opens = "," in gap or previous != "" or (cased and word.isupper())
+            plain = plain and opens and "\n" not in gap
+            unusual = not is_ordinary(folded) or (cased and previous == "word" and gap == " ")
+            if plain and unusual and (cased or not is_ambiguous(folded)):
+                end = position
+        previous = match.lastgroup or ""
+    return end, confirmed
+
+
+def _postcode_follows(text: str, position: int) -> bool:
+    return bool(re.compile(r" \d{5}\b").match(text, position))
+
+
+def _could_be_a_place(word: str, cased: bool) -> bool:
+    folded = fold(word)
+    if folded in _NOT_IN_A_STREET or is_product(folded) or "'" in folded[-3:-1] and word[0] == "I":
+        return False
+    if folded in PARTICLES or folded in _IN_PLACE_NAMES or folded == "nan":  # "nan" is a data frame's empty cell
+        return True
+    return word[0].isupper() if cased else not is_ordinary(folded)

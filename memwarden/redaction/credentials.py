@@ -1,0 +1,148 @@
+"""Secrets: vendors' keys by their form, and passwords by the words around them.
+
+A secret is dropped by default, and that cannot be undone, so code and placeholders are told apart from values.
+"""
+
+import re
+from collections.abc import Iterator
+
+from memwarden.redaction.lexicon import is_ambiguous, is_ordinary, is_product
+from memwarden.redaction.spans import Claim, Rank
+from memwarden.redaction.text import EMAIL, PLACEHOLDER
+
+_VENDOR = re.compile(
+    r"""(?<![A-Za-z0-9])(?:
+      (?:sk|pk|rk|ak|xai|pplx|nvapi|tvly|fc|key|pa)-[\w-]{16,}
+    | (?:sk|pk|rk)_(?:live|test|prod)_\w{8,}
+    | (?:sk|gh[pousr]|github_pat|hf|npm|gsk|r8|whsec|shp(?:at|ca|pa|ss)|do[opr]_v1|lin_api|ntn|secret|sbp|sb_secret|re
+        |lsv2|pcsk|glsa|glc|sntry[su]|dckr_pat|figd|nfp|pscale_\w+?|rubygems|ph[xs]|vercel|ops|tskey|mwk?)_[\w-]{16,}
+    | (?:gl(?:pat|dt|rt|ptt)|xox[a-z]|xapp|pypi|sq0(?:atp|csp)|PMAK|NRAK|GOCSPX|xkeysib|tskey|pul|pat-\w{3})-[\w-]{10,}
+    | (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b
+    | (?:AIza|ATATT|ATBB|EAA[A-Z]|LTAI|AGE-SECRET-KEY-|dapi)[\w=-]{20,}
+    | (?:ya29|hv[sbr]|dp\.(?:pt|st)|sl|SG)\.[\w-]{16,}(?:\.[\w-]{16,})*
+    | SK[0-9a-f]{32}\b | [0-9a-f]{32}-us\d\d?\b | \d{8,10}:AA[\w-]{30,}
+    | eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*(?:\.[\w-]+)*
+    | [MNO][\w-]{23,27}\.[\w-]{6}\.[\w-]{27,}
+    | \$(?:2[aby]|argon2id?|[156])\$[\w./$=,+-]{20,}
+    | https://(?:hooks\.slack\.com/|discord(?:app)?\.com/api/webhooks/)[\w/-]{20,}
+    )""",
+    re.VERBOSE | re.ASCII,
+)
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY[A-Z ]{0,8}-----"
+    r"(?:\s*+(?:[A-Z][\w-]{3,12}: [^\n]{1,80}|[A-Za-z0-9+/=.]++(?=\s*[\n\"']|\s*-----|$)|[A-Za-z0-9+/=]{16,}+))*+"
+    r"(?:\s*+-----END [A-Z0-9 ]{1,50}-----)?"
+)
+_IN_COMMANDS = re.compile(
+    r"""://[^\s/:@]{0,64}:(?P<url>[^\s/"']{1,128})@[\w\[]
+    | \b(?:bearer|authorization["']?:\s*["']?(?:basic|token|bot|apikey))\s+(?P<header>[\w.~+/-]{8,}=*)
+    | (?<!\S)(?:-u|--user)[ =]["']?[\w.@-]{1,64}:(?P<user>[^\s"']{3,})
+    | (?<!\S)--(?:[a-z]+-){0,2}(?:password|passwd|pass|token|secret|key)[ ]["']?(?P<flag>[^\s"'-][^\s"']{3,})
+    | \b(?:mysql\w*|sshpass|docker[ ]login)\b[^\n]{0,80}?[ ]-p[ ]?["']?(?P<short>[^\s"'-][^\s"']{3,})
+    | \bidentified[ ]by[ ]'(?P<sql>[^'\n]{1,128})'
+    | [?&](?:key|sig|signature|x-amz-signature)=(?P<query>[\w+/=.-]{16,})""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_IN_PROSE = re.compile(
+    r"""\b(?:(?P<password>pass(?:word|phrase|code|wd|wort)|pwd?|mot[ ]de[ ]passe|contraseña|senha|wachtwoord)
+          | (?:api|access|secret|private|licen[cs]e|encryption|signing|recovery)[ _-]?key | secret | token | key
+          | credentials?)\b
+    (?P<link>(?:[ ](?:for|to|of|on|at)(?:[ ][^\s:]{1,40}){1,4}?)??
+             (?:[ ](?:is|was|ist|est|es|will[ ]be|should[ ]be|(?:(?:is|was|has[ ]been)[ ])?(?:changed|reset|set)[ ]to|to|as)
+                  (?:[ ](?:now|still|just|actually))?:?|'s|[ ]?[:=]|[ ]-))?
+    \s{1,3}(?=(?:["'`](?P<quoted>[^"'`\n]{3,128})["'`]|(?P<bare>\S{4,})))""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_SHORT_CODE = re.compile(
+    r"\b(?:pin|cvv2?|cvc|otp|passcode|(?:security|verification|2fa|mfa|door|gate|alarm|access|one-time|backup) code)"
+    r"(?: code| number)?(?: is| was| to)?[\"':= ]{1,4}(\d{3,8}(?:[ -]\d{3,4})?)(?![\w/-]|[.,]\d)",
+    re.IGNORECASE,
+)
+_PLACEHOLDER = re.compile(
+    r"[*•xX.#_-]+|\$\{.*|\$\(.*|\$[A-Z_]+|\$[a-z_]+|%\w+%|%\(?\w*\)?s|<.*>|\{.*\}?|\[.*\]|\.\.\..*"
+    r"|(?i:your[_ -].*|.*[_-]here|null|none|nil|true|false|undefined|redacted|hidden|n/a|todo|tbd|required|optional"
+    r"|str|string|bytes|int|bool|text|secretstr|await|new|lambda|self)"
+)
+_CODE = re.compile(
+    r"[A-Za-z_][\w.]*[(\[].*|[a-z_]+(?:\.[A-Za-z_]+)+|[A-Z]+(?:_[A-Z]+)+|[a-z]+(?:_[a-z]+)+|[a-z]+(?:[A-Z][a-z]+)+"
+)
+_PATH = re.compile(r"(?:https?://|~?\.{0,2}/[a-z.]+/).*|[\w-]+\.(?:txt|pem|json|ya?ml|env|py|js)")
+_STATES = frozenset(
+    "wrong incorrect invalid weak strong long short safe secure insecure correct right fine good bad empty blank old same "
+    "different easy hard simple lost stolen reset set sent there here gone ready valid okay due temporary case mandatory "
+    "complex unique unknown private confidential secret broken forgotten something what that this mine yours again "
+    "today tomorrow yesterday soon below above them login work continue proceed enter access unlock open".split()
+)
+
+
+def find_private_keys(text: str) -> Iterator[Claim]:
+    for match in _PRIVATE_KEY.finditer(text):
+        yield Claim(*match.span(), "SECRET", Rank.SECRET)
+
+
+def find_vendor_keys(text: str) -> Iterator[Claim]:
+    for match in _VENDOR.finditer(text):
+        if _looks_random(match[0][3:]):
+            yield Claim(*match.span(), "SECRET", Rank.SECRET)
+
+
+def find_passwords(text: str) -> Iterator[Claim]:
+    for match in _IN_COMMANDS.finditer(text):
+        place = match.lastgroup or ""
+        value = match[place].rstrip(".") if place == "header" else match[place]
+        if is_secret_value(value, quoted=place != "header") and (place != "header" or not is_ordinary(value.lower())):
+            yield Claim(match.start(place), match.start(place) + len(value), "SECRET", Rank.SECRET)
+    for match in _SHORT_CODE.finditer(text):
+        yield Claim(*match.span(1), "SECRET", Rank.CUED)
+    for match in _IN_PROSE.finditer(text):
+        place = "quoted" if match["quoted"] else "bare"
+        value = match["quoted"] or trim(match["bare"])
+        end = match.start(place) + len(value)
+        if _is_told(match, value, text[end : end + 2]):
+            yield Claim(match.start(place), end, "SECRET", Rank.SECRET)
+
+
+def trim(value: str) -> str:
+    """An unquoted value without the punctuation of the sentence or structure around it."""
+    value = re.split(r"[\"'`](?=[,}\])>]|$)|</", value, maxsplit=1)[0].rstrip(".,;:")
+    return value.rstrip(")]}") if not re.search(r"[(\[{]", value) else value
+
+
+def is_secret_value(value: str, quoted: bool) -> bool:
+    """Whether what stands where a secret would is one, and not a placeholder, a type or an expression."""
+    if not value or PLACEHOLDER in value or _PLACEHOLDER.fullmatch(value):
+        return False
+    return quoted or not (_CODE.fullmatch(value) or _PATH.fullmatch(value) or value.lower() in _STATES)
+
+
+def _looks_random(value: str) -> bool:
+    """Not a run of plain words, as the name of a package or a function is."""
+    parts = re.split(r"[_-]", value)
+    return any(len(part) > 15 or re.search(r"\d[A-Za-z]|[A-Za-z]\d{3}|\d{6}|[a-z][A-Z].*[A-Z]", part) for part in parts)
+
+
+def _is_told(match: re.Match[str], value: str, after: str) -> bool:
+    """Whether the word after "password is" and the like is the secret itself."""
+    if not is_secret_value(value, bool(match["quoted"])) or EMAIL.fullmatch(value):
+        return False
+    if not match["password"]:
+        generic = match[0].lower().startswith("key")
+        mixed = bool(re.search(r"\d", value) and re.search(r"[A-Za-z]", value))
+        return mixed and " " not in value and len(value) >= (24 if generic else 10) and _looks_random(value + "")
+    link = (match["link"] or "").lower()
+    if match["quoted"]:
+        return bool(link) or not all(map(is_ordinary, value.lower().split()))
+    words = re.split(r"[-/']", value.lower().rstrip("!?"))
+    if not all(word.isalpha() for word in words):
+        measure = re.fullmatch(r"\d{1,3}[+-]?[a-z-]*|\d{4}-\d\d-\d\d|\(.*|[\w-]+=.*", value)
+        return not measure and any(map(str.isalnum, value)) and (bool(link) or not value.isdigit())
+    if not link or is_product(words[0]) or words[0] in _STATES:
+        return False
+    if len(words) > 2 or not all(is_ordinary(word) or is_ambiguous(word) for word in words):
+        return True
+    ends = after[:1] in ("", "\n", ".", ",") and link.endswith(("is", ":"))
+    return (
+        ends
+        and len(value) > 5
+        and not value.endswith(("ed", "ing", "ly", "ble", "ive", "ous", "ant", "ent", "ful", "al"))
+    )

@@ -1,0 +1,174 @@
+"""Text to typed spans. For each text of a call:
+
+1. Decode escapes and odd characters, and hide literal tokens.
+2. Collect the claims of the recognisers, the admin's patterns and the known values.
+3. Ask the name model about the words that are left.
+4. Look for every value found so far at its other occurrences in the call.
+5. Settle overlaps, and leave out what the rules keep or allow.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import regex
+
+from memwarden.errors import Invalid, Unavailable
+from memwarden.model import BUILT_IN_PII, PiiRules
+from memwarden.redaction.known import KnownValues
+from memwarden.redaction.spans import Claim, Rank, Span, settle, uncovered
+from memwarden.redaction.terms import canonical
+from memwarden.redaction.text import View
+
+if TYPE_CHECKING:
+    from memwarden.redaction.taggers import Tagger
+
+DEFAULT_NAME_MODEL = "dslim/bert-base-NER-uncased"
+PATTERN_TIMEOUT = 1.0  # seconds for one of the admin's patterns on one text
+
+
+class Detector:
+    """Finds personal data and secrets. Thread-safe.
+
+    `model` is a Hugging Face name, a folder, or `spacy:NAME_OR_FOLDER`. It loads on first use or on `warm()`.
+    """
+
+    def __init__(self, model: str = DEFAULT_NAME_MODEL) -> None:
+        from memwarden.redaction.recognizers import Patterns
+
+        self._model = model
+        self._patterns = Patterns()
+        self._tagger: Tagger | None = None
+        self._lock = threading.Lock()
+
+    def warm(self) -> None:
+        """Load the name model now, or raise `Unavailable`."""
+        self._loaded_tagger()
+
+    def find(
+        self,
+        texts: Sequence[str],
+        rules: PiiRules = BUILT_IN_PII,
+        *,
+        known: Sequence[KnownValues] = (),
+        labels: Sequence[str | None] | None = None,
+        names: bool = True,
+    ) -> list[list[Span]]:
+        """Sorted spans that do not overlap, for each text.
+
+        `labels[i]` is the key that `texts[i]` is the value of. With `names=False` the name model does not run.
+        """
+        views = [View(text) for text in texts]
+        labels = labels or [None] * len(texts)
+        claims = [self._claims(view.text, label, rules, known) for view, label in zip(views, labels, strict=True)]
+        if names:
+            self._add_names(views, labels, claims)
+        if not any(claims):
+            return [[] for _ in texts]
+        _add_repeats(views, claims, rules)
+        return [_spans(*each, rules) for each in zip(texts, views, claims, strict=True)]
+
+    def _claims(self, text: str, label: str | None, rules: PiiRules, known: Sequence[KnownValues]) -> list[Claim]:
+        claims = list(self._patterns.claims(text, label))
+        for values in known:
+            claims += values.claims(text)
+        for type, rule in rules.items():
+            if rule.pattern:
+                claims += _admin_claims(text, type, rule.pattern)
+        return claims
+
+    def _add_names(self, views: list[View], labels: Sequence[str | None], claims: list[list[Claim]]) -> None:
+        from memwarden.redaction.names import find_names
+
+        found = [settle(view.text, each) for view, each in zip(views, claims, strict=True)]
+        for each, names in zip(
+            claims, find_names(self._loaded_tagger(), [view.text for view in views], found), strict=True
+        ):
+            each += names
+
+    def _loaded_tagger(self) -> Tagger:
+        from memwarden.redaction.taggers import load_tagger
+
+        with self._lock:
+            self._tagger = self._tagger or load_tagger(self._model)
+            return self._tagger
+
+
+def _admin_claims(text: str, type: str, pattern: str) -> list[Claim]:
+    try:
+        matches = regex.finditer(pattern, text, timeout=PATTERN_TIMEOUT, concurrent=True)
+        return [Claim(*match.span(), type, Rank.ADMIN) for match in matches if match[0]]
+    except regex.error as error:
+        raise Invalid(f"The pattern of {type} is not a regular expression. Correct it in the policy.") from error
+    except (TimeoutError, MemoryError) as error:
+        raise Unavailable(
+            f"The pattern of {type} took over {PATTERN_TIMEOUT:g} s on this text. Simplify it in the policy's pii section."
+        ) from error
+
+
+def _add_repeats(views: list[View], claims: list[list[Claim]], rules: PiiRules) -> None:
+    values = KnownValues()
+    for view, each in zip(views, claims, strict=True):
+        allowed = _allowed(view.text, rules)
+        for span in settle(view.text, each):
+            if not _is_allowed(view.text, span, rules, allowed):
+                values.add(view.text[span.start : span.end], span.type)
+    for view, each in zip(views, claims, strict=True):
+        covered = _coverage(len(view.text), [claim[:2] for claim in each])
+        each += [claim for claim in values.claims(view.text) if covered.find(0, claim.start, claim.end) >= 0]
+
+
+def _spans(text: str, view: View, claims: list[Claim], rules: PiiRules) -> list[Span]:
+    """The final spans, in the original text. None touches a literal token."""
+    spans: list[Span] = []
+    allowed, tokens = _allowed(view.text, rules), _coverage(len(text), view.tokens)
+    for span in settle(view.text, claims):
+        if (span.type in rules and rules[span.type].action == "keep") or _is_allowed(view.text, span, rules, allowed):
+            continue
+        start, end = view.original(span.start, span.end)
+        start = max(start, spans[-1].end) if spans else start  # two spans may meet inside one escape
+        spans += [Span(*part, span.type) for part in uncovered(text, start, end, tokens)]
+    return spans
+
+
+def _coverage(length: int, ranges: Sequence[tuple[int, int]]) -> bytearray:
+    covered = bytearray(length)
+    for start, end in ranges:
+        covered[start:end] = b"\1" * (end - start)
+    return covered
+
+
+def _allowed(text: str, rules: PiiRules) -> dict[str, bytearray]:
+    """For each type with an allow-list, the characters of the text that spell one of its entries."""
+    return {
+        type: _coverage(len(text), [match.span() for match in _allow_list(type, rule.allow)[1].finditer(text)])
+        for type, rule in rules.items()
+        if rule.allow
+    }
+
+
+def _is_allowed(text: str, span: Span, rules: PiiRules, allowed: dict[str, bytearray]) -> bool:
+    return any(
+        allowed[type].find(0, span.start, span.end) < 0
+        or canonical(type, text[span.start : span.end]) in _allow_list(type, rules[type].allow)[0]
+        for type in _lists_for(span.type)
+        if type in allowed
+    )
+
+
+def _lists_for(type: str) -> Iterator[str]:
+    """A model may take one word for a person here and a place there, so those two share their lists."""
+    yield from ("PERSON", "LOCATION") if type in ("PERSON", "LOCATION") else (type,)
+
+
+@lru_cache(maxsize=64)
+def _allow_list(type: str, entries: tuple[str, ...]) -> tuple[frozenset[str], re.Pattern[str]]:
+    spellings = (
+        r"\s+".join(map(re.escape, View(entry).text.split())) for entry in sorted(entries, key=len, reverse=True)
+    )
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(spellings)})(?!\w)", re.IGNORECASE)
+    return frozenset(canonical(type, entry) for entry in entries), pattern

@@ -1,0 +1,168 @@
+"""Values that are known by their field's name: in JSON, YAML, XML, URLs, logs, forms, CSV and Markdown tables."""
+
+import re
+from collections.abc import Iterator
+
+from memwarden.redaction.credentials import is_secret_value, trim
+from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ordinary, is_product
+from memwarden.redaction.numbers import DATE, count_digits
+from memwarden.redaction.spans import Claim, Rank
+from memwarden.redaction.text import PLACEHOLDER, fold
+
+_NUMBER = r"(?: (?:number|num|no|nr))"
+_KEYS = re.compile(
+    r"(?:^| )(?:"
+    r"(?P<PASSWORD>\w*password|\w*passwd|pass ?phrase|passcode|pwd|pw|(?:db|user|smtp|admin|mail|redis|mysql|ftp) pass|^pass|pin(?: code)?|cvv|cvc|otp)"
+    r"|(?P<KEY>\w*secret|(?<!page )(?<!next )(?<!continuation )(?<!sync )\w*token|credentials?|\w*apikey|auth|session ?id"
+    r"|(?:api|secret|access|private|account|auth|app|client|signing|encryption|master|licen[cs]e|subscription|shared) ?key(?: base)?)"
+    r"|(?P<PERSON>(?:first|last|given|family|middle|maiden|sur|fore|nick|f|l) ?name)"
+    r"|(?P<FULL_NAME>(?:full|legal|real|customer|patient|employee|contact|holder|guest|passenger|recipient|sender) ?name|card ?holder)"
+    r"|(?P<NAME>^name|display name|customer|author|owner|assignee|contact|patient|recipient|sender|manager|reporter|attn)"
+    rf"|(?P<PHONE>(?:\w{{0,6}}phone|mobile|cell|tel|telefon|fax|msisdn|whatsapp){_NUMBER}?|phonenumber)"
+    r"|(?P<BIRTH_DATE>dob|birth ?(?:date|day)|date ?of ?birth|born(?: on)?|geburtsdatum)"
+    rf"|(?P<GOV_ID>(?:ssn|social security|passport|national (?:id|insurance)|nino|nhs|tax id|tin|driver ?s? licen[cs]e|aadhaar|cpf|dni|bsn|pesel){_NUMBER}?)"
+    rf"|(?P<CARD>(?:card|cc|pan){_NUMBER}?|cardnumber)|(?P<IBAN>iban)"
+    rf"|(?P<ACCOUNT>(?:account|acct|routing)(?:{_NUMBER}| id)?|(?:customer|member|policy){_NUMBER}|sort code|mrn)"
+    r"|(?P<ADDRESS>(?:street|address|addr)(?: line)? ?[12]?|line ?1)"
+    r"|(?P<POSTCODE>zip(?: ?code)?|post(?:al)? ?code)|(?P<LOCATION>city|town|hometown|birthplace|place of birth)"
+    r")$"
+)
+_ASSIGNMENT = re.compile(
+    r"(?<![\w.-])([A-Za-z_][\w.-]{0,60}+)[\"'\]]{0,2}[ \t]{0,8}(?::=|=>|:(?!//|:)|=(?!=))[ \t]{0,16}"
+)
+_MARKUP = re.compile(
+    r"<(?P<tag>[\w:-]{1,40})(?:\s[^<>]{0,120}?\b(?:class|id|name|itemprop)=[\"'](?P<named>[\w -]{1,40})[\"'])?[^<>]{0,120}>(?P<value>[^<>]{1,200})(?=</)"
+    r"|\b(?:name|key)=[\"'](?P<input>[\w.-]{1,40})[\"'][^<>]{0,80}?\b(?:value|content)=[\"'](?P<given>[^\"'<>]{1,200})"
+)
+_VALUE = re.compile(r"\"([^\"\n]{0,4096})\"|'([^'\n]{0,4096})'|([^\s&;]{1,4096})")
+_LINE = re.compile(r"[^\n,;|<>&\"(){}=:]{1,80}(?<!\s)(?![^\s,;|<>&\"(){}]*[=:])")
+_SHAPES = {
+    "PHONE": (re.compile(r"\(?\+?\d[\d ()./-]{4,22}\d(?: ?(?:x|ext\.?) ?\d{1,6})?"), 6),
+    "BIRTH_DATE": (re.compile(DATE, re.IGNORECASE), 1),
+    "CARD": (re.compile(r"\d[\d -]{10,22}\d"), 12),
+    "IBAN": (re.compile(r"[A-Za-z]{2}\d\d[A-Za-z0-9 ]{10,38}"), 8),
+    "GOV_ID": (re.compile(r"[A-Za-z0-9][A-Za-z0-9 ./-]{3,30}"), 5),
+    "ACCOUNT": (re.compile(r"#?[A-Za-z0-9][\w -]{2,30}"), 4),
+    "POSTCODE": (re.compile(r"[A-Za-z0-9][A-Za-z0-9 -]{2,9}"), 2),
+}
+_NAME = re.compile(r"[^\W\d_]+(?:(?:[ '+-]|[.,] )[^\W\d_]+){0,6}\.?")
+_NOT_A_VALUE = frozenset(
+    "null none nil unknown undefined string str text true false required optional n/a na name test".split()
+)
+_DELIMITERS = ",;\t|"
+_CELLS = {mark: re.compile(rf" *(?:\"((?:[^\"]|\"\")*+)\" *|([^{mark}]*))(?:[{mark}]|$)") for mark in _DELIMITERS}
+
+
+def kind_of(key: str) -> str | None:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", key[-80:]).lower().strip()
+    return match.lastgroup if (match := _KEYS.search(spaced)) else None
+
+
+def field_claims(kind: str | None, text: str, start: int, end: int, quoted: bool = True) -> Iterator[Claim]:
+    """A claim on `text[start:end]`, the whole value of a field, if it is fit to be of that kind."""
+    value = text[start:end].strip()
+    if not kind or not value or PLACEHOLDER in value or value.lower() in _NOT_A_VALUE:
+        return
+    start = text.index(value, start)
+    end = start + len(value)
+    if kind in ("PASSWORD", "KEY"):
+        if _is_secret(kind, value, quoted):
+            yield Claim(start, end, "SECRET", Rank.SECRET)
+    elif kind in _SHAPES:
+        shape, fewest = _SHAPES[kind]
+        if (match := (shape.match if kind == "BIRTH_DATE" else shape.fullmatch)(value)) and count_digits(
+            value
+        ) >= fewest:
+            yield Claim(start, start + match.end(), "ADDRESS" if kind == "POSTCODE" else kind, Rank.CUED)
+    elif kind == "ADDRESS":
+        if (
+            quoted
+            and len(value) < 160
+            and " " in value
+            and count_digits(value)
+            and not re.search(r"[@:]|\d\.\d", value)
+        ):
+            yield Claim(start, end, "ADDRESS", Rank.LOOSE)
+    elif _NAME.fullmatch(value) and (quoted or value[0].isupper()) and _is_name(kind, value, quoted):
+        if title := re.match(rf"(?:{'|'.join(TITLES)})\.? ", value, re.IGNORECASE):
+            start += title.end()
+        yield Claim(start, end, "LOCATION" if kind == "LOCATION" else "PERSON", Rank.SHAPE)
+
+
+def _is_secret(kind: str, value: str, quoted: bool) -> bool:
+    if not is_secret_value(value, quoted):
+        return False
+    if kind == "PASSWORD":
+        return len(value) > 2
+    return (
+        len(value) > 5 and " " not in value and not is_ordinary(value.lower()) and not re.fullmatch(r"[A-Z_]+", value)
+    )
+
+
+def _is_name(kind: str, value: str, quoted: bool) -> bool:
+    parts = [word for word in re.findall(r"[^\W\d_]{2,}", fold(value)) if word not in PARTICLES | TITLES | SUFFIXES]
+    unusual = [not is_ordinary(word) and not is_product(word) for word in parts]
+    if kind == "NAME":  # products, tools and firms have names too
+        return len(parts) > 1 and all(unusual) and " " in value and not value.islower()
+    if kind == "FULL_NAME":
+        return any(unusual) and (quoted or all(unusual))
+    return len(parts) < 4 and (quoted or len(parts) == 1 or all(unusual))
+
+
+def find_fields(text: str) -> Iterator[Claim]:
+    for match in _ASSIGNMENT.finditer(text):
+        before = re.findall(r"(?:[A-Za-z']{1,12} ){1,2}$", text[max(match.start() - 26, 0) : match.start()])
+        if (kind := kind_of("".join(before) + match[1]) or kind_of(match[1])) and (
+            value := _VALUE.match(text, match.end())
+        ):
+            yield from _assigned(kind, text, match, value)
+    if "</" in text or "value=" in text:
+        for match in _MARKUP.finditer(text):
+            kind = kind_of(match["named"] or "") or kind_of(match["input"] or match["tag"])
+            yield from field_claims(kind, text, *match.span(match.lastgroup or 0))
+
+
+def _assigned(kind: str, text: str, key: re.Match[str], value: re.Match[str]) -> Iterator[Claim]:
+    start = value.start()
+    if value[3] is None:
+        yield from field_claims(kind, text, start + 1, value.end() - 1)
+    elif kind in ("PASSWORD", "KEY"):
+        word = trim(re.split(r",(?=[\"']|\w+=)", value[3], maxsplit=1)[0])
+        prose = ":" in key[0] and is_ordinary(word.lower()) and re.match(r" \w", text[value.end() : value.end() + 2])
+        if not prose and not (
+            word.lower() in key[1].lower() and "=" in key[0] and key[1].islower()
+        ):  # password=password
+            yield from field_claims(
+                kind, text, start, start + len(word), quoted=key[1].isupper() and "_" in word and word.islower()
+            )
+    elif kind in _SHAPES and kind != "BIRTH_DATE":  # with spaces in it, a number is left to the other recognisers
+        word = trim(value[3].split(",")[0])
+        if not re.match(r" \(?\d", text[start + len(word) : start + len(word) + 3]):
+            yield from field_claims(kind, text, start, start + len(word))
+    elif line := _LINE.match(text, start):
+        in_url = text[key.start() - 1 : key.start()] in ("?", "&")
+        yield from field_claims(kind, text, start, start + len(line[0].split(". ")[0].rstrip(".")), quoted=in_url)
+
+
+def find_columns(text: str) -> Iterator[Claim]:
+    """The cells of tables whose header names a kind of value."""
+    kinds: list[str | None] = []
+    delimiter = ","
+    for line in re.finditer(r"[^\r\n]+", text):
+        if kinds and len(cells := _cells(text, line, delimiter)) == len(kinds):
+            for kind, cell in zip(kinds, cells, strict=True):
+                if kind and not re.fullmatch(r"[ :-]*", text[slice(*cell)]):
+                    yield from field_claims(kind, text, *cell)
+        elif len(line[0]) < 2000 and line[0].count(mark := max(_DELIMITERS, key=line[0].count)):
+            header = [text[slice(*cell)].strip() for cell in _cells(text, line, mark)]
+            if all(
+                re.fullmatch(r"[\w#./-]{0,40}(?: [\w#./-]{1,20}){0,2}", name) and count_digits(name) < 2
+                for name in header
+            ):
+                named = [kind_of(name) for name in header]
+                kinds, delimiter = (named, mark) if any(named) else (kinds, delimiter)
+
+
+def _cells(text: str, line: re.Match[str], delimiter: str) -> list[tuple[int, int]]:
+    cells = [cell.span(cell.lastindex or 0) for cell in _CELLS[delimiter].finditer(text, *line.span())]
+    return cells if line[0].endswith(delimiter) else cells[:-1]

@@ -1,0 +1,248 @@
+"""Finding values that are already known, in any spelling, at a cost that does not depend on how many there are."""
+
+import re
+import threading
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ambiguous, is_ordinary, is_product
+from memwarden.redaction.spans import Claim, Rank, Span, settle
+from memwarden.redaction.terms import ip_address, phone_parts
+from memwarden.redaction.text import EMAIL, PIECE, View, fold, has_escapes, squash
+
+_LONGEST = 256  # letters and digits of a value that are compared
+_FEW = 64  # identifiers that `might_hold` looks for one by one
+# A run of words is followed only while its start, cut to one of these lengths, is the start of some value.
+_STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128)
+_STEP = [max((step for step in _STEPS if step <= length), default=0) for length in range(_LONGEST + 1)]
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"})
+_DIGIT_RUN = re.compile(r"\(?\+?\d+(?:[\s()./-]{1,3}\d+)*")
+_DIGIT_GROUP = re.compile(r"(?:\(?\+|\((?=\d+\)))?(\d+)")
+_NAME_GAP = re.compile(r"\s*|,\s*|[._+'/-]|\s-\s")
+_LONGER_NUMBER = re.compile(r"\d[.,:/-]\d")
+_QUESTION = re.compile(
+    r"\s+(?:i|you|we|he|she|it|they|the|a|an|my|your|our|this|that|these|there|be|do|not|me|him|her|us|them|all|to)\b",
+    re.IGNORECASE,
+)
+_DATE_BEFORE = re.compile(r"\b(?:in|of|since|until|last|next|this|early|late|\d\d?(?:st|nd|rd|th)?) $", re.IGNORECASE)
+_MONTHS = ("april", "may", "june", "august", "summer", "autumn", "winter")
+
+
+class _Value(NamedTuple):
+    type: str
+    breaks: frozenset[int] | None  # where, in its letters and digits, a text may put a gap; None for anywhere
+    wordlike: bool  # it is also a word, so it counts only where it is written as a name
+    lead: str  # a sign that belongs to it, such as "#"
+
+
+class KnownValues:
+    """A growing set of values. `add` may run while other threads `find`.
+
+    A strict set holds an officer's identifiers for an erasure: it matches each only as a whole. Otherwise the
+    distinctive words of a person's name match on their own too.
+    """
+
+    def __init__(self, strict: bool = False) -> None:
+        self._strict = strict
+        self._lock = threading.Lock()
+        self._added: set[int] = set()
+        self._emails: set[str] = set()
+        self._phones: dict[str, frozenset[str]] = {}  # national digits -> country codes, "" for none
+        self._values: dict[str, _Value] = {}
+        self._starts: set[str] = set()
+        self._needles: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self._added)
+
+    def add(self, value: str, type: str | None = None) -> None:
+        """Learn a value. Without a type it is a registered identifier, whose type is guessed from its shape."""
+        plain = View(value).text.strip()
+        registered, type = type is None or self._strict, type or guess_type(plain)
+        with self._lock:
+            if not squash(plain) or (mark := hash((plain, type, registered))) in self._added:
+                return
+            self._added.add(mark)
+            country, national = phone_parts(plain) if type == "PHONE" else ("", "")
+            if type == "EMAIL" and EMAIL.fullmatch(plain):
+                self._note(squash(plain))
+                self._emails.add(fold(plain))
+            elif len(national) >= 6:
+                self._note(national)
+                self._phones[national] = self._phones.get(national, frozenset()) | {country}
+            else:
+                for pieces in self._spellings(plain, type):
+                    self._add_pieces(pieces, type, registered, plain[0] if plain[0] in "#@" else "")
+
+    def _note(self, needle: str) -> None:
+        if len(self._needles) <= _FEW and needle not in self._needles:
+            self._needles += (needle,)
+
+    def _spellings(self, value: str, type: str) -> Iterator[list[str]]:
+        forms = {value, value.lower().translate(_UMLAUTS), (type == "IP" and ip_address(value)) or value}
+        for form in forms:
+            yield (pieces := [letters for piece in PIECE.findall(form) if (letters := squash(piece))])
+            if type != "PERSON" or len(pieces) < 2:
+                continue
+            name = [piece for piece in pieces if piece not in TITLES and piece not in SUFFIXES]
+            if len(name) > 1:
+                yield from (name, [name[-1], *name[:-1]], [*name[1:], name[0]])  # "Park, Lena"
+                if len(unabridged := [piece for piece in name if len(piece) > 1]) > 1:
+                    yield unabridged
+            if not self._strict:
+                yield from ([piece] for piece in name if len(piece) > 2 and not _is_word(piece))
+
+    def _add_pieces(self, pieces: list[str], type: str, registered: bool, lead: str) -> None:
+        key = "".join(pieces)
+        wordlike = key.isalpha() and (_is_word(key) if len(pieces) == 1 else all(map(is_ordinary, pieces)))
+        if not key or len(key) > _LONGEST:
+            return
+        if not registered and ((wordlike and not is_ambiguous(key)) or len(key) < (4 if key.isdigit() else 2)):
+            return  # a detector's slip on an ordinary word or a small number must not spread
+        breaks = frozenset(accumulate(map(len, pieces)))
+        loose = type not in ("IP", "BIRTH_DATE", "ADDRESS") and sum(map(str.isdigit, key)) >= 7
+        if (old := self._values.get(key)) and old.breaks is not None:
+            breaks, type = breaks | old.breaks, old.type
+        elif old:
+            return
+        self._note(key)
+        self._starts.update(key[:step] for step in _STEPS)
+        self._values[key] = _Value(
+            type, None if loose else breaks, wordlike and not (self._strict and pieces[1:]), lead
+        )
+
+    def might_hold(self, text: str) -> bool:
+        """False only if `find` would find nothing. Much faster than `find` while the values are few."""
+        if len(self._needles) > _FEW:
+            return True
+        letters = squash(text)
+        if has_escapes(text) or "{{" in text:
+            letters += " " + squash(View(text).text)
+        return any(map(letters.__contains__, self._needles))
+
+    def find(self, text: str) -> list[Span]:
+        """Sorted spans that do not overlap."""
+        view = View(text)
+        claims = [Claim(*view.original(start, end), type, rank) for start, end, type, rank in self.claims(view.text)]
+        if self._strict and "\\" in text and not view.tokens:  # the backslash of CORP\nadia starts no escape
+            claims += self.claims(text)
+        return settle(text, claims)
+
+    def claims(self, plain: str) -> Iterator[Claim]:
+        """The matches in the text of a `View`."""
+        if self._emails and "@" in plain:
+            for match in EMAIL.finditer(plain):
+                if fold(match[0]) in self._emails:
+                    yield Claim(*match.span(), "EMAIL", Rank.CERTAIN)
+        if self._phones:
+            for run in _DIGIT_RUN.finditer(plain):
+                yield from self._phone_claims(plain, list(_DIGIT_GROUP.finditer(plain, *run.span())))
+        if self._values:
+            yield from self._value_claims(plain)
+
+    def _phone_claims(self, text: str, groups: list[re.Match[str]]) -> Iterator[Claim]:
+        for index, first in enumerate(groups):
+            start, digits = first.start(), ""
+            sign = "+" if "+" in first[0] else ""
+            for last in groups[index : index + 17]:
+                if len(digits := digits + last[1]) > 17:
+                    break
+                if len(digits) < 6 or (len(digits) < 9 and _inside_word(text, start, last.end())):
+                    continue
+                readings = [phone_parts(sign + digits)]
+                if len(digits) > 10:
+                    readings.append(phone_parts("+" + digits))  # a country code without its plus
+                for country, national in readings:
+                    countries = self._phones.get(national)
+                    if countries and (not country or country in countries or "" in countries):
+                        yield Claim(start, last.end(), "PHONE", Rank.KNOWN)
+
+    def _value_claims(self, text: str) -> Iterator[Claim]:
+        matches = list(PIECE.finditer(text))
+        pieces = [piece.lower() if (piece := match[0]).isascii() else squash(piece) for match in matches]
+        for first, key in enumerate(pieces):
+            last = first
+            while len(key) <= _LONGEST and key[: _STEP[len(key)]] in self._starts:
+                value = self._values.get(key)
+                if value and _fits(value, text, matches[first : last + 1], pieces[first : last + 1]):
+                    start = matches[first].start()
+                    start -= bool(value.lead) and text[start - 1 : start] == value.lead
+                    yield Claim(start, matches[last].end(), value.type, Rank.KNOWN)
+                last += 1
+                if last == len(pieces) or not pieces[last]:
+                    break
+                key += pieces[last]
+
+
+def guess_type(value: str) -> str:
+    """The likeliest type of an identifier that came without one."""
+    letters = squash(value)
+    digits = sum(map(str.isdigit, letters))
+    if EMAIL.fullmatch(value):
+        return "EMAIL"
+    if ip_address(value):
+        return "IP"
+    if not digits:
+        return "ACCOUNT" if "_" in value or "@" in value else "PERSON"
+    for type, shape in _SHAPES:
+        if shape.fullmatch(value):
+            return type
+    return "ADDRESS" if " " in value and re.search(r"[^\W\d]{4}", value) else "ACCOUNT"
+
+
+_SHAPES = (
+    ("GOV_ID", re.compile(r"\d{3}-\d\d-\d{4}")),
+    ("BIRTH_DATE", re.compile(r"(?:19|20)\d\d-[01]\d-[0-3]\d|\d\d?[./]\d\d?[./](?:19|20)\d\d")),
+    ("IBAN", re.compile(r"[A-Za-z]{2}\d\d(?: ?[A-Za-z0-9]){11,30}(?<=\d\d)[A-Za-z]{0,3}")),
+    ("CARD", re.compile(r"[2-6](?:[ -]?\d){13,18}")),
+    ("PHONE", re.compile(r"\(?\+?(?:[ ()./-]{0,3}\d){7,17}(?: ?(?:x|ext\.?) ?\d{1,6})?")),
+)
+
+
+def _is_word(word: str) -> bool:
+    return is_ordinary(word) or is_ambiguous(word) or is_product(word) or word in PARTICLES
+
+
+def _inside_word(text: str, start: int, end: int) -> bool:
+    return any(
+        neighbour.isascii() and neighbour.isalnum() for neighbour in (text[start - 1 : start], text[end : end + 1])
+    )
+
+
+def _fits(value: _Value, text: str, matches: list[re.Match[str]], pieces: list[str]) -> bool:
+    """Whether pieces that spell a value's letters and digits are that value."""
+    start, end, key = matches[0].start(), matches[-1].end(), "".join(pieces)
+    if value.breaks is not None and not value.breaks.issuperset(accumulate(map(len, pieces))):
+        return False
+    for index in range(1, len(matches)):
+        gap = text[matches[index - 1].end() : matches[index].start()]
+        if len(gap.strip()) > 3 and value.type != "ADDRESS" and value.type != "SECRET":
+            return False
+        if value.type == "PERSON" and len(pieces[index - 1]) > 4 and not _NAME_GAP.fullmatch(gap):
+            return False
+        if "\ufffc" in gap:
+            return False
+    if not key.isalpha():
+        edges = text[max(start - 2, 0) : start + 1], text[end - 1 : end + 2]
+        if value.type == "IP":
+            edges = edges[0], edges[1].replace(":", " ").replace("/", " ")  # a port or a prefix length
+        if value.breaks is not None and value.type != "ADDRESS" and any(map(_LONGER_NUMBER.fullmatch, edges)):
+            return False
+        return (key.isdigit() and len(key) > 8) or not _inside_word(text, start, end)
+    if not key.isascii() or not (value.wordlike or (len(pieces) == 1 and _is_word(key))):
+        return key.isascii() is False or not _inside_word(text, start, end) or len(key) > 7
+    return value.wordlike and _written_as_name(text, start, end)
+
+
+def _written_as_name(text: str, start: int, end: int) -> bool:
+    """ "I asked Will" and "Will called", but not "I will", "Will you" or "in May"."""
+    word, before = text[start:end], text[max(start - 12, 0) : start]
+    if not word[0].isupper() or _inside_word(text, start, end):
+        return False
+    if word.isupper() and not any(map(str.islower, before + text[end : end + 12])) and (before or text[end:]):
+        return False
+    if word.lower() in _MONTHS and (_DATE_BEFORE.search(before) or text[end : end + 2].strip().isdigit()):
+        return False
+    opens_sentence = not before.rstrip()[-1:].isalnum() and not before.rstrip().endswith(",")
+    return not (opens_sentence and _QUESTION.match(text, end))

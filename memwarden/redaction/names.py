@@ -1,0 +1,259 @@
+"""People and places. The model is slow, so it reads only the passages around words that could be names.
+
+1. Split the text into words, and mark the candidates: every word but the ordinary ones, code, and what is found already.
+2. Let the model score the passages that hold a candidate.
+3. Accept words by score, spelling and the words before them, and join them into whole names.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ambiguous, is_ordinary, is_product, words
+from memwarden.redaction.spans import Claim, Rank, Span
+from memwarden.redaction.taggers import Odds, Tagger
+from memwarden.redaction.text import LETTER, PLACEHOLDER, fold
+
+_CONTEXT = 8  # words on either side of a candidate
+_LONGEST_PASSAGE = 60  # words; at 8 tokens a word that still fits a model's 512
+_WORD = re.compile(rf"(?:[OoDdLl]'(?={LETTER}{{3}}))?(?:{LETTER}|\d)+|\S")
+_CAMEL_CASE = re.compile(r"[a-z]+[A-Z].*|(?:[A-Z][a-z]+){3,}|[A-Z][a-z]{3,}[A-Z].*|[A-Z]{2,}[a-z]{2,}.*")
+_INTRODUCTION = re.compile(
+    r"(?:\b(?:my|his|her|their|first|last|full|maiden|family|whose) name(?: is|'s| was|\?|:)|\bsurname(?: is|:)|\bcalls? me"
+    rf"|\b(?:{'|'.join(TITLES - {'miss', 'doctor', 'rev', 'sir', 'dame', 'professor'})})\.?)\s+$",
+    re.IGNORECASE,
+)
+_TO_A_PERSON = frozenset(
+    "hi hey hello dear thanks thank tell told ask asked call called email ping cc with and named from by to for met meet "
+    "am m is s son daughter wife husband brother sister friend colleague boss manager partner kid name".split()
+)
+_EVERYDAY = frozenset("will may hope love day best good long little short young strong art power case price".split())
+_DETERMINERS = frozenset(
+    "a an the my your his our their its this that some any no every each so very of i we you they".split()
+)
+_STAND_INS = {"EMAIL": "email", "SECRET": "secret", "ADDRESS": "address"}
+_NOTHING = Odds(0, 0, 0)
+
+
+@dataclass(slots=True)
+class _Word:
+    start: int
+    end: int
+    text: str
+    folded: str
+    kind: str  # "mark", "code", "found", "known", "ordinary", "ambiguous", "product" or "unusual"
+    cased: bool = False  # the words around it mix capitals and lower case, so its own case says something
+    capital: bool = False  # in cased text, it has a capital that the start of a sentence does not explain
+    introduced: bool = False
+    candidate: bool = False
+    odds: Odds = _NOTHING
+    type: str | None = None
+
+
+def find_names(tagger: Tagger, texts: Sequence[str], found: Sequence[Sequence[Span]]) -> list[list[Claim]]:
+    """Names in each text, apart from what is `found` in it already (sorted, not overlapping)."""
+    split = [_split(text, claims) for text, claims in zip(texts, found, strict=True)]
+    passages = [passage for every in split for passage in _passages(every)]
+    distinct = list(dict.fromkeys(tuple(word.text for word in passage) for passage in passages))
+    scores = dict(zip(distinct, tagger.tag(distinct), strict=True))
+    for passage in passages:
+        for word, odds in zip(passage, scores[tuple(word.text for word in passage)], strict=True):
+            if odds.person + odds.place >= word.odds.person + word.odds.place:
+                word.odds = odds
+    return [list(_names(text, every)) for text, every in zip(texts, split, strict=True)]
+
+
+def _split(text: str, found: Sequence[Span]) -> list[_Word]:
+    every: list[_Word] = []
+    position = 0
+    for start, end, type in [*found, Span(len(text), len(text), "")]:
+        every += [_word(text, match) for match in _WORD.finditer(text, position, start)]
+        if type in ("PERSON", "LOCATION"):
+            for match in _WORD.finditer(text, start, end):
+                every.append(_Word(*match.span(), match[0], fold(match[0]), "known", type=type))
+        elif type:
+            every.append(_Word(start, end, _STAND_INS.get(type, "number"), "", "found"))
+        position = end
+    for index, word in enumerate(every):
+        if word.kind not in ("mark", "code", "found", "known"):
+            _weigh(text, word, every[index - 1] if index else None)
+    return every
+
+
+def _word(text: str, match: re.Match[str]) -> _Word:
+    spelt, (start, end) = match[0], match.span()
+    folded = fold(spelt)
+    if spelt == PLACEHOLDER:
+        return _Word(start, end, "someone", "", "found")
+    if not spelt[0].isalnum():
+        kind = "mark"
+    elif any(map(str.isdigit, spelt)) or (text[end : end + 1] == "(" and spelt.islower()):
+        kind = "code"
+    elif is_product(folded):
+        kind = "product"
+    elif is_ambiguous(folded):
+        kind = "ambiguous"
+    elif is_ordinary(folded) and (spelt.isascii() or spelt.islower()):
+        kind = "ordinary"
+    else:
+        kind = "code" if _is_code(spelt) else "unusual"
+    return _Word(start, end, spelt, folded, kind)
+
+
+def _is_code(spelt: str) -> bool:
+    parts = re.findall(r"[A-Z]?[a-z]+", spelt)
+    return len(spelt) > 30 or (bool(_CAMEL_CASE.fullmatch(spelt)) and any(is_ordinary(part.lower()) for part in parts))
+
+
+def _weigh(text: str, word: _Word, previous: _Word | None) -> None:
+    """Decide whether the model must look at a word."""
+    before = previous.folded if previous else ""
+    if (
+        word.kind == "ordinary"
+        and word.text.islower()
+        and before not in ("is", "s", "me", ":", "?", ".")
+        and before not in TITLES
+    ):
+        return
+    around = text[max(word.start - 80, 0) : word.end + 80]
+    word.cased = not around.islower() and not around.isupper()
+    opens = (
+        previous is None or previous.kind == "mark" and before not in ",&" or "\n" in text[previous.end : word.start]
+    )
+    word.capital = word.cased and word.text[0].isupper() and not opens and len(word.text) > 1
+    word.introduced = bool(_INTRODUCTION.search(text, max(word.start - 20, 0), word.start))
+    if word.introduced or word.kind == "unusual":
+        word.candidate = True
+    elif word.kind == "ambiguous":
+        plain = word.text.islower() or not word.cased
+        everyday = word.folded in _EVERYDAY and not word.capital and (word.cased or before not in _TO_A_PERSON)
+        word.candidate = not (
+            plain and (before in _DETERMINERS or everyday or (word.cased and before not in _TO_A_PERSON))
+        )
+    else:
+        word.candidate = word.capital and word.folded not in words("everyday")
+
+
+def _passages(every: list[_Word]) -> Iterator[list[_Word]]:
+    start = end = 0
+    for index, word in enumerate(every):
+        if not word.candidate:
+            continue
+        left, right = _reach(every, index, -1), _reach(every, index, 1) + 1
+        if left >= end or right - start > _LONGEST_PASSAGE:
+            if end:
+                yield every[start:end]
+            start = left
+        end = right
+    if end:
+        yield every[start:end]
+
+
+def _reach(every: list[_Word], index: int, step: int) -> int:
+    """The furthest word of a candidate's context, which ends with its sentence unless that is very short."""
+    for distance in range(_CONTEXT):
+        if not 0 <= index + step < len(every):
+            break
+        edge = every[index + step if step < 0 else index]
+        if edge.text in ".!?" and distance > 2 and len(every[max(index + step - 1 - (step > 0), 0)].text) > 2:
+            break
+        index += step
+    return index
+
+
+def _verdict(word: _Word) -> str | None:
+    person, place, organisation = word.odds
+    if word.kind in ("mark", "code", "found") or word.folded in TITLES:
+        return None
+    if word.introduced and (word.kind == "unusual" or (word.kind == "ambiguous" and person > 0.02) or person > 0.5):
+        return "PERSON"
+    if word.kind == "product":
+        return None
+    lower = word.cased and word.text.islower()
+    if word.kind == "unusual":
+        needed = 0.5 if lower else 0.1
+    elif word.kind == "ambiguous":
+        needed = 0.7 if lower else 0.2
+    else:
+        needed = 0.6 if word.capital else 2
+    if person + place < needed or (len(word.text) < 2 and word.text.isascii()):
+        return None
+    return "PERSON" if person >= place else "LOCATION"
+
+
+def _joins(word: _Word, type: str) -> bool:
+    """Whether a word next to an accepted one belongs to the same name."""
+    if word.kind in ("mark", "code", "found") or word.folded in TITLES:
+        return False
+    odds = word.odds.person if type == "PERSON" else word.odds.place
+    if word.cased and word.text.islower() or (word.kind == "ordinary" and not word.capital):
+        return odds > 0.8 and len(word.text) > 1
+    if word.kind == "unusual" and type == "PERSON":
+        return odds > 0.02 or word.capital
+    return odds > 0.2
+
+
+def _names(text: str, every: list[_Word]) -> Iterator[Claim]:
+    for word in every:
+        word.type = word.type or _verdict(word)
+    for order in (range(len(every)), range(len(every) - 1, -1, -1)):
+        for index in order:
+            if type := every[index].type:
+                other = _neighbour(text, every, index, order.step, type)
+                if other is not None and not every[other].type and _joins(every[other], type):
+                    every[other].type = type
+    index = 0
+    while index < len(every):
+        if not (type := every[index].type):
+            index += 1
+            continue
+        last = index
+        while (other := _neighbour(text, every, last, 1, type)) is not None and every[other].type:
+            last = other
+        name = [word for word in every[index : last + 1] if word.type]
+        if any(word.kind != "known" for word in name):
+            type = "PERSON" if any(word.type == "PERSON" for word in name) else "LOCATION"
+            yield Claim(_with_initials(text, every, index, type), every[last].end, type, Rank.MODEL)
+        index = last + 1
+
+
+def _neighbour(text: str, every: list[_Word], index: int, step: int, type: str) -> int | None:
+    """The next word in one direction that could be in the same name, past initials, particles and hyphens."""
+    for other in range(index + step, index + 8 * step, step):
+        if not 0 <= other < len(every):
+            break
+        left, right = (every[other - 1], every[other]) if step > 0 else (every[other], every[other + 1])
+        gap, word = text[left.end : right.start], every[other]
+        if gap not in ("", " ", "  ") or (gap and "-" in (left.text, right.text)):
+            break
+        if word.text == ".":
+            if other == 0 or len(every[other - 1].text) > 1:
+                break
+        elif word.text in "-+" and word.kind == "mark":
+            if gap:
+                break
+        elif word.type or not (word.folded in PARTICLES or (type == "PERSON" and _is_initial(word))):
+            return other
+    return None
+
+
+def _is_initial(word: _Word) -> bool:
+    return len(word.text) == 1 and word.text.isalpha() and (word.folded not in "ai" or word.odds.person > 0.3)
+
+
+def _with_initials(text: str, every: list[_Word], index: int, type: str) -> int:
+    """The start of "J. R. Okafor" or "van Dijk", given the index of the surname."""
+    start = every[index].start
+    if type != "PERSON":
+        return start
+    for word in reversed(every[max(index - 6, 0) : index]):
+        if text[word.end : start] not in (" ", ". ", ".") and word.text != ".":
+            break
+        if word.text != ".":
+            initial = len(word.text) == 1 and (
+                word.odds.person > 0.3 or (word.text.isupper() and text[word.end] == ".")
+            )
+            if not initial and not (word.folded in PARTICLES and word.odds.person > 0.1) or word.folded in SUFFIXES:
+                break
+            start = word.start
+    return start

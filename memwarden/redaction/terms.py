@@ -1,0 +1,121 @@
+"""Normal forms: when two spellings are one value, and what a value can be searched by.
+
+Stored digests are made from these forms, so a change here is a change of stored format.
+"""
+
+import ipaddress
+import re
+import unicodedata
+from functools import cache
+
+from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES
+from memwarden.redaction.text import EMAIL, LETTER, PIECE, View, fold, squash
+
+_NUMBERS = ("CARD", "IBAN", "GOV_ID", "ACCOUNT")
+_NOT_SEARCHED = TITLES | PARTICLES | SUFFIXES | {"the", "of", "and", "at", "in", "on", "s"}
+_EXTENSION = re.compile(r"(?<=\d)[ ,]*(?:x|ext\.?|extension) ?(\d{1,6})$", re.IGNORECASE)
+_WORD = re.compile(rf"{LETTER}+(?:'(?![sS]\b){LETTER}+)?|{PIECE.pattern}")
+_COMPOUND = re.compile(r"(?<![^\W_])[^\W_]++(?:[-./:_]{1,2}[^\W_]++){0,15}")
+_GROUP = re.compile(r"\+?[^\W_]+")
+_GROUP_GAP = re.compile(r"[ ()./-]{1,3}")
+_DIGIT = re.compile(r"\d")
+_MOST_GROUPS = 9  # the longest IBAN, in fours
+
+
+def canonical(type: str, value: str) -> str:
+    """Equal for the spellings of one value, and different for different values."""
+    if type == "SECRET":
+        return value
+    plain = " ".join(View(value).text.split())
+    if type == "PHONE":
+        country, national = phone_parts(plain)
+        extension = f"x{match[1]}" if (match := _EXTENSION.search(plain)) else ""
+        if national:
+            return (national if country in ("", "1") else f"+{country} {national}") + extension
+    if type in _NUMBERS and (letters := squash(plain)):
+        return letters
+    if type == "IP" and (address := ip_address(plain)):
+        return address
+    return unicodedata.normalize("NFC", plain.replace("İ", "i").replace("ı", "i").casefold())
+
+
+def lookup_terms(type: str, value: str) -> list[str]:
+    """What a stored value can be searched by."""
+    plain = View(value).text.strip()
+    if type in ("PERSON", "LOCATION", "ADDRESS"):
+        every = [squash(word) for word in _WORD.findall(plain)]
+        terms = [term for term in every if term not in _NOT_SEARCHED and (len(term) > 1 or not term.isascii())] or every
+    elif type == "PHONE":
+        terms = [phone_parts(plain)[1]]
+    elif type == "EMAIL":
+        terms = [fold(plain)]
+    else:
+        terms = [(type == "IP" and ip_address(plain)) or squash(plain)]
+    return list(dict.fromkeys(filter(None, terms)))
+
+
+def query_terms(text: str) -> list[tuple[int, int, str]]:
+    """(start, end, term) for each word, and each run that could be a number or an e-mail address. They may overlap."""
+    view = View(text)
+    plain = view.text
+    found = [(*match.span(), squash(match[0])) for match in _WORD.finditer(plain)]
+    if "@" in plain:
+        found += [(*match.span(), fold(match[0])) for match in EMAIL.finditer(plain)]
+    if _DIGIT.search(plain):
+        for match in _COMPOUND.finditer(plain):
+            if _DIGIT.search(match[0]):
+                found.append((*match.span(), ip_address(match[0]) or squash(match[0])))
+        found += _number_terms(plain)
+    return sorted({(*view.original(start, end), term) for start, end, term in found if term})
+
+
+def _number_terms(text: str) -> list[tuple[int, int, str]]:
+    """Each run of neighbouring groups with digits, as it stands and as a phone number."""
+    groups = list(_GROUP.finditer(text))
+    found = []
+    for index, first in enumerate(groups):
+        if len(first[0]) > 4 and not _DIGIT.search(first[0]):
+            continue
+        end = first.start()
+        for last in groups[index : index + _MOST_GROUPS]:
+            if last is not first and not _GROUP_GAP.fullmatch(text, end, last.start()):
+                break
+            if len(last[0]) > 4 and not _DIGIT.search(last[0]):
+                break
+            end = last.end()
+            run = text[first.start() : end]
+            if len(_DIGIT.findall(run)) >= 5 and (_DIGIT.search(last[0]) or len(last[0]) < 3):
+                letters = squash(run)
+                found.append((first.start(), end, letters))
+                if 7 <= len(letters) <= 17 and letters.isdigit():
+                    found.append((first.start(), end, phone_parts(run)[1]))
+    return found
+
+
+def phone_parts(value: str) -> tuple[str, str]:
+    """The country code, if one is written, and the national significant digits."""
+    digits = "".join(_DIGIT.findall(_EXTENSION.sub("", value)))
+    if value.lstrip("( ").startswith("+") or (digits.startswith("00") and len(digits) > 10):
+        digits = digits.lstrip("0")
+        for length in (1, 2, 3):
+            if digits[:length] in _country_codes():
+                return digits[:length], digits[length:].lstrip("0")
+    if len(digits) == 11 and digits[0] == "1":
+        return "1", digits[1:]
+    return "", digits.lstrip("0")
+
+
+@cache
+def _country_codes() -> frozenset[str]:
+    import phonenumbers
+
+    return frozenset(map(str, phonenumbers.COUNTRY_CODE_TO_REGION_CODE))
+
+
+def ip_address(value: str) -> str | None:
+    if value.count(".") != 3 and value.count(":") < 2:
+        return None
+    try:
+        return str(ipaddress.ip_address(value))
+    except ValueError:
+        return None

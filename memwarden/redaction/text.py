@@ -1,0 +1,154 @@
+"""Reading text the way a person would: through escapes, odd spaces, accents and letter case."""
+
+import html
+import re
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import lru_cache
+from urllib.parse import unquote
+
+TOKEN = re.compile(r"\{\{(?:[A-Z][A-Z0-9_]{0,63}_\d{1,9}|ERASED)\}\}")
+PLACEHOLDER = "\ufffc"  # stands for a literal token in a view
+
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0de3\u0e31-\u0e3a\u0e47-\u0e4e"
+_IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so each one counts as a word
+LETTER = rf"(?:[^\W\d_{_IDEOGRAPHS}]|[{_MARKS}])"
+PIECE = re.compile(rf"{LETTER}+|\d+|[{_IDEOGRAPHS}]")
+EMAIL = re.compile(
+    rf"(?<![^\W{_IDEOGRAPHS}])[^\W{_IDEOGRAPHS}](?:[^\W{_IDEOGRAPHS}]|[.+%-]|(?<=[A-Za-z])'(?=\w)){{0,63}}+"
+    rf"@(?:[\w-]{{1,63}}\.){{1,8}}(?:xn--[a-z0-9]+|[A-Za-z]{{2,24}}|[а-я]{{2,6}})(?![A-Za-z])"
+)
+
+_DISGUISED = re.compile(
+    rf"{TOKEN.pattern}|\\u[dD][89abAB]\w\w\\u[dD]\w{{3}}|\\u[0-9a-fA-F]{{4}}|\\[nrt\"/\\]"
+    r"|%[2-7][0-9A-F]|%[23][a-f]|%0[9AD]|%[CD][0-9A-F]%[89AB][0-9A-F]|%E[0-9A-F](?:%[89AB][0-9A-F]){2}"
+    r"|%[cd][0-9a-f]%[89ab][0-9a-f]|&#?\w{2,8};|[^\W\d][\u0300-\u036f\u1160-\u11ff\u3099\u309a]{1,8}|[^\0-\x7f]"
+)
+_WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\(?![nrt\"])")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
+_ASCII_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
+_PLAIN = {**dict.fromkeys("‘’ʼ′", "'"), **dict.fromkeys("“”„", '"'), **dict.fromkeys("‐‑‒–−", "-"), "∆": "Δ"}
+_PLAIN |= {"\u2028": "\n", "\u2029": "\n", "\x85": "\n", PLACEHOLDER: " "}
+_UNACCENTED = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "ı": "i", "ħ": "h", "ʼ": "'"}
+)
+
+
+class View:
+    """A text with its JSON, URL and HTML escapes decoded, its odd characters made plain and its tokens hidden."""
+
+    __slots__ = ("_changes", "_starts", "text", "tokens")
+
+    def __init__(self, original: str) -> None:
+        self.text = original
+        self.tokens: list[tuple[int, int]] = []  # in the original
+        self._starts: list[int] = []
+        self._changes: list[tuple[int, int, int]] = []  # end in the view, start and end in the original
+        if not original.isascii() or has_escapes(original) or "{{" in original:
+            self._decode(original)
+
+    def _decode(self, original: str) -> None:
+        paths = "\\" in original and _WINDOWS_PATH.search(original)
+        parts, done, length = [], 0, 0
+        for match in _DISGUISED.finditer(original):
+            old = match[0]
+            if old[0] == "{":
+                self.tokens.append(match.span())
+            new = old if paths and old in (r"\n", r"\r", r"\t") else _decoded(old)
+            if new != old:
+                length += match.start() - done
+                parts += original[done : match.start()], new
+                self._starts.append(length)
+                length, done = length + len(new), match.end()
+                self._changes.append((length, *match.span()))
+        self.text = "".join(parts) + original[done:]
+
+    def original(self, start: int, end: int) -> tuple[int, int]:
+        """Where a non-empty range of the view lies in the original."""
+        return (self._source(start)[0], self._source(end - 1)[1]) if self._starts else (start, end)
+
+    def _source(self, index: int) -> tuple[int, int]:
+        if not (count := bisect_right(self._starts, index)):
+            return index, index + 1
+        view_end, start, end = self._changes[count - 1]
+        return (start, end) if index < view_end else (end + index - view_end, end + index - view_end + 1)
+
+
+def has_escapes(text: str) -> bool:
+    return "\\" in text or "%" in text or ("&" in text and ";" in text)
+
+
+def _decoded(old: str) -> str:
+    if old[0] == "{":
+        return PLACEHOLDER
+    if old.startswith("\\u"):
+        new = " " if len(old) > 6 else chr(int(old[2:], 16))
+    elif old[0] == "\\":
+        new = {"n": "\n", "r": "\r", "t": "\t"}.get(old[1], old[1])
+    elif old[0] == "%":
+        new = unquote(old)
+    else:
+        new = html.unescape(old) if old[0] == "&" else unicodedata.normalize("NFC", old)
+    return new if new.isascii() else "".join(map(_plain, new))
+
+
+@lru_cache(maxsize=4096)
+def _plain(character: str) -> str:
+    category = unicodedata.category(character)
+    if category == "Cf" or "\ufe00" <= character <= "\ufe0f":  # invisible
+        return ""
+    if category in ("Zs", "Cs", "No"):
+        return " "
+    if category == "Nd":
+        return str(unicodedata.digit(character))
+    if character in _PLAIN:
+        return _PLAIN[character]
+    return unicodedata.normalize("NFKC", character) if category[0] == "L" or character >= "\uff00" else character
+
+
+def fold(text: str) -> str:
+    """Lower case, without accents. It works character by character, so the fold of a part is a part of the fold."""
+    if not text.isascii():
+        text = _NOT_ASCII.sub(lambda match: "".join(map(_folded, match[0])), text)
+    return text.lower()
+
+
+def squash(text: str) -> str:
+    """The folded letters and digits alone."""
+    if not text.isascii():
+        text = _NOT_ASCII.sub(lambda match: "".join(map(_squashed, match[0])), text)
+    return text.encode().lower().translate(None, _ASCII_PUNCTUATION).decode()
+
+
+@lru_cache(maxsize=4096)
+def _folded(character: str) -> str:
+    plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", _plain(character)).casefold())
+    return "".join(part for part in plain if not unicodedata.combining(part)).translate(_UNACCENTED)
+
+
+@lru_cache(maxsize=4096)
+def _squashed(character: str) -> str:
+    return "".join(filter(str.isalnum, _folded(character))) if PIECE.match(_plain(character)) else ""
+
+
+def windows(text: str, size: int, margin: int) -> Iterator[tuple[int, int, int, int]]:
+    """Cut a text into parts of about `size`: (context start, start, end, context end), each at a break if one is near."""
+    start = 0
+    while start < len(text):
+        end = _next_break(text, start + size)
+        yield (
+            (_next_break(text, start - margin, margin // 2) if start else 0),
+            start,
+            end,
+            _next_break(text, end + margin),
+        )
+        start = end
+
+
+_BREAK = re.compile(r"[\s,;<>\"]")
+
+
+def _next_break(text: str, position: int, reach: int = 8192) -> int:
+    match = _BREAK.search(text, position, position + reach)
+    return match.start() if match else min(position + reach, len(text))
