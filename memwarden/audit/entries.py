@@ -91,25 +91,31 @@ def body_of(entry: Entry) -> bytes:
     return body
 
 
+def decision_of(leaf: bytes) -> Json:
+    """The fields of a leaf up to `allowed`, without the cost of parsing the rest. No JSON string holds a bare quote."""
+    fields: Json = orjson.loads(leaf[: leaf.index(b',"policy_id":')] + b"}}")
+    return fields
+
+
 def _fields(entry: Entry) -> Json:
     return {
         "id": entry.id,
         "timestamp": rfc3339(entry.at),
         "agent_id": entry.agent_id,
-        "roles": list(entry.roles),
-        "credential": entry.credential,
         "operation": entry.operation,
         "action": entry.action,
-        "memory_type": entry.memory_type,
-        "memory_ids": list(entry.memory_ids),
-        "subjects": list(entry.subjects),
-        "result_count": entry.result_count,
         "policy_evaluation": {
             "allowed": bool(entry.allowed),
             "policy_id": entry.policy_id,
             "policy_version": entry.policy_version,
             "denied_reason": entry.denied_reason,
         },
+        "roles": list(entry.roles),
+        "credential": entry.credential,
+        "memory_type": entry.memory_type,
+        "memory_ids": list(entry.memory_ids),
+        "subjects": list(entry.subjects),
+        "result_count": entry.result_count,
         "checks": list(entry.checks),
         "commitment": entry.commitment,
         "facts": entry.facts,

@@ -1,37 +1,33 @@
 """What filters look entries up by. All of it is derived from the leaves, so `verify` can derive it again."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from datetime import datetime
+from functools import lru_cache
 from hashlib import sha256
 
 import orjson
 from sqlalchemy import text
 
+from memwarden.audit.tables import BY_MEMORY, BY_SUBJECT
 from memwarden.database import Transaction
 from memwarden.model import Json, to_micros
 
 MAX_KEY_LENGTH = 200
 COLUMNS = ("id", "at", "agent_id", "operation", "action", "allowed")
+TERMS = {"memory_ids": BY_MEMORY, "subjects": BY_SUBJECT}
 _USING = frozenset({"read", "search", "search_all"})
 
-# A batch travels as one JSON value, which costs a fraction of a statement for each row. The key says: PostgreSQL?
-_PAIRS = {
-    False: "SELECT term.key, place.value FROM json_each(:batch) term, json_each(term.value) place",
-    True: "SELECT term.key, CAST(place AS bigint) "
-    "FROM json_each(CAST(:batch AS json)) term, json_array_elements_text(term.value) place",
+# A batch travels as one JSON object, {term: [2 * position + used]}, which is far cheaper than a statement for each row.
+_FROM_JSON = {
+    "sqlite": "SELECT term.key, mark.value >> 1, mark.value & 1 "
+    "FROM json_each(:batch) term, json_each(term.value) mark",
+    "postgresql": "SELECT term.key, CAST(mark AS bigint) >> 1, CAST(mark AS bigint) & 1 "
+    "FROM json_each(CAST(:batch AS json)) term, json_array_elements_text(term.value) mark",
 }
-_COUNTS = {
-    False: "SELECT key, value FROM json_each(:batch) WHERE true",
-    True: "SELECT key, CAST(value AS bigint) FROM json_each_text(CAST(:batch AS json))",
-}
-_ADD_UP = "ON CONFLICT (term) DO UPDATE SET uses = audit_uses.uses + excluded.uses"
 _INSERTS = {
-    postgresql: (
-        text(f"INSERT INTO audit_by_memory (term, position) {_PAIRS[postgresql]}"),
-        text(f"INSERT INTO audit_by_subject (term, position) {_PAIRS[postgresql]}"),
-        text(f"INSERT INTO audit_uses (term, uses) {_COUNTS[postgresql]} {_ADD_UP}"),
-    )
-    for postgresql in (False, True)
+    (dialect, field): text(f"INSERT INTO {table.name} (term, position, used) {rows}")
+    for dialect, rows in _FROM_JSON.items()
+    for field, table in TERMS.items()
 }
 
 
@@ -44,9 +40,12 @@ def key(name: str) -> str:
 
 def keys(names: list[str]) -> set[str]:
     joined = "".join(names)
-    if joined.isascii() and joined.isprintable() and max(map(len, names), default=0) <= MAX_KEY_LENGTH:
-        return set(names)
+    if joined.isascii() and joined.encode().isalnum() and max(map(len, names)) <= MAX_KEY_LENGTH:
+        return set(names)  # the usual ids, checked all at once
     return set(map(key, names))
+
+
+_repeated_key = lru_cache(maxsize=1024)(key)
 
 
 def columns(entry: Json) -> tuple[str, int, str, str, str, int]:
@@ -54,9 +53,9 @@ def columns(entry: Json) -> tuple[str, int, str, str, str, int]:
     return (
         entry["id"],
         to_micros(datetime.fromisoformat(entry["timestamp"])),
-        key(entry["agent_id"]),
-        key(entry["operation"]),
-        key(entry["action"]),
+        _repeated_key(entry["agent_id"]),
+        _repeated_key(entry["operation"]),
+        _repeated_key(entry["action"]),
         int(entry["policy_evaluation"]["allowed"]),
     )
 
@@ -66,18 +65,13 @@ def is_use(entry: Json) -> bool:
 
 
 def add(tx: Transaction, entries: list[Json]) -> None:
-    """Index parsed leaves by memory and by subject, and count their uses of each memory."""
-    by_memory: defaultdict[str, list[int]] = defaultdict(list)
-    by_subject: defaultdict[str, list[int]] = defaultdict(list)
-    uses: Counter[str] = Counter()
-    for entry in entries:
-        index, memories = entry["index"], keys(entry["memory_ids"])
-        for term in memories:
-            by_memory[term].append(index)
-        for term in keys(entry["subjects"]):
-            by_subject[term].append(index)
-        if is_use(entry):
-            uses.update(memories)
-    for statement, batch in zip(_INSERTS[tx.is_postgresql], (by_memory, by_subject, uses), strict=True):
+    """Index parsed leaves by memory and by subject."""
+    for field in TERMS:
+        batch: defaultdict[str, list[int]] = defaultdict(list)
+        for entry in entries:
+            mark = 2 * entry["index"] + is_use(entry)
+            for term in keys(entry[field]):
+                batch[term].append(mark)
         if batch:
+            statement = _INSERTS["postgresql" if tx.is_postgresql else "sqlite", field]
             tx.run(statement, batch=orjson.dumps(batch, option=orjson.OPT_SORT_KEYS).decode())

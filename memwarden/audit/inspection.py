@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Iterator
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from operator import attrgetter
 from typing import Any
 
@@ -11,11 +11,13 @@ from sqlalchemy import Table, bindparam, select, tuple_
 
 from memwarden.audit import indexes
 from memwarden.audit.checkpoints import Checkpoint, Verifier, open_checkpoint
+from memwarden.audit.entries import decision_of
 from memwarden.audit.replay import Replay, Report
-from memwarden.audit.tables import BY_MEMORY, BY_SUBJECT, CHECKPOINTS, ENTRIES
+from memwarden.audit.tables import CHECKPOINTS, ENTRIES
 from memwarden.audit.writer import Head
 from memwarden.database import Database
 from memwarden.errors import VerificationFailed
+from memwarden.model import Json
 
 PAGE = 512
 
@@ -30,17 +32,18 @@ def verify(database: Database, verifier: Verifier, head: Head, given: Checkpoint
     4. With `terms`: the indexes by memory and by subject hold what the leaves give, and nothing else.
     """
     replay, sums = Replay(), _TermSums() if terms else None
-    rows = (row for page in _pages(database, ENTRIES, head.size) for row in page)
-    rest = (_leaf(row) for row in rows)
+    rows = chain.from_iterable(_pages(database, ENTRIES, head.size))
+    rest = (row[-1] for row in rows if type(row[-1]) is bytes)
     newest = Checkpoint(head.origin, head.size, head.root)
     kept = _kept(database, verifier, head.size)
     for checkpoint in heapq.merge(kept, [newest], [given] if given else [], key=attrgetter("size")):
-        for row in islice(rows, checkpoint.size - replay.tree.size):
-            _check_row(row, replay, rest, sums)  # 1, 2
+        _check_rows(islice(rows, checkpoint.size - replay.tree.size), replay, rest, sums)  # 1, 2
         if checkpoint is given and given.origin != head.origin:
             _hold_to_earlier(database, replay, given)
         else:
             replay.hold_to(checkpoint)  # 3
+    if replay.last != head.last:
+        raise VerificationFailed("The log's head was edited: it does not record the hash of the last entry.")
     if sums is not None:
         sums.check(database, head.size)  # 4
     notes = []
@@ -48,27 +51,25 @@ def verify(database: Database, verifier: Verifier, head: Head, given: Checkpoint
         notes.append("No checkpoint from elsewhere was given, so a rollback of the whole database would not show.")
     elif given.origin != head.origin:
         notes.append("The checkpoint is from before a restore. The log has a new origin, and all that it signed.")
+    if not terms:
+        notes.append("The indexes that filter by memory and by subject were not checked.")
     return replay.report(head.origin, notes)
 
 
-def _leaf(row: Row) -> bytes:
-    leaf = row[-1]  # SQLite lets an editor store any type
-    return leaf if type(leaf) is bytes else str(leaf).encode()
-
-
-def _check_row(row: Row, replay: Replay, rest: Iterator[bytes], sums: "_TermSums | None") -> None:
-    index, leaf = replay.tree.size, _leaf(row)
-    if replay.add(leaf, rest) != row[-2]:
-        raise VerificationFailed(f"Entry {index} was edited: it does not have the hashes that were stored with it.")
-    try:
-        entry = orjson.loads(row[-1])
-        intact = row[0] == index and row[1:-2] == indexes.columns(entry) and leaf is row[-1]
-        if sums is not None:
-            sums.add(index, entry["memory_ids"], entry["subjects"])
-    except (ValueError, LookupError, TypeError, AttributeError):
-        intact = False
-    if not intact:
-        raise VerificationFailed(f"Entry {index} was edited: its row and its leaf disagree, so filters would mislead.")
+def _check_rows(rows: Iterator[Row], replay: Replay, rest: Iterator[bytes], sums: "_TermSums | None") -> None:
+    for index, row in enumerate(rows, replay.tree.size):
+        leaf = row[-1]
+        if type(leaf) is not bytes:
+            raise VerificationFailed(f"Entry {index} was edited: it is no longer stored as bytes.")
+        if replay.add(leaf, rest) != row[-2]:
+            raise VerificationFailed(f"Entry {index} was edited: it does not have the hashes that were stored with it.")
+        try:
+            entry = decision_of(leaf) if sums is None else sums.add(orjson.loads(leaf))
+            intact = row[0] == index and row[1:-2] == indexes.columns(entry)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            intact = False
+        if not intact:
+            raise VerificationFailed(f"Entry {index} was edited: its row and leaf disagree, so filters would mislead.")
 
 
 def _hold_to_earlier(database: Database, replay: Replay, given: Checkpoint) -> None:
@@ -112,21 +113,23 @@ def _pages(database: Database, table: Table, stop: int, rows: int = PAGE) -> Ite
 
 
 class _TermSums:
-    """Compares two sets of (term, index) pairs that come in different orders, by the sums of their hashes.
+    """Compares two sets of index rows that come in different orders, by the sums of their hashes.
 
     Python keys the hash of a string afresh in each process, so whoever edited an index could not aim at the sum.
     """
 
     def __init__(self) -> None:
-        self._memories = self._subjects = 0
+        self._sums = dict.fromkeys(indexes.TERMS, 0)
 
-    def add(self, index: int, memory_ids: list[str], subjects: list[str]) -> None:
-        self._memories += sum(map(hash, zip(indexes.keys(memory_ids), repeat(index))))
-        self._subjects += sum(map(hash, zip(indexes.keys(subjects), repeat(index))))
+    def add(self, entry: Json) -> Json:
+        index, used = repeat(entry["index"]), repeat(indexes.is_use(entry))
+        for field in self._sums:
+            self._sums[field] += sum(map(hash, zip(indexes.keys(entry[field]), index, used, strict=False)))
+        return entry
 
     def check(self, database: Database, stop: int) -> None:
-        for table, expected in ((BY_MEMORY, self._memories), (BY_SUBJECT, self._subjects)):
-            if sum(sum(map(hash, page)) for page in _pages(database, table, stop, 8 * PAGE)) != expected:
+        for field, table in indexes.TERMS.items():
+            if sum(sum(map(hash, page)) for page in _pages(database, table, stop, 8 * PAGE)) != self._sums[field]:
                 raise VerificationFailed(
                     f"The entries are intact, but the index {table.name} was edited, so filters would mislead. "
                     "Work from `memwarden audit export` until a backup is restored."

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 import orjson
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import bindparam, func, insert, select
 
 from memwarden.audit import inspection, writer
 from memwarden.audit.checkpoints import Signer, open_checkpoint
@@ -27,7 +27,7 @@ from memwarden.audit.merkle import (
 )
 from memwarden.audit.queries import Query, cursor_for
 from memwarden.audit.replay import Report
-from memwarden.audit.tables import ENTRIES, USES, WAITING
+from memwarden.audit.tables import BY_MEMORY, ENTRIES, WAITING
 from memwarden.database import Database, Transaction, among
 from memwarden.errors import Invalid, NotFound, VerificationFailed
 from memwarden.model import Json, rfc3339
@@ -37,7 +37,11 @@ SCAN_PAGE = 256
 
 _APPEND = insert(WAITING).values({name: bindparam(name) for name in ("id", "body", "tag")}).inline()
 _ANY_WAITING = select(WAITING.c.arrival).order_by(WAITING.c.arrival).limit(1)
-_USES = select(USES).where(among(USES.c.term, "terms"))
+_USES = (
+    select(BY_MEMORY.c.term, func.count())
+    .where(among(BY_MEMORY.c.term, "terms"), BY_MEMORY.c.used == 1)
+    .group_by(BY_MEMORY.c.term)
+)
 _HASHES = select(ENTRIES.c.position, ENTRIES.c.hashes).where(among(ENTRIES.c.position, "positions"))
 _LEAF = select(ENTRIES.c.leaf).where(ENTRIES.c.position == bindparam("index"))
 _EVERYTHING = Filter()
@@ -94,7 +98,7 @@ class AuditLog:
         """For each memory, how many allowed reads and searches have returned it; 0 for none."""
         self.extend()
         terms = {memory_id: key(memory_id) for memory_id in memory_ids}
-        found = dict(self._database.all(_USES, terms=list(terms.values())))
+        found: dict[str, int] = dict(self._database.all(_USES, terms=list(terms.values())))
         return {memory_id: found.get(term, 0) for memory_id, term in terms.items()}
 
     def activity(self, filter: Filter, bucket_micros: int) -> list[Json]:
@@ -148,10 +152,10 @@ class AuditLog:
             "checkpoint": head.note if new == head.size else None,
         }
 
-    def verify(self, checkpoint: str | bytes | None = None, *, indexes: bool = True) -> Report:
+    def verify(self, checkpoint: str | bytes | None = None, *, indexes: bool = False) -> Report:
         """Recompute the log from its leaves, and hold it to its own checkpoints and to one that was kept elsewhere.
 
-        Without `indexes`, the indexes by memory and by subject are left out, which is about twice as fast.
+        `indexes` also checks the indexes by memory and by subject, which takes up to three times as long.
         """
         verifier = self._signer.verifier
         given = None if checkpoint is None else open_checkpoint(checkpoint, verifier)
@@ -177,7 +181,9 @@ class AuditLog:
 
     def _hashes(self, spans: list[Span]) -> list[bytes]:
         parts = [subtrees(span) for span in spans]
-        stored = dict(self._database.all(_HASHES, positions=[last for part in parts for last, _ in part]))
+        stored: dict[int, bytes] = dict(
+            self._database.all(_HASHES, positions=[last for part in parts for last, _ in part])
+        )
         return [
             root_of([_stored(last, stored.get(last))[height * HASH_BYTES :][:HASH_BYTES] for last, height in part])
             for part in parts

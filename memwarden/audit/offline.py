@@ -31,12 +31,15 @@ def verify_export(
         raise Invalid("A checkpoint can only be checked with its verifier key. `memwarden audit key` prints it.")
     signed = None if checkpoint is None or verifier is None else open_checkpoint(checkpoint, verifier)  # 1
     replay, leaves = Replay(), _leaves(lines)
-    if signed is not None:
-        for leaf in islice(leaves, signed.size):
+    try:
+        if signed is not None:
+            for leaf in islice(leaves, signed.size):
+                replay.add(leaf, leaves)  # 2
+            replay.hold_to(signed)  # 3
+        for leaf in leaves:
             replay.add(leaf, leaves)  # 2
-        replay.hold_to(signed)  # 3
-    for leaf in leaves:
-        replay.add(leaf, leaves)  # 2
+    except VerificationFailed as failure:
+        raise VerificationFailed(f"{failure} Entries count from 0, so entry N is line N+1 of an export.") from None
     notes = []
     if signed is None:
         notes.append("No checkpoint was given, so no signature was checked: a rewritten or cut-off end would not show.")

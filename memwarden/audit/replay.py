@@ -32,14 +32,16 @@ class Replay:
         self.tree = Tree()
         self.signed = 0
         self.checkpoints = 0
-        self._last = NO_LEAF
+        self.last = NO_LEAF
 
     def add(self, leaf: bytes, rest: Iterator[bytes]) -> bytes:
         """Take the next leaf, and return the hashes that it completes. `rest` is read only to explain a failure."""
-        if not leaf.startswith(OPENING % (self.tree.size, hexlify(self._last))):
+        if not leaf.startswith(OPENING % (self.tree.size, hexlify(self.last))):
             raise VerificationFailed(_explain(self.tree.size, leaf, rest))
-        self._last = leaf_hash(leaf)
-        return self.tree.add(self._last)
+        if not leaf.endswith(b"}"):
+            raise VerificationFailed(f"Entry {self.tree.size} was cut short or edited: it does not end like an entry.")
+        self.last = leaf_hash(leaf)
+        return self.tree.add(self.last)
 
     def hold_to(self, checkpoint: Checkpoint) -> None:
         """Call when the checkpoint's size is reached, or when the leaves have run out before it."""
@@ -69,7 +71,7 @@ def _opening(leaf: bytes) -> tuple[int | None, bytes | None]:
 def _explain(expected: int, leaf: bytes, rest: Iterator[bytes]) -> str:
     index, _ = _opening(leaf)
     if index is None:
-        return f"Entry {expected} was edited, or is not an audit entry of format 1."
+        return f"Entry {expected} was edited, or is not a line as `memwarden audit export` writes it."
     following = next(rest, b"")
     next_index, next_previous = _opening(following)
     if index == expected:  # the link is broken: the next leaf says which side of it changed

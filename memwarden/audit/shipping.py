@@ -21,7 +21,7 @@ S3_SECONDS = 10
 
 
 def ship(checkpoint: str, destination: str, retain_days: int) -> str:
-    """Store a checkpoint in a folder or under `s3://bucket/prefix`, and return where. Only S3 enforces `retain_days`."""
+    """Store a checkpoint in a folder or under `s3://bucket/prefix`, and return where. Only S3 enforces retention."""
     if not 1 <= retain_days <= MAX_RETAIN_DAYS:
         raise Invalid(f"A shipped checkpoint is retained for 1 to {MAX_RETAIN_DAYS} days.")
     origin, size, _ = read_unverified(checkpoint)

@@ -37,24 +37,18 @@ ENTRIES = Table(
     ),
 )
 
-# Which entries name a memory, and which a subject.
+# Which entries name a memory, and which a subject. `used` is 1 for an allowed read or search. It is part of the key so
+# that uses are counted from the index alone.
 BY_MEMORY, BY_SUBJECT = (
     Table(
         name,
         MEMORY,
         Column("term", _KEY, primary_key=True),
         Column("position", BigInteger, primary_key=True),
+        Column("used", BigInteger, primary_key=True),
         sqlite_with_rowid=False,
     )
     for name in ("audit_by_memory", "audit_by_subject")
-)
-
-USES = Table(
-    "audit_uses",
-    MEMORY,
-    Column("term", _KEY, primary_key=True),
-    Column("uses", BigInteger, nullable=False),
-    sqlite_with_rowid=False,
 )
 
 # One row: the newest checkpoint, the right edge of its tree, and the hash of its last leaf.
@@ -84,7 +78,6 @@ _REFUSED = {
     "audit_by_subject": ("UPDATE", "DELETE"),
     "audit_checkpoints": ("UPDATE", "DELETE"),
     "audit_head": ("DELETE",),
-    "audit_uses": ("DELETE",),
 }
 
 

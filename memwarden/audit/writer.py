@@ -26,10 +26,11 @@ BATCH_BYTES = 1024 * 1024
 KEEP_EVERY = 4096  # entries between the checkpoints that the log keeps unasked
 
 _LOCK = "memwarden audit log"
-# One statement, so that the head and the last entry are read at the same moment.
+# One statement, so that the head, the last entry and the last checkpoint are read at the same moment.
 _STATE = select(
     *(select(column).scalar_subquery() for column in (HEAD.c.note, HEAD.c.peaks, HEAD.c.last)),
     select(func.max(ENTRIES.c.position)).scalar_subquery(),
+    select(func.max(CHECKPOINTS.c.size)).scalar_subquery(),
 )
 _NEXT = select(WAITING).order_by(WAITING.c.arrival).limit(bindparam("limit"))
 _DEQUEUE = delete(WAITING).where(among(WAITING.c.arrival, "arrivals"))
@@ -53,11 +54,11 @@ class Head:
 
 def read_head(tx: Transaction, signer: Signer) -> Head | None:
     """The head, checked against its signature. None for a log that has not started."""
-    [(note, packed, last, newest)] = tx.all(_STATE)
-    if note is None and newest is None:
+    [(note, packed, last, newest, kept)] = tx.all(_STATE)
+    if note is None and newest is None and kept is None:
         return None
     if note is None:
-        raise _damaged("The log has entries, but its signed head was removed.")
+        raise _damaged("The log's signed head was removed.")
     try:
         signed = open_checkpoint(note, signer.verifier)
     except VerificationFailed:
@@ -70,6 +71,8 @@ def read_head(tx: Transaction, signer: Signer) -> Head | None:
         raise _damaged(
             f"Entries from {signed.size} on are not signed: they were inserted, or the head was rolled back."
         )
+    if kept is not None and not (isinstance(kept, int) and kept <= signed.size):
+        raise _damaged(f"The log was rolled back to {signed.size} entries: it keeps a checkpoint for more.")
     return Head(note, *signed, peaks, last)
 
 
@@ -87,7 +90,10 @@ def extend(tx: Transaction, signer: Signer) -> tuple[int, bool]:
     rows, entries, taken = [], [], 0
     for arrival, _, body, tag in waiting:
         if not (type(body) is type(tag) is bytes and hmac.compare_digest(tag, signer.tag(body))):
-            raise _damaged(f"Row {arrival} of audit_waiting was edited, or written without the signing key.")
+            raise VerificationFailed(
+                f"Row {arrival} of audit_waiting was edited, or written without the signing key, and holds up the "
+                "entries behind it. Keep a copy as evidence, then have the database's owner delete it (docs/audit.md)."
+            )
         position = tree.size
         leaf = OPENING % (position, hexlify(last)) + body[1:]
         last, entry = leaf_hash(leaf), orjson.loads(leaf)

@@ -34,10 +34,10 @@ def test_the_leaf_of_format_1_is_frozen(database, log):
     first, second = leaves_of(log)
     assert first == (
         b'{"v":1,"index":0,"previous":"' + b"0" * 64 + b'","id":"' + b"0" * 32 + b'",'
-        b'"timestamp":"2027-01-15T08:00:00Z","agent_id":"support-bot","roles":["agent"],"credential":"k1",'
-        b'"operation":"search","action":"recall","memory_type":"episodic","memory_ids":["m0"],"subjects":["s1"],'
-        b'"result_count":1,"policy_evaluation":{"allowed":true,"policy_id":"agents-read","policy_version":1,'
-        b'"denied_reason":null},"checks":["c"],"commitment":"ab","facts":{"n":1}}'
+        b'"timestamp":"2027-01-15T08:00:00Z","agent_id":"support-bot","operation":"search","action":"recall",'
+        b'"policy_evaluation":{"allowed":true,"policy_id":"agents-read","policy_version":1,"denied_reason":null},'
+        b'"roles":["agent"],"credential":"k1","memory_type":"episodic","memory_ids":["m0"],"subjects":["s1"],'
+        b'"result_count":1,"checks":["c"],"commitment":"ab","facts":{"n":1}}'
     )
     assert json.loads(second)["previous"] == leaf_hash(first).hex()
 
@@ -75,14 +75,25 @@ def test_batches_keep_the_order_of_arrival(database, log, monkeypatch, limit):
 
 def test_awkward_names_stay_one_ascii_line_and_can_be_found(database, log):
     long = random.Random(1).randbytes(5000).hex()
-    names = ["a\nb\r", "\u2028\u2029\x85", "nul\0", "Zoë 🙂", "'; --%s :x", '"\\', "", long, long + "x"]
+    names = [
+        "a\nb\r",
+        "\u2028\u2029\x85",
+        "nul\0",
+        "Zoë 🙂",
+        "'; --%s :x",
+        '"\\',
+        ',"policy_id":',
+        "",
+        long,
+        long + "x",
+    ]
     record(database, [entry(0, agent_id=name, memory_ids=[name, name], subjects=[name]) for name in names])
     assert all(len(leaf.decode("ascii").splitlines()) == 1 for leaf in leaves_of(log))
     for name, field in itertools.product(names, ["agent_id", "memory_id", "subject"]):
         assert [found["agent_id"] for found in log.scan(Filter(**{field: name}))] == [name]
     assert log.uses(names) == dict.fromkeys(names, 1)
     assert log.find(Filter(agent_id="\ud800", index=10**30, since=-(10**30)))[0] == []
-    assert log.verify().entries == len(names)
+    assert log.verify().entries == log.verify(indexes=True).entries == len(names)
 
 
 def test_an_entry_that_could_not_be_indexed_is_refused_at_once(database, log):
