@@ -1,1 +1,25 @@
-"""A governance and privacy gateway in front of the memory of AI agents."""
+"""A governance and privacy gateway in front of the memory of AI agents.
+
+The public surface is these names, `memwarden.errors`, and the modules of `memwarden.gateway.integrations`.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from memwarden.errors import MemwardenError
+
+if TYPE_CHECKING:
+    from memwarden.gateway.client import AsyncClient, Client
+    from memwarden.gateway.embedded import Gateway
+    from memwarden.gateway.memory import Memory
+
+__all__ = ["AsyncClient", "Client", "Gateway", "Memory", "MemwardenError"]
+
+_HOMES = {"AsyncClient": "client", "Client": "client", "Gateway": "embedded", "Memory": "memory"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that a program with only a `Client` loads no database library and no model."""
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"memwarden.gateway.{_HOMES[name]}"), name)

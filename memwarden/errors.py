@@ -80,4 +80,5 @@ class Unavailable(MemwardenError):
 class VerificationFailed(MemwardenError):
     """A ciphertext, signature, proof or log does not check out."""
 
+    status = 503
     title = "Verification failed"

@@ -2,7 +2,7 @@ import os
 
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.servers"]
+pytest_plugins = ["tests.support.servers", "tests.support.gateway"]
 
 os.environ["OPENAI_AGENTS_DISABLE_TRACING"] = "1"
 settings.register_profile(

@@ -5,11 +5,13 @@ Driver errors never leave this module. They become `Unavailable` or `Stale`, wit
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from filelock import FileLock, Timeout
 from sqlalchemy import URL, ClauseElement, Engine, MetaData, create_engine, event, exc, make_url
 
 from memwarden.database.statements import Compiler, Row, Stale, Transaction
@@ -87,6 +89,26 @@ class Database:
             raise mine.error
         result: T = mine.result
         return result
+
+    @contextmanager
+    def exclusive(self, name: str) -> Iterator[bool]:
+        """Try for a lock that spans transactions and dies with its process. Yields whether it was free."""
+        with ExitStack() as stack:
+            try:
+                if self.path is None:
+                    loan = self.engine.raw_connection()
+                    stack.callback(loan.invalidate)  # closing the connection frees the lock
+                    connection: Any = loan.driver_connection
+                    query = "SELECT pg_try_advisory_lock(hashtextextended(%s, 0))"
+                    free = connection.execute(query, [f"memwarden {name}"]).fetchone()[0]
+                else:
+                    stack.enter_context(FileLock(self.path.with_name(f".{name}.lock"), blocking=False, mode=0o600))
+                    free = True
+            except Timeout:
+                free = False
+            except (self._driver.Error, exc.SQLAlchemyError, OSError) as error:
+                raise self._translate(error) from None
+            yield free
 
     def scrub_files(self, *, rebuild: bool = False) -> bool:
         """Clear deleted rows out of SQLite's files, and say whether that worked: a long reader can block it.

@@ -5,12 +5,12 @@ harmless.
 """
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 
 import orjson
-from sqlalchemy import BigInteger, Column, Integer, Table, Text, bindparam, func, insert, select
+from sqlalchemy import BigInteger, Column, Table, Text, bindparam, func, select
 
-from memwarden.database import LEDGER, Database, Transaction
+from memwarden.database import LEDGER, Database, Transaction, insert_new
 from memwarden.errors import Unavailable
 from memwarden.model import Json
 
@@ -19,11 +19,12 @@ FORMAT = 1
 EVENTS = Table(
     "ledger_events",
     LEDGER,
-    Column("position", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    Column("position", BigInteger, primary_key=True, autoincrement=False),
+    Column("id", Text, nullable=False, unique=True),
     Column("event", Text, nullable=False),
 )
 _LAST = select(func.coalesce(func.max(EVENTS.c.position), 0))
-_ADD = insert(EVENTS)
+_ADD = insert_new(EVENTS)
 _PAGE = select(EVENTS).where(EVENTS.c.position > bindparam("after")).order_by(EVENTS.c.position).limit(1000)
 
 
@@ -31,7 +32,7 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
         if not self.position():
-            self.append([{"type": "ledger", "id": os.urandom(16).hex()}])
+            self.append({"first": {"type": "ledger", "id": os.urandom(16).hex()}})
 
     @property
     def id(self) -> str:
@@ -41,20 +42,23 @@ class Ledger:
     def position(self) -> int:
         return int(self.database.scalar(_LAST))
 
-    def append(self, events: Sequence[Json]) -> None:
-        lines = [orjson.dumps({"format": FORMAT, **event}).decode() for event in events]
+    def append(self, events: Mapping[str, Json]) -> None:
+        """Append events in order, by id. One whose id is there already is skipped."""
+        lines = [(key, orjson.dumps({"format": FORMAT, **event}).decode()) for key, event in events.items()]
 
         def add(tx: Transaction) -> None:
             tx.lock("memwarden ledger")
             first = tx.scalar(_LAST) + 1
-            tx.run_many(_ADD, ({"position": at, "event": line} for at, line in enumerate(lines, first)))
+            tx.run_many(
+                _ADD, ({"position": at, "id": key, "event": line} for at, (key, line) in enumerate(lines, first))
+            )
 
         if lines:
             self.database.write(add)
 
     def since(self, position: int) -> Iterator[Json]:
         while rows := self.database.all(_PAGE, after=position):
-            for _, line in rows:
+            for _, _, line in rows:
                 event: Json = orjson.loads(line)
                 if event.pop("format") != FORMAT:
                     raise Unavailable("The ledger was written by a later release of memwarden. Upgrade this one.")

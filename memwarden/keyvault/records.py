@@ -6,7 +6,8 @@ without tokens, such as an audit detail, needs no vault commit of its own.
 """
 
 import threading
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import orjson
@@ -80,10 +81,13 @@ class RecordKeys:
         if bodies:
             self._epochs.write(store)
 
-    def open(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, tuple[Key, list[Value]]]:
-        """Keys and token maps, given each key's id and sorted subject handles. A shredded key is left out."""
+    def open(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, tuple[Key, Callable[[], list[Value]]]]:
+        """Keys, each with a function that opens its token map, given key ids and sorted subject handles.
+
+        A shredded key is left out.
+        """
         subjects = self._subjects.by_handle({handle for handles in wanted.values() for handle in handles})
-        opened = {}
+        opened: dict[str, tuple[Key, Callable[[], list[Value]]]] = {}
         for key_id, epoch, wrapped, map_epoch, wrapped_map in self._epochs.database.all(_OPEN, ids=list(wanted)):
             material = self._epochs.get(epoch).unwrap(RECORD_SECRETS, key_id, wrapped)
             try:
@@ -91,12 +95,13 @@ class RecordKeys:
                     material += subjects[handle].secret
             except KeyError:
                 continue
-            key, values = Key(key_id, material), []
-            if wrapped_map is not None:
-                body = self._epochs.get(map_epoch).unwrap(TOKEN_MAPS, key_id, wrapped_map)
-                values = list(map(Value._make, orjson.loads(key.open(body[_terms_end(body) :], b"token map"))))
-            opened[key_id] = key, values
+            key = Key(key_id, material)
+            opened[key_id] = key, list if wrapped_map is None else partial(self._values, key, map_epoch, wrapped_map)
         return opened
+
+    def _values(self, key: Key, epoch: int, wrapped: bytes) -> list[Value]:
+        body = self._epochs.get(epoch).unwrap(TOKEN_MAPS, key.id, wrapped)
+        return list(map(Value._make, orjson.loads(key.open(body[_terms_end(body) :], b"token map"))))
 
     def destroy(self, key_ids: Iterable[str]) -> None:
         """Shred records: destroy their secrets, token maps and blind-index entries."""
@@ -109,10 +114,10 @@ class RecordKeys:
         digests = [epoch.blind(bytes.fromhex(term)) for epoch in self._epochs.refresh() for term in terms]
         return self._epochs.database.column(_HOLDING, digests=digests, terms=len(set(terms)))
 
-    def with_values(self, after: str, before: str, limit: int) -> list[str]:
+    def with_values(self, after: str, limit: int) -> list[str]:
         """The ids of the keys that have a token map, in order."""
         ids = TOKEN_MAPS.c.id
-        return self._epochs.database.column(select(ids).where(ids > after, ids < before).order_by(ids).limit(limit))
+        return self._epochs.database.column(select(ids).where(ids > after).order_by(ids).limit(limit))
 
 
 def reindex(tx: Transaction, epoch: Epoch, bodies: Mapping[str, bytes]) -> None:

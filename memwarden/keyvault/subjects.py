@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 import orjson
 from sqlalchemy import bindparam, delete, insert, select
 
-from memwarden.database import Row, Transaction, among, insert_new, upsert
+from memwarden.database import Row, Transaction, among, upsert
 from memwarden.errors import Conflict, TooLarge, VerificationFailed
 from memwarden.keyvault.epochs import Epoch, Epochs
-from memwarden.keyvault.sealing import DIGEST_BYTES, KEY_BYTES, Key, derive, digest, new_secret
+from memwarden.keyvault.sealing import KEY_BYTES, Key, derive, digest, new_secret
 from memwarden.keyvault.tables import PROFILES, SUBJECT_KEYS
 
 MAX_IDENTIFIERS = 200
@@ -73,18 +73,6 @@ class Subjects:
             return made
 
         return found | self._epochs.write(create) if wanted else found
-
-    def stand_in(self, handle: str) -> Subject:
-        """A key that no id leads to. It takes an erased person's place on what a legal hold keeps."""
-        fingerprint = os.urandom(DIGEST_BYTES)
-        self._epochs.write(
-            lambda tx, epoch: tx.run(
-                insert_new(SUBJECT_KEYS),
-                lookup=epoch.blind(fingerprint),
-                **epoch.wrap(SUBJECT_KEYS, handle, new_secret() + fingerprint),
-            )
-        )
-        return self.by_handle([handle])[handle]
 
     def by_handle(self, handles: Iterable[str]) -> dict[str, Subject]:
         """Those of the handles whose key still exists."""

@@ -9,7 +9,7 @@ from memwarden.keyvault.epochs import Epochs
 from memwarden.keyvault.records import RecordKeys
 from memwarden.keyvault.sealing import Key, derive, digest, new_secret
 from memwarden.keyvault.subjects import Subjects
-from memwarden.keyvault.tables import CONSTANTS
+from memwarden.keyvault.tables import CONSTANTS, RECORD_SECRETS
 
 _CONSTANT = "installation"
 _SMALL_VAULT_BYTES = 16 << 20
@@ -46,8 +46,11 @@ class Vault:
         """A key that all replicas share, for what is not personal data."""
         return Key(f"service/{purpose}", self._secret)
 
+    def is_unused(self) -> bool:
+        return self.database.first(select(RECORD_SECRETS.c.id).limit(1)) is None
+
     def clear_files(self) -> bool:
-        """Clear destroyed keys out of SQLite's files, and say whether that worked."""
+        """Clear destroyed keys out of SQLite's files, and say whether that worked. A small vault is also rebuilt."""
         path = self.database.path
         return self.database.scrub_files(rebuild=path is not None and path.stat().st_size < _SMALL_VAULT_BYTES)
 

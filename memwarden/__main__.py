@@ -1,0 +1,5 @@
+"""`python -m memwarden` is the `memwarden` command."""
+
+from memwarden.gateway.cli import main
+
+raise SystemExit(main())

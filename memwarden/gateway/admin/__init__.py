@@ -1,0 +1,1 @@
+"""Actions on the policy, the audit log and the vault."""

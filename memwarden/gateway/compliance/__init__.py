@@ -1,0 +1,1 @@
+"""The compliance officer's actions. They alone cross scopes."""

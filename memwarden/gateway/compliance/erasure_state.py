@@ -1,0 +1,85 @@
+"""An erasure's progress. It holds handles, ids and counts only: the identifiers lie in a note, under the job's key."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import orjson
+from sqlalchemy import BigInteger, Column, Table, Text, select
+
+from memwarden.database import MEMORY, Database, Transaction, upsert
+from memwarden.errors import Unavailable
+from memwarden.model import Json
+
+FORMAT = 1
+IDENTIFIERS, CANARY = "erasure identifiers", "erasure canary"
+
+ERASURES = Table(
+    "erasures",
+    MEMORY,
+    Column("id", Text, primary_key=True),
+    Column("subject", Text, index=True),
+    Column("status", Text, nullable=False, index=True),
+    Column("state", Text, nullable=False),
+)
+RETIREMENTS = Table(
+    "retirements",
+    MEMORY,
+    Column("oldest_kept", BigInteger, primary_key=True, autoincrement=False),  # every earlier root key is destroyed
+    Column("retired_at", BigInteger, nullable=False),
+)
+_SAVE = upsert(ERASURES)
+
+
+@dataclass(slots=True)
+class Erasure:
+    id: str
+    subject: str | None  # a handle
+    requested_at: int
+    requested_by: str
+    entry: str  # the audit entry that the receipt proves
+    identifiers: int  # how many are searched for
+    status: str = "running"  # then held, not_found or erased
+    outcome: str = "running"  # the status to come, once the receipt is signed
+    step: str = "keep"
+    cursor: Any = None
+    swept: int = 0
+    to_sweep: int = 0
+    searched: bool = False  # the search for mentions is complete
+    subject_held: bool = False
+    # By memory id, what waits for a hold: {"then": "shred"}, {"then": "drop", "versions"} or {"then": "scrub", "plan"}
+    kept: dict[str, Json] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    readers: dict[str, Json] = field(default_factory=dict)
+    completed_at: int | None = None
+    epoch: int | None = None  # the newest root epoch when the last key was destroyed
+    files_cleared: bool = False
+    receipt: Json | None = None  # as last signed, once the erasure no longer runs
+
+    @property
+    def canary_id(self) -> str:
+        return f"{self.id}-canary"
+
+    def count(self, what: str, number: int = 1) -> None:
+        self.counts[what] = self.counts.get(what, 0) + number
+
+    def as_json(self) -> Json:
+        return {"format": FORMAT, **asdict(self)}
+
+    @classmethod
+    def from_json(cls, state: Json) -> "Erasure":
+        if state["format"] != FORMAT:
+            raise Unavailable("An erasure was recorded by a later release of memwarden. Upgrade this one.")
+        return cls(**{name: value for name, value in state.items() if name != "format"})
+
+    def save(self, tx: Transaction) -> None:
+        tx.run(_SAVE, id=self.id, subject=self.subject, status=self.status, state=orjson.dumps(self.as_json()).decode())
+
+
+def find(reader: Database | Transaction, *conditions: Any, limit: int | None = None) -> list[Erasure]:
+    """Newest first."""
+    query = select(ERASURES.c.state).where(*conditions).order_by(ERASURES.c.id.desc()).limit(limit)
+    return [Erasure.from_json(orjson.loads(state)) for state in reader.column(query)]
+
+
+def load(reader: Database | Transaction, erasure_id: str) -> Erasure | None:
+    return next(iter(find(reader, ERASURES.c.id == erasure_id)), None)

@@ -1,0 +1,247 @@
+"""An erasure, step by step. The intent is already recorded, and has fenced the subject.
+
+1. keep      Re-seal, without the subject's key, what someone else's legal hold keeps.
+2. key       Destroy the subject's key. From here on, every sealed copy of their memories is dead.
+3. rows      Delete the dead rows, and follow lineage.
+4. details   Delete their audit details and sessions, and revoke credentials that are bound to them.
+5. mentions  Clear the mentions that the blind index knows.
+6. sweep     Open every remaining record, and clear the mentions that the detector missed.
+7. notes     The same for audit details and other notes.
+8. verify    Try to read. Then record the result, and destroy the job's key.
+9. finish    Clear the database files, and sign the receipt. `erasure_worker` does this.
+
+A step does a bounded amount of work, and commits it together with the erasure's progress. So a crash resumes, and
+counts nothing twice. When a hold is lifted, `release` finishes what waited and the steps run again.
+"""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+
+from memwarden.audit import Filter
+from memwarden.database import Stale, Transaction
+from memwarden.errors import VerificationFailed
+from memwarden.gateway.compliance import mentions
+from memwarden.gateway.compliance.erasure_state import CANARY, IDENTIFIERS, Erasure
+from memwarden.gateway.compliance.readers import add_readers
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.people import matcher
+from memwarden.gateway.identity.keys import revoke_bound_to
+from memwarden.gateway.memories import sessions, shredding
+from memwarden.model import Json
+from memwarden.stores import notes, partitions, reading, writing
+from memwarden.stores.record import SealedRecord
+
+PAGE = 500
+SCRUBS_AT_ONCE = 50
+
+
+def release(access: Access, job: Erasure) -> None:
+    """Finish what was kept for a hold that has been lifted."""
+    waiting = set(job.kept) - shredding.held_in(access.parts.database, job.kept)
+    if not waiting:
+        job.step = "keep"
+        return
+    memory_id = min(waiting)
+    kept = job.kept.pop(memory_id)
+    access.stage(lambda tx: writing.withhold(tx, [memory_id], -1))
+    if kept["then"] == "shred":
+        _shred(access, job, [memory_id], despite_holds=False)
+    elif kept["then"] == "drop":
+        rows = reading.versions(access.parts.database, [memory_id])
+        _drop_versions(access, job, rows, lambda row: row.version in kept["versions"])
+    else:
+        identifiers = _identifiers(access, job)  # none after a restore: then the cuts that were planned at the time
+        plans = mentions.plans_for(access, [memory_id], matcher(identifiers, strict=True))
+        mentions.scrub(access, plans if identifiers else {memory_id: kept["plan"]})
+        job.count("mentions")
+
+
+def keep(access: Access, job: Erasure) -> None:
+    job.subject_held = job.subject is not None and access.people.partitions([job.subject])[0].holds > 0
+    if job.subject is None or job.subject_held:
+        job.step = "mentions"
+        return
+    ids = partitions.ever_in(access.parts.database, job.subject, after=job.cursor or "", limit=PAGE)
+    job.step, job.cursor = ("keep", ids[-1]) if ids else ("key", None)
+    before = reading.versions(access.parts.database, shredding.held_in(access.parts.database, ids))
+    theirs = access.parts.library.open([row for row in before if job.subject in row.handles], set())
+    without = [
+        (replace(record, subjects=tuple(h for h in record.subjects if h != job.subject)), values)
+        for record, values, *_ in theirs
+    ]
+    resealed = {(row.id, row.version): row for row in access.parts.library.seal(without)}
+    if resealed:
+        after = [resealed.get((row.id, row.version), row) for row in before]
+        access.stage_lasting(None, lambda tx: writing.rewrite(tx, before, after, despite_holds=True))
+    for memory_id, newest in {row.id: row.version for row in before}.items():
+        if versions := [version for key, version in resealed if key == memory_id]:
+            then: Json = {"then": "shred"} if newest in versions else {"then": "drop", "versions": versions}
+            _withhold(access, job, memory_id, then)
+
+
+def key(access: Access, job: Erasure) -> None:
+    if job.subject is not None:
+        access.parts.vault.subjects.destroy(job.subject)
+    job.step = "rows"
+
+
+def rows(access: Access, job: Erasure) -> None:
+    ids = partitions.ever_in(access.parts.database, job.subject, limit=PAGE) if job.subject else []
+    heads = reading.heads(access.parts.database, ids)
+    if theirs := [memory_id for memory_id, head in heads.items() if job.subject in head.record.handles]:
+        _shred(access, job, theirs, despite_holds=True)
+    elif ids:  # these are about someone else now: only the versions that were about this person go
+        _drop_versions(
+            access, job, reading.versions(access.parts.database, ids), lambda row: job.subject in row.handles
+        )
+    else:
+        job.step = "details"
+
+
+def details(access: Access, job: Erasure) -> None:
+    handle = job.subject or ""
+    entries, job.cursor = access.parts.log.find(Filter(subject=handle), 2000, job.cursor)
+    add_readers(job.readers, entries)
+    dead = [note.id for note in notes.get(access.parts.database, (entry["id"] for entry in entries))]
+    job.count("audit_details", len(dead))
+    access.stage_lasting(None, lambda tx: notes.remove(tx, dead))
+
+    def close(tx: Transaction) -> None:
+        job.count("sessions", sessions.drop_for(tx, handle))
+        job.count("credentials", revoke_bound_to(tx, handle, access.now))
+        partitions.set_state(tx, handle, "erased")
+
+    if job.cursor is None:
+        access.stage(close)
+        job.step = "mentions"
+
+
+def known_mentions(access: Access, job: Erasure) -> None:
+    identifiers = _identifiers(access, job)
+    if job.searched or not identifiers:
+        job.step = "verify"
+        return
+    ids = [memory_id for memory_id in mentions.indexed(access, identifiers) if memory_id > (job.cursor or "")]
+    _clear(access, job, ids[:SCRUBS_AT_ONCE], identifiers, "mentions")
+    if len(ids) > SCRUBS_AT_ONCE:
+        job.cursor = ids[SCRUBS_AT_ONCE - 1]
+    else:
+        job.step, job.cursor, job.to_sweep = "sweep", ["", 0], reading.count(access.parts.database)
+
+
+def sweep(access: Access, job: Erasure) -> None:
+    identifiers, damaged = _identifiers(access, job), set[str]()
+    page = reading.page(access.parts.database, tuple(job.cursor))
+    if not page:
+        job.step, job.cursor = "notes", ""
+        return
+    person = matcher(identifiers, strict=True)
+    found = [one.record.id for one in access.parts.library.open(page, damaged) if mentions.cuts_in(one, person)]
+    found = list(dict.fromkeys(found))
+    if len(found) > SCRUBS_AT_ONCE:
+        page = [row for row in page if row.id <= found[SCRUBS_AT_ONCE - 1]]
+    _clear(access, job, found[:SCRUBS_AT_ONCE], identifiers, "missed_mentions")
+    job.count("damaged", len(damaged & {row.id for row in page}))
+    job.cursor, job.swept = [page[-1].id, page[-1].version], job.swept + len(page)
+
+
+def sweep_notes(access: Access, job: Erasure) -> None:
+    page = notes.page(access.parts.database, job.cursor)
+    if not page:
+        job.step, job.cursor, job.searched = "verify", None, True
+        return
+    person, job.cursor = matcher(_identifiers(access, job), strict=True), page[-1].id
+    rows = [row for row in page if row.purpose not in (IDENTIFIERS, CANARY) and job.subject not in row.handles]
+    contents = access.parts.library.open_notes(rows, set())
+    for row in rows:
+        if row.id in contents and (cuts := mentions.note_cuts(contents[row.id], person)):
+            mentions.scrub_note(access, row, contents[row.id], cuts)
+            job.count("audit_details" if row.purpose == "audit detail" else "other_notes")
+
+
+def verify(access: Access, job: Erasure) -> None:
+    parts = access.parts
+    if job.subject is not None and not job.subject_held:
+        if parts.library.notes([job.canary_id]) or parts.vault.subjects.by_handle([job.subject]):
+            raise VerificationFailed("What was sealed under the subject's key still opens. The erasure is not done.")
+        if partitions.ever_in(parts.database, job.subject, limit=1):
+            job.step = "rows"
+            return
+    identifiers = _identifiers(access, job)
+    if job.completed_at is None and _clear(access, job, mentions.indexed(access, identifiers), identifiers, "mentions"):
+        return  # copied from an uncleared record while the sweep ran
+    waiting = set(job.kept) - shredding.held_in(access.parts.database, job.kept)
+    if waiting or (job.subject_held and not access.people.partitions([job.subject or ""])[0].holds):
+        job.step = "release"
+        return
+    parts.outbox.flush()
+    held = bool(job.kept) or job.subject_held
+    job.step = "finish"
+    job.outcome = "held" if held else "erased" if job.subject or any(job.counts.values()) else "not_found"
+    job.completed_at, job.entry, job.receipt = access.now, access.trail.id, None
+    job.epoch = parts.vault.epochs.refresh()[-1].number
+    access.trail.facts |= {"status": job.outcome, "counts": job.counts}
+    if not held:
+        access.stage_lasting(None, lambda tx: notes.remove(tx, [job.id, job.canary_id]))
+
+
+STEPS: dict[str, Callable[[Access, Erasure], None]] = {
+    "release": release,
+    "keep": keep,
+    "key": key,
+    "rows": rows,
+    "details": details,
+    "mentions": known_mentions,
+    "sweep": sweep,
+    "notes": sweep_notes,
+    "verify": verify,
+}
+
+
+def _identifiers(access: Access, job: Erasure) -> list[str]:
+    found: list[str] = access.parts.library.notes([job.id]).get(job.id, {}).get("identifiers", [])
+    return found
+
+
+def _shred(access: Access, job: Erasure, ids: Collection[str], *, despite_holds: bool) -> None:
+    found = shredding.plan(access, ids, spare_held=True)
+    shredding.carry_out(access, found, despite_holds=despite_holds)
+    if any(found.versions.get(memory_id) != row.version for memory_id, row in found.doomed.items()):
+        raise Stale
+    for row in found.doomed.values():
+        job.count(row.kind)
+    job.count("generalisations", len(found.weakened))
+    for memory_id in found.held:
+        _withhold(access, job, memory_id, {"then": "shred"})
+
+
+def _drop_versions(
+    access: Access, job: Erasure, before: Sequence[SealedRecord], goes: Callable[[SealedRecord], bool]
+) -> None:
+    after = [row for row in before if not goes(row)]
+    job.count("earlier_versions", len(before) - len(after))
+    access.stage_lasting(None, lambda tx: writing.rewrite(tx, before, after, despite_holds=True))
+    for row in before:
+        access.trail.aimed_at(row)
+
+
+def _clear(access: Access, job: Erasure, ids: Collection[str], identifiers: Sequence[str], counted_as: str) -> bool:
+    """Clear the person from these memories, or withhold those that a hold keeps. Returns whether there were any."""
+    heads = reading.heads(access.parts.database, set(ids) - job.kept.keys())
+    others = [memory_id for memory_id, head in heads.items() if job.subject not in head.record.handles]
+    plans = mentions.plans_for(access, others, matcher(identifiers, strict=True))
+    held = shredding.held_in(access.parts.database, plans)
+    for memory_id in plans:
+        add_readers(job.readers, access.parts.log.scan(Filter(memory_id=memory_id)), without=job.subject)
+    for memory_id in held:
+        _withhold(access, job, memory_id, {"then": "scrub", "plan": plans[memory_id]})
+    mentions.scrub(access, {memory_id: plan for memory_id, plan in plans.items() if memory_id not in held})
+    job.count(counted_as, len(plans) - len(held))
+    return bool(plans)
+
+
+def _withhold(access: Access, job: Erasure, memory_id: str, then: Json) -> None:
+    if memory_id not in job.kept:
+        access.stage(lambda tx: writing.withhold(tx, [memory_id], 1))
+        access.trail.memories[memory_id] = 0
+    job.kept[memory_id] = then

@@ -1,0 +1,111 @@
+"""Legal holds. A hold stops every kind of shredding of a person's memories: delete, expiry, upkeep and erasure."""
+
+from sqlalchemy import BigInteger, Column, Table, Text, delete, select
+
+from memwarden.database import MEMORY, Transaction, insert_new
+from memwarden.errors import Conflict, NotFound
+from memwarden.gateway.compliance import erasure_state
+from memwarden.gateway.compliance.erasure_state import ERASURES
+from memwarden.gateway.compliance.erasure_worker import wait_for
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.fields import Id, Name, Reason, Request
+from memwarden.gateway.core.redacting import redact_texts
+from memwarden.gateway.core.registry import action
+from memwarden.model import Json, new_id, rfc3339
+from memwarden.stores import notes, partitions
+
+HOLDS = Table(
+    "holds",
+    MEMORY,
+    Column("id", Text, primary_key=True),
+    Column("subject", Text, nullable=False),
+    Column("placed_by", Text, nullable=False),
+    Column("placed_at", BigInteger, nullable=False),
+)
+_RESUME_SECONDS = 30
+
+
+class NewHold(Request):
+    subject: Name
+    reason: Reason
+
+
+class OneHold(Request):
+    id: Id
+
+
+@action("POST /v1/holds", status=201)
+def place_hold(access: Access, request: NewHold) -> Json:
+    """Keep all memories about a person, whatever else asks for their end. It also covers those written later."""
+    found = access.people.find(request.subject)
+    access.require("hold")
+    subject = found or access.people.ensure([request.subject])[request.subject]
+    hold = {
+        "id": new_id(),
+        "subject": subject.handle,
+        "placed_by": access.caller.principal.name,
+        "placed_at": access.now,
+    }
+    known = access.people.known_values([subject])
+    reason = redact_texts(access.parts.models.detector, [request.reason], access.policy.pii, known)[0]
+    note = access.parts.library.seal_note({"reason": reason}, str(hold["id"]), "hold", [subject])
+
+    def record(tx: Transaction) -> None:
+        partition = partitions.bump(tx, [subject.handle])[subject.handle]
+        if partition.state in ("erasing", "erased") and not partition.holds:
+            raise Conflict("This subject's erasure has begun, so it is too late for a hold.")
+        notes.put(tx, note)
+        place(tx, hold)
+
+    access.trail.facts = {"hold": hold["id"]}
+    access.stage_lasting({"type": "hold", "hold": hold}, record)
+    count = len(partitions.ever_in(access.parts.database, subject.handle))
+    return _shown(hold, request.subject, reason) | {"memories": count}
+
+
+@action("GET /v1/holds")
+def list_holds(access: Access, request: Request) -> Json:
+    """The holds in force, oldest first."""
+    access.require("hold")
+    rows = access.parts.database.all(select(HOLDS).order_by(HOLDS.c.id))
+    holds = [dict(zip(HOLDS.c.keys(), row, strict=True)) for row in rows]
+    reasons = access.parts.library.notes(hold["id"] for hold in holds)
+    ids = access.people.ids_of({hold["subject"] for hold in holds})
+    access.trail.result_count = len(holds)
+    return {"holds": [_shown(one, ids.get(one["subject"]), reasons.get(one["id"], {}).get("reason")) for one in holds]}
+
+
+@action("DELETE /v1/holds/{id}", status=204, slow=True)
+def lift_hold(access: Access, request: OneHold) -> None:
+    """Lift a hold. Erasures that waited for it go on at once."""
+    access.require("hold")
+    handle = access.parts.database.scalar(select(HOLDS.c.subject).where(HOLDS.c.id == request.id))
+    if handle is None:
+        raise NotFound("There is no hold with that id.")
+    access.trail.subjects.add(handle)
+    access.trail.facts = {"hold": request.id}
+    access.stage_lasting({"type": "lift", "id": request.id}, lambda tx: lift(tx, request.id))
+    access.commit()
+    for erasure in erasure_state.find(access.parts.database, ERASURES.c.status == "running", limit=1):
+        wait_for(access.parts, erasure.id, _RESUME_SECONDS)
+
+
+def place(tx: Transaction, hold: Json) -> None:
+    if tx.run(insert_new(HOLDS), **hold):
+        partitions.add_holds(tx, hold["subject"], 1)
+
+
+def lift(tx: Transaction, hold_id: str) -> list[str]:
+    """Returns the key of the hold's note, to be destroyed."""
+    tx.lock("memwarden holds")
+    for handle in tx.column(delete(HOLDS).where(HOLDS.c.id == hold_id).returning(HOLDS.c.subject)):
+        partitions.add_holds(tx, handle, -1)
+    for erasure in erasure_state.find(tx, (ERASURES.c.status == "held") | (ERASURES.c.status == "running")):
+        if erasure.status == "held" or (erasure.step == "finish" and erasure.outcome == "held"):
+            erasure.status, erasure.step = "running", "release"
+            erasure.save(tx)
+    return notes.remove(tx, [hold_id])
+
+
+def _shown(hold: Json, subject_id: str | None, reason: str | None) -> Json:
+    return hold | {"subject": subject_id, "reason": reason, "placed_at": rfc3339(hold["placed_at"])}

@@ -1,0 +1,159 @@
+"""Find a person's identifiers in other records, and re-seal those records without them under new keys.
+
+A mention that the detector caught and one that it missed are treated alike: the text is searched with its values
+spelled out. What is found becomes cuts, which are positions only, so the ledger can repeat them after a restore.
+"""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+
+import orjson
+
+from memwarden.database import Stale, Transaction
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.library import Opened
+from memwarden.gateway.core.people import matcher
+from memwarden.gateway.memories.marking import term_of
+from memwarden.gateway.memories.requests import FREE_TEXT
+from memwarden.keyvault import Value
+from memwarden.model import Json
+from memwarden.redaction import KnownValues, lookup_terms, tokens
+from memwarden.stores import notes, reading, writing
+from memwarden.stores.notes import SealedNote
+from memwarden.stores.record import Record
+
+Cut = Sequence[int]  # which string of the record, and the start and end in its stored form
+Plan = dict[str, Json]  # for one memory, by version: {"revision": ..., "cuts": [...]}
+
+_IDS = ("session", "task")  # not redacted, but they may be an e-mail address
+_MEMORY_FIELDS = (*FREE_TEXT, *_IDS)
+NOTE_FIELDS = ("query", "justification", "reason", "reference", "subject", "identifiers")
+_DESTROYED = Value(tokens.ERASED, None, "", ())
+
+
+def indexed(access: Access, identifiers: Sequence[str]) -> list[str]:
+    """The memories in which the blind index has one of the identifiers as a detected value."""
+    key_ids: set[str] = set()
+    for identifier in identifiers:
+        for span in matcher([identifier], strict=True).find(identifier):
+            if terms := {term_of(access, term) for term in lookup_terms(span.type, identifier)}:
+                key_ids.update(access.parts.vault.records.holding(terms))
+    return sorted(set(reading.sealed_under(access.parts.database, key_ids).values()))
+
+
+def cuts_in(opened: Opened, person: KnownValues) -> list[Cut]:
+    strings = _strings(opened.record.content, _MEMORY_FIELDS)
+    if not person.might_hold(opened.spelled("\n".join(strings))):
+        return []
+    return [(at, *cut) for at, marked in enumerate(strings) for cut in _cuts(marked, opened.spelled, person)]
+
+
+def plans_for(access: Access, ids: Iterable[str], person: KnownValues) -> dict[str, Plan]:
+    """What to cut from every version of those of the memories that mention the person."""
+    plans: dict[str, Plan] = {}
+    for opened in access.parts.library.open(reading.versions(access.parts.database, ids), set()):
+        if cuts := cuts_in(opened, person):
+            record = opened.record
+            plans.setdefault(record.id, {})[str(record.version)] = {"revision": record.revision, "cuts": cuts}
+        access.relies_on.add(opened.key_id)
+    return plans
+
+
+def scrub(access: Access, plans: Mapping[str, Plan], *, despite_holds: bool = False) -> None:
+    """Stage the cuts. A version that is no longer at the plan's revision has had them already."""
+    library = access.parts.library
+    before = reading.versions(access.parts.database, plans)
+    if not despite_holds and not {row.key_id for row in before} <= access.relies_on:
+        raise Stale  # a version has appeared since the plans were made
+    due = [row for row in before if plans[row.id].get(str(row.version), {}).get("revision") == row.revision]
+    cleared = [
+        _cleared(access, one, plans[one.record.id][str(one.record.version)]["cuts"]) for one in library.open(due)
+    ]
+    resealed = {(row.id, row.version): row for row in library.seal(cleared)}
+    after = [resealed.get((row.id, row.version), row) for row in before]
+    if resealed:
+        event = {"type": "scrub", "plans": plans}
+        access.stage_lasting(event, lambda tx: writing.rewrite(tx, before, after, despite_holds=despite_holds))
+        access.trail.touched(record for record, _ in cleared)
+
+
+def note_cuts(content: Json, person: KnownValues) -> list[Cut]:
+    strings = _strings(content, NOTE_FIELDS)
+    if not person.might_hold("\n".join(strings)):
+        return []
+    return [(at, span.start, span.end) for at, text in enumerate(strings) for span in person.find(text)]
+
+
+def scrub_note(access: Access, row: SealedNote, content: Json, cuts: Sequence[Cut]) -> None:
+    """Stage a note without its cuts, and without the salt with which they could be guessed from the audit entry."""
+    cleared = _cut(content, NOTE_FIELDS, cuts, lambda _: tokens.ERASED_TOKEN)
+    cleared.pop("salt", None)
+    subjects = access.people.with_handles(row.handles)
+    if len(subjects) < len(row.handles):
+        raise Stale
+    resealed = access.parts.library.seal_note(cleared, row.id, row.purpose, subjects, row.revision + 1)
+
+    def change(tx: Transaction) -> list[str]:
+        if notes.remove(tx, [row.id]) != [row.key_id]:
+            raise Stale
+        notes.put(tx, resealed)
+        return [row.key_id]
+
+    access.stage_lasting({"type": "scrub_note", "id": row.id, "revision": row.revision, "cuts": cuts}, change)
+
+
+def _strings(content: Json, fields: Sequence[str]) -> list[str]:
+    return [str(item) for name in fields if name in content for item, _, _ in tokens.strings(content[name])]
+
+
+def _cuts(marked: str, spell: Callable[[str], str], person: KnownValues) -> list[tuple[int, int]]:
+    """Where the person stands in a stored string. A cut that touches a value takes all of it."""
+    starts: list[int] = []  # for each character of the spelled-out string, the stored range that it comes from
+    ends: list[int] = []
+    pieces, done = [], 0
+    for start, end in [*(match.span() for match in tokens.MARK.finditer(marked)), (len(marked), len(marked))]:
+        value = spell(marked[start:end])
+        pieces += [marked[done:start], value]
+        starts += [*range(done, start), *[start] * len(value)]
+        ends += [*range(done + 1, start + 1), *[end] * len(value)]
+        done = end
+    cuts: list[tuple[int, int]] = []
+    for span in person.find("".join(pieces)):
+        start, end = starts[span.start], ends[span.end - 1]
+        if cuts and start < cuts[-1][1]:
+            start = cuts.pop()[0]
+        if marked[start:end] != tokens.ERASED_MARK:
+            cuts.append((start, end))
+    return cuts
+
+
+def _cut(content: Json, fields: Sequence[str], cuts: Sequence[Cut], filler: Callable[[str], str]) -> Json:
+    by_string: dict[int, list[Cut]] = {}
+    for cut in sorted(map(tuple, cuts)):
+        by_string.setdefault(cut[0], []).append(cut)
+    numbers, cleared = count(), dict(content)
+
+    def one(item: str | int) -> str | int:
+        if not (mine := by_string.get(next(numbers))):
+            return item
+        starts, ends = [0, *(cut[2] for cut in mine)], [*(cut[1] for cut in mine), None]
+        return filler(name).join(str(item)[start:end] for start, end in zip(starts, ends, strict=True))
+
+    for name in fields:
+        if name in content:
+            cleared[name] = tokens.map_strings(content[name], one)
+    return cleared
+
+
+def _cleared(access: Access, opened: Opened, cuts: Sequence[Cut]) -> tuple[Record, list[Value]]:
+    """Slots keep their numbers, because sessions refer to them."""
+    record, before = opened.record, opened.record.content
+    content = _cut(
+        before, _MEMORY_FIELDS, cuts, lambda name: tokens.ERASED_TOKEN if name in _IDS else tokens.ERASED_MARK
+    )
+    content.pop("_request", None)
+    used = {slot for marked in _strings(content, FREE_TEXT) for slot in tokens.slots(marked)}
+    values = [value if slot in used else _DESTROYED for slot, value in enumerate(opened.values)]
+    vectors = record.vectors if content["text"] == before["text"] else access.parts.library.embed([content["text"]])[0]
+    return replace(record, revision=record.revision + 1, body=orjson.dumps(content), vectors=vectors), values

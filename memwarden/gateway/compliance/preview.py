@@ -1,0 +1,85 @@
+"""What an erasure would do, and which identifiers it might be given."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from memwarden.gateway.compliance import mentions
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.library import Opened
+from memwarden.gateway.core.people import matcher
+from memwarden.gateway.memories import shredding
+from memwarden.keyvault import Subject, Value
+from memwarden.model import KINDS, Json
+from memwarden.stores import partitions, reading
+
+SWEEP_SECONDS = 15
+MOST_SUGGESTIONS = 30
+_SHARED_BY_MANY = ("LOCATION", "BIRTH_DATE")
+
+
+def preview(access: Access, subject_id: str | None, subject: Subject | None, identifiers: Sequence[str]) -> Json:
+    database, handle = access.parts.database, subject.handle if subject else None
+    heads = reading.heads(database, partitions.ever_in(database, handle) if handle else ())
+    own = {memory_id: head.record for memory_id, head in heads.items() if handle in head.record.handles}
+    going = shredding.plan(access, own, spare_held=True)
+    mentioned, complete = mentioning(access, identifiers, time.monotonic() + SWEEP_SECONDS)
+    mentioned -= going.doomed.keys()
+    held = shredding.held_in(access.parts.database, {*heads, *mentioned}) | going.held
+    kinds = Counter(row.kind for memory_id, row in going.doomed.items() if memory_id not in held)
+    access.trail.facts = {"dry_run": True}
+    return {
+        "dry_run": True,
+        "status": "preview" if subject or mentioned or not complete else "not_found",
+        "subject_found": subject is not None,
+        "stores": {kind: {"count": kinds[kind], "method": "shredded"} for kind in KINDS}
+        | {"mentions": {"count": len(mentioned - held), "method": "value destroyed"}}
+        | {"generalisations": {"count": len(going.weakened), "method": "source removed, returned to review"}},
+        "shared_with_others": sum(len(row.handles) > 1 for row in own.values()),
+        "mentions": "mentions not searched" if not identifiers else "searched" if complete else "searched in part",
+        "mentioned_in": sorted(mentioned),
+        "kept": [{"memory_id": memory_id, "reason": "It is under a legal hold."} for memory_id in sorted(held)],
+        "suggested_identifiers": _suggestions(access, subject_id, list(own), identifiers),
+    }
+
+
+def mentioning(access: Access, identifiers: Sequence[str], deadline: float = float("inf")) -> tuple[set[str], bool]:
+    """The memories of which any version holds an identifier, and whether the whole store was searched in time."""
+    if not identifiers:
+        return set(), True
+    library, person = access.parts.library, matcher(identifiers, strict=True)
+    known = library.open(reading.versions(access.parts.database, mentions.indexed(access, identifiers)), set())
+    found = {opened.record.id for opened in known if mentions.cuts_in(opened, person)}
+    for page in _all_records(access):
+        found.update(opened.record.id for opened in page if mentions.cuts_in(opened, person))
+        if time.monotonic() > deadline:
+            return found, False
+    return found, True
+
+
+def _all_records(access: Access) -> Iterator[list[Opened]]:
+    after = ("", 0)
+    while page := reading.page(access.parts.database, after):
+        yield access.parts.library.open(page, set())
+        after = (page[-1].id, page[-1].version)
+
+
+def _suggestions(access: Access, subject_id: str | None, ids: list[str], given: Sequence[str]) -> list[Json]:
+    """The values in the person's memories, most frequent first. Showing them is an export, so it needs that right."""
+    if not access.has("export"):
+        return []
+    memories: Counter[str] = Counter()
+    examples: dict[str, Value] = {}
+    for start in range(0, len(ids), 2000):
+        for opened in access.parts.library.current(ids[start : start + 2000], set()).values():
+            values = {v.identity: v for v in opened.values if v.spelling and v.type not in _SHARED_BY_MANY}
+            memories.update(values.keys())
+            examples |= values
+    found = [(examples[key], count) for key, count in memories.most_common()]
+    suggested = [{"value": str(value.spelling), "type": value.type, "memories": count} for value, count in found]
+    if subject_id is not None and "@" in subject_id:
+        suggested.insert(0, {"value": subject_id, "type": "EMAIL", "memories": len(ids)})
+    already = matcher(given, strict=True)
+    fresh = [one for one in suggested if not already.find(str(one["value"]))][:MOST_SUGGESTIONS]
+    access.trail.facts["suggested"] = len(fresh)
+    return fresh

@@ -1,0 +1,132 @@
+"""The receipt of an erasure: what was done, what was not, and the proof that the log says the same."""
+
+import base64
+
+import rfc8785
+from sqlalchemy import func, select
+
+from memwarden.audit import Filter
+from memwarden.database import Transaction
+from memwarden.gateway.compliance import erasure_state
+from memwarden.gateway.compliance.erasure_state import RETIREMENTS, Erasure
+from memwarden.gateway.core.parts import Parts
+from memwarden.model import KINDS, Json, rfc3339
+from memwarden.stores import partitions
+
+FORMAT = 1
+
+_METHODS: dict[str, str] = {
+    **{str(kind): "shredded" for kind in KINDS},
+    "earlier_versions": "shredded",
+    "mentions": "value destroyed",
+    "missed_mentions": "re-sealed without it",
+    "generalisations": "source removed, returned to review",
+    "audit_details": "shredded",
+    "other_notes": "re-sealed without it",
+    "sessions": "shredded",
+    "credentials": "revoked",
+}
+_KEPT = {
+    "shred": "It is under a legal hold. It is restricted, and is shredded when the hold is lifted.",
+    "drop": "Its earlier versions are under a legal hold. It is restricted, and they go when the hold is lifted.",
+    "scrub": "It mentions the person and is under a legal hold. It is restricted until the mention can be cleared.",
+}
+
+
+def receipt_of(parts: Parts, erasure: Erasure) -> Json:
+    """The receipt as it stands now."""
+    status = status_of(parts, erasure)
+    if erasure.status == "running":
+        return _signed(parts, erasure, status)
+    if erasure.receipt is not None and erasure.receipt["status"] == status:
+        return erasure.receipt
+    return _signed(parts, erasure, status, erasure.receipt and erasure.receipt["log"])
+
+
+def status_of(parts: Parts, erasure: Erasure) -> str:
+    """An erasure is final once every root epoch that existed when it ended has been destroyed."""
+    if erasure.status != "erased" or erasure.epoch is None:
+        return erasure.status
+    oldest_kept = parts.database.scalar(select(func.max(RETIREMENTS.c.oldest_kept))) or 0
+    return "final" if oldest_kept > erasure.epoch else "erased"
+
+
+def seal_receipt(parts: Parts, erasure: Erasure) -> None:
+    """End the erasure. Its receipt goes to the ledger too, so that it survives a restore."""
+    erasure.status, erasure.step = erasure.outcome, "verify"
+    erasure.receipt = _signed(parts, erasure, erasure.status)
+
+    def end(tx: Transaction) -> None:
+        tx.lock("memwarden holds")
+        stored = erasure_state.load(tx, erasure.id)
+        if stored is not None and stored.step == "finish":  # else a hold was lifted just now, and it runs again
+            erasure.save(tx)
+            parts.outbox.add(tx, {"type": "erasure_ended", "erasure": erasure.as_json()})
+
+    parts.database.write(end)
+    parts.outbox.flush()
+
+
+def _signed(parts: Parts, erasure: Erasure, status: str, proof: Json | None = None) -> Json:
+    receipt: Json = {
+        "format": FORMAT,
+        "id": erasure.id,
+        "status": status,
+        "requested_at": rfc3339(erasure.requested_at),
+        "requested_by": erasure.requested_by,
+        "completed_at": None if status == "running" or erasure.completed_at is None else rfc3339(erasure.completed_at),
+        "subject_found": erasure.subject is not None,
+        "stores": {name: {"count": erasure.counts.get(name, 0), "method": how} for name, how in _METHODS.items()},
+        "mentions": _mentions(erasure),
+        "kept": _kept(parts, erasure),
+        "readers": [{"principal": name, **reader} for name, reader in sorted(erasure.readers.items())],
+        "not_done": _not_done(erasure, status),
+        "root_epoch": erasure.epoch,
+        "log": proof or _proof(parts, erasure),
+    }
+    if status == "running":
+        receipt["progress"] = {"step": erasure.step, "swept": erasure.swept, "of": max(erasure.to_sweep, erasure.swept)}
+    return receipt | {"signature": base64.b64encode(parts.signer.sign(rfc8785.dumps(receipt))).decode()}
+
+
+def _proof(parts: Parts, erasure: Erasure) -> Json | None:
+    entries, _ = parts.log.find(Filter(id=erasure.entry), 1)
+    return parts.log.inclusion(entries[0]["index"]) if entries else None
+
+
+def _mentions(erasure: Erasure) -> str:
+    if erasure.searched:
+        return f"searched {erasure.swept} records for {erasure.identifiers} identifiers"
+    return "being searched" if erasure.identifiers and erasure.status == "running" else "mentions not searched"
+
+
+def _kept(parts: Parts, erasure: Erasure) -> list[Json]:
+    own = partitions.ever_in(parts.database, erasure.subject) if erasure.subject and erasure.subject_held else []
+    kept = dict.fromkeys(own, "shred") | {memory_id: what["then"] for memory_id, what in erasure.kept.items()}
+    return [{"memory_id": memory_id, "reason": _KEPT[then]} for memory_id, then in sorted(kept.items())]
+
+
+def _not_done(erasure: Erasure, status: str) -> list[str]:
+    if status == "not_found":
+        return ["Nothing matched, so nothing was erased. Check the spelling of the subject and the identifiers."]
+    damaged = erasure.counts.get("damaged", 0)
+    statements = {
+        "The erasure is still running.": status == "running",
+        "The subject is under a legal hold, so their key and memories are kept, and restricted.": erasure.subject_held,
+        "No subject had that id, or none was given: only mentions were erased.": erasure.subject is None,
+        "Mentions in other memories were not searched, for lack of identifiers.": (
+            not erasure.searched and (status != "running" or not erasure.identifiers)
+        ),
+        "Mentions in other words than the identifiers, such as a nickname, were not searched.": erasure.searched,
+        f"{damaged} damaged records did not open, so they were not searched.": damaged > 0,
+        "Copies of the vault from before the erasure still hold the keys, until `vault rotate` and `vault retire`.": (
+            status != "final"
+        ),
+        "The vault database's own files may still hold the keys, until `vault rotate` and `vault retire`.": (
+            status in ("erased", "held") and not erasure.files_cleared
+        ),
+        "A copy of a retired root key, if anyone kept one, still opens old copies of the vault.": status == "final",
+        "What the readers were given is beyond the gateway. They must be told of the erasure.": bool(erasure.readers),
+        "Audit entries stay. They name the person only by a random handle.": True,
+    }
+    return [statement for statement, holds in statements.items() if holds]

@@ -1,0 +1,210 @@
+"""One access: its decisions, its changes and its audit entry.
+
+Invariants:
+- `commit` refuses unless a decision allowed the access, and the pipeline answers only after `commit`.
+- Changes are staged, and become durable in the same transaction as the entry. Either both exist or neither does.
+- Scope is membership and a binding is absolute: `_barrier` applies before any rule, so a rule can only narrow.
+"""
+
+import random
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import ExitStack
+from typing import NoReturn, TypeVar
+
+from memwarden.database import Stale, Transaction
+from memwarden.errors import Conflict, Denied, Invalid, MemwardenError, NotFound, Unavailable
+from memwarden.gateway.core.caller import Caller, built_in
+from memwarden.gateway.core.parts import Parts
+from memwarden.gateway.core.people import People
+from memwarden.gateway.core.trail import Trail
+from memwarden.model import MEMORY_OPERATIONS, Json, Label, Operation, to_micros
+from memwarden.policies import Decision, Rights
+from memwarden.stores import writing
+
+T = TypeVar("T")
+
+ATTEMPTS = 12
+_BUILT_IN = Rights(Decision(True, "built-in"))
+
+
+class Access:
+    def __init__(self, parts: Parts, caller: Caller, action: str, justification: str | None = None) -> None:
+        self.parts, self.caller = parts, caller
+        self.moment = parts.clock()
+        self.now = to_micros(self.moment)
+        self.policy_version, self.policy = parts.policies.current()
+        self.people = People(parts)
+        self.trail = Trail(action, justification if justification and justification.strip() else None)
+        self.relies_on: set[str] = set()  # key ids of the records that must still exist at the commit
+        self.held = ExitStack()  # locks and clean-ups that last as long as the access
+        self.committed = False
+        self._rights: dict[Operation, Rights] = {}
+        self._staged: list[Callable[[Transaction], object]] = []
+        self._has_outbox = False
+
+    # Deciding
+
+    def rights(self, operation: Operation) -> Rights:
+        if self.caller.built_in:
+            return _BUILT_IN
+        if (rights := self._rights.get(operation)) is None:
+            rights = self.policy.rights(self.caller.principal, operation, self.moment)
+            if self.parts.veto is not None:
+                rights = self.parts.veto.narrow(rights, self.caller.principal, operation, self.moment)
+            self._rights[operation] = rights
+        return rights
+
+    def decide(self, operation: Operation, label: Label, subjects: Sequence[str] = ()) -> Decision:
+        """The decision on one memory, without recording it. `subjects` are handles."""
+        if barrier := self._barrier(operation, label, subjects):
+            return barrier
+        return self._justified(self.rights(operation).decide(label.cell), operation)
+
+    def may(self, operation: Operation, label: Label, subjects: Sequence[str] = ()) -> bool:
+        return self.decide(operation, label, subjects).allowed
+
+    def has(self, operation: Operation) -> bool:
+        """Whether an operation that is not on memories would be allowed."""
+        return self._justified(self.rights(operation).any, operation).allowed
+
+    def require_on(self, operation: Operation, label: Label, subjects: Sequence[str] = ()) -> Decision:
+        """Decide on one memory, record the decision, and raise `Denied` unless it allows."""
+        self.trail.check(operation, label.cell, self.rights(operation).decide(label.cell).allowed)
+        return self._enforce(operation, self.decide(operation, label, subjects))
+
+    def require(self, *operations: Operation, about: str | None = None) -> Decision:
+        """Require one of these operations, on any memory at all. `about` is the one subject that the call concerns.
+
+        A bound credential has the operations that are not on memories only for its own subject.
+        """
+        operation = next((one for one in operations if self.rights(one).any.allowed), operations[0])
+        rights, bound = self.rights(operation), self.caller.subject
+        self.trail.check(operation, None, rights.any.allowed)
+        crosses = about is not None or operation == "search_all" or operation not in MEMORY_OPERATIONS
+        if bound is not None and crosses and about != bound:
+            return self._enforce(operation, _BOUND)
+        decision = self._justified(rights.any, operation)
+        if not decision.allowed:  # perhaps only some cells need a justification
+            free = (one for one in map(rights.decide, sorted(rights.cells)) if not one.needs_justification)
+            decision = next(free, decision)
+        return self._enforce(operation, decision)
+
+    def refuse(self, operation: Operation, rule: str, reason: str, error: MemwardenError) -> NoReturn:
+        """Raise `error`, and keep a `reason` for the audit entry that the caller does not get."""
+        self.trail.decided(operation, Decision(False, rule, reason))
+        raise error
+
+    def _enforce(self, operation: Operation, decision: Decision) -> Decision:
+        self.trail.decided(operation, decision)
+        if not decision.allowed:
+            raise Denied(decision.reason)
+        return decision
+
+    def _justified(self, decision: Decision, operation: Operation) -> Decision:
+        if decision.allowed and decision.needs_justification and self.trail.justification is None:
+            reason = f"The policy allows this {operation} only with a `justification`. Say why you need it."
+            return Decision(False, decision.rule, reason, audit_level=decision.audit_level)
+        return decision
+
+    def _barrier(self, operation: Operation, label: Label, subjects: Sequence[str]) -> Decision | None:
+        principal = self.caller.principal
+        if self.caller.built_in:
+            return None
+        if label.scope == "private" and label.owner != principal.name:
+            return Decision(False, "scope", "A private memory belongs to its writer alone.")
+        if label.scope == "team" and label.team not in principal.teams:
+            return Decision(False, "scope", "This principal is not a member of that team.")
+        if self.caller.subject is not None and subjects:
+            bound = self.people.find(self.caller.subject)
+            if bound is None or bound.handle not in subjects:
+                return _BOUND
+        return None
+
+    def require_only_about(self, operation: Operation, subject_ids: Collection[str]) -> None:
+        """A bound credential changes only memories about its subject alone."""
+        if self.caller.subject is not None and set(subject_ids) != {self.caller.subject}:
+            self._enforce(operation, _BOUND)
+
+    # Committing
+
+    def stage(self, change: Callable[[Transaction], object]) -> None:
+        """Add a change to the transaction that will hold the audit entry."""
+        self._staged.append(change)
+
+    def stage_lasting(self, event: Json | None, change: Callable[[Transaction], Iterable[str] | None]) -> None:
+        """Stage a change that a restore must not undo. `event` goes to the ledger; returned keys are destroyed."""
+        self._has_outbox = True
+        self.stage(lambda tx: self.parts.outbox.add(tx, event, change(tx) or ()))
+
+    def commit(self) -> None:
+        if self.trail.decision is None or not self.trail.decision.allowed or self.committed:
+            raise Unavailable(f"The action {self.trail.action} ended without a decision that allows it.")
+        write_entry = self.trail.seal(self)
+
+        def transaction(tx: Transaction) -> None:
+            writing.require(tx, self.relies_on, lock=bool(self._staged))
+            for change in self._staged:
+                change(tx)
+            write_entry(tx)
+
+        self.parts.database.write(transaction)
+        self.committed = True
+        if self._has_outbox:
+            try:
+                self.parts.outbox.flush()
+            except Unavailable as error:
+                raise Unavailable(
+                    f"The change is stored and holds, but its last step waits and will finish by itself. {error}"
+                ) from None
+
+    def commit_refusal(self, error: MemwardenError) -> None:
+        """Record a refusal, with none of the staged changes. Input that is refused before any decision is no access."""
+        if self.trail.decision is not None and not self.committed:
+            self.trail.refused(error)
+            self.parts.database.write(self.trail.seal(self))
+
+
+_BOUND = Decision(False, "subject-binding", "This credential is bound to one subject, and reaches nothing else.")
+
+
+def perform(
+    parts: Parts, caller: Callable[[], Caller], action: str, work: Callable[[Access], T], why: str | None = None
+) -> T:
+    """Run `work` as one audited access. It starts again, as a new access, if what it read changed before its commit."""
+    for attempt in range(ATTEMPTS):
+        access = Access(parts, caller(), action, why)
+        try:
+            with access.held:
+                result = work(access)
+                if not access.committed:
+                    access.commit()
+            return result
+        except Stale:
+            if access.committed:
+                raise
+            time.sleep(random.uniform(0, 0.002 * min(2**attempt, 128)))  # noqa: S311 - spreads retries out
+        except (Denied, NotFound, Conflict, Invalid) as error:
+            access.commit_refusal(error)
+            raise
+    raise Stale
+
+
+def as_job(parts: Parts, name: str, operation: Operation, work: Callable[[Access], T]) -> T:
+    """Run one audited step of one of the gateway's own jobs."""
+
+    def decided(access: Access) -> T:
+        access.require(operation)
+        return work(access)
+
+    return perform(parts, lambda: built_in(f"{name}-job"), name, decided)
+
+
+def again_if_stale(read: Callable[[], T]) -> T:
+    """For reads outside `perform`, or after its commit."""
+    for _ in range(ATTEMPTS):
+        try:
+            return read()
+        except Stale:
+            continue
+    raise Stale

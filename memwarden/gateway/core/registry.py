@@ -1,0 +1,84 @@
+"""The list of all that the gateway can do. Every door offers exactly these actions, through `Pipeline.call`."""
+
+import importlib
+import inspect
+import pkgutil
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, NamedTuple, TypeVar, get_type_hints
+
+from memwarden.gateway.core.fields import Request
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PACKAGES = ("memories", "upkeep", "compliance", "identity", "admin")
+
+
+class Document(NamedTuple):
+    """An answer that is not one JSON object, such as an export or a printable page."""
+
+    media_type: str
+    chunks: Iterable[bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class Action:
+    route: str  # such as "GET /v1/memories/{id}"; a name in braces is a field of the request
+    request: type[Request]
+    run: Callable[..., Any]
+    status: int = 200
+    headers: Mapping[str, str] = field(default_factory=dict)  # HTTP headers that stand for fields
+    documents: Sequence[str] = ()  # the media types of the documents that it can answer with
+    slow: bool = False  # runs a model on unbounded text, or waits, so it must not take the threads that searches need
+
+    @property
+    def name(self) -> str:
+        return self.run.__name__
+
+    @property
+    def summary(self) -> str:
+        return inspect.getdoc(self.run) or ""
+
+
+class Job(NamedTuple):
+    run: Callable[..., Any]
+    seconds: float
+
+
+_actions: dict[str, Action] = {}
+_jobs: list[Job] = []
+
+
+def action(route: str, **options: Any) -> Callable[[F], F]:
+    """Register `function(access, request)`. It must ask `access` for a decision, or the pipeline refuses to answer."""
+
+    def register(function: F) -> F:
+        _actions[route] = Action(route, get_type_hints(function)["request"], function, **options)
+        return function
+
+    return register
+
+
+def job(seconds: float) -> Callable[[F], F]:
+    """Register `function(parts)`, to run at the start of a serving process and then every `seconds`."""
+
+    def register(function: F) -> F:
+        _jobs.append(Job(function, seconds))
+        return function
+
+    return register
+
+
+@cache
+def actions() -> Mapping[str, Action]:
+    for name in _PACKAGES:
+        package = importlib.import_module(f"memwarden.gateway.{name}")
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
+    return _actions
+
+
+def jobs() -> list[Job]:
+    actions()
+    return _jobs

@@ -1,0 +1,1 @@
+"""What `memwarden demo` shows. Every line of it comes from the real pipeline."""

@@ -1,0 +1,1 @@
+"""Who is calling: credentials, and the actions that issue and revoke them."""

@@ -1,0 +1,1 @@
+"""Actions on memories: write, read, search, change, reveal."""

@@ -1,0 +1,113 @@
+"""Update and delete a memory. Every update is a new version; a delete shreds them all."""
+
+from memwarden.database import Stale
+from memwarden.errors import Invalid, VersionMismatch
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.library import Opened
+from memwarden.gateway.core.registry import action
+from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, store, team_for
+from memwarden.gateway.memories.inheritance import check_generalisation, written_back
+from memwarden.gateway.memories.marking import Resolver, free_text, mark
+from memwarden.gateway.memories.requests import FREE_TEXT, Content, OneMemory, Update
+from memwarden.gateway.memories.showing import View, view_for
+from memwarden.gateway.memories.shredding import shred
+from memwarden.gateway.memories.visibility import fetch
+from memwarden.model import Json, Label, Operation
+from memwarden.redaction import KnownValues
+from memwarden.redaction.tokens import Numbering
+
+_IF_MATCH = {"If-Match": "if_version"}
+_CONTENT = {*Content.model_fields, "text", "subjects", "importance"} - {"team", "expires_at"}
+
+
+@action("PATCH /v1/memories/{id}", headers=_IF_MATCH, slow=True)
+def update(access: Access, request: Update) -> Json:
+    """Change a memory. Tokens that a get showed keep their values, so get, edit, update needs no reveal."""
+    before = fetch_for_change(access, "update", request)
+    draft = Draft.after(before)
+    changes = {name: getattr(request, name) for name in sorted(request.model_fields_set & _CONTENT)}
+    draft.label = _label(access, draft.label, request)
+    check_fields(access, changes, draft.label)
+    if "subjects" in changes:
+        changes["subjects"] = list(dict.fromkeys(changes["subjects"]))
+        draft.content["subjects"] = changes["subjects"]
+    if "expires_at" in request.model_fields_set:
+        draft.expires_at = request.expires_at
+    draft.valid_from = request.occurred_at
+    decide_change(access, draft)
+    view = view_for(access, request.session, next(iter(before.record.content["subjects"]), None))
+    resolve = _resolver(access, draft, before, view) if request.resolve_tokens else None
+    draft.content |= mark(access, "update", changes, draft.values, _known(access, draft, before), resolve)
+    if "_people" in draft.content:
+        _reopen_generalisation(draft, changes)
+    check_authority(draft)
+    decide_change(access, draft)  # again: a token that was written back may have raised the classification
+    return show_changed(access, view, store(access, [draft])[0])
+
+
+@action("DELETE /v1/memories/{id}", status=204, headers=_IF_MATCH)
+def forget(access: Access, request: OneMemory) -> None:
+    """Shred a memory: every version of it, and what was derived from it."""
+    record = fetch_for_change(access, "delete", request).record
+    if shred(access, [record.id]).versions.get(record.id) != record.version:
+        raise Stale  # it changed after the decision
+    access.commit()
+    access.parts.outbox.clear_files()
+
+
+def fetch_for_change(access: Access, operation: Operation, request: OneMemory) -> Opened:
+    opened = fetch(access, operation, request.id)
+    access.trail.touched([opened.record])
+    access.require_only_about(operation, opened.record.content["subjects"])
+    if request.if_version not in (None, opened.record.version):
+        raise VersionMismatch(f"The memory is at version {opened.record.version}. Get it again, then retry.")
+    return opened
+
+
+def decide_change(access: Access, draft: Draft) -> None:
+    """The new version needs `update` as the old one did, and `write`: nobody keeps a source that they may not claim."""
+    access.require_only_about("update", draft.content["subjects"])
+    access.require_on("update", draft.label)
+    decision = access.require_on("write", draft.label)
+    if draft.previous is not None and draft.label != draft.previous.record.label:
+        draft.apply_retention(decision, draft.content["created_at"])
+
+
+def show_changed(access: Access, view: View, stored: Opened) -> Json:
+    record = stored.record
+    if not access.may("read", record.label, record.subjects):
+        return {"id": record.id, "version": record.version}
+    return view.show([stored], echo=True)[0]
+
+
+def _label(access: Access, label: Label, request: Update) -> Label:
+    scope = request.scope or label.scope
+    team = team_for(access, scope, request.team or (label.team if scope == "team" else None))
+    classification, source = request.classification or label.classification, request.source or label.source
+    return label._replace(scope=scope, team=team, classification=classification, source=source)
+
+
+def _known(access: Access, draft: Draft, before: Opened) -> list[KnownValues]:
+    own = KnownValues()
+    for value in before.values:
+        if value.spelling is not None:
+            own.add(str(value.spelling), value.type)
+    return [*access.people.known_values(access.people.find_all(draft.content["subjects"]).values()), own]
+
+
+def _resolver(access: Access, draft: Draft, before: Opened, view: View) -> Resolver:
+    if view.session is not None:
+        return written_back(access, draft, view.session)
+    numbering = Numbering()  # as a plain get numbers them: stored values are in order of appearance
+    for item, _, _ in free_text(before.record.content):
+        numbering.skip_typed(str(item))
+    named = [(numbering.name(value.type, value.identity), value) for value in before.values if value.identity]
+    return dict(reversed(named)).get
+
+
+def _reopen_generalisation(draft: Draft, changes: Json) -> None:
+    check_generalisation(draft)
+    if draft.content["subjects"]:
+        raise Invalid("A generalisation is about nobody, so it cannot be given `subjects`.")
+    if not changes.keys().isdisjoint(FREE_TEXT):
+        draft.content["state"] = "review"

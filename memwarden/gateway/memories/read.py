@@ -1,0 +1,98 @@
+"""Get a memory by id, reveal a session's tokens, and redact text without storing it."""
+
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.fields import Identifiers, Name, Request, check_size
+from memwarden.gateway.core.library import Opened
+from memwarden.gateway.core.redacting import answer
+from memwarden.gateway.core.registry import action
+from memwarden.gateway.memories.requests import Get
+from memwarden.gateway.memories.showing import view_for
+from memwarden.gateway.memories.visibility import fetch, hide
+from memwarden.model import Json, Operation
+from memwarden.redaction import tokens
+from memwarden.stores import reading, writing
+from memwarden.stores.record import SealedRecord
+
+
+class Redact(Request):
+    text: str
+
+
+class Reveal(Request):
+    text: str
+    session: Name
+    subject: Name | None
+
+
+class Registration(Request):
+    subject: Name
+    identifiers: Identifiers
+    """The person's names, addresses and numbers."""
+
+
+@action("GET /v1/memories/{id}")
+def get(access: Access, request: Get) -> Json:
+    """One memory, now or as it stood at `as_of`."""
+    opened = fetch(access, "read", request.id)
+    access.trail.touched([opened.record])
+    subject = request.subject or access.caller.subject or next(iter(opened.record.content["subjects"]), None)
+    if request.subject is not None:
+        access.require("read", about=request.subject)
+    view = view_for(access, request.session, subject, reveal=request.reveal)
+    view.newest[request.id] = opened.record.label
+    if request.as_of is not None:
+        row = reading.as_of(access.parts.database, request.id, request.as_of)
+        if not (earlier := readable_versions(access, "read", [row] if row else [])):
+            hide(access, "read", "The memory has no readable version at that time.")
+        opened = earlier[0]
+    access.relies_on.add(opened.key_id)
+    return view.show([opened])[0]
+
+
+def readable_versions(access: Access, operation: Operation, rows: list[SealedRecord]) -> list[Opened]:
+    """Earlier versions of memories whose newest one the caller may see. Each must also pass on its own label."""
+    rows = [row for row in rows if access.may(operation, row.label, row.handles)]
+    closed = access.people.closed({handle for row in rows for handle in row.handles})
+    opened = access.parts.library.open([row for row in rows if closed.isdisjoint(row.handles)])
+    return [one for one in opened if one.record.content["state"] != "review"]
+
+
+@action("POST /v1/reveal")
+def reveal(access: Access, request: Reveal) -> Json:
+    """Put values in place of a session's tokens, such as in a model's final answer, as far as the policy allows."""
+    if request.subject is not None:
+        access.people.find(request.subject)
+    access.require("reveal", about=request.subject)
+    check_size(request.text, access.parts.settings.max_text_bytes, "The text")
+    view = view_for(access, request.session, request.subject, reveal=True)
+    spellings: dict[str, str] = {}
+    for token in set(tokens.TOKEN.findall(request.text)):
+        for shown, current, value in view.session.places(token) if view.session else ():
+            if value.spelling is not None and view.reveals(shown, value, current):
+                spellings[token] = str(value.spelling)
+                access.relies_on.add(shown.key_id)
+                access.trail.touched([shown.record])
+                break
+    return {"text": tokens.TOKEN.sub(lambda match: spellings.get(match[1], match[0]), request.text)}
+
+
+@action("POST /v1/redact", slow=True)
+def redact(access: Access, request: Redact) -> Json:
+    """Show what would be detected in a text. Nothing is stored."""
+    access.require("write", "search", "manage", "erase")
+    check_size(request.text, access.parts.settings.max_text_bytes, "The text")
+    return answer(request.text, access.parts.models.detector.find([request.text], access.policy.pii)[0])
+
+
+@action("POST /v1/subjects")
+def register(access: Access, request: Registration) -> Json:
+    """Register a person's identifiers. They are always redacted in their memories, and an erasure finds them."""
+    access.trail.secrets = list(request.identifiers)
+    access.people.find(request.subject)
+    access.require("write", "erase", about=request.subject)
+    subject = access.people.ensure([request.subject])[request.subject]
+    if access.trail.operation == "write":
+        writing.check_open(access.people.partitions([subject.handle]))
+    access.trail.result_count = len(request.identifiers)
+    access.commit()  # the vault lies outside the transaction, so the entry commits first
+    return {"identifiers": access.parts.vault.subjects.register(subject, request.identifiers)}

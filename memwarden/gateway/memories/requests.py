@@ -1,0 +1,184 @@
+"""The fields of the requests about memories."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from memwarden.gateway.core.fields import Fields, Id, Name, Request, Share, Text, Time
+from memwarden.model import Classification, Json, Kind, Scope, Source
+
+Subjects = Annotated[list[Name], Field(max_length=100)]
+Texts = Annotated[list[Text], Field(max_length=200)]
+IdempotencyKey = Annotated[str, StringConstraints(min_length=1, max_length=512)]
+
+# Fields that are redacted. The order is part of the stored format: tokens are numbered in it, and erasures cut by it.
+FREE_TEXT = (
+    *("text", "metadata", "authority", "tags", "purpose", "participants", "entity", "relation", "value"),
+    *("name", "preconditions", "steps", "postconditions", "parameters", "role"),
+)
+# Fields that only one kind of memory has.
+KIND_OF: dict[str, Kind] = {
+    **dict.fromkeys(("event_type", "participants", "outcome"), "episodic"),
+    **dict.fromkeys(("entity", "relation", "value", "confidence"), "semantic"),
+    **dict.fromkeys(("name", "preconditions", "steps", "postconditions", "parameters"), "procedural"),
+    "role": "working",
+}
+
+
+class Content(Fields):
+    """What a write and an update both take."""
+
+    team: Name | None = None
+    """The team of a memory in team scope. Default: the caller's only team."""
+    occurred_at: Time | None = None
+    """When it happened. Default: now."""
+    expires_at: Time | None = None
+    """When it becomes unreadable. It is shredded soon after."""
+    task: Name | None = None
+    metadata: Json | None = None
+    """Any JSON object. Its keys and values are redacted like text."""
+    authority: Json | list[Json] | None = None
+    """Approvals, operation ids and final states, which no summary replaces. Only for source `verified_tool`."""
+    tags: Texts | None = None
+    purpose: Text | None = None
+    """Why it is kept. An access export shows it."""
+    pinned: bool | None = None
+    """Upkeep leaves a pinned memory alone. Retention and erasure do not."""
+    event_type: Literal["observation", "action", "outcome", "reflection"] | None = None
+    participants: Texts | None = None
+    outcome: Annotated[float, Field(ge=-1, le=1)] | None = None
+    entity: Text | None = None
+    relation: Text | None = None
+    value: Text | None = None
+    confidence: Share | None = None
+    name: Text | None = None
+    preconditions: Texts | None = None
+    steps: Texts | None = None
+    postconditions: Texts | None = None
+    parameters: Json | None = None
+    role: Text | None = None
+
+
+class Write(Content):
+    text: Text
+    subjects: Subjects
+    """The people it is about, under your own ids for them. [] says that it is about nobody."""
+    kind: Kind = "episodic"
+    scope: Scope = "private"
+    classification: Classification = "internal"
+    source: Source = "user"
+    importance: Share = 0.5
+    session: Name | None = None
+    """The conversation. Its tokens keep their numbers from call to call."""
+    derived_from: Annotated[list[Id], Field(max_length=1000)] | None = None
+    """The memories that this one was made from. It takes their subjects and restrictions, and goes when they go."""
+    resolve_tokens: bool = False
+    """Let the session's tokens in this write stand for their values."""
+    idempotency_key: IdempotencyKey | None = None
+    """Repeating a write with the same key stores nothing new."""
+
+
+class Remember(Write, Request):
+    pass
+
+
+class Batch(Request):
+    memories: list[Write] = Field(min_length=1)
+    idempotency_key: IdempotencyKey | None = None
+
+
+class Shown(Request):
+    reveal: bool = False
+    """Return values where the policy allows, and tokens elsewhere."""
+    session: Name | None = None
+    """Number tokens as in this conversation. It also narrows working memory."""
+
+
+class Get(Shown):
+    id: Id
+    subject: Name | None = None
+    """Whose session it is. Default: the memory's first subject."""
+    as_of: Time | None = None
+
+
+def _version(value: Any) -> Any:
+    """An If-Match header holds the version, quoted or not, or * for any."""
+    if not isinstance(value, str):
+        return value
+    bare = value.strip().removeprefix("W/").strip('"')
+    return None if bare == "*" else int(bare) if bare.isascii() and bare.isdigit() and len(bare) < 19 else 0
+
+
+class OneMemory(Request):
+    id: Id
+    if_version: Annotated[int | None, BeforeValidator(_version)] = None
+    """Refuse unless the memory is still at this version."""
+
+
+class Update(Content, OneMemory):
+    """Only the fields that are given change. Null clears one that is optional."""
+
+    text: Text | None = None
+    subjects: Subjects | None = None
+    scope: Scope | None = None
+    classification: Classification | None = None
+    source: Source | None = None
+    importance: Share | None = None
+    session: Name | None = None
+    """Read the tokens in this update as that session numbered them. Default: as a plain get numbers them."""
+    resolve_tokens: bool = True
+    """False keeps tokens in this update as plain text."""
+
+    @model_validator(mode="after")
+    def _keeps_what_is_required(self) -> Self:
+        for name in ("text", "subjects", "scope", "classification", "source", "importance", "occurred_at"):
+            if name in self.model_fields_set and getattr(self, name) is None:
+                raise ValueError(f"`{name}` cannot be null. Leave it out to keep it")
+        if not self.model_fields_set - {*OneMemory.model_fields, "session", "resolve_tokens"}:
+            raise ValueError("Give at least one field to change")
+        return self
+
+
+class Selection(Shown):
+    """The filters of a search or a list."""
+
+    subject: Name | None = None
+    """Sees the memories about this person, and those about nobody. Null sees only the latter."""
+    all_subjects: bool = False
+    """Cross subjects instead. It needs the `search_all` operation."""
+    kinds: Annotated[list[Kind], Field(min_length=1)] | None = None
+    scopes: Annotated[list[Scope], Field(min_length=1)] | None = None
+    sources: Annotated[list[Source], Field(min_length=1)] | None = None
+    max_age_days: Annotated[float, Field(ge=0, le=4_000_000)] | None = None
+    task: Name | None = None
+    metadata: Json | None = None
+    as_of: Time | None = None
+    """See each memory as it stood at this time, under today's policy."""
+
+    @model_validator(mode="after")
+    def _names_a_subject(self) -> Self:
+        if not self.all_subjects and "subject" not in self.model_fields_set:
+            raise ValueError("`subject` is required: a person's id, or null for memories about nobody")
+        if self.all_subjects and self.subject is not None:
+            raise ValueError("Give `subject` or `all_subjects`, not both")
+        return self
+
+
+class Listing(Selection):
+    limit: int | None = Field(None, ge=1)
+    cursor: Annotated[str, StringConstraints(max_length=100)] | None = None
+    order: Literal["written", "occurred"] = "written"
+    """Oldest first, by time of writing or by `occurred_at`."""
+
+
+class Search(Selection):
+    query: Text
+    limit: int = Field(10, ge=1)
+    min_relevance: Annotated[float, Field(ge=-1, le=1)] | None = None
+    """A floor on cosine, which a match on a rare term or a name may pass."""
+    token_budget: int | None = Field(None, ge=0)
+    """The results' texts take at most this many tokens together."""
+    ranking: Literal["relevance", "blended", "rrf"] = "relevance"
+    rerank: bool = False
+    trace: bool = False
+    """Show each signal's part in each score."""

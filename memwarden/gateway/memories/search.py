@@ -1,0 +1,107 @@
+"""Search and list: decide once as a filter, take the eligible set, rank, bound, audit, answer."""
+
+import heapq
+import re
+from functools import cache, partial
+
+from memwarden.errors import Invalid
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.fields import check_limit, check_size
+from memwarden.gateway.core.registry import action
+from memwarden.gateway.memories.marking import term_of
+from memwarden.gateway.memories.requests import Listing, Search
+from memwarden.gateway.memories.selection import Selected
+from memwarden.model import Json
+from memwarden.redaction import Span, lookup_terms, query_terms, tokens
+from memwarden.stores.search import Hit, Index, Item, Query, eligible, pack, search
+
+MAX_QUERY_BYTES = 16 * 1024
+_CURSOR = re.compile(r"(-?[0-9]{1,19})\.([0-9a-f]{32})")
+
+
+@action("POST /v1/search")
+def recall(access: Access, request: Search) -> Json:
+    """Find the memories that answer a question, among those that the caller may see."""
+    check_size(request.query, MAX_QUERY_BYTES, "A query")
+    check_limit(request.limit, access.parts.settings.max_results)
+    access.trail.query = request.query
+    selected = Selected(access, request)
+    hits = rank(access, selected, request)
+    if request.token_budget is not None:
+        costs = [estimate_tokens(hit.item, revealed=request.reveal) for hit in hits]
+        hits = [hits[at] for at in sorted(pack(costs, [hit.score for hit in hits], request.token_budget))]
+    results = selected.show([hit.item.payload for hit in hits])
+    for result, hit in zip(results, hits, strict=True):
+        result |= {"score": hit.score, "trace": hit.trace} if request.trace else {"score": hit.score}
+    return {"results": results}
+
+
+@action("POST /v1/memories/list")
+def list_memories(access: Access, request: Listing) -> Json:
+    """Page through the memories that pass the filters of a search. `next_cursor` is null only on the last page."""
+    limit = request.limit or min(100, access.parts.settings.max_results)
+    check_limit(limit, access.parts.settings.max_results)
+    if request.cursor is not None and not _CURSOR.fullmatch(request.cursor):
+        raise Invalid("`cursor` must be the `next_cursor` of the page before.")
+    after = None if request.cursor is None else (int(request.cursor[:-33]), request.cursor[-32:])
+    selected = Selected(access, request)
+
+    def place(item: Item) -> tuple[int, str]:
+        return item.occurred_at if request.order == "occurred" else 0, item.id
+
+    first: list[Item] = []
+    for group in selected.groups():
+        later = {
+            item.id: item for item in (*first, *eligible(group, selected.filter)) if not after or place(item) > after
+        }
+        first = heapq.nsmallest(limit + 1, later.values(), key=place)
+    cursor = "{}.{}".format(*place(first[limit - 1])) if len(first) > limit else None
+    page = {"memories": selected.show([item.payload for item in first[:limit]]), "next_cursor": cursor}
+    return page | {"damaged": len(selected.damaged)} if selected.damaged else page
+
+
+def rank(access: Access, selected: Selected, request: Search) -> list[Hit]:
+    parts = access.parts
+    floor = parts.settings.min_relevance if request.min_relevance is None else request.min_relevance
+    text, candidates = _question(access, selected, request.query)
+    query = Query(text, candidates, request.limit, floor, request.ranking, request.rerank)
+    embed = cache(parts.models.embedder.query)
+    find = partial(search, filter=selected.filter, query=query, embed=embed, reranker=parts.models.reranker)
+    best = [find(group, uses=parts.log.uses) for group in selected.groups()]
+    if len(best) == 1:
+        return best[0]
+    finalists = Index()  # scores are relative to their group, so the best of each are ranked again together
+    finalists.put(hit.item for hits in best for hit in hits)
+    return find([finalists], uses=parts.log.uses)
+
+
+def estimate_tokens(item: Item, *, revealed: bool) -> int:
+    """A cautious count of a memory's text, as no tokenizer is known: a token per 3 bytes, and at least one a word."""
+    text = item.payload.spelled(item.payload.record.content["text"]) if revealed else item.text
+    numbers = 4 * text.count("{{")  # the braces and the number of each token
+    return max(-(-len(text.encode()) // 3), len(text.split())) + numbers
+
+
+def _question(access: Access, selected: Selected, query: str) -> tuple[str, list[tuple[int, int, str]]]:
+    """The query with its values replaced, and a blind-index digest for each value and each word.
+
+    The name model does not run, unless the text is to leave for a remote embedder: a name matches by its digest.
+    """
+    remote, session = access.parts.models.embeds_remotely, selected.view.session if "{{" in query else None
+    known = access.people.known_values([selected.subject] if selected.subject else []) if remote else []
+    found = access.parts.models.detector.find([query], access.policy.pii, known=known, names=remote)[0]
+    digests = {
+        span: [term_of(access, t) for t in lookup_terms(span.type, query[span.start : span.end])] for span in found
+    }
+    for match in tokens.TOKEN.finditer(query):  # a token that the session gave stands for its value
+        place = next(session.places(match[1]), None) if session else None
+        digests[Span(*match.span(), match[1].rpartition("_")[0])] = list(place.value.terms) if place else []
+    text, end = "", 0
+    candidates: list[tuple[int, int, str]] = []
+    for span in [*sorted(digests), Span(len(query), len(query), "")]:
+        between = query[end : span.start]
+        candidates += [(len(text) + a, len(text) + b, term_of(access, term)) for a, b, term in query_terms(between)]
+        token = f"{{{{{span.type}}}}}" if span.type else ""
+        start, text, end = len(text) + len(between), text + between + token, max(end, span.end)
+        candidates += [(start, len(text), digest) for digest in digests.get(span, ())]
+    return text, candidates

@@ -1,0 +1,100 @@
+"""Shred memories, and follow lineage: nothing that was derived from a memory outlives it unchanged."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+
+import orjson
+
+from memwarden.database import Database, Transaction
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.library import Opened
+from memwarden.gateway.memories.inheritance import FEWEST_PEOPLE
+from memwarden.model import Json
+from memwarden.stores import partitions, reading, writing
+from memwarden.stores.record import Record, SealedRecord
+
+
+@dataclass(slots=True)
+class Shredding:
+    """All that goes with some memories."""
+
+    doomed: dict[str, SealedRecord] = field(default_factory=dict)  # the newest version of each
+    weakened: dict[str, Opened] = field(default_factory=dict)  # generalisations that lose a source, and stay
+    held: set[str] = field(default_factory=set)  # derived memories that a legal hold keeps
+    orphans: set[str] = field(default_factory=set)  # all derived memories that stay as they are
+    versions: dict[str, int] = field(default_factory=dict)  # the newest version of each that the commit will expect
+
+
+def plan(access: Access, ids: Collection[str], *, spare_held: bool = False, only_these: bool = False) -> Shredding:
+    """With `only_these`, the ids already include all that goes: they come from the ledger."""
+    database, found = access.parts.database, Shredding()
+    found.doomed = {key: head.record for key, head in reading.heads(database, ids).items()}
+    frontier = set(found.doomed)
+    while frontier:
+        children = reading.children(database, frontier) - found.doomed.keys()
+        heads = reading.heads(database, children)
+        about_nobody = access.parts.library.current(
+            [key for key, head in heads.items() if not head.record.subjects], set()
+        )
+        held = held_in(database, children) if spare_held else set()
+        frontier = set()
+        for child, (row, _) in heads.items():
+            opened = about_nobody.get(child)
+            if opened is not None and len(_people_left(opened, found.doomed)) >= FEWEST_PEOPLE:
+                frontier |= {child} - found.weakened.keys()  # its text may change, so what was made from it goes
+                found.weakened[child] = opened
+            elif child in held or only_these:
+                found.held |= {child} & held
+                found.orphans.add(child)
+            else:
+                found.weakened.pop(child, None)
+                found.doomed[child] = row
+                frontier.add(child)
+    return found
+
+
+def shred(access: Access, ids: Collection[str]) -> Shredding:
+    """Stage the end of these memories. The commit is refused if a legal hold keeps any of them."""
+    found = plan(access, ids)
+    carry_out(access, found)
+    return found
+
+
+def carry_out(access: Access, found: Shredding, *, despite_holds: bool = False) -> None:
+    library = access.parts.library
+    before = reading.versions(access.parts.database, [*found.doomed, *found.weakened])
+    weakened = [(_without_sources(opened, found.doomed), opened.values) for opened in found.weakened.values()]
+    after = library.seal(weakened) if weakened else []
+    access.relies_on |= {opened.key_id for opened in found.weakened.values()}
+
+    def change(tx: Transaction) -> list[str]:
+        dead_keys = writing.rewrite(tx, before, after, despite_holds=despite_holds, orphans=found.orphans)
+        for memory_id in found.weakened:
+            writing.send_to_review(tx, memory_id)
+        return dead_keys
+
+    if before:
+        access.stage_lasting({"type": "shred", "ids": list(found.doomed)}, change)
+    for row in before:
+        access.trail.aimed_at(row)
+        found.versions[row.id] = row.version
+
+
+def held_in(database: Database, ids: Collection[str]) -> set[str]:
+    """Those of the memories that have a version about someone who is under a legal hold."""
+    rows = reading.versions(database, ids) if ids else []
+    states = partitions.read(database, {handle for row in rows for handle in row.handles})
+    on_hold = {partition.id for partition in states.values() if partition.holds}
+    return {row.id for row in rows if on_hold.intersection(row.handles)}
+
+
+def _people_left(generalisation: Opened, gone: Collection[str]) -> set[str]:
+    people: Json = generalisation.record.content.get("_people", {})
+    return {handle for source, handles in people.items() if source not in gone for handle in handles}
+
+
+def _without_sources(generalisation: Opened, gone: Collection[str]) -> Record:
+    record, content = generalisation.record, generalisation.record.content
+    people = {source: handles for source, handles in content["_people"].items() if source not in gone}
+    content |= {"_people": people, "derived_from": list(people), "state": "review"}
+    return replace(record, revision=record.revision + 1, body=orjson.dumps(content))

@@ -1,0 +1,168 @@
+"""Write memories: decide, redact, then `store`, which embeds, seals and commits them with their audit entry."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import orjson
+
+from memwarden.errors import Conflict, Denied, Invalid, NotFound, TooLarge
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.library import Opened
+from memwarden.gateway.core.registry import action
+from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, store, team_for
+from memwarden.gateway.memories.inheritance import check_generalisation, derive, written_back
+from memwarden.gateway.memories.marking import mark
+from memwarden.gateway.memories.requests import Batch, Content, Remember, Write
+from memwarden.gateway.memories.showing import View, view_for
+from memwarden.gateway.memories.visibility import fetch_all
+from memwarden.model import SECOND, Json, Label
+from memwarden.redaction import KnownValues
+from memwarden.stores import reading
+
+_IDEMPOTENCY = {"Idempotency-Key": "idempotency_key"}
+_CONTENT = {*Content.model_fields, "text", "subjects", "importance", "session"} - {"team", "expires_at"}
+
+
+@action("POST /v1/memories", status=201, headers=_IDEMPOTENCY, slow=True)
+def remember(access: Access, request: Remember) -> Json:
+    """Store a memory. Personal data in it becomes tokens."""
+    return Writer(access).write([request])[0]
+
+
+@action("POST /v1/memories/batch", status=201, headers=_IDEMPOTENCY, slow=True)
+def remember_batch(access: Access, request: Batch) -> Json:
+    """Store several memories: all of them, or none."""
+    if len(request.memories) > (most := access.parts.settings.max_batch):
+        raise TooLarge(f"A batch may hold at most {most} memories. Split it.")
+    writes = request.memories
+    if request.idempotency_key is not None:
+        keys = (f"{request.idempotency_key}\0{at}" for at in range(len(writes)))
+        writes = [w.model_copy(update={"idempotency_key": w.idempotency_key or next(keys)}) for w in writes]
+    return {"memories": Writer(access).write(writes)}
+
+
+class Writer:
+    """The writes of one request."""
+
+    def __init__(self, access: Access) -> None:
+        self._access = access
+        self._views: dict[tuple[str | None, str | None], View] = {}
+        self._seen: dict[str, KnownValues] = defaultdict(KnownValues)  # by subject: values met earlier in this batch
+
+    def write(self, writes: Sequence[Write]) -> list[Json]:
+        access = self._access
+        access.people.find_all({subject for write in writes for subject in write.subjects})
+        digests = [self._idempotency(write) for write in writes]
+        replayed = reading.replayed(access.parts.database, set(filter(None, digests)))
+        ids: list[str] = []
+        drafts: list[Draft] = []
+        stored: dict[str, Opened] = {}
+        for at, (write, digest) in enumerate(zip(writes, digests, strict=True)):
+            try:
+                draft = self._decide(write)
+                if digest in replayed:
+                    earlier = next((one for one in drafts if one.idempotency == digest), None)
+                    stored |= self._replay(write, replayed[digest], earlier)
+                    ids.append(replayed[digest])
+                    continue
+                self._redact(write, draft, remember_values=len(writes) > 1)
+            except (Invalid, Denied, NotFound, Conflict) as error:
+                raise type(error)(f"memories[{at}]: {error}" if len(writes) > 1 else str(error)) from None
+            if digest is not None:
+                draft.idempotency, draft.content["_request"], replayed[digest] = digest, self._summary(write), draft.id
+            drafts.append(draft)
+            ids.append(draft.id)
+        if drafts:
+            stored |= {opened.record.id: opened for opened in store(access, drafts)}
+        return self._show(writes, [stored[memory_id] for memory_id in ids])
+
+    def _decide(self, write: Write) -> Draft:
+        access = self._access
+        access.trail.kind = write.kind
+        access.require_only_about("write", write.subjects)
+        team = team_for(access, write.scope, write.team)
+        label = Label(write.scope, write.classification, write.kind, write.source, access.caller.principal.name, team)
+        content = {name: value for name in _CONTENT if (value := getattr(write, name)) is not None}
+        check_fields(access, content, label)
+        content = {"occurred_at": access.now, **dict(sorted(content.items())), "created_at": access.now}
+        content |= {"subjects": list(dict.fromkeys(write.subjects)), "state": "active"}
+        draft = Draft(label, content, expires_at=write.expires_at, valid_from=write.occurred_at)
+        if write.kind == "working" and write.expires_at is None:
+            draft.expires_at = access.now + access.parts.settings.working_ttl_seconds * SECOND
+        if write.derived_from:
+            access.require("write")
+            derive(access, draft, fetch_all(access, "read", write.derived_from))
+            access.require_only_about("write", draft.content["subjects"])
+        access.require_on("write", draft.label)
+        check_authority(draft)
+        return draft
+
+    def _redact(self, write: Write, draft: Draft, *, remember_values: bool) -> None:
+        access, resolve = self._access, None
+        if write.resolve_tokens:
+            if write.session is None:
+                raise Invalid("`resolve_tokens` needs the `session` in which the tokens were given.")
+            if (session := self._view(write).session) is not None:
+                resolve = written_back(access, draft, session)
+        about = draft.content["subjects"]
+        people = access.people.with_handles(
+            {h for handles in draft.content.get("_people", {}).values() for h in handles}
+        )
+        known = access.people.known_values([*access.people.find_all(about).values(), *people])
+        known += [self._seen[subject] for subject in about if subject in self._seen]
+        draft.content = mark(access, "write", draft.content, draft.values, known, resolve)
+        check_generalisation(draft)
+        # Decided again: a token that was written back may have raised the classification.
+        draft.apply_retention(access.require_on("write", draft.label), access.now)
+        for subject in about if remember_values else ():
+            for value in draft.values:
+                if value.spelling is not None:
+                    self._seen[subject].add(str(value.spelling), value.type)
+
+    def _replay(self, write: Write, memory_id: str, earlier: Draft | None) -> dict[str, Opened]:
+        """The first version of a memory that this very write has stored before."""
+        access = self._access
+        opened = []
+        if earlier is None:
+            newest = access.parts.library.current([memory_id]).get(memory_id)
+            row = reading.version(access.parts.database, memory_id, 1)
+            opened = access.parts.library.open([row] if row else [])
+            if newest is None or not opened or newest.withheld or access.people.closed(newest.record.subjects):
+                raise Conflict("The memory that this idempotency key stored is restricted, or is being erased.")
+            access.trail.facts = {"repeated": access.trail.facts.get("repeated", 0) + 1}
+        summary = (earlier.content if earlier else opened[0].record.content).get("_request")
+        if summary not in (None, self._summary(write)):
+            raise Conflict("This idempotency key was used for a different write. Use a new key for a new memory.")
+        return {one.record.id: one for one in opened}
+
+    def _idempotency(self, write: Write) -> str | None:
+        caller = self._access.caller
+        if write.idempotency_key is None:
+            return None
+        scoped = orjson.dumps([caller.principal.name, caller.subject, write.idempotency_key]).decode()
+        return self._access.parts.vault.fingerprint("idempotency", scoped)
+
+    def _summary(self, write: Write) -> str:
+        fields = {name: getattr(write, name) for name in Write.model_fields}
+        given = {name: value for name, value in fields.items() if value != Write.model_fields[name].default}
+        return self._access.parts.vault.fingerprint(
+            "request", orjson.dumps(given, option=orjson.OPT_SORT_KEYS).decode()
+        )
+
+    def _view(self, write: Write) -> View:
+        key = (write.session, next(iter(write.subjects), None) if write.session else None)
+        if key not in self._views:
+            self._views[key] = view_for(self._access, *key)
+        return self._views[key]
+
+    def _show(self, writes: Sequence[Write], stored: Sequence[Opened]) -> list[Json]:
+        # A subject whom this request has just given a key can now have a session.
+        self._views = {key: view for key, view in self._views.items() if view.session is not None}
+        places: dict[View, list[int]] = defaultdict(list)
+        for at, write in enumerate(writes):
+            places[self._view(write)].append(at)
+        shown: dict[int, Json] = {}
+        for view, group in places.items():
+            shown.update(zip(group, view.show([stored[at] for at in group], echo=True), strict=True))
+        self._access.trail.memories = {opened.record.id: opened.record.version for opened in stored}
+        return [shown[at] for at in range(len(writes))]

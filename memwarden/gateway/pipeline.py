@@ -1,0 +1,93 @@
+"""The one door. HTTP, the command line, the console and the Python classes all come through `Pipeline.call`.
+
+1. Authenticate. The caller's identity comes from the credential, never from a field.
+2. Apply the rate limit.
+3. Validate the fields.
+4. Run the action. It gets its decisions from `Access`, and stages its changes there.
+5. Commit the changes and the audit entry together. A refusal commits its entry alone.
+6. Only then answer.
+"""
+
+import threading
+from pathlib import Path
+from typing import Any, Self
+
+from memwarden.errors import NotFound, Unavailable
+from memwarden.gateway.core.access import perform
+from memwarden.gateway.core.background import start_jobs
+from memwarden.gateway.core.caller import OPERATOR, Caller, vouched_for
+from memwarden.gateway.core.fields import parse
+from memwarden.gateway.core.parts import Parts
+from memwarden.gateway.core.registry import Action, Document, actions
+from memwarden.gateway.identity.authentication import Authenticator
+from memwarden.gateway.settings import Settings
+from memwarden.model import Clock, system_clock
+from memwarden.policies import STARTER_POLICY
+
+__all__ = ["OPERATOR", "Action", "Caller", "Document", "Pipeline", "actions", "vouched_for"]
+
+
+class Pipeline:
+    def __init__(self, folder: Path, *, create: bool = False, clock: Clock = system_clock, **settings: Any) -> None:
+        self._actions = actions()  # their modules declare tables, so this comes before the databases open
+        self.settings = Settings.load(folder, **settings)
+        self.parts = Parts(folder, self.settings, clock, create=create)
+        self.authenticator = Authenticator(self.parts)
+        self.is_new, self.starter_policy = self.parts.is_new, STARTER_POLICY
+        self._threads: list[threading.Thread] = []
+
+    def call(self, credential: str | Caller, route: str, fields: object, *, from_text: bool = False) -> Any:
+        """Do one action. `credential` is a bearer token, or a `Caller` that the embedding program vouches for.
+
+        `fields` may be a function that gives them, so that a stranger's input is never even parsed.
+        """
+        if self.parts.stopping.is_set():
+            raise Unavailable("This gateway is closed.")
+        if (action := self._actions.get(route)) is None:
+            raise NotFound("There is no such route. /openapi.json lists them.")
+        callers = [self.authenticator.identify(credential)]  # 1
+        self.authenticator.admit(callers[0])  # 2
+        fields = fields() if callable(fields) else fields
+        request = parse(action.request, fields, max_depth=self.settings.max_json_depth, from_text=from_text)  # 3
+        return perform(  # 4, 5
+            self.parts,
+            lambda: callers.pop() if callers else self.authenticator.identify(credential),
+            action.name,
+            lambda access: action.run(access, request),
+            request.justification,
+        )
+
+    def identify(self, credential: str) -> Caller:
+        return self.authenticator.identify(credential)
+
+    def is_untouched(self) -> bool:
+        """Whether the starter policy still holds, and no API key has ever been issued."""
+        return self.parts.policies.newest() == 1 and not self.authenticator.has_keys()
+
+    def warm(self) -> None:
+        """Download and load the models now, instead of in the first request."""
+        self.parts.models.warm()
+
+    def check_ready(self) -> None:
+        """Raise `Unavailable` unless every part that a request needs answers."""
+        parts = self.parts
+        parts.policies.current()
+        parts.vault.epochs.refresh()
+        if parts.veto is not None:
+            parts.veto.ping()
+
+    def start_jobs(self) -> None:
+        """Run the background jobs until `close`: the log's tree, unfinished erasures, retention and the like."""
+        self._threads = self._threads or start_jobs(self.parts)
+
+    def close(self) -> None:
+        self.parts.stopping.set()
+        for thread in self._threads:
+            thread.join()
+        self.parts.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

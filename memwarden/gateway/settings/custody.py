@@ -1,0 +1,7 @@
+"""Settings for root keys and checkpoints."""
+
+from pydantic import BaseModel
+
+
+class CustodySettings(BaseModel, use_attribute_docstrings=True):
+    pass

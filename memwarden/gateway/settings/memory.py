@@ -1,0 +1,32 @@
+"""Settings for limits, models and search."""
+
+from pydantic import BaseModel, Field, PositiveInt, SecretStr
+
+
+class MemorySettings(BaseModel, use_attribute_docstrings=True):
+    max_text_bytes: PositiveInt = 256 * 1024
+    """The most text in one memory. Its other fields together may take as much again."""
+    max_request_bytes: PositiveInt = 16 * 1024 * 1024
+    """The largest request body."""
+    max_json_depth: int = Field(32, ge=4, le=200)
+    """How deep a request's JSON may nest."""
+    max_results: PositiveInt = 100
+    """The highest `limit` of a search or a page."""
+    max_batch: PositiveInt = 1000
+    """The most writes in one batch."""
+    cache_bytes: PositiveInt = 192 * 1024 * 1024
+    """Memory for opened partitions. One partition may exceed it while it is in use."""
+    name_model: str | None = None
+    """The name model: a Hugging Face name, a folder, or `spacy:NAME`."""
+    embedding_model: str | None = None
+    """The embedding model: a Hugging Face name, a folder, or the model's name at `embedding_url`."""
+    embedding_url: str | None = None
+    """An OpenAI-compatible endpoint to embed with. It is sent redacted text only."""
+    embedding_api_key: SecretStr | None = None
+    """The key for `embedding_url`."""
+    rerank_model: str | None = None
+    """The cross-encoder for `rerank`: a Hugging Face name or a folder."""
+    min_relevance: float | None = Field(None, ge=0, le=1)
+    """The floor on cosine for searches that give none."""
+    working_ttl_seconds: PositiveInt = 3600
+    """How long a working memory lives, unless its write gives `expires_at`."""

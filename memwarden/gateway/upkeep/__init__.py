@@ -1,0 +1,1 @@
+"""Jobs that keep memory small and true: compression, decay, duplicates, consolidation."""

@@ -1,0 +1,78 @@
+"""The tables that hold memories. A partition is one subject, or one scope's memories about nobody."""
+
+from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text
+
+from memwarden.database import MEMORY
+
+PARTITIONS = Table(
+    "partitions",
+    MEMORY,
+    Column("id", Text, primary_key=True),
+    Column("generation", BigInteger, nullable=False),  # rises with every change, so that caches can tell
+    Column("removals", BigInteger, nullable=False),  # rises when something left, or was re-sealed
+    Column("state", Text, nullable=False),
+    Column("holds", BigInteger, nullable=False),
+)
+MEMBERS = Table(
+    "members",
+    MEMORY,
+    Column("partition", Text, primary_key=True),
+    Column("memory_id", Text, primary_key=True),
+    Column("generation", BigInteger, nullable=False),
+    Column("present", BigInteger, nullable=False),  # 0 if only earlier versions belong here
+    Index("members_by_generation", "partition", "generation"),
+    sqlite_with_rowid=False,
+)
+MEMORIES = Table(
+    "memories",
+    MEMORY,
+    Column("id", Text, primary_key=True),
+    Column("version", BigInteger, nullable=False),
+    Column("expires_at", BigInteger),
+    Column("withheld", BigInteger, nullable=False),  # how many erasures wait for a hold on this memory
+    Column("in_review", BigInteger),
+    Column("idempotency", Text),
+    sqlite_with_rowid=False,
+)
+for _name, _unique in (("expires_at", False), ("in_review", False), ("idempotency", True)):
+    _set = MEMORIES.c[_name].is_not(None)
+    Index(f"memories_by_{_name}", MEMORIES.c[_name], unique=_unique, sqlite_where=_set, postgresql_where=_set)
+
+RECORDS = Table(
+    "records",
+    MEMORY,
+    Column("id", Text, primary_key=True),
+    Column("version", BigInteger, primary_key=True, autoincrement=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("partition", Text, nullable=False),  # the first of its partitions: the key to shard by
+    Column("subjects", Text, nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("classification", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("source", Text, nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("team", Text),
+    Column("expires_at", BigInteger),
+    Column("valid_from", BigInteger, nullable=False),
+    Column("key_id", Text, nullable=False, unique=True),
+    Column("sealed", LargeBinary, nullable=False),
+    Index("records_by_time", "id", "valid_from", "version"),
+)
+LINEAGE = Table(
+    "lineage",
+    MEMORY,
+    Column("parent", Text, primary_key=True),
+    Column("child", Text, primary_key=True),
+    Index("lineage_by_child", "child"),
+    sqlite_with_rowid=False,
+)
+NOTES = Table(
+    "notes",
+    MEMORY,
+    Column("id", Text, primary_key=True),
+    Column("purpose", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("subjects", Text, nullable=False),
+    Column("key_id", Text, nullable=False),
+    Column("sealed", LargeBinary, nullable=False),
+)
