@@ -60,6 +60,10 @@ class Pipeline:
     def identify(self, credential: str) -> Caller:
         return self.authenticator.identify(credential)
 
+    def principal(self, name: str) -> Caller:
+        """A stored principal, for the local operator to act as."""
+        return self.authenticator.named(name)
+
     def is_untouched(self) -> bool:
         """Whether the starter policy still holds, and no API key has ever been issued."""
         return self.parts.policies.newest() == 1 and not self.authenticator.has_keys()

@@ -84,7 +84,7 @@ def parse(model: type[R], fields: object, *, max_depth: int, from_text: bool = F
 
 
 def check_size(text: str, limit: int, what: str) -> None:
-    if len(text) > limit or (4 * len(text) > limit and len(text.encode()) > limit):
+    if len(text) > limit or (4 * len(text) > limit and len(text.encode(errors="replace")) > limit):
         raise TooLarge(f"{what} may take at most {limit} bytes. Split it, or raise the limit in the settings.")
 
 

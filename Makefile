@@ -1,0 +1,33 @@
+# Needs Python 3.11 or later. Everything is installed under .tools/ and .venv/, at the versions in uv.lock.
+PYTHON ?= python3
+UV := .tools/uv/bin/uv
+BIN := .venv/bin
+
+.PHONY: demo serve test lint install develop
+
+demo: install
+	@$(BIN)/memwarden demo
+
+serve: install
+	@$(BIN)/memwarden serve
+
+test: develop
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: develop
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+install: $(UV)
+	@$(UV) sync --quiet --locked --inexact --no-dev --compile-bytecode --python $(PYTHON)
+
+develop: $(UV)
+	@$(UV) sync --quiet --locked --inexact --all-extras --compile-bytecode --python $(PYTHON)
+
+$(UV):
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "memwarden needs Python 3.11 or later: make PYTHON=python3.11")'
+	@echo "Setting up in .venv/ ..." >&2
+	@$(PYTHON) -m venv .tools/uv
+	@.tools/uv/bin/pip install --quiet --disable-pip-version-check 'uv>=0.13,<0.14'
