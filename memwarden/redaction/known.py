@@ -143,6 +143,8 @@ class KnownValues:
 
     def _phone_claims(self, text: str, groups: list[re.Match[str]]) -> Iterator[Claim]:
         for index, first in enumerate(groups):
+            if index == 1 and "+" in groups[0][0] and len(groups[0][1]) < 4:
+                continue  # what follows a country code is not a number of its own
             start, digits = first.start(), ""
             sign = "+" if "+" in first[0] else ""
             for last in groups[index : index + 17]:
@@ -226,13 +228,17 @@ def _fits(value: _Value, text: str, matches: list[re.Match[str]], pieces: list[s
     if not key.isalpha():
         edges = text[max(start - 2, 0) : start + 1], text[end - 1 : end + 2]
         if value.type == "IP":
+            if not ip_address(text[start:end]):
+                return False
             edges = edges[0], edges[1].replace(":", " ").replace("/", " ")  # a port or a prefix length
         if value.breaks is not None and value.type != "ADDRESS" and any(map(_LONGER_NUMBER.fullmatch, edges)):
             return False
         return (key.isdigit() and len(key) > 8) or not _inside_word(text, start, end)
-    if not key.isascii() or not (value.wordlike or (len(pieces) == 1 and _is_word(key))):
-        return key.isascii() is False or not _inside_word(text, start, end) or len(key) > 7
-    return value.wordlike and _written_as_name(text, start, end)
+    if value.wordlike:
+        return _written_as_name(text, start, end)
+    if len(pieces) == 1 and _is_word(key):  # "Mark Et" is not in "market"
+        return False
+    return len(key) > 7 or not key.isascii() or not _inside_word(text, start, end)
 
 
 def _written_as_name(text: str, start: int, end: int) -> bool:

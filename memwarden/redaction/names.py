@@ -2,12 +2,14 @@
 
 1. Split the text into words, and mark the candidates: every word but the ordinary ones, code, and what is found already.
 2. Let the model score the passages that hold a candidate.
-3. Accept words by score, spelling and the words before them, and join them into whole names.
+3. Where it hesitates between a person and a firm or place, ask again about those words alone, in a plain sentence.
+4. Accept words by score, spelling and the words before them, and join them into whole names.
 """
 
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ambiguous, is_ordinary, is_product, words
 from memwarden.redaction.spans import Claim, Rank, Span
@@ -16,7 +18,7 @@ from memwarden.redaction.text import LETTER, PLACEHOLDER, fold
 
 _CONTEXT = 8  # words on either side of a candidate
 _LONGEST_PASSAGE = 60  # words; at 8 tokens a word that still fits a model's 512
-_WORD = re.compile(rf"(?:[OoDdLl]'(?={LETTER}{{3}}))?(?:{LETTER}|\d)+|\S")
+_WORD = re.compile(rf"(?:[OoDdLl]'(?={LETTER}{{3}}))?(?:{LETTER}|\d)+|\S|(?<=\w)\r?\n")
 _CAMEL_CASE = re.compile(r"[a-z]+[A-Z].*|(?:[A-Z][a-z]+){3,}|[A-Z][a-z]{3,}[A-Z].*|[A-Z]{2,}[a-z]{2,}.*")
 _INTRODUCTION = re.compile(
     r"(?:\b(?:my|his|her|their|first|last|full|maiden|family|whose) name(?: is|'s| was|\?|:)|\bsurname(?: is|:)|\bcalls? me"
@@ -31,6 +33,14 @@ _EVERYDAY = frozenset("will may hope love day best good long little short young 
 _DETERMINERS = frozenset(
     "a an the my your his our their its this that some any no every each so very of i we you they".split()
 )
+_TOOL_VERBS = frozenset(
+    "use uses used using install installed installing import run runs running deploy deployed upgrade upgraded".split()
+)
+_BEFORE_A_THING = _TOOL_VERBS | {"a", "an", "the", "our", "at", "in", "on", "via", "into", "_", "/"}
+_FIRM = re.compile(
+    r",? (?:inc|ltd|llc|gmbh|corp|co|plc|ag|group|company|labs|systems|software|bank|team|api|app)\b", re.IGNORECASE
+)
+_HANDLE = re.compile(r"(?<![\w.@])@ ?([A-Za-z]\w{2,29}+)(?![(/@=-]|\.\w|\s*\n\s*(?:def|class|async|public|private|@))")
 _STAND_INS = {"EMAIL": "email", "SECRET": "secret", "ADDRESS": "address"}
 _NOTHING = Odds(0, 0, 0)
 
@@ -60,7 +70,55 @@ def find_names(tagger: Tagger, texts: Sequence[str], found: Sequence[Sequence[Sp
         for word, odds in zip(passage, scores[tuple(word.text for word in passage)], strict=True):
             if odds.person + odds.place >= word.odds.person + word.odds.place:
                 word.odds = odds
-    return [list(_names(text, every)) for text, every in zip(texts, split, strict=True)]
+    _ask_again(tagger, [run for text, every in zip(texts, split, strict=True) for run in _doubtful(text, every)])
+    return [[*_names(text, every), *_handles(text)] for text, every in zip(texts, split, strict=True)]
+
+
+def _doubtful(text: str, every: list[_Word]) -> Iterator[list[_Word]]:
+    """Runs of name-like words that were taken for a firm, or for a place because they end in "Park" or "Hill"."""
+    for namelike, group in groupby(range(len(every)), lambda index: _is_namelike(every[index])):
+        indexes = list(group)
+        run = [every[index] for index in indexes]
+        if not namelike or len(run) > 4 or sum(len(word.text) for word in run) < 3:
+            continue
+        before = every[indexes[0] - 1].folded if indexes[0] else ""
+        a_tag = len(every) < 4 and len(run) == 1 and text.islower()
+        if a_tag or before in _BEFORE_A_THING or _FIRM.match(text, run[-1].end):
+            continue
+        firm = any(word.odds.organisation > 0.3 and word.odds.person + word.odds.place < 0.2 for word in run)
+        if firm or (len(run) > 1 and run[-1].kind == "ambiguous" and run[-1].odds.place > run[-1].odds.person):
+            yield run
+
+
+def _is_namelike(word: _Word) -> bool:
+    if len(word.text) == 1:
+        return word.text.isalpha() and word.text not in "aAiI" and word.odds.organisation > 0.3
+    acronym = word.cased and word.text.isupper() and len(word.text) < 5
+    return (
+        word.candidate
+        and word.kind in ("unusual", "ambiguous")
+        and not acronym
+        and not (word.cased and word.text.islower())
+    )
+
+
+def _ask_again(tagger: Tagger, runs: list[list[_Word]]) -> None:
+    sentences = [("I", "talked", "to", *(word.text for word in run), ".") for run in runs]
+    distinct = list(dict.fromkeys(sentences))
+    scores = dict(zip(distinct, tagger.tag(distinct), strict=True))
+    for run, sentence in zip(runs, sentences, strict=True):
+        again = scores[sentence][3:-1]
+        if min(odds.person for odds in again) > 0.9:
+            for word, odds in zip(run, again, strict=True):
+                word.odds = odds
+
+
+def _handles(text: str) -> Iterator[Claim]:
+    """@mentions, but not decorators, package scopes or @everyone."""
+    for match in _HANDLE.finditer(text):
+        parts = [fold(part) for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", match[1])]
+        if not is_product(fold(match[1])) and not all(is_ordinary(part) or is_product(part) for part in parts):
+            yield Claim(*match.span(1), "PERSON", Rank.MODEL)
 
 
 def _split(text: str, found: Sequence[Span]) -> list[_Word]:
@@ -85,6 +143,8 @@ def _word(text: str, match: re.Match[str]) -> _Word:
     folded = fold(spelt)
     if spelt == PLACEHOLDER:
         return _Word(start, end, "someone", "", "found")
+    if spelt.isspace():  # to a model, a line break is only a space
+        return _Word(start, end, ";", ";", "mark")
     if not spelt[0].isalnum():
         kind = "mark"
     elif any(map(str.isdigit, spelt)) or (text[end : end + 1] == "(" and spelt.islower()):
@@ -190,7 +250,7 @@ def _joins(word: _Word, type: str) -> bool:
         return odds > 0.8 and len(word.text) > 1
     if word.kind == "unusual" and type == "PERSON":
         return odds > 0.02 or word.capital
-    return odds > 0.2
+    return odds > (0.1 if word.capital else 0.2)
 
 
 def _names(text: str, every: list[_Word]) -> Iterator[Claim]:
@@ -211,10 +271,19 @@ def _names(text: str, every: list[_Word]) -> Iterator[Claim]:
         while (other := _neighbour(text, every, last, 1, type)) is not None and every[other].type:
             last = other
         name = [word for word in every[index : last + 1] if word.type]
-        if any(word.kind != "known" for word in name):
+        if any(word.kind != "known" for word in name) and not (index == last and _is_tool(every, index)):
             type = "PERSON" if any(word.type == "PERSON" for word in name) else "LOCATION"
             yield Claim(_with_initials(text, every, index, type), every[last].end, type, Rank.MODEL)
         index = last + 1
+
+
+def _is_tool(every: list[_Word], index: int) -> bool:
+    """ "We use Claude", or a name in the middle of a list of products."""
+    before = [word for word in every[max(index - 2, 0) : index] if word.folded not in (",", "and", "or")]
+    after = [word for word in every[index + 1 : index + 3] if word.folded not in (",", "and", "or")]
+    if before and before[-1].folded in _TOOL_VERBS:
+        return before[-1] is every[index - 1] and not (after and after[0].text == "'")
+    return bool(before and after) and before[-1].kind == after[0].kind == "product"
 
 
 def _neighbour(text: str, every: list[_Word], index: int, step: int, type: str) -> int | None:
@@ -238,7 +307,7 @@ def _neighbour(text: str, every: list[_Word], index: int, step: int, type: str) 
 
 
 def _is_initial(word: _Word) -> bool:
-    return len(word.text) == 1 and word.text.isalpha() and (word.folded not in "ai" or word.odds.person > 0.3)
+    return len(word.text) == 1 and word.text.isalpha() and (word.text not in "aAiI" or word.odds.person > 0.3)
 
 
 def _with_initials(text: str, every: list[_Word], index: int, type: str) -> int:
