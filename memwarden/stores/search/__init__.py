@@ -9,7 +9,6 @@ from memwarden.stores.search.index import Index
 from memwarden.stores.search.metadata import MetadataFilter
 from memwarden.stores.search.model import (
     DEFAULT_EMBEDDER,
-    DEFAULT_MIN_RELEVANCE,
     DEFAULT_RERANKER,
     BlendWeights,
     Filter,
@@ -27,7 +26,6 @@ from memwarden.stores.search.vectors import cosine
 
 __all__ = [
     "DEFAULT_EMBEDDER",
-    "DEFAULT_MIN_RELEVANCE",
     "DEFAULT_RERANKER",
     "BlendWeights",
     "Embedder",

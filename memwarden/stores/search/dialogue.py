@@ -42,26 +42,29 @@ class Dialogue:
         self.turns = np.repeat(self._dialogues, self._sizes)
         self.sessions = int(np.count_nonzero(self._dialogues))
         self._joined = (follows & self.turns)[1:].astype(np.float32)
+        self._answering = self.answers[1:].astype(np.float32)
 
     def from_question(self, evidence: np.ndarray) -> np.ndarray:
-        """Per row of `evidence`: how much more of it the question before each item has than the item itself."""
-        gain = np.zeros_like(evidence)
-        gain[:, 1:] = np.maximum(evidence[:, :-1] - evidence[:, 1:], 0) * self.answers[1:]
-        return gain
+        """How much more of the evidence the question before each item has than the item itself."""
+        best = evidence.copy()
+        np.maximum(best[1:], evidence[:-1] * self._answering, out=best[1:])
+        best -= evidence
+        return best
 
     def from_neighbours(self, evidence: np.ndarray) -> np.ndarray:
-        """Per row of `evidence`: how much more of it the best nearby turn has than each turn itself."""
+        """How much more of the evidence the best nearby turn has than each turn itself."""
         best = evidence.copy()
+        later, earlier = best[1:], best[:-1]
         for _ in range(_REACH):
-            before, after = best[:, :-1] * self._joined, best[:, 1:] * self._joined
-            np.maximum(best[:, 1:], before, out=best[:, 1:])
-            np.maximum(best[:, :-1], after, out=best[:, :-1])
+            before, after = earlier * self._joined, later * self._joined
+            np.maximum(later, before, out=later)
+            np.maximum(earlier, after, out=earlier)
         best -= evidence
         return best
 
     def by_session(self, counts: np.ndarray) -> np.ndarray:
-        """Per row of `counts`: its sum over each session, and 0 for one that is no dialogue."""
-        sums: np.ndarray = np.add.reduceat(counts, self._starts, axis=1) * self._dialogues
+        """The sum over each session, and 0 for one that is no dialogue."""
+        sums: np.ndarray = np.add.reduceat(counts, self._starts) * self._dialogues
         return sums
 
     def by_item(self, of_sessions: np.ndarray) -> np.ndarray:

@@ -12,7 +12,6 @@ from memwarden.model import Label
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-DEFAULT_MIN_RELEVANCE = 0.25
 
 Ranking = Literal["relevance", "blended", "rrf"]
 
@@ -55,7 +54,7 @@ class Query:
     text: str = field(repr=False)
     candidates: Sequence[tuple[int, int, str]] = field(default=(), repr=False)
     limit: int = 10
-    min_relevance: float | None = None  # None is DEFAULT_MIN_RELEVANCE
+    min_relevance: float | None = None  # None: from 0.21 to 0.33, by the number of eligible items
     ranking: Ranking = "relevance"
     rerank: bool = False
 

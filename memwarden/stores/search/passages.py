@@ -23,7 +23,7 @@ def passage(question: Question, vector: np.ndarray | None, item: Item, before: I
 
 
 def _stand_in(token_type: str) -> str:
-    return _STAND_INS.get(token_type) or token_type.lower().replace("_", " ")
+    return _STAND_INS.get(token_type) or text.type_words(token_type)
 
 
 def _spelt(question: Question, item: Item) -> str:

@@ -87,9 +87,7 @@ class Pool:
 
     def column(self, column: Column) -> np.ndarray:
         if column not in self._columns:
-            self._columns[column] = np.concatenate(
-                [part.snapshot.columns[:, column][part.rows] for part in self._parts]
-            )
+            self._columns[column] = _joined([snapshot.columns[:, column][rows] for snapshot, rows in self._parts])
         return self._columns[column]
 
     def breaks(self) -> list[int]:
@@ -102,7 +100,8 @@ class Pool:
         for (snapshot, rows), start in zip(self._parts, self._starts, strict=False):
             if term in snapshot.postings:
                 counts = np.zeros(len(self), np.float32) if counts is None else counts
-                by_row = np.bincount(snapshot.occurrences(term), minlength=len(snapshot.columns))
+                by_row = np.zeros(len(snapshot.columns), np.float32)
+                np.add.at(by_row, snapshot.occurrences(term), np.float32(1))
                 counts[start : start + len(rows)] = by_row[rows]
         return counts if counts is not None and counts.any() else None
 
@@ -118,9 +117,14 @@ class Pool:
         """The cosine of each item's best chunk, from 0 to 1. An item without vectors has 0."""
         query = quantise(vector.reshape(1, -1))
         norm = max(float(np.linalg.norm(query)), 1.0)
-        cosines = np.concatenate([_best_chunks(snapshot, query)[rows] for snapshot, rows in self._parts])
+        cosines = _joined([_best_chunks(snapshot, query)[rows] for snapshot, rows in self._parts])
         cosines /= norm
-        return np.minimum(cosines, 1, out=cosines)
+        np.minimum(cosines, 1, out=cosines)
+        return cosines
+
+
+def _joined(arrays: list[np.ndarray]) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 
 def _best_chunks(snapshot: Snapshot, query: np.ndarray) -> np.ndarray:

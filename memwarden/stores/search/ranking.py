@@ -9,6 +9,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from functools import reduce
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from memwarden.errors import Invalid
 from memwarden.stores.search import passages
 from memwarden.stores.search.decay import LIFETIME, strength
 from memwarden.stores.search.index import Index
-from memwarden.stores.search.model import DEFAULT_MIN_RELEVANCE, BlendWeights, Filter, Hit, Item, Query
+from memwarden.stores.search.model import BlendWeights, Filter, Hit, Item, Query
 from memwarden.stores.search.pool import Pool
 from memwarden.stores.search.question import read
 from memwarden.stores.search.reranker import Reranker
@@ -26,7 +27,7 @@ RRF_K = 60
 RERANK_CANDIDATES = 30
 BLEND_CANDIDATES = 200
 
-_RERANK = 1.0
+_RERANK = 1.5
 _LOGIT_RANGE = 12  # a cross-encoder's scores lie within about this of 0
 _HALF_FREQUENT = 5  # uses
 
@@ -52,12 +53,11 @@ def search(
     vector = embed(question.nameless) if question.nameless else None
     cosines = np.zeros(len(pool), np.float32) if vector is None else pool.cosines(vector)
 
-    floor = DEFAULT_MIN_RELEVANCE if query.min_relevance is None else query.min_relevance
-    evidence = weigh(pool, question, cosines, floor, filter.now)
+    evidence = weigh(pool, question, cosines, query.min_relevance, filter.now)
 
     signals = _by_rank(evidence.signals) if query.ranking == "rrf" else evidence.signals
     count = max(query.limit, query.rerank * RERANK_CANDIDATES, (query.ranking == "blended") * BLEND_CANDIDATES)
-    positions = _best(np.sum(list(signals.values()), axis=0) * evidence.relevant, count)
+    positions = _best(reduce(np.add, signals.values()) * evidence.relevant, count)
     parts = {name: signal[positions].astype(np.float64) for name, signal in signals.items()}
     items = [pool.item(position) for position in positions]
 

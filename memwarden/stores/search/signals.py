@@ -1,22 +1,25 @@
 """The evidence that each eligible item answers a question. Every signal is an array of values from 0 up.
 
-The unit is the cosine, so an item's relevance is the plain sum of its signals. The weights were fitted on LoCoMo
-conversations and rounded; docs/search.md says how well they carry over to a conversation that the fit did not see.
+The unit is the cosine, so an item's relevance is the plain sum of its signals. The weights were fitted on five
+LoCoMo conversations, checked by leaving one conversation out at a time, and rounded.
 """
 
+import math
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from memwarden.stores.search import dates, text
 from memwarden.stores.search.dialogue import Dialogue
 from memwarden.stores.search.index import Column
-from memwarden.stores.search.model import DEFAULT_MIN_RELEVANCE
 from memwarden.stores.search.pool import Pool
-from memwarden.stores.search.question import Question, Term
+from memwarden.stores.search.question import Question
 
 _TERMS = 0.16
+_VALUES = 0.32  # a name or value is not in the vectors, so its term must speak for both
 _SESSION = 0.12
 _QUESTION = 0.40  # with _NEIGHBOURS below 1, so that a turn never lends more than it has
 _NEIGHBOURS = 0.42
@@ -25,8 +28,14 @@ _DATE = 0.50
 _TIME, _TIME_IF_ASKED = 0.10, 0.33
 
 _K1, _B = 0.9, 0.3  # BM25: memories are short, so repeats and length say little
+_ROUNDING = 1e-6  # so that an exact match passes a floor of 1
 _RARE_SHARE = 0.02  # a term is rare if at most this share of the items, or just two of them, hold it
 _ASKS_WHEN = re.compile(r"\s*(?:when|how long|(?:\w+ )?(?:what|which) (?:year|month|week|date|day))\b", re.IGNORECASE)
+
+
+class _Topic(NamedTuple):
+    counts: np.ndarray
+    weight: float
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,41 +45,32 @@ class Evidence:
     answers: np.ndarray  # whether each item answers a question in the one before it
 
 
-def weigh(pool: Pool, question: Question, cosines: np.ndarray, floor: float, now: int) -> Evidence:
+def weigh(pool: Pool, question: Question, cosines: np.ndarray, floor: float | None, now: int) -> Evidence:
     dialogue = Dialogue(pool)
     speaking, topics = _split_speakers(pool, question, dialogue)
-    counts = np.array([term.counts for term in topics], np.float32).reshape(len(topics), len(pool))
-    rarities = _rarity(np.count_nonzero(counts, axis=1), len(pool))
-    scale = 1 / np.sqrt(max(float(rarities.sum()), 1e-3)).item()  # so a long query does not drown the cosine
-    lengths = pool.column(Column.LENGTH).astype(np.float32)
-    damping = _K1 * (1 - _B) + lengths * (_K1 * _B / max(float(lengths.mean()), 1))
-    evidence = np.vstack([cosines, _saturated(counts, damping)])
-    weights = np.array([1, *(_TERMS * scale * rarities)], np.float32)
-
-    # A note is its own session, so its terms also earn about what a session's would.
-    as_session = np.where(dialogue.turns, np.float32(1), np.float32(1 + _SESSION / _TERMS / 2))
-    signals = {"vector": cosines, "terms": _weighted(weights[1:], evidence[1:]) * as_session}
-    similar = cosines.copy()
-    lenders = [("question", _QUESTION, dialogue.from_question)] if dialogue.answers.any() else []
-    lenders += [("neighbours", _NEIGHBOURS, dialogue.from_neighbours)] if dialogue.sessions else []
-    for name, share, lend in lenders:
-        gain = lend(evidence)
-        signals[name] = _weighted(share * weights, gain)
-        similar += share * gain[0]
+    lent = {name: lend(cosines) * share for name, share, lend in _lenders(dialogue)}
+    similar = sum(lent.values(), cosines)
+    by_terms = _by_terms(pool, dialogue, topics)
+    signals = {"vector": cosines} | by_terms | {name: gain + by_terms[name] for name, gain in lent.items()}
     if dialogue.sessions:
-        sums = dialogue.by_session(counts)
-        session_weights = _SESSION * scale * _rarity(np.count_nonzero(sums, axis=1), dialogue.sessions)
-        signals["session"] = dialogue.by_item(_weighted(session_weights, _saturated(sums, _K1)))
         weight = _TIME_IF_ASKED if _ASKS_WHEN.match(question.text) else _TIME
         signals["time"] = np.float32(weight) * (dialogue.turns & (pool.column(Column.TELLS_TIME) != 0))
         signals["speaker"] = np.float32(_SPEAKER) * speaking
     if periods := dates.find(question.text):
         signals["date"] = _DATE * _dated(pool, periods, now)
-    return Evidence(signals, (similar >= floor) | _excused(pool, question, floor), dialogue.answers)
+    default = _default_floor(len(pool))
+    floor = default if floor is None else floor
+    relevant = (similar >= floor - _ROUNDING) | _excused(pool, question, lenient=floor <= default)
+    return Evidence(signals, relevant, dialogue.answers)
 
 
-def _split_speakers(pool: Pool, question: Question, dialogue: Dialogue) -> tuple[np.ndarray, list[Term]]:
-    """The items of the speakers whom the question names, and its other terms that some item holds.
+def _default_floor(items: int) -> float:
+    """The more items there are, the higher the best cosine that an unrelated question reaches by chance."""
+    return min(0.21 + 0.06 * math.log10(max(items / 5, 1)), 0.33)
+
+
+def _split_speakers(pool: Pool, question: Question, dialogue: Dialogue) -> tuple[np.ndarray, list[_Topic]]:
+    """The items of the speakers whom the question names, and its other terms.
 
     In a dialogue, what is known of a person is in the turns that they speak, not in those that greet them by name.
     """
@@ -83,24 +83,52 @@ def _split_speakers(pool: Pool, question: Question, dialogue: Dialogue) -> tuple
         if spoken is not None and (spoken & dialogue.turns).any():
             speaking |= spoken | ((term.counts > 0) & ~dialogue.turns)
         else:
-            topics.append(term)
+            topics.append(_Topic(term.counts, _TERMS if term.spelling is None else _VALUES))
     return speaking, topics
 
 
-def _rarity(holders: np.ndarray, among: int) -> np.ndarray:
-    rarity: np.ndarray = np.log1p((among - holders + 0.5) / (holders + 0.5)).astype(np.float32)
-    return rarity
+def _lenders(dialogue: Dialogue) -> Iterator[tuple[str, float, Callable[[np.ndarray], np.ndarray]]]:
+    if dialogue.answers.any():
+        yield "question", _QUESTION, dialogue.from_question
+    if dialogue.sessions:
+        yield "neighbours", _NEIGHBOURS, dialogue.from_neighbours
 
 
-def _saturated(counts: np.ndarray, damping: np.ndarray | float) -> np.ndarray:
-    saturated: np.ndarray = counts * (_K1 + 1) / (counts + damping)
+def _by_terms(pool: Pool, dialogue: Dialogue, topics: list[_Topic]) -> dict[str, np.ndarray]:
+    """BM25 of each item and of its session, and what it gains, term by term, from the turns around it."""
+    rarities = [_rarity(counts, len(pool)) for counts, _ in topics]
+    scale = 1 / math.sqrt(sum(rarities) or 1)  # so that a long question does not drown the cosine
+    lengths = pool.column(Column.LENGTH).astype(np.float32)
+    damping = _K1 * (1 - _B) + lengths * (_K1 * _B / max(float(lengths.mean()), 1))
+    lenders = list(_lenders(dialogue))
+    signals = {name: np.zeros(len(pool), np.float32) for name in ("terms", *(name for name, _, _ in lenders))}
+    of_sessions = []
+    for (counts, weight), rarity in zip(topics, rarities, strict=True):
+        evidence = _bm25(counts, weight * scale * rarity, damping)
+        signals["terms"] += evidence
+        for name, _, lend in lenders:
+            signals[name] += lend(evidence)
+        if dialogue.sessions:
+            sums = dialogue.by_session(counts)
+            of_sessions.append(_bm25(sums, _SESSION * scale * _rarity(sums, dialogue.sessions), _K1))
+    for name, share, _ in lenders:
+        signals[name] *= share
+    if of_sessions:
+        signals["session"] = dialogue.by_item(np.sum(of_sessions, axis=0))
+    # A note is its own session, so its terms also earn about what a session's would.
+    signals["terms"] *= 1 + np.float32(_SESSION / _TERMS / 2) * ~dialogue.turns
+    return signals
+
+
+def _rarity(counts: np.ndarray, among: int) -> float:
+    holders = int(np.count_nonzero(counts > 0))
+    return math.log1p((among - holders + 0.5) / (holders + 0.5))
+
+
+def _bm25(counts: np.ndarray, weight: float, damping: np.ndarray | float) -> np.ndarray:
+    saturated: np.ndarray = counts * (weight * (_K1 + 1))
+    saturated /= counts + damping
     return saturated
-
-
-def _weighted(weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Not `weights @ rows`: BLAS would start threads, and may round an item differently by its position."""
-    total: np.ndarray = np.einsum("t,tn->n", weights, rows)
-    return total
 
 
 def _dated(pool: Pool, periods: list[re.Match[str]], now: int) -> np.ndarray:
@@ -111,16 +139,16 @@ def _dated(pool: Pool, periods: list[re.Match[str]], now: int) -> np.ndarray:
         held = [count for count in counts if count is not None]
         if held and len(held) == len(counts):
             near[np.all(held, axis=0)] = 1
+    near -= near.min()  # a period that fits every item tells nothing
     return near
 
 
-def _excused(pool: Pool, question: Question, floor: float) -> np.ndarray:
+def _excused(pool: Pool, question: Question, *, lenient: bool) -> np.ndarray:
     """The items that pass the floor by their terms, whatever their cosine.
 
     A rare and specific term always does. Unless the caller raised the floor, so do any name, most of the question's
     terms together, and any term in an item that has no vector to be judged by.
     """
-    lenient = floor <= DEFAULT_MIN_RELEVANCE
     excused = np.zeros(len(pool), bool)
     held = np.zeros(len(pool), np.uint8)
     for term in question.terms:

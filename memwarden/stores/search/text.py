@@ -66,5 +66,9 @@ def speaker(text: str, value_terms: tuple[str, ...]) -> str | None:
 
 
 def embeddable(text: str) -> str:
-    """Redacted text as an embedding model should read it."""
-    return " ".join(TOKEN.sub(lambda token: "" if token[1] == "PERSON" else token[1].lower(), text).split())
+    """Redacted text as an embedding model should read it: without names, and with other tokens as their type."""
+    return " ".join(TOKEN.sub(lambda token: "" if token[1] == "PERSON" else type_words(token[1]), text).split())
+
+
+def type_words(token_type: str) -> str:
+    return token_type.lower().replace("_", " ")
