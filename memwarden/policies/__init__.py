@@ -1,7 +1,44 @@
 """May this principal do this? A YAML policy enforced by Casbin, an OPA veto, and tools that explain both."""
 
+from memwarden.policies.cases import run_cases
+from memwarden.policies.compare import diff
+from memwarden.policies.lint import check
 from memwarden.policies.opa import Veto
 from memwarden.policies.policy import POLICY_SCHEMA, STARTER_POLICY, Policy
+from memwarden.policies.questions import can_manage, explain, matrix, who_can
+from memwarden.policies.recorded import Recorded, replay
 from memwarden.policies.rights import Decision, Rights
+from memwarden.policies.text import (
+    cases_text,
+    check_text,
+    diff_text,
+    explain_text,
+    matrix_text,
+    replay_text,
+    who_can_text,
+)
 
-__all__ = ["POLICY_SCHEMA", "STARTER_POLICY", "Decision", "Policy", "Rights", "Veto"]
+__all__ = [
+    "POLICY_SCHEMA",
+    "STARTER_POLICY",
+    "Decision",
+    "Policy",
+    "Recorded",
+    "Rights",
+    "Veto",
+    "can_manage",
+    "cases_text",
+    "check",
+    "check_text",
+    "diff",
+    "diff_text",
+    "explain",
+    "explain_text",
+    "matrix",
+    "matrix_text",
+    "replay",
+    "replay_text",
+    "run_cases",
+    "who_can",
+    "who_can_text",
+]

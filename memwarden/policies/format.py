@@ -38,15 +38,19 @@ _CRON_EXAMPLE = 'Write minute, hour, day, month and weekday, like "* 9-17 * * mo
 def read_policy(reader: Reader) -> RuleBook:
     """The result means something only if the reader has no errors afterwards."""
     top = reader.fields(reader.root, "the policy", TOP_KEYS, ("version", "rules")) if reader.root else {}
-    if (version := reader.scalar(top.get("version"), "version")) and version.strip() not in ("1", "1.0"):
-        reader.error(top["version"], f"Unknown version {quote(version)}.", "This release reads `version: 1`.")
+    read_version(reader, top.get("version"))
     inherits = _roles(reader, top.get("roles"))
     rules: dict[str, Rule] = {}
     for position, node in enumerate(reader.sequence(top.get("rules"), "rules")):
-        if rule := _rule(reader, node, position, inherits):
-            if (first := rules.setdefault(rule.id.casefold(), rule)) is not rule:
-                reader.error(node, f"The id {quote(rule.id)} is already on line {first.line}.", "Rename one of them.")
+        rule = _rule(reader, node, position, inherits)
+        if rule and (first := rules.setdefault(rule.id.casefold(), rule)) is not rule:
+            reader.error(node, f"The id {quote(rule.id)} is already on line {first.line}.", "Rename one of them.")
     return RuleBook(inherits, tuple(rules.values()), _pii(reader, top.get("pii")))
+
+
+def read_version(reader: Reader, node: Node | None) -> None:
+    if node and (version := reader.scalar(node, "version")) and version.strip() not in ("1", "1.0"):
+        reader.error(node, f"Unknown version {quote(version)}.", "This release reads `version: 1`.")
 
 
 def _roles(reader: Reader, node: Node | None) -> dict[str, tuple[str, ...]]:
@@ -60,7 +64,7 @@ def _roles(reader: Reader, node: Node | None) -> dict[str, tuple[str, ...]]:
             reader.error(key, f"The roles {quote(other)} and {quote(name)} differ only in case.", "Keep one of them.")
         fields = reader.fields(value, f"the role {quote(name)}", ROLE_KEYS)
         reader.scalar(fields.get("description"), "description")
-        parents = {}
+        parents: dict[str, None] = {}
         for item in reader.several(fields.get("inherits"), "inherits", may_be_empty=True):
             if (parent := reader.name_in(item, "inherits")) in entries:
                 parents[str(parent)] = None
@@ -180,7 +184,7 @@ def _pii(reader: Reader, node: Node | None) -> PiiRules:
             or base.classification,
             action=reader.word(fields.get("action"), "action", PII_ACTIONS) or base.action,
             pattern=_pattern(reader, fields.get("pattern")),
-            allow=tuple(value for item in allowed if (value := reader.name_in(item, "allow"))),
+            allow=tuple(text for item in allowed if (text := reader.name_in(item, "allow"))),
         )
     return MappingProxyType(pii)
 

@@ -37,7 +37,7 @@ class _Standing:
         awake: list[Rule] = []
         asleep: list[Rule] = []
         for rule in self.rules:
-            (awake if rule.hours is None or rule.hours in matching else asleep).append(rule)
+            (awake if rule.awake(matching) else asleep).append(rule)
         return compile_rights(awake, asleep, self.subjects, self.operation)
 
 
@@ -73,7 +73,7 @@ class Policy:
             return rights
         try:
             rights = self._compile(standing, frozenset(hours for hours in standing.schedules if hours.matches(at)))
-        except Exception:  # Casbin has no error type of its own. Any failure denies, and is not remembered.
+        except Exception:  # noqa: BLE001 - Casbin has no error type. Any failure denies, and is not remembered.
             _log.exception("The policy could not be evaluated, so the request is denied")
             return BROKEN
         standing.latest = (minute, rights)

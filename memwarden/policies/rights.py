@@ -11,8 +11,17 @@ from types import MappingProxyType
 
 from memwarden.model import MEMORY_OPERATIONS, AuditLevel, Cell
 from memwarden.policies import enforcer
-from memwarden.policies.cells import BIT, cells_in
-from memwarden.policies.rules import DEFAULT_DENY, FAILED, VETOED, Obligations, Rule, strictest
+from memwarden.policies.cells import BIT, EVERY_CELL, cells_in
+from memwarden.policies.rules import (
+    DEFAULT_DENY,
+    FAILED,
+    VETOED,
+    Obligations,
+    Rule,
+    allowed_cells,
+    cells_by_obligations,
+    strictest,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,9 +63,7 @@ BROKEN = Rights(Decision(False, FAILED, "The policy could not be evaluated; the 
 
 def compile_rights(rules: Sequence[Rule], asleep: Sequence[Rule], subjects: Set[str], operation: str) -> Rights:
     """The table for the rules in force. Those `asleep`, outside their access hours, only explain a denial."""
-    binding: dict[Obligations, int] = {}
-    for rule in rules:
-        binding[rule.obligations] = binding.get(rule.obligations, 0) | rule.mask
+    binding = cells_by_obligations(rules)
     waiting = [rule for rule in asleep if rule.effect == "allow"]
     on_memories = operation in MEMORY_OPERATIONS
     table = {}
@@ -69,13 +76,16 @@ def compile_rights(rules: Sequence[Rule], asleep: Sequence[Rule], subjects: Set[
             table[cell] = Decision(allowed, rule_id or DEFAULT_DENY, reason, *obligations)
             if not on_memories:
                 return Rights(table[cell])
-    # If nothing is allowed, name a deny rule that took away what was given, or else the missing right.
-    given = [cell for cell in table if any(rule.effect == "allow" and rule.mask & BIT[cell] for rule in rules)]
-    denials = {decision.rule for decision in table.values()}
-    culprit = table[given[0]].rule if given else None if DEFAULT_DENY in denials else min(denials)
-    reason = _reason(culprit, None if culprit else next(iter(waiting), None), operation)
-    level = strictest(binding).audit_level
-    return _from_table(table, Decision(False, culprit or DEFAULT_DENY, reason, audit_level=level))
+    return _from_table(table, _overall_denial(rules, waiting, operation))
+
+
+def _overall_denial(rules: Sequence[Rule], waiting: Sequence[Rule], operation: str) -> Decision:
+    """What to report if no cell is allowed: a deny rule that took away what was given, or else the missing right."""
+    given = allowed_cells(rule for rule in rules if rule.effect == "allow")
+    denies = (rule for rule in rules if rule.effect == "deny" and (rule.mask & given or rule.mask == EVERY_CELL))
+    culprit = next((rule.id for rule in denies), None)
+    reason = _reason(culprit, next(iter(waiting), None), operation)
+    return Decision(False, culprit or DEFAULT_DENY, reason, None, strictest(r.obligations for r in rules).audit_level)
 
 
 def without(rights: Rights, vetoed: frozenset[Cell | None], operation: str) -> Rights:

@@ -1,12 +1,12 @@
 """A policy after parsing: its rules, and which of them concern whom."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
 from memwarden.errors import Invalid
-from memwarden.model import AUDIT_LEVELS, AuditLevel, Operation, PiiRules
+from memwarden.model import AUDIT_LEVELS, AuditLevel, Json, Operation, PiiRules
 from memwarden.policies.hours import Hours
 
 EVERYONE = "*"  # as a role in a rule
@@ -51,12 +51,34 @@ class Rule:
     def in_force(self, at: datetime) -> bool:
         return self.hours is None or self.hours.matches(at)
 
+    def awake(self, matching: Set[Hours]) -> bool:
+        """Whether the rule is in force at a time when these schedules match and no others."""
+        return self.hours is None or self.hours in matching
+
+
+def allowed_cells(rules: Iterable[Rule]) -> int:
+    """What these rules allow together. The tools reason with this; requests are decided by Casbin."""
+    masks = {"allow": 0, "deny": 0}
+    for rule in rules:
+        masks[rule.effect] |= rule.mask
+    return masks["allow"] & ~masks["deny"]
+
+
+def cells_by_obligations(rules: Iterable[Rule]) -> dict[Obligations, int]:
+    masks: dict[Obligations, int] = {}
+    for rule in rules:
+        masks[rule.obligations] = masks.get(rule.obligations, 0) | rule.mask
+    return masks
+
 
 class Holder(NamedTuple):
     """All that rules can see of a principal. Without an agent, it stands for anyone whom no rule names."""
 
     roles: frozenset[str] = frozenset()
     agent: str | None = None
+
+    def to_json(self) -> Json:
+        return {"roles": sorted(self.roles), "agent": self.agent}
 
 
 class RuleBook:

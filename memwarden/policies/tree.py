@@ -54,7 +54,7 @@ def decode(source: str | bytes) -> str:
         try:
             source = source.decode(encoding)
         except UnicodeDecodeError as error:
-            line = source.count(b"\n", 0, error.start) + 1
+            line = error.object.count(b"\n", 0, error.start) + 1
             raise Unreadable(line, f"The file is not {encoding.upper()} text.", "Save it as UTF-8.") from None
     text = re.sub(r"\r\n?", "\n", source.lstrip("\ufeff"))
     if found := _UNPRINTABLE.search(text):

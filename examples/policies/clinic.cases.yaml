@@ -1,0 +1,62 @@
+version: 1
+at: 2026-03-02T10:00:00-05:00
+cases:
+  - name: the front desk sees a patient's phone number by day
+    roles: [front-desk]
+    operation: reveal
+    classification: confidential
+    source: user
+    expect: allow
+
+  - name: and not at night
+    roles: [front-desk]
+    operation: reveal
+    at: 2026-03-02T23:30:00-05:00
+    expect: deny
+
+  - name: the front desk sees no notes, even with a second role
+    roles: [front-desk, clinician]
+    operation: [read, search, search_all, reveal]
+    classification: restricted
+    expect: deny
+    rule: front-desk-sees-no-notes
+
+  - name: a look at a note is logged with its text
+    roles: [clinician]
+    operation: read
+    scope: team
+    classification: restricted
+    expect: allow
+    audit_level: content
+
+  - name: a search across patients needs a reason
+    roles: [clinician]
+    operation: search_all
+    scope: team
+    expect: allow
+    needs_justification: true
+
+  - name: a draft goes after 30 days
+    roles: [scribe]
+    operation: write
+    scope: team
+    classification: restricted
+    source: model_summary
+    expect: allow
+    retention_days: 30
+
+  - name: the scribe reads nothing back
+    roles: [scribe]
+    operation: [read, search, reveal]
+    expect: deny
+
+  - name: the officer gives a reason
+    roles: [privacy-officer]
+    operation: [erase, export]
+    expect: allow
+    needs_justification: true
+
+  - name: an admin manages
+    roles: [admin]
+    operation: manage
+    expect: allow

@@ -1,0 +1,65 @@
+# A clinic: clinical notes are restricted, the front desk never sees them, and every look at one is logged in full.
+version: 1
+
+roles:
+  staff: {}
+  front-desk: {inherits: [staff]}
+  clinician: {inherits: [staff]}
+  scribe: {description: A model that drafts notes during a visit}
+  privacy-officer: {}
+  admin: {}
+
+rules:
+  - id: staff-keep-appointments
+    roles: [staff]
+    operations: [read, search, write, update, reveal]
+    classifications: [public, internal, confidential]
+    sources: [user, verified_tool]
+
+  - id: clinicians-use-notes
+    roles: [clinician]
+    operations: [read, search, write, update, reveal]
+    scopes: [private, team]
+    classifications: [restricted]
+    audit_level: content
+
+  - id: clinicians-search-across-patients
+    roles: [clinician]
+    operations: [search_all]
+    scopes: [team]
+    require_justification: true
+
+  - id: scribe-drafts
+    roles: [scribe]
+    operations: [write]
+    scopes: [team]
+    classifications: [restricted]
+    sources: [model_summary]
+    retention_days: 30
+
+  - id: front-desk-sees-no-notes
+    effect: deny
+    roles: [front-desk]
+    operations: [read, search, search_all, reveal]
+    classifications: [restricted]
+
+  - id: front-desk-reveals-nothing-at-night
+    effect: deny
+    roles: [front-desk]
+    operations: [reveal]
+    access_hours: "* 20-23,0-6 * * *"
+    timezone: America/New_York
+
+  - id: officer-oversees
+    roles: [privacy-officer]
+    operations: [erase, export, hold, review, audit, audit_detail]
+    require_justification: true
+
+  - id: admin-manages
+    roles: [admin]
+    operations: [manage, audit]
+
+pii:
+  BIRTH_DATE: {classification: restricted}
+  RECORD_NUMBER: {pattern: '\bMRN[- ]?\d{7}\b', classification: restricted}
+  PERSON: {allow: [Parkinson, Alzheimer, Crohn]}
