@@ -103,7 +103,8 @@ def report_growth(detector, folder):
             tracemalloc.start()
             redact(text[:size])
             print(
-                f"{name}, {size} characters: {took}, {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB of Python objects"
+                f"{name}, {size} characters: {took}, {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB of Python "
+                "objects"
             )
             tracemalloc.stop()
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from memwarden.redaction.lexicon import PARTICLES, is_ambiguous, is_ordinary, is_product, words
+from memwarden.redaction.lexicon import PARTICLES, is_ambiguous, is_ordinary, is_product, word_set, words
 from memwarden.redaction.spans import Claim, Rank
 from memwarden.redaction.text import fold
 
@@ -19,18 +19,23 @@ _STREETS = (
     "|circuit|expressway|freeway|cove|creek|landing|meadows|vale|yard|run|bend|ter|cres|trl"
 )
 _LEADING_STREETS = (
-    r"rue|avenue|av|avda|avenida|boulevard|bd|chemin|impasse|allée|quai|place|route|cours|via|viale|corso|piazza|piazzale|vicolo|strada"
-    r"|largo|calle|c/|carrer|carrera|carretera|camino|paseo|plaza|ronda|rambla|rua|travessa|praça|alameda|estrada|ul|ulica|aleja|al|os"
+    r"rue|avenue|av|avda|avenida|boulevard|bd|chemin|impasse|allée|quai|place|route|cours|via|viale|corso|piazza"
+    r"|piazzale|vicolo|strada"
+    r"|largo|calle|c/|carrer|carrera|carretera|camino|paseo|plaza|ronda|rambla|rua|travessa|praça|alameda|estrada"
+    r"|ul|ulica|aleja|al|os"
     r"|jalan|jl|улица|ул|проспект|οδός|λεωφόρος|λ|unter den|an der|am"
 )
 _TRAILING_STREETS = (
-    r"stra(?:ss|ß)e|str\.?|gasse|weg|platz|allee|damm|ufer|chaussee|straat|laan|plein|gracht|kade|dijk|dreef|singel|gatan|gata|vägen|väg"
-    r"|gränd|vej|veien|vegen|vei|gade|gaten|allé|stræde|terrasse|katu|kuja|ntie|polku|braut|stræti|vegur|utca|út|útja|körút|tér|u\.|rkp\.|krt\."
+    r"stra(?:ss|ß)e|str\.?|gasse|weg|platz|allee|damm|ufer|chaussee|straat|laan|plein|gracht|kade|dijk|dreef|singel"
+    r"|gatan|gata|vägen|väg"
+    r"|gränd|vej|veien|vegen|vei|gade|gaten|allé|stræde|terrasse|katu|kuja|ntie|polku|braut|stræti|vegur|utca|út"
+    r"|útja|körút|tér|u\.|rkp\.|krt\."
     r"|ulice|cesta|ulica|caddesi|sokak|sokağı"
 )
 _NUMBER_FIRST = re.compile(
     rf"{_BEFORE}{_NUMBER},? (?P<name>(?:(?:{_WORD}\.?|\d{{1,3}}(?:st|nd|rd|th)) ){{1,4}}?)"
-    rf"(?:(?P<sure>{_SURE_STREETS})|{_STREETS})\b(?: (?:{_SURE_STREETS}|drive|lane|way)\b)?(?: (?:[NS][EW]|(?-i:[NSEW]))\b(?!'))?",
+    rf"(?:(?P<sure>{_SURE_STREETS})|{_STREETS})\b(?: (?:{_SURE_STREETS}|drive|lane|way)\b)?(?: (?:[NS][EW]|"
+    r"(?-i:[NSEW]))\b(?!'))?",
     re.IGNORECASE,
 )
 _KIND_FIRST = re.compile(
@@ -42,7 +47,8 @@ _KIND_LAST = re.compile(
     rf"(?<![\w'-])(?P<name>[^\W\d_][\w-]{{1,40}}?)(?P<gap> ?)(?:{_TRAILING_STREETS}) ?{_NUMBER}", re.IGNORECASE
 )
 _NO_KIND = re.compile(
-    rf"{_BEFORE}(?:(?P<before>{_NUMBER}) )?(?P<name>{_WORD}(?: {_WORD}){{0,3}}) (?P<after>{_NUMBER})|{_BEFORE}{_NUMBER} (?P<only>{_WORD})"
+    rf"{_BEFORE}(?:(?P<before>{_NUMBER}) )?(?P<name>{_WORD}(?: {_WORD}){{0,3}}) (?P<after>{_NUMBER})"
+    rf"|{_BEFORE}{_NUMBER} (?P<only>{_WORD})"
 )
 _BOXES = re.compile(
     r"\b(?:p\.? ?o\.? ?box|post office box|postfach|postbus|apartado|private bag) #?\d{1,6}\b"
@@ -54,7 +60,8 @@ _UNIT = (
     r"(?:[A-Z]?\d{1,5}[A-Z]?(?:-\d{1,4})?|[A-Z])\b|\d\d?(?:st|nd|rd|th) floor\b|\d\d?[º°ª] ?[A-Z]?\b"
 )
 _POSTCODE = (
-    r"(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|[A-Z]\d\d (?-i:[A-Z\d]{4})|\d{4} ?(?-i:[A-Z]{2})|\d{4,5}-\d{3,4}|\d\d-\d{3}"
+    r"(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|[A-Z]\d\d (?-i:[A-Z\d]{4})|\d{4} ?(?-i:[A-Z]{2})"
+    r"|\d{4,5}-\d{3,4}|\d\d-\d{3}"
     r"|\d{3}-\d{4}|\d{3} \d\d|(?:[A-Z]{1,2}-)?\d{4,6})(?!\w|[-.:/]\d| \d\d)"
 )
 _NEXT = re.compile(
@@ -64,18 +71,21 @@ _NEXT = re.compile(
 )
 _LEAD = re.compile(rf"(?:(?:{_UNIT}),? )?(?:{_BEFORE}(?<!\d )\d{{2,5}} )?$", re.IGNORECASE)
 _CUE = re.compile(
-    r"(?:address(?:es)?\b[^.\n]{0,24}?|\b(?:li(?:ves?|ving)|located|resid\w+|office is|based) (?:at|on)|\b(?:ship|deliver|mail|mov|sen[dt]|return)\w*\b[^.\n]{0,20}? to)[\s:\"']{1,8}$",
+    r"(?:address(?:es)?\b[^.\n]{0,24}?|\b(?:li(?:ves?|ving)|located|resid\w+|office is|based) (?:at|on)|\b(?:ship"
+    r"|deliver|mail|mov|sen[dt]|return)\w*\b[^.\n]{0,20}? to)[\s:\"']{1,8}$",
     re.IGNORECASE,
 )
 _CORNER = re.compile(r"\bthe corner of $", re.IGNORECASE)
 _CROSS_STREET = re.compile(rf"\.? (?:and|&) (?:\d+ )?{_WORD}(?: {_WORD})?", re.IGNORECASE)
-_NOT_IN_A_STREET = frozenset(
-    "a an the and or to in on at for from by with of is was are were be my your our their his her this that it i we you they as per "
-    "down up across along off into over near minute minutes min mins hour hours day days week weeks month months year years mile miles km "
-    "block blocks times people cars lane am pm gb tb percent more other different".split()
+_NOT_IN_A_STREET = word_set(
+    "a an the and or to in on at for from by with of is was are were be my your our their his her this that it i "
+    "we you they as per "
+    "down up across along off into over near minute minutes min mins hour hours day days week weeks month months "
+    "year years mile miles km "
+    "block blocks times people cars lane am pm gb tb percent more other different"
 )
-_IN_PLACE_NAMES = frozenset(
-    "new united north south east west upper lower port saint san fort city czech republic kingdom states".split()
+_IN_PLACE_NAMES = word_set(
+    "new united north south east west upper lower port saint san fort city czech republic kingdom states"
 )
 _MOST_PARTS = 14
 
@@ -182,12 +192,12 @@ def _follow(text: str, position: int, cased: bool) -> tuple[int, bool]:
 
 
 def _postcode_follows(text: str, position: int) -> bool:
-    return bool(re.compile(r" \d{5}\b").match(text, position))
+    return bool((match := _NEXT.match(text, position)) and match["postcode"] and len(match["postcode"]) > 4)
 
 
 def _could_be_a_place(word: str, cased: bool) -> bool:
     folded = fold(word)
-    if folded in _NOT_IN_A_STREET or is_product(folded) or "'" in folded[-3:-1] and word[0] == "I":
+    if folded in _NOT_IN_A_STREET or is_product(folded) or ("'" in folded[-3:-1] and word[0] == "I"):
         return False
     if folded in PARTICLES or folded in _IN_PLACE_NAMES or folded == "nan":  # "nan" is a data frame's empty cell
         return True

@@ -6,7 +6,7 @@ A secret is dropped by default, and that cannot be undone, so code and placehold
 import re
 from collections.abc import Iterator
 
-from memwarden.redaction.lexicon import is_ambiguous, is_ordinary, is_product
+from memwarden.redaction.lexicon import is_ambiguous, is_ordinary, is_product, word_set
 from memwarden.redaction.spans import Claim, Rank
 from memwarden.redaction.text import EMAIL, PLACEHOLDER
 
@@ -48,7 +48,8 @@ _IN_PROSE = re.compile(
           | (?:api|access|secret|private|licen[cs]e|encryption|signing|recovery)[ _-]?key | secret | token | key
           | credentials?)\b
     (?P<link>(?:[ ](?:for|to|of|on|at)(?:[ ][^\s:]{1,40}){1,4}?)??
-             (?:[ ](?:is|was|ist|est|es|will[ ]be|should[ ]be|(?:(?:is|was|has[ ]been)[ ])?(?:changed|reset|set)[ ]to|to|as)
+             (?:[ ](?:is|was|ist|est|es|will[ ]be|should[ ]be
+                    |(?:(?:is|was|has[ ]been)[ ])?(?:changed|reset|set)[ ]to|to|as)
                   (?:[ ](?:now|still|just|actually))?:?|'s|[ ]?[:=]|[ ]-))?
     \s{1,3}(?=(?:["'`](?P<quoted>[^"'`\n]{3,128})["'`]|(?P<bare>\S{4,})))""",
     re.VERBOSE | re.IGNORECASE,
@@ -67,11 +68,13 @@ _CODE = re.compile(
     r"[A-Za-z_][\w.]*[(\[].*|[a-z_]+(?:\.[A-Za-z_]+)+|[A-Z]+(?:_[A-Z]+)+|[a-z]+(?:_[a-z]+)+|[a-z]+(?:[A-Z][a-z]+)+"
 )
 _PATH = re.compile(r"(?:https?://|~?\.{0,2}/[a-z.]+/).*|[\w-]+\.(?:txt|pem|json|ya?ml|env|py|js)")
-_STATES = frozenset(
-    "wrong incorrect invalid weak strong long short safe secure insecure correct right fine good bad empty blank old same "
-    "different easy hard simple lost stolen reset set sent there here gone ready valid okay due temporary case mandatory "
+_STATES = word_set(
+    "wrong incorrect invalid weak strong long short safe secure insecure correct right fine good bad empty blank "
+    "old same "
+    "different easy hard simple lost stolen reset set sent there here gone ready valid okay due temporary case "
+    "mandatory "
     "complex unique unknown private confidential secret broken forgotten something what that this mine yours again "
-    "today tomorrow yesterday soon below above them login work continue proceed enter access unlock open".split()
+    "today tomorrow yesterday soon below above them login work continue proceed enter access unlock open"
 )
 
 
@@ -128,7 +131,7 @@ def _is_told(match: re.Match[str], value: str, after: str) -> bool:
     if not match["password"]:
         generic = match[0].lower().startswith("key")
         mixed = bool(re.search(r"\d", value) and re.search(r"[A-Za-z]", value))
-        return mixed and " " not in value and len(value) >= (24 if generic else 10) and _looks_random(value + "")
+        return mixed and " " not in value and len(value) >= (24 if generic else 10) and _looks_random(value)
     link = (match["link"] or "").lower()
     if match["quoted"]:
         return bool(link) or not all(map(is_ordinary, value.lower().split()))

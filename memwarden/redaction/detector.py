@@ -106,7 +106,8 @@ def _admin_claims(text: str, type: str, pattern: str) -> list[Claim]:
         raise Invalid(f"The pattern of {type} is not a regular expression. Correct it in the policy.") from error
     except (TimeoutError, MemoryError) as error:
         raise Unavailable(
-            f"The pattern of {type} took over {PATTERN_TIMEOUT:g} s on this text. Simplify it in the policy's pii section."
+            f"The pattern of {type} took over {PATTERN_TIMEOUT:g} s on this text. Simplify it in the policy's pii "
+            "section."
         ) from error
 
 

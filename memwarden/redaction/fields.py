@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from memwarden.redaction.credentials import is_secret_value, trim
-from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ordinary, is_product
+from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ordinary, is_product, word_set
 from memwarden.redaction.numbers import DATE, count_digits
 from memwarden.redaction.spans import Claim, Rank
 from memwarden.redaction.text import PLACEHOLDER, fold
@@ -12,15 +12,21 @@ from memwarden.redaction.text import PLACEHOLDER, fold
 _NUMBER = r"(?: (?:number|num|no|nr))"
 _KEYS = re.compile(
     r"(?:^| )(?:"
-    r"(?P<PASSWORD>\w*password|\w*passwd|pass ?phrase|passcode|pwd|pw|(?:db|user|smtp|admin|mail|redis|mysql|ftp) pass|^pass|pin(?: code)?|cvv|cvc|otp)"
-    r"|(?P<KEY>\w*secret|(?<!page )(?<!next )(?<!continuation )(?<!sync )\w*token|credentials?|\w*apikey|auth|session ?id"
-    r"|(?:api|secret|access|private|account|auth|app|client|signing|encryption|master|licen[cs]e|subscription|shared) ?key(?: base)?)"
+    r"(?P<PASSWORD>\w*password|\w*passwd|pass ?phrase|passcode|pwd|pw|(?:db|user|smtp|admin|mail|redis|mysql"
+    r"|ftp) pass|^pass|pin(?: code)?|cvv|cvc|otp)"
+    r"|(?P<KEY>\w*secret|(?<!page )(?<!next )(?<!continuation )(?<!sync )\w*token|credentials?|\w*apikey|auth"
+    r"|session ?id"
+    r"|(?:api|secret|access|private|account|auth|app|client|signing|encryption|master|licen[cs]e|subscription"
+    r"|shared) ?key(?: base)?)"
     r"|(?P<PERSON>(?:first|last|given|family|middle|maiden|sur|fore|nick|f|l) ?name)"
-    r"|(?P<FULL_NAME>(?:full|legal|real|customer|patient|employee|contact|holder|guest|passenger|recipient|sender) ?name|card ?holder)"
-    r"|(?P<NAME>^name|display name|customer|author|owner|assignee|contact|patient|recipient|sender|manager|reporter|attn)"
+    r"|(?P<FULL_NAME>(?:full|legal|real|customer|patient|employee|contact|holder|guest|passenger|recipient"
+    r"|sender) ?name|card ?holder)"
+    r"|(?P<NAME>^name|display name|customer|author|owner|assignee|contact|patient|recipient|sender|manager|reporter"
+    r"|attn)"
     rf"|(?P<PHONE>(?:\w{{0,6}}phone|mobile|cell|tel|telefon|fax|msisdn|whatsapp){_NUMBER}?|phonenumber)"
     r"|(?P<BIRTH_DATE>dob|birth ?(?:date|day)|date ?of ?birth|born(?: on)?|geburtsdatum)"
-    rf"|(?P<GOV_ID>(?:ssn|social security|passport|national (?:id|insurance)|nino|nhs|tax id|tin|driver ?s? licen[cs]e|aadhaar|cpf|dni|bsn|pesel){_NUMBER}?)"
+    r"|(?P<GOV_ID>(?:ssn|social security|passport|national (?:id|insurance)|nino|nhs|tax id|tin"
+    rf"|driver ?s? licen[cs]e|aadhaar|cpf|dni|bsn|pesel){_NUMBER}?)"
     rf"|(?P<CARD>(?:card|cc|pan){_NUMBER}?|cardnumber)|(?P<IBAN>iban)"
     rf"|(?P<ACCOUNT>(?:account|acct|routing)(?:{_NUMBER}| id)?|(?:customer|member|policy){_NUMBER}|sort code|mrn)"
     r"|(?P<ADDRESS>(?:street|address|addr)(?: line)? ?[12]?|line ?1)"
@@ -31,7 +37,8 @@ _ASSIGNMENT = re.compile(
     r"(?<![\w.-])([A-Za-z_][\w.-]{0,60}+)[\"'\]]{0,2}[ \t]{0,8}(?::=|=>|:(?!//|:)|=(?!=))[ \t]{0,16}"
 )
 _MARKUP = re.compile(
-    r"<(?P<tag>[\w:-]{1,40})(?:\s[^<>]{0,120}?\b(?:class|id|name|itemprop)=[\"'](?P<named>[\w -]{1,40})[\"'])?[^<>]{0,120}>(?P<value>[^<>]{1,200})(?=</)"
+    r"<(?P<tag>[\w:-]{1,40})(?:\s[^<>]{0,120}?\b(?:class|id|name|itemprop)=[\"']"
+    r"(?P<named>[\w -]{1,40})[\"'])?[^<>]{0,120}>(?P<value>[^<>]{1,200})(?=</)"
     r"|\b(?:name|key)=[\"'](?P<input>[\w.-]{1,40})[\"'][^<>]{0,80}?\b(?:value|content)=[\"'](?P<given>[^\"'<>]{1,200})"
 )
 _VALUE = re.compile(r"\"([^\"\n]{0,4096})\"|'([^'\n]{0,4096})'|([^\s&;]{1,4096})")
@@ -46,9 +53,7 @@ _SHAPES = {
     "POSTCODE": (re.compile(r"[A-Za-z0-9][A-Za-z0-9 -]{2,9}"), 2),
 }
 _NAME = re.compile(r"[^\W\d_]+(?:(?:[ '+-]|[.,] )[^\W\d_]+){0,6}\.?")
-_NOT_A_VALUE = frozenset(
-    "null none nil unknown undefined string str text true false required optional n/a na name test".split()
-)
+_NOT_A_VALUE = word_set("null none nil unknown undefined string str text true false required optional n/a na name test")
 _DELIMITERS = ",;\t|"
 _CELLS = {mark: re.compile(rf" *(?:\"((?:[^\"]|\"\")*+)\" *|([^{mark}]*))(?:[{mark}]|$)") for mark in _DELIMITERS}
 
@@ -110,12 +115,17 @@ def _is_name(kind: str, value: str, quoted: bool) -> bool:
 
 
 def find_fields(text: str) -> Iterator[Claim]:
+    done = 0
     for match in _ASSIGNMENT.finditer(text):
+        if match.start() < done:
+            continue
         before = re.findall(r"(?:[A-Za-z']{1,12} ){1,2}$", text[max(match.start() - 26, 0) : match.start()])
         if (kind := kind_of("".join(before) + match[1]) or kind_of(match[1])) and (
             value := _VALUE.match(text, match.end())
         ):
-            yield from _assigned(kind, text, match, value)
+            for claim in _assigned(kind, text, match, value):
+                done = claim.end
+                yield claim
     if "</" in text or "value=" in text:
         for match in _MARKUP.finditer(text):
             kind = kind_of(match["named"] or "") or kind_of(match["input"] or match["tag"])

@@ -49,6 +49,7 @@ class KnownValues:
         self._added: set[int] = set()
         self._emails: set[str] = set()
         self._phones: dict[str, frozenset[str]] = {}  # national digits -> country codes, "" for none
+        self._phone_ends: set[str] = set()
         self._values: dict[str, _Value] = {}
         self._starts: set[str] = set()
         self._needles: tuple[str, ...] = ()
@@ -70,6 +71,7 @@ class KnownValues:
                 self._emails.add(fold(plain))
             elif len(national) >= 6:
                 self._note(national)
+                self._phone_ends.add(national[-6:])
                 self._phones[national] = self._phones.get(national, frozenset()) | {country}
             else:
                 for pieces in self._spellings(plain, type):
@@ -142,6 +144,10 @@ class KnownValues:
             yield from self._value_claims(plain)
 
     def _phone_claims(self, text: str, groups: list[re.Match[str]]) -> Iterator[Claim]:
+        every = "".join(group[1] for group in groups)
+        ends = accumulate(len(group[1]) for group in groups)
+        if self._phone_ends.isdisjoint(every[max(end - 6, 0) : end] for end in ends):
+            return
         for index, first in enumerate(groups):
             if index == 1 and "+" in groups[0][0] and len(groups[0][1]) < 4:
                 continue  # what follows a country code is not a number of its own

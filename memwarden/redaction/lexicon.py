@@ -3,11 +3,14 @@
 from functools import cache
 from importlib import resources
 
-TITLES = frozenset(
-    "mr mrs ms mx miss dr prof professor doctor sir dame madam mme mlle herr frau sra srta rev capt sgt".split()
-)
-PARTICLES = frozenset(
-    "van von der den de del della dei di da das do dos du la le ten ter te zu bin binti bint ibn al el af av y".split()
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+TITLES = word_set("mr mrs ms mx miss dr prof professor doctor sir dame madam mme mlle herr frau sra srta rev capt sgt")
+PARTICLES = word_set(
+    "van von der den de del della dei di da das do dos du la le ten ter te zu bin binti bint ibn al el af av y"
 )
 SUFFIXES = frozenset(["jr", "sr", "ii", "iii", "phd", "md", "esq"])
 

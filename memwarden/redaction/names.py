@@ -1,8 +1,8 @@
 """People and places. The model is slow, so it reads only the passages around words that could be names.
 
-1. Split the text into words, and mark the candidates: every word but the ordinary ones, code, and what is found already.
+1. Split the text into words. All are candidates but ordinary words, code, and what is found already.
 2. Let the model score the passages that hold a candidate.
-3. Where it hesitates between a person and a firm or place, ask again about those words alone, in a plain sentence.
+3. Where it may have taken a person for a firm or a place, ask about those words alone, in a plain sentence.
 4. Accept words by score, spelling and the words before them, and join them into whole names.
 """
 
@@ -11,36 +11,57 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ambiguous, is_ordinary, is_product, words
+from memwarden.redaction.lexicon import (
+    PARTICLES,
+    SUFFIXES,
+    TITLES,
+    is_ambiguous,
+    is_ordinary,
+    is_product,
+    word_set,
+    words,
+)
 from memwarden.redaction.spans import Claim, Rank, Span
 from memwarden.redaction.taggers import Odds, Tagger
 from memwarden.redaction.text import LETTER, PLACEHOLDER, fold
 
 _CONTEXT = 8  # words on either side of a candidate
 _LONGEST_PASSAGE = 60  # words; at 8 tokens a word that still fits a model's 512
-_WORD = re.compile(rf"(?:[OoDdLl]'(?={LETTER}{{3}}))?(?:{LETTER}|\d)+|\S|(?<=\w)\r?\n")
+_WORD = re.compile(
+    rf"(?:[OoDdLl]'(?={LETTER}{{3}}))?(?:{LETTER}|\d)+|(?<!\w)[\u3400-\u9fff]{{2,4}}(?!\w)|\S|(?<=\w)\r?\n"
+)
 _CAMEL_CASE = re.compile(r"[a-z]+[A-Z].*|(?:[A-Z][a-z]+){3,}|[A-Z][a-z]{3,}[A-Z].*|[A-Z]{2,}[a-z]{2,}.*")
 _INTRODUCTION = re.compile(
-    r"(?:\b(?:my|his|her|their|first|last|full|maiden|family|whose) name(?: is|'s| was|\?|:)|\bsurname(?: is|:)|\bcalls? me"
+    r"(?:\b(?:my|his|her|their|first|last|full|maiden|family|whose) name(?: is|'s| was|\?|:)|\bsurname(?: is|:)"
+    r"|\bcalls? me"
     rf"|\b(?:{'|'.join(TITLES - {'miss', 'doctor', 'rev', 'sir', 'dame', 'professor'})})\.?)\s+$",
     re.IGNORECASE,
 )
-_TO_A_PERSON = frozenset(
-    "hi hey hello dear thanks thank tell told ask asked call called email ping cc with and named from by to for met meet "
-    "am m is s son daughter wife husband brother sister friend colleague boss manager partner kid name".split()
+_TO_A_PERSON = word_set(
+    "hi hey hello dear thanks thank tell told ask asked call called email ping cc with and named from by to for "
+    "met meet "
+    "am m is s son daughter wife husband brother sister friend colleague boss manager partner kid name"
 )
-_EVERYDAY = frozenset("will may hope love day best good long little short young strong art power case price".split())
-_DETERMINERS = frozenset(
-    "a an the my your his our their its this that some any no every each so very of i we you they".split()
-)
-_TOOL_VERBS = frozenset(
-    "use uses used using install installed installing import run runs running deploy deployed upgrade upgraded".split()
+_EVERYDAY = word_set("will may hope love day best good long little short young strong art power case price")
+_DETERMINERS = word_set("a an the my your his our their its this that some any no every each so very of i we you they")
+_TOOL_VERBS = word_set(
+    "use uses used using install installed installing import run runs running deploy deployed upgrade upgraded"
 )
 _BEFORE_A_THING = _TOOL_VERBS | {"a", "an", "the", "our", "at", "in", "on", "via", "into", "_", "/"}
 _FIRM = re.compile(
     r",? (?:inc|ltd|llc|gmbh|corp|co|plc|ag|group|company|labs|systems|software|bank|team|api|app)\b", re.IGNORECASE
 )
 _HANDLE = re.compile(r"(?<![\w.@])@ ?([A-Za-z]\w{2,29}+)(?![(/@=-]|\.\w|\s*\n\s*(?:def|class|async|public|private|@))")
+_HUMAN_BEFORE = re.compile(
+    r"\b(?:hi|hey|hello|dear|thanks|thank you|regards|tell|told|met|i'm|i am|(?:spoke|talked|meeting) (?:to|with)"
+    r"|wife|husband|son|daughter|sister|brother|friend|colleague|boss|customer),?\s$",
+    re.IGNORECASE,
+)
+_HUMAN_AFTER = re.compile(
+    r" (?:said|called|phoned|wrote|emailed|asked|told|wants|likes|loves|lives|prefers|was born)\b"
+    r"|'s (?:wife|husband|mother|father|birthday|phone|email|address)",
+    re.IGNORECASE,
+)
 _STAND_INS = {"EMAIL": "email", "SECRET": "secret", "ADDRESS": "address"}
 _NOTHING = Odds(0, 0, 0)
 
@@ -114,11 +135,19 @@ def _ask_again(tagger: Tagger, runs: list[list[_Word]]) -> None:
 
 
 def _handles(text: str) -> Iterator[Claim]:
-    """@mentions, but not decorators, package scopes or @everyone."""
+    """@mentions, but not decorators, package scopes, or those made of plain words, like @everyone and @NewsDesk."""
     for match in _HANDLE.finditer(text):
         parts = [fold(part) for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", match[1])]
-        if not is_product(fold(match[1])) and not all(is_ordinary(part) or is_product(part) for part in parts):
+        if not is_product(fold(match[1])) and not any(map(_is_plain, parts)) and not _has_plain_edge(fold(match[1])):
             yield Claim(*match.span(1), "PERSON", Rank.MODEL)
+
+
+def _is_plain(word: str) -> bool:
+    return len(word) > 2 and (is_ordinary(word) or is_product(word))
+
+
+def _has_plain_edge(handle: str) -> bool:
+    return any(is_ordinary(handle[:size]) or is_ordinary(handle[-size:]) for size in range(5, len(handle)))
 
 
 def _split(text: str, found: Sequence[Span]) -> list[_Word]:
@@ -133,9 +162,19 @@ def _split(text: str, found: Sequence[Span]) -> list[_Word]:
             every.append(_Word(start, end, _STAND_INS.get(type, "number"), "", "found"))
         position = end
     for index, word in enumerate(every):
+        if word.kind == "product" and is_ambiguous(word.folded) and _acts_like_a_person(text, every, index):
+            word.kind = "unusual"
         if word.kind not in ("mark", "code", "found", "known"):
             _weigh(text, word, every[index - 1] if index else None)
     return every
+
+
+def _acts_like_a_person(text: str, every: list[_Word], index: int) -> bool:
+    """For Jenkins, Cassandra and other products that were named after people."""
+    word, following = every[index], every[index + 1 : index + 2]
+    if following and following[0].kind == "product" and is_ambiguous(following[0].folded):
+        return True
+    return bool(_HUMAN_BEFORE.search(text, max(word.start - 16, 0), word.start) or _HUMAN_AFTER.match(text, word.end))
 
 
 def _word(text: str, match: re.Match[str]) -> _Word:
@@ -178,7 +217,7 @@ def _weigh(text: str, word: _Word, previous: _Word | None) -> None:
     around = text[max(word.start - 80, 0) : word.end + 80]
     word.cased = not around.islower() and not around.isupper()
     opens = (
-        previous is None or previous.kind == "mark" and before not in ",&" or "\n" in text[previous.end : word.start]
+        previous is None or (previous.kind == "mark" and before not in ",&") or "\n" in text[previous.end : word.start]
     )
     word.capital = word.cased and word.text[0].isupper() and not opens and len(word.text) > 1
     word.introduced = bool(_INTRODUCTION.search(text, max(word.start - 20, 0), word.start))
@@ -222,7 +261,7 @@ def _reach(every: list[_Word], index: int, step: int) -> int:
 
 
 def _verdict(word: _Word) -> str | None:
-    person, place, organisation = word.odds
+    person, place, _ = word.odds
     if word.kind in ("mark", "code", "found") or word.folded in TITLES:
         return None
     if word.introduced and (word.kind == "unusual" or (word.kind == "ambiguous" and person > 0.02) or person > 0.5):
@@ -246,7 +285,7 @@ def _joins(word: _Word, type: str) -> bool:
     if word.kind in ("mark", "code", "found") or word.folded in TITLES:
         return False
     odds = word.odds.person if type == "PERSON" else word.odds.place
-    if word.cased and word.text.islower() or (word.kind == "ordinary" and not word.capital):
+    if (word.cased and word.text.islower()) or (word.kind == "ordinary" and not word.capital):
         return odds > 0.8 and len(word.text) > 1
     if word.kind == "unusual" and type == "PERSON":
         return odds > 0.02 or word.capital
@@ -271,10 +310,19 @@ def _names(text: str, every: list[_Word]) -> Iterator[Claim]:
         while (other := _neighbour(text, every, last, 1, type)) is not None and every[other].type:
             last = other
         name = [word for word in every[index : last + 1] if word.type]
-        if any(word.kind != "known" for word in name) and not (index == last and _is_tool(every, index)):
-            type = "PERSON" if any(word.type == "PERSON" for word in name) else "LOCATION"
+        type = "PERSON" if any(word.type == "PERSON" for word in name) else "LOCATION"
+        new = any(word.kind != "known" for word in name)
+        if new and not (index == last and _is_tool(every, index)) and not _is_in_a_link(text, name, type):
             yield Claim(_with_initials(text, every, index, type), every[last].end, type, Rank.MODEL)
         index = last + 1
+
+
+def _is_in_a_link(text: str, name: list[_Word], type: str) -> bool:
+    """A host's name, or a place in a path or an identifier, such as Europe/Berlin."""
+    before, after = text[max(name[0].start - 40, 0) : name[0].start], text[name[-1].end : name[-1].end + 5]
+    if re.search(r"(?:://|www\.)[\w.-]*$", before) or re.match(r"\.(?:com|org|net|io)\b", after):
+        return True
+    return type == "LOCATION" and bool(re.search(r"\w[/_.]$", before) or re.match(r"[/_]\w", after))
 
 
 def _is_tool(every: list[_Word], index: int) -> bool:
@@ -295,11 +343,10 @@ def _neighbour(text: str, every: list[_Word], index: int, step: int, type: str) 
         gap, word = text[left.end : right.start], every[other]
         if gap not in ("", " ", "  ") or (gap and "-" in (left.text, right.text)):
             break
-        if word.text == ".":
-            if other == 0 or len(every[other - 1].text) > 1:
-                break
-        elif word.text in "-+" and word.kind == "mark":
-            if gap:
+        if word.text in ".-+_" and word.kind == "mark":
+            glued = not gap and text[word.end : word.end + 1].isalpha()
+            after_initial = word.text == "." and other > 0 and len(every[other - 1].text) == 1
+            if not after_initial and not (glued and (word.text != "." or text[word.end].islower())):
                 break
         elif word.type or not (word.folded in PARTICLES or (type == "PERSON" and _is_initial(word))):
             return other
@@ -322,7 +369,7 @@ def _with_initials(text: str, every: list[_Word], index: int, type: str) -> int:
             initial = len(word.text) == 1 and (
                 word.odds.person > 0.3 or (word.text.isupper() and text[word.end] == ".")
             )
-            if not initial and not (word.folded in PARTICLES and word.odds.person > 0.1) or word.folded in SUFFIXES:
+            if (not initial and not (word.folded in PARTICLES and word.odds.person > 0.1)) or word.folded in SUFFIXES:
                 break
             start = word.start
     return start

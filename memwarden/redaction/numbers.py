@@ -19,7 +19,8 @@ DATE = (
 )
 _BIRTH_DATE = re.compile(
     r"\b(?:born|birth ?date|birth ?day|b-?day|date of birth|d\.?o\.?b|geboren|geburtsdatum|naissance|née? le|nacimiento"
-    r"|nacid[oa])\b(?:(?!\b(?:party|gift|order|sale|dinner|deliver|ship|updat|chang|verif|confirm|died)|\. (?!it\b))[^\d\n]){0,32}?"
+    r"|nacid[oa])\b(?:(?!\b(?:party|gift|order|sale|dinner|deliver|ship|updat|chang|verif|confirm|died)|\. "
+    r"(?!it\b))[^\d\n]){0,32}?"
     rf"(?<![\w-])({DATE}|(?<=birthday is )\d\d?/\d\d?\b)",
     re.IGNORECASE,
 )
@@ -34,17 +35,22 @@ IDENTIFIER = (
 )
 _LINK = r"(?:[ _-]?(?:number|num|no|nr|id|card|code|is|was|it's|reads|ending|ends|in(?= \d{4}\b)|with|to|n[°º])\b\.?|'s|[ \"':=(?,-]|#(?= )){0,10}"
 _GOV_ID = re.compile(
-    r"\b(?:ssn|social security|social insurance|social|passport|reisepass|pasaporte|passeport|driv(?:er'?s?'?|ing) licen[cs]e"
-    r"|licen[cs]e(?= n[uo])|dl|national (?:id|identity|insurance|identification)|(?:state|government|gov|voter|personal|emirates|citizen) id"
-    r"|id(?:entity)? card|residence permit|green card|ni|nino|nhs|tax(?:payer)? (?:id|identification|file|number|code)|[ei]?tin|ein|sin|tfn|utr"
-    r"|aadhaa?r|pan|cpf|dni|nie|nif|bsn|pesel|personnummer|cpr|steuer-?(?:id|nummer|identifikationsnummer)|personalausweis"
+    r"\b(?:ssn|social security|social insurance|social|passport|reisepass|pasaporte|passeport|driv(?:er'?s?'?"
+    r"|ing) licen[cs]e"
+    r"|licen[cs]e(?= n[uo])|dl|national (?:id|identity|insurance|identification)|(?:state|government|gov|voter"
+    r"|personal|emirates|citizen) id"
+    r"|id(?:entity)? card|residence permit|green card|ni|nino|nhs|tax(?:payer)? (?:id|identification|file|number"
+    r"|code)|[ei]?tin|ein|sin|tfn|utr"
+    r"|aadhaa?r|pan|cpf|dni|nie|nif|bsn|pesel|personnummer|cpr|steuer-?(?:id|nummer|identifikationsnummer)"
+    r"|personalausweis"
     r"|codice fiscale|medicare|medicaid|nric|curp|rfc(?= [a-z]{4})|rut|pps|ahv|insee|sécurité sociale|hkid|cnic)\b"
     rf"{_LINK}({IDENTIFIER})",
     re.IGNORECASE,
 )
 _ACCOUNT = re.compile(
     r"\b(?:accounts?|acct?|a/c|konto(?:nummer)?|compte|cuenta|routing|sort code|bsb|mrn|medical record|checking|savings"
-    r"|(?:customer|client|member|membership|policy|patient|loyalty|subscriber|insurance|frequent fl[yi]er)(?= n[uo]| ?#)"
+    r"|(?:customer|client|member|membership|policy|patient|loyalty|subscriber|insurance|frequent fl[yi]er)(?= n[uo]"
+    r"| ?#)"
     rf"|(?:member|patient|insurance)(?= id))\b\.?{_LINK}({IDENTIFIER})",
     re.IGNORECASE,
 )
@@ -58,31 +64,41 @@ _MISTYPED_IBAN = re.compile(
 _START, _END = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][-./])", r"(?![A-Za-z0-9_]|[-./]\d)"
 _EXTENSION = r"(?:,? ?(?:x|ext\.?|extension) ?\d{1,6})?"
 _CARD = re.compile(
-    rf"{_START}(?<!\+)(?:\d{{12,19}}|\d{{4}}([ .-]{{1,2}})(?:\d{{6}}\1\d{{4,5}}|\d{{4}}\1\d{{4}}\1\d{{1,5}}(?:\1\d{{3}}(?= *(?:$|[^\w/ ])))?)){_END}"
+    rf"{_START}(?<!\+)(?:\d{{12,19}}|\d{{4}}([ .-]{{1,2}})(?:\d{{6}}\1\d{{4,5}}|\d{{4}}\1\d{{4}}\1\d{{1,5}}"
+    rf"(?:\1\d{{3}}(?= *(?:$|[^\w/ ])))?)){_END}"
 )
 _SSN = re.compile(rf"{_START}\d{{3}}-\d\d-\d{{4}}{_END}")
 _NORTH_AMERICAN = re.compile(
-    rf"{_START}(?<!\+)(?<!\+\d )(?<!\+\d\d )(?:(?:\+|00)?1[ .-]?)?(?:\(\d{{3}}\) ?-?\d{{3}}[ .-]?|\d{{3}}[.-]\d{{3}}[.-])\d{{4}}{_EXTENSION}(?![0-9_]|[-./]\d)",
+    rf"{_START}(?<!\+)(?<!\+\d )(?<!\+\d\d )(?:(?:\+|00)?1[ .-]?)?(?:\(\d{{3}}\) ?-?\d{{3}}[ .-]?"
+    rf"|\d{{3}}[.-]\d{{3}}[.-])\d{{4}}{_EXTENSION}(?![0-9_]|[-./]\d)",
     re.IGNORECASE,
 )
 _NOT_PHONES = re.compile(
-    r"(?<![\d.-])(?<!\+\d\d )(?:(?:19|20)\d\d([-/.])[01]?\d\1[0-3]?\d|[0-3]?\d([-/.])[0-3]?\d\2(?:19|20)\d\d)(?![\d-]|\.\d)"
+    r"(?<![\d.-])(?<!\+\d\d )(?:(?:19|20)\d\d([-/.])[01]?\d\1[0-3]?\d|[0-3]?\d([-/.])[0-3]?\d\2(?:19|20)\d\d)"
+    r"(?![\d-]|\.\d)"
     r"|(?<!\d)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[+-]\d\d:?\d\d\b)?|(?<![\d.])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)"
 )
 _RUN = re.compile(
-    rf"{_START}(?P<number>(?:\(?\+ ?|\((?=\d{{1,5}}\)))?\d++(?:(?:\)[ .-]?|[ .-]?\((?=\d{{1,5}}\))|[ ./-]| - | / )\d++)*+)"
+    rf"{_START}(?P<number>(?:\(?\+ ?|\((?=\d{{1,5}}\)))?\d++(?:(?:\)[ .-]?|[ .-]?\((?=\d{{1,5}}\))|[ ./-]| - "
+    r"| / )\d++)*+)"
     rf"{_EXTENSION}(?![A-Za-z0-9_%])",
     re.IGNORECASE,
 )
 _CUES = re.compile(
-    r"(?<![a-z])(?:(?P<CARD>cards?|cc|ccn|visa|master ?card|amex|american express|discover|maestro|jcb|diners|debit|credit"
+    r"(?<![a-z])(?:(?P<CARD>cards?|cc|ccn|visa|master ?card|amex|american express|discover|maestro|jcb|diners|debit"
+    r"|credit"
     r"|\w{0,6}karte|carte|tarjeta)"
-    r"|(?P<PHONE>\w{0,6}phones?|t[eé]l|tel[eé]fono?|telefone|ph|mob|mobil[e]?|cell|celular|handy|fax|desk|landline|hotline|call(?:s|ed|ing|er|back)?"
-    r"|dial(?:l?ed)?|ring|rang|text(?:s|ed)?|sms|messages? (?:to|on|me|at)|whatsapp|signal|reach(?:ed|able)?|contact|answer(?:s|ing)?|voicemail|msisdn"
+    r"|(?P<PHONE>\w{0,6}phones?|t[eé]l|tel[eé]fono?|telefone|ph|mob|mobil[e]?|cell|celular|handy|fax|desk|landline"
+    r"|hotline|call(?:s|ed|ing|er|back)?"
+    r"|dial(?:l?ed)?|ring|rang|text(?:s|ed)?|sms|messages? (?:to|on|me|at)|whatsapp|signal|reach(?:ed|able)?"
+    r"|contact|answer(?:s|ing)?|voicemail|msisdn"
     r"|(?:my|his|her|their|your|our|new|home|work|office|direct) (?:number|line))"
-    r"|(?P<OTHER>orders?|invoices?|tickets?|tracking|ref|reference|ids?|sku|isbn|ean|upc|imei|serial|version|build|transaction|txn|po|case"
-    r"|confirmation|booking|shipment|part|item|model|timestamp|ts|epoch|time|created|updated|amount|total|balance|price|size|bytes|count|port"
-    r"|pid|job|run|trace|request|seed|offset|scores?|commit|doi|issue|batch|lot|rows|sum|values?|numbers|code))(?![a-z])",
+    r"|(?P<OTHER>orders?|invoices?|tickets?|tracking|ref|reference|ids?|sku|isbn|ean|upc|imei|serial|version|build"
+    r"|transaction|txn|po|case"
+    r"|confirmation|booking|shipment|part|item|model|timestamp|ts|epoch|time|created|updated|amount|total|balance"
+    r"|price|size|bytes|count|port"
+    r"|pid|job|run|trace|request|seed|offset|scores?|commit|doi|issue|batch|lot|rows|sum|values?|numbers|code))"
+    r"(?![a-z])",
     re.IGNORECASE,
 )
 _PHONE_AFTER = re.compile(
@@ -93,7 +109,8 @@ _QUANTITY_AFTER = re.compile(
     re.IGNORECASE,
 )
 _OTHER_NUMBER = re.compile(
-    r"\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}|(?:19|20)\d\d ?[-/] ?(?:19|20)\d\d|\d{5}-\d{4}|97[89]-.{13}|\d\d?([-/.])\d\d?\1\d\d"
+    r"\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}|(?:19|20)\d\d ?[-/] ?(?:19|20)\d\d|\d{5}-\d{4}|97[89]-.{13}"
+    r"|\d\d?([-/.])\d\d?\1\d\d"
 )
 _THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:[ .]\d{3})+")
 _DIGITS = re.compile(r"\d+")

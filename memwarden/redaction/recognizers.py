@@ -5,7 +5,7 @@ front of it, so that an ordinary sentence reaches none of them.
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -22,11 +22,13 @@ from memwarden.redaction.text import EMAIL, windows
 _WINDOW, _MARGIN = 4000, 300  # characters: no step holds the GIL for long, and a value may cross a window's edge
 _Finder = Callable[[str], Iterable[Claim]]
 _IP = re.compile(
-    r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)|(?<![\w.])(?<![\da-f:]:)(?:[\da-f]{0,4}:){2,7}(?:\d{1,3}(?:\.\d{1,3}){3}|[\da-f]{1,4}|(?<=::))(?![\w(]|:[\w:])",
+    r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)|(?<![\w.])(?<![\da-f:]:)(?:[\da-f]{0,4}:){2,7}(?:\d{1,3}"
+    r"(?:\.\d{1,3}){3}|[\da-f]{1,4}|(?<=::))(?![\w(]|:[\w:])",
     re.IGNORECASE,
 )
 _VERSION = re.compile(
-    r"(?:\b(?:version|ver|v|release|build|firmware|section|(?:up|down)graded? to)[\"':= .]{0,4}|==|[a-z][/@-](?<!\.com/))$",
+    r"(?:\b(?:version|ver|v|release|build|firmware|section|(?:up|down)graded? to)[\"':= .]{0,4}|==|[a-z][/@-]"
+    r"(?<!\.com/))$",
     re.IGNORECASE,
 )
 _FILE_ENDINGS = (".png", ".jpg", ".jpeg", ".svg", ".gif", ".webp", ".js", ".css", ".service")
@@ -37,6 +39,7 @@ class _Recognizer(EntityRecognizer):
 
     def __init__(self, name: str, gate: str, finder: _Finder) -> None:
         super().__init__(supported_entities=[name], name=name)
+        self.entity = name
         self.gate = re.compile(gate).search  # on lower-case text
         self._finder = finder
 
@@ -75,7 +78,7 @@ class Patterns:
         for left, start, end, right in windows(text, _WINDOW, _MARGIN):
             part = text[left:right]
             lower = part.lower()
-            if wanted := [recognizer.name for recognizer in self._recognizers if recognizer.gate(lower)]:
+            if wanted := [recognizer.entity for recognizer in self._recognizers if recognizer.gate(lower)]:
                 for found in self._engine.analyze(part, "en", wanted, score_threshold=0):
                     if start <= left + found.start < end:
                         yield Claim(
@@ -110,13 +113,14 @@ def _recognizers() -> list[_Recognizer]:
         _Recognizer("vendor key", r"(?<![^ ])[^ ]{16}", credentials.find_vendor_keys),
         _Recognizer(
             "password",
-            r"p(?:ass|w|in\b)|secret|token|key|c(?:red|v[vc]|ode|ontrase)|otp|senha|wachtw|bearer|authoriz|identified|://| -|sig=",
+            r"p(?:ass|w|in\b)|secret|token|key|c(?:red|v[vc]|ode|ontrase)|otp|senha|wachtw|bearer|authoriz"
+            r"|identified|://| -|sig=",
             credentials.find_passwords,
         ),
     ]
 
 
-def _find_stock(recognizers: list[EntityRecognizer], type: str, text: str) -> Iterator[Claim]:
+def _find_stock(recognizers: Sequence[EntityRecognizer], type: str, text: str) -> Iterator[Claim]:
     upper = "".join(character.upper() if character.isascii() else character for character in text)
     for recognizer in recognizers:
         for found in recognizer.analyze(upper, recognizer.supported_entities, None):  # type: ignore[arg-type]

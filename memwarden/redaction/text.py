@@ -50,7 +50,8 @@ class View:
 
     def _decode(self, original: str) -> None:
         paths = "\\" in original and _WINDOWS_PATH.search(original)
-        parts, done, length = [], 0, 0
+        parts: list[str] = []
+        done = length = 0
         for match in _DISGUISED.finditer(original):
             old = match[0]
             if old[0] == "{":
@@ -133,7 +134,7 @@ def _squashed(character: str) -> str:
 
 
 def windows(text: str, size: int, margin: int) -> Iterator[tuple[int, int, int, int]]:
-    """Cut a text into parts of about `size`: (context start, start, end, context end), each at a break if one is near."""
+    """Parts of about `size`, as (context start, start, end, context end), each cut at a break if one is near."""
     start = 0
     while start < len(text):
         end = _next_break(text, start + size)
