@@ -38,7 +38,9 @@ def suggest(word: str, known: Collection[str]) -> str:
     folded = {fold(each): each for each in known}
     if "," in word:
         return "Write several values as a list in brackets: [a, b]."
-    if close := difflib.get_close_matches(fold(word)[:MAX_NAME], folded, n=1, cutoff=0.7):
+    if close := difflib.get_close_matches(
+        fold(unicodedata.normalize("NFKC", word[:MAX_NAME])), folded, n=1, cutoff=0.7
+    ):
         return f"Did you mean {quote(folded[close[0]])}?"
     return f"Use one of: {', '.join(list(known)[:20])}." if known else "None is defined."
 

@@ -25,7 +25,7 @@ _MARKS = (
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]")
 _HINTS = (
     (r"^ *\t", "Indent with spaces, not tabs."),
-    ("^ *\xa0|[:-]\xa0", "This line has a no-break space, as pasted from a web page. Type ordinary spaces."),
+    (r"^\s*```", "Remove the ``` lines that Markdown puts around the file."),
     (r"[:\[,-]\s*\*", 'Put quotes around a value that starts with *, like "* 9-17 * * mon-fri".'),
     (r'"[^"]*\\', "Use single quotes around a value that has backslashes."),
     (r"pattern:\s*[^'\s]", "Put single quotes around the pattern."),
@@ -78,6 +78,9 @@ def parse(text: str) -> Node:
         lines = text.split("\n")
         marks = [min(mark.line, len(lines) - 1) for mark in (error.problem_mark, error.context_mark) if mark] or [0]
         hints = ((mark, hint) for mark in marks for pattern, hint in _HINTS if re.search(pattern, lines[mark][:200]))
+        if pasted := re.search("^ *\xa0|[:-]\xa0", "\n".join(lines[: marks[0] + 1]), re.MULTILINE):
+            line = text.count("\n", 0, pasted.start()) + 1
+            raise Unreadable(line, "This line has a no-break space.", "Type ordinary spaces.") from None
         start = f" from line {marks[-1] + 1} on" if marks[-1] != marks[0] else ""
         line, hint = next(hints, (marks[0], f"Check the indentation, colons, quotes and brackets{start}."))
         raise Unreadable(line + 1, f"This is not valid YAML: {error.problem}.", hint) from None
