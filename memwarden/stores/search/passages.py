@@ -1,5 +1,7 @@
 """What the cross-encoder reads. It was trained on prose, so each token gets a stand-in word."""
 
+import re
+
 import numpy as np
 
 from memwarden.stores.search import text
@@ -8,7 +10,8 @@ from memwarden.stores.search.model import Item
 from memwarden.stores.search.question import Question
 
 _PASSAGE_CHARACTERS = 900
-_CONTEXT_CHARACTERS = 200
+_FIRST_PERSON = re.compile(r"\b(?:I'm|I've|I|me|[Mm]y)\b")
+_ENDINGS = {"i'm": " is", "i've": " has", "my": "'s"}
 _STAND_INS = {"PERSON": "Robin", "LOCATION": "Springfield"}
 
 
@@ -16,10 +19,19 @@ def asked(question: Question) -> str:
     return text.TOKEN.sub(lambda token: _stand_in(token[1]), question.text)
 
 
-def passage(question: Question, vector: np.ndarray | None, item: Item, before: Item | None) -> str:
-    """The item's most promising part, after the end of the question that it answers."""
-    own = _best_window(_spelt(question, item), question, _best_place(item, vector))
-    return own if before is None else f"{_spelt(question, before)[-_CONTEXT_CHARACTERS:]} {own}"
+def passage(question: Question, vector: np.ndarray | None, item: Item) -> str:
+    """The item's most promising part."""
+    whole = _spelt(question, item)
+    if item.text.startswith("{{PERSON}}: "):
+        whole = _in_third_person(whole)
+    return _best_window(whole, question, _best_place(item, vector))
+
+
+def _in_third_person(turn: str) -> str:
+    """Questions ask about people by name, so "Ann: I sold my car" becomes "Ann sold Ann's car"."""
+    name, _, said = turn.partition(": ")
+    said = _FIRST_PERSON.sub(lambda word: name + _ENDINGS.get(word[0].lower(), ""), said)
+    return said if name in said else turn
 
 
 def _stand_in(token_type: str) -> str:

@@ -27,7 +27,7 @@ RRF_K = 60
 RERANK_CANDIDATES = 30
 BLEND_CANDIDATES = 200
 
-_RERANK = 1.5
+_KEPT_IN_RERANK = 0.45  # the cross-encoder judges an item's own words better, but does not see its context
 _LOGIT_RANGE = 12  # a cross-encoder's scores lie within about this of 0
 _HALF_FREQUENT = 5  # uses
 
@@ -53,22 +53,22 @@ def search(
     vector = embed(question.nameless) if question.nameless else None
     cosines = np.zeros(len(pool), np.float32) if vector is None else pool.cosines(vector)
 
-    evidence = weigh(pool, question, cosines, query.min_relevance, filter.now)
+    signals, relevant = weigh(pool, question, cosines, query.min_relevance, filter.now)
 
-    signals = _by_rank(evidence.signals) if query.ranking == "rrf" else evidence.signals
+    if query.ranking == "rrf":
+        signals = _by_rank(signals)
     count = max(query.limit, query.rerank * RERANK_CANDIDATES, (query.ranking == "blended") * BLEND_CANDIDATES)
-    positions = _best(reduce(np.add, signals.values()) * evidence.relevant, count)
+    positions = _best(reduce(np.add, signals.values()) * relevant, count)
     parts = {name: signal[positions].astype(np.float64) for name, signal in signals.items()}
     items = [pool.item(position) for position in positions]
 
     if query.rerank and items:
-        texts = [
-            passages.passage(question, vector, item, pool.item(position - 1) if evidence.answers[position] else None)
-            for position, item in zip(positions[:RERANK_CANDIDATES], items, strict=False)
-        ]
+        texts = [passages.passage(question, vector, item) for item in items[:RERANK_CANDIDATES]]
         logits = reranker.scores(passages.asked(question), texts)
         parts["rerank"] = np.zeros(len(items))
-        parts["rerank"][: len(texts)] = _RERANK * np.clip(0.5 + logits / (2 * _LOGIT_RANGE), 0, 1)
+        parts["rerank"][: len(texts)] = np.clip(0.5 + logits / (2 * _LOGIT_RANGE), 0, 1)
+        for name in ("vector", "terms"):
+            parts[name] *= _KEPT_IN_RERANK
     table = np.array(list(parts.values())).T
     table /= table.sum(axis=1).max(initial=1)
     hits = [_hit(item, dict(zip(parts, row, strict=True))) for item, row in zip(items, table.tolist(), strict=True)]

@@ -7,7 +7,6 @@ LoCoMo conversations, checked by leaving one conversation out at a time, and rou
 import math
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -38,11 +37,9 @@ class _Topic(NamedTuple):
     weight: float
 
 
-@dataclass(frozen=True, slots=True)
-class Evidence:
+class Evidence(NamedTuple):
     signals: dict[str, np.ndarray]
     relevant: np.ndarray  # whether each item passes the floor
-    answers: np.ndarray  # whether each item answers a question in the one before it
 
 
 def weigh(pool: Pool, question: Question, cosines: np.ndarray, floor: float | None, now: int) -> Evidence:
@@ -61,7 +58,7 @@ def weigh(pool: Pool, question: Question, cosines: np.ndarray, floor: float | No
     default = _default_floor(len(pool))
     floor = default if floor is None else floor
     relevant = (similar >= floor - _ROUNDING) | _excused(pool, question, lenient=floor <= default)
-    return Evidence(signals, relevant, dialogue.answers)
+    return Evidence(signals, relevant)
 
 
 def _default_floor(items: int) -> float:
