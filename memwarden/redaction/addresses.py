@@ -40,7 +40,7 @@ _NUMBER_FIRST = re.compile(
 )
 _KIND_FIRST = re.compile(
     rf"{_BEFORE}(?:(?P<before>{_NUMBER}),? )?(?P<kind>{_LEADING_STREETS})\.? (?P<name>{_WORD}(?:\.? {_WORD}){{0,5}})"
-    rf"(?P<after>,? (?:n[°ºo]\.? ?)?{_NUMBER})?",
+    rf"(?P<after>,? (?:n[°ºo]\.? ?)?(?!\d{{5}}){_NUMBER})?",
     re.IGNORECASE,
 )
 _KIND_LAST = re.compile(
@@ -126,8 +126,13 @@ def _streets(text: str) -> Iterator[tuple[int, int, bool]]:
             yield _with_leading_names(text, match.start(), bool(match["gap"])), match.end(), True
     for match in _overlapping(_NO_KIND, text):
         name = (match["name"] or match["only"]).split()
-        if _leading_names(name) == len(name) and not all(is_ordinary(fold(word)) for word in name):
+        if _leading_names(name) == len(name) and any(map(_is_unusual, name)):
             yield *match.span(), False
+
+
+def _is_unusual(word: str) -> bool:
+    stem = max(fold(word).split("'"), key=len)
+    return len(stem) > 3 and not is_ordinary(stem) and not is_ambiguous(stem)
 
 
 def _overlapping(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
@@ -178,7 +183,8 @@ def _follow(text: str, position: int, cased: bool) -> tuple[int, bool]:
         if not word or (folded in words("countries") and (word[0].isupper() or not cased)):
             if match["postcode"] and not previous and gap == " " and len(match["postcode"]) == 4:
                 break  # more likely a year
-            end, confirmed, plain = position, True, True
+            confirmed = confirmed or not (match["postcode"] and (len(match["postcode"]) == 4 or not previous))
+            end, plain = position, True
         elif not _could_be_a_place(word, cased) and not (len(word) == 2 and _postcode_follows(text, position)):
             break
         else:

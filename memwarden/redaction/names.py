@@ -76,6 +76,7 @@ class _Word:
     cased: bool = False  # the words around it mix capitals and lower case, so its own case says something
     capital: bool = False  # in cased text, it has a capital that the start of a sentence does not explain
     introduced: bool = False
+    acts: bool = False  # it is followed by something that people do
     candidate: bool = False
     odds: Odds = _NOTHING
     type: str | None = None
@@ -221,6 +222,8 @@ def _weigh(text: str, word: _Word, previous: _Word | None) -> None:
     )
     word.capital = word.cased and word.text[0].isupper() and not opens and len(word.text) > 1
     word.introduced = bool(_INTRODUCTION.search(text, max(word.start - 20, 0), word.start))
+    if word.kind == "ambiguous" and word.text.istitle() and before not in _DETERMINERS:
+        word.acts = bool(_HUMAN_AFTER.match(text, word.end))
     if word.introduced or word.kind == "unusual":
         word.candidate = True
     elif word.kind == "ambiguous":
@@ -268,6 +271,8 @@ def _verdict(word: _Word) -> str | None:
         return "PERSON"
     if word.kind == "product":
         return None
+    if word.acts and place < 0.5:
+        return "PERSON"
     lower = word.cased and word.text.islower()
     if word.kind == "unusual":
         needed = 0.5 if lower else 0.1

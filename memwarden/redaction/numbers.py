@@ -33,7 +33,10 @@ IDENTIFIER = (
     r"#?(?:(?-i:[A-Z]{1,4}) (?=\d)|[A-Za-z]{1,6}[-_])?[A-Za-z]{0,9}\d[A-Za-z0-9]{0,24}+"
     r"(?:[-./][A-Za-z]{0,4}\d[A-Za-z0-9]{0,12}+| \d{2,7}+(?![\w:%]|[.,/]\d\d?\b)){0,7}(?:[ -](?-i:[A-HJ-Z])\b)?"
 )
-_LINK = r"(?:[ _-]?(?:number|num|no|nr|id|card|code|is|was|it's|reads|ending|ends|in(?= \d{4}\b)|with|to|n[°º])\b\.?|'s|[ \"':=(?,-]|#(?= )){0,10}"
+_LINK = (
+    r"(?:[ _-]?(?:number|num|no|nr|id|card|code|is|was|it's|reads|ending|ends"
+    r"|in(?= \d{4}\b)|with|to|n[°º])\b\.?|'s|[ \"':=(?,-]|#(?= )){0,10}"
+)
 _GOV_ID = re.compile(
     r"\b(?:ssn|social security|social insurance|social|passport|reisepass|pasaporte|passeport|driv(?:er'?s?'?"
     r"|ing) licen[cs]e"
@@ -156,13 +159,13 @@ def count_digits(text: str) -> int:
     return sum(map(str.isdigit, text))
 
 
-def _cue(text: str, position: int) -> str | None:
+def _cue(text: str, position: int, most_words: int = _REACH) -> str | None:
     """What the nearest telling word before a number calls it. A word for other things counts only right before it."""
     before = text[max(position - _REACH, 0) : position]
     for match in reversed(list(_CUES.finditer(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", before)))):
         between = match.string[match.end() :]
         if match.lastgroup != "OTHER":
-            return match.lastgroup
+            return match.lastgroup if len(re.findall(r"[^\W\d]+", between)) <= most_words else None
         if re.fullmatch(r"(?:[\W_]|number|num|no|nr|is|was|of|at|ms)*+", between, re.IGNORECASE):
             return "OTHER"
     return None
@@ -186,7 +189,7 @@ def _phones(text: str, match: re.Match[str]) -> Iterator[Claim]:
     digits = count_digits(number)
     if digits < 7 or _QUANTITY_AFTER.match(text, end) or text[start - 1 : start] in ("$", "€", "£", "#"):
         return
-    cue = _cue(text, start) or ("PHONE" if _PHONE_AFTER.match(text, end) else None)
+    cue = _cue(text, start, 3 if number.isdigit() else _REACH) or ("PHONE" if _PHONE_AFTER.match(text, end) else None)
     international = number.lstrip("(").startswith("+")
     if digits > 15:  # several numbers in a row
         if cue == "PHONE" or international:
