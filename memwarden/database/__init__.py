@@ -1,7 +1,8 @@
 """Engine set-up, transactions and migrations for SQLite and PostgreSQL. No business rules."""
 
 from memwarden.database.engine import Database
+from memwarden.database.outage import Outage
 from memwarden.database.schema import LEDGER, MEMORY, VAULT
 from memwarden.database.statements import Row, Stale, Transaction, among, insert_new, upsert
 
-__all__ = ["LEDGER", "MEMORY", "VAULT", "Database", "Row", "Stale", "Transaction", "among", "insert_new", "upsert"]
+__all__ = ["LEDGER", "MEMORY", "VAULT", "Database", "Outage", "Row", "Stale", "Transaction", "among", "insert_new", "upsert"]

@@ -5,23 +5,38 @@ Driver errors never leave this module. They become `Unavailable` or `Stale`, wit
 
 import os
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, ClauseElement, Engine, MetaData, create_engine, event, exc, make_url
+from sqlalchemy import URL, ClauseElement, Engine, MetaData, create_engine, event, exc, make_url, text
 
+from memwarden.database import privileges
 from memwarden.database.statements import Compiler, Row, Stale, Transaction
 from memwarden.errors import Unavailable
+
+if TYPE_CHECKING:
+    from memwarden.database.postgres import Server
 
 T = TypeVar("T")
 
 BUSY_SECONDS = 10
 CONNECTIONS = 20
+MIGRATION_SECONDS = 600
 _RETRYABLE = ("40001", "40P01")  # PostgreSQL: serialization failure, deadlock
+_PING = text("SELECT 1")
+_NOT_SET_UP = "Its role lacks a table or a privilege. Run `memwarden init`, with the owner's URL if it has an owner."
+_ADVICE = {
+    "NoAnswer": "It does not answer. Check the server and the network.",
+    "OperationalError": "Check that it runs, and the host, database, role and password in its URL.",
+    "42501": _NOT_SET_UP,
+    "42P01": _NOT_SET_UP,
+    "55P03": "Something has held a lock for too long. Try again.",
+}
 
 
 @dataclass(slots=True)
@@ -38,7 +53,9 @@ class Database:
     def __init__(self, url: str | Path, schema: MetaData) -> None:
         self.schema = schema
         self.name: str = schema.info["name"]
-        self.engine = _engine(_parse(url, self.name))
+        parsed = _parse(url, self.name)
+        self._server = None if parsed.drivername == "sqlite" else _server(parsed)
+        self.engine = self._server.engine if self._server else _sqlite(parsed)
         self.path = Path(self.engine.url.database or "") if self.engine.name == "sqlite" else None
         self._compiler = Compiler(self.engine.dialect)
         self._driver: Any = self.engine.dialect.loaded_dbapi
@@ -46,13 +63,48 @@ class Database:
         self._writer = threading.Lock()
 
     def close(self) -> None:
+        if self._server:
+            self._server.outage.close()
         self.engine.dispose()
 
-    def migrate(self) -> None:
-        """Bring the tables to this release's revision, once, however many processes start together."""
+    def ping(self) -> None:
+        self.all(_PING)
+
+    def migrate(self, owner_url: str | None = None, narrower: Mapping[str, str] | None = None) -> None:
+        """Bring the tables to this release's revision, once, however many processes start together.
+
+        With `owner_url`, that role owns the tables, and this one may only read and change rows: in the tables that
+        `narrower` names, only as far as it says.
+        """
+        if owner_url is None:
+            with self._migrating():
+                return
+        with closing(Database(owner_url, self.schema)) as owner:
+            who = text("SELECT current_user::text, current_database()::text")
+            if self.path or owner.path or self.all(who)[0][1] != owner.all(who)[0][1]:
+                raise Unavailable(f"The {self.name} database's URL and its owner's must name one PostgreSQL database.")
+            role = self.scalar(who)
+            with owner._migrating():
+                owner.write(lambda tx: privileges.grant(tx, self.schema, role, narrower or {}))
+
+    @contextmanager
+    def _migrating(self) -> Iterator[None]:
         from memwarden.database.migrate import upgrade
 
-        upgrade(self)
+        deadline = time.monotonic() + MIGRATION_SECONDS
+        while time.monotonic() < deadline:
+            with self.exclusive(f"{self.name}-migration") as mine:
+                if mine:
+                    try:
+                        upgrade(self)
+                    except exc.SQLAlchemyError as error:
+                        raise self._translate(error) from None
+                    if self._server and self.schema.info.get("holds_keys"):
+                        self.write(lambda tx: privileges.keep_out_of_statistics(tx, self.schema))
+                    yield
+                    return
+            time.sleep(0.05)
+        raise Unavailable(f"Another process is still migrating the {self.name} database. Start this one after it.")
 
     def all(self, statement: ClauseElement, /, **parameters: Any) -> list[Row]:
         """The rows of one query."""
@@ -96,7 +148,7 @@ class Database:
         with ExitStack() as stack:
             try:
                 if self.path is None:
-                    loan = self.engine.raw_connection()
+                    loan = self._borrow()
                     stack.callback(loan.invalidate)  # closing the connection frees the lock
                     connection: Any = loan.driver_connection
                     query = "SELECT pg_try_advisory_lock(hashtextextended(%s, 0))"
@@ -151,7 +203,8 @@ class Database:
                     self._isolate(connection, tx, work)
             connection.execute("COMMIT")
         except BaseException:
-            connection.rollback()
+            with suppress(self._driver.Error):  # a connection that is lost has rolled back
+                connection.rollback()
             raise
 
     def _isolate(self, connection: Any, tx: Transaction, work: _Work) -> None:
@@ -164,30 +217,40 @@ class Database:
             connection.execute("ROLLBACK TO part")
         connection.execute("RELEASE part")
 
-    def _connected(self, work: Callable[[Any], T]) -> T:
+    def _borrow(self) -> Any:
+        if self._server and self._server.outage.lasts():
+            raise self._failure("NoAnswer")
         try:
-            loan = self.engine.raw_connection()
+            return self.engine.raw_connection()
         except (self._driver.Error, exc.SQLAlchemyError) as error:
             raise self._translate(error) from None
+
+    def _connected(self, work: Callable[[Any], T]) -> T:
+        loan = self._borrow()
         try:
             return work(loan.driver_connection)
         except self._driver.Error as error:
             failure = self._translate(error)
             if isinstance(failure, Unavailable):
+                if self._server and loan.driver_connection.closed:
+                    self._server.distrust_pool()
                 loan.invalidate()
             raise failure from None
         finally:
             loan.close()
 
     def _translate(self, error: Exception) -> Exception:
+        error = getattr(error, "orig", None) or error
         state = getattr(error, "sqlstate", None)
         code = getattr(error, "sqlite_errorname", None) or state or type(error).__name__
         duplicate = code in ("SQLITE_CONSTRAINT_UNIQUE", "SQLITE_CONSTRAINT_PRIMARYKEY", "23505")
         if duplicate or state in _RETRYABLE:
             return Stale()
-        return Unavailable(
-            f"The {self.name} database failed ({code}). Check that it is reachable and writable, and has free space."
-        )
+        return self._failure(code)
+
+    def _failure(self, code: str) -> Unavailable:
+        advice = _ADVICE.get(code, "Check that it is reachable and writable, and has free space.")
+        return Unavailable(f"The {self.name} database failed ({code}). {advice}")
 
 
 def _parse(url: str | Path, name: str) -> URL:
@@ -204,13 +267,16 @@ def _parse(url: str | Path, name: str) -> URL:
     raise Unavailable(f"The {name} database URL must start with postgresql:// or name a file with sqlite:///.")
 
 
-def _engine(url: URL) -> Engine:
+def _server(url: URL) -> "Server":
+    try:
+        from memwarden.database.postgres import Server
+    except ImportError:
+        raise Unavailable("PostgreSQL needs the `postgres` extra: install memwarden[postgres].") from None
+    return Server(url)
+
+
+def _sqlite(url: URL) -> Engine:
     pool: dict[str, Any] = {"pool_size": CONNECTIONS, "pool_use_lifo": True, "pool_reset_on_return": None}
-    if url.drivername != "sqlite":
-        try:
-            return create_engine(url, isolation_level="AUTOCOMMIT", max_overflow=0, pool_timeout=3, **pool)
-        except ImportError:
-            raise Unavailable("PostgreSQL needs the `postgres` extra: install memwarden[postgres].") from None
     engine = create_engine(
         url, isolation_level="AUTOCOMMIT", connect_args={"timeout": BUSY_SECONDS}, max_overflow=-1, **pool
     )

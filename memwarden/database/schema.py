@@ -6,5 +6,5 @@ Columns are Text, BigInteger or LargeBinary only: statements run on the driver's
 from sqlalchemy import MetaData
 
 MEMORY = MetaData(info={"name": "memory"})
-VAULT = MetaData(info={"name": "vault"})
+VAULT = MetaData(info={"name": "vault", "holds_keys": True})
 LEDGER = MetaData(info={"name": "ledger"})

@@ -145,6 +145,10 @@ class Transaction:
     def column(self, statement: ClauseElement, /, **parameters: Any) -> list[Any]:
         return [row[0] for row in self.all(statement, **parameters)]
 
+    def command(self, sql: str) -> None:
+        """Run SQL that takes no parameters, such as a grant. It must hold nothing that a caller supplied."""
+        self._connection.execute(sql)
+
     def lock(self, name: str, *, shared: bool = False) -> None:
         """Hold a named lock until this write transaction ends. SQLite's one writer already holds them all."""
         if self.is_postgresql:

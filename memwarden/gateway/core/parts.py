@@ -4,19 +4,18 @@ import threading
 from contextlib import ExitStack
 from pathlib import Path
 
-from pydantic import SecretStr
 from sqlalchemy import MetaData
 
 from memwarden.audit import AuditLog, Signer
 from memwarden.database import LEDGER, MEMORY, VAULT, Database, insert_new
 from memwarden.errors import Unavailable
-from memwarden.gateway.core.custody import custody_for
+from memwarden.gateway.core.custody import open_ledger, open_vault
 from memwarden.gateway.core.library import Library
 from memwarden.gateway.core.models import Models
 from memwarden.gateway.core.outbox import Outbox
 from memwarden.gateway.core.policies import POLICIES, Policies
+from memwarden.gateway.core.storage import open_database
 from memwarden.gateway.settings import Settings
-from memwarden.keyvault import Ledger, Vault
 from memwarden.model import Clock, to_micros
 from memwarden.policies import STARTER_POLICY, Veto
 
@@ -47,35 +46,28 @@ class Parts:
     def _open_storage(self, create: bool) -> None:
         folder, settings = self.folder, self.settings
         absent = Unavailable(f"There is no installation in {folder}. Check --data, or run `memwarden init`.")
-        if not create and settings.database_url is None and not (folder / "memory.db").exists():
+        in_folder = any((folder / name).exists() for name in ("memory.db", "keys/ledger.db"))
+        if not create and settings.database_url is None and not in_folder:
             raise absent
-        self.database = self._database(settings.database_url, folder / "memory.db", MEMORY)
+        self.ledger = open_ledger(self._database(LEDGER), settings)
+        self.database = self._database(MEMORY)
         self.policies = Policies(self.database)
         self.is_new = self.policies.newest() is None
-        if self.is_new and not create:
+        if self.is_new and not create and "installation" not in self.ledger.flags():
             raise absent
-        vault_database = self._database(settings.vault_url, folder / "vault.db", VAULT)
-        self.vault = Vault(vault_database, custody_for(folder, settings), create=self.is_new)
+        self.vault = open_vault(self._database(VAULT), self.ledger, folder, settings, create=self.is_new)
         if self.is_new and not self.vault.is_unused() and self.policies.newest() is None:
             raise Unavailable(
                 "The memory database is empty or missing, but the vault has data. Put the memory database back, "
                 "or run `memwarden restore`."
             )
-        self.ledger = Ledger(self._database(settings.ledger_url, folder / "keys" / "ledger.db", LEDGER))
         if self.is_new:
             first = {"version": 1, "text": STARTER_POLICY, "applied_by": "memwarden", "applied_at": self.now()}
             self.is_new = bool(self.database.write(lambda tx: tx.run(insert_new(POLICIES), **first)))
 
-    def _database(self, url: SecretStr | None, file: Path, schema: MetaData) -> Database:
-        try:
-            if url is None:
-                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                file.parent.mkdir(mode=0o700, exist_ok=True)
-            database = Database(url.get_secret_value() if url else file, schema)
-            self.resources.callback(database.close)
-            database.migrate()
-        except OSError as error:
-            raise Unavailable(f"Cannot use the data folder {self.folder}: {error.strerror}.") from None
+    def _database(self, schema: MetaData) -> Database:
+        database = open_database(self.settings, self.folder, schema)
+        self.resources.callback(database.close)
         return database
 
     def _open_veto(self) -> Veto | None:

@@ -1,0 +1,148 @@
+"""PostgreSQL connections that notice a server which has stopped or hangs.
+
+A fixed timeout cannot tell a slow statement from a dead server. So when a connection has been silent for a second, a
+second connection asks the server whether it is still working on that statement. If it is, the first waits on.
+"""
+
+import selectors
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import Any
+
+import psycopg
+from psycopg.adapt import Buffer, Loader
+from sqlalchemy import URL, Engine, create_engine, event, exc
+
+from memwarden.database.outage import Outage
+
+CONNECT_SECONDS = 2  # the least that libpq allows
+SILENCE_SECONDS = 1
+STATEMENT_SECONDS = 600
+KEPT_CONNECTIONS, MOST_CONNECTIONS = 12, 32
+
+_DEFAULTS = {"connect_timeout": CONNECT_SECONDS, "application_name": "memwarden", "keepalives_idle": 10}
+_SESSION = {
+    "default_transaction_isolation": "read committed",  # every statement sees what was committed before it
+    "lock_timeout": "5s",
+    "idle_in_transaction_session_timeout": "30s",  # a replica that froze lets go of its rows
+    "tcp_keepalives_idle": "10",  # and one that vanished, of its jobs
+    "tcp_keepalives_interval": "5",
+    "tcp_keepalives_count": "3",
+    "jit": "off",
+}
+_SET_UP = (
+    "SELECT pg_backend_pid(), (SELECT count(set_config(name, value, false)) "
+    "FROM unnest(%s::text[], %s::text[]) AS given(name, value)), "
+    "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END"
+)
+_IS_WORKING = "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND state NOT LIKE 'idle%%'"
+
+
+class NoAnswer(psycopg.OperationalError):
+    """The server hangs."""
+
+
+class _Number(Loader):
+    """Sums come back as they do from SQLite, not as decimals."""
+
+    def load(self, data: Buffer) -> int | float:
+        text = bytes(data)
+        return int(text) if text.lstrip(b"-").isdigit() else float(text)
+
+
+class _Connection(psycopg.Connection[Any]):
+    backend = 0
+    is_working: Callable[[int], bool] | None = None
+
+    def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
+        return super().wait(self._watched(gen), *arguments, **options)
+
+    def _watched(self, exchange: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+        """psycopg resumes an exchange ten times a second, with a false value if the socket is not ready."""
+        started = heard = time.monotonic()
+        given_up = False
+        try:
+            wanted = next(exchange)
+            while True:
+                ready = yield wanted
+                now = time.monotonic()
+                if ready:
+                    heard, given_up = now, False
+                elif given_up or now - started > STATEMENT_SECONDS:
+                    self.pgconn.finish()
+                    raise NoAnswer
+                elif now - heard > (SILENCE_SECONDS if self.is_working else CONNECT_SECONDS):
+                    given_up = not (self.is_working and self.is_working(self.backend))  # unless the answer comes now
+                    heard = time.monotonic()
+                wanted = exchange.send(ready)
+        except StopIteration as end:
+            return end.value
+
+
+class Server:
+    """An engine whose pool holds no dead connection, and which fails at once while the server hangs."""
+
+    def __init__(self, url: URL) -> None:
+        self.engine: Engine = create_engine(
+            url,
+            isolation_level="AUTOCOMMIT",
+            creator=self._pooled,
+            use_native_hstore=False,
+            pool_size=KEPT_CONNECTIONS,
+            max_overflow=MOST_CONNECTIONS - KEPT_CONNECTIONS,
+            pool_timeout=3,
+            pool_use_lifo=True,
+            pool_reset_on_return=None,
+        )
+        self._options: dict[str, Any] = _DEFAULTS | self.engine.dialect.create_connect_args(url)[1]
+        self._options |= {"autocommit": True, "client_encoding": "utf8"}
+        self._suspect_before = 0.0
+        self.outage = Outage(self._hangs)
+        event.listen(self.engine, "checkout", self._check_out)
+
+    def _connect(self) -> _Connection:
+        return _Connection.connect(**self._options)
+
+    def _pooled(self) -> _Connection:
+        try:
+            connection = self._connect()
+            connection.adapters.register_loader("numeric", _Number)
+            connection.backend = connection.execute(_SET_UP, [[*_SESSION], [*_SESSION.values()]]).fetchall()[0][0]
+        except (psycopg.errors.ConnectionTimeout, NoAnswer):
+            self.outage.begin()
+            raise NoAnswer from None
+        connection.is_working = self._is_working
+        return connection
+
+    def distrust_pool(self) -> None:
+        """After one connection was lost, the others of its age are replaced instead of tried."""
+        self._suspect_before = time.time()
+
+    def _check_out(self, connection: _Connection, record: Any, _: Any) -> None:
+        """An idle connection has nothing to read, unless the server has said goodbye."""
+        if connection.closed or record.starttime < self._suspect_before:
+            raise exc.DisconnectionError
+        with selectors.DefaultSelector() as selector:
+            selector.register(connection.fileno(), selectors.EVENT_READ)
+            if selector.select(0):
+                raise exc.DisconnectionError
+
+    def _is_working(self, backend: int) -> bool:
+        if self.outage.lasts():
+            return False
+        try:
+            with closing(self._connect()) as probe:
+                return bool(probe.execute(_IS_WORKING, [backend]).fetchall())
+        except (psycopg.errors.ConnectionTimeout, NoAnswer):
+            self.outage.begin()
+            return False
+        except psycopg.OperationalError as error:
+            return "too many" in str(error) or "slots are reserved" in str(error)  # busy, and so alive
+
+    def _hangs(self) -> bool:
+        try:
+            self._connect().close()
+        except psycopg.Error as error:
+            return isinstance(error, psycopg.errors.ConnectionTimeout)
+        return False
