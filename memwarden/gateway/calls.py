@@ -86,8 +86,11 @@ def _same(answer: Any) -> Any:
 
 class Calls:
     @method
-    def remember(self, /, text: str, **fields: Any) -> Call[Memory]:
-        """Store a memory. `subjects` is required: the ids of the people it is about, or [] for nobody."""
+    def remember(self, /, text: str | None = None, **fields: Any) -> Call[Memory]:
+        """Store a memory. `subjects` is required: the ids of the people it is about, or [] for nobody.
+
+        A fact, a skill or a tool call needs no `text`. Writing a fact, a skill or a `key` again makes a new version.
+        """
         return Call("POST /v1/memories", {"text": text, **fields}, Memory._from_json)
 
     @method
@@ -119,6 +122,21 @@ class Calls:
     def forget(self, /, id: str, **fields: Any) -> Call[None]:
         """Shred a memory, with every version and all that was derived from it."""
         return Call("DELETE /v1/memories/{id}", {"id": id, **fields}, _same)
+
+    @method
+    def history(self, /, id: str, **fields: Any) -> Call[Page]:
+        """One page of a memory's versions, newest first."""
+        return Call("GET /v1/memories/{id}/versions", {"id": id, **fields}, _page)
+
+    @method
+    def rollback(self, /, id: str, version: int, **fields: Any) -> Call[Memory]:
+        """Make an earlier version's content the newest version."""
+        return Call("POST /v1/memories/{id}/rollback", {"id": id, "version": version, **fields}, Memory._from_json)
+
+    @method
+    def feedback(self, /, id: str, score: float, **fields: Any) -> Call[Any]:
+        """Say how useful a memory was. Upkeep weighs it."""
+        return Call("POST /v1/memories/{id}/feedback", {"id": id, "score": score, **fields}, _same)
 
     @method
     def reveal(self, /, text: str, **fields: Any) -> Call[str]:

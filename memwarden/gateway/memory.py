@@ -34,6 +34,8 @@ class Memory:
     metadata: Json = field(default_factory=dict, repr=False)
     authority: Any = field(default=None, repr=False)
     derived_from: list[str] = field(default_factory=list)
+    key: str | None = field(default=None, repr=False)
+    state: str = "active"
     score: float | None = None
     raw: Json = field(default_factory=dict, repr=False, compare=False)
 

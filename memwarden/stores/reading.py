@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, func, select, tuple_
 
 from memwarden.database import Database, Transaction, among
 from memwarden.stores.record import SealedRecord
-from memwarden.stores.tables import LINEAGE, MEMORIES, RECORDS
+from memwarden.stores.tables import LINEAGE, MEMORIES, RECORDS, REPEATS
 
 Reader = Database | Transaction
 
@@ -28,7 +28,7 @@ _PAGE = (
     .limit(2000)
 )
 _BY_KEY = select(_R.key_id, _R.id).where(among(_R.key_id, "keys"))
-_REPLAYED = select(_H.idempotency, _H.id).where(among(_H.idempotency, "digests"), _H.idempotency.is_not(None))
+_REPLAYED = select(REPEATS).where(among(REPEATS.c.digest, "digests"))
 _CHILDREN = select(LINEAGE.c.child).where(among(LINEAGE.c.parent, "ids"))
 
 
@@ -69,9 +69,9 @@ def sealed_under(reader: Reader, key_ids: Iterable[str]) -> dict[str, str]:
     return dict(reader.all(_BY_KEY, keys=list(key_ids)))
 
 
-def replayed(reader: Reader, digests: Collection[str]) -> dict[str, str]:
-    """The memory id for each of the idempotency digests that has one."""
-    return dict(reader.all(_REPLAYED, digests=list(digests))) if digests else {}
+def replayed(reader: Reader, digests: Collection[str]) -> dict[str, tuple[str, int]]:
+    """The memory id and version for each of the idempotency digests that has one."""
+    return {row[0]: (row[1], row[2]) for row in reader.all(_REPLAYED, digests=list(digests))} if digests else {}
 
 
 def children(reader: Reader, ids: Iterable[str]) -> set[str]:

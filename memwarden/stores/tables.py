@@ -31,12 +31,11 @@ MEMORIES = Table(
     Column("expires_at", BigInteger),
     Column("withheld", BigInteger, nullable=False),  # how many erasures wait for a hold on this memory
     Column("in_review", BigInteger),
-    Column("idempotency", Text),
     sqlite_with_rowid=False,
 )
-for _name, _unique in (("expires_at", False), ("in_review", False), ("idempotency", True)):
+for _name in ("expires_at", "in_review"):
     _set = MEMORIES.c[_name].is_not(None)
-    Index(f"memories_by_{_name}", MEMORIES.c[_name], unique=_unique, sqlite_where=_set, postgresql_where=_set)
+    Index(f"memories_by_{_name}", MEMORIES.c[_name], sqlite_where=_set, postgresql_where=_set)
 
 RECORDS = Table(
     "records",
@@ -64,6 +63,14 @@ LINEAGE = Table(
     Column("parent", Text, primary_key=True),
     Column("child", Text, primary_key=True),
     Index("lineage_by_child", "child"),
+    sqlite_with_rowid=False,
+)
+REPEATS = Table(  # the version that each idempotency key was answered with
+    "repeats",
+    MEMORY,
+    Column("digest", Text, primary_key=True),
+    Column("memory_id", Text, nullable=False, index=True),
+    Column("version", BigInteger, nullable=False),
     sqlite_with_rowid=False,
 )
 NOTES = Table(

@@ -6,7 +6,7 @@ Invariants:
 - A change that was planned on rows which have changed since raises `Stale`, and so undoes the transaction.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, delete, insert, select, update
@@ -16,7 +16,7 @@ from memwarden.errors import Conflict
 from memwarden.stores import partitions, reading
 from memwarden.stores.partitions import Partition
 from memwarden.stores.record import Record, SealedRecord
-from memwarden.stores.tables import LINEAGE, MEMBERS, MEMORIES, RECORDS
+from memwarden.stores.tables import LINEAGE, MEMBERS, MEMORIES, RECORDS, REPEATS
 
 _R, _H, _M = RECORDS.c, MEMORIES.c, MEMBERS.c
 _ADD_RECORD, _ADD_HEAD, _PUT_MEMBER, _ADD_LINK = insert(RECORDS), insert(MEMORIES), upsert(MEMBERS), insert_new(LINEAGE)
@@ -30,6 +30,7 @@ _KEYS_LOCKED = _KEYS.with_for_update(read=True)
 _DROP_RECORDS = delete(RECORDS).where(among(_R.key_id, "keys"))
 _DROP_HEADS = delete(MEMORIES).where(among(_H.id, "ids"))
 _DROP_MEMBER = delete(MEMBERS).where(_M.partition == bindparam("partition"), _M.memory_id == bindparam("memory_id"))
+_ADD_REPEAT, _DROP_REPEATS = insert(REPEATS), delete(REPEATS).where(among(REPEATS.c.memory_id, "ids"))
 _DROP_LINKS = [delete(LINEAGE).where(among(column, "ids")) for column in LINEAGE.c]
 
 
@@ -37,7 +38,6 @@ class Addition(NamedTuple):
     record: SealedRecord
     previous: Record | None = None
     parents: Sequence[str] = ()
-    idempotency: str | None = None
     in_review: bool = False
 
 
@@ -61,15 +61,20 @@ def add(tx: Transaction, additions: Sequence[Addition]) -> None:
     states = partitions.bump(tx, left, removed=True)
     states |= partitions.bump(tx, (p for new in additions for p in new.record.partitions))
     check_open(states.values())
-    for record, previous, parents, idempotency, in_review in additions:
+    for record, previous, parents, in_review in additions:
         head = {"version": record.version, "expires_at": record.expires_at, "in_review": 1 if in_review else None}
         if previous is None:
-            tx.run(_ADD_HEAD, id=record.id, withheld=0, idempotency=idempotency, **head)
+            tx.run(_ADD_HEAD, id=record.id, withheld=0, **head)
         elif not tx.run(_MOVE_HEAD, memory=record.id, previous=previous.version, **head):
             raise Stale
         tx.run(_ADD_RECORD, **record._asdict())
         _place(tx, record, previous.partitions if previous else (), states)
         tx.run_many(_ADD_LINK, ({"parent": parent, "child": record.id} for parent in parents))
+
+
+def add_repeats(tx: Transaction, answers: Mapping[str, tuple[str, int]]) -> None:
+    """Keep the memory id and version that each idempotency digest was answered with."""
+    tx.run_many(_ADD_REPEAT, ({"digest": key, "memory_id": to[0], "version": to[1]} for key, to in answers.items()))
 
 
 def rewrite(
@@ -103,7 +108,7 @@ def rewrite(
     gone = [memory_id for memory_id in ids if memory_id not in newest]
     if not reading.children(tx, gone) <= {*ids, *orphans}:
         raise Stale
-    for statement in (_DROP_HEADS, *_DROP_LINKS):
+    for statement in (_DROP_HEADS, _DROP_REPEATS, *_DROP_LINKS):
         tx.run(statement, ids=gone)
     return list(old - kept)
 

@@ -5,8 +5,11 @@ from memwarden.errors import Invalid, VersionMismatch
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.registry import action
-from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, store, team_for
+from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, check_shape, store, team_for
 from memwarden.gateway.memories.inheritance import check_generalisation, written_back
+from memwarden.gateway.memories.kinds.guards import queue
+from memwarden.gateway.memories.kinds.placing import check_place
+from memwarden.gateway.memories.kinds.wording import WORDED, compose
 from memwarden.gateway.memories.marking import Resolver, free_text, mark
 from memwarden.gateway.memories.requests import FREE_TEXT, Content, OneMemory, Update
 from memwarden.gateway.memories.showing import View, view_for
@@ -16,13 +19,14 @@ from memwarden.model import Json, Label, Operation
 from memwarden.redaction import KnownValues
 from memwarden.redaction.tokens import Numbering
 
-_IF_MATCH = {"If-Match": "if_version"}
+IF_MATCH = {"If-Match": "if_version"}
 _CONTENT = {*Content.model_fields, "text", "subjects", "importance"} - {"team", "expires_at"}
 
 
-@action("PATCH /v1/memories/{id}", headers=_IF_MATCH, slow=True)
+@action("PATCH /v1/memories/{id}", headers=IF_MATCH, slow=True)
 def update(access: Access, request: Update) -> Json:
     """Change a memory. Tokens that a get showed keep their values, so get, edit, update needs no reveal."""
+    queue(access, [request.id])
     before = fetch_for_change(access, "update", request)
     draft = Draft.after(before)
     changes = {name: getattr(request, name) for name in sorted(request.model_fields_set & _CONTENT)}
@@ -33,19 +37,19 @@ def update(access: Access, request: Update) -> Json:
         draft.content["subjects"] = changes["subjects"]
     if "expires_at" in request.model_fields_set:
         draft.expires_at = request.expires_at
+        draft.content.pop("_lapses", None)
     draft.valid_from = request.occurred_at
     decide_change(access, draft)
     view = view_for(access, request.session, next(iter(before.record.content["subjects"]), None))
-    resolve = _resolver(access, draft, before, view) if request.resolve_tokens else None
-    draft.content |= mark(access, "update", changes, draft.values, _known(access, draft, before), resolve)
-    if "_people" in draft.content:
-        _reopen_generalisation(draft, changes)
-    check_authority(draft)
+    resolve = resolver_for(access, draft, before, view) if request.resolve_tokens else None
+    apply_changes(access, draft, before, changes, resolve)
+    draft.changed_plainly(access, changes)
     decide_change(access, draft)  # again: a token that was written back may have raised the classification
+    check_place(access, draft, before)
     return show_changed(access, view, store(access, [draft])[0])
 
 
-@action("DELETE /v1/memories/{id}", status=204, headers=_IF_MATCH)
+@action("DELETE /v1/memories/{id}", status=204, headers=IF_MATCH)
 def forget(access: Access, request: OneMemory) -> None:
     """Shred a memory: every version of it, and what was derived from it."""
     record = fetch_for_change(access, "delete", request).record
@@ -62,6 +66,22 @@ def fetch_for_change(access: Access, operation: Operation, request: OneMemory) -
     if request.if_version not in (None, opened.record.version):
         raise VersionMismatch(f"The memory is at version {opened.record.version}. Get it again, then retry.")
     return opened
+
+
+def apply_changes(access: Access, draft: Draft, before: Opened, changes: Json, resolve: Resolver | None) -> None:
+    """Redact the changed fields into the draft. A fact's text, and any that was composed, follows its fields."""
+    content = draft.content | mark(access, "update", changes, draft.values, known_in(access, draft, before), resolve)
+    draft.content = content = {name: value for name, value in content.items() if value is not None}
+    check_shape(content)
+    if "text" in changes:
+        content.pop("_composed", None)
+    elif not WORDED.isdisjoint(changes) and ("_composed" in content or "entity" in content):
+        content |= {"text": compose(content), "_composed": True}
+    if "value" in changes and "entity" in content:
+        content |= {"evidence_count": 1, "occurred_at": changes.get("occurred_at", access.now)}
+    if "_people" in content:
+        _reopen_generalisation(draft, changes)
+    check_authority(draft)
 
 
 def decide_change(access: Access, draft: Draft) -> None:
@@ -87,7 +107,7 @@ def _label(access: Access, label: Label, request: Update) -> Label:
     return label._replace(scope=scope, team=team, classification=classification, source=source)
 
 
-def _known(access: Access, draft: Draft, before: Opened) -> list[KnownValues]:
+def known_in(access: Access, draft: Draft, before: Opened) -> list[KnownValues]:
     own = KnownValues()
     for value in before.values:
         if value.spelling is not None:
@@ -95,7 +115,7 @@ def _known(access: Access, draft: Draft, before: Opened) -> list[KnownValues]:
     return [*access.people.known_values(access.people.find_all(draft.content["subjects"]).values()), own]
 
 
-def _resolver(access: Access, draft: Draft, before: Opened, view: View) -> Resolver:
+def resolver_for(access: Access, draft: Draft, before: Opened, view: View) -> Resolver:
     if view.session is not None:
         return written_back(access, draft, view.session)
     numbering = Numbering()  # as a plain get numbers them: stored values are in order of appearance

@@ -1,8 +1,8 @@
 """A version on its way to the disk: embed, seal, vault commit, then the store together with the audit entry."""
 
 import contextlib
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 
 import orjson
 
@@ -11,7 +11,7 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import check_size
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.memories.marking import compact
-from memwarden.gateway.memories.requests import FREE_TEXT, KIND_OF
+from memwarden.gateway.memories.requests import CONVERGENT, EXCLUSIVE, FREE_TEXT, KIND_OF, NEEDS
 from memwarden.keyvault import Value
 from memwarden.model import DAY, Json, Label, new_id
 from memwarden.policies import Decision
@@ -31,14 +31,47 @@ class Draft:
     expires_at: int | None = None
     valid_from: int | None = None  # by default, now
     previous: Opened | None = None
-    idempotency: str | None = None
     id: str = field(default_factory=new_id)
+    follows: "tuple[int, int | None] | None" = None  # version and `valid_from` of an earlier draft in the same `store`
+    backdated: bool = False  # `valid_from` may lie before that of the version before
+    vectors: bytes | None = None  # of the text, if `embed` has made them already
 
     @classmethod
     def after(cls, previous: Opened) -> "Draft":
         """The next version of a memory, the same so far."""
         record = previous.record
         return cls(record.label, record.content, [*previous.values], record.expires_at, None, previous, id=record.id)
+
+    def next(self) -> "Draft":
+        """The version after this one, to be stored together with it."""
+        since = max(self.valid_from or self.content["occurred_at"], 0 if self.backdated else self.since or 0)
+        content, values = dict(self.content), [*self.values]
+        return Draft(self.label, content, values, self.expires_at, id=self.id, follows=(self.version, since))
+
+    def with_content_of(self, new: "Draft") -> "Draft":
+        """This version, saying what `new` says. The memory keeps its age, its pin and its hard limit."""
+        kept = {name: self.content[name] for name in ("pinned",) if name in self.content}
+        content = kept | new.content | {"created_at": self.content["created_at"]}
+        draft = replace(self, label=new.label, content=content, values=[*new.values], vectors=None)
+        draft.expires_at, draft.valid_from = new.expires_at, new.valid_from
+        draft.keep_at_most_until(self.content.get("_retain_until"))
+        return draft
+
+    def changed_plainly(self, access: Access, names: Collection[str]) -> None:
+        """Note a change that was no convergent edit, so that edits made before it do not undo it."""
+        if stamps := {name: [access.now, "", ""] for name in CONVERGENT if name in names}:
+            self.content["_stamps"] = self.content.get("_stamps", {}) | stamps
+        if "tags" in names:
+            self.content["_dots"] = [[f"v{self.version}"] for _ in self.content.get("tags") or ()] or None
+
+    @property
+    def version(self) -> int:
+        return 1 + (self.follows[0] if self.follows else self.previous.record.version if self.previous else 0)
+
+    @property
+    def since(self) -> int | None:
+        """Since when the version before this one has held."""
+        return self.follows[1] if self.follows else self.previous.record.valid_from if self.previous else None
 
     def keep_at_most_until(self, moment: int | None) -> None:
         """Set a hard limit, which no later update can extend."""
@@ -61,6 +94,19 @@ def check_fields(access: Access, fields: Json, label: Label) -> None:
             raise Invalid(f"`{name}` is a field of {kind} memories. Set `kind` to {kind}, or leave it out.")
 
 
+def check_shape(content: Json) -> None:
+    """The fields that go together, in a whole version."""
+    given = {name for name, value in content.items() if value is not None}
+    for name, needed in NEEDS.items():
+        if name in given and (missing := [f"`{one}`" for one in needed if one not in given]):
+            raise Invalid(f"`{name}` needs {' and '.join(missing)} too.")
+    for one, other in EXCLUSIVE:
+        if one in given and other in given:
+            raise Invalid(f"A memory may have `{one}` or `{other}`, but not both.")
+    if (content.get("successes") or 0) > (content.get("runs") or 0):
+        raise Invalid("`successes` cannot be more than `runs`.")
+
+
 def check_authority(draft: Draft) -> None:
     if draft.content.get("authority") and draft.label.source != "verified_tool":
         raise Invalid("Only a memory whose source is `verified_tool` may carry `authority`.")
@@ -80,22 +126,20 @@ def store(access: Access, drafts: Sequence[Draft]) -> list[Opened]:
     people, library = access.people, access.parts.library
     subjects = people.ensure({subject for draft in drafts for subject in draft.content["subjects"]})
     writing.check_open(people.partitions([subject.handle for subject in subjects.values()]))
-    vectors = _vectors(access, drafts)
-    records = []
-    for draft, vector in zip(drafts, vectors, strict=True):
+    embed(access, drafts)
+    records: list[tuple[Record, list[Value]]] = []
+    before: list[Record | None] = []
+    newest: dict[str, Record] = {}
+    for draft in drafts:
         handles = tuple(sorted({subjects[subject].handle for subject in draft.content["subjects"]}))
-        records.append(_record(access, draft, handles, vector))
+        before.append(draft.previous.record if draft.previous else newest.get(draft.id))
+        records.append(_record(access, draft, handles, before[-1]))
+        newest[draft.id] = records[-1][0]
     sealed = library.seal(records, people.by_handle)
     discard_unless_committed(access, [row.key_id for row, (_, values) in zip(sealed, records, strict=True) if values])
     additions = [
-        writing.Addition(
-            row,
-            draft.previous.record if draft.previous else None,
-            draft.content.get("derived_from") or (),
-            draft.idempotency,
-            draft.content["state"] == "review",
-        )
-        for row, draft in zip(sealed, drafts, strict=True)
+        writing.Addition(row, previous, draft.content.get("derived_from") or (), draft.content["state"] == "review")
+        for row, previous, draft in zip(sealed, before, drafts, strict=True)
     ]
     access.relies_on |= {draft.previous.key_id for draft in drafts if draft.previous}
     access.stage(lambda tx: writing.add(tx, additions))
@@ -118,26 +162,30 @@ def discard_unless_committed(access: Access, key_ids: list[str]) -> None:
         access.held.push(discard)
 
 
-def _vectors(access: Access, drafts: Sequence[Draft]) -> list[bytes]:
+def embed(access: Access, drafts: Sequence[Draft]) -> None:
+    """Give the drafts their vectors. A text that has some already is not embedded again."""
     library = access.parts.library
-    vectors: dict[int, bytes] = {}
-    for at, draft in enumerate(drafts):
-        before = draft.previous.record if draft.previous else None
+    for draft in drafts:
+        before = draft.previous.record if draft.previous and draft.vectors is None else None
         if before and before.content["text"] == draft.content["text"] and library.vectors_of(before) is not None:
-            vectors[at] = before.vectors
-    if fresh := [at for at in range(len(drafts)) if at not in vectors]:
-        vectors.update(zip(fresh, library.embed([drafts[at].content["text"] for at in fresh]), strict=True))
-    return [vectors[at] for at in range(len(drafts))]
+            draft.vectors = before.vectors
+    if texts := list(dict.fromkeys(draft.content["text"] for draft in drafts if draft.vectors is None)):
+        vectors = dict(zip(texts, library.embed(texts), strict=True))
+        for draft in drafts:
+            draft.vectors = draft.vectors or vectors[draft.content["text"]]
 
 
-def _record(access: Access, draft: Draft, handles: tuple[str, ...], vectors: bytes) -> tuple[Record, list[Value]]:
+def _record(
+    access: Access, draft: Draft, handles: tuple[str, ...], before: Record | None
+) -> tuple[Record, list[Value]]:
     content, values = compact({name: value for name, value in draft.content.items() if value is not None}, draft.values)
     content["updated_at"] = access.now
     limits = [moment for moment in (draft.expires_at, content.get("_retain_until")) if moment is not None]
     valid_from = access.now if draft.valid_from is None else min(draft.valid_from, access.now)
-    version = 1
-    if draft.previous is not None:
-        version, valid_from = draft.previous.record.version + 1, max(valid_from, draft.previous.record.valid_from)
-    body = orjson.dumps(content)
-    record = Record(draft.id, version, 0, handles, draft.label, min(limits, default=None), valid_from, body, vectors)
+    if before is not None and not draft.backdated:
+        valid_from = max(valid_from, before.valid_from)
+    expires_at, body = min(limits, default=None), orjson.dumps(content)
+    record = Record(
+        draft.id, draft.version, 0, handles, draft.label, expires_at, valid_from, body, draft.vectors or b""
+    )
     return record, values

@@ -79,6 +79,20 @@ def compact(content: Json, values: Sequence[Value]) -> tuple[Json, list[Value]]:
     return map_free_text(content, lambda item: tokens.MARK.sub(renumber, item) if isinstance(item, str) else item), kept
 
 
+def shifted(content: Json, by: int) -> Json:
+    """The same content, for when its values come after `by` others."""
+
+    def move(match: re.Match[str]) -> str:
+        return match[0] if match[1] in (None, tokens.ERASED) else tokens.mark(match[1], int(match[2]) + by)
+
+    return map_free_text(content, lambda item: tokens.MARK.sub(move, item) if isinstance(item, str) else item)
+
+
+def spelled(marked: str, values: Sequence[Value]) -> str:
+    """A stored string with every value that there still is."""
+    return tokens.fill(marked, lambda kind, slot: str(values[slot].spelling or f"{{{{{kind}}}}}"))
+
+
 def identity_of(access: Access, token_type: str, spelling: str) -> str:
     return access.parts.vault.fingerprint("value", canonical(token_type, spelling))
 

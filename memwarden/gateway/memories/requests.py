@@ -14,15 +14,30 @@ IdempotencyKey = Annotated[str, StringConstraints(min_length=1, max_length=512)]
 # Fields that are redacted. The order is part of the stored format: tokens are numbered in it, and erasures cut by it.
 FREE_TEXT = (
     *("text", "metadata", "authority", "tags", "purpose", "participants", "entity", "relation", "value"),
-    *("name", "preconditions", "steps", "postconditions", "parameters", "role"),
+    *("name", "preconditions", "steps", "postconditions", "parameters", "role", "tool", "error", "counters"),
 )
 # Fields that only one kind of memory has.
 KIND_OF: dict[str, Kind] = {
     **dict.fromkeys(("event_type", "participants", "outcome"), "episodic"),
-    **dict.fromkeys(("entity", "relation", "value", "confidence"), "semantic"),
+    **dict.fromkeys(("entity", "relation", "value", "confidence", "many_valued", "evidence_count"), "semantic"),
     **dict.fromkeys(("name", "preconditions", "steps", "postconditions", "parameters"), "procedural"),
-    "role": "working",
+    **dict.fromkeys(("runs", "successes", "tool", "error"), "procedural"),
+    **dict.fromkeys(("role", "layer", "token_count", "keep_as_episode"), "working"),
 }
+NEEDS = {
+    "entity": ("relation", "value"),
+    "relation": ("entity", "value"),
+    "value": ("entity", "relation"),
+    **dict.fromkeys(("many_valued", "evidence_count"), ("entity",)),
+    **dict.fromkeys(("runs", "successes"), ("name",)),
+    "error": ("tool",),
+    "layer": ("task",),
+}
+EXCLUSIVE = (("key", "entity"), ("tool", "name"), ("tool", "steps"))
+CONVERGENT = ("text", "metadata", "importance", "purpose", "pinned")  # in a convergent edit, the last writer wins
+
+Layer = Literal["goal", "plan", "execution", "knowledge", "hypothesis", "evidence"]
+Count = Annotated[int, Field(ge=0, le=2**40)]
 
 
 class Content(Fields):
@@ -48,19 +63,31 @@ class Content(Fields):
     participants: Texts | None = None
     outcome: Annotated[float, Field(ge=-1, le=1)] | None = None
     entity: Text | None = None
+    """With `relation` and `value`, a fact. It has one live value: a new one is a new version of the same memory."""
     relation: Text | None = None
     value: Text | None = None
     confidence: Share | None = None
     name: Text | None = None
+    """A skill's name. Writing it again makes a new version of the same memory."""
     preconditions: Texts | None = None
     steps: Texts | None = None
     postconditions: Texts | None = None
     parameters: Json | None = None
+    """A skill's parameters, or the arguments of a tool call."""
+    tool: Text | None = None
+    """Makes a procedural memory the record of one call of this tool."""
+    error: Text | None = None
+    """How the tool call failed. Without it, the call succeeded."""
     role: Text | None = None
+    layer: Layer | None = None
+    """Puts a working memory on its task's blackboard, in this layer."""
+    keep_as_episode: bool | None = None
+    """When this turn is evicted or its task ends, it becomes an episode."""
 
 
 class Write(Content):
-    text: Text
+    text: Text | None = None
+    """Required, unless it can be composed from a fact, a skill's name or a tool call."""
     subjects: Subjects
     """The people it is about, under your own ids for them. [] says that it is about nobody."""
     kind: Kind = "episodic"
@@ -76,6 +103,31 @@ class Write(Content):
     """Let the session's tokens in this write stand for their values."""
     idempotency_key: IdempotencyKey | None = None
     """Repeating a write with the same key stores nothing new."""
+    key: Name | None = None
+    """Your own name for it. The same key, kind, scope and subjects make a new version of one memory."""
+    if_version: Count | None = None
+    """Refuse unless the memory with this `key` is at this version. 0 says that there is none yet."""
+    many_valued: bool | None = None
+    """This relation has several values at once, so the fact replaces none."""
+    evidence_count: Annotated[int, Field(ge=1, le=2**40)] | None = None
+    """How many observations this statement of a fact stands for. Default: 1, or one for each source."""
+    runs: Count | None = None
+    """With `successes`, a skill's record so far. Default: it keeps its record while its steps stay the same."""
+    successes: Count | None = None
+    token_count: Count | None = None
+    """A turn's size by your own tokenizer. Default: by the gateway's."""
+    token_budget: Count | None = None
+    """Evict this session's oldest turns until it takes at most this many tokens."""
+
+    @model_validator(mode="after")
+    def _can_be_stored(self) -> Self:
+        if not (self.text or self.entity or self.relation or self.value or self.name or self.tool):
+            raise ValueError("`text` is required")
+        if self.if_version is not None and self.key is None:
+            raise ValueError("`if_version` needs the `key` whose version it is")
+        if self.token_budget is not None and (self.kind != "working" or self.session is None or self.layer):
+            raise ValueError("`token_budget` is for a working memory with a `session`, and without a `layer`")
+        return self
 
 
 class Remember(Write, Request):
@@ -85,6 +137,8 @@ class Remember(Write, Request):
 class Batch(Request):
     memories: list[Write] = Field(min_length=1)
     idempotency_key: IdempotencyKey | None = None
+    dry_run: bool = False
+    """Decide, check and redact every write, and store nothing."""
 
 
 class Shown(Request):
@@ -154,6 +208,16 @@ class Selection(Shown):
     metadata: Json | None = None
     as_of: Time | None = None
     """See each memory as it stood at this time, under today's policy."""
+    key: Name | None = None
+    """Only memories with exactly this key."""
+    owner: Name | None = None
+    """Only memories whose newest content this principal wrote."""
+    only_session: bool = False
+    """Let `session` narrow every kind, and not just working memory."""
+    only_subject: bool = False
+    """Leave out the memories about nobody."""
+    state: Literal["active", "archived", "conflict"] = "active"
+    """See the archive instead, or the memories that disagree with another and wait for review."""
 
     @model_validator(mode="after")
     def _names_a_subject(self) -> Self:
@@ -161,6 +225,8 @@ class Selection(Shown):
             raise ValueError("`subject` is required: a person's id, or null for memories about nobody")
         if self.all_subjects and self.subject is not None:
             raise ValueError("Give `subject` or `all_subjects`, not both")
+        if self.only_session and self.session is None:
+            raise ValueError("`only_session` needs a `session`")
         return self
 
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
+import orjson
+
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.memories.marking import identity_of
@@ -31,6 +33,7 @@ class Selected:
         self.view: View = view_for(access, request.session, request.subject, reveal=request.reveal)
         self.damaged: set[str] = set()
         self._closed: set[str] = set()
+        self._states = {"conflict", "active"} if request.state == "conflict" else {request.state}
         moment = access.now if request.as_of is None else min(request.as_of, access.now)
         self.filter = Filter(
             admits=cache(self._admits),
@@ -38,7 +41,7 @@ class Selected:
             oldest=None if request.max_age_days is None else moment - round(request.max_age_days * DAY),
             task=request.task,
             session=request.session,
-            test=_metadata_test(access, request.metadata) if request.metadata else None,
+            test=_item_test(access, request),
         )
 
     def groups(self) -> Iterator[list[Index]]:
@@ -86,11 +89,13 @@ class Selected:
             and (request.kinds is None or label.kind in request.kinds)
             and (request.scopes is None or label.scope in request.scopes)
             and (request.sources is None or label.source in request.sources)
+            and request.owner in (None, label.owner)
+            and not (request.only_subject and not subjects)
         )
 
     def _may_see(self, label: Label, subjects: tuple[str, ...], state: str) -> bool:
         about = self._request.all_subjects or not subjects or (self.subject and self.subject.handle in subjects)
-        visible = state == "active" and self._closed.isdisjoint(subjects)
+        visible = state in self._states and self._closed.isdisjoint(subjects)
         return bool(visible and about and self._access.may(self.operation, label, subjects))
 
     def _as_of(self, index: Index) -> Index:
@@ -106,6 +111,22 @@ class Selected:
         earlier = map(access.parts.library.item, readable_versions(access, self.operation, list(filter(None, rows))))
         then.put(replace(item, expires_at=changed[item.id].expires_at) for item in earlier)
         return then
+
+
+def _item_test(access: Access, request: Selection) -> Callable[[Item], bool] | None:
+    """The filters that look inside a memory, the cheapest first."""
+    tests: list[Callable[[Item], bool]] = []
+    if request.only_session:
+        tests.append(lambda item: item.session == request.session)
+    if request.key is not None:
+        encoded = orjson.dumps(request.key)
+        tests.append(lambda item: encoded in item.payload.record.body)
+        tests.append(lambda item: item.payload.record.content.get("key") == request.key)
+    if request.state == "conflict":
+        tests.append(lambda item: "conflicts_with" in item.payload.record.content)
+    if request.metadata:
+        tests.append(_metadata_test(access, request.metadata))
+    return (lambda item: all(test(item) for test in tests)) if tests else None
 
 
 @dataclass(frozen=True, slots=True, repr=False)

@@ -1,26 +1,33 @@
 """Write memories: decide, redact, then `store`, which embeds, seals and commits them with their audit entry."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 
 import orjson
 
+from memwarden.database import Stale
 from memwarden.errors import Conflict, Denied, Invalid, NotFound, TooLarge
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.registry import action
-from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, store, team_for
+from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, check_shape, team_for
 from memwarden.gateway.memories.inheritance import check_generalisation, derive, written_back
+from memwarden.gateway.memories.kinds.guards import queue
+from memwarden.gateway.memories.kinds.placing import Placer
+from memwarden.gateway.memories.kinds.wording import compose
 from memwarden.gateway.memories.marking import mark
 from memwarden.gateway.memories.requests import Batch, Content, Remember, Write
 from memwarden.gateway.memories.showing import View, view_for
 from memwarden.gateway.memories.visibility import fetch_all
 from memwarden.model import SECOND, Json, Label
 from memwarden.redaction import KnownValues
-from memwarden.stores import reading
+from memwarden.stores import reading, writing
 
 _IDEMPOTENCY = {"Idempotency-Key": "idempotency_key"}
 _CONTENT = {*Content.model_fields, "text", "subjects", "importance", "session"} - {"team", "expires_at"}
+_CONTENT |= {"key", "many_valued", "evidence_count", "runs", "successes", "token_count"}
+_REUSED = "This idempotency key was used for a different write. Use a new key for a new memory."
 
 
 @action("POST /v1/memories", status=201, headers=_IDEMPOTENCY, slow=True)
@@ -31,14 +38,19 @@ def remember(access: Access, request: Remember) -> Json:
 
 @action("POST /v1/memories/batch", status=201, headers=_IDEMPOTENCY, slow=True)
 def remember_batch(access: Access, request: Batch) -> Json:
-    """Store several memories: all of them, or none."""
+    """Store several memories: all of them, or none. `repeated` counts those that an idempotency key had stored."""
     if len(request.memories) > (most := access.parts.settings.max_batch):
         raise TooLarge(f"A batch may hold at most {most} memories. Split it.")
     writes = request.memories
     if request.idempotency_key is not None:
         keys = (f"{request.idempotency_key}\0{at}" for at in range(len(writes)))
         writes = [w.model_copy(update={"idempotency_key": w.idempotency_key or next(keys)}) for w in writes]
-    return {"memories": Writer(access).write(writes)}
+    memories = []
+    if request.dry_run:
+        Writer(access).rehearse(writes)
+    else:
+        memories = Writer(access).write(writes)
+    return {"memories": memories, "repeated": access.trail.facts.get("repeated", 0)}
 
 
 class Writer:
@@ -51,30 +63,61 @@ class Writer:
 
     def write(self, writes: Sequence[Write]) -> list[Json]:
         access = self._access
+        queue(access, filter(None, map(self._contested, writes)))
+        digests, answers, drafts = self._prepare(writes)
+        placer, versions = Placer(access), {}
+        for at, draft in drafts.items():
+            with _naming(at, writes):
+                versions[at] = placer.place(
+                    draft, if_version=writes[at].if_version, token_budget=writes[at].token_budget
+                )
+        stored = placer.store()
+        if first := {digest: versions[at] for at in drafts if (digest := digests[at]) is not None}:
+            access.stage(lambda tx: writing.add_repeats(tx, first))
+        answers |= {digest: stored[version] for digest, version in first.items()}
+        return self._show(writes, [answers[key] if key else stored[versions[at]] for at, key in enumerate(digests)])
+
+    def rehearse(self, writes: Sequence[Write]) -> None:
+        """Raise what deciding and redacting the writes would raise."""
+        self._prepare(writes)
+        named = self._access.people.find_all({subject for write in writes for subject in write.subjects})
+        writing.check_open(self._access.people.partitions([subject.handle for subject in named.values()]))
+        self._access.trail.facts |= {"dry_run": True}
+
+    def _prepare(self, writes: Sequence[Write]) -> tuple[list[str | None], dict[str, Opened], dict[int, Draft]]:
+        """Each write's idempotency digest, the answers to those seen before, and by position the new writes."""
+        access = self._access
         access.people.find_all({subject for write in writes for subject in write.subjects})
         digests = [self._idempotency(write) for write in writes]
         replayed = reading.replayed(access.parts.database, set(filter(None, digests)))
-        ids: list[str] = []
-        drafts: list[Draft] = []
-        stored: dict[str, Opened] = {}
+        answers: dict[str, Opened] = {}
+        drafts: dict[int, Draft] = {}
+        summaries: dict[str, str | None] = {}
         for at, (write, digest) in enumerate(zip(writes, digests, strict=True)):
-            try:
+            with _naming(at, writes):
                 draft = self._decide(write)
-                if digest in replayed:
-                    earlier = next((one for one in drafts if one.idempotency == digest), None)
-                    stored |= self._replay(write, replayed[digest], earlier)
-                    ids.append(replayed[digest])
+                if digest in replayed and digest not in answers:
+                    answers[digest] = self._replay(*replayed[digest])
+                    asked_with, _, summary = answers[digest].record.content.get("_request", "").partition(":")
+                    summaries[digest] = summary if asked_with == digest else None
+                if digest in summaries:
+                    if summaries[digest] not in (None, self._summary(write)):
+                        raise Conflict(_REUSED)
+                    access.trail.facts |= {"repeated": access.trail.facts.get("repeated", 0) + 1}
                     continue
                 self._redact(write, draft, remember_values=len(writes) > 1)
-            except (Invalid, Denied, NotFound, Conflict) as error:
-                raise type(error)(f"memories[{at}]: {error}" if len(writes) > 1 else str(error)) from None
             if digest is not None:
-                draft.idempotency, draft.content["_request"], replayed[digest] = digest, self._summary(write), draft.id
-            drafts.append(draft)
-            ids.append(draft.id)
-        if drafts:
-            stored |= {opened.record.id: opened for opened in store(access, drafts)}
-        return self._show(writes, [stored[memory_id] for memory_id in ids])
+                summaries[digest] = self._summary(write)
+                draft.content["_request"] = f"{digest}:{summaries[digest]}"
+            drafts[at] = draft
+        return digests, answers, drafts
+
+    def _contested(self, write: Write) -> Hashable:
+        """What a write may have to share with another at the same moment."""
+        if write.kind != "working" and not (write.key or write.entity or write.name):
+            return None
+        holder = self._access.caller.principal.name if write.scope == "private" else write.scope
+        return write.kind, holder, *sorted(write.subjects)
 
     def _decide(self, write: Write) -> Draft:
         access = self._access
@@ -84,11 +127,15 @@ class Writer:
         label = Label(write.scope, write.classification, write.kind, write.source, access.caller.principal.name, team)
         content = {name: value for name in _CONTENT if (value := getattr(write, name)) is not None}
         check_fields(access, content, label)
+        check_shape(content)
+        if write.text is None:
+            content |= {"text": compose(content), "_composed": True}
         content = {"occurred_at": access.now, **dict(sorted(content.items())), "created_at": access.now}
         content |= {"subjects": list(dict.fromkeys(write.subjects)), "state": "active"}
         draft = Draft(label, content, expires_at=write.expires_at, valid_from=write.occurred_at)
         if write.kind == "working" and write.expires_at is None:
             draft.expires_at = access.now + access.parts.settings.working_ttl_seconds * SECOND
+            content["_lapses"] = True
         if write.derived_from:
             access.require("write")
             derive(access, draft, fetch_all(access, "read", write.derived_from))
@@ -119,21 +166,17 @@ class Writer:
                 if value.spelling is not None:
                     self._seen[subject].add(str(value.spelling), value.type)
 
-    def _replay(self, write: Write, memory_id: str, earlier: Draft | None) -> dict[str, Opened]:
-        """The first version of a memory that this very write has stored before."""
+    def _replay(self, memory_id: str, version: int) -> Opened:
+        """The version that this very write was answered with before."""
         access = self._access
-        opened = []
-        if earlier is None:
-            newest = access.parts.library.current([memory_id]).get(memory_id)
-            row = reading.version(access.parts.database, memory_id, 1)
-            opened = access.parts.library.open([row] if row else [])
-            if newest is None or not opened or newest.withheld or access.people.closed(newest.record.subjects):
-                raise Conflict("The memory that this idempotency key stored is restricted, or is being erased.")
-            access.trail.facts = {"repeated": access.trail.facts.get("repeated", 0) + 1}
-        summary = (earlier.content if earlier else opened[0].record.content).get("_request")
-        if summary not in (None, self._summary(write)):
-            raise Conflict("This idempotency key was used for a different write. Use a new key for a new memory.")
-        return {one.record.id: one for one in opened}
+        newest = access.parts.library.current([memory_id]).get(memory_id)
+        row = reading.version(access.parts.database, memory_id, version)
+        opened = access.parts.library.open([row] if row else [])
+        if newest is None or not opened or newest.withheld or access.people.closed(newest.record.subjects):
+            raise Conflict("The memory that this idempotency key stored is restricted, or is being erased.")
+        if version > 1 or opened[0].record.label.owner != access.caller.principal.name:  # not the caller's words alone
+            access.require_on("read", newest.record.label, newest.record.subjects)
+        return opened[0]
 
     def _idempotency(self, write: Write) -> str | None:
         caller = self._access.caller
@@ -164,5 +207,16 @@ class Writer:
         shown: dict[int, Json] = {}
         for view, group in places.items():
             shown.update(zip(group, view.show([stored[at] for at in group], echo=True), strict=True))
-        self._access.trail.memories = {opened.record.id: opened.record.version for opened in stored}
+        self._access.trail.result_count = len({opened.record.id for opened in stored})
         return [shown[at] for at in range(len(writes))]
+
+
+@contextmanager
+def _naming(at: int, writes: Sequence[Write]) -> Iterator[None]:
+    """Let an error say which write of a batch it is about."""
+    try:
+        yield
+    except (Invalid, Denied, NotFound, Conflict) as error:
+        if len(writes) == 1 or isinstance(error, Stale):
+            raise
+        raise type(error)(f"memories[{at}]: {error}") from None

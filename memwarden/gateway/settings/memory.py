@@ -1,6 +1,13 @@
 """Settings for limits, models and search."""
 
-from pydantic import BaseModel, Field, PositiveInt, SecretStr
+from typing import Annotated
+
+from pydantic import BaseModel, BeforeValidator, Field, PositiveInt, SecretStr
+
+Names = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda given: [name.strip() for name in given.split(",")] if isinstance(given, str) else given),
+]
 
 
 class MemorySettings(BaseModel, use_attribute_docstrings=True):
@@ -30,3 +37,13 @@ class MemorySettings(BaseModel, use_attribute_docstrings=True):
     """The floor on cosine for searches that give none."""
     working_ttl_seconds: PositiveInt = 3600
     """How long a working memory lives, unless its write gives `expires_at`."""
+    working_max_items: PositiveInt = 100
+    """The most working memories in a session, whose oldest turns then leave, or on a blackboard."""
+    working_token_budget: PositiveInt | None = None
+    """The most tokens in a session's working memory, for writes that give no `token_budget`."""
+    token_counter: str | None = None
+    """Counts tokens for budgets: a tokenizer.json file, or `module:function`. Default: a token per 3 bytes."""
+    many_valued_relations: Names = ()
+    """Relations that have several values at once, such as `speaks`. In a variable, separate them with commas."""
+    ranked_writers: Names = ()
+    """Principals, highest first. Rank settles two conflicting facts that are equal in all else."""

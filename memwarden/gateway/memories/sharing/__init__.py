@@ -1,0 +1,1 @@
+"""Memories that several agents change together: convergent edits, and the blackboard."""
