@@ -124,9 +124,18 @@ def replay_text(report: Json) -> str:
         verdict = "+ now allowed" if entry["allowed"] else "- now denied"
         lines.append(f"{verdict}, {_count(entry['count'], 'time')}: {_principal(entry['principal'])}, {request}")
         lines.append(f"    rule {entry['rule']}; audit entries {', '.join(map(str, entry['examples']))}")
+    for entry in report["filters"]:
+        who = f"{_principal(entry['principal'])}, {entry['operation']}"
+        lines.append(f"~ filtered differently, {_count(entry['count'], 'time')}: {who}")
+        lines += [f"    + now reaches {_box(box)}" for box in entry["gained"]]
+        lines += [f"    - no longer reaches {_box(box)}" for box in entry["lost"]]
+        lines.append(f"    audit entries {', '.join(map(str, entry['examples']))}")
+    if report.get("vetoed_by_opa"):
+        lines.append(f"OPA vetoed {_count(report['vetoed_by_opa'], 'request')}, whatever the draft says of them.")
     if not report["requests"]:
         return "There are no requests to replay, so this says nothing about the draft."
     split = f"{report['newly_allowed']} newly allowed, {report['newly_denied']} newly denied"
+    split += f", {report['refiltered']} filtered differently" if report["refiltered"] else ""
     return _join([*lines, f"{report['changed']} of {_count(report['requests'], 'request')} would change: {split}."])
 
 

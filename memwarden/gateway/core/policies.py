@@ -1,5 +1,6 @@
 """Every version of the policy. Each request reads the newest number, so a change holds at once in every process."""
 
+import threading
 from functools import lru_cache
 
 from sqlalchemy import BigInteger, Column, Table, Text, func, select
@@ -23,6 +24,8 @@ class Policies:
     def __init__(self, database: Database) -> None:
         self._database = database
         self.version = lru_cache(4)(self._load)
+        self._latest: tuple[int, Policy] | None = None
+        self._parsing = threading.Lock()
 
     def newest(self) -> int | None:
         number: int | None = self._database.scalar(_NEWEST)
@@ -31,7 +34,10 @@ class Policies:
     def current(self) -> tuple[int, Policy]:
         if (number := self.newest()) is None:
             raise Unavailable("The memory database holds no policy, so nothing is allowed. Restore it from a backup.")
-        return number, self.version(number)
+        if (latest := self._latest) is None or latest[0] != number:
+            with self._parsing:  # a large policy takes seconds, so one thread parses it and the others wait
+                latest = self._latest = number, self.version(number)
+        return latest
 
     def _load(self, number: int) -> Policy:
         text = self._database.scalar(select(POLICIES.c.text).where(POLICIES.c.version == number))

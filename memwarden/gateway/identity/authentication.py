@@ -7,6 +7,7 @@ import re
 import orjson
 from sqlalchemy import bindparam, select
 
+from memwarden.database import Database
 from memwarden.errors import NotFound, Unauthenticated
 from memwarden.gateway.core.caller import Caller
 from memwarden.gateway.core.parts import Parts
@@ -29,6 +30,11 @@ def hash_of(key: str) -> str:
 
 def principal_of(name: str, roles: str, teams: str) -> Principal:
     return Principal(name, frozenset(orjson.loads(roles)), frozenset(orjson.loads(teams)))
+
+
+def stored_principal(database: Database, name: str) -> Principal | None:
+    row = database.first(select(PRINCIPALS).where(_P.name == name))
+    return principal_of(*row) if row else None
 
 
 class Authenticator:
