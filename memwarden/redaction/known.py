@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from memwarden.redaction.text import EMAIL, PIECE, View, fold, has_escapes, squa
 _LONGEST = 256  # letters and digits of a value that are compared
 _FEW = 64  # identifiers that `might_hold` looks for one by one
 # A run of words is followed only while its start, cut to one of these lengths, is the start of some value.
-_STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128)
+_STEPS = (1, 2, 3, 4, 8, 16, 32, 64, 128)
 _STEP = [max((step for step in _STEPS if step <= length), default=0) for length in range(_LONGEST + 1)]
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"})
 _DIGIT_RUN = re.compile(r"\(?\+?\d+(?:[\s()./-]{1,3}\d+)*")
@@ -34,6 +35,9 @@ class _Value(NamedTuple):
     breaks: frozenset[int] | None  # where, in its letters and digits, a text may put a gap; None for anywhere
     wordlike: bool  # it is also a word, so it counts only where it is written as a name
     lead: str  # a sign that belongs to it, such as "#"
+
+
+_shared_value = lru_cache(maxsize=4096)(_Value)  # many values have one shape, and it holds none of their letters
 
 
 class KnownValues:
@@ -110,7 +114,7 @@ class KnownValues:
             return
         self._note(key)
         self._starts.update(key[:step] for step in _STEPS)
-        self._values[key] = _Value(
+        self._values[key] = _shared_value(
             type, None if loose else breaks, wordlike and not (self._strict and pieces[1:]), lead
         )
 

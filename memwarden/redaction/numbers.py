@@ -104,6 +104,7 @@ _CUES = re.compile(
     r"(?![a-z])",
     re.IGNORECASE,
 )
+_PHONE_BEFORE = re.compile(r"(?:phone|\btel|mobile|fax|desk|call me (?:at|on))(?: number| is)*[\s:.]+$", re.IGNORECASE)
 _PHONE_AFTER = re.compile(
     r"[ (-]{1,2}(?:office|fax|mobile|cell|home|work|phone|is my (?:number|phone|cell|mobile))\b", re.IGNORECASE
 )
@@ -187,7 +188,7 @@ def _card(match: re.Match[str], cue: str | None, luhn: Callable[[str], bool]) ->
 def _phones(text: str, match: re.Match[str]) -> Iterator[Claim]:
     number, (start, end) = match["number"], match.span()
     digits = count_digits(number)
-    if digits < 7 or _QUANTITY_AFTER.match(text, end) or text[start - 1 : start] in ("$", "€", "£", "#"):
+    if digits < 6 or _QUANTITY_AFTER.match(text, end) or text[start - 1 : start] in ("$", "€", "£", "#"):
         return
     cue = _cue(text, start, 3 if number.isdigit() else _REACH) or ("PHONE" if _PHONE_AFTER.match(text, end) else None)
     international = number.lstrip("(").startswith("+")
@@ -197,7 +198,11 @@ def _phones(text: str, match: re.Match[str]) -> Iterator[Claim]:
     elif international:
         if digits > 7 and not re.fullmatch(r"\+\d{1,3}\.\d{4,7}|\+\d+\.\d\d?", number):
             yield Claim(start, end, "PHONE", Rank.CUED)
-    elif cue != "OTHER" and not _OTHER_NUMBER.fullmatch(number):
+    elif digits == 6 or _OTHER_NUMBER.fullmatch(number):  # only a cue right beside it makes this a phone
+        beside = _PHONE_BEFORE.search(text, max(start - 20, 0), start) or _PHONE_AFTER.match(text, end)
+        if beside or (cue == "PHONE" and re.fullmatch(r"\d\d \d\d \d\d|0\d+\.\d{5,}|\d{5}-\d{4}", number)):
+            yield Claim(start, end, "PHONE", Rank.SHAPE)
+    elif cue != "OTHER":
         if cue == "PHONE" and not (
             number.isdigit() and digits in (10, 13) and number[0] == "1" and number[1] in "5678"
         ):

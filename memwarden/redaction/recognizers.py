@@ -103,7 +103,7 @@ def _recognizers() -> list[_Recognizer]:
             r"\d(?:\d{3}-?[a-z]\b|\d ?\d\d ?\d\d ?[a-d]\b|\d[a-z]\d{3}[a-z]\b|\d{5}[-+a]\d{3}\w\b)",
             partial(_find_stock, national, "GOV_ID"),
         ),
-        _Recognizer("digit run", r"\d(?:\D{0,3}\d){6}", partial(numbers.find_digit_runs, luhn=luhn)),
+        _Recognizer("digit run", r"\d(?:\D{0,3}\d){5}", partial(numbers.find_digit_runs, luhn=luhn)),
         _Recognizer("named number", r"\d(?:\D{0,4}\d){3}", numbers.find_named_numbers),
         _Recognizer(
             "birth date", r"b(?:orn|irth|-?day|oren|urts)|d\.?o\.?b|naci|naiss|née? le", numbers.find_birth_dates
