@@ -9,10 +9,13 @@
 """
 
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
 from memwarden.errors import NotFound, Unavailable
+from memwarden.gateway import health
+from memwarden.gateway.core import envelopes
 from memwarden.gateway.core.access import perform
 from memwarden.gateway.core.background import start_jobs
 from memwarden.gateway.core.caller import OPERATOR, Caller, vouched_for
@@ -74,11 +77,18 @@ class Pipeline:
 
     def check_ready(self) -> None:
         """Raise `Unavailable` unless every part that a request needs answers."""
-        parts = self.parts
-        parts.policies.current()
-        parts.vault.epochs.refresh()
-        if parts.veto is not None:
-            parts.veto.ping()
+        for probe in health.probes(self.parts).values():
+            probe()
+
+    def gauges(self) -> dict[str, tuple[str, Callable[[], float]]]:
+        return health.gauges(self.parts)
+
+    def seal(self, purpose: str, data: bytes, seconds: int) -> str:
+        """A string that only `unseal` opens, on any replica, for the same purpose and until the time is up."""
+        return envelopes.seal(self.parts, purpose, data, seconds)
+
+    def unseal(self, purpose: str, token: str) -> bytes:
+        return envelopes.unseal(self.parts, purpose, token)
 
     def start_jobs(self) -> None:
         """Run the background jobs until `close`: the log's tree, unfinished erasures, retention and the like."""

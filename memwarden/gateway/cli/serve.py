@@ -39,18 +39,18 @@ def init(arguments: Arguments) -> None:
 
 def serve(arguments: Arguments) -> None:
     """Serve the gateway over HTTP. A new folder is initialised first."""
-    import logging
+    from memwarden.gateway.http import logs
+    from memwarden.gateway.http.server import Server, listen
 
-    from memwarden.gateway.http.server import listen, server_for, url_of
-
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(message)s")
     given = {name: value for name in ("host", "port") if (value := getattr(arguments, name)) is not None}
     folder = folder_of(arguments)
     with open_pipeline(arguments, create=True, **given) as pipeline:
         _welcome(pipeline, folder)
+        server = Server(pipeline)
         pipeline.warm()
+        logs.configure(pipeline.settings.log_level)
         with listen(pipeline.settings.host, pipeline.settings.port) as listener:
-            server, url = server_for(pipeline), url_of(listener)
+            url = server.url(listener)
             _starter_keys(pipeline, folder / STARTER_KEYS, url)
             pipeline.start_jobs()
             say(f"Serving on {url}. The console is at {url}/console.")

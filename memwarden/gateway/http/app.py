@@ -1,92 +1,75 @@
-"""One route for each of the pipeline's actions. A route only translates."""
+"""The app: one route for each of the pipeline's actions, the probes, and the console."""
 
-import logging
-import traceback
-from collections.abc import Awaitable, Callable
-from functools import cache, partial
+import threading
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import cache
 
-import orjson
-from anyio import CapacityLimiter, to_thread
+from anyio import to_thread
 from fastapi import FastAPI
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 
-from memwarden.errors import MemwardenError, NotFound
+from memwarden.errors import MemwardenError, NotFound, Unavailable
 from memwarden.gateway.http import openapi
+from memwarden.gateway.http.endpoints import endpoint_for, thread_pools
+from memwarden.gateway.http.observing import Metrics, Observing, Traces
 from memwarden.gateway.http.problems import problem, problem_response
-from memwarden.gateway.http.requests import bearer_token, fields_of, read_body, takes_query
-from memwarden.gateway.pipeline import Action, Document, Pipeline, actions
+from memwarden.gateway.pipeline import Pipeline, actions
 
-QUICK_THREADS, SLOW_THREADS = 8, 8
-_SMALL_BODY_BYTES = 64 * 1024
-_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_PAGE_HEADERS = _HEADERS | {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
-_log = logging.getLogger(__name__)
+__all__ = ["create_app", "endpoint_for"]
 
 
 def create_app(pipeline: Pipeline) -> FastAPI:
-    app = FastAPI(docs_url=None, redoc_url=None, redirect_slashes=False)
+    traces = Traces(pipeline.settings.otlp_url) if pipeline.settings.otlp_url else None
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        yield
+        if traces is not None:
+            await to_thread.run_sync(traces.close)
+
+    app = FastAPI(
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+        # FastAPI's own telemetry records URLs and exception messages.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
     app.openapi = cache(lambda: openapi.describe(list(actions().values())))  # type: ignore[method-assign]
-    threads = {False: CapacityLimiter(QUICK_THREADS), True: CapacityLimiter(SLOW_THREADS)}
-    for action in sorted(actions().values(), key=lambda one: "{" in one.route):
+    app.state.threads, app.state.draining = thread_pools(), threading.Event()
+    busiest = ("recall", "remember")  # routes are tried in order
+    for action in sorted(actions().values(), key=lambda one: (one.name not in busiest, "{" in one.route)):
         verb, path = action.route.split(" ")
-        app.router.add_route(path, _endpoint(pipeline, action, threads[action.slow]), [verb], action.name)
-    app.router.add_route("/healthz", _healthy, ["GET"])
-    app.router.add_route("/readyz", partial(_ready, pipeline), ["GET"], "ready")
+        app.router.add_route(path, endpoint_for(pipeline, action), [verb])
+    metrics = Metrics(pipeline)
+    _add_probes(app, pipeline, metrics)
     app.add_exception_handler(HTTPException, _no_route)
+    app.add_middleware(Observing, metrics=metrics, traces=traces)
     return app
 
 
-def _endpoint(pipeline: Pipeline, action: Action, threads: CapacityLimiter) -> Callable[[Request], Awaitable[Response]]:
-    def answer(request: Request, body: bytes) -> Response:
-        fields = partial(fields_of, action, request, body)
-        result = pipeline.call(bearer_token(request), action.route, fields, from_text=takes_query(action))
-        return response_for(action, result)
+def _add_probes(app: FastAPI, pipeline: Pipeline, measured: Metrics) -> None:
+    async def healthz(_: Request) -> Response:
+        return Response(b'{"status":"ok"}', media_type="application/json")
 
-    async def endpoint(request: Request) -> Response:
+    def readyz(_: Request) -> Response:
         try:
-            if (
-                "transfer-encoding" in request.headers
-                or int(request.headers.get("content-length", 0)) > _SMALL_BODY_BYTES
-            ):
-                await to_thread.run_sync(pipeline.identify, bearer_token(request))  # before buffering for a stranger
-            body = await read_body(request, pipeline.settings.max_request_bytes)
-            return await to_thread.run_sync(answer, request, body, limiter=threads)
+            if app.state.draining.is_set():
+                raise Unavailable("This gateway is shutting down.")
+            pipeline.check_ready()
         except MemwardenError as error:
             return problem(error)
-        except Exception as error:  # noqa: BLE001 - answers 500 with no data; the error's own message might hold content
-            _log.error(
-                "%s failed with %s\n%s",
-                action.name,
-                type(error).__name__,
-                "".join(traceback.format_tb(error.__traceback__)),
-            )
-            return problem(MemwardenError("The gateway failed, and returned no data. Its log has the place."))
+        return Response(b'{"status":"ready"}', media_type="application/json")
 
-    return endpoint
+    def metrics(_: Request) -> Response:
+        return Response(generate_latest(measured.registry), media_type=CONTENT_TYPE_LATEST)
 
-
-def response_for(action: Action, result: object) -> Response:
-    if isinstance(result, Document):
-        return StreamingResponse(result.chunks, action.status, _PAGE_HEADERS, result.media_type)
-    if action.status == 204:
-        return Response(None, 204, _HEADERS)
-    is_memory = isinstance(result, dict) and "id" in result and "version" in result
-    headers = _HEADERS | {"ETag": f'"{result["version"]}"'} if is_memory and isinstance(result, dict) else _HEADERS
-    return Response(orjson.dumps(result), action.status, headers, "application/json")
-
-
-async def _healthy(_: Request) -> Response:
-    return Response(b'{"status":"ok"}', media_type="application/json")
-
-
-async def _ready(pipeline: Pipeline, _: Request) -> Response:
-    try:
-        await to_thread.run_sync(pipeline.check_ready)
-    except MemwardenError as error:
-        return problem(error)
-    return Response(b'{"status":"ready"}', media_type="application/json")
+    for probe in (healthz, readyz, metrics):
+        app.router.add_route(f"/{probe.__name__}", probe, ["GET"])
 
 
 async def _no_route(_: Request, error: Exception) -> Response:
