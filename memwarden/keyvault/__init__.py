@@ -1,12 +1,13 @@
 """Root keys, subject and record keys, sealing, token maps, the blind index and the ledger."""
 
 from memwarden.keyvault.custody import Custody, FileCustody
-from memwarden.keyvault.epochs import Epoch, Epochs
+from memwarden.keyvault.epochs import Epoch, Epochs, trim_backup
 from memwarden.keyvault.ledger import Ledger
 from memwarden.keyvault.records import RecordKeys, Value
 from memwarden.keyvault.rotation import rewrap
 from memwarden.keyvault.sealing import Key
 from memwarden.keyvault.subjects import Subject, Subjects
+from memwarden.keyvault.transit import TransitCustody
 from memwarden.keyvault.vault import Vault
 
 __all__ = [
@@ -19,7 +20,9 @@ __all__ = [
     "RecordKeys",
     "Subject",
     "Subjects",
+    "TransitCustody",
     "Value",
     "Vault",
     "rewrap",
+    "trim_backup",
 ]

@@ -3,19 +3,32 @@
 import base64
 import binascii
 import os
+import re
 import tempfile
 from pathlib import Path
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from memwarden.errors import Unavailable
 from memwarden.keyvault.sealing import KEY_BYTES, new_secret
 
 _HEADER = b"memwarden-key-v1 "
+_ROOT_FILE = re.compile(r"root-([1-9][0-9]{0,8})\.key")
+_DRAFT = ".new-"
+IN_FILE = "file"
+
+
+class NewRoot(NamedTuple):
+    epoch: int
+    key: bytes
+    ticket: str  # what `load` will need
+
+    def __repr__(self) -> str:
+        return f"<root key of epoch {self.epoch}>"
 
 
 class Custody(Protocol):
-    def create(self, epoch: int) -> tuple[bytes, str]:
-        """Make an epoch's root key. Returns it, and the ticket that `load` will need."""
+    def create(self, after: int) -> NewRoot:
+        """Make the root key of an epoch later than `after`, which is 0 for a new vault."""
 
     def load(self, epoch: int, ticket: str) -> bytes:
         """An epoch's root key, or `Unavailable`."""
@@ -33,29 +46,51 @@ class FileCustody:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
-    def create(self, epoch: int) -> tuple[bytes, str]:
-        return self._read_or_make(self._root(epoch)), "file"
+    def create(self, after: int) -> NewRoot:
+        """Only a new vault takes a key file that is there already, so that its first key can be provided."""
+        epoch = self.next_epoch(after) if after else 1
+        return NewRoot(epoch, self._read_or_make(self._root(epoch)), IN_FILE)
+
+    def next_epoch(self, after: int) -> int:
+        """Past every key file. One that the vault does not know may have wrapped a lost copy of it: it must retire."""
+        return max([after, *self._epochs()]) + 1
+
+    def has_signing_key(self) -> bool:
+        return (self._folder / "signing.key").exists()
 
     def load(self, epoch: int, ticket: str) -> bytes:
-        if ticket != "file":
+        if ticket != IN_FILE:
             raise Unavailable("This vault's root key is in a transit engine. Set MEMWARDEN_TRANSIT_URL and its token.")
         return self._read(self._root(epoch), "root key")
 
     def destroy_before(self, epoch: int, ticket: str) -> None:
         try:
-            for path in filter(Path.exists, map(self._root, range(1, epoch))):
+            older = [self._root(number) for number in self._epochs() if number < epoch]
+            for path in older:
                 with path.open("r+b") as file:
                     file.write(bytes(path.stat().st_size))
                     file.flush()
                     os.fsync(file.fileno())
                 path.unlink()
-            self._sync_folder()
+            for draft in self._folder.glob(f"{_DRAFT}*"):  # left by a crash, and perhaps a second name of a live key
+                draft.unlink()
+            if older:
+                self._sync_folder()
         except OSError as error:
             raise Unavailable(f"Cannot destroy an old root key in {self._folder}: {error.strerror}.") from None
 
     def signing_seed(self, *, create: bool) -> bytes:
         path = self._folder / "signing.key"
         return self._read_or_make(path) if create else self._read(path, "signing key")
+
+    def _epochs(self) -> list[int]:
+        try:
+            names = [path.name for path in self._folder.iterdir()]
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise Unavailable(f"Cannot list the key folder {self._folder}: {error.strerror}.") from None
+        return sorted(int(match[1]) for match in map(_ROOT_FILE.fullmatch, names) if match)
 
     def _root(self, epoch: int) -> Path:
         return self._folder / f"root-{epoch}.key"
@@ -79,7 +114,7 @@ class FileCustody:
         if not path.exists():
             try:
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with tempfile.NamedTemporaryFile(dir=self._folder, prefix=".new-") as file:
+                with tempfile.NamedTemporaryFile(dir=self._folder, prefix=_DRAFT) as file:
                     file.write(_HEADER + base64.b64encode(new_secret()) + b"\n")
                     file.flush()
                     os.fsync(file.fileno())

@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from sqlalchemy import Table, delete, func, insert, select, update
 
-from memwarden.database import Database, Transaction, insert_new
+from memwarden.database import Database, Transaction
 from memwarden.errors import Conflict, Unavailable, VerificationFailed
 from memwarden.keyvault.custody import Custody
 from memwarden.keyvault.sealing import Key, derive, digest
@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _LOCK = "memwarden vault"
 _ALL = select(EPOCHS.c.epoch, EPOCHS.c.check_value, EPOCHS.c.ticket).order_by(EPOCHS.c.epoch)
+_NEWEST = select(func.max(EPOCHS.c.epoch))
 
 
 class Epoch:
@@ -90,8 +91,7 @@ class Epochs:
 
     def begin(self, tx: Transaction) -> Epoch:
         """Start the next epoch, inside `alone`."""
-        number = (tx.scalar(select(func.max(EPOCHS.c.epoch))) or 0) + 1
-        root, ticket = self._custody.create(number)
+        number, root, ticket = self._custody.create(tx.scalar(_NEWEST) or 0)
         epoch = Epoch(number, root)
         tx.run(insert(EPOCHS), epoch=number, check_value=epoch.check_value, ticket=ticket, backed_up=0)
         return epoch
@@ -102,41 +102,57 @@ class Epochs:
 
     def adopt(self, described: Json) -> None:
         """Make a restored vault aware of an epoch that began after its backup."""
-        self.alone(lambda tx: tx.run(insert_new(EPOCHS), backed_up=0, **described))
+
+        def add(tx: Transaction) -> None:
+            if described["epoch"] > tx.scalar(_NEWEST):
+                tx.run(insert(EPOCHS), backed_up=0, **described)
+
+        self.alone(add)
+        self.refresh()
 
     def rows_behind(self, tx: Transaction | None = None) -> int:
         """How many rows are still wrapped under an older epoch than the newest."""
-        newest = select(func.max(EPOCHS.c.epoch)).scalar_subquery()
+        newest = _NEWEST.scalar_subquery()
         counts = (select(func.count()).select_from(table).where(table.c.epoch < newest) for table in WRAPPED)
         return sum((tx or self.database).scalar(count) for count in counts)
 
     def note_backup(self, number: int) -> None:
         """Record that a backup exists which needs no epoch before `number`."""
-        self.alone(lambda tx: tx.run(update(EPOCHS).where(EPOCHS.c.epoch == number).values(backed_up=1)))
+        self.database.write(lambda tx: _note_backup(tx, number))
 
-    def retire(self) -> list[int]:
-        """Destroy every root key but the newest, and return their epochs.
+    def is_backed_up(self, tx: Transaction | None = None) -> bool:
+        """Whether a backup exists that needs only the newest epoch."""
+        return bool((tx or self.database).scalar(select(EPOCHS.c.backed_up).order_by(EPOCHS.c.epoch.desc()).limit(1)))
+
+    def check_retirable(self, tx: Transaction | None = None) -> None:
+        if (tx or self.database).scalar(_NEWEST) == 1:
+            raise Conflict("There is no older root key to retire. Run `memwarden vault rotate` first.")
+        if self.rows_behind(tx):
+            raise Conflict("Some rows are still under an older root key. Run `memwarden vault rotate` to finish.")
+        if not self.is_backed_up(tx):
+            raise Conflict(
+                "No backup exists under the newest root key, and retiring the older ones kills every earlier "
+                "backup. Run `memwarden backup DIR` first."
+            )
+
+    def retire(self) -> int:
+        """Destroy every root key but the newest, and return the epoch that is left.
 
         The rows go first and the keys second: a crash between the two leaves a vault that still opens, and
         running it again finishes the job.
         """
 
-        def forget(tx: Transaction) -> tuple[list[int], int, str]:
-            *older, (newest, _, ticket, backed_up) = tx.all(select(EPOCHS).order_by(EPOCHS.c.epoch))
-            if older and self.rows_behind(tx):
-                raise Conflict("Some rows are still under an older root key. Run `memwarden vault rotate` to finish.")
-            if older and not backed_up:
-                raise Conflict(
-                    "No backup exists under the newest root key, and retiring the older ones kills every earlier "
-                    "backup. Run `memwarden backup DIR` first."
-                )
+        def forget(tx: Transaction) -> tuple[int, str]:
+            self.check_retirable(tx)
+            newest, check_value, ticket = tx.all(_ALL)[-1]
+            self._load(newest, check_value, ticket)  # the key in this process's memory must not be the last copy
             tx.run(delete(EPOCHS).where(EPOCHS.c.epoch < newest))
-            return [row[0] for row in older], newest, ticket
+            return newest, ticket
 
-        retired, newest, ticket = self.alone(forget)
+        newest, ticket = self.alone(forget)
         self._custody.destroy_before(newest, ticket)
         self.refresh()
-        return retired
+        return newest
 
     def _load(self, number: int, check_value: str, ticket: str) -> Epoch:
         epoch = Epoch(number, self._custody.load(number, ticket))
@@ -145,3 +161,20 @@ class Epochs:
                 f"The root key of epoch {number} is not the one that this vault was made with. Put the right one back."
             )
         return epoch
+
+
+def trim_backup(copy: Database) -> int:
+    """Make a copy of the vault forget the epochs before the oldest that it uses, and return that one."""
+
+    def trim(tx: Transaction) -> int:
+        used = (tx.scalar(select(func.min(table.c.epoch))) for table in WRAPPED)
+        oldest: int = min(filter(None, used))
+        tx.run(delete(EPOCHS).where(EPOCHS.c.epoch < oldest))
+        _note_backup(tx, oldest)
+        return oldest
+
+    return copy.write(trim)
+
+
+def _note_backup(tx: Transaction, number: int) -> None:
+    tx.run(update(EPOCHS).where(EPOCHS.c.epoch == number).values(backed_up=1))

@@ -1,14 +1,12 @@
 """What a restore must not undo: erasures, deletions, holds and revocations, as opaque handles and positions.
 
-The ledger is a database of its own, outside the backup set. Events are only ever appended, and replaying one twice is
-harmless.
+The ledger is a database of its own, outside the backup set. Events are only ever appended, each of them once.
 """
 
-import os
 from collections.abc import Iterator, Mapping
 
 import orjson
-from sqlalchemy import BigInteger, Column, Table, Text, bindparam, func, select
+from sqlalchemy import BigInteger, Column, Table, Text, bindparam, delete, func, insert, select
 
 from memwarden.database import LEDGER, Database, Transaction, insert_new
 from memwarden.errors import Unavailable
@@ -23,6 +21,9 @@ EVENTS = Table(
     Column("id", Text, nullable=False, unique=True),
     Column("event", Text, nullable=False),
 )
+# What must be known of an installation even while its other databases are missing, or half replaced.
+FLAGS = Table("ledger_flags", LEDGER, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))
+
 _LAST = select(func.coalesce(func.max(EVENTS.c.position), 0))
 _ADD = insert_new(EVENTS)
 _PAGE = select(EVENTS).where(EVENTS.c.position > bindparam("after")).order_by(EVENTS.c.position).limit(1000)
@@ -31,16 +32,13 @@ _PAGE = select(EVENTS).where(EVENTS.c.position > bindparam("after")).order_by(EV
 class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
-        if not self.position():
-            self.append({"first": {"type": "ledger", "id": os.urandom(16).hex()}})
-
-    @property
-    def id(self) -> str:
-        """A ledger that was lost and made anew has another id, which is how a restore notices."""
-        return str(next(self.since(0))["id"])
 
     def position(self) -> int:
         return int(self.database.scalar(_LAST))
+
+    def position_of(self, event_id: str) -> int | None:
+        position: int | None = self.database.scalar(select(EVENTS.c.position).where(EVENTS.c.id == event_id))
+        return position
 
     def append(self, events: Mapping[str, Json]) -> None:
         """Append events in order, by id. One whose id is there already is skipped."""
@@ -58,9 +56,38 @@ class Ledger:
 
     def since(self, position: int) -> Iterator[Json]:
         while rows := self.database.all(_PAGE, after=position):
-            for _, _, line in rows:
-                event: Json = orjson.loads(line)
-                if event.pop("format") != FORMAT:
-                    raise Unavailable("The ledger was written by a later release of memwarden. Upgrade this one.")
-                yield event
+            yield from (_parsed(at, line) for at, _, line in rows)
             position = rows[-1][0]
+
+    def flags(self) -> dict[str, str]:
+        return dict(self.database.all(select(FLAGS)))
+
+    def set_flags(self, **flags: str | None) -> None:
+        """Set these flags together. None removes one."""
+
+        def replace(tx: Transaction) -> None:
+            for name, value in flags.items():
+                tx.run(delete(FLAGS).where(FLAGS.c.name == name))
+                if value is not None:
+                    tx.run(insert(FLAGS), name=name, value=value)
+
+        self.database.write(replace)
+
+    def claim(self, installation: str) -> None:
+        """A ledger serves one installation: the first that opened it."""
+        if "installation" not in self.flags():
+            self.database.write(lambda tx: tx.run(insert_new(FLAGS), name="installation", value=installation))
+        if self.flags()["installation"] != installation:
+            raise Unavailable("The ledger and the vault belong to different installations. Check --data and the URLs.")
+
+
+def _parsed(position: int, line: str) -> Json:
+    try:
+        event: Json = orjson.loads(line)
+        version, _ = event["format"], event["type"]
+    except (ValueError, TypeError, KeyError):
+        raise Unavailable(f"Event {position} of the ledger is damaged. Put your copy of the ledger back.") from None
+    if version != FORMAT:
+        raise Unavailable("The ledger was written by a later release of memwarden. Upgrade this one.")
+    del event["format"]
+    return event

@@ -1,11 +1,11 @@
 """Move every vault row to the newest root epoch, while the gateway serves."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 
 from sqlalchemy import Table, bindparam, select, update
 
-from memwarden.database import Transaction
+from memwarden.database import Stale, Transaction
 from memwarden.keyvault.epochs import Epoch, Epochs
 from memwarden.keyvault.records import reindex
 from memwarden.keyvault.sealing import KEY_BYTES
@@ -14,15 +14,19 @@ from memwarden.keyvault.tables import SUBJECT_KEYS, TOKEN_MAPS, WRAPPED
 BATCH_ROWS = 500
 
 
-def rewrap(epochs: Epochs, progress: Callable[[int], object]) -> int:
-    """Return how many rows moved. Each batch commits by itself, so a run that was stopped resumes where it was."""
-    total = 0
+def rewrap(epochs: Epochs) -> Iterator[int]:
+    """Yield the size of each batch that has moved. Each commits by itself, so a run that was stopped can resume."""
     for table in WRAPPED:
         after = ""
-        while moved := epochs.write(partial(_rewrap_batch, epochs, table, after)):
-            after, total = moved[-1], total + len(moved)
-            progress(len(moved))
-    return total
+        while True:
+            try:
+                moved = epochs.write(partial(_rewrap_batch, epochs, table, after))
+            except Stale:  # it lost a deadlock with a delete
+                continue
+            if not moved:
+                break
+            after = moved[-1]
+            yield len(moved)
 
 
 def _rewrap_batch(epochs: Epochs, table: Table, after: str, tx: Transaction, newest: Epoch) -> list[str]:

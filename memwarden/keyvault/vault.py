@@ -2,16 +2,16 @@
 
 from sqlalchemy import insert, select
 
-from memwarden.database import Database, Transaction
+from memwarden.database import Database, Transaction, insert_new
 from memwarden.errors import Unavailable
-from memwarden.keyvault.custody import Custody
+from memwarden.keyvault.custody import IN_FILE, Custody
 from memwarden.keyvault.epochs import Epochs
 from memwarden.keyvault.records import RecordKeys
 from memwarden.keyvault.sealing import Key, derive, digest, new_secret
 from memwarden.keyvault.subjects import Subjects
-from memwarden.keyvault.tables import CONSTANTS, RECORD_SECRETS
+from memwarden.keyvault.tables import CONSTANTS, EPOCHS, RECORD_SECRETS
 
-_CONSTANT = "installation"
+_CONSTANT, _SIGNING = "installation", "signing key"
 _SMALL_VAULT_BYTES = 16 << 20
 
 
@@ -24,17 +24,16 @@ class Vault:
         if not self.epochs.refresh():
             if not create:
                 raise Unavailable(
-                    "The vault database is empty or missing, but the memory database has data. Put the vault back, "
+                    "The vault database is empty or missing, but this installation has had data. Put the vault back, "
                     "or run `memwarden restore`. A new vault is never made over existing data."
                 )
             self.epochs.alone(self._first_epoch)
-        row = database.first(select(CONSTANTS.c.epoch, CONSTANTS.c.wrapped).where(CONSTANTS.c.id == _CONSTANT))
-        if row is None:
+        if (secret := self._constant(_CONSTANT)) is None:
             raise Unavailable("The vault database is damaged: its installation secret is gone. Restore a backup.")
-        self._secret = self.epochs.get(row[0]).unwrap(CONSTANTS, _CONSTANT, row[1])
+        self._secret = secret
         self._fingerprinting = derive(self._secret, "fingerprint")
         self.installation = derive(self._secret, "installation id")[:8].hex()
-        self.signing_seed = custody.signing_seed(create=create) or derive(self._secret, "signing")
+        self.signing_seed = self._constant(_SIGNING) or custody.signing_seed(create=create) or derive(secret, "signing")
         self.subjects = Subjects(self.epochs, lambda name: digest(self._fingerprinting, b"subject\0" + name.encode()))
         self.records = RecordKeys(self.epochs, self.subjects)
 
@@ -53,6 +52,24 @@ class Vault:
         """Clear destroyed keys out of SQLite's files, and say whether that worked. A small vault is also rebuilt."""
         path = self.database.path
         return self.database.scrub_files(rebuild=path is not None and path.stat().st_size < _SMALL_VAULT_BYTES)
+
+    def begin_rotation(self) -> bool:
+        """Start a new epoch, unless rows still wait to move to the newest. Returns whether it did."""
+        if self.epochs.rows_behind():
+            return False
+
+        def begin(tx: Transaction) -> None:
+            epoch = self.epochs.begin(tx)
+            if tx.scalar(select(EPOCHS.c.ticket).where(EPOCHS.c.epoch == epoch.number)) != IN_FILE:
+                # From here on no replica needs a key file, even if this installation began with them.
+                tx.run(insert_new(CONSTANTS), **epoch.wrap(CONSTANTS, _SIGNING, self.signing_seed))
+
+        self.epochs.alone(begin)
+        return True
+
+    def _constant(self, name: str) -> bytes | None:
+        row = self.database.first(select(CONSTANTS.c.epoch, CONSTANTS.c.wrapped).where(CONSTANTS.c.id == name))
+        return None if row is None else self.epochs.get(row[0]).unwrap(CONSTANTS, name, row[1])
 
     def _first_epoch(self, tx: Transaction) -> None:
         if not self.epochs.refresh(tx):

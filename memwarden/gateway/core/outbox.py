@@ -1,10 +1,11 @@
 """What must follow a commit in another database: ledger events, and the destruction of keys.
 
 Both are first written to the memory database, in the transaction of the change itself. So a crash cannot lose them,
-and a change that fails leaves none behind.
+and a change that fails leaves none behind. Every type of event has a function that repeats it after a restore.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 import orjson
 from sqlalchemy import BigInteger, Column, Integer, Table, Text, bindparam, delete, insert, select
@@ -13,6 +14,12 @@ from memwarden.database import MEMORY, Database, Transaction, among
 from memwarden.keyvault import Ledger, Vault
 from memwarden.model import Json, new_id
 
+if TYPE_CHECKING:
+    from memwarden.gateway.core.access import Access
+
+Replay = Callable[["Access", Json], object]
+
+REPLAYS: dict[str, Replay] = {}
 OUTBOX = Table(
     "outbox",
     MEMORY,
@@ -24,6 +31,25 @@ OUTBOX = Table(
 _ADD = insert(OUTBOX).values({name: bindparam(name) for name in ("id", "event", "key_ids")}).inline()
 _WAITING = select(OUTBOX.c.id, OUTBOX.c.event, OUTBOX.c.key_ids).order_by(OUTBOX.c.position).limit(200)
 _DONE = delete(OUTBOX).where(among(OUTBOX.c.id, "ids"))
+
+
+def replays(event_type: str) -> Callable[[Replay], Replay]:
+    """Register `function(access, event)`, which stages a ledger event's change again on a restored backup.
+
+    Events come in their order. The backup may have the change already, or lack the rows that it was about.
+    """
+
+    def register(function: Replay) -> Replay:
+        REPLAYS[event_type] = function
+        return function
+
+    return register
+
+
+def waiting_events(database: Database) -> dict[str, Json]:
+    """The events that a memory database has committed, and that may not have reached the ledger."""
+    rows = database.all(_WAITING.limit(None))
+    return {row_id: orjson.loads(event) for row_id, event, _ in rows if event}
 
 
 class Outbox:

@@ -1,0 +1,155 @@
+"""Repeat the ledger's events on a restored backup, in their order.
+
+An erasure's identifiers are destroyed when it ends, so it is not searched for again: the ledger has the positions
+that it cut. That is sound only for a backup whose data the erasure saw, which `check_replayable` sees to.
+"""
+
+from collections.abc import Iterable
+from functools import partial
+
+from memwarden.errors import Conflict, Unavailable
+from memwarden.gateway.admin.backup.manifest import Manifest
+from memwarden.gateway.compliance import erasure_state, holds, mentions
+from memwarden.gateway.compliance.erasure import fence
+from memwarden.gateway.compliance.erasure_state import ERASURES, Erasure
+from memwarden.gateway.compliance.erasure_steps import STEPS
+from memwarden.gateway.core.access import Access, as_job
+from memwarden.gateway.core.outbox import REPLAYS, replays
+from memwarden.gateway.core.parts import Parts
+from memwarden.gateway.identity import keys
+from memwarden.gateway.memories import shredding
+from memwarden.keyvault import Ledger
+from memwarden.model import Json
+from memwarden.stores import notes, reading, writing
+
+MARKS = ("backup", "restored")  # events that change no data
+UNSAFE = "--unsafe-revive-erased-data"
+
+
+def check_replayable(ledger: Ledger | None, manifest: Manifest, *, unsafe: bool) -> None:
+    if ledger is not None and ledger.flags().get("installation", manifest.installation) != manifest.installation:
+        raise Conflict(
+            "This backup is of another installation. Restore it in a folder that has only that installation's keys/."
+        )
+    mark = None if ledger is None else ledger.position_of(manifest.id)
+    if mark is None and not unsafe:
+        raise Conflict(
+            "The ledger is missing, or is not the one that recorded this backup. Without it, a restore brings back all "
+            f"that was erased, deleted or revoked since. Put the newest ledger back, or pass {UNSAFE}."
+        )
+    descendants, on_line = {manifest.id}, True  # on the line: the installation has all of this backup's data
+    for event in () if ledger is None else ledger.since(mark or 0):
+        kind = event["type"]
+        if kind not in REPLAYS and kind not in MARKS:
+            raise Unavailable("The ledger has a type of event that this release cannot replay. Upgrade memwarden.")
+        if kind == "retired" and event["oldest_kept"] > manifest.oldest_epoch:
+            raise Conflict(
+                f"This backup needs the root key of epoch {manifest.oldest_epoch}, which `vault retire` has destroyed. "
+                f"Use a backup under epoch {event['oldest_kept']} or later."
+            )
+        if kind == "backup" and on_line:
+            descendants.add(event["id"])
+        elif kind == "restored":
+            on_line = event["backup"] in descendants
+        elif kind in ("erasure", "scrub") and not on_line and not unsafe:
+            raise Conflict(
+                "An older backup was restored after this one was taken, and someone was erased after that. The erasure "
+                "never saw this backup's newer data, so it cannot be repeated there. Use another backup, "
+                f"or pass {UNSAFE}."
+            )
+
+
+def replay(parts: Parts, events: Iterable[Json]) -> tuple[int, list[str]]:
+    """Returns how many events there were, and the erasures whose search for mentions cannot be finished."""
+    count = 0
+    for event in events:
+        if event["type"] not in MARKS:
+            as_job(parts, "replay", "manage", partial(_replay_one, event))
+            count += 1
+    incomplete = []
+    for erasure in erasure_state.find(parts.database, ERASURES.c.status == "running"):
+        _advance(parts, erasure.id, until="mentions")  # the next gateway does the rest, and tells the real ledger
+        if erasure.identifiers and not erasure.searched and not parts.library.notes([erasure.id]):
+            incomplete.append(erasure.id)
+    parts.outbox.flush()
+    return count, incomplete
+
+
+def _replay_one(event: Json, access: Access) -> None:
+    access.trail.facts = {"event": event["type"]}
+    REPLAYS[event["type"]](access, event)
+
+
+@replays("shred")
+def _shred(access: Access, event: Json) -> None:
+    found = shredding.plan(access, event["ids"], only_these=True)
+    shredding.carry_out(access, found, despite_holds=True)
+
+
+@replays("scrub")
+def _scrub(access: Access, event: Json) -> None:
+    mentions.scrub(access, event["plans"], despite_holds=True)
+
+
+@replays("scrub_note")
+def _scrub_note(access: Access, event: Json) -> None:
+    rows = [row for row in notes.get(access.parts.database, [event["id"]]) if row.revision == event["revision"]]
+    for content in access.parts.library.open_notes(rows, set()).values():
+        mentions.scrub_note(access, rows[0], content, event["cuts"])
+
+
+@replays("hold")
+def _hold(access: Access, event: Json) -> None:
+    access.stage(lambda tx: holds.place(tx, event["hold"]))
+
+
+@replays("lift")
+def _lift(access: Access, event: Json) -> None:
+    access.stage_lasting(None, lambda tx: holds.lift(tx, event["id"]))
+
+
+@replays("revoke")
+def _revoke(access: Access, event: Json) -> None:
+    access.stage(lambda tx: keys.revoke(tx, event["key"], access.now))
+
+
+@replays("erasure")
+def _begin_erasure(access: Access, event: Json) -> None:
+    erasure = Erasure.from_json(event["erasure"])
+    if erasure_state.load(access.parts.database, erasure.id) is None:
+        access.stage(lambda tx: fence(tx, erasure))
+
+
+@replays("erasure_ended")
+def _end_erasure(access: Access, event: Json) -> None:
+    """Run its steps on the backup's data, then keep the counts and the receipt from when it really ran."""
+    parts, ended = access.parts, Erasure.from_json(event["erasure"])
+    stored = erasure_state.load(parts.database, ended.id)
+    if stored is None:  # its beginning was in a ledger that was lost
+        begun = Erasure(ended.id, ended.subject, ended.requested_at, ended.requested_by, ended.entry, ended.identifiers)
+        parts.database.write(lambda tx: fence(tx, begun))
+    elif stored.status in ("erased", "not_found"):
+        return
+    again = _advance(parts, ended.id, until="finish")
+    withheld = set(reading.heads(parts.database, ended.kept)) - again.kept.keys()  # mentions under a hold
+    ended.kept = again.kept | {memory_id: ended.kept[memory_id] for memory_id in withheld}
+    if ended.status != "held" and again.outcome == "held":  # the backup has more under a hold than there was then
+        ended.status, ended.outcome, ended.subject_held, ended.receipt = "held", "held", again.subject_held, None
+    access.stage(lambda tx: writing.withhold(tx, withheld, 1))
+    access.stage(ended.save)
+
+
+def _advance(parts: Parts, erasure_id: str, *, until: str) -> Erasure:
+    def step(access: Access) -> None:
+        erasure = load()
+        access.trail.facts = {"erasure": erasure.id, "step": erasure.step}
+        STEPS[erasure.step](access, erasure)
+        access.stage(erasure.save)
+
+    def load() -> Erasure:
+        return erasure_state.find(parts.database, ERASURES.c.id == erasure_id)[0]
+
+    order = [*STEPS, "finish"]
+    while (erasure := load()).status == "running" and order.index(erasure.step) < order.index(until):
+        as_job(parts, "replay", "erase", step)
+    return erasure

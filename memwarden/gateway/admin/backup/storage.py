@@ -1,0 +1,100 @@
+"""An installation's databases without a gateway on them: to restore or move it, nothing else may have them open."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from pydantic import SecretStr
+from sqlalchemy import MetaData, text
+
+from memwarden.database import LEDGER, MEMORY, VAULT, Database
+from memwarden.errors import Conflict
+from memwarden.gateway.core.access import Access, perform
+from memwarden.gateway.core.caller import OPERATOR
+from memwarden.gateway.core.parts import Parts
+from memwarden.gateway.settings import Settings
+from memwarden.keyvault import Ledger
+from memwarden.model import Json
+
+_PATIENCE_SECONDS = 1  # PostgreSQL lists a session for a moment after it has closed
+_OTHER_SESSIONS = text(
+    "SELECT count(*) FROM pg_stat_activity "
+    "WHERE datname = current_database() AND pid <> pg_backend_pid() AND usesysid IS NOT NULL"
+)
+
+
+class Storage:
+    """Nothing is connected to, or created, until it is used."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        def database(url: SecretStr | None, file: str, schema: MetaData) -> Database:
+            return Database(url.get_secret_value() if url else folder / file, schema)
+
+        self.memory = database(settings.database_url, "memory.db", MEMORY)
+        self.vault = database(settings.vault_url, "vault.db", VAULT)
+        self.ledger = Ledger(database(settings.ledger_url, "keys/ledger.db", LEDGER))
+
+    def close(self) -> None:
+        for database in (self.memory, self.vault, self.ledger.database):
+            database.close()
+
+    def check_unused(self) -> None:
+        """Every gateway holds the ledger open, even one whose other files were deleted from under it."""
+        self.close()
+        if any(map(_in_use, (self.memory, self.ledger.database))):
+            raise Conflict(
+                "A gateway, or another program, has this installation's databases open. Stop every replica first."
+            )
+
+    @contextmanager
+    def barred(self, command: str) -> Iterator[None]:
+        """Keep gateways from starting. The caller lifts the bar, by removing the ledger's flag `unfinished`.
+
+        A gateway connects before it reads the flag, so one that started just before it is seen by the second check.
+        """
+        before = self.ledger.flags().get("unfinished")
+        self.ledger.set_flags(unfinished=command)
+        try:
+            self.check_unused()
+        except Conflict:
+            self.ledger.set_flags(unfinished=before)
+            raise
+        with self.ledger.database.exclusive("maintenance") as mine:
+            if not mine:
+                raise Conflict("Another restore or move is running. Wait for it to end.")
+            yield
+
+
+def is_absent(database: Database) -> bool:
+    return database.path is not None and not database.path.exists()
+
+
+def audited(parts: Parts, action: str, facts: Json) -> None:
+    def record(access: Access) -> None:
+        access.require("manage")
+        access.trail.facts = facts
+
+    perform(parts, lambda: OPERATOR, action, record)
+
+
+def _in_use(database: Database) -> bool:
+    if database.path is not None:
+        return database.path.exists() and _file_in_use(database.path)
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    with closing(database):
+        while (others := database.scalar(_OTHER_SESSIONS)) and time.monotonic() < deadline:
+            time.sleep(0.05)
+    return bool(others)
+
+
+def _file_in_use(path: Path) -> bool:
+    """With a write-ahead log, every open connection holds a shared lock on the file, which dies with its process."""
+    try:
+        with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as connection:
+            connection.execute("PRAGMA locking_mode=EXCLUSIVE")
+            connection.execute("BEGIN EXCLUSIVE")
+    except sqlite3.Error as error:  # any other error means a damaged file, which no gateway can be serving
+        return error.sqlite_errorname.startswith("SQLITE_BUSY")
+    return False

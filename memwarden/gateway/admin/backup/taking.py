@@ -1,0 +1,94 @@
+"""Take a backup while the gateway serves.
+
+1. Mark the moment in the ledger. A restore replays all that follows the mark.
+2. Freeze the vault, only to open a snapshot of both databases: every record in one has its key in the other.
+3. Copy the snapshots into SQLite files, in a hidden folder beside the destination.
+4. Write the manifest, and rename the folder: the backup is whole, or absent.
+5. Note that the backup exists, which `vault retire` waits for.
+"""
+
+import os
+import shutil
+import tempfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from memwarden.database import MEMORY, VAULT, Database
+from memwarden.errors import Conflict, Unavailable
+from memwarden.gateway.admin.backup.copying import copy_tables, snapshot
+from memwarden.gateway.admin.backup.manifest import FILES, NAME, Manifest, digest_of
+from memwarden.gateway.admin.backup.storage import audited
+from memwarden.gateway.admin.vault import record_epochs
+from memwarden.gateway.core.parts import Parts
+from memwarden.keyvault import trim_backup
+from memwarden.model import Json, new_id, rfc3339
+
+
+def back_up(parts: Parts, destination: Path) -> Json:
+    """Write a backup to a new or empty folder, and return its manifest."""
+    destination, backup_id = destination.resolve(), new_id()
+    try:
+        if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
+            raise Conflict(f"{destination} exists already. Name a new or empty folder: a backup replaces nothing.")
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        # A folder that exists may be a mount point, which cannot be renamed over. There the manifest arrives last.
+        in_place = destination.exists()
+        draft = Path(
+            tempfile.mkdtemp(prefix=".unfinished-backup-", dir=destination if in_place else destination.parent)
+        )
+        try:
+            audited(parts, "backup", {"backup": backup_id})
+            manifest = _write(parts, backup_id, draft)
+            if in_place:
+                for name in (*FILES, NAME):
+                    (draft / name).rename(destination / name)
+            else:
+                draft.rename(destination)  # 4
+            _sync(destination, destination.parent)
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+    except OSError as error:
+        raise Unavailable(f"Cannot write a backup to {destination}: {error.strerror}.") from None
+    parts.vault.epochs.note_backup(manifest.oldest_epoch)  # 5
+    return manifest.model_dump()
+
+
+def _write(parts: Parts, backup_id: str, draft: Path) -> Manifest:
+    parts.outbox.flush()
+    record_epochs(parts)
+    parts.ledger.append({backup_id: {"type": "backup", "id": backup_id}})  # 1
+    with ExitStack() as stack:
+        memory, vault = (
+            stack.enter_context(closing(Database(draft / name, schema)))
+            for name, schema in zip(FILES, (MEMORY, VAULT), strict=True)
+        )
+        memory.migrate()
+        vault.migrate()
+        of_memory, of_vault = parts.vault.epochs.alone(  # 2
+            lambda _: [stack.enter_context(snapshot(one)) for one in (parts.database, parts.vault.database)]
+        )
+        rows = copy_tables(of_vault, vault) | copy_tables(of_memory, memory)  # 3
+        oldest_epoch = trim_backup(vault)
+        if not (memory.scrub_files() and vault.scrub_files()):
+            raise Unavailable("Another program has opened the unfinished backup. Run the backup again.")
+    manifest = Manifest(
+        format=1,
+        id=backup_id,
+        installation=parts.vault.installation,
+        created_at=rfc3339(parts.now()),
+        oldest_epoch=oldest_epoch,
+        sha256={name: digest_of(draft / name) for name in FILES},
+        rows=rows,
+    )
+    (draft / NAME).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    _sync(*(draft / name for name in (*FILES, NAME)), draft)
+    return manifest
+
+
+def _sync(*paths: Path) -> None:
+    for path in paths if os.name == "posix" else ():
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,113 @@
+"""Rotate and retire root keys. An erasure is `final` once every root key that could open its remains is retired."""
+
+from sqlalchemy import func, select
+
+from memwarden.database import Transaction, insert_new
+from memwarden.errors import Conflict, Unavailable
+from memwarden.gateway.compliance.erasure_state import RETIREMENTS
+from memwarden.gateway.core.access import Access, as_job
+from memwarden.gateway.core.fields import Request
+from memwarden.gateway.core.outbox import replays
+from memwarden.gateway.core.parts import Parts
+from memwarden.gateway.core.registry import action, job
+from memwarden.keyvault import rewrap
+from memwarden.keyvault.custody import IN_FILE
+from memwarden.model import Json
+
+_PAUSE_SECONDS = 0.01  # between batches, so that other processes get SQLite's write lock
+
+
+class Retire(Request):
+    dry_run: bool = False
+    """Change nothing, and say whether it would be refused."""
+
+
+@action("GET /v1/vault", slow=True)
+def vault_status(access: Access, request: Request) -> Json:
+    """The root epochs, and how far a rotation has come."""
+    access.require("manage")
+    return _status(access.parts)
+
+
+@action("POST /v1/vault/rotate", slow=True)
+def rotate_vault(access: Access, request: Request) -> Json:
+    """Make a new root key and move every vault row to it, while serving. An unfinished rotation is resumed instead."""
+    access.require("manage")
+    parts, moved = access.parts, 0
+    with parts.vault.database.exclusive("rotation") as mine:
+        if not mine:
+            raise Conflict("A rotation is running. `memwarden vault status` shows how far it has come.")
+        access.commit()
+        parts.outbox.flush()  # a key that waits to be destroyed must not move to the new epoch
+        began = parts.vault.begin_rotation()
+        record_epochs(parts)
+        for rows in rewrap(parts.vault.epochs):
+            moved += rows
+            if parts.stopping.wait(_PAUSE_SECONDS):
+                raise Unavailable("The gateway is stopping. Run `memwarden vault rotate` again to finish.")
+        status = _status(parts)
+    facts = {"epoch": status["epoch"], "resumed": not began, "rows_moved": moved}
+    as_job(parts, "rotation", "manage", lambda done: done.trail.facts.update(facts))
+    return status | facts
+
+
+@action("POST /v1/vault/retire", slow=True)
+def retire_vault(access: Access, request: Retire) -> Json:
+    """Destroy every root key but the newest. Earlier backups die with them, and earlier erasures become `final`.
+
+    It is refused until the rotation is complete and a backup exists under the newest key.
+    """
+    access.require("manage")
+    parts = access.parts
+    parts.vault.epochs.check_retirable()
+    before = _status(parts)
+    if request.dry_run:
+        access.trail.facts = {"dry_run": True}
+        return before
+    access.commit()
+    event = {"type": "retired", "oldest_kept": parts.vault.epochs.retire(), "retired_at": access.now}
+
+    def record(done: Access) -> None:
+        done.trail.facts = {"oldest_kept": event["oldest_kept"]}
+        done.stage_lasting(event, lambda tx: _record_retirement(tx, event))
+
+    as_job(parts, "retirement", "manage", record)  # only now: a receipt must never say `final` while a key exists
+    return _status(parts)
+
+
+@job(seconds=2)
+def drop_retired_keys(parts: Parts) -> None:
+    parts.vault.epochs.refresh()
+
+
+def record_epochs(parts: Parts) -> None:
+    """Tell the ledger of the live epochs. A restored vault must know them, or they would escape retirement."""
+    described = parts.vault.epochs.describe()
+    parts.ledger.append({f"epoch-{one['check_value']}": {"type": "epoch", "root": one} for one in described})
+
+
+@replays("epoch")
+def _adopt_epoch(access: Access, event: Json) -> None:
+    access.parts.vault.epochs.adopt(event["root"])
+
+
+@replays("retired")
+def _repeat_retirement(access: Access, event: Json) -> None:
+    access.stage(lambda tx: _record_retirement(tx, event))
+
+
+def _record_retirement(tx: Transaction, event: Json) -> None:
+    tx.run(insert_new(RETIREMENTS), oldest_kept=event["oldest_kept"], retired_at=event["retired_at"])
+
+
+def _status(parts: Parts) -> Json:
+    epochs = parts.vault.epochs
+    newest = epochs.describe()[-1]
+    oldest_kept = parts.database.scalar(select(func.max(RETIREMENTS.c.oldest_kept))) or 1
+    return {
+        "epoch": newest["epoch"],
+        "custody": "file" if newest["ticket"] == IN_FILE else "transit",
+        "unretired_epochs": list(range(oldest_kept, newest["epoch"])),
+        "rows_behind": epochs.rows_behind(),
+        "backed_up": epochs.is_backed_up(),
+    }
