@@ -17,7 +17,7 @@ def verify_receipt(document: bytes | str, verifier_key: str) -> Json:
 
     1. The key signed the receipt, less its signature, as RFC 8785 JSON.
     2. The key signed the checkpoint in it, and the audit entry in it is in that checkpoint's tree.
-    3. That entry is about this erasure.
+    3. That entry is about this erasure, and gives the same status and counts.
     """
     verifier = Verifier.parse(verifier_key)
     if len(document) > MAX_RECEIPT_BYTES:
@@ -30,12 +30,25 @@ def verify_receipt(document: bytes | str, verifier_key: str) -> Json:
         raise _not_a_receipt(f"it is not JSON, at line {error.lineno}") from None
     except (ValueError, TypeError, KeyError, RecursionError):
         raise _not_a_receipt("it is not a JSON object with a base64 `signature`") from None
+    if base64.b64encode(signature).decode() != receipt["signature"]:  # base64 has spare bits, which nothing covers
+        raise _not_a_receipt("its signature was edited")
     verifier.check(signature, signed)  # 1
-    if receipt.get("format") != 1:
+    if receipt.get("format") != 1 or not {"id", "log", "status", "stores"} <= receipt.keys():
         raise _not_a_receipt("it is of a later format than this release knows")
-    if receipt["log"] is not None and verify_entry(receipt["log"], verifier)["facts"].get("erasure") != receipt["id"]:
-        raise VerificationFailed("The audit entry in the receipt is about another erasure.")  # 2, 3
+    if receipt["log"] is not None:
+        _check_against(verify_entry(receipt["log"], verifier)["facts"], receipt)  # 2, 3
     return receipt
+
+
+def _check_against(facts: Json, receipt: Json) -> None:
+    if facts.get("erasure") != receipt["id"]:
+        raise VerificationFailed("The audit entry in the receipt is about another erasure.")
+    if receipt["status"] != "running":
+        status = "erased" if receipt["status"] == "final" else receipt["status"]
+        counts = facts.get("counts", {})
+        same = all(store["count"] == counts.get(name, 0) for name, store in receipt["stores"].items())
+        if facts.get("status") != status or not same:
+            raise VerificationFailed("The audit entry in the receipt gives another status, or other counts.")
 
 
 def _without_duplicates(pairs: list[tuple[str, object]]) -> Json:

@@ -1,23 +1,24 @@
 """Ask for an erasure, and read its receipt. `erasure_steps` does the work."""
 
-import contextlib
 from collections.abc import Sequence
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from memwarden.database import Transaction
-from memwarden.errors import NotFound, Unavailable
+from memwarden.errors import NotFound
 from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import CANARY, ERASURES, IDENTIFIERS, Erasure
 from memwarden.gateway.compliance.erasure_worker import wait_for
+from memwarden.gateway.compliance.impersonal import impersonal
+from memwarden.gateway.compliance.pages import HTML, page
 from memwarden.gateway.compliance.preview import preview
-from memwarden.gateway.compliance.receipts import receipt_of
+from memwarden.gateway.compliance.receipts import receipt_of, status_of
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Identifiers, Name, Request
-from memwarden.gateway.core.registry import action
+from memwarden.gateway.core.registry import Document, action
 from memwarden.keyvault import Subject
-from memwarden.model import Json, new_id
+from memwarden.model import KINDS, Json, new_id, rfc3339
 from memwarden.stores import notes, partitions
 
 LONGEST_WAIT_SECONDS = 30
@@ -43,6 +44,15 @@ class OneErasure(Request):
     id: Id
     wait: float = Field(0, ge=0, le=LONGEST_WAIT_SECONDS)
     """How many seconds to wait for the end."""
+    format: Literal["json", "html"] = "json"
+    """`html` gives a page to print. Only the JSON can be verified."""
+
+
+class Erasures(Request):
+    all: bool = False
+    """Also those that are `final` or `not_found`."""
+    limit: int = Field(100, ge=1, le=1000)
+    cursor: Id | None = None
 
 
 @action("POST /v1/erasures", slow=True)
@@ -54,21 +64,44 @@ def erase(access: Access, request: Erase) -> Json:
     identifiers = identifiers_of(access, subject, request.identifiers)
     if request.dry_run:
         return preview(access, request.subject, subject, identifiers)
-    erasure = begin(access, subject, identifiers)
-    access.commit()
-    with contextlib.suppress(Unavailable):  # the intent is durable, so the answer is `running`, and the job goes on
-        wait_for(access.parts, erasure.id, request.wait)
-    return receipt_of(access.parts, _load(access, erasure.id))
+    erasure = begin(access, request.subject, identifiers)
+    return outcome(access, erasure.id, request.wait)
 
 
-@action("GET /v1/erasures/{id}", slow=True)
-def get_erasure(access: Access, request: OneErasure) -> Json:
+@action("GET /v1/erasures/{id}", documents=(HTML,), slow=True)
+def get_erasure(access: Access, request: OneErasure) -> Json | Document:
     """An erasure's receipt, as it stands now."""
     access.require("erase")
     access.trail.facts = {"erasure": _load(access, request.id).id}
+    receipt = outcome(access, request.id, request.wait)
+    if request.format == "html":
+        return page("receipt.html", receipt=receipt, key=access.parts.signer.verifier_key)
+    return receipt
+
+
+@action("GET /v1/erasures")
+def list_erasures(access: Access, request: Erasures) -> Json:
+    """The erasures that are not yet final, newest first."""
+    access.require("erase")
+    shown: list[Json] = []
+    before = request.cursor
+    while len(shown) <= request.limit:
+        older = [] if before is None else [ERASURES.c.id < before]
+        if not (found := erasure_state.find(access.parts.database, *older, limit=500)):
+            break
+        summaries = (_summary(access, erasure) for erasure in found)
+        shown += [one for one in summaries if request.all or one["status"] not in ("final", "not_found")]
+        before = found[-1].id
+    cursor = shown[request.limit - 1]["id"] if len(shown) > request.limit else None
+    access.trail.result_count = len(shown[: request.limit])
+    return {"erasures": shown[: request.limit], "next_cursor": cursor}
+
+
+def outcome(access: Access, erasure_id: str, seconds: float) -> Json:
+    """Commit the access, wait for the erasure, and give its receipt."""
     access.commit()
-    wait_for(access.parts, request.id, request.wait)
-    return receipt_of(access.parts, _load(access, request.id))
+    wait_for(access.parts, [erasure_id], seconds)
+    return receipt_of(access.parts, _load(access, erasure_id))
 
 
 def identifiers_of(access: Access, subject: Subject | None, given: Sequence[str]) -> list[str]:
@@ -77,8 +110,9 @@ def identifiers_of(access: Access, subject: Subject | None, given: Sequence[str]
     return list(dict.fromkeys([*given, *(profile.identifiers if profile else ())]))
 
 
-def begin(access: Access, subject: Subject | None, identifiers: Sequence[str]) -> Erasure:
+def begin(access: Access, subject_id: str | None, identifiers: Sequence[str]) -> Erasure:
     """Stage the intent, which fences the subject. If an unfinished erasure covers the same, that one is returned."""
+    subject = access.people.find(subject_id) if subject_id is not None else None
     library, handle = access.parts.library, subject.handle if subject else None
     access.trail.secrets += identifiers
     for earlier in erasure_state.find(access.parts.database, ERASURES.c.subject == handle) if handle else ():
@@ -87,7 +121,10 @@ def begin(access: Access, subject: Subject | None, identifiers: Sequence[str]) -
             access.trail.facts = {"erasure": earlier.id}
             return earlier
     erasure = Erasure(new_id(), handle, access.now, access.caller.principal.name, access.trail.id, len(identifiers))
-    sealed = [library.seal_note({"identifiers": identifiers}, erasure.id, IDENTIFIERS)]
+    order = {"identifiers": identifiers, "erasing": subject_id, "entry": access.trail.id}
+    if access.trail.justification is not None and access.trail.level != "none":
+        order["grounds"] = impersonal(access, access.trail.justification, subject_id, identifiers)
+    sealed = [library.seal_note(order, erasure.id, IDENTIFIERS)]
     sealed += [library.seal_note({}, erasure.canary_id, CANARY, [subject])] if subject else []
 
     def record(tx: Transaction) -> None:
@@ -105,6 +142,19 @@ def fence(tx: Transaction, erasure: Erasure) -> None:
     erasure.save(tx)
     if erasure.subject is not None:
         partitions.set_state(tx, erasure.subject, "erasing")
+
+
+def _summary(access: Access, erasure: Erasure) -> Json:
+    ended = None if erasure.status == "running" else erasure.completed_at
+    return {
+        "id": erasure.id,
+        "status": status_of(access.parts, erasure),
+        "requested_at": rfc3339(erasure.requested_at),
+        "requested_by": erasure.requested_by,
+        "completed_at": None if ended is None else rfc3339(ended),
+        "memories": sum(erasure.counts.get(kind, 0) for kind in KINDS),
+        "mentions": erasure.counts.get("mentions", 0) + erasure.counts.get("missed_mentions", 0),
+    }
 
 
 def _load(access: Access, erasure_id: str) -> Erasure:

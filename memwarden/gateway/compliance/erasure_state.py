@@ -1,5 +1,6 @@
 """An erasure's progress. It holds handles, ids and counts only: the identifiers lie in a note, under the job's key."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -7,7 +8,8 @@ import orjson
 from sqlalchemy import BigInteger, Column, Table, Text, select
 
 from memwarden.database import MEMORY, Database, Transaction, upsert
-from memwarden.errors import Unavailable
+from memwarden.errors import Conflict, Unavailable
+from memwarden.gateway.core.access import Access
 from memwarden.model import Json
 
 FORMAT = 1
@@ -27,6 +29,15 @@ RETIREMENTS = Table(
     Column("oldest_kept", BigInteger, primary_key=True, autoincrement=False),  # every earlier root key is destroyed
     Column("retired_at", BigInteger, nullable=False),
 )
+HOLDS = Table(
+    "holds",
+    MEMORY,
+    Column("id", Text, primary_key=True),
+    Column("subject", Text, nullable=False),
+    Column("placed_by", Text, nullable=False),
+    Column("placed_at", BigInteger, nullable=False),
+)
+_RUNNING = select(ERASURES.c.id).where(ERASURES.c.status == "running")
 _SAVE = upsert(ERASURES)
 
 
@@ -44,6 +55,8 @@ class Erasure:
     cursor: Any = None
     swept: int = 0
     to_sweep: int = 0
+    log_position: int = -1  # writes after this audit entry may have landed behind the sweep
+    rounds: int = 0  # how often it has caught up with those
     searched: bool = False  # the search for mentions is complete
     subject_held: bool = False
     # By memory id, what waits for a hold: {"then": "shred"}, {"then": "drop", "versions"} or {"then": "scrub", "plan"}
@@ -83,3 +96,12 @@ def find(reader: Database | Transaction, *conditions: Any, limit: int | None = N
 
 def load(reader: Database | Transaction, erasure_id: str) -> Erasure | None:
     return next(iter(find(reader, ERASURES.c.id == erasure_id)), None)
+
+
+def refuse_while_erasing(access: Access, subject_ids: Collection[str]) -> None:
+    """Call it before giving subjects a key. An id may come back as a new person, but only once its erasure has ended."""
+    new = set(subject_ids) - access.people.find_all(subject_ids).keys()
+    if new and (running := access.parts.database.column(_RUNNING)):
+        being_erased = {note.get("erasing") for note in access.parts.library.notes(running).values()}
+        if new & being_erased:
+            raise Conflict("This subject is being erased, so nothing was stored.")

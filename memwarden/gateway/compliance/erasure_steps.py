@@ -7,24 +7,28 @@
 5. mentions  Clear the mentions that the blind index knows.
 6. sweep     Open every remaining record, and clear the mentions that the detector missed.
 7. notes     The same for audit details and other notes.
-8. verify    Try to read. Then record the result, and destroy the job's key.
-9. finish    Clear the database files, and sign the receipt. `erasure_worker` does this.
+8. catch_up  The same for what was written behind the sweep's back while it ran.
+9. verify    Try to read. Then record the result, clear the request register, and destroy the job's key.
+10. finish   Clear the database files, and sign the receipt. `erasure_worker` does this.
 
 A step does a bounded amount of work, and commits it together with the erasure's progress. So a crash resumes, and
-counts nothing twice. When a hold is lifted, `release` finishes what waited and the steps run again.
+counts nothing twice. When a hold is lifted, `release` finishes what waited and the erasure ends again.
 """
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
+from sqlalchemy import select
+
 from memwarden.audit import Filter
 from memwarden.database import Stale, Transaction
 from memwarden.errors import VerificationFailed
-from memwarden.gateway.compliance import mentions
-from memwarden.gateway.compliance.erasure_state import CANARY, IDENTIFIERS, Erasure
-from memwarden.gateway.compliance.readers import add_readers
+from memwarden.gateway.compliance import mentions, register
+from memwarden.gateway.compliance.erasure_state import CANARY, HOLDS, IDENTIFIERS, Erasure
+from memwarden.gateway.compliance.readers import add_readers, entries_on, gave_data
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.people import matcher
+from memwarden.gateway.core.trail import DETAIL
 from memwarden.gateway.identity.keys import revoke_bound_to
 from memwarden.gateway.memories import sessions, shredding
 from memwarden.model import Json
@@ -33,30 +37,37 @@ from memwarden.stores.record import SealedRecord
 
 PAGE = 500
 SCRUBS_AT_ONCE = 50
+CATCH_UP_ROUNDS = 3
 
 
 def release(access: Access, job: Erasure) -> None:
     """Finish what was kept for a hold that has been lifted."""
-    waiting = set(job.kept) - shredding.held_in(access.parts.database, job.kept)
-    if not waiting:
-        job.step = "keep"
+    free = sorted(set(job.kept) - shredding.held_in(access.parts.database, job.kept))
+    if not free:
+        job.step, job.cursor = "keep" if job.subject_held else "verify", None
         return
-    memory_id = min(waiting)
-    kept = job.kept.pop(memory_id)
-    access.stage(lambda tx: writing.withhold(tx, [memory_id], -1))
-    if kept["then"] == "shred":
-        _shred(access, job, [memory_id], despite_holds=False)
-    elif kept["then"] == "drop":
-        rows = reading.versions(access.parts.database, [memory_id])
-        _drop_versions(access, job, rows, lambda row: row.version in kept["versions"])
-    else:
-        identifiers = _identifiers(access, job)  # none after a restore: then the cuts that were planned at the time
-        plans = mentions.plans_for(access, [memory_id], matcher(identifiers, strict=True))
-        mentions.scrub(access, plans if identifiers else {memory_id: kept["plan"]})
-        job.count("mentions")
+    then = job.kept[free[0]]["then"]
+    alike = [memory_id for memory_id in free if job.kept[memory_id]["then"] == then][:SCRUBS_AT_ONCE]
+    kept = {memory_id: job.kept.pop(memory_id) for memory_id in alike}
+    if then == "drop":  # what is left may still mention the person, so it stays withheld for one more step
+        rows = reading.versions(access.parts.database, kept)
+        _drop_versions(access, job, rows, lambda row: row.version in kept[row.id]["versions"])
+        job.kept |= {memory_id: {"then": "scrub", "plan": {}} for memory_id in kept}
+        return
+    access.stage(lambda tx: writing.withhold(tx, alike, -1))
+    if then == "shred":
+        _shred(access, job, alike, despite_holds=False)
+        return
+    identifiers = _identifiers(access, job)
+    plans = mentions.plans_for(access, alike, matcher(identifiers, strict=True))
+    if not identifiers:  # as after a restore: then the cuts that were planned at the time
+        plans = {memory_id: what["plan"] for memory_id, what in kept.items() if what["plan"]}
+    mentions.scrub(access, plans)
+    job.count("mentions", len(plans))
 
 
 def keep(access: Access, job: Erasure) -> None:
+    _rely_on_holds(access)
     job.subject_held = job.subject is not None and access.people.partitions([job.subject])[0].holds > 0
     if job.subject is None or job.subject_held:
         job.step = "mentions"
@@ -101,7 +112,10 @@ def rows(access: Access, job: Erasure) -> None:
 def details(access: Access, job: Erasure) -> None:
     handle = job.subject or ""
     entries, job.cursor = access.parts.log.find(Filter(subject=handle), 2000, job.cursor)
-    add_readers(job.readers, entries)
+    # A search for the person also returns memories about nobody. Those are still there, and were never theirs.
+    heads = reading.heads(access.parts.database, {key for entry in entries for key in entry["memory_ids"]})
+    unrelated = {key for key, head in heads.items() if head.record.version == 1} - job.kept.keys()
+    add_readers(job.readers, (e for e in entries if not e["memory_ids"] or not unrelated.issuperset(e["memory_ids"])))
     dead = [note.id for note in notes.get(access.parts.database, (entry["id"] for entry in entries))]
     job.count("audit_details", len(dead))
     access.stage_lasting(None, lambda tx: notes.remove(tx, dead))
@@ -121,6 +135,8 @@ def known_mentions(access: Access, job: Erasure) -> None:
     if job.searched or not identifiers:
         job.step = "verify"
         return
+    if job.cursor is None:
+        job.log_position = _newest_entry(access)
     ids = [memory_id for memory_id in mentions.indexed(access, identifiers) if memory_id > (job.cursor or "")]
     _clear(access, job, ids[:SCRUBS_AT_ONCE], identifiers, "mentions")
     if len(ids) > SCRUBS_AT_ONCE:
@@ -148,40 +164,62 @@ def sweep(access: Access, job: Erasure) -> None:
 def sweep_notes(access: Access, job: Erasure) -> None:
     page = notes.page(access.parts.database, job.cursor)
     if not page:
-        job.step, job.cursor, job.searched = "verify", None, True
+        job.step, job.cursor = "catch_up", None
         return
     person, job.cursor = matcher(_identifiers(access, job), strict=True), page[-1].id
     rows = [row for row in page if row.purpose not in (IDENTIFIERS, CANARY) and job.subject not in row.handles]
     contents = access.parts.library.open_notes(rows, set())
+    subject_id = _order(access, job).get("erasing")
     for row in rows:
+        if row.purpose == register.PERSON and register.is_theirs(contents.get(row.id, {}), subject_id, person):
+            continue  # it goes whole, at the end
         if row.id in contents and (cuts := mentions.note_cuts(contents[row.id], person)):
             mentions.scrub_note(access, row, contents[row.id], cuts)
-            job.count("audit_details" if row.purpose == "audit detail" else "other_notes")
+            job.count("audit_details" if row.purpose == DETAIL else "other_notes")
+
+
+def catch_up(access: Access, job: Erasure) -> None:
+    """An agent that goes on writing the name must not keep the erasure running for ever, so the rounds are counted."""
+    newest, written, cursor = _newest_entry(access), set[str](), None
+    while True:
+        entries, cursor = access.parts.log.find(Filter(allowed=True), 500, cursor)
+        fresh = [entry for entry in entries if entry["index"] > job.log_position]
+        writes = (entry for entry in fresh if not gave_data(entry) and "erasure" not in entry["facts"])
+        written.update(memory_id for entry in writes for memory_id in entry["memory_ids"])
+        if cursor is None or len(fresh) < len(entries):
+            break
+    found = _clear(access, job, written, _identifiers(access, job), "mentions")
+    job.log_position, job.rounds = newest, job.rounds + 1
+    if not found or job.rounds >= CATCH_UP_ROUNDS:
+        job.step, job.searched = "verify", True
 
 
 def verify(access: Access, job: Erasure) -> None:
     parts = access.parts
     if job.subject is not None and not job.subject_held:
         if parts.library.notes([job.canary_id]) or parts.vault.subjects.by_handle([job.subject]):
+            parts.vault.subjects.destroy(job.subject)  # again, as after a vault was put back; the next try checks it
             raise VerificationFailed("What was sealed under the subject's key still opens. The erasure is not done.")
         if partitions.ever_in(parts.database, job.subject, limit=1):
             job.step = "rows"
             return
-    identifiers = _identifiers(access, job)
-    if job.completed_at is None and _clear(access, job, mentions.indexed(access, identifiers), identifiers, "mentions"):
-        return  # copied from an uncleared record while the sweep ran
-    waiting = set(job.kept) - shredding.held_in(access.parts.database, job.kept)
+    _rely_on_holds(access)
+    waiting = set(job.kept) - shredding.held_in(parts.database, job.kept)
     if waiting or (job.subject_held and not access.people.partitions([job.subject or ""])[0].holds):
         job.step = "release"
         return
     parts.outbox.flush()
+    order = _order(access, job)
     held = bool(job.kept) or job.subject_held
-    job.step = "finish"
-    job.outcome = "held" if held else "erased" if job.subject or any(job.counts.values()) else "not_found"
+    found = held or job.subject is not None or any(n for what, n in job.counts.items() if what != "damaged")
+    if not job.subject_held:
+        found = register.settle(access, job, order, found=found)
+    job.step, job.outcome = "finish", "held" if held else "erased" if found else "not_found"
     job.completed_at, job.entry, job.receipt = access.now, access.trail.id, None
     job.epoch = parts.vault.epochs.refresh()[-1].number
     access.trail.facts |= {"status": job.outcome, "counts": job.counts}
     if not held:
+        _keep_grounds(access, order)
         access.stage_lasting(None, lambda tx: notes.remove(tx, [job.id, job.canary_id]))
 
 
@@ -194,13 +232,47 @@ STEPS: dict[str, Callable[[Access, Erasure], None]] = {
     "mentions": known_mentions,
     "sweep": sweep,
     "notes": sweep_notes,
+    "catch_up": catch_up,
     "verify": verify,
 }
 
 
+def _order(access: Access, job: Erasure) -> Json:
+    """Whom to erase, as the officer gave it. It is empty after a restore, since the ledger holds nothing personal."""
+    return access.parts.library.notes([job.id]).get(job.id, {})
+
+
 def _identifiers(access: Access, job: Erasure) -> list[str]:
-    found: list[str] = access.parts.library.notes([job.id]).get(job.id, {}).get("identifiers", [])
-    return found
+    return list(_order(access, job).get("identifiers", ()))
+
+
+def _newest_entry(access: Access) -> int:
+    return int(next((entry["index"] for entry in access.parts.log.find(Filter(), 1)[0]), -1))
+
+
+def _rely_on_holds(access: Access) -> None:
+    """Run this step again if a hold is placed or lifted before it commits. Later than that, `holds` sees to it."""
+    in_force = set(access.parts.database.column(select(HOLDS.c.id)))
+
+    def check(tx: Transaction) -> None:
+        tx.lock("memwarden holds")
+        if in_force != set(tx.column(select(HOLDS.c.id))):
+            raise Stale
+
+    access.stage(check)
+
+
+def _keep_grounds(access: Access, order: Json) -> None:
+    """The detail of the officer's own entry is shredded like any other. Its impersonal words take its place."""
+    if order.get("grounds"):
+        note = access.parts.library.seal_note({"justification": order["grounds"]}, order["entry"], DETAIL)
+
+        def replace_detail(tx: Transaction) -> list[str]:
+            dead_keys = notes.remove(tx, [note.id])
+            notes.put(tx, note)
+            return dead_keys
+
+        access.stage_lasting(None, replace_detail)
 
 
 def _shred(access: Access, job: Erasure, ids: Collection[str], *, despite_holds: bool) -> None:
@@ -231,8 +303,7 @@ def _clear(access: Access, job: Erasure, ids: Collection[str], identifiers: Sequ
     others = [memory_id for memory_id, head in heads.items() if job.subject not in head.record.handles]
     plans = mentions.plans_for(access, others, matcher(identifiers, strict=True))
     held = shredding.held_in(access.parts.database, plans)
-    for memory_id in plans:
-        add_readers(job.readers, access.parts.log.scan(Filter(memory_id=memory_id)), without=job.subject)
+    add_readers(job.readers, entries_on(access.parts.log, plans).values(), without=job.subject)
     for memory_id in held:
         _withhold(access, job, memory_id, {"then": "scrub", "plan": plans[memory_id]})
     mentions.scrub(access, {memory_id: plan for memory_id, plan in plans.items() if memory_id not in held})

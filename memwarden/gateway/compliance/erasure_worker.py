@@ -1,11 +1,12 @@
 """Drive erasures through their steps. One process at a time does so, and any other takes over if it dies."""
 
+import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 
 from memwarden.database import Stale
-from memwarden.errors import Conflict
+from memwarden.errors import Conflict, MemwardenError, Unavailable, VerificationFailed
 from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import ERASURES, Erasure
 from memwarden.gateway.compliance.erasure_steps import STEPS
@@ -15,6 +16,8 @@ from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import job
 
 _ORDER = [*STEPS, "finish"]
+_FAILURES = (Stale, Unavailable, VerificationFailed)
+_log = logging.getLogger(__name__)
 
 
 @job(seconds=1)
@@ -22,31 +25,48 @@ def finish_erasures(parts: Parts) -> None:
     drive(parts, lambda: False)
 
 
-def wait_for(parts: Parts, erasure_id: str, seconds: float) -> None:
-    """Work on the erasures, or wait for whoever does, until this one no longer runs or the time is up."""
+def wait_for(parts: Parts, ids: Collection[str], seconds: float) -> None:
+    """Work on the erasures, or wait for whoever does, until these no longer run or the time is up.
+
+    A failure is logged and not raised: the intent is durable, the receipt says `running`, and the job tries again.
+    """
     deadline = time.monotonic() + seconds
 
     def enough() -> bool:
-        erasure = erasure_state.load(parts.database, erasure_id)
-        return erasure is None or erasure.status != "running" or time.monotonic() >= deadline or parts.stopping.is_set()
+        over = time.monotonic() >= deadline or parts.stopping.is_set()
+        return over or not any(erasure.id in ids for erasure in _running(parts))
 
-    while not enough():
-        if not drive(parts, enough):
-            time.sleep(0.02)
+    try:
+        while not enough():
+            if not drive(parts, enough):
+                time.sleep(0.02)
+    except _FAILURES as failure:
+        _log.error("An erasure stopped, and will be tried again: %s", failure)
 
 
 def drive(parts: Parts, enough: Callable[[], bool]) -> bool:
-    """Returns whether it did anything. The earliest step goes first, so a new erasure's key never waits for a sweep."""
+    """Returns whether it did anything. The earliest step goes first, so a new erasure's key never waits for a sweep.
+
+    An erasure that fails holds up no other: its error is raised once they are done.
+    """
     if not _running(parts):
         return False
+    failed: dict[str, MemwardenError] = {}
     with parts.database.exclusive("erasures") as mine:
-        while mine and not parts.stopping.is_set() and not enough() and (running := _running(parts)):
+        while mine and not parts.stopping.is_set() and not enough():
+            if not (running := [erasure for erasure in _running(parts) if erasure.id not in failed]):
+                break
             due = min(running, key=lambda one: (min(_ORDER.index(one.step), _ORDER.index("mentions")), one.id))
-            if due.step == "finish":
-                _finish(parts, due)
-            else:
-                as_job(parts, "erasure", "erase", partial(_step, due.id))
-        return mine
+            try:
+                if due.step == "finish":
+                    _finish(parts, due)
+                else:
+                    as_job(parts, "erasure", "erase", partial(_step, due.id))
+            except _FAILURES as failure:
+                failed[due.id] = failure
+    if failed:
+        raise next(iter(failed.values()))
+    return mine
 
 
 def _running(parts: Parts) -> list[Erasure]:

@@ -1,11 +1,11 @@
 """Legal holds. A hold stops every kind of shredding of a person's memories: delete, expiry, upkeep and erasure."""
 
-from sqlalchemy import BigInteger, Column, Table, Text, delete, select
+from sqlalchemy import delete, select
 
-from memwarden.database import MEMORY, Transaction, insert_new
+from memwarden.database import Transaction, insert_new
 from memwarden.errors import Conflict, NotFound
 from memwarden.gateway.compliance import erasure_state
-from memwarden.gateway.compliance.erasure_state import ERASURES
+from memwarden.gateway.compliance.erasure_state import ERASURES, HOLDS, refuse_while_erasing
 from memwarden.gateway.compliance.erasure_worker import wait_for
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Reason, Request
@@ -14,14 +14,6 @@ from memwarden.gateway.core.registry import action
 from memwarden.model import Json, new_id, rfc3339
 from memwarden.stores import notes, partitions
 
-HOLDS = Table(
-    "holds",
-    MEMORY,
-    Column("id", Text, primary_key=True),
-    Column("subject", Text, nullable=False),
-    Column("placed_by", Text, nullable=False),
-    Column("placed_at", BigInteger, nullable=False),
-)
 _RESUME_SECONDS = 30
 
 
@@ -39,6 +31,7 @@ def place_hold(access: Access, request: NewHold) -> Json:
     """Keep all memories about a person, whatever else asks for their end. It also covers those written later."""
     found = access.people.find(request.subject)
     access.require("hold")
+    refuse_while_erasing(access, [request.subject])
     subject = found or access.people.ensure([request.subject])[request.subject]
     hold = {
         "id": new_id(),
@@ -51,9 +44,15 @@ def place_hold(access: Access, request: NewHold) -> Json:
     note = access.parts.library.seal_note({"reason": reason}, str(hold["id"]), "hold", [subject])
 
     def record(tx: Transaction) -> None:
+        tx.lock("memwarden holds")
         partition = partitions.bump(tx, [subject.handle])[subject.handle]
         if partition.state in ("erasing", "erased") and not partition.holds:
             raise Conflict("This subject's erasure has begun, so it is too late for a hold.")
+        if _shares_with_an_erasure(tx, subject.handle):
+            raise Conflict(
+                "Memories that this subject shares with someone else are being erased right now, so it is too late to "
+                "keep those. Place the hold again in a moment, to keep the rest."
+            )
         notes.put(tx, note)
         place(tx, hold)
 
@@ -86,8 +85,8 @@ def lift_hold(access: Access, request: OneHold) -> None:
     access.trail.facts = {"hold": request.id}
     access.stage_lasting({"type": "lift", "id": request.id}, lambda tx: lift(tx, request.id))
     access.commit()
-    for erasure in erasure_state.find(access.parts.database, ERASURES.c.status == "running", limit=1):
-        wait_for(access.parts, erasure.id, _RESUME_SECONDS)
+    running = erasure_state.find(access.parts.database, ERASURES.c.status == "running")
+    wait_for(access.parts, [erasure.id for erasure in running], _RESUME_SECONDS)
 
 
 def place(tx: Transaction, hold: Json) -> None:
@@ -105,6 +104,16 @@ def lift(tx: Transaction, hold_id: str) -> list[str]:
             erasure.status, erasure.step = "running", "release"
             erasure.save(tx)
     return notes.remove(tx, [hold_id])
+
+
+def _shares_with_an_erasure(tx: Transaction, handle: str) -> bool:
+    """Whether an erasure has already chosen what to keep, and goes on to destroy a memory about this subject."""
+    if partitions.read(tx, [handle])[handle].holds:
+        return False
+    running = erasure_state.find(tx, ERASURES.c.status == "running")
+    past = [one for one in running if one.step in ("key", "rows") or (one.step == "keep" and one.cursor)]
+    doomed = {key for one in past if one.subject for key in partitions.ever_in(tx, one.subject)}
+    return bool(doomed) and not doomed.isdisjoint(partitions.ever_in(tx, handle))
 
 
 def _shown(hold: Json, subject_id: str | None, reason: str | None) -> Json:

@@ -18,7 +18,7 @@ from memwarden.gateway.memories.marking import term_of
 from memwarden.gateway.memories.requests import FREE_TEXT
 from memwarden.keyvault import Value
 from memwarden.model import Json
-from memwarden.redaction import KnownValues, lookup_terms, tokens
+from memwarden.redaction import KnownValues, Span, lookup_terms, tokens
 from memwarden.stores import notes, reading, writing
 from memwarden.stores.notes import SealedNote
 from memwarden.stores.record import Record
@@ -26,7 +26,7 @@ from memwarden.stores.record import Record
 Cut = Sequence[int]  # which string of the record, and the start and end in its stored form
 Plan = dict[str, Json]  # for one memory, by version: {"revision": ..., "cuts": [...]}
 
-_IDS = ("session", "task")  # not redacted, but they may be an e-mail address
+_IDS = ("session", "task", "key")  # not redacted, but they may be an e-mail address
 _MEMORY_FIELDS = (*FREE_TEXT, *_IDS)
 NOTE_FIELDS = ("query", "justification", "reason", "reference", "subject", "identifiers")
 _DESTROYED = Value(tokens.ERASED, None, "", ())
@@ -42,21 +42,26 @@ def indexed(access: Access, identifiers: Sequence[str]) -> list[str]:
     return sorted(set(reading.sealed_under(access.parts.database, key_ids).values()))
 
 
+def searched_strings(opened: Opened) -> list[str]:
+    return _strings(opened.record.content, _MEMORY_FIELDS)
+
+
 def cuts_in(opened: Opened, person: KnownValues) -> list[Cut]:
-    strings = _strings(opened.record.content, _MEMORY_FIELDS)
+    strings = searched_strings(opened)
     if not person.might_hold(opened.spelled("\n".join(strings))):
         return []
-    return [(at, *cut) for at, marked in enumerate(strings) for cut in _cuts(marked, opened.spelled, person)]
+    return [(at, *cut) for at, marked in enumerate(strings) for cut in ranges(marked, opened.spelled, person.find)]
 
 
 def plans_for(access: Access, ids: Iterable[str], person: KnownValues) -> dict[str, Plan]:
     """What to cut from every version of those of the memories that mention the person."""
     plans: dict[str, Plan] = {}
-    for opened in access.parts.library.open(reading.versions(access.parts.database, ids), set()):
+    rows = reading.versions(access.parts.database, ids)
+    access.relies_on |= {row.key_id for row in rows}
+    for opened in access.parts.library.open(rows, set()):
         if cuts := cuts_in(opened, person):
             record = opened.record
             plans.setdefault(record.id, {})[str(record.version)] = {"revision": record.revision, "cuts": cuts}
-        access.relies_on.add(opened.key_id)
     return plans
 
 
@@ -107,8 +112,8 @@ def _strings(content: Json, fields: Sequence[str]) -> list[str]:
     return [str(item) for name in fields if name in content for item, _, _ in tokens.strings(content[name])]
 
 
-def _cuts(marked: str, spell: Callable[[str], str], person: KnownValues) -> list[tuple[int, int]]:
-    """Where the person stands in a stored string. A cut that touches a value takes all of it."""
+def ranges(marked: str, spell: Callable[[str], str], find: Callable[[str], Sequence[Span]]) -> list[tuple[int, int]]:
+    """Where, in a stored string, stands what `find` sees once it is spelled out. Touching a value takes all of it."""
     starts: list[int] = []  # for each character of the spelled-out string, the stored range that it comes from
     ends: list[int] = []
     pieces, done = [], 0
@@ -119,7 +124,7 @@ def _cuts(marked: str, spell: Callable[[str], str], person: KnownValues) -> list
         ends += [*range(done + 1, start + 1), *[end] * len(value)]
         done = end
     cuts: list[tuple[int, int]] = []
-    for span in person.find("".join(pieces)):
+    for span in find("".join(pieces)):
         start, end = starts[span.start], ends[span.end - 1]
         if cuts and start < cuts[-1][1]:
             start = cuts.pop()[0]

@@ -37,6 +37,7 @@ def preview(access: Access, subject_id: str | None, subject: Subject | None, ide
         | {"generalisations": {"count": len(going.weakened), "method": "source removed, returned to review"}},
         "shared_with_others": sum(len(row.handles) > 1 for row in own.values()),
         "mentions": "mentions not searched" if not identifiers else "searched" if complete else "searched in part",
+        "identifiers": list(identifiers) if access.has("export") else None,
         "mentioned_in": sorted(mentioned),
         "kept": [{"memory_id": memory_id, "reason": "It is under a legal hold."} for memory_id in sorted(held)],
         "suggested_identifiers": _suggestions(access, subject_id, list(own), identifiers),

@@ -9,6 +9,7 @@ from memwarden.audit import Filter
 from memwarden.database import Transaction
 from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import RETIREMENTS, Erasure
+from memwarden.gateway.compliance.readers import listed
 from memwarden.gateway.core.parts import Parts
 from memwarden.model import KINDS, Json, rfc3339
 from memwarden.stores import partitions
@@ -23,6 +24,7 @@ _METHODS: dict[str, str] = {
     "generalisations": "source removed, returned to review",
     "audit_details": "shredded",
     "other_notes": "re-sealed without it",
+    "requests": "shredded",
     "sessions": "shredded",
     "credentials": "revoked",
 }
@@ -79,7 +81,7 @@ def _signed(parts: Parts, erasure: Erasure, status: str, proof: Json | None = No
         "stores": {name: {"count": erasure.counts.get(name, 0), "method": how} for name, how in _METHODS.items()},
         "mentions": _mentions(erasure),
         "kept": _kept(parts, erasure),
-        "readers": [{"principal": name, **reader} for name, reader in sorted(erasure.readers.items())],
+        "readers": listed(erasure.readers),
         "not_done": _not_done(erasure, status),
         "root_epoch": erasure.epoch,
         "log": proof or _proof(parts, erasure),

@@ -1,16 +1,18 @@
 """Shred what has expired. An expired memory is unreadable at once; this destroys its keys."""
 
+from collections.abc import Collection
 from functools import partial
 
-from memwarden.database import Stale
+from memwarden.database import Database, Stale, Transaction
 from memwarden.errors import Conflict
-from memwarden.gateway.core.access import Access, as_job
+from memwarden.gateway.core.access import Access, again_if_stale, as_job
+from memwarden.gateway.core.caller import built_in
 from memwarden.gateway.core.fields import Request
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import action, job
 from memwarden.gateway.memories import shredding
 from memwarden.model import Json
-from memwarden.stores import reading
+from memwarden.stores import partitions, reading
 
 PAGE = 500
 
@@ -21,7 +23,7 @@ class Sweep(Request):
 
 @action("POST /v1/retention/sweep", slow=True)
 def sweep_expired(access: Access, request: Sweep) -> Json:
-    """Shred the memories that have expired, except those under a legal hold. A server also does this by itself."""
+    """Shred the memories that have expired, except held or restricted ones. A server also does this by itself."""
     access.require("erase", "manage")
     access.commit()
     return _sweep(access.parts, dry_run=request.dry_run)
@@ -44,32 +46,59 @@ def finish_deletions(parts: Parts) -> None:
 
 
 def _sweep(parts: Parts, *, dry_run: bool) -> Json:
-    expired, held, after = 0, 0, (-(2**63), "")
+    expired, held, after = set[str](), 0, (-(2**63), "")
+    planner = Access(parts, built_in("retention-job"), "retention")  # it only counts, so it is never committed
     while not parts.stopping.is_set() and (due := reading.expired(parts.database, parts.now(), after, PAGE)):
         after, ids = due[-1], {memory_id for _, memory_id in due}
-        free = ids - shredding.held_in(parts.database, ids)
-        held += len(ids - free)
-        if free:
-            expired += len(free) if dry_run else as_job(parts, "retention", "delete", partial(_shred, free))
+        going = again_if_stale(partial(_plan, planner, ids)).doomed.keys()
+        held += len(ids - going)
+        if going:
+            expired |= going if dry_run else as_job(parts, "retention", "delete", partial(_shred, ids & going))
     parts.outbox.clear_files()
-    return {"dry_run": dry_run, "shredded": expired, "held": held}
+    return {"dry_run": dry_run, "shredded": len(expired), "held": held}
 
 
-def _shred(ids: set[str], access: Access) -> int:
+def _plan(access: Access, ids: set[str]) -> shredding.Shredding:
     """The date in a record's own row decides: that one is sealed, and the index that found it is not."""
-    heads = reading.heads(access.parts.database, ids - shredding.held_in(access.parts.database, ids))
+    heads = reading.heads(access.parts.database, ids - _kept(access.parts.database, ids))
     damaged: set[str] = set()
     access.parts.library.open([head.record for head in heads.values()], damaged)
-    due = [key for key, (row, _) in heads.items() if row.expires_at is not None and row.expires_at <= access.now]
-    found = shredding.plan(access, set(due) - damaged, spare_held=True)
-    if found.held:  # a source must outlast what a hold keeps of it, or that would lose its lineage
-        free = [key for key in set(due) - damaged if not shredding.plan(access, [key], spare_held=True).held]
-        found = shredding.plan(access, free)
+    now = access.parts.now()
+    due = {key for key, (row, _) in heads.items() if row.expires_at is not None and row.expires_at <= now} - damaged
+    found = shredding.plan(access, due, spare_held=True)
+    if _blocked(access, found):  # a source must outlast what is kept of it, or that would lose its lineage
+        alone = {key: shredding.plan(access, [key], spare_held=True) for key in due}
+        found = shredding.plan(access, [key for key, plan in alone.items() if not _blocked(access, plan)])
+    if any(found.doomed[key].version != heads[key].record.version for key in found.doomed.keys() & heads.keys()):
+        raise Stale
+    return found
+
+
+def _shred(ids: set[str], access: Access) -> set[str]:
+    found = _plan(access, ids)
+    access.stage(partial(_still_unrestricted, {handle for row in found.doomed.values() for handle in row.handles}))
     shredding.carry_out(access, found)
-    if any(found.versions.get(key) != heads[key].record.version for key in found.doomed.keys() & heads.keys()):
+    if any(found.versions.get(key) != row.version for key, row in found.doomed.items()):
         raise Stale
     try:
         access.commit()
     except Conflict:
         raise Stale from None  # a hold was placed just now
-    return len(found.doomed)
+    return set(found.doomed)
+
+
+def _kept(database: Database, ids: Collection[str]) -> set[str]:
+    """Those of the memories that a legal hold or a restriction keeps past their expiry."""
+    heads = reading.heads(database, ids)
+    states = partitions.read(database, {handle for row, _ in heads.values() for handle in row.handles})
+    restricted = {handle for handle, partition in states.items() if partition.state == "restricted"}
+    return shredding.held_in(database, ids) | {key for key, (row, _) in heads.items() if restricted & {*row.handles}}
+
+
+def _blocked(access: Access, found: shredding.Shredding) -> bool:
+    return bool(found.held or _kept(access.parts.database, found.doomed))
+
+
+def _still_unrestricted(handles: set[str], tx: Transaction) -> None:
+    if any(partition.state == "restricted" for partition in partitions.bump(tx, handles).values()):
+        raise Stale

@@ -1,0 +1,160 @@
+"""`export`, `rectify`, `hold`, `restriction` and `retention`."""
+
+import sys
+
+from memwarden.gateway.cli._support import Arguments, Commands, WrongCall, as_json, confirm, operator, report, say
+from memwarden.gateway.cli.erase import add_identifiers, add_justification, table_of
+from memwarden.model import Json
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add("export", export)
+    parser.add_argument("subject", nargs="?", metavar="SUBJECT", help="your id for the person")
+    add_identifiers(parser)
+    add_justification(parser)
+    parser.add_argument("--html", action="store_true", help="print a page for the person to read")
+    parser = commands.add("rectify", rectify, asks=True)
+    parser.add_argument("subject", metavar="SUBJECT")
+    parser.add_argument("--wrong", required=True, metavar="WORDS")
+    parser.add_argument("--right", required=True, metavar="WORDS")
+    parser.add_argument("--memory", action="extend", nargs="+", metavar="ID", help="correct only these memories")
+    parser.add_argument("--dry-run", action="store_true", help="only show what would change")
+    add_justification(parser)
+    hold = commands.group("hold", "Legal holds, which stop a person's memories from being shredded.")
+    parser = hold.add("place", place_hold)
+    parser.add_argument("subject", metavar="SUBJECT")
+    parser.add_argument("--reason", required=True, metavar="TEXT")
+    hold.add("list", list_holds)
+    hold.add("lift", lift_hold, reports=False, asks=True).add_argument("id", metavar="ID")
+    restriction = commands.group("restriction", "Keep a person's memories, but hide them from agents.")
+    restriction.add("place", place_restriction).add_argument("subject", metavar="SUBJECT")
+    restriction.add("list", list_restrictions)
+    restriction.add("lift", lift_restriction, reports=False).add_argument("id", metavar="ID")
+    retention = commands.group("retention", "Shred what has expired, and apply a new policy to old memories.")
+    for name, run in (("sweep", sweep), ("apply", apply)):
+        retention.add(name, run, asks=True).add_argument("--dry-run", action="store_true", help="only count")
+
+
+def export(arguments: Arguments) -> int:
+    """Print all that is held on a person as JSON, with its values revealed."""
+    if arguments.subject is None and not arguments.identifier:
+        raise WrongCall("Name the SUBJECT, or give --identifier for someone who was only ever mentioned.")
+    fields = {"subject": arguments.subject, "identifiers": arguments.identifier}
+    with operator(arguments) as operate:
+        form = "html" if arguments.html else "json"
+        found = operate("POST /v1/exports", format=form, justification=arguments.justification, **fields)
+    if arguments.html:
+        sys.stdout.buffer.writelines(found.chunks)
+        return 0
+    print(as_json(found))
+    say(export_text(found))
+    return int(found["status"] == "not_found")
+
+
+def export_text(found: Json) -> str:
+    if found["status"] == "not_found":
+        return "Nothing matches. Check the spelling of the subject and the identifiers."
+    mentions = f"{len(found['mentions'])} mentions" if found["mentions_searched"] else "mentions not searched"
+    return f"{len(found['memories'])} memories, {mentions}. {found['to_review']} to review before you hand it over."
+
+
+def rectify(arguments: Arguments) -> int:
+    """Replace wrong words in a person's memories, and in what was derived from them."""
+    fields = {name: getattr(arguments, name) for name in ("subject", "wrong", "right", "justification")}
+    with operator(arguments) as operate:
+        result = operate("POST /v1/rectifications", dry_run=True, memory_ids=arguments.memory, **fields)
+        if not arguments.dry_run and result["corrected"]:
+            if not arguments.yes:
+                say(rectification_text(result))
+            confirm(arguments, "Correct these?")
+            result = operate("POST /v1/rectifications", memory_ids=arguments.memory, **fields)
+    report(arguments, result, rectification_text)
+    return int(result["status"] == "not_found")
+
+
+def rectification_text(result: Json) -> str:
+    if result["status"] == "not_found":
+        return "No memory about this person has those words. `memwarden export` shows what they say."
+    lines = [f"{'To correct' if result['dry_run'] else 'Corrected'}: {', '.join(result['corrected'])}"]
+    if result["in_review"]:
+        lines.append(f"Derived from those, so hidden until reviewed: {', '.join(result['in_review'])}")
+    if result["readers"]:
+        lines.append(f"To be told: {', '.join(reader['principal'] for reader in result['readers'])}.")
+    return "\n".join(lines)
+
+
+def place_hold(arguments: Arguments) -> None:
+    """Keep all memories about a person, whatever else asks for their end."""
+    with operator(arguments) as operate:
+        hold = operate("POST /v1/holds", subject=arguments.subject, reason=arguments.reason)
+    report(arguments, hold, lambda _: f"Hold {hold['id']} keeps {hold['memories']} memories, and any written later.")
+
+
+def list_holds(arguments: Arguments) -> None:
+    """List the holds in force."""
+    with operator(arguments) as operate:
+        holds = operate("GET /v1/holds")
+    report(arguments, holds, lambda _: table_of(holds["holds"], ("id", "subject", "placed_at", "placed_by", "reason")))
+
+
+def lift_hold(arguments: Arguments) -> None:
+    """Lift a hold. Erasures that waited for it go on at once."""
+    with operator(arguments) as operate:
+        if found := [hold for hold in operate("GET /v1/holds")["holds"] if hold["id"] == arguments.id]:
+            say(table_of(found, ("id", "subject", "reason")))
+            confirm(arguments, "What has expired or waits for erasure will then be shredded. Lift this hold?")
+        operate("DELETE /v1/holds/{id}", id=arguments.id)
+    say("The hold is lifted.")
+
+
+def place_restriction(arguments: Arguments) -> None:
+    """Keep a person's memories, but let no agent read, change or add to them."""
+    with operator(arguments) as operate:
+        placed = operate("POST /v1/restrictions", subject=arguments.subject)
+    report(arguments, placed, lambda _: f"Restriction {placed['id']} hides {placed['memories']} memories.")
+
+
+def list_restrictions(arguments: Arguments) -> None:
+    """List the restrictions in force."""
+    with operator(arguments) as operate:
+        found = operate("GET /v1/restrictions")
+    report(arguments, found, lambda _: table_of(found["restrictions"], ("id", "subject", "placed_at", "placed_by")))
+
+
+def lift_restriction(arguments: Arguments) -> None:
+    """Lift a restriction. Tell the person first."""
+    with operator(arguments) as operate:
+        operate("DELETE /v1/restrictions/{id}", id=arguments.id)
+    say("The restriction is lifted.")
+
+
+def sweep(arguments: Arguments) -> None:
+    """Shred the memories that have expired. A server also does this by itself."""
+    with operator(arguments) as operate:
+        result = operate("POST /v1/retention/sweep", dry_run=True)
+        if not arguments.dry_run:
+            if result["shredded"]:
+                confirm(arguments, f"Shred {result['shredded']} expired memories?")
+            result = operate("POST /v1/retention/sweep")
+    done = "Would shred" if result["dry_run"] else "Shredded"
+    report(arguments, result, lambda _: f"{done} {result['shredded']}. Holds and restrictions keep {result['held']}.")
+
+
+def apply(arguments: Arguments) -> None:
+    """Give old memories the expiry that the present policy would have given them. It only ever shortens."""
+    with operator(arguments) as operate:
+        result = operate("POST /v1/retention/apply")
+        if not arguments.dry_run and result["shortened"]:
+            if not arguments.yes:
+                say(_applied(result))
+            confirm(arguments, "This cannot be undone. Apply it?")
+            result = operate("POST /v1/retention/apply", policy_version=result["policy_version"])
+    report(arguments, result, _applied)
+
+
+def _applied(result: Json) -> str:
+    return (
+        f"Policy {result['policy_version']} {'would shorten' if result['dry_run'] else 'has shortened'} the life of "
+        f"{result['shortened']} memories, of which {result['expire_at_once']} expire at once. "
+        f"{result['restricted']} restricted ones stay as they are."
+    )

@@ -1,0 +1,189 @@
+"""`request`: the register."""
+
+import re
+import sys
+
+from memwarden.errors import Invalid
+from memwarden.gateway.cli._files import add_read_flags, path_of, read_options
+from memwarden.gateway.cli._support import (
+    Arguments,
+    Commands,
+    Operate,
+    WrongCall,
+    as_json,
+    confirm,
+    operator,
+    report,
+    say,
+)
+from memwarden.gateway.cli.erase import PROGRESS_SECONDS, add_identifiers, follow, preview_text, table_of
+from memwarden.gateway.cli.officer import rectification_text
+from memwarden.model import Json
+
+_TYPES = ("access", "rectification", "restriction", "erasure")  # in the order in which many are fulfilled
+_COLUMNS = ("id", "type", "who", "reference", "received", "deadline", "status")
+
+
+def register(commands: Commands) -> None:
+    group = commands.group("request", "The register of people's requests, and their deadlines.")
+    parser = group.add("add", add)
+    parser.add_argument("type", choices=_TYPES)
+    parser.add_argument("subject", nargs="?", metavar="SUBJECT", help="your id for the person")
+    add_identifiers(parser)
+    parser.add_argument("--received", metavar="DATE", help="such as 2026-03-25 (default: today)")
+    parser.add_argument("--reference", metavar="TEXT", help="your own case number")
+    parser = group.add("import", import_file, asks=True)
+    parser.add_argument("file", metavar="FILE", help="CSV, JSON or JSON Lines; - for standard input")
+    parser.add_argument("--fulfil", action="store_true", help="also fulfil them, except rectifications")
+    add_read_flags(parser)
+    parser = group.add("list", listing)
+    parser.add_argument("--all", action="store_true", help="also the closed ones")
+    due = parser.add_mutually_exclusive_group()
+    due.add_argument("--due", type=int, metavar="DAYS", help="only those that are late, or due within this many days")
+    due.add_argument("--late", action="store_const", const=-1, dest="due", help="only those that are late")
+    extending, refusing = group.add("extend", extend), group.add("refuse", refuse)
+    for parser in (extending, refusing):
+        parser.add_argument("id", metavar="ID")
+        parser.add_argument("--reason", required=True, metavar="TEXT")
+    extending.add_argument("--months", type=int, choices=(1, 2), default=2)
+    parser = group.add("fulfil", fulfil, asks=True)
+    parser.add_argument("id", metavar="ID")
+    add_identifiers(parser)
+    parser.add_argument("--wrong", metavar="WORDS", help="for a rectification")
+    parser.add_argument("--right", metavar="WORDS", help="for a rectification")
+    parser.add_argument("--html", action="store_true", help="for an access request: print the export as a page")
+    parser.add_argument("--nothing-held", action="store_true", help="close a request that matches nobody")
+
+
+def add(arguments: Arguments) -> None:
+    """Register a request. It is due in one calendar month."""
+    if arguments.subject is None and not arguments.identifier:
+        raise WrongCall("Name the SUBJECT, or give --identifier for someone who was only ever mentioned.")
+    fields = {name: getattr(arguments, name) for name in ("type", "subject", "received", "reference")}
+    with operator(arguments) as operate:
+        request = operate("POST /v1/requests", identifiers=arguments.identifier, **fields)
+    report(arguments, request, lambda _: _table([request]))
+    if not request["added"]:
+        say("It was in the register already.")
+
+
+def import_file(arguments: Arguments) -> int:
+    """Register a file of requests: all of them, or none if a row is bad. Doing it twice adds nothing."""
+    from memwarden.gateway.files import read_requests
+
+    rows = list(read_requests(path_of(arguments.file), read_options(arguments)))
+    if bad := [f"line {row.line}: {row.error}" for row in rows if row.error]:
+        raise Invalid("\n".join(["Nothing was registered. Correct these rows:", *bad]))
+    if not rows:
+        raise Invalid("The file holds no requests.")
+    with operator(arguments) as operate:
+        try:
+            requests = operate("POST /v1/requests/batch", requests=[row.fields for row in rows])["requests"]
+        except Invalid as error:
+            raise Invalid(f"Nothing was registered. {_with_lines(str(error), [row.line for row in rows])}") from None
+        added = sum(request["added"] for request in requests)
+        say(f"{added} requests added; {len(requests) - added} were in the register already.")
+        if not arguments.fulfil:
+            report(arguments, {"requests": requests}, lambda _: _table(requests))
+            return 0
+        answers = _fulfil_all(arguments, operate, requests)
+    print(as_json({"fulfilled": answers}))
+    say(_table([answer["request"] for answer in answers]))
+    return int(any(answer["result"]["status"] == "not_found" for answer in answers))
+
+
+def listing(arguments: Arguments) -> None:
+    """List the open requests, earliest deadline first."""
+    with operator(arguments) as operate:
+        found = operate("GET /v1/requests", all=arguments.all, due_within_days=arguments.due)
+    report(arguments, found, lambda _: _table(found["requests"]))
+
+
+def extend(arguments: Arguments) -> None:
+    """Extend a request's deadline. Tell the person the reason."""
+    with operator(arguments) as operate:
+        fields = {"id": arguments.id, "reason": arguments.reason, "months": arguments.months}
+        request = operate("POST /v1/requests/{id}/extend", **fields)
+    report(arguments, request, lambda _: _table([request]))
+
+
+def refuse(arguments: Arguments) -> None:
+    """Close a request without doing it. Tell the person the reason."""
+    with operator(arguments) as operate:
+        request = operate("POST /v1/requests/{id}/refuse", id=arguments.id, reason=arguments.reason)
+    report(arguments, request, lambda _: _table([request]))
+
+
+def fulfil(arguments: Arguments) -> int:
+    """Do what a request asks, and print the result as JSON: the receipt, the export, or what changed."""
+    if (arguments.wrong is None) != (arguments.right is None):
+        raise WrongCall("--wrong and --right go together.")
+    correction = None if arguments.wrong is None else {"wrong": arguments.wrong, "right": arguments.right}
+    fields = {"identifiers": arguments.identifier, "correction": correction, "nothing_held": arguments.nothing_held}
+    with operator(arguments) as operate:
+        if arguments.html:
+            page = operate("POST /v1/requests/{id}/fulfil", id=arguments.id, format="html", **fields)
+            sys.stdout.buffer.writelines(page.chunks)
+            return 0
+        request = operate("GET /v1/requests/{id}", id=arguments.id)
+        if request["status"] == "open" and not arguments.yes and not arguments.nothing_held:
+            _ask_first(arguments, operate, request, correction)
+        answer = _fulfil(operate, arguments.id, **fields)
+    print(as_json(answer["result"]))
+    say(_table([answer["request"]]))
+    if missed := answer["result"]["status"] == "not_found":
+        say("Nothing matched, so it stays open. If its spelling is right, close it with --nothing-held.")
+    return int(missed)
+
+
+def _ask_first(arguments: Arguments, operate: Operate, request: Json, correction: Json | None) -> None:
+    if request["type"] == "erasure":
+        say(_preview(operate, request, arguments.identifier or []))
+        confirm(arguments, "Erase this for good?")
+    elif request["type"] == "rectification" and correction:
+        preview = operate("POST /v1/rectifications", subject=request["subject"], dry_run=True, **correction)
+        say(rectification_text(preview))
+        confirm(arguments, "Correct these?")
+
+
+def _preview(operate: Operate, request: Json, more: list[str]) -> str:
+    fields = {"subject": request["subject"], "identifiers": [*request["identifiers"], *more]}
+    return preview_text(operate("POST /v1/erasures", dry_run=True, **fields))
+
+
+def _fulfil(operate: Operate, request_id: str, **fields: object) -> Json:
+    answer: Json = operate("POST /v1/requests/{id}/fulfil", id=request_id, wait=PROGRESS_SECONDS, **fields)
+    if answer["result"]["status"] == "running":
+        receipt = follow(operate, answer["result"])
+        return {"request": operate("GET /v1/requests/{id}", id=request_id), "result": receipt}
+    return answer
+
+
+def _fulfil_all(arguments: Arguments, operate: Operate, requests: list[Json]) -> list[Json]:
+    """Erasures go last, so that someone who also asked for access gets their export."""
+    due = {one["id"]: one for one in requests if one["status"] == "open" and one["type"] != "rectification"}
+    if not arguments.yes and (erasures := [one for one in due.values() if one["type"] == "erasure"]):
+        for request in erasures:
+            say(f"{_who(request)}: {_preview(operate, request, [])}")
+        confirm(arguments, f"Erase these {len(erasures)} for good?")
+    answers = []
+    for request in sorted(due.values(), key=lambda one: _TYPES.index(one["type"])):
+        if operate("GET /v1/requests/{id}", id=request["id"])["status"] == "open":  # an erasure closes its like
+            answers.append(_fulfil(operate, request["id"]))
+    return answers
+
+
+def _with_lines(message: str, lines: list[int]) -> str:
+    return re.sub(r"requests\[(\d+)\]", lambda match: f"line {lines[int(match[1])]}", message)
+
+
+def _who(request: Json) -> str | None:
+    return request["subject"] or "; ".join(request["identifiers"]) or None
+
+
+def _table(requests: list[Json]) -> str:
+    def status(request: Json) -> str:
+        erasure = [f"erasure {request['erasure']['status']}"] if request["erasure"] else []
+        return ", ".join([request["status"], *erasure, *["LATE"] * request["late"]])
+
+    return table_of([one | {"who": _who(one), "status": status(one)} for one in requests], _COLUMNS)

@@ -1,0 +1,285 @@
+"""The request register: what people have asked for, by when it is due, and what came of it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import date, timedelta
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, StringConstraints, model_validator
+from sqlalchemy import func, select
+
+from memwarden.database import Stale, Transaction
+from memwarden.errors import Conflict, Invalid, NotFound
+from memwarden.gateway.compliance import erasure_state, register
+from memwarden.gateway.compliance.erasure_state import refuse_while_erasing
+from memwarden.gateway.compliance.impersonal import impersonal
+from memwarden.gateway.compliance.receipts import status_of
+from memwarden.gateway.compliance.register import CASE_NUMBER, PERSON, REQUESTS, Case
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.fields import Fields, Id, Identifiers, Name, Reason, Request
+from memwarden.gateway.core.registry import action
+from memwarden.model import Json, from_micros, new_id, rfc3339
+from memwarden.stores import notes
+
+MOST_MONTHS = 3
+_COUNT = select(func.count()).select_from(REQUESTS)
+
+
+def _date(text: str) -> str:
+    try:
+        if re.fullmatch(r"20[0-9]{2}-[0-9]{2}-[0-9]{2}", text):
+            return date.fromisoformat(text).isoformat()
+    except ValueError:
+        pass
+    raise ValueError("must be a date, such as 2026-03-25")
+
+
+class Received(Fields):
+    type: Literal["erasure", "access", "rectification", "restriction"]
+    subject: Name | None = None
+    identifiers: Identifiers = Field(default_factory=list)
+    received: Annotated[str, AfterValidator(_date)] | None = None
+    """The date on which it came, such as 2026-03-25. Default: today, in UTC."""
+    reference: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)] | None = None
+    """Your own case number. One like DSR-17 outlives the erasure; any other text goes with the person."""
+
+    @model_validator(mode="after")
+    def _names_someone(self) -> Self:
+        if self.subject is None and self.type in ("rectification", "restriction"):
+            raise ValueError(f"A request for {self.type} needs a `subject`")
+        if self.subject is None and not self.identifiers:
+            raise ValueError("Give `subject`, `identifiers`, or both")
+        return self
+
+
+class NewRequest(Received, Request):
+    pass
+
+
+class NewRequests(Request):
+    requests: list[Received] = Field(min_length=1, max_length=10_000)
+
+
+class Listing(Request):
+    all: bool = False
+    """Also those that are closed."""
+    due_within_days: int | None = Field(None, ge=-1, le=3660)
+    """Only open ones that are late, or due within this many days. 0 is today, and -1 gives the late ones alone."""
+
+
+class OneRequest(Request):
+    id: Id
+
+
+class Refusal(OneRequest):
+    reason: Reason
+
+
+class Extension(Refusal):
+    months: int = Field(2, ge=1, le=2)
+
+
+@action("POST /v1/requests", status=201, slow=True)
+def add_request(access: Access, request: NewRequest) -> Json:
+    """Register a person's request. It is due in one calendar month. One that is there already is not added again."""
+    return _add(access, [request])[0]
+
+
+@action("POST /v1/requests/batch", status=201, slow=True)
+def add_requests(access: Access, request: NewRequests) -> Json:
+    """Register many requests: all of them, or none. Each answer says whether it was `added`."""
+    return {"requests": _add(access, request.requests)}
+
+
+@action("GET /v1/requests")
+def list_requests(access: Access, request: Listing) -> Json:
+    """The open requests, earliest deadline first."""
+    access.require("erase")
+    cases = register.find(access.parts.database, *([] if request.all else [REQUESTS.c.status == "open"]))
+    if request.due_within_days is not None:
+        last = _today(access) + timedelta(request.due_within_days)
+        cases = [case for case in cases if case.status == "open" and case.deadline <= last]
+    cases.sort(key=lambda case: (case.status != "open", case.deadline))
+    contents = _contents(access, cases)
+    access.trail.result_count = len(cases)
+    return {"requests": [shown(access, case, contents[case.id]) for case in cases]}
+
+
+@action("GET /v1/requests/{id}")
+def get_request(access: Access, request: OneRequest) -> Json:
+    """One request."""
+    access.require("erase")
+    return shown(access, *load(access, request.id))
+
+
+@action("POST /v1/requests/{id}/extend")
+def extend_request(access: Access, request: Extension) -> Json:
+    """Extend the deadline, by two months at most in all, before it has passed. Tell the person the reason."""
+    access.require("erase")
+    case, content = load_open(access, request.id)
+    if _today(access) > case.deadline:
+        raise Conflict("The deadline has passed, so it can no longer be extended.")
+    if case.months + request.months > MOST_MONTHS:
+        raise Conflict(f"A request may take {MOST_MONTHS} months at most, and this one already has {case.months}.")
+    return _with_reason(access, replace(case, months=case.months + request.months), content, "extended", request.reason)
+
+
+@action("POST /v1/requests/{id}/refuse")
+def refuse_request(access: Access, request: Refusal) -> Json:
+    """Close a request without doing it. Tell the person the reason, and that they may complain."""
+    access.require("erase")
+    case, content = load_open(access, request.id)
+    if case.erasure is not None and shown(access, case, content)["erasure"]["status"] != "not_found":
+        raise Conflict("This request's erasure has begun, and cannot be called off.")
+    return _with_reason(access, closed(access, case, "refused"), content, "refused", request.reason)
+
+
+def load(access: Access, request_id: str) -> tuple[Case, Json]:
+    if not (cases := register.find(access.parts.database, REQUESTS.c.id == request_id)):
+        raise NotFound("There is no request with that id.")
+    content = _contents(access, cases)[request_id]
+    access.trail.secrets += content.get("identifiers", [])
+    access.people.find_all([content["subject"]] if content.get("subject") else [])
+    access.trail.facts = {"request": request_id}
+    return cases[0], content
+
+
+def load_open(access: Access, request_id: str) -> tuple[Case, Json]:
+    case, content = load(access, request_id)
+    if case.status != "open":
+        raise Conflict(f"This request is closed: its status is {case.status}.")
+    if "identifiers" not in content:
+        raise Conflict("The person is being erased, which will close this request.")
+    return case, content
+
+
+def closed(access: Access, case: Case, status: str) -> Case:
+    return replace(case, status=status, closed_at=access.now, entry=access.trail.id)
+
+
+def stage_change(access: Access, case: Case) -> None:
+    """Stage a changed row. If another change gets there first, the access starts again."""
+
+    def change(tx: Transaction) -> None:
+        register.lock(tx)
+        if register.find(tx, REQUESTS.c.id == case.id)[0].revision != case.revision:
+            raise Stale
+        replace(case, revision=case.revision + 1).save(tx)
+
+    access.stage(change)
+
+
+def shown(access: Access, case: Case, content: Json) -> Json:
+    days_left = (case.deadline - _today(access)).days if case.status == "open" else None
+    ended = _today(access) if case.closed_at is None else from_micros(case.closed_at).date()
+    erasure = erasure_state.load(access.parts.database, case.erasure) if case.erasure else None
+    return {
+        "id": case.id,
+        "type": case.type,
+        "status": case.status,
+        "subject": content.get("subject"),
+        "identifiers": content.get("identifiers", []),
+        "reference": content.get("reference"),
+        "received": case.received,
+        "registered_by": case.registered_by,
+        "deadline": case.deadline.isoformat(),
+        "extended_months": case.months - 1,
+        "days_left": days_left,
+        "late": ended > case.deadline,
+        "reasons": content.get("reason", []),
+        "closed_at": None if case.closed_at is None else rfc3339(case.closed_at),
+        "erasure": erasure and {"id": erasure.id, "status": status_of(access.parts, erasure)},
+        "audit_entry": case.entry,
+    }
+
+
+def _today(access: Access) -> date:
+    return from_micros(access.now).date()
+
+
+def _contents(access: Access, cases: list[Case]) -> dict[str, Json]:
+    found = access.parts.library.notes(key for case in cases for key in (case.id, case.case_number_id))
+    return {case.id: found.get(case.case_number_id, {}) | found.get(case.id, {}) for case in cases}
+
+
+def _with_reason(access: Access, case: Case, content: Json, what: str, reason: str) -> Json:
+    [before] = notes.get(access.parts.database, [case.id]) or [None]
+    if before is None or content != _contents(access, [case])[case.id]:
+        raise Stale
+    content = content | {"reason": [*content.get("reason", []), {"for": what, "reason": reason}]}
+    subjects = access.people.with_handles(before.handles)
+    note = access.parts.library.seal_note(content, case.id, PERSON, subjects, before.revision + 1)
+
+    def reseal(tx: Transaction) -> list[str]:
+        if notes.remove(tx, [case.id]) != [before.key_id]:
+            raise Stale
+        notes.put(tx, note)
+        return [before.key_id]
+
+    stage_change(access, case)
+    access.stage_lasting(None, reseal)
+    return shown(access, case, content)
+
+
+def _add(access: Access, received: Sequence[Received]) -> list[Json]:
+    """Once a person is erased, their request is known again only by its type, date and case number."""
+    access.trail.secrets = [identifier for one in received for identifier in one.identifiers]
+    access.people.find_all({one.subject for one in received if one.subject})
+    access.require("erase")
+    cases, today = register.find(access.parts.database), _today(access)
+    contents, alike = _contents(access, cases), defaultdict[tuple[object, ...], list[Case]](list)
+    for case in cases:
+        alike[_identity(case.type, contents[case.id])].append(case)
+    answers, count = [], len(cases)
+    access.stage(lambda tx: _unchanged(tx, count))
+    for at, one in enumerate(received):
+        if one.received is not None and one.received > (today + timedelta(1)).isoformat():  # a day for time zones
+            raise Invalid(f"{f'requests[{at}]: ' if len(received) > 1 else ''}`received` lies in the future.")
+        content = {"subject": one.subject, "identifiers": one.identifiers, "reference": one.reference}
+        earlier = alike[_identity(one.type, content)]
+        erased = alike[_identity(one.type, {"reference": one.reference})] if one.reference else []
+        same = next((case for case in (*earlier, *erased) if _repeats(one, case, today)), None)
+        if same is None:
+            earlier.append(_stage_new(access, one, content))
+            contents[earlier[-1].id] = content
+        case = same or earlier[-1]
+        answers.append(shown(access, case, contents[case.id]) | {"added": same is None})
+    access.trail.result_count = sum(answer["added"] for answer in answers)
+    return answers
+
+
+def _identity(request_type: str, content: Json) -> tuple[object, ...]:
+    return request_type, content.get("subject"), frozenset(content.get("identifiers", ())), content.get("reference")
+
+
+def _repeats(one: Received, case: Case, today: date) -> bool:
+    if one.received is not None:
+        return one.received == case.received
+    return one.reference is not None or case.status == "open" or case.received == today.isoformat()
+
+
+def _unchanged(tx: Transaction, count: int) -> None:
+    register.lock(tx)
+    if tx.scalar(_COUNT) != count:
+        raise Stale
+
+
+def _stage_new(access: Access, one: Received, content: Json) -> Case:
+    library, named = access.parts.library, [one.subject] if one.subject else []
+    refuse_while_erasing(access, named)
+    subjects = list(access.people.find_all(named).values())
+    day, handle = one.received or _today(access).isoformat(), subjects[0].handle if subjects else None
+    case = Case(new_id(), one.type, day, access.caller.principal.name, handle)
+    sealed = [library.seal_note(content, case.id, PERSON, subjects)]
+    if one.reference and impersonal(access, one.reference, one.subject, one.identifiers) == one.reference:
+        sealed.append(library.seal_note({"reference": one.reference}, case.case_number_id, CASE_NUMBER))
+
+    def add(tx: Transaction) -> None:
+        case.save(tx)
+        for note in sealed:
+            notes.put(tx, note)
+
+    access.stage(add)
+    return case
