@@ -36,6 +36,11 @@ _HOLDING = (
     .group_by(BLIND_INDEX.c.key_id)
     .having(func.count() >= bindparam("terms"))
 )
+_PLACE = func.row_number().over(partition_by=BLIND_INDEX.c.digest, order_by=BLIND_INDEX.c.key_id.desc())
+_PLACES = select(BLIND_INDEX, _PLACE.label("place")).where(among(BLIND_INDEX.c.digest, "digests")).subquery()
+_HOLDING_EACH = (
+    select(_PLACES.c.digest, _PLACES.c.key_id).where(_PLACES.c.place <= bindparam("most")).order_by(_PLACES.c.place)
+)
 
 
 class Value(NamedTuple):
@@ -111,8 +116,17 @@ class RecordKeys:
 
     def holding(self, terms: Collection[str]) -> list[str]:
         """The ids of the keys whose token maps have all of these term fingerprints."""
-        digests = [epoch.blind(bytes.fromhex(term)) for epoch in self._epochs.refresh() for term in terms]
-        return self._epochs.database.column(_HOLDING, digests=digests, terms=len(set(terms)))
+        return self._epochs.database.column(_HOLDING, digests=self._digests(terms), terms=len(set(terms)))
+
+    def holding_each(self, terms: Collection[str], most: int) -> list[list[str]]:
+        """For each term fingerprint that any token map has, the ids of the newest keys that have it."""
+        found: dict[str, list[str]] = {}
+        for digest, key_id in self._epochs.database.all(_HOLDING_EACH, digests=self._digests(terms), most=most):
+            found.setdefault(digest, []).append(key_id)
+        return list(found.values())
+
+    def _digests(self, terms: Collection[str]) -> list[str]:
+        return [epoch.blind(bytes.fromhex(term)) for epoch in self._epochs.refresh() for term in terms]
 
     def with_values(self, after: str, limit: int) -> list[str]:
         """The ids of the keys that have a token map, in order."""

@@ -67,9 +67,8 @@ class TransitCustody:
         if match := _TICKET.fullmatch(ticket):
             version = int(match[1])
             with self._engine("destroy the older versions of the transit key") as engine:
-                engine.update_key_configuration(
-                    **self._key, min_decryption_version=version, min_encryption_version=version
-                )
+                for bound in ("min_encryption_version", "min_decryption_version"):  # hvac refuses both in one call
+                    engine.update_key_configuration(**self._key, **{bound: version})
                 engine.trim_key(**self._key, min_version=version)
                 if engine.read_key(**self._key)["data"]["min_available_version"] < version:
                     raise Unavailable("The transit engine still has the older versions of the key. Run this again.")

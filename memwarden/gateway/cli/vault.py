@@ -22,7 +22,7 @@ def register(commands: Commands) -> None:
     parser = commands.add("move", move, asks=True)
     parser.add_argument("--database-url", required=True, metavar="URL", help="an empty database for memories and audit")
     parser.add_argument("--vault-url", required=True, metavar="URL", help="an empty database for the vault")
-    parser.add_argument("--ledger-url", metavar="URL", help="an empty database for the ledger, which replicas need")
+    parser.add_argument("--ledger-url", metavar="URL", help="an empty database for the ledger (default: the vault's)")
 
 
 def status(arguments: Arguments) -> None:
@@ -63,7 +63,7 @@ def backup(arguments: Arguments) -> None:
     with open_pipeline(arguments) as pipeline:
         manifest = back_up(pipeline.parts, destination)
         keys = "the transit engine" if pipeline.settings.transit_url else folder_of(arguments) / "keys"
-        ledger = "its own database" if pipeline.settings.ledger_url else folder_of(arguments) / "keys" / "ledger.db"
+        ledger = pipeline.parts.ledger.database.path or "PostgreSQL"
     report(arguments, manifest, lambda _: f"Backed up to {destination}, under root epoch {manifest['oldest_epoch']}.")
     say(
         f"A restore also needs the root key and signing key (in {keys}) and the newest ledger (in {ledger}). "

@@ -46,7 +46,7 @@ def digest_of(path: Path) -> str:
 
 def unpack(backup: Path, manifest: Manifest, folder: Path) -> None:
     """Copy the backup's files, and check the copies: those are what will be used."""
-    folder.mkdir(mode=0o700)
+    folder.mkdir(mode=0o700, parents=True)
     for name in FILES:
         if not (backup / name).is_file():
             raise _damaged(name)

@@ -16,7 +16,7 @@ from memwarden.audit import AuditLog
 from memwarden.database import Database
 from memwarden.errors import Conflict, Invalid
 from memwarden.gateway.admin.backup.copying import copy_tables, has_rows, snapshot
-from memwarden.gateway.admin.backup.storage import Storage, audited, is_absent
+from memwarden.gateway.admin.backup.storage import Storage, audited, is_absent, pointed_at
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import actions
 from memwarden.gateway.settings import Settings
@@ -27,12 +27,13 @@ def move(folder: Path, settings: Settings, urls: dict[str, str], confirm: Callab
     """`urls` has the settings `database_url`, `vault_url` and perhaps `ledger_url`, as they will be."""
     actions()  # their modules declare the tables
     # The variables may already name the targets. What is moved is always the folder's own files.
-    embedded = settings.model_copy(update=dict.fromkeys(urls))
+    embedded = pointed_at(settings, dict.fromkeys(urls))
     moved = settings.model_copy(update={name: SecretStr(url) for name, url in urls.items()})
     with closing(Storage(folder, embedded)) as source, closing(Storage(folder, moved)) as target:
         pairs = [(source.vault, target.vault), (source.memory, target.memory)]
-        pairs += [(source.ledger.database, target.ledger.database)] if "ledger_url" in urls else []
-        attempt = _check(source, pairs)  # 1
+        if "ledger_url" in urls or settings.ledger_url is None:  # else it has a home of its own, and stays there
+            pairs.append((source.ledger.database, target.ledger.database))
+        attempt = _check(source, target, pairs)  # 1
         confirm()
         with closing(Parts(folder, embedded, system_clock, create=False)) as parts:
             parts.outbox.flush()
@@ -47,9 +48,8 @@ def move(folder: Path, settings: Settings, urls: dict[str, str], confirm: Callab
                         rows += sum(copy_tables(connection, new).values())
                 verified = AuditLog(target.memory, signer).verify(checkpoint)  # 3
                 done = {"moved": " ".join(sorted(urls)), "moving": None}  # 4
-                if "ledger_url" in urls:
-                    target.ledger.set_flags(unfinished=None, **done)
-                source.ledger.set_flags(unfinished=None, **done)
+                for ledger in (target.ledger, source.ledger):
+                    ledger.set_flags(unfinished=None, **done)
             except BaseException:
                 source.ledger.set_flags(unfinished=None)
                 raise
@@ -58,17 +58,17 @@ def move(folder: Path, settings: Settings, urls: dict[str, str], confirm: Callab
         "entries": verified.entries,
         "origin": checkpoint.split("\n")[0],
         "variables": [f"MEMWARDEN_{name.upper()}" for name in urls],
-        "left_behind": [str(old.path) for old, _ in pairs[:2]],
+        "left_behind": [str(source.memory.path), str(source.vault.path)],
     }
 
 
-def _check(source: Storage, pairs: list[tuple[Database, Database]]) -> str:
+def _check(source: Storage, target: Storage, pairs: list[tuple[Database, Database]]) -> str:
     """Returns a name for this set of targets, with no password in it."""
     if any(new.path is not None for _, new in pairs):
         raise Invalid("The URLs to move to must start with postgresql://.")
     places = [f"{new.engine.url.host}:{new.engine.url.port}/{new.engine.url.database}" for _, new in pairs]
-    if len(set(places)) < len(places):
-        raise Invalid("Give each URL a database of its own: the vault and the ledger are kept apart from the memories.")
+    if places.count(places[1]) > 1:
+        raise Invalid("Give the memories a database of their own: the vault and the ledger are kept apart from them.")
     if any(is_absent(old) for old, _ in pairs) or is_absent(source.ledger.database):
         raise Conflict("The data folder has no embedded installation to move. Check --data.")
     source.check_unused()
@@ -76,7 +76,7 @@ def _check(source: Storage, pairs: list[tuple[Database, Database]]) -> str:
     if "moved" in flags:
         raise Conflict("This installation has moved already. Its old files are out of date.")
     for _, new in pairs:
-        new.migrate()
+        target.prepare(new)
         if flags.get("moving") != attempt and has_rows(new):
             raise Conflict(f"The {new.name} database to move to is not empty. Name a new one.")
     if flags.get("unfinished") == "move":  # it was killed, and had not touched the old files

@@ -9,7 +9,7 @@ from functools import partial
 
 from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.admin.backup.manifest import Manifest
-from memwarden.gateway.compliance import erasure_state, holds, mentions
+from memwarden.gateway.compliance import erasure_state, holds, mentions, register, restrictions
 from memwarden.gateway.compliance.erasure import fence
 from memwarden.gateway.compliance.erasure_state import ERASURES, Erasure
 from memwarden.gateway.compliance.erasure_steps import STEPS
@@ -106,6 +106,16 @@ def _hold(access: Access, event: Json) -> None:
 @replays("lift")
 def _lift(access: Access, event: Json) -> None:
     access.stage_lasting(None, lambda tx: holds.lift(tx, event["id"]))
+
+
+@replays("restriction")
+def _restriction(access: Access, event: Json) -> None:
+    access.stage(lambda tx: restrictions.replay(tx, event))
+
+
+@replays("requests_cleared")
+def _clear_requests(access: Access, event: Json) -> None:
+    access.stage_lasting(None, lambda tx: register.clear(tx, event))
 
 
 @replays("revoke")

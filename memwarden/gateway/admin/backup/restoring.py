@@ -14,7 +14,6 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from pydantic import SecretStr
 from sqlalchemy import URL, select
 
 from memwarden.database import Database
@@ -22,7 +21,7 @@ from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.admin.backup.copying import copy_tables, snapshot
 from memwarden.gateway.admin.backup.manifest import Manifest, read_manifest, unpack
 from memwarden.gateway.admin.backup.replay import UNSAFE, check_replayable, replay
-from memwarden.gateway.admin.backup.storage import Storage, audited, is_absent
+from memwarden.gateway.admin.backup.storage import Storage, audited, is_absent, pointed_at
 from memwarden.gateway.compliance.erasure_state import ERASURES
 from memwarden.gateway.core.custody import check_not_moved
 from memwarden.gateway.core.outbox import waiting_events
@@ -52,13 +51,11 @@ def restore(
         ledger = storage.ledger
         storage.check_unused()  # 1
         if not is_absent(ledger.database):
-            ledger.database.migrate()
+            storage.prepare(ledger.database)
             check_not_moved(ledger, settings)
         check_replayable(None if is_absent(ledger.database) else ledger, manifest, unsafe=unsafe_revive_erased_data)
         confirm(manifest.model_dump())
-        for path in (folder, *([] if settings.ledger_url else [folder / "keys"])):
-            path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        ledger.database.migrate()
+        storage.prepare(ledger.database)
         bar = ledger.flags().get("unfinished")
         with storage.barred("restore"):  # 2
             scratch = folder / SCRATCH
@@ -77,8 +74,8 @@ def restore(
                         )
                 bar = "restore"  # from here on, a failure leaves the bar in place
                 with closing(Storage(folder, scratch_settings)) as restored:  # 4
-                    _replace(storage.vault, restored.vault)
-                    _replace(storage.memory, restored.memory)
+                    _replace(storage, storage.vault, restored.vault)
+                    _replace(storage, storage.memory, restored.memory)
                 ledger.append({new_id(): {"type": "restored", "backup": manifest.id}})
                 ledger.set_flags(installation=manifest.installation)
                 bar = None
@@ -116,18 +113,15 @@ def _bring_up_to_date(parts: Parts, ledger: Ledger, manifest: Manifest) -> Json:
 
 def _scratch_settings(settings: Settings, scratch: Path) -> Settings:
     files = {"database_url": "memory.db", "vault_url": "vault.db", "ledger_url": "ledger.db"}
-    urls = {
-        name: SecretStr(URL.create("sqlite", database=str(scratch / file)).render_as_string())
-        for name, file in files.items()
-    }
-    return settings.model_copy(update=urls)
+    urls = {name: URL.create("sqlite", database=str(scratch / file)) for name, file in files.items()}
+    return pointed_at(settings, {name: url.render_as_string() for name, url in urls.items()})
 
 
-def _replace(target: Database, source: Database) -> None:
+def _replace(storage: Storage, target: Database, source: Database) -> None:
     target.close()
     if target.path is not None:
         for suffix in ("-wal", "-shm", "-journal", ""):
             Path(f"{target.path}{suffix}").unlink(missing_ok=True)
-    target.migrate()
+    storage.prepare(target)
     with snapshot(source) as connection:
         copy_tables(connection, target)

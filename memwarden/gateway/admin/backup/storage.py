@@ -2,18 +2,19 @@
 
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from pydantic import SecretStr
-from sqlalchemy import MetaData, text
+from sqlalchemy import text
 
 from memwarden.database import LEDGER, MEMORY, VAULT, Database
 from memwarden.errors import Conflict
 from memwarden.gateway.core.access import Access, perform
 from memwarden.gateway.core.caller import OPERATOR
 from memwarden.gateway.core.parts import Parts
+from memwarden.gateway.core.storage import location, open_database
 from memwarden.gateway.settings import Settings
 from memwarden.keyvault import Ledger
 from memwarden.model import Json
@@ -29,12 +30,15 @@ class Storage:
     """Nothing is connected to, or created, until it is used."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
-        def database(url: SecretStr | None, file: str, schema: MetaData) -> Database:
-            return Database(url.get_secret_value() if url else folder / file, schema)
+        self._folder, self._settings = folder, settings
+        self.memory, self.vault, ledger = (
+            Database(location(settings, folder, schema, owner=True), schema) for schema in (MEMORY, VAULT, LEDGER)
+        )
+        self.ledger = Ledger(ledger)
 
-        self.memory = database(settings.database_url, "memory.db", MEMORY)
-        self.vault = database(settings.vault_url, "vault.db", VAULT)
-        self.ledger = Ledger(database(settings.ledger_url, "keys/ledger.db", LEDGER))
+    def prepare(self, database: Database) -> None:
+        """Make one of the three, or bring its tables and privileges up to date, as a start would."""
+        open_database(self._settings, self._folder, database.schema).close()
 
     def close(self) -> None:
         for database in (self.memory, self.vault, self.ledger.database):
@@ -65,6 +69,12 @@ class Storage:
             if not mine:
                 raise Conflict("Another restore or move is running. Wait for it to end.")
             yield
+
+
+def pointed_at(settings: Settings, urls: Mapping[str, str | None]) -> Settings:
+    """Settings for a gateway that works on other databases for a moment. It must leave the vector index alone."""
+    unset = dict.fromkeys(("database_owner_url", "ledger_owner_url", "vector_index", "pgvector_url", "qdrant_url"))
+    return settings.model_copy(update=unset | {name: SecretStr(url) if url else None for name, url in urls.items()})
 
 
 def is_absent(database: Database) -> bool:

@@ -71,6 +71,8 @@ def _write(parts: Parts, backup_id: str, draft: Path) -> Manifest:
         oldest_epoch = trim_backup(vault)
         if not (memory.scrub_files() and vault.scrub_files()):
             raise Unavailable("Another program has opened the unfinished backup. Run the backup again.")
+    for lock in draft.glob(".*.lock"):
+        lock.unlink()
     manifest = Manifest(
         format=1,
         id=backup_id,
