@@ -93,7 +93,7 @@ def test_a_real_mem0_export():
 
 
 def test_own_output_loses_only_its_read_only_fields(read):
-    write = {**MEMORIES[0], "derived_from": ["m0"], "role": "tool", "pinned": False, "fact": {"entity": "tea"}}
+    write = {**MEMORIES[0], "derived_from": ["m0"], "role": "tool", "pinned": False, "steps": ["boil", "wait", "boil"]}
     shown = {"id": "m1", "version": 2, "created_at": "2026-05-01T00:00:00Z", "owner": "bot", "versions": [{}]}
     content = json.dumps({"memories": [write | shown | {"team": None, "score": 0.3}]})
     assert read(content)[0].fields == write

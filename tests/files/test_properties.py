@@ -11,7 +11,7 @@ from memwarden.gateway.files import read_memories, read_requests
 SECRET = "Veldtmoor"
 NAMES = [
     *("text", "memory", "subjects", "subject", "id", "kind", "role", "occurred_at", "expiration_date", "importance"),
-    *("metadata", "metadata.x", "agent_id", "tags", "pinned", "fact.evidence_count", "event", "event.outcome"),
+    *("metadata", "metadata.x", "agent_id", "tags", "pinned", "evidence_count", "parameters", "outcome"),
 ]
 FRAGMENTS = [
     *"\"',;|\t\n\r\\{}[]: -+/.%=é\0\ufeffTZ²٣",

@@ -10,10 +10,12 @@ from memwarden.gateway.files.options import ReadOptions, Row
 from memwarden.gateway.files.rows import put, read_rows
 from memwarden.model import Json
 
-_OBJECTS = ("metadata", "authority", "event", "fact", "procedure")
+_OBJECTS = ("metadata", "authority", "parameters")
 _MEM0_METADATA = ("agent_id", "actor_id", "app_id", "attributed_to", "categories")
 _READ_ONLY = ("version", "updated_at", "owner", "age_days", "score", "state", "origin", "versions", "review")
+_COMPUTED = ("position", "success_rate", "conflicts_with", "counters", "valid_from", "hop", "trace")
 _MEM0_COMPUTED = ("hash", "text_lemmatized", "structured_attributes")
+_SAYS_SOMETHING = ("text", "memory", "entity", "name", "tool")  # a text can be composed from the last three
 _SAME_FIELD = {"memory": "text", "subject": "subjects", "run_id": "session", "expiration_date": "expires_at"}
 
 
@@ -38,7 +40,7 @@ def _finish(fields: Json) -> Json:
             raise Invalid(f"{name} and {other} differ; remove one, or use --ignore-columns")
     if "created_at" in fields:
         fields.setdefault("occurred_at", fields.pop("created_at"))
-    if "text" not in fields:
+    if fields.keys().isdisjoint(_SAYS_SOMETHING):
         raise Invalid("text is missing or empty")
     if "subjects" not in fields:
         raise Invalid("subjects is missing or empty; give the id of the person it is about, or [] for nobody")
@@ -47,25 +49,26 @@ def _finish(fields: Json) -> Json:
 
 _LAYOUT = Layout(
     fields={
-        **dict.fromkeys(("text", "memory", "purpose"), values.text),
+        **dict.fromkeys(("text", "memory", "purpose", "relation", "name", "tool", "error"), values.text),
         "id": values.row_id,
         "subjects": values.people,
         "subject": values.person,
-        **dict.fromkeys(("kind", "scope", "classification", "source", "role", "event.type"), values.choice),
-        **dict.fromkeys(("team", "session", "task", "run_id"), values.label),
+        **dict.fromkeys(("kind", "scope", "classification", "source", "role", "event_type", "layer"), values.choice),
+        **dict.fromkeys(("team", "session", "task", "run_id", "key", "entity", "value"), values.label),
         **dict.fromkeys(("agent_id", "actor_id", "app_id", "attributed_to"), values.label),
         **dict.fromkeys(("occurred_at", "expires_at", "created_at"), times.moment),
         "expiration_date": times.end_of_day,
-        **dict.fromkeys(("importance", "event.outcome", "fact.confidence"), values.number),
-        **dict.fromkeys(("tags", "derived_from", "categories", "event.participants"), values.words),
+        **dict.fromkeys(("importance", "outcome", "confidence"), values.number),
+        **dict.fromkeys(("tags", "derived_from", "categories", "participants"), values.words),
+        **dict.fromkeys(("preconditions", "steps", "postconditions"), values.phrases),
         **dict.fromkeys(_OBJECTS, values.structure),
-        "fact.evidence_count": values.count,
-        "pinned": values.flag,
+        **dict.fromkeys(("evidence_count", "runs", "successes", "token_count"), values.count),
+        **dict.fromkeys(("pinned", "many_valued", "keep_as_episode"), values.flag),
     },
     aliases={"user_id": "subject", "subject_id": "subject", "session_id": "session", "task_id": "task"},
-    required=(("text", "memory"), ("subjects", "subject")),
+    required=(_SAYS_SOMETHING, ("subjects", "subject")),
     wrappers=frozenset({"results", "memories"}),
     finish=_finish,
-    skipped=frozenset(_READ_ONLY + _MEM0_COMPUTED),
+    skipped=frozenset(_READ_ONLY + _COMPUTED + _MEM0_COMPUTED),
     objects=frozenset(_OBJECTS),
 )

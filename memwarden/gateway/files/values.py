@@ -117,6 +117,11 @@ def words(value: Any, options: ReadOptions) -> list[str] | None:
     return None if is_null(value) else _list(value, options, splits=";\n|,", doubts="") or None
 
 
+def phrases(value: Any, options: ReadOptions) -> list[str] | None:
+    """Sentences, which may hold commas."""
+    return None if is_null(value) else _list(value, options, splits=";\n|", doubts="") or None
+
+
 def _list(value: Any, options: ReadOptions, splits: str, doubts: str) -> list[str]:
     if isinstance(value, str) and (cell := value.strip()).startswith("["):
         value = parse(cell.replace("'", '"') if _SINGLE_QUOTED_LIST.fullmatch(cell) else cell)
