@@ -11,6 +11,7 @@ from memwarden.database import MEMORY, Database, Transaction, upsert
 from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.core.access import Access
 from memwarden.model import Json
+from memwarden.stores import notes
 
 FORMAT = 1
 IDENTIFIERS, CANARY = "erasure identifiers", "erasure canary"
@@ -87,6 +88,11 @@ class Erasure:
     def save(self, tx: Transaction) -> None:
         tx.run(_SAVE, id=self.id, subject=self.subject, status=self.status, state=orjson.dumps(self.as_json()).decode())
 
+    def end(self, tx: Transaction) -> list[str]:
+        """Save the last state. Returns the job's keys, to be destroyed, unless it still waits for a hold."""
+        self.save(tx)
+        return [] if self.status == "held" else notes.remove(tx, [self.id, self.canary_id])
+
 
 def find(reader: Database | Transaction, *conditions: Any, limit: int | None = None) -> list[Erasure]:
     """Newest first."""
@@ -99,7 +105,7 @@ def load(reader: Database | Transaction, erasure_id: str) -> Erasure | None:
 
 
 def refuse_while_erasing(access: Access, subject_ids: Collection[str]) -> None:
-    """Call it before giving subjects a key. An id may come back as a new person, but only once its erasure has ended."""
+    """Call it before giving subjects a key. An id may come back as a new person, but only after its erasure."""
     new = set(subject_ids) - access.people.find_all(subject_ids).keys()
     if new and (running := access.parts.database.column(_RUNNING)):
         being_erased = {note.get("erasing") for note in access.parts.library.notes(running).values()}

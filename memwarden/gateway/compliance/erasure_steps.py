@@ -8,8 +8,8 @@
 6. sweep     Open every remaining record, and clear the mentions that the detector missed.
 7. notes     The same for audit details and other notes.
 8. catch_up  The same for what was written behind the sweep's back while it ran.
-9. verify    Try to read. Then record the result, clear the request register, and destroy the job's key.
-10. finish   Clear the database files, and sign the receipt. `erasure_worker` does this.
+9. verify    Try to read. Then record the result, and clear the request register.
+10. finish   Clear the database files, sign the receipt, and destroy the job's key. `erasure_worker` does this.
 
 A step does a bounded amount of work, and commits it together with the erasure's progress. So a crash resumes, and
 counts nothing twice. When a hold is lifted, `release` finishes what waited and the erasure ends again.
@@ -32,7 +32,7 @@ from memwarden.gateway.core.trail import DETAIL
 from memwarden.gateway.identity.keys import revoke_bound_to
 from memwarden.gateway.memories import sessions, shredding
 from memwarden.model import Json
-from memwarden.stores import notes, partitions, reading, writing
+from memwarden.stores import notes, outside, partitions, reading, writing
 from memwarden.stores.record import SealedRecord
 
 PAGE = 500
@@ -151,9 +151,7 @@ def sweep(access: Access, job: Erasure) -> None:
     if not page:
         job.step, job.cursor = "notes", ""
         return
-    person = matcher(identifiers, strict=True)
-    found = [one.record.id for one in access.parts.library.open(page, damaged) if mentions.cuts_in(one, person)]
-    found = list(dict.fromkeys(found))
+    found = mentions.search(access.parts.library, page, matcher(identifiers, strict=True), damaged)
     if len(found) > SCRUBS_AT_ONCE:
         page = [row for row in page if row.id <= found[SCRUBS_AT_ONCE - 1]]
     _clear(access, job, found[:SCRUBS_AT_ONCE], identifiers, "missed_mentions")
@@ -216,11 +214,9 @@ def verify(access: Access, job: Erasure) -> None:
         found = register.settle(access, job, order, found=found)
     job.step, job.outcome = "finish", "held" if held else "erased" if found else "not_found"
     job.completed_at, job.entry, job.receipt = access.now, access.trail.id, None
-    job.epoch = parts.vault.epochs.refresh()[-1].number
     access.trail.facts |= {"status": job.outcome, "counts": job.counts}
     if not held:
         _keep_grounds(access, order)
-        access.stage_lasting(None, lambda tx: notes.remove(tx, [job.id, job.canary_id]))
 
 
 STEPS: dict[str, Callable[[Access, Erasure], None]] = {
@@ -282,6 +278,7 @@ def _shred(access: Access, job: Erasure, ids: Collection[str], *, despite_holds:
         raise Stale
     for row in found.doomed.values():
         job.count(row.kind)
+    job.count("vector_index", outside.count_indexed(access.parts.database, list(found.doomed.values())))
     job.count("generalisations", len(found.weakened))
     for memory_id in found.held:
         _withhold(access, job, memory_id, {"then": "shred"})
@@ -307,7 +304,9 @@ def _clear(access: Access, job: Erasure, ids: Collection[str], identifiers: Sequ
     for memory_id in held:
         _withhold(access, job, memory_id, {"then": "scrub", "plan": plans[memory_id]})
     mentions.scrub(access, {memory_id: plan for memory_id, plan in plans.items() if memory_id not in held})
-    job.count(counted_as, len(plans) - len(held))
+    cleared = [heads[memory_id].record for memory_id in plans.keys() - held]
+    job.count(counted_as, len(cleared))
+    job.count("vector_index", outside.count_indexed(access.parts.database, cleared))
     return bool(plans)
 
 

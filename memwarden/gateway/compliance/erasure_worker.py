@@ -1,5 +1,6 @@
 """Drive erasures through their steps. One process at a time does so, and any other takes over if it dies."""
 
+import contextlib
 import logging
 import time
 from collections.abc import Callable, Collection
@@ -7,6 +8,8 @@ from functools import partial
 
 from memwarden.database import Stale
 from memwarden.errors import Conflict, MemwardenError, Unavailable, VerificationFailed
+from memwarden.gateway.admin.vector_index import delete_dead_points
+from memwarden.gateway.admin.working_bodies import tend_working_bodies
 from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import ERASURES, Erasure
 from memwarden.gateway.compliance.erasure_steps import STEPS
@@ -90,6 +93,9 @@ def _step(erasure_id: str, access: Access) -> None:
 def _finish(parts: Parts, erasure: Erasure) -> None:
     """All keys are destroyed. Clear them out of the files and this process, then sign, and tell the ledger."""
     parts.outbox.flush()
+    delete_dead_points(parts)  # raises until the index confirms, so the receipt stays `running`
+    with contextlib.suppress(Unavailable):  # Redis holds only ciphertext whose key is gone
+        tend_working_bodies(parts)
     parts.library.cache.drop_changed()
     erasure.files_cleared = parts.vault.clear_files()
     parts.database.scrub_files()

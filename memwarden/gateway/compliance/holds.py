@@ -67,7 +67,7 @@ def list_holds(access: Access, request: Request) -> Json:
     """The holds in force, oldest first."""
     access.require("hold")
     rows = access.parts.database.all(select(HOLDS).order_by(HOLDS.c.id))
-    holds = [dict(zip(HOLDS.c.keys(), row, strict=True)) for row in rows]
+    holds = [dict(zip(map(str, HOLDS.c.keys()), row, strict=True)) for row in rows]
     reasons = access.parts.library.notes(hold["id"] for hold in holds)
     ids = access.people.ids_of({hold["subject"] for hold in holds})
     access.trail.result_count = len(holds)

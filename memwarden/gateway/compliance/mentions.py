@@ -4,6 +4,7 @@ A mention that the detector caught and one that it missed are treated alike: the
 spelled out. What is found becomes cuts, which are positions only, so the ledger can repeat them after a restore.
 """
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
@@ -12,7 +13,7 @@ import orjson
 
 from memwarden.database import Stale, Transaction
 from memwarden.gateway.core.access import Access
-from memwarden.gateway.core.library import Opened
+from memwarden.gateway.core.library import Library, Opened
 from memwarden.gateway.core.people import matcher
 from memwarden.gateway.memories.marking import term_of
 from memwarden.gateway.memories.requests import FREE_TEXT
@@ -21,7 +22,7 @@ from memwarden.model import Json
 from memwarden.redaction import KnownValues, Span, lookup_terms, tokens
 from memwarden.stores import notes, reading, writing
 from memwarden.stores.notes import SealedNote
-from memwarden.stores.record import Record
+from memwarden.stores.record import Record, SealedRecord
 
 Cut = Sequence[int]  # which string of the record, and the start and end in its stored form
 Plan = dict[str, Json]  # for one memory, by version: {"revision": ..., "cuts": [...]}
@@ -29,6 +30,8 @@ Plan = dict[str, Json]  # for one memory, by version: {"revision": ..., "cuts": 
 _IDS = ("session", "task", "key")  # not redacted, but they may be an e-mail address
 _MEMORY_FIELDS = (*FREE_TEXT, *_IDS)
 NOTE_FIELDS = ("query", "justification", "reason", "reference", "subject", "identifiers")
+_OPEN_AT_ONCE = 64
+_JSON_ESCAPE = re.compile(r"\\(?:u....|.)")
 _DESTROYED = Value(tokens.ERASED, None, "", ())
 
 
@@ -47,10 +50,17 @@ def searched_strings(opened: Opened) -> list[str]:
 
 
 def cuts_in(opened: Opened, person: KnownValues) -> list[Cut]:
-    strings = searched_strings(opened)
-    if not person.might_hold(opened.spelled("\n".join(strings))):
+    if not person.might_hold(opened.spelled(_all_words(opened))):
         return []
+    strings = searched_strings(opened)
     return [(at, *cut) for at, marked in enumerate(strings) for cut in ranges(marked, opened.spelled, person.find)]
+
+
+def search(library: Library, rows: Sequence[SealedRecord], person: KnownValues, damaged: set[str]) -> list[str]:
+    """The memories among the rows that mention the person. Few are open at once, which spares the garbage collector."""
+    batches = (rows[start : start + _OPEN_AT_ONCE] for start in range(0, len(rows), _OPEN_AT_ONCE))
+    found = (one.record.id for batch in batches for one in library.open(batch, damaged) if cuts_in(one, person))
+    return sorted(set(found))
 
 
 def plans_for(access: Access, ids: Iterable[str], person: KnownValues) -> dict[str, Plan]:
@@ -106,6 +116,17 @@ def scrub_note(access: Access, row: SealedNote, content: Json, cuts: Sequence[Cu
         return [row.key_id]
 
     access.stage_lasting({"type": "scrub_note", "id": row.id, "revision": row.revision, "cuts": cuts}, change)
+
+
+def _all_words(opened: Opened) -> str:
+    """The searched strings, and perhaps more. The sweep spends its time here, so the JSON is not parsed.
+
+    Unless a string has a backslash of its own, each escape in the JSON stands for a quote or a control character.
+    """
+    body = opened.record.body.decode()
+    if "\\" not in body:
+        return body
+    return "\n".join(searched_strings(opened)) if "\\\\" in body else _JSON_ESCAPE.sub(" ", body)
 
 
 def _strings(content: Json, fields: Sequence[str]) -> list[str]:

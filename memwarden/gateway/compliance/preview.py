@@ -2,11 +2,10 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from memwarden.gateway.compliance import mentions
 from memwarden.gateway.core.access import Access
-from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.people import matcher
 from memwarden.gateway.memories import shredding
 from memwarden.keyvault import Subject, Value
@@ -49,20 +48,14 @@ def mentioning(access: Access, identifiers: Sequence[str], deadline: float = flo
     if not identifiers:
         return set(), True
     library, person = access.parts.library, matcher(identifiers, strict=True)
-    known = library.open(reading.versions(access.parts.database, mentions.indexed(access, identifiers)), set())
-    found = {opened.record.id for opened in known if mentions.cuts_in(opened, person)}
-    for page in _all_records(access):
-        found.update(opened.record.id for opened in page if mentions.cuts_in(opened, person))
+    known = reading.versions(access.parts.database, mentions.indexed(access, identifiers))
+    found, after = set(mentions.search(library, known, person, set())), ("", 0)
+    while page := reading.page(access.parts.database, after):
         if time.monotonic() > deadline:
             return found, False
-    return found, True
-
-
-def _all_records(access: Access) -> Iterator[list[Opened]]:
-    after = ("", 0)
-    while page := reading.page(access.parts.database, after):
-        yield access.parts.library.open(page, set())
+        found.update(mentions.search(library, page, person, set()))
         after = (page[-1].id, page[-1].version)
+    return found, True
 
 
 def _suggestions(access: Access, subject_id: str | None, ids: list[str], given: Sequence[str]) -> list[Json]:

@@ -56,17 +56,18 @@ def status_of(parts: Parts, erasure: Erasure) -> str:
 def seal_receipt(parts: Parts, erasure: Erasure) -> None:
     """End the erasure. Its receipt goes to the ledger too, so that it survives a restore."""
     erasure.status, erasure.step = erasure.outcome, "verify"
+    erasure.epoch = parts.vault.epochs.refresh()[-1].number
     erasure.receipt = _signed(parts, erasure, erasure.status)
 
     def end(tx: Transaction) -> None:
         tx.lock("memwarden holds")
         stored = erasure_state.load(tx, erasure.id)
         if stored is not None and stored.step == "finish":  # else a hold was lifted just now, and it runs again
-            erasure.save(tx)
-            parts.outbox.add(tx, {"type": "erasure_ended", "erasure": erasure.as_json()})
+            parts.outbox.add(tx, {"type": "erasure_ended", "erasure": erasure.as_json()}, erasure.end(tx))
 
     parts.database.write(end)
     parts.outbox.flush()
+    parts.outbox.clear_files()
 
 
 def _signed(parts: Parts, erasure: Erasure, status: str, proof: Json | None = None) -> Json:
@@ -86,6 +87,11 @@ def _signed(parts: Parts, erasure: Erasure, status: str, proof: Json | None = No
         "root_epoch": erasure.epoch,
         "log": proof or _proof(parts, erasure),
     }
+    if (points := erasure.counts.get("vector_index", 0)) or parts.library.large is not None:
+        receipt["stores"]["vector_index"] = {"count": points, "method": "deleted"}
+        receipt["not_done"].append(
+            "Vectors in the vector index are deleted, not shredded: its snapshots may hold them."
+        )
     if status == "running":
         receipt["progress"] = {"step": erasure.step, "swept": erasure.swept, "of": max(erasure.to_sweep, erasure.swept)}
     return receipt | {"signature": base64.b64encode(parts.signer.sign(rfc8785.dumps(receipt))).decode()}

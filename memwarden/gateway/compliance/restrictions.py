@@ -111,7 +111,7 @@ def _replay(access: Access, event: Json) -> None:
 
 def _in_force(access: Access, *conditions: Any) -> list[Json]:
     rows = access.parts.database.all(_IN_FORCE.where(*conditions))
-    return [dict(zip(_R.keys(), row, strict=True)) for row in rows]
+    return [dict(zip(map(str, _R.keys()), row, strict=True)) for row in rows]
 
 
 def _shown(restriction: Json, subject_id: str | None) -> Json:
