@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from urllib.parse import urlsplit
 
+from memwarden.database import Outage
 from memwarden.errors import Invalid, Unavailable
 from memwarden.model import Cell, Json, Operation, Principal
 from memwarden.policies.rights import Rights, without
@@ -42,6 +43,7 @@ class Veto:
         self._client._session.max_redirects = 0  # talk only to the address in the settings
         self._query = _QUERY % path.replace("/", ".")
         self._without = lru_cache(MAX_CACHED_TABLES)(without)
+        self._outage = Outage(self._hangs)
 
     def narrow(self, rights: Rights, principal: Principal, operation: Operation, at: datetime) -> Rights:
         """These rights, less what OPA does not allow now. Equal answers give the same object."""
@@ -62,12 +64,24 @@ class Veto:
         self._ask({}, [])
 
     def close(self) -> None:
+        self._outage.close()
         self._client.close_connection()
 
+    def _hangs(self) -> bool:
+        try:
+            self._client.ad_hoc_query(self._query, {"request": {}, "memories": []})
+        except OSError as error:
+            return _timed_out(error)
+        return False
+
     def _ask(self, request: Json, memories: list[Json]) -> set[int]:
+        if self._outage.lasts():
+            raise Unavailable("OPA does not answer in time, so nothing was done. Check the OPA server and its log.")
         try:
             answer = self._client.ad_hoc_query(self._query, {"request": request, "memories": memories})
         except OSError as error:  # the base of every error that `requests` raises
+            if _timed_out(error):
+                self._outage.begin()
             status = getattr(getattr(error, "response", None), "status_code", None)
             cause = f"answered with HTTP {status}" if status else f"gave no usable answer ({type(error).__name__})"
             raise Unavailable(f"OPA {cause}, so nothing was done. Check the OPA server and its log.") from None
@@ -75,6 +89,14 @@ class Veto:
             case {"result": [{"allowed": list(allowed)}]} if all(type(position) is int for position in allowed):
                 return set(allowed)
         raise Unavailable("OPA's answer was not understood, so nothing was done. Check that the URL is OPA's.")
+
+
+def _timed_out(error: OSError) -> bool:
+    """`requests` reports a timeout under several types, so this looks for the socket's own among the causes."""
+    cause: BaseException | None = error
+    while cause is not None and not isinstance(cause, TimeoutError):
+        cause = cause.__cause__ or cause.__context__
+    return cause is not None
 
 
 def _address(url: str) -> tuple[str, int, bool]:

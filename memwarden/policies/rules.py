@@ -10,7 +10,9 @@ from memwarden.model import AUDIT_LEVELS, AuditLevel, Json, Operation, PiiRules
 from memwarden.policies.hours import Hours
 
 EVERYONE = "*"  # as a role in a rule
-DEFAULT_DENY, VETOED, FAILED = RESERVED_IDS = ("default-deny", "opa", "error")
+DEFAULT_DENY, VETOED, FAILED = "default-deny", "opa", "error"
+# An audit entry names these where no rule decided, so no rule may pass for one.
+RESERVED_IDS = (DEFAULT_DENY, VETOED, FAILED, "scope", "subject-binding", "built-in", "authenticated", "refused")
 
 
 class Obligations(NamedTuple):

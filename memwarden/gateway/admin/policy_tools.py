@@ -1,6 +1,5 @@
 """Questions about a policy. Whatever takes policy text needs `manage`; the policy in force is open to `audit` too."""
 
-from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from typing import cast
@@ -29,7 +28,8 @@ from memwarden.model import (
 )
 from memwarden.policies import Policy, Recorded
 
-_SEARCHES = ("search", "search_all")
+_FILTERING = ("search", "search_all", "read", "reveal")
+_WITHOUT_A_FILTER = ("mint_token", "redact")  # these actions ask for such a right, and reach no memory
 
 
 class Draft(Request):
@@ -152,7 +152,7 @@ def explain_entry(access: Access, request: Logged) -> Json:
         raise NotFound("The audit log has no entry with that index. `memwarden audit log` lists them.")
     entry, evaluation = entries[0], entries[0]["policy_evaluation"]
     policy, asked = access.parts.policies.version(evaluation["policy_version"]), _recorded(entry)
-    checks = [] if evaluation["policy_id"] == "built-in" else asked.checks
+    checks = [] if entry["credential"] is None else asked.checks
     explained = [policies.explain(policy, asked.principal, operation, cell, asked.at) for operation, cell, _ in checks]
     access.trail.facts = {"index": request.index}
     return {
@@ -171,19 +171,18 @@ def replay_policy(access: Access, request: Replay) -> Json:
     """
     draft = _chosen(access, request.text)
     access.require("audit")
-    log, skipped = access.parts.log, Counter[str]()
+    log, vetoed = access.parts.log, 0
     log.extend()
 
     def requests() -> Iterator[Recorded]:
+        nonlocal vetoed
         for entry in log.scan(Filter(since=max(0, access.now - int(request.days * DAY)))):
             evaluation = entry["policy_evaluation"]
-            if evaluation["policy_id"] != "built-in" and entry["checks"]:
-                skipped["vetoed"] += evaluation["policy_id"] == "opa"
-                yield _as_the_policy_saw_it(
-                    _recorded(entry), access.parts.policies.version(evaluation["policy_version"])
-                )
+            if entry["credential"] is not None and entry["checks"]:  # only the built-in callers have no credential
+                vetoed += evaluation["policy_id"] == "opa"
+                yield _as_the_policy_saw_it(entry, access.parts.policies.version(evaluation["policy_version"]))
 
-    return {**policies.replay(draft, requests()), "vetoed_by_opa": skipped["vetoed"]}
+    return policies.replay(draft, requests()) | {"vetoed_by_opa": vetoed}
 
 
 def _chosen(access: Access, text: str | None) -> Policy:
@@ -195,6 +194,8 @@ def _chosen(access: Access, text: str | None) -> Policy:
 
 
 def _moment(access: Access, at: int | None) -> datetime:
+    if at is not None and not 1970 <= from_micros(at).year < 9999:
+        raise Invalid("`at` must lie between the years 1970 and 9998.")
     return access.moment if at is None else from_micros(at)
 
 
@@ -207,13 +208,14 @@ def _recorded(entry: Json) -> Recorded:
     return Recorded(entry["index"], principal, datetime.fromisoformat(entry["timestamp"]), checks)
 
 
-def _as_the_policy_saw_it(logged: Recorded, then: Policy) -> Recorded:
+def _as_the_policy_saw_it(entry: Json, then: Policy) -> Recorded:
     """The logged verdicts include OPA's veto, which no draft changes. So the policy of that moment is asked again."""
-    checks, filters = [], []
+    logged, checks, filters = _recorded(entry), [], []
+    filtered = entry["policy_evaluation"]["allowed"] and entry["action"] not in _WITHOUT_A_FILTER
     for operation, cell, _ in logged.checks:
         rights = then.rights(logged.principal, operation, logged.at)
         checks.append((operation, cell, rights.decide(cell).allowed))
-        if cell is None and rights.cells and operation in (*_SEARCHES, "read", "reveal"):
+        if filtered and cell is None and operation in _FILTERING:
             filters.append((operation, rights.cells))
     return logged._replace(checks=checks, filters=filters)
 

@@ -218,7 +218,8 @@ def _read(path: str) -> "Policy":
 
 def _time(text: str | None) -> datetime:
     try:
-        if (at := datetime.fromisoformat(text) if text else datetime.now(UTC)).tzinfo is not None:
+        at = datetime.fromisoformat(text) if text else datetime.now(UTC)
+        if at.tzinfo is not None and 1970 <= at.year < 9999:
             return at
     except ValueError:
         pass

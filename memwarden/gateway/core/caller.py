@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from memwarden.errors import Invalid
 from memwarden.gateway.core.fields import Fields, Name, parse
 from memwarden.model import Principal
 
@@ -13,6 +14,7 @@ class Caller:
     subject: str | None = field(default=None, repr=False)  # the one subject that a bound credential reaches
     expires_at: int | None = None
     built_in: bool = False  # holds the root key anyway, so the policy does not limit it; it is still audited
+    key: str | None = None  # the id of the API key that it stands or falls with
 
 
 class _Vouched(Fields):
@@ -34,3 +36,14 @@ def built_in(name: str) -> Caller:
 
 
 OPERATOR = built_in("local-operator")
+OIDC_PREFIX = "oidc:"
+END_USER = "oidc-end-user"  # everyone whose OIDC token is bound to a subject
+
+
+def check_issuable(name: str) -> None:
+    """No API key may pass for the gateway itself, or for someone whom the OIDC issuer vouches for."""
+    folded = name.strip().casefold()
+    if folded in (OPERATOR.principal.name, END_USER) or folded.endswith("-job") or folded.startswith(OIDC_PREFIX):
+        raise Invalid(
+            f"The names local-operator, {END_USER}, {OIDC_PREFIX}* and *-job are the gateway's own. Choose another."
+        )

@@ -1,0 +1,46 @@
+"""A short-lived token, bound to one subject (format 1). It is a sealed grant, so the gateway stores nothing.
+
+A grant names the parent API key, whose row is read on every request. A parent that is no key has no row: its
+principal is copied, and the token expires when it does, if not before.
+"""
+
+import base64
+from typing import NamedTuple
+
+import orjson
+
+from memwarden.errors import Unauthenticated, VerificationFailed
+from memwarden.keyvault import Vault
+
+PREFIX = "mwt1_"
+
+_PURPOSE = "subject token"
+
+
+class Grant(NamedTuple):
+    handle: str
+    expires_at: int
+    key: str | None
+    credential: str | None
+    name: str
+    roles: list[str]
+    teams: list[str]
+
+
+def seal(vault: Vault, grant: Grant) -> str:
+    return _text(vault.service_key(_PURPOSE).seal(orjson.dumps(grant._asdict()), PREFIX.encode()))
+
+
+def unseal(vault: Vault, token: str) -> Grant:
+    refusal = Unauthenticated("This token was not minted by this gateway, or was changed. Ask for a new one.")
+    try:
+        sealed = base64.urlsafe_b64decode(token.removeprefix(PREFIX) + "==")
+        if _text(sealed) != token:  # the decoder skips what it does not know
+            raise refusal
+        return Grant(**orjson.loads(vault.service_key(_PURPOSE).open(sealed, PREFIX.encode())))
+    except (ValueError, VerificationFailed):
+        raise refusal from None
+
+
+def _text(sealed: bytes) -> str:
+    return PREFIX + base64.urlsafe_b64encode(sealed).decode().rstrip("=")
