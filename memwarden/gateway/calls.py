@@ -6,6 +6,7 @@ fields, and the gateway alone validates them.
 
 import functools
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, TypeVar, overload
 
@@ -25,6 +26,19 @@ class Call(NamedTuple, Generic[T]):
 class Page(NamedTuple):
     memories: list[Memory]
     next_cursor: str | None
+
+
+@dataclass(frozen=True)
+class Context:
+    """What to put in a prompt: `text`, a block of recalled data, and `turns`. Together they take `tokens`."""
+
+    text: str = field(repr=False)
+    turns: list[Memory]
+    memories: list[Memory]
+    summary: str = field(repr=False)
+    tokens: int
+    answered_by: str
+    turns_left_out: int
 
 
 class Blocking:
@@ -80,6 +94,11 @@ def _page(answer: Json) -> Page:
     return Page(_memories("memories")(answer), answer["next_cursor"])
 
 
+def _context(answer: Json) -> Context:
+    plain = {name: answer[name] for name in ("text", "summary", "tokens", "answered_by", "turns_left_out")}
+    return Context(turns=_memories("turns")(answer), memories=_memories("memories")(answer), **plain)
+
+
 def _same(answer: Any) -> Any:
     return answer
 
@@ -102,6 +121,16 @@ class Calls:
     def recall(self, /, query: str, **fields: Any) -> Call[list[Memory]]:
         """Search, best first. `subject` is required: a person's id, or None for memories about nobody."""
         return Call("POST /v1/search", {"query": query, **fields}, _memories("results"))
+
+    @method
+    def context(self, /, query: str, **fields: Any) -> Call[Context]:
+        """What to put in a prompt. It needs `subject` and `token_budget`, and takes the conversation's `session`."""
+        return Call("POST /v1/context", {"query": query, **fields}, _context)
+
+    @method
+    def end_task(self, /, **fields: Any) -> Call[Json]:
+        """Shred the working memory of a `task` or a `session` about a `subject`, or keep it as episodes."""
+        return Call("POST /v1/tasks/end", fields, _same)
 
     @method
     def list_memories(self, /, **fields: Any) -> Call[Page]:

@@ -1,5 +1,6 @@
 """Count a text's tokens as the caller's model would, as far as the `token_counter` setting tells."""
 
+import json
 import pkgutil
 from collections.abc import Callable
 from functools import cache
@@ -33,7 +34,6 @@ def _load(name: str | None) -> Counter:
 def _tokenizer(path: Path) -> Counter:
     from tokenizers import Tokenizer
 
-    tokenizer = Tokenizer.from_buffer(path.read_bytes())
-    tokenizer.no_truncation()
-    tokenizer.no_padding()
-    return lambda text: len(tokenizer.encode(text, add_special_tokens=False))
+    description = {**json.loads(path.read_bytes()), "padding": None, "truncation": None}
+    tokenizer = Tokenizer.from_str(json.dumps(description)).compile()
+    return lambda text: len(tokenizer.encode(text, add_special_tokens=False).ids)

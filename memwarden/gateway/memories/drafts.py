@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import orjson
 
 from memwarden.errors import Invalid, MemwardenError, TooLarge, Unavailable
+from memwarden.gateway.compliance.erasure_state import refuse_while_erasing
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import check_size
 from memwarden.gateway.core.library import Opened
@@ -121,11 +122,17 @@ def team_for(access: Access, scope: str, team: str | None) -> str | None:
     return team or next(iter(teams)) if scope == "team" else None
 
 
-def store(access: Access, drafts: Sequence[Draft]) -> list[Opened]:
-    """Stage the drafts as the newest versions of their memories. Their decisions must have been made."""
+def store(access: Access, drafts: Sequence[Draft], *, restricted_too: bool = False) -> list[Opened]:
+    """Stage the drafts as the newest versions of their memories. Their decisions must have been made.
+
+    With `restricted_too`, the caller lifts a subject's restriction inside the transaction.
+    """
     people, library = access.people, access.parts.library
-    subjects = people.ensure({subject for draft in drafts for subject in draft.content["subjects"]})
-    writing.check_open(people.partitions([subject.handle for subject in subjects.values()]))
+    subject_ids = {subject for draft in drafts for subject in draft.content["subjects"]}
+    refuse_while_erasing(access, subject_ids)
+    subjects = people.ensure(subject_ids)
+    if not restricted_too:
+        writing.check_open(people.partitions([subject.handle for subject in subjects.values()]))
     embed(access, drafts)
     records: list[tuple[Record, list[Value]]] = []
     before: list[Record | None] = []

@@ -21,7 +21,19 @@ from memwarden.model import Json, rfc3339
 from memwarden.stores import reading
 
 # What a rollback leaves as it is today: where the memory stands, and what has been counted.
-_TODAYS = ("state", "conflicts_with", "pinned", "position", "counters", "_counts", "_removed", "_counted", "_lapses")
+_TODAYS = (
+    "state",
+    "_archived",
+    "feedback",
+    "conflicts_with",
+    "pinned",
+    "position",
+    "counters",
+    "_counts",
+    "_removed",
+    "_counted",
+    "_lapses",
+)
 
 
 class Versions(Shown):

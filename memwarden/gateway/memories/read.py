@@ -1,5 +1,6 @@
 """Get a memory by id, reveal a session's tokens, and redact text without storing it."""
 
+from memwarden.gateway.compliance.erasure_state import refuse_while_erasing
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Identifiers, Name, Request, check_size
 from memwarden.gateway.core.library import Opened
@@ -90,6 +91,7 @@ def register(access: Access, request: Registration) -> Json:
     access.trail.secrets = list(request.identifiers)
     access.people.find(request.subject)
     access.require("write", "erase", about=request.subject)
+    refuse_while_erasing(access, [request.subject])
     subject = access.people.ensure([request.subject])[request.subject]
     if access.trail.operation == "write":
         writing.check_open(access.people.partitions([subject.handle]))

@@ -8,7 +8,8 @@ from memwarden.gateway.core.fields import Fields, Id, Name, Request, Share, Text
 from memwarden.model import Classification, Json, Kind, Scope, Source
 
 Subjects = Annotated[list[Name], Field(max_length=100)]
-Texts = Annotated[list[Text], Field(max_length=200)]
+MOST_TEXTS = 200
+Texts = Annotated[list[Text], Field(max_length=MOST_TEXTS)]
 IdempotencyKey = Annotated[str, StringConstraints(min_length=1, max_length=512)]
 
 # Fields that are redacted. The order is part of the stored format: tokens are numbered in it, and erasures cut by it.
@@ -22,7 +23,7 @@ KIND_OF: dict[str, Kind] = {
     **dict.fromkeys(("entity", "relation", "value", "confidence", "many_valued", "evidence_count"), "semantic"),
     **dict.fromkeys(("name", "preconditions", "steps", "postconditions", "parameters"), "procedural"),
     **dict.fromkeys(("runs", "successes", "tool", "error"), "procedural"),
-    **dict.fromkeys(("role", "layer", "token_count", "keep_as_episode"), "working"),
+    **dict.fromkeys(("layer", "token_count", "keep_as_episode"), "working"),
 }
 NEEDS = {
     "entity": ("relation", "value"),
@@ -79,6 +80,7 @@ class Content(Fields):
     error: Text | None = None
     """How the tool call failed. Without it, the call succeeded."""
     role: Text | None = None
+    """Who speaks in a turn of a conversation."""
     layer: Layer | None = None
     """Puts a working memory on its task's blackboard, in this layer."""
     keep_as_episode: bool | None = None

@@ -85,7 +85,8 @@ class Session:
                 access.may("read", record.label, record.subjects) or access.may("search", record.label, record.subjects)
                 for record in (place.shown.record, place.current.record)
             )
-            if place.value.identity and readable and not why_hidden(access, place.current):
+            hidden = why_hidden(access, place.current) or access.people.closed(place.shown.record.subjects)
+            if place.value.identity and readable and not hidden:
                 yield place
 
     def shown(self, token: str, opened: Opened, slot: int) -> None:

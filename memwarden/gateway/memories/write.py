@@ -172,7 +172,8 @@ class Writer:
         newest = access.parts.library.current([memory_id]).get(memory_id)
         row = reading.version(access.parts.database, memory_id, version)
         opened = access.parts.library.open([row] if row else [])
-        if newest is None or not opened or newest.withheld or access.people.closed(newest.record.subjects):
+        about = {handle for one in (newest, *opened) if one for handle in one.record.subjects}
+        if newest is None or not opened or newest.withheld or access.people.closed(about):
             raise Conflict("The memory that this idempotency key stored is restricted, or is being erased.")
         if version > 1 or opened[0].record.label.owner != access.caller.principal.name:  # not the caller's words alone
             access.require_on("read", newest.record.label, newest.record.subjects)

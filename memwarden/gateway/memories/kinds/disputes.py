@@ -8,6 +8,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from memwarden.gateway.memories.candidates import index_of
 from memwarden.gateway.memories.drafts import Draft, embed
 from memwarden.gateway.memories.kinds.slots import Slot, home_of
 from memwarden.gateway.memories.kinds.workspace import Workspace
@@ -29,9 +30,10 @@ def flag_disputes(space: Workspace) -> None:
 
 
 def _flag(space: Workspace, drafts: list[Draft]) -> None:
-    access, stored = space.access, _neighbours(space, drafts[0])
+    access = space.access
     embed(access, drafts)
     ours = [_first_chunk(draft.vectors or b"") for draft in drafts]
+    stored = _neighbours(space, drafts[0], ours)
     vectors = np.array([*(item.vectors[0] for item in stored if item.vectors is not None), *ours], np.float32)
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
     for at, draft in enumerate(drafts, len(stored)):
@@ -44,7 +46,7 @@ def _flag(space: Workspace, drafts: list[Draft]) -> None:
                 break
 
 
-def _neighbours(space: Workspace, draft: Draft) -> list[Item]:
+def _neighbours(space: Workspace, draft: Draft, vectors: list[np.ndarray]) -> list[Item]:
     access, subjects = space.access, draft.content["subjects"]
     handles = tuple(sorted(subject.handle for subject in access.people.find_all(subjects).values()))
     home = home_of(draft.label, ())
@@ -53,8 +55,11 @@ def _neighbours(space: Workspace, draft: Draft) -> list[Item]:
         return state == "active" and about == handles and home_of(label, ()) == home and access.may("read", label)
 
     partition = space.partition(draft.label, subjects) if len(handles) == len(subjects) else None
-    items = eligible([partition[1].index], Filter(admits, access.now)) if partition else []
-    return [item for item in items if item.vectors is not None]
+    if partition is None:
+        return []
+    large = partition[1].large
+    index = partition[1].index if large is None else index_of(large.around(vectors, draft.label, access.now))
+    return [item for item in eligible([index], Filter(admits, access.now)) if item.vectors is not None]
 
 
 def _first_chunk(packed: bytes) -> np.ndarray:

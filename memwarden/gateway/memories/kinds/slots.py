@@ -55,6 +55,8 @@ def words(marked: str, values: Sequence[Value]) -> str | None:
 
 def occupants(access: Access, partition: OpenPartition, partition_id: str, slot: Slot) -> list[Opened]:
     """The memories in a slot, whoever may read them."""
+    if partition.large is not None:
+        return [item.payload for item in partition.large.tagged(slot, lambda it: _slot_of_stored(it.payload) == slot)]
     with _LOCK:
         catalogue = _CATALOGUES.setdefault(partition.index, _Catalogue())
     with catalogue.lock:

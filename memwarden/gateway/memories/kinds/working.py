@@ -10,6 +10,7 @@ from typing import NamedTuple
 from memwarden.errors import Conflict, TooLarge
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
+from memwarden.gateway.memories.candidates import index_of
 from memwarden.gateway.memories.counting import counter
 from memwarden.gateway.memories.drafts import Draft
 from memwarden.gateway.memories.kinds.slots import home_of
@@ -96,8 +97,10 @@ class Working:
 
         if (partition := self._space.partition(draft.label, content["subjects"])) is None:
             return []
-        within = {"task": content["task"]} if on_board else {"session": content["session"]}
-        items = eligible([partition[1].index], Filter(admits, access.now, **within))
+        index, name = partition[1].index, "task" if on_board else "session"
+        if (large := partition[1].large) is not None:
+            index = index_of(large.tagged((name, content[name]), lambda item: getattr(item, name) == content[name]))
+        items = eligible([index], Filter(admits, access.now, **{name: content[name]}))
         return [item.payload for item in items if ("layer" in item.payload.record.content) == on_board]
 
 

@@ -9,6 +9,7 @@ from memwarden.gateway.memories.drafts import Draft, store
 from memwarden.gateway.memories.kinds import slots
 from memwarden.gateway.memories.kinds.guards import Guards
 from memwarden.gateway.memories.kinds.slots import Slot
+from memwarden.gateway.memories.requests import CONVERGENT
 from memwarden.gateway.memories.visibility import why_hidden
 from memwarden.model import CLASSIFICATIONS, Label
 from memwarden.stores import partitions
@@ -87,6 +88,7 @@ def succeed(access: Access, found: Draft, new: Draft) -> Draft:
     classification = max(found.label.classification, new.label.classification, key=CLASSIFICATIONS.index)
     draft = found.with_content_of(new)
     draft.label = new.label._replace(classification=classification)
+    draft.changed_plainly(access, [*CONVERGENT, "tags"])
     access.require_on("update", found.label)
     access.require_on("update", draft.label)
     draft.apply_retention(access.require_on("write", draft.label), access.now)

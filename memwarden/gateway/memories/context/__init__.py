@@ -1,0 +1,1 @@
+"""Context in one call: choose what goes into a prompt, and lay it out."""
