@@ -5,4 +5,16 @@ from memwarden.database.outage import Outage
 from memwarden.database.schema import LEDGER, MEMORY, VAULT
 from memwarden.database.statements import Row, Stale, Transaction, among, insert_new, upsert
 
-__all__ = ["LEDGER", "MEMORY", "VAULT", "Database", "Outage", "Row", "Stale", "Transaction", "among", "insert_new", "upsert"]
+__all__ = [
+    "LEDGER",
+    "MEMORY",
+    "VAULT",
+    "Database",
+    "Outage",
+    "Row",
+    "Stale",
+    "Transaction",
+    "among",
+    "insert_new",
+    "upsert",
+]

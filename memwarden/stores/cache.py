@@ -6,7 +6,7 @@ answers. That is what makes a write or an erasure in one process hold in all the
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -28,11 +28,15 @@ class OpenPartition:
     payload_bytes: int = 0
     damaged: set[str] = field(default_factory=set)
     derived: Any = None  # what the owner built from the items; dropped when anything leaves the partition
+    large: Any = None  # set if the partition is too large to open: then `index` is empty, and this finds candidates
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class PartitionCache:
-    """`load(ids, opened)` gives the items of those of the memories that open. `weigh(item)` is its payload's size."""
+    """`load(ids, opened)` gives the items of those of the memories that open. `weigh(item)` is its payload's size.
+
+    `instead(partition, cached)`, if set, may give a stand-in for a partition that must not be opened.
+    """
 
     def __init__(
         self,
@@ -48,8 +52,12 @@ class PartitionCache:
         self._opened: OrderedDict[str, OpenPartition] = OrderedDict()
         self._lock = threading.Lock()
         self.nbytes = 0
+        self.instead: Callable[[Partition, OpenPartition | None], OpenPartition | None] | None = None
 
     def get(self, partition: Partition) -> OpenPartition:
+        if self.instead and (stand_in := self.instead(partition, self._opened.get(partition.id))):
+            self.forget([partition.id])
+            return stand_in
         with self._lock:
             if (opened := self._opened.get(partition.id)) is None:
                 opened = self._opened[partition.id] = OpenPartition()
@@ -60,14 +68,18 @@ class PartitionCache:
                     self._catch_up(opened, partition)
         return opened
 
+    def forget(self, ids: Iterable[str]) -> None:
+        with self._lock:
+            for key in ids:
+                self._drop(key)
+
     def drop_changed(self) -> None:
         """Let go of partitions that something has left, so that erased data does not wait in memory for a search."""
         with self._lock:
             cached = dict(self._opened)
         for partition in partitions.read(self._database, cached).values():
             if partition.state != "open":
-                with self._lock:
-                    self._drop(partition.id)
+                self.forget([partition.id])
             elif partition.removals != cached[partition.id].removals:
                 self.get(partition)
 

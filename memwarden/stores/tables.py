@@ -1,6 +1,6 @@
 """The tables that hold memories. A partition is one subject, or one scope's memories about nobody."""
 
-from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text, func, literal_column
 
 from memwarden.database import MEMORY
 
@@ -13,6 +13,9 @@ PARTITIONS = Table(
     Column("state", Text, nullable=False),
     Column("holds", BigInteger, nullable=False),
 )
+ON_HOLD = PARTITIONS.c.holds > literal_column("0")
+Index("partitions_on_hold", PARTITIONS.c.id, sqlite_where=ON_HOLD, postgresql_where=ON_HOLD)
+
 MEMBERS = Table(
     "members",
     MEMORY,
@@ -57,6 +60,9 @@ RECORDS = Table(
     Column("sealed", LargeBinary, nullable=False),
     Index("records_by_time", "id", "valid_from", "version"),
 )
+IN_REDIS = func.length(RECORDS.c.sealed) == literal_column("0")  # the sealed body of a working memory may lie there
+Index("records_in_redis", RECORDS.c.expires_at, sqlite_where=IN_REDIS, postgresql_where=IN_REDIS)
+
 LINEAGE = Table(
     "lineage",
     MEMORY,
@@ -82,4 +88,34 @@ NOTES = Table(
     Column("subjects", Text, nullable=False),
     Column("key_id", Text, nullable=False),
     Column("sealed", LargeBinary, nullable=False),
+)
+
+# What lies outside this database. A restore empties these three, and the vector index then starts again.
+DEAD_COPIES = Table(
+    "dead_copies",
+    MEMORY,
+    Column("store", Text, primary_key=True),
+    Column("partition", Text, primary_key=True),
+    Column("key_id", Text, primary_key=True),
+    sqlite_with_rowid=False,
+    info={"backup": False},
+)
+INDEXED = Table(
+    "indexed_partitions",
+    MEMORY,
+    Column("partition", Text, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("generation", BigInteger, nullable=False),  # the mark: the index has every change up to this one
+    info={"backup": False},
+)
+TAGS = Table(
+    "indexed_tags",
+    MEMORY,
+    Column("partition", Text, primary_key=True),
+    Column("tag", Text, primary_key=True),  # a keyed digest of a slot, a session or a task
+    Column("key_id", Text, primary_key=True),
+    Column("memory_id", Text, nullable=False),
+    Index("indexed_tags_by_key", "partition", "key_id"),
+    sqlite_with_rowid=False,
+    info={"backup": False},
 )

@@ -4,13 +4,15 @@ Nothing here decides who may see what. That is `Access`.
 """
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from memwarden.database import Database, Stale
 from memwarden.errors import VerificationFailed
+from memwarden.gateway.core.bodies import Bodies
+from memwarden.gateway.core.large import Large
 from memwarden.gateway.core.models import Models
 from memwarden.gateway.settings import Settings
 from memwarden.keyvault import Subject, Value, Vault
@@ -18,6 +20,7 @@ from memwarden.model import Json
 from memwarden.redaction import KnownValues, tokens
 from memwarden.stores import notes, reading
 from memwarden.stores.cache import OpenPartition, PartitionCache
+from memwarden.stores.indexes import VectorIndex
 from memwarden.stores.notes import SealedNote
 from memwarden.stores.record import Record, SealedRecord
 from memwarden.stores.search import Item, embeddable
@@ -44,9 +47,20 @@ class Opened(NamedTuple):
 
 
 class Library:
-    def __init__(self, database: Database, vault: Vault, models: Models, settings: Settings) -> None:
+    def __init__(
+        self,
+        database: Database,
+        vault: Vault,
+        models: Models,
+        settings: Settings,
+        bodies: Bodies,
+        index: VectorIndex | None,
+    ) -> None:
         self._database, self._vault, self._models = database, vault, models
         self.cache = PartitionCache(database, self._load_items, _weigh, settings.cache_bytes)
+        self.bodies = bodies
+        self.large = index and Large(index, database, vault, models, self._items, settings.vector_index_threshold)
+        self.cache.instead = self.large.instead if self.large else None
 
     def embed(self, marked_texts: Sequence[str]) -> list[bytes]:
         """Vectors as a record stores them: the model's name, a zero byte, the dimensions (2 bytes), int8 chunks."""
@@ -73,16 +87,18 @@ class Library:
             raise Stale  # a subject was erased meanwhile
         keys = [self._vault.records.new(known[handle] for handle in record.subjects) for record, _ in records]
         self._vault.records.store_values((key, values) for key, (_, values) in zip(keys, records, strict=True))
-        return [record.seal(key) for key, (record, _) in zip(keys, records, strict=True)]
+        return self.bodies.send([record.seal(key) for key, (record, _) in zip(keys, records, strict=True)])
 
     def open(self, rows: Sequence[SealedRecord], damaged: set[str] | None = None) -> list[Opened]:
         """Those of the rows whose keys still exist. A row that was tampered with raises, or is added to `damaged`."""
         keys = self._vault.records.open({row.key_id: row.handles for row in rows}) if rows else {}
-        opened, keyless = [], set()
-        for row in rows:
-            if (found := keys.get(row.key_id)) is None:
-                keyless.add(row.key_id)
-                continue
+        opened, keyless = [], {row.key_id for row in rows} - keys.keys()
+        whole, lost = self.bodies.fetch([row for row in rows if row.key_id in keys])
+        if lost and not set(lost) <= set(reading.versions(self._database, {row.id for row in lost})):
+            raise Stale  # not lost: moved or re-sealed since the row was read
+        self.bodies.note_lost(lost)
+        for row in whole:
+            found = keys[row.key_id]
             try:
                 opened.append(Opened(row.open(found[0]), found[1](), row.key_id))
             except VerificationFailed:
@@ -99,6 +115,13 @@ class Library:
         heads = reading.heads(self._database, ids)
         opened = self.open([head.record for head in heads.values()], damaged)
         return {one.record.id: one._replace(withheld=True) if heads[one.record.id].withheld else one for one in opened}
+
+    def confirm_working(self, cached: Sequence[Opened]) -> None:
+        """A cached working memory is shown only while Redis has it, so that all replicas answer alike."""
+        working = {one.record.id: one.record for one in cached if one.record.label.kind == "working"}
+        if self.bodies.redis and working and (lost := working.keys() - self.current(working).keys()):
+            self.cache.forget(partition for key in lost for partition in working[key].partitions)
+            raise Stale
 
     def item(self, opened: Opened) -> Item:
         record, content = opened.record, opened.record.content
@@ -151,6 +174,9 @@ class Library:
 
     def notes(self, ids: Iterable[str]) -> dict[str, Json]:
         return self.open_notes(notes.get(self._database, ids), set())
+
+    def _items(self, ids: Collection[str], damaged: set[str]) -> list[Item]:
+        return list(map(self.item, self.current(ids, damaged).values()))
 
     def _load_items(self, ids: list[str], partition: OpenPartition) -> list[Item]:
         opened = self.current(ids, partition.damaged).values()

@@ -9,12 +9,13 @@ from sqlalchemy import MetaData
 from memwarden.audit import AuditLog, Signer
 from memwarden.database import LEDGER, MEMORY, VAULT, Database, insert_new
 from memwarden.errors import Unavailable
+from memwarden.gateway.core.bodies import Bodies
 from memwarden.gateway.core.custody import open_ledger, open_vault
 from memwarden.gateway.core.library import Library
 from memwarden.gateway.core.models import Models
 from memwarden.gateway.core.outbox import Outbox
 from memwarden.gateway.core.policies import POLICIES, Policies
-from memwarden.gateway.core.storage import open_database
+from memwarden.gateway.core.storage import open_database, open_redis, open_vector_index
 from memwarden.gateway.settings import Settings
 from memwarden.model import Clock, to_micros
 from memwarden.policies import STARTER_POLICY, Veto
@@ -33,12 +34,22 @@ class Parts:
             self.outbox = Outbox(self.database, self.vault, self.ledger)
             self.models = Models(settings)
             self.resources.callback(self.models.close)
-            self.library = Library(self.database, self.vault, self.models, settings)
+            if redis := open_redis(settings, self.vault.installation):
+                self.resources.callback(redis.close)
+            if index := open_vector_index(settings, self.vault.installation):
+                self.resources.callback(index.close)
+            self.redis = redis
+            self.library = Library(self.database, self.vault, self.models, settings, Bodies(redis, self.now), index)
             self.veto = self._open_veto()
             self.resources = self.resources.pop_all()
 
     def close(self) -> None:
         self.resources.close()
+
+    def ping(self) -> None:
+        """Raise `Unavailable` unless the three databases and Redis answer."""
+        for store in filter(None, (self.database, self.vault.database, self.ledger.database, self.redis)):
+            store.ping()
 
     def now(self) -> int:
         return to_micros(self.clock())

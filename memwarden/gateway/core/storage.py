@@ -1,6 +1,7 @@
-"""Where each of the three databases lies, and what the gateway's role may do there."""
+"""Where each store lies, and what the gateway's role may do there."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import SecretStr
 from sqlalchemy import MetaData
@@ -8,6 +9,10 @@ from sqlalchemy import MetaData
 from memwarden.database import LEDGER, MEMORY, VAULT, Database
 from memwarden.errors import Unavailable
 from memwarden.gateway.settings import Settings
+from memwarden.stores.indexes import VectorIndex
+
+if TYPE_CHECKING:
+    from memwarden.stores.redis import Redis
 
 _APPEND = "SELECT, INSERT"
 _NARROWER = {
@@ -48,6 +53,30 @@ def open_database(settings: Settings, folder: Path, schema: MetaData) -> Databas
         database.close()
         raise
     return database
+
+
+def open_redis(settings: Settings, installation: str) -> "Redis | None":
+    if (url := _plain(settings.redis_url)) is None:
+        return None
+    try:
+        from memwarden.stores.redis import Redis
+    except ImportError:
+        raise Unavailable("`redis_url` needs the `redis` extra: install memwarden[redis].") from None
+    return Redis(url, installation)
+
+
+def open_vector_index(settings: Settings, installation: str) -> VectorIndex | None:
+    if settings.vector_index == "pgvector":
+        from memwarden.stores.indexes.pgvector import Pgvector
+
+        return Pgvector(_plain(settings.pgvector_url or settings.database_url) or "", installation)
+    if (url := _plain(settings.qdrant_url)) is None:
+        return None
+    try:
+        from memwarden.stores.indexes.qdrant import Qdrant
+    except ImportError:
+        raise Unavailable("`qdrant_url` needs the `qdrant` extra: install memwarden[qdrant].") from None
+    return Qdrant(url, _plain(settings.qdrant_api_key), installation)
 
 
 def _owner_url(settings: Settings, schema: MetaData) -> str | None:

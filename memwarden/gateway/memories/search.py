@@ -8,12 +8,14 @@ from memwarden.errors import Invalid
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import check_limit, check_size
 from memwarden.gateway.core.registry import action
+from memwarden.gateway.memories.candidates import Everything, First, Near
+from memwarden.gateway.memories.counting import counter
 from memwarden.gateway.memories.marking import term_of
 from memwarden.gateway.memories.requests import Listing, Search
 from memwarden.gateway.memories.selection import Selected
 from memwarden.model import Json
 from memwarden.redaction import Span, lookup_terms, query_terms, tokens
-from memwarden.stores.search import Hit, Index, Item, Query, eligible, pack, search
+from memwarden.stores.search import Hit, Index, Item, Query, eligible, embeddable, pack, search
 
 MAX_QUERY_BYTES = 16 * 1024
 _CURSOR = re.compile(r"(-?[0-9]{1,19})\.([0-9a-f]{32})")
@@ -28,7 +30,7 @@ def recall(access: Access, request: Search) -> Json:
     selected = Selected(access, request)
     hits = rank(access, selected, request)
     if request.token_budget is not None:
-        costs = [estimate_tokens(hit.item, revealed=request.reveal) for hit in hits]
+        costs = [count_tokens(access, hit.item, revealed=request.reveal) for hit in hits]
         hits = [hits[at] for at in sorted(pack(costs, [hit.score for hit in hits], request.token_budget))]
     results = selected.show([hit.item.payload for hit in hits])
     for result, hit in zip(results, hits, strict=True):
@@ -50,7 +52,8 @@ def list_memories(access: Access, request: Listing) -> Json:
         return item.occurred_at if request.order == "occurred" else 0, item.id
 
     first: list[Item] = []
-    for group in selected.groups():
+    wanted = First(limit + 1, after[1] if after else "") if request.order == "written" else Everything()
+    for group in selected.groups(wanted):
         later = {
             item.id: item for item in (*first, *eligible(group, selected.filter)) if not after or place(item) > after
         }
@@ -67,7 +70,8 @@ def rank(access: Access, selected: Selected, request: Search) -> list[Hit]:
     query = Query(text, candidates, request.limit, floor, request.ranking, request.rerank)
     embed = cache(parts.models.embedder.query)
     find = partial(search, filter=selected.filter, query=query, embed=embed, reranker=parts.models.reranker)
-    best = [find(group, uses=parts.log.uses) for group in selected.groups()]
+    near = Near(lambda: embed(embeddable(text)), {digest for _, _, digest in candidates}, request.limit)
+    best = [find(group, uses=parts.log.uses) for group in selected.groups(near)]
     if len(best) == 1:
         return best[0]
     finalists = Index()  # scores are relative to their group, so the best of each are ranked again together
@@ -75,11 +79,11 @@ def rank(access: Access, selected: Selected, request: Search) -> list[Hit]:
     return find([finalists], uses=parts.log.uses)
 
 
-def estimate_tokens(item: Item, *, revealed: bool) -> int:
-    """A cautious count of a memory's text, as no tokenizer is known: a token per 3 bytes, and at least one a word."""
-    text = item.payload.spelled(item.payload.record.content["text"]) if revealed else item.text
-    numbers = 4 * text.count("{{")  # the braces and the number of each token
-    return max(-(-len(text.encode()) // 3), len(text.split())) + numbers
+def count_tokens(access: Access, item: Item, *, revealed: bool) -> int:
+    """What a memory's text costs in a prompt, with room for each token's number."""
+    if revealed:
+        return counter(access)(item.payload.spelled(item.payload.record.content["text"]))
+    return counter(access)(item.text.replace("}}", "_00}}"))
 
 
 def _question(access: Access, selected: Selected, query: str) -> tuple[str, list[tuple[int, int, str]]]:

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import orjson
 
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
+from memwarden.gateway.memories.candidates import Everything, Wanted, pushed_down
 from memwarden.gateway.memories.marking import identity_of
 from memwarden.gateway.memories.read import readable_versions
 from memwarden.gateway.memories.requests import Selection
@@ -19,6 +20,7 @@ from memwarden.stores.record import shared_partition
 from memwarden.stores.search import Filter, Index, Item, MetadataFilter, eligible
 
 _ITEMS_AT_ONCE = 50_000  # how many memories a search across subjects holds open together
+_PAGED_AT_ONCE = 10_000  # and of large partitions, which the cache does not count
 
 
 class Selected:
@@ -44,21 +46,37 @@ class Selected:
             test=_item_test(access, request),
         )
 
-    def groups(self) -> Iterator[list[Index]]:
-        """The partitions to look in: one group, or across subjects as many as bounded memory needs."""
+    def groups(self, wanted: Wanted | None = None) -> Iterator[list[Index]]:
+        """The partitions to look in: one group, or as many as bounded memory needs.
+
+        `wanted` says what is sought, so that not all of a large partition has to be read.
+        """
         group: list[Index] = []
         size = 0
-        for partition in self._partitions():
-            opened = self._access.parts.library.cache.get(partition)
-            self.damaged |= opened.damaged
-            if len(opened.index):
-                self._closed |= self._access.people.closed(opened.index.subjects - {partition.id})
-                group.append(opened.index if self._request.as_of is None else self._as_of(opened.index))
-                size += len(opened.index)
-            if size >= _ITEMS_AT_ONCE and self._request.all_subjects:
+        for index, is_part in self._indexes(wanted or Everything()):
+            if len(index):
+                group.append(index)
+                size += len(index) * (_ITEMS_AT_ONCE // _PAGED_AT_ONCE if is_part else self._request.all_subjects)
+            if size >= _ITEMS_AT_ONCE:
                 yield group
                 group, size = [], 0
         yield group
+
+    def _indexes(self, wanted: Wanted) -> Iterator[tuple[Index, bool]]:
+        """Each with whether it is only a part of its partition."""
+        for partition in self._partitions():
+            opened = self._access.parts.library.cache.get(partition)
+            if opened.large is None:
+                yield self._prepared(opened.index, partition.id), False
+            else:
+                where = pushed_down(self._access, self._request, self.operation, self.filter, opened.large)
+                prepare = partial(self._prepared, partition=partition.id)
+                yield from ((index, True) for index in wanted.within(opened.large, where, prepare, self.filter))
+            self.damaged |= opened.damaged
+
+    def _prepared(self, index: Index, partition: str) -> Index:
+        self._closed |= self._access.people.closed(index.subjects - {partition})
+        return index if self._request.as_of is None else self._as_of(index)
 
     def show(self, memories: list[Opened]) -> list[Json]:
         access = self._access
@@ -66,6 +84,7 @@ class Selected:
             access.require_on(self.operation, label)
         if memories:  # name the rule that gave the best result, not just any rule that allows a search
             access.trail.decision = access.decide(self.operation, memories[0].record.label)
+        access.parts.library.confirm_working(memories)
         access.relies_on |= {opened.key_id for opened in memories}
         return self.view.show(memories)
 

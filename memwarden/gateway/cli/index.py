@@ -1,0 +1,46 @@
+"""`index`."""
+
+from typing import Any
+
+from memwarden.gateway.cli._support import Arguments, Commands, confirm, open_pipeline, operator, operator_of, report
+
+
+def register(commands: Commands) -> None:
+    index = commands.group("index", "Look after the vector index of large partitions.")
+    index.add("status", status)
+    index.add("rebuild", rebuild, asks=True)
+    index.add("drop", drop, asks=True)
+
+
+def status(arguments: Arguments) -> None:
+    """Show how far the vector index is."""
+    with operator(arguments) as operate:
+        report(arguments, operate("GET /v1/index"), _described)
+
+
+def rebuild(arguments: Arguments) -> None:
+    """Empty the vector index and fill it again. Searches stay complete meanwhile, but are slow."""
+    import time
+
+    with open_pipeline(arguments) as pipeline:
+        operate = operator_of(pipeline)
+        confirm(arguments, f"{_described(operate('GET /v1/index'))} Empty the index and fill it again?")
+        if not (result := operate("POST /v1/index/rebuild"))["up_to_date"]:
+            pipeline.start_jobs()
+        while not result["up_to_date"]:
+            time.sleep(2)
+            result = operate("GET /v1/index")
+    report(arguments, result, _described)
+
+
+def drop(arguments: Arguments) -> None:
+    """Empty the vector index and forget it, after the servers have stopped using it."""
+    with operator(arguments) as operate:
+        confirm(arguments, f"{_described(operate('GET /v1/index'))} Drop the index? No memory is lost.")
+        operate("DELETE /v1/index")
+    report(arguments, {"dropped": True}, lambda _: "Dropped.")
+
+
+def _described(result: dict[str, Any]) -> str:
+    state = "is up to date" if result["up_to_date"] else f"is behind in {result['behind']}, or has deletes to do"
+    return f"The index follows {result['partitions']} partitions, and {state}."

@@ -1,0 +1,165 @@
+"""Partitions too large for memory. They are never opened whole: a vector index proposes candidates instead.
+
+The index lags by about a second. So every lookup also gives all that has changed since the index's mark, and a write
+holds at once on every replica. While an index is being built that is most of the partition, a page at a time.
+"""
+
+import hashlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import orjson
+
+from memwarden.database import Database, Stale
+from memwarden.gateway.core.models import Models
+from memwarden.keyvault import Vault
+from memwarden.model import Label
+from memwarden.redaction import KnownValues, query_terms
+from memwarden.redaction.spans import Claim
+from memwarden.stores import outside, partitions
+from memwarden.stores.cache import OpenPartition
+from memwarden.stores.indexes import NEVER, Point, VectorIndex, Where
+from memwarden.stores.partitions import Partition
+from memwarden.stores.record import shared_partition
+from memwarden.stores.search import Item
+from memwarden.stores.search.vectors import quantise
+
+Load = Callable[[Collection[str], set[str]], list[Item]]  # ids, and where to note the damaged ones
+Tag = Sequence[str | None]
+
+PAGE = 1000
+KEYS_A_VALUE = 2000  # of the whole vault's records that hold a value, the newest that are looked at
+_TO_LEARN_FROM, _NEIGHBOURS = 3, 20
+
+
+class Large:
+    """The vector index of one installation, and which partitions it follows."""
+
+    def __init__(
+        self, index: VectorIndex, database: Database, vault: Vault, models: Models, load: Load, threshold: int
+    ) -> None:
+        self.index, self.database, self.vault, self.load, self.threshold = index, database, vault, load, threshold
+        self._models = models
+
+    @cached_property
+    def space(self) -> str:
+        return hashlib.sha256(self._models.embedder.name.encode()).hexdigest()[:12]
+
+    def instead(self, partition: Partition, cached: OpenPartition | None) -> OpenPartition | None:
+        """What stands in for a partition that is large, or has just become so. Its own `index` is empty."""
+        marks = outside.marks(self.database, partition.id)
+        if not marks:
+            size, generation = (len(cached.index), cached.generation) if cached else (0, 0)
+            if generation < partition.generation:
+                size += outside.count_changed(self.database, partition.id, generation, self.threshold)
+            if size < self.threshold:
+                return None
+        if self.space not in marks:
+            self.database.write(lambda tx: outside.enrol(tx, partition.id, self.space))
+        opened = OpenPartition(generation=partition.generation, removals=partition.removals)
+        opened.large = large = LargePartition(self, partition.id, marks.get(self.space, 0), opened.damaged)
+        opened.derived = _LookedUp(large)
+        return opened
+
+    def opaque(self, *parts: str | None) -> str:
+        return self.vault.fingerprint("vector index", orjson.dumps(parts).decode())
+
+    def points(self, partition: str, item: Item, key_id: str) -> list[Point]:
+        """No point for a memory that another model embedded."""
+        label, name = item.label, self.opaque(partition)
+        columns = (item.id, "/".join(label.cell), self.opaque(partition, audience_of(label)), item.state)
+        task = self.opaque(partition, item.task)
+        session = self.opaque(partition, item.session) if label.kind == "working" else ""
+        times = item.occurred_at, NEVER if item.expires_at is None else min(item.expires_at, NEVER)
+        chunks = () if item.vectors is None else item.vectors
+        return [Point(name, key_id, at, *columns, task, session, *times, vector) for at, vector in enumerate(chunks)]
+
+
+class LargePartition:
+    """One large partition, for one request. All that it gives are candidates: the caller must filter them."""
+
+    def __init__(self, large: Large, partition: str, mark: int, damaged: set[str]) -> None:
+        self._large, self.id, self._mark, self._damaged = large, partition, mark, damaged
+
+    def opaque(self, name: str | None) -> str:
+        return self._large.opaque(self.id, name)
+
+    def pages(self, after: str = "") -> Iterator[list[Item]]:
+        """Every memory, by id."""
+        while ids := outside.present(self._large.database, self.id, after):
+            yield self.items(ids)
+            after = ids[-1]
+
+    def changed(self) -> Iterator[list[Item]]:
+        """What the index may lack."""
+        if not self._mark:
+            yield from self.pages()
+            return
+        ids = partitions.changed_since(self._large.database, self.id, self._mark)
+        yield from (self.items(ids[start : start + PAGE]) for start in range(0, len(ids), PAGE))
+
+    def nearest(self, vector: np.ndarray, where: Where, count: int) -> tuple[list[Item], bool]:
+        """The memories of the nearest points, and whether more points may pass the filters."""
+        large = self._large
+        if not self._mark or not all(where.one_of.values()):
+            return [], False
+        where = where._replace(one_of=where.one_of | {"partition": [large.opaque(self.id)]})
+        ids = large.index.nearest(large.space, quantise(vector.reshape(1, -1))[0], where, count)
+        self._check_mark()
+        return self.items(set(ids)), len(ids) >= count
+
+    def tagged(self, tag: Tag, keep: Callable[[Item], bool]) -> list[Item]:
+        """The memories that `keep` accepts, which must all have been indexed with this tag."""
+        ids = outside.tagged(self._large.database, self.id, self._large.opaque(self.id, *tag))
+        self._check_mark()
+        found = {item.id: item for item in self.items(ids) if keep(item)}
+        return list((found | {item.id: item for page in self.changed() for item in page if keep(item)}).values())
+
+    def around(self, vectors: Iterable[np.ndarray], label: Label, now: int) -> list[Item]:
+        """For a write: the active memories of the same audience that are nearest to these vectors, or not yet indexed."""
+        where = Where({"audience": [self.opaque(audience_of(label))], "state": ["active"]}, now)
+        pages = [*(self.nearest(vector, where, _NEIGHBOURS)[0] for vector in vectors), next(self.changed(), [])]
+        return list({item.id: item for page in pages for item in page}.values())
+
+    def holding(self, terms: Collection[str], each: int) -> list[Item]:
+        """For each term of a detected value, the newest memories that hold it, from the vault's blind index."""
+        groups = self._large.vault.records.holding_each(terms, KEYS_A_VALUE) if terms else []
+        here = outside.holders(self._large.database, self.id, [key_id for keys in groups for key_id in keys])
+        return self.items({one for keys in groups for one in [here[key] for key in keys if key in here][:each]})
+
+    def values_in(self, text: str) -> Iterable[tuple[str, str]]:
+        terms = {self._large.vault.fingerprint("term", term) for term in {term for _, _, term in query_terms(text)}}
+        opened = (item.payload for item in self.holding(terms, _TO_LEARN_FROM) if not item.payload.withheld)
+        return {(str(value.spelling), value.type) for one in opened for value in one.values if value.spelling}
+
+    def items(self, ids: Collection[str]) -> list[Item]:
+        loaded = self._large.load(ids, self._damaged) if ids else []
+        return [item for item in loaded if self.id in item.payload.record.partitions]
+
+    def _check_mark(self) -> None:
+        if outside.marks(self._large.database, self.id).get(self._large.space, 0) < self._mark:
+            raise Stale  # a rebuild began
+
+
+class _LookedUp(KnownValues):
+    """The values of a large partition's memories. It learns those that a text could hold when it meets the text."""
+
+    def __init__(self, partition: LargePartition) -> None:
+        super().__init__()
+        self._partition = partition
+
+    def __len__(self) -> int:
+        return max(super().__len__(), 1)
+
+    def might_hold(self, text: str) -> bool:
+        return True
+
+    def claims(self, plain: str) -> Iterator[Claim]:
+        for spelling, token_type in self._partition.values_in(plain):
+            self.add(spelling, token_type)
+        return super().claims(plain)
+
+
+def audience_of(label: Label) -> str:
+    return shared_partition(label.scope, label.owner if label.scope == "private" else label.team)

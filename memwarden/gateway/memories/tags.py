@@ -1,0 +1,15 @@
+"""What a write must find exactly in a large partition: the memory in a slot, a session's turns, a task's blackboard."""
+
+from collections.abc import Iterator
+
+from memwarden.gateway.core.large import Tag
+from memwarden.gateway.memories.kinds.slots import slot_of
+from memwarden.stores.search import Item
+
+
+def tags_of(item: Item) -> Iterator[Tag]:
+    record = item.payload.record
+    if (slot := slot_of(record.label, record.content, item.payload.values)) is not None:
+        yield slot
+    if item.label.kind == "working" and item.state == "active":
+        yield from (tag for tag in (("session", item.session), ("task", item.task)) if tag[1] is not None)
