@@ -9,7 +9,8 @@ from memwarden.gateway.memories.drafts import Draft
 from memwarden.gateway.memories.marking import GONE, Resolver
 from memwarden.gateway.memories.sessions import Session
 from memwarden.keyvault import Value
-from memwarden.model import CLASSIFICATIONS, SCOPES, SOURCES, Label
+from memwarden.model import CLASSIFICATIONS, SCOPES, SOURCES, Json, Label
+from memwarden.stores.rules import skills
 
 FEWEST_PEOPLE = 3
 
@@ -54,6 +55,15 @@ def derive(access: Access, draft: Draft, sources: Sequence[Opened]) -> bool:
 def check_generalisation(draft: Draft) -> None:
     if "_people" in draft.content and draft.values:
         raise Invalid("A generalisation may hold no personal data. Take the names and other detected values out.")
+
+
+def tallied(content: Json) -> Json:
+    """The figures of a pattern that the gateway found, from `_tally`: each source's task or person, and its success.
+
+    Every source holds the pattern's words, so these figures are all that depends on any one of them.
+    """
+    cases = dict(content["_tally"].values())
+    return skills.record(len(cases), sum(cases.values())) if "name" in content else {"seen_in": len(cases)}
 
 
 def written_back(access: Access, draft: Draft, session: Session) -> Resolver:

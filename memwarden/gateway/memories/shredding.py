@@ -4,14 +4,19 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import orjson
+from sqlalchemy import select
 
-from memwarden.database import Database, Transaction
+from memwarden.database import Database, Transaction, among
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
-from memwarden.gateway.memories.inheritance import FEWEST_PEOPLE
+from memwarden.gateway.memories.inheritance import FEWEST_PEOPLE, tallied
+from memwarden.gateway.upkeep import done
 from memwarden.model import Json
 from memwarden.stores import partitions, reading, writing
 from memwarden.stores.record import Record, SealedRecord
+from memwarden.stores.tables import LINEAGE
+
+_PARENTS = select(LINEAGE.c.parent).where(among(LINEAGE.c.child, "ids"))
 
 
 @dataclass(slots=True)
@@ -66,11 +71,15 @@ def carry_out(access: Access, found: Shredding, *, despite_holds: bool = False) 
     weakened = [(_without_sources(opened, found.doomed), opened.values) for opened in found.weakened.values()]
     after = library.seal(weakened) if weakened else []
     access.relies_on |= {opened.key_id for opened in found.weakened.values()}
+    returning, returned = _out_of_the_archive(access, found.doomed)
 
     def change(tx: Transaction) -> list[str]:
         dead_keys = writing.rewrite(tx, before, after, despite_holds=despite_holds, orphans=found.orphans)
         for memory_id in found.weakened:
             writing.send_to_review(tx, memory_id)
+        if returning:  # their content stays as it is, so no hold is in the way
+            dead_keys += writing.rewrite(tx, returning, returned, despite_holds=True)
+        done.forget(tx, found.doomed, found.weakened)
         return dead_keys
 
     if before:
@@ -88,6 +97,28 @@ def held_in(database: Database, ids: Collection[str]) -> set[str]:
     return {row.id for row in rows if on_hold.intersection(row.handles)}
 
 
+def _out_of_the_archive(access: Access, doomed: Collection[str]) -> tuple[list[SealedRecord], list[SealedRecord]]:
+    """Every version, before and after, of the memories that a doomed summary stood for.
+
+    They are re-sealed and not written anew, as a write is refused while a subject is restricted. The revision stays,
+    because the ledger's cuts are addressed by it.
+    """
+    database, library = access.parts.database, access.parts.library
+    sources = set(database.column(_PARENTS, ids=list(doomed))).difference(doomed)
+    active = []
+    for record, values, key_id, _ in library.current(sources, set()).values() if sources else ():
+        content = record.content
+        if (why := content.pop("_archived", {})).get("by") == "summary" and why["into"] in doomed:
+            active.append((replace(record, body=orjson.dumps(content | {"state": "active"})), values))
+            access.relies_on.add(key_id)
+    if not active:
+        return [], []
+    access.trail.touched(record for record, _ in active)
+    sealed = {(row.id, row.version): row for row in library.seal(active)}
+    before = reading.versions(database, [record.id for record, _ in active])
+    return before, [sealed.get((row.id, row.version), row) for row in before]
+
+
 def _people_left(generalisation: Opened, gone: Collection[str]) -> set[str]:
     people: Json = generalisation.record.content.get("_people", {})
     return {handle for source, handles in people.items() if source not in gone for handle in handles}
@@ -97,4 +128,7 @@ def _without_sources(generalisation: Opened, gone: Collection[str]) -> Record:
     record, content = generalisation.record, generalisation.record.content
     people = {source: handles for source, handles in content["_people"].items() if source not in gone}
     content |= {"_people": people, "derived_from": list(people), "state": "review"}
+    if "_tally" in content:  # the gateway made it, and so rebuilds it from the sources that are left
+        content["_tally"] = {source: content["_tally"][source] for source in people}
+        content |= tallied(content)
     return replace(record, revision=record.revision + 1, body=orjson.dumps(content))
