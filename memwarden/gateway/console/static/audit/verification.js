@@ -1,0 +1,45 @@
+// Whether the audit log is intact.
+
+import { call } from "../lib/api.js";
+import { h, save } from "../lib/dom.js";
+import { form, submit, textField } from "../lib/forms.js";
+import { bullets, button, card, facts, heading, notice, prose, region, toolbar } from "../lib/ui.js";
+import { count, exactly } from "../lib/words.js";
+
+async function verify(checkpoint) {
+  const report = await call("POST /v1/audit/verify", { checkpoint });
+  if (!report.ok) {
+    const advice = "Change nothing on the server, and tell your security team.";
+    return notice("bad", h("strong", checkpoint ? "The log and this checkpoint do not verify" : "The log does not verify"), h("p", prose(report.problem)), !checkpoint && h("p", advice));
+  }
+  const all = `${count(report.entries, "entry", "entries")} were recomputed, and match ${checkpoint ? "your checkpoint" : "the gateway's signatures"}.`;
+  return [
+    notice("good", h("strong", checkpoint ? "The log agrees with your checkpoint" : "The log verifies"), h("p", all)),
+    !checkpoint && facts({ Checked: exactly(Date.now()), "Signed checkpoints": report.checkpoints, Fingerprint: h("code", report.root) }),
+    report.notes.length > 0 && h("div.muted", bullets(report.notes.map(prose))),
+  ];
+}
+
+export default function verificationPage() {
+  const state = region(verify);
+  const compared = region(verify, []);
+  const download = (label, route, field, name) => button(label, async () => save(name, new Blob([(await call(route))[field]])));
+  const compare = form(
+    ({ checkpoint }) => compared.reload(`${checkpoint ?? ""}\n`),
+    textField("A checkpoint that you kept", "checkpoint", { rows: 4, required: true, placeholder: "Paste the whole file" }),
+    toolbar(submit("Compare", "")),
+  );
+  return [
+    heading("Verification", "Check that no audit entry was changed or removed.", button("Verify again", () => state.reload(), "primary")),
+    card("State of the log", null, state),
+    h(
+      "div.columns",
+      card(
+        "Keep a checkpoint", null,
+        h("p.muted", "A checkpoint is a signed fingerprint of the log so far. Keep one outside this system: only that exposes a log whose newest entries were cut off."),
+        toolbar(download("Download a checkpoint", "GET /v1/audit/checkpoint", "checkpoint", "checkpoint.txt"), download("Download the public key", "GET /v1/audit/key", "key", "verifier-key.txt")),
+      ),
+      card("Compare with a checkpoint", null, compare, compared),
+    ),
+  ];
+}

@@ -1,0 +1,91 @@
+// The shell: who is signed in, the menu of what they may use, and the page that the URL names.
+
+import { forgetReason, may, send, session } from "./lib/api.js";
+import { closeAll } from "./lib/dialog.js";
+import { fill, h, svg } from "./lib/dom.js";
+import { takeHanded } from "./lib/navigation.js";
+import { button, empty, heading, problem } from "./lib/ui.js";
+import { SECTIONS } from "./pages.js";
+import { brand, signInPage } from "./signin.js";
+
+const app = document.getElementById("app");
+const main = h("main");
+const allowed = (pages) => pages.filter((page) => may(...page.needs));
+let visits = 0;
+
+async function start() {
+  const state = await send("GET", "/session");
+  Object.assign(session, { csrf: state.csrf ?? "", sso: state.sso, me: null });
+  if (!state.csrf) return showSignIn(state.message);
+  session.me = await send("GET", "/api/v1/whoami");
+  fill(app, h("div.shell", button("Skip to the page", () => main.querySelector("h1")?.focus(), "skip"), sidebar(), main));
+  await showPage();
+}
+
+function showSignIn(message) {
+  document.title = "Sign in · memwarden";
+  fill(app, signInPage(message, start)).querySelector("input").focus();
+}
+
+async function signOut() {
+  await send("DELETE", "/session").catch((error) => {
+    if (error.status !== 401) throw error;
+  });
+  location.replace("/console"); // a fresh page holds nothing of what was shown
+}
+
+function sidebar() {
+  const icon = (path) => svg("svg", { viewBox: "0 0 18 18", "aria-hidden": "true" }, svg("path", { d: path }));
+  const link = (page) => h("a", { href: `#/${page.path}` }, icon(page.icon), page.title);
+  const groups = Object.entries(SECTIONS).filter(([, pages]) => allowed(pages).length);
+  const { name, roles } = session.me;
+  return h(
+    "aside.sidebar",
+    brand(),
+    h("nav", { "aria-label": "Pages" }, groups.map(([title, pages]) => [h("h2", title), allowed(pages).map(link)])),
+    h("footer", h("div", h("strong", { title: name }, name), h("span", roles.join(", ") || "No role")), button("Sign out", signOut, "small")),
+  );
+}
+
+function markCurrent() {
+  for (const link of app.querySelectorAll("nav a")) link.ariaCurrent = link.hash === location.hash ? "page" : null;
+}
+
+function homeOf(pages) {
+  const first = ["desk/requests", "policy/editor", "memory/browse"].map((path) => pages.find((page) => page.path === path));
+  return first.find(Boolean) ?? pages[0];
+}
+
+async function showPage() {
+  if (!session.me) return;
+  const visit = ++visits;
+  const pages = allowed(Object.values(SECTIONS).flat());
+  const path = location.hash.slice(2);
+  const page = path ? pages.find((one) => one.path === path) : homeOf(pages);
+  closeAll();
+  forgetReason();
+  if (page && !path) history.replaceState(null, "", `#/${page.path}`);
+  markCurrent();
+  document.title = `${page?.title ?? "Not available"} · memwarden`;
+  const given = takeHanded();
+  const content = page ? await page.load().then((module) => module.default(given)).catch((error) => problem(error, () => location.reload())) : unavailable(pages);
+  if (visit !== visits) return;
+  fill(main, content).querySelector("h1")?.focus();
+  scrollTo(0, 0);
+}
+
+function unavailable(pages) {
+  const why = pages.length ? "This page does not exist, or your roles do not cover it." : "Your roles do not cover any page of the console.";
+  return [heading("Not available", why), h("div.card", empty("Nothing to show", "An admin can give you another role."))];
+}
+
+async function refreshRights() {
+  session.me = await send("GET", "/api/v1/whoami");
+  app.querySelector(".sidebar")?.replaceWith(sidebar());
+  markCurrent();
+}
+
+session.ended = () => location.reload(); // which drops all that was shown, and says why the sign-in ended
+addEventListener("hashchange", showPage);
+addEventListener("rightschange", refreshRights);
+start().catch((error) => fill(app, h("main.signin", problem(error, () => location.reload()))));
