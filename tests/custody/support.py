@@ -3,6 +3,7 @@ import shutil
 import signal
 import traceback
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 
 from sqlalchemy import select
@@ -127,11 +128,13 @@ def killed_at(step, work):
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         assert code in (0, -signal.SIGKILL), "the process failed before it was killed"
         return code != 0
-    left = [step]
+    left, in_scratch = [step], count()
 
     def counted(function):
         def call(*arguments, **options):
             result = function(*arguments, **options)
+            if restoring.SCRATCH in str(getattr(arguments[0], "path", arguments[0])) and next(in_scratch) % 25:
+                return result  # a second run throws the scratch copy away, so a few of its steps stand for all
             left[0] -= 1
             if not left[0]:
                 os.kill(os.getpid(), signal.SIGKILL)

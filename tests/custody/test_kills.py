@@ -10,11 +10,11 @@ from tests.custody import support as s
 from tests.support.gateway import Site
 
 
-def kills(site, work, *, every=1):
+def kills(site, work):
     """Yield after each kill of `work`, which starts from the same files each time."""
     site.close()
     start = shutil.copytree(site.folder, site.folder.parent / "start")
-    for step in count(1, every):
+    for step in count(1):
         shutil.rmtree(site.folder)
         shutil.copytree(start, site.folder)
         if not s.killed_at(step, work):

@@ -7,8 +7,11 @@ from sqlalchemy import delete
 
 from memwarden.audit.tables import ENTRIES
 from memwarden.errors import Conflict, Invalid, MemwardenError, Unauthenticated, Unavailable, VerificationFailed
+from memwarden.gateway.admin.backup import copying, restoring
 from memwarden.gateway.core.outbox import Outbox
 from memwarden.gateway.offline import verify_receipt
+from memwarden.stores import notes
+from tests.backends.stack import with_roles, without_owners
 from tests.custody import support as s
 from tests.support.gateway import Site, files_holding
 
@@ -213,3 +216,51 @@ def test_an_unfinished_erasure_destroys_the_key_before_anything_is_served(site, 
     ended = s.receipt(site, erasure, wait=30)
     assert (ended["status"], ended["mentions"] == "mentions not searched") == ("erased", early)
     assert (s.texts(site, ids)["mention"] == s.SURVIVORS["mention"]) != early
+
+
+def test_postgresql_needs_the_owner_and_a_failure_half_way_bars_every_replica(postgres, tmp_path, monkeypatch):
+    roles = with_roles(postgres)
+    site = Site(tmp_path / "data", **roles)
+    ids, backup = s.populate(site), s.backup(site)
+    s.erase_and_delete(site, ids)
+    site.settings = without_owners(roles)
+    with pytest.raises(Conflict, match="MEMWARDEN_DATABASE_OWNER_URL"):
+        s.restore_site(site, backup)
+    site.close()
+
+    def fail_on_memory(source, target):
+        if target.name == "memory":
+            raise Unavailable("The server went away.")
+        return copying.copy_tables(source, target)
+
+    site.settings = roles
+    with monkeypatch.context() as patch:
+        patch.setattr(restoring, "copy_tables", fail_on_memory)
+        with pytest.raises(Unavailable, match="went away"):
+            s.restore_closed(site, backup)
+    with pytest.raises(Unavailable, match="Run `memwarden restore` again"):
+        Site(tmp_path / "another replica", **without_owners(roles))
+    s.restore_closed(site, backup)
+    with closing(Site(site.folder, **without_owners(roles))) as replica:
+        assert s.texts(replica, ids) == s.SURVIVORS
+        assert replica.officer.call("POST /v1/audit/verify")["ok"]
+
+
+def test_a_restriction_and_a_narrowed_principal_outlast_a_restore(site):
+    ids, key, backup = s.populate(site), site.key("trusted", name="bot"), s.backup(site)
+    site.officer.call("POST /v1/restrictions", subject="bob")
+    site.key("agent", name="bot", replace=True)
+    s.restore_site(site, backup)
+    assert s.texts(site, ids).keys() == {"ann", "nobody"}
+    assert site.pipeline.identify(key).principal.roles == {"agent"}
+
+
+def test_what_the_ledgers_cuts_do_not_fit_is_shredded(site):
+    ids, backup = s.populate(site), s.backup(site)
+    note = notes.page(site.parts.database, "")[0].id
+    cuts = {"revision": 1, "cuts": [[0, 0, 1]]}
+    events = [{"type": "scrub", "plans": {ids["missed"]: {"1": cuts}}}, {"type": "scrub_note", "id": note, **cuts}]
+    site.parts.ledger.append({event["type"]: event for event in events})
+    s.restore_site(site, backup)
+    assert s.texts(site, ids).keys() == ids.keys() - {"missed"}
+    assert not notes.get(site.parts.database, [note])

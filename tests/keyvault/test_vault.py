@@ -156,3 +156,10 @@ def test_a_leftover_key_file_is_retired_and_never_reused(opener, tmp_path):
     assert rotate_and_retire(vault) == 3
     assert sorted(path.name for path in keys.iterdir()) == ["root-3.key", "signing.key"]
     assert not files_holding(tmp_path, old)
+
+
+def test_the_newest_holders_of_each_term_are_found(opener, where):
+    vault = opener(where)
+    ann, [bob] = sorted(key_id for _ in range(3) for key_id in store(vault)), store(vault, spelling="Bob")
+    terms = [vault.fingerprint("term", word) for word in ("Ann Lee", "Bob", "Nobody")]
+    assert sorted(vault.records.holding_each(terms, 2), key=len) == [[bob], [ann[2], ann[1]]]

@@ -88,6 +88,7 @@ def restore(arguments: Arguments) -> None:
     done = restore(folder, Settings.load(folder), source, ask, unsafe_revive_erased_data=unsafe)
     summary = f"Restored the backup of {done['created_at']}, and replayed {done['events_replayed']} ledger events."
     report(arguments, done, lambda _: f"{summary}\nThe audit log goes on as {done['origin']}.")
+    say("The policy is the backup's. If it was changed since, apply it again before serving.")
     if not done["ledger_complete"]:
         say("The ledger was lost. Repeat every erasure, deletion, hold and revocation since the backup before serving.")
     for erasure_id in done["erasures_to_repeat"]:

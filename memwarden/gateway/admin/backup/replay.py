@@ -4,12 +4,12 @@ An erasure's identifiers are destroyed when it ends, so it is not searched for a
 that it cut. That is sound only for a backup whose data the erasure saw, which `check_replayable` sees to.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import partial
 
 from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.admin.backup.manifest import Manifest
-from memwarden.gateway.compliance import erasure_state, holds, mentions, register, restrictions
+from memwarden.gateway.compliance import erasure_state, holds, mentions
 from memwarden.gateway.compliance.erasure import fence
 from memwarden.gateway.compliance.erasure_state import ERASURES, Erasure
 from memwarden.gateway.compliance.erasure_steps import STEPS
@@ -81,21 +81,32 @@ def _replay_one(event: Json, access: Access) -> None:
 
 
 @replays("shred")
-def _shred(access: Access, event: Json) -> None:
-    found = shredding.plan(access, event["ids"], only_these=True)
-    shredding.carry_out(access, found, despite_holds=True)
+def _repeat_shred(access: Access, event: Json) -> None:
+    _shred(event["ids"], access)
+
+
+def _shred(ids: Collection[str], access: Access) -> None:
+    shredding.carry_out(access, shredding.plan(access, ids, only_these=True), despite_holds=True)
 
 
 @replays("scrub")
 def _scrub(access: Access, event: Json) -> None:
-    mentions.scrub(access, event["plans"], despite_holds=True)
+    """Cuts fit one revision. A record that the backup has from before that revision cannot be cleared, so it goes."""
+    plans = event["plans"]
+    rows = reading.versions(access.parts.database, plans)
+    behind = {row.id for row in rows if row.revision < plans[row.id].get(str(row.version), {}).get("revision", 0)}
+    if behind:
+        as_job(access.parts, "replay", "delete", partial(_shred, behind))
+    mentions.scrub(access, plans, despite_holds=True)
 
 
 @replays("scrub_note")
 def _scrub_note(access: Access, event: Json) -> None:
-    rows = [row for row in notes.get(access.parts.database, [event["id"]]) if row.revision == event["revision"]]
-    for content in access.parts.library.open_notes(rows, set()).values():
-        mentions.scrub_note(access, rows[0], content, event["cuts"])
+    for row in notes.get(access.parts.database, [event["id"]]):
+        if row.revision < event["revision"]:
+            access.stage_lasting(None, lambda tx: notes.remove(tx, [event["id"]]))
+        elif row.revision == event["revision"] and (opened := access.parts.library.open_notes([row], set())):
+            mentions.scrub_note(access, row, opened[row.id], event["cuts"])
 
 
 @replays("hold")
@@ -106,16 +117,6 @@ def _hold(access: Access, event: Json) -> None:
 @replays("lift")
 def _lift(access: Access, event: Json) -> None:
     access.stage_lasting(None, lambda tx: holds.lift(tx, event["id"]))
-
-
-@replays("restriction")
-def _restriction(access: Access, event: Json) -> None:
-    access.stage(lambda tx: restrictions.replay(tx, event))
-
-
-@replays("requests_cleared")
-def _clear_requests(access: Access, event: Json) -> None:
-    access.stage_lasting(None, lambda tx: register.clear(tx, event))
 
 
 @replays("revoke")
@@ -146,7 +147,7 @@ def _end_erasure(access: Access, event: Json) -> None:
     if ended.status != "held" and again.outcome == "held":  # the backup has more under a hold than there was then
         ended.status, ended.outcome, ended.subject_held, ended.receipt = "held", "held", again.subject_held, None
     access.stage(lambda tx: writing.withhold(tx, withheld, 1))
-    access.stage(ended.save)
+    access.stage_lasting(None, ended.end)
 
 
 def _advance(parts: Parts, erasure_id: str, *, until: str) -> Erasure:

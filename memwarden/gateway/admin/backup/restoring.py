@@ -50,6 +50,7 @@ def restore(
     with closing(Storage(folder, settings)) as storage:
         ledger = storage.ledger
         storage.check_unused()  # 1
+        storage.check_owned()
         if not is_absent(ledger.database):
             storage.prepare(ledger.database)
             check_not_moved(ledger, settings)

@@ -24,6 +24,9 @@ _OTHER_SESSIONS = text(
     "SELECT count(*) FROM pg_stat_activity "
     "WHERE datname = current_database() AND pid <> pg_backend_pid() AND usesysid IS NOT NULL"
 )
+_FOREIGN_TABLES = text(
+    "SELECT tablename FROM pg_tables WHERE schemaname = current_schema() AND NOT pg_has_role(tableowner, 'USAGE')"
+)
 
 
 class Storage:
@@ -51,6 +54,14 @@ class Storage:
             raise Conflict(
                 "A gateway, or another program, has this installation's databases open. Stop every replica first."
             )
+
+    def check_owned(self) -> None:
+        for database in (self.memory, self.vault):
+            if database.path is None and database.schema.tables.keys() & set(database.column(_FOREIGN_TABLES)):
+                raise Conflict(
+                    f"Replacing the {database.name} database takes the role that owns its tables. "
+                    "For the memory database, set MEMWARDEN_DATABASE_OWNER_URL."
+                )
 
     @contextmanager
     def barred(self, command: str) -> Iterator[None]:
