@@ -228,3 +228,19 @@ def test_similar_free_texts_that_disagree_are_flagged(shared, who, one, other, f
     assert second.raw.get("conflicts_with") == (first.id if flagged else None)
     assert len(listed(shared.agent, who)) == 2
     assert len(listed(shared.agent, who, state="conflict")) == flagged
+
+
+def test_a_relation_or_a_key_tells_the_detector_what_its_value_is(shared, who):
+    stored = fact(shared.agent, who, "customer", "password", "hunter2xyz", text="They chose a new one")
+    assert stored.raw["value"] == shared.agent.update(stored.id, value="other9secret").raw["value"] == "{{SECRET_1}}"
+    assert shared.agent.remember("hunter2xyz", subjects=[who], key="password").text == "{{SECRET_1}}"
+
+
+def test_on_postgresql_too_racing_writers_leave_one_fact(tmp_path, postgres, monkeypatch):
+    monkeypatch.setattr("memwarden.gateway.memories.write.queue", lambda *_: None)
+    site = Site(tmp_path / "data", database_url=postgres.new_database(), vault_url=postgres.new_database())
+    try:
+        at_once(lambda key: fact(site.agent, "ann", "customer", "plan", "pro", idempotency_key=key), "aabcd")
+        assert [one.raw["evidence_count"] for one in listed(site.agent, "ann", "semantic")] == [4]
+    finally:
+        site.close()

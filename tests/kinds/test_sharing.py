@@ -43,7 +43,7 @@ def test_racing_edits_all_count(shared, who):
 def test_repeating_an_old_adding_does_not_undo_its_removal(shared, who):
     stored, adding = note(shared, who), {"edit_id": "1", "add_tags": ["ann@example.org"]}
     added = edit(shared.agent, stored, **adding)
-    assert added["tags"] == ["{{EMAIL_1}}", "old", "urgent"]
+    assert added["tags"] == ["old", "urgent", "{{EMAIL_1}}"]  # where it stands says nothing of its value
     edit(shared.support, stored, edit_id="1", remove_tags=["{{EMAIL_1}}"], seen_version=added["version"])
     assert edit(shared.agent, stored, **adding)["tags"] == ["old", "urgent"]
 

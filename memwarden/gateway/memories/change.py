@@ -70,7 +70,8 @@ def fetch_for_change(access: Access, operation: Operation, request: OneMemory) -
 
 def apply_changes(access: Access, draft: Draft, before: Opened, changes: Json, resolve: Resolver | None) -> None:
     """Redact the changed fields into the draft. A fact's text, and any that was composed, follows its fields."""
-    content = draft.content | mark(access, "update", changes, draft.values, known_in(access, draft, before), resolve)
+    known = known_in(access, draft, before)
+    content = draft.content | mark(access, "update", changes, draft.values, known, resolve, draft.content)
     draft.content = content = {name: value for name, value in content.items() if value is not None}
     check_shape(content)
     if "text" in changes:

@@ -22,17 +22,8 @@ from memwarden.stores import reading
 
 # What a rollback leaves as it is today: where the memory stands, and what has been counted.
 _TODAYS = (
-    "state",
-    "_archived",
-    "feedback",
-    "conflicts_with",
-    "pinned",
-    "position",
-    "counters",
-    "_counts",
-    "_removed",
-    "_counted",
-    "_lapses",
+    *("state", "conflicts_with", "pinned", "position", "_lapses", "counters", "_counts", "_removed", "_counted"),
+    *("_archived", "_fresh_at", "_restored", "_merged_uses", "feedback", "_tally"),
 )
 
 

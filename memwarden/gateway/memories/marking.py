@@ -18,12 +18,15 @@ GONE = Value(tokens.ERASED, None, "", ())
 
 _PROGRAMMER_KEY = re.compile(r"[a-z_$][A-Za-z0-9_]*")
 _SPECIAL = re.compile(f"{tokens.OPEN}|{tokens.TOKEN.pattern}")
+_LABELLED_BY = {"value": "relation", "text": "key"}  # only its label tells that "hunter2" is a password
 _WRITTEN_BACK, _TYPED = "WRITTEN_BACK", "TYPED"
 
 
-def free_text(content: Json) -> Iterator[tuple[str | int, str | None, bool]]:
+def free_text(content: Json, kept: Json | None = None) -> Iterator[tuple[str | int, str | None, bool]]:
+    """Each string, what it is the value of, and whether it is a key. `kept` is what an update starts from."""
+    whole = content if kept is None else kept | content
     for name in FREE_TEXT:
-        yield from tokens.strings(content.get(name), None)
+        yield from tokens.strings(content.get(name), whole.get(_LABELLED_BY[name]) if name in _LABELLED_BY else None)
 
 
 def map_free_text(content: Json, change: Callable[[str | int], object]) -> Json:
@@ -37,9 +40,10 @@ def mark(
     values: list[Value],
     known: Sequence[KnownValues],
     resolve: Resolver | None = None,
+    kept: Json | None = None,
 ) -> Json:
     """`fields` with a mark for each value, which is appended to `values`."""
-    items = list(free_text(fields))
+    items = list(free_text(fields, kept))
     found = iter(_detect(access, items, known))
     dropped: dict[str, str] = {}
 

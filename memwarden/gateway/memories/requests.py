@@ -213,7 +213,7 @@ class Selection(Shown):
     key: Name | None = None
     """Only memories with exactly this key."""
     owner: Name | None = None
-    """Only memories whose newest content this principal wrote."""
+    """Only memories that this principal wrote. A key or a fact belongs to whoever last wrote a new value."""
     only_session: bool = False
     """Let `session` narrow every kind, and not just working memory."""
     only_subject: bool = False

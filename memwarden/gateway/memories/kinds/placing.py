@@ -9,7 +9,7 @@ from memwarden.gateway.memories.drafts import Draft
 from memwarden.gateway.memories.kinds.disputes import flag_disputes
 from memwarden.gateway.memories.kinds.facts import merge_fact
 from memwarden.gateway.memories.kinds.slots import slot_of, words
-from memwarden.gateway.memories.kinds.working import Working
+from memwarden.gateway.memories.kinds.working import Working, count_tokens
 from memwarden.gateway.memories.kinds.workspace import Version, Workspace, succeed
 from memwarden.stores.rules import skills
 
@@ -67,10 +67,11 @@ def check_place(access: Access, draft: Draft, before: Opened) -> None:
         _count_runs(draft, was)
     if draft.label.kind == "working" and draft.content["state"] == "active":
         if draft.content["text"] != was.content["text"]:
-            draft.content.pop("token_count", None)
-        Working(space).admit(draft, None)
-        draft.content["position"] = was.content.get("position")
-        space.store()
+            draft.content["token_count"] = count_tokens(access, draft)
+        if "layer" in draft.content or draft.label.owner == access.caller.principal.name:  # a session is its owner's
+            Working(space).admit(draft, None)
+            draft.content["position"] = was.content.get("position")
+            space.store()
 
 
 def _count_runs(draft: Draft, found: Draft | None) -> None:

@@ -15,7 +15,6 @@ from memwarden.gateway.memories.counting import counter
 from memwarden.gateway.memories.drafts import Draft
 from memwarden.gateway.memories.kinds.slots import home_of
 from memwarden.gateway.memories.kinds.workspace import Workspace
-from memwarden.gateway.memories.marking import spelled
 from memwarden.model import Json, Label
 from memwarden.redaction import tokens
 from memwarden.stores.rules import budget
@@ -105,9 +104,8 @@ class Working:
 
 
 def count_tokens(access: Access, draft: Draft) -> int:
-    """With tokens or with values, whichever is longer."""
-    count, text = counter(access), draft.content["text"]
-    return max(map(count, {tokens.bare(text).replace("}}", "_00}}"), spelled(text, draft.values)}))
+    """Of the text with its tokens: the count is shown, and must not tell how long their values are."""
+    return counter(access)(tokens.fill(draft.content["text"], lambda token_type, _: f"{{{{{token_type}_10}}}}"))
 
 
 def evicted(access: Access, draft: Draft) -> Draft:

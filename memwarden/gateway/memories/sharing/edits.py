@@ -21,6 +21,7 @@ from memwarden.gateway.memories.marking import mark, spelled
 from memwarden.gateway.memories.requests import MOST_TEXTS, Count, OneMemory, Texts
 from memwarden.gateway.memories.showing import View
 from memwarden.model import SECOND, Json
+from memwarden.redaction import tokens
 from memwarden.stores.rules import convergence
 from memwarden.stores.rules.convergence import TagSet
 
@@ -114,8 +115,10 @@ def _tag(access: Access, draft: Draft, before: Opened, request: Edit, name: str)
     tags = old.edited(added, seen)
     if len(tags.dots) > MOST_TEXTS:
         raise TooLarge(f"A memory may have at most {MOST_TEXTS} tags. Remove some.")
-    draft.content |= {"tags": [marked[tag] for tag in tags.dots], "_removed": sorted(tags.removed)}
-    draft.content["_dots"] = [sorted(dots) for dots in tags.dots.values()]
+    # Not in the order of their values, or added tags could spell out a value that the editor may not reveal.
+    order = sorted(tags.dots, key=lambda tag: (tokens.bare(marked[tag]), access.parts.vault.fingerprint("tag", tag)))
+    draft.content |= {"tags": [marked[tag] for tag in order], "_removed": sorted(tags.removed)}
+    draft.content["_dots"] = [sorted(tags.dots[tag]) for tag in order]
     return tags != old
 
 
