@@ -23,9 +23,8 @@ from memwarden.redaction import tokens
 from memwarden.stores import writing
 from memwarden.stores.record import Record
 
-WORDS = (
-    "order refund parcel called about the late invoice plan café upgrade asked for a new delivery date and it's".split()
-)  # noqa: SIM905
+SAMPLE = "order refund parcel called about the late invoice plan café upgrade asked for a new delivery date and it's"
+WORDS = SAMPLE.split()
 IDENTIFIERS = ["Oren Tavish", "oren.tavish@example.org", "+1 415 555 0134"]
 OWN_MEMORIES = 1000
 LABEL = Label("private", "internal", "episodic", "user", "bench", None)

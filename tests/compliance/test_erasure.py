@@ -197,6 +197,8 @@ def test_sessions_and_bound_keys_end_and_the_receipt_names_only_real_readers(sit
     site.agent.recall("called", subject="oren")
     site.client("agent", name="outsider", teams=()).recall("office", subject="oren")
     site.client("agent", name="gossip", teams=()).recall("knows", subject="petra")
+    readers = site.officer.call("GET /v1/audit/readers", subject="oren")["readers"]
+    assert [reader["principal"] for reader in readers] == ["agent-1", "support-1"]
     done = erase(site, "oren", NAME)
     told = {reader["principal"]: reader["saw_values"] for reader in done["readers"]}
     assert told == {"support-1": True, "agent-1": False, "gossip": False}

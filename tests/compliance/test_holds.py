@@ -42,7 +42,9 @@ def test_a_held_subject_is_kept_and_hidden_until_the_last_hold_is_lifted(site):
     lift(site, first)
     site.restart()
     assert receipt(site, begun)["status"] == "held"
+    meanwhile = write(site, f"Saw {NAME}", "petra")
     lift(site, second)
+    assert read(site, meanwhile)["text"] == "Saw {{ERASED}}"
     done = receipt(site, begun)
     assert (done["status"], done["kept"], counts(done)["episodic"]) == ("erased", [], 1)
     assert "epilepsy" not in all_that_opens(site)

@@ -113,6 +113,9 @@ def test_rectification_reaches_every_field_and_what_was_derived(site):
     assert read(site, quoting)["text"] == "Is on the Pro plan"
     assert read(site, other)["version"] == 1
     assert_hidden(site, rewording)
+    assert [one["id"] for one in site.officer.call("GET /v1/reviews")["reviews"]] == [rewording]
+    site.officer.call("POST /v1/reviews/{id}/approve", id=rewording)
+    assert read(site, rewording)["subjects"] == ["oren"]
     assert rectify(site, "basic", "Pro")["status"] == "not_found"
 
 

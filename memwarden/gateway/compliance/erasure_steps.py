@@ -68,7 +68,10 @@ def release(access: Access, job: Erasure) -> None:
 
 def keep(access: Access, job: Erasure) -> None:
     _rely_on_holds(access)
+    was_held = job.subject_held
     job.subject_held = job.subject is not None and access.people.partitions([job.subject])[0].holds > 0
+    if was_held and not job.subject_held and _identifiers(access, job):  # months may have passed, so search again
+        job.searched, job.swept, job.rounds = False, 0, 0
     if job.subject is None or job.subject_held:
         job.step = "mentions"
         return
@@ -278,6 +281,7 @@ def _shred(access: Access, job: Erasure, ids: Collection[str], *, despite_holds:
         raise Stale
     for row in found.doomed.values():
         job.count(row.kind)
+    job.count("earlier_versions", len(reading.versions(access.parts.database, found.doomed)) - len(found.doomed))
     job.count("vector_index", outside.count_indexed(access.parts.database, list(found.doomed.values())))
     job.count("generalisations", len(found.weakened))
     for memory_id in found.held:

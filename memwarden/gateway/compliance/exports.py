@@ -12,7 +12,7 @@ from memwarden.gateway.compliance.erasure import identifiers_of
 from memwarden.gateway.compliance.mentions import cuts_in, ranges, searched_strings
 from memwarden.gateway.compliance.pages import HTML, page
 from memwarden.gateway.compliance.preview import mentioning
-from memwarden.gateway.compliance.readers import add_readers, entries_on, gave_data, listed
+from memwarden.gateway.compliance.readers import add_readers, entries_on, listed, reads_of
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Identifiers, Name, Request
 from memwarden.gateway.core.library import Opened
@@ -184,17 +184,16 @@ def _accesses(access: Access, handle: str, own: set[str], others: list[str]) -> 
             "timestamp": entry["timestamp"],
             "principal": entry["agent_id"],
             "operation": entry["operation"],
+            "action": entry["action"],
             "allowed": entry["policy_evaluation"]["allowed"],
             "memory_ids": [memory_id for memory_id in entry["memory_ids"] if memory_id in theirs],
             "query": details.get(entry["id"], {}).get("query"),
             "justification": details.get(entry["id"], {}).get("justification"),
         }
         for entry in entries
-        if access.caller.subject is None or entry["operation"] != "hold"
+        if access.caller.subject is None or not entry["action"].endswith("_hold")
     ]
-    named = {memory_id for entry in entries for memory_id in entry["memory_ids"]}
-    unrelated = reading.heads(access.parts.database, named - theirs).keys()
-    reads = [entry for entry in entries if gave_data(entry) and set(entry["memory_ids"]) - unrelated]
+    reads = reads_of(access.parts.database, entries, theirs)
     readers: dict[str, Json] = {}
     add_readers(readers, reads)
     given: dict[str, set[str]] = {name: set() for name in readers}

@@ -24,5 +24,11 @@ def _environment() -> "Environment":
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters["when"] = lambda moment: f"{moment[:10]} {moment[11:16]} UTC"
     pages.filters["words"] = lambda name: name.replace("_", " ").capitalize()
-    pages.filters["plain"] = lambda value: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    pages.filters["plain"] = _plain
     return pages
+
+
+def _plain(value: object) -> str:
+    if isinstance(value, list):
+        return "; ".join(map(_plain, value))
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

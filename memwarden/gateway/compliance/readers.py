@@ -3,9 +3,41 @@
 from collections.abc import Iterable
 
 from memwarden.audit import AuditLog, Filter
+from memwarden.database import Database
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.fields import Name, Request
+from memwarden.gateway.core.registry import action
 from memwarden.model import Json
+from memwarden.stores import partitions, reading
 
-_READS = ("read", "search", "search_all", "reveal", "export")
+_READS = ("read", "search", "search_all", "reveal", "export", "review")
+
+
+class Readers(Request):
+    subject: Name
+
+
+@action("GET /v1/audit/readers", slow=True)
+def list_readers(access: Access, request: Readers) -> Json:
+    """Who was given memories about a person: how often, when last, and whether with their values."""
+    subject = access.people.find(request.subject)
+    access.require("audit")
+    readers: dict[str, Json] = {}
+    if subject is not None:
+        database, entries = access.parts.database, access.parts.log.scan(Filter(subject=subject.handle))
+        add_readers(readers, reads_of(database, entries, set(partitions.ever_in(database, subject.handle))))
+    access.trail.result_count = len(readers)
+    return {"readers": listed(readers)}
+
+
+def reads_of(database: Database, entries: Iterable[Json], theirs: set[str]) -> list[Json]:
+    """The entries that returned one of `theirs`, or a memory that is gone and so may have been.
+
+    A search for a person also returns memories about nobody, and being given only those tells nothing about them.
+    """
+    reads = list(filter(gave_data, entries))
+    unrelated = reading.heads(database, {key for entry in reads for key in entry["memory_ids"]} - theirs).keys()
+    return [entry for entry in reads if any(key not in unrelated for key in entry["memory_ids"])]
 
 
 def gave_data(entry: Json) -> bool:

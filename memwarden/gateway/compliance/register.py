@@ -4,7 +4,7 @@ A row holds the type, the dates and the result, and names nobody. Who asked, and
 note that the erasure shreds. A reference that is only a case number has a note of its own, which stays.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -114,8 +114,8 @@ def clear(tx: Transaction, event: Json) -> list[str]:
     for case in find(tx, REQUESTS.c.status == "open"):
         if case.id in event["ids"]:
             status = "nothing_held" if event["erasure"] is None else "done" if case.type == "erasure" else "superseded"
-            closed = {"status": status, "closed_at": event["at"], "erasure": event["erasure"]}
-            Case(**asdict(case) | closed | {"revision": case.revision + 1}).save(tx)
+            closed = replace(case, status=status, closed_at=event["at"], erasure=event["erasure"])
+            replace(closed, revision=case.revision + 1).save(tx)
     return notes.remove(tx, event["ids"])
 
 

@@ -1,6 +1,7 @@
 """The request register: what people have asked for, by when it is due, and what came of it."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,7 +22,7 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Fields, Id, Identifiers, Name, Reason, Request
 from memwarden.gateway.core.registry import action
 from memwarden.model import Json, from_micros, new_id, rfc3339
-from memwarden.stores import notes
+from memwarden.stores import notes, partitions
 
 MOST_MONTHS = 3
 _COUNT = select(func.count()).select_from(REQUESTS)
@@ -205,7 +206,7 @@ def _contents(access: Access, cases: list[Case]) -> dict[str, Json]:
 
 
 def _with_reason(access: Access, case: Case, content: Json, what: str, reason: str) -> Json:
-    [before] = notes.get(access.parts.database, [case.id]) or [None]
+    before = next(iter(notes.get(access.parts.database, [case.id])), None)
     if before is None or content != _contents(access, [case])[case.id]:
         raise Stale
     content = content | {"reason": [*content.get("reason", []), {"for": what, "reason": reason}]}
@@ -251,7 +252,8 @@ def _add(access: Access, received: Sequence[Received]) -> list[Json]:
 
 
 def _identity(request_type: str, content: Json) -> tuple[object, ...]:
-    return request_type, content.get("subject"), frozenset(content.get("identifiers", ())), content.get("reference")
+    identifiers = frozenset(unicodedata.normalize("NFC", one) for one in content.get("identifiers", ()))
+    return request_type, content.get("subject"), identifiers, content.get("reference")
 
 
 def _repeats(one: Received, case: Case, today: date) -> bool:
@@ -277,6 +279,8 @@ def _stage_new(access: Access, one: Received, content: Json) -> Case:
         sealed.append(library.seal_note({"reference": one.reference}, case.case_number_id, CASE_NUMBER))
 
     def add(tx: Transaction) -> None:
+        if handle is not None and partitions.bump(tx, [handle])[handle].state == "erased":
+            raise Stale  # the erasure may have been through the register already
         case.save(tx)
         for note in sealed:
             notes.put(tx, note)
