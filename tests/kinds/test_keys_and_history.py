@@ -148,3 +148,21 @@ def test_promotion_does_not_make_a_second_memory_with_one_key(shared, who):
 def test_fields_that_do_not_go_together_are_named(shared, who, fields, message):
     with pytest.raises(Invalid, match=message):
         shared.agent.remember(subjects=[who], **fields)
+
+
+def test_a_key_may_be_a_long_path_but_not_blank(shared, who):
+    key = "a b/" * 512
+    shared.agent.remember("one", subjects=[who], key=key, task=key)
+    assert texts(listed(shared.agent, who, key=key, task=key)) == ["one"]
+    for wrong in (key + "x", " ", "a\n"):
+        with pytest.raises(Invalid, match="`key`"):
+            shared.agent.remember("one", subjects=[who], key=wrong)
+
+
+def test_an_update_can_use_the_session_of_a_second_subject(shared, who):
+    shared.support.remember("Ring 555-123-4567", subjects=[who], session="s")
+    both = shared.support.remember("A call", subjects=[f"{who}-2", who])
+    shared.support.update(both.id, text="A call to {{PHONE_1}}", session="s", subject=who)
+    assert shared.support.get(both.id, reveal=True).text == "A call to 555-123-4567"
+    with pytest.raises(Invalid, match="`subjects`"):
+        shared.support.update(both.id, text="x", subject="someone-else")

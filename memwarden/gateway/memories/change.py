@@ -40,7 +40,9 @@ def update(access: Access, request: Update) -> Json:
         draft.content.pop("_lapses", None)
     draft.valid_from = request.occurred_at
     decide_change(access, draft)
-    view = view_for(access, request.session, next(iter(before.record.content["subjects"]), None))
+    if request.subject not in (None, *before.record.content["subjects"]) or (request.subject and not request.session):
+        raise Invalid("`subject` names whose `session` it is, among the memory's. To change them, use `subjects`.")
+    view = view_for(access, request.session, request.subject or next(iter(before.record.content["subjects"]), None))
     resolve = resolver_for(access, draft, before, view) if request.resolve_tokens else None
     apply_changes(access, draft, before, changes, resolve)
     draft.changed_plainly(access, changes)

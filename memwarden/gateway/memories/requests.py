@@ -10,6 +10,8 @@ from memwarden.model import Classification, Json, Kind, Scope, Source
 Subjects = Annotated[list[Name], Field(max_length=100)]
 MOST_TEXTS = 200
 Texts = Annotated[list[Text], Field(max_length=MOST_TEXTS)]
+# A key or a task, which may be a whole path or URL. It is matched whole and literally.
+LongName = Annotated[str, StringConstraints(max_length=2048, pattern=r"^[^\p{Cc}]*[^\p{Cc}\s][^\p{Cc}]*$")]
 IdempotencyKey = Annotated[str, StringConstraints(min_length=1, max_length=512)]
 
 # Fields that are redacted. The order is part of the stored format: tokens are numbered in it, and erasures cut by it.
@@ -50,7 +52,7 @@ class Content(Fields):
     """When it happened. Default: now."""
     expires_at: Time | None = None
     """When it becomes unreadable. It is shredded soon after."""
-    task: Name | None = None
+    task: LongName | None = None
     metadata: Json | None = None
     """Any JSON object. Its keys and values are redacted like text."""
     authority: Json | list[Json] | None = None
@@ -105,7 +107,7 @@ class Write(Content):
     """Let the session's tokens in this write stand for their values."""
     idempotency_key: IdempotencyKey | None = None
     """Repeating a write with the same key stores nothing new."""
-    key: Name | None = None
+    key: LongName | None = None
     """Your own name for it. The same key, kind, scope and subjects make a new version of one memory."""
     if_version: Count | None = None
     """Refuse unless the memory with this `key` is at this version. 0 says that there is none yet."""
@@ -182,6 +184,8 @@ class Update(Content, OneMemory):
     importance: Share | None = None
     session: Name | None = None
     """Read the tokens in this update as that session numbered them. Default: as a plain get numbers them."""
+    subject: Name | None = None
+    """Whose session it is. Default: the memory's first subject."""
     resolve_tokens: bool = True
     """False keeps tokens in this update as plain text."""
 
@@ -190,7 +194,7 @@ class Update(Content, OneMemory):
         for name in ("text", "subjects", "scope", "classification", "source", "importance", "occurred_at"):
             if name in self.model_fields_set and getattr(self, name) is None:
                 raise ValueError(f"`{name}` cannot be null. Leave it out to keep it")
-        if not self.model_fields_set - {*OneMemory.model_fields, "session", "resolve_tokens"}:
+        if not self.model_fields_set - {*OneMemory.model_fields, "session", "subject", "resolve_tokens"}:
             raise ValueError("Give at least one field to change")
         return self
 
@@ -206,11 +210,11 @@ class Selection(Shown):
     scopes: Annotated[list[Scope], Field(min_length=1)] | None = None
     sources: Annotated[list[Source], Field(min_length=1)] | None = None
     max_age_days: Annotated[float, Field(ge=0, le=4_000_000)] | None = None
-    task: Name | None = None
+    task: LongName | None = None
     metadata: Json | None = None
     as_of: Time | None = None
     """See each memory as it stood at this time, under today's policy."""
-    key: Name | None = None
+    key: LongName | None = None
     """Only memories with exactly this key."""
     owner: Name | None = None
     """Only memories that this principal wrote. A key or a fact belongs to whoever last wrote a new value."""

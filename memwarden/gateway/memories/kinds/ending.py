@@ -13,14 +13,14 @@ from memwarden.gateway.memories import shredding
 from memwarden.gateway.memories.drafts import Draft, store
 from memwarden.gateway.memories.kinds.gathering import everything, select
 from memwarden.gateway.memories.kinds.working import as_episode
-from memwarden.gateway.memories.requests import Shown
+from memwarden.gateway.memories.requests import LongName, Shown
 from memwarden.model import Json
 
 
 class End(Request):
     subject: Name | None
     """Ends the working memory about this person, and that about nobody. Null ends only the latter."""
-    task: Name | None = None
+    task: LongName | None = None
     """Ends what the caller may delete of this task, its team's blackboard included."""
     session: Name | None = None
     """Ends the caller's own conversation. With `task`, only what belongs to both."""

@@ -11,10 +11,9 @@ from pydantic import Field
 
 from memwarden.errors import Invalid
 from memwarden.gateway.core.access import Access
-from memwarden.gateway.core.fields import Name
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.memories.kinds.gathering import About, everything, select
-from memwarden.gateway.memories.requests import Layer
+from memwarden.gateway.memories.requests import Layer, LongName
 from memwarden.gateway.memories.showing import view_for
 from memwarden.model import Json
 
@@ -22,7 +21,7 @@ _SEEN = re.compile(r"([0-9a-f]{32})\.([0-9]{1,12})")
 
 
 class Changes(About):
-    task: Name
+    task: LongName
     layers: Annotated[list[Layer], Field(min_length=1)] | None = None
     cursor: str | None = None
     """The `cursor` of the answer before. Without it, the whole blackboard."""
