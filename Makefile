@@ -3,13 +3,16 @@ PYTHON ?= python3
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo serve test lint install develop
+.PHONY: demo serve stack test lint install develop
 
 demo: install
 	@$(BIN)/memwarden demo
 
 serve: install
 	@$(BIN)/memwarden serve
+
+stack: develop
+	@$(BIN)/python deploy/local_stack.py
 
 test: develop
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)

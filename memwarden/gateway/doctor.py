@@ -36,6 +36,7 @@ def examine(folder: Path) -> Iterator[Json]:
         parts = pipeline.parts
         checks = probes(parts) | {"audit log": parts.log.extend, "deletions": parts.outbox.flush}
         checks |= {"name model": lambda: parts.models.detector.warm(), "embedder": lambda: parts.library.embed(["x"])}
+        checks |= {"vector index": parts.library.large.index.ping} if parts.library.large else {}
         yield from (_attempt(name, check) for name, check in checks.items())
         if parts.vault.epochs.rows_behind():
             yield _finding("rotation", "warning", "A rotation is unfinished. Run `memwarden vault rotate`.")
@@ -53,6 +54,10 @@ def _doubts(settings: Settings) -> Iterator[str]:
         yield "The vault shares the memory database, so every dump holds both. Give it a database of its own."
     if settings.database_url is not None and settings.vault_url is None:
         yield "The vault is a local file, which other replicas cannot share. Set `vault_url`."
+    if settings.vault_url is not None and settings.ledger_url is None:
+        yield "The ledger lies in the vault's database, so that database's own restore rolls it back. Set `ledger_url`."
+    if settings.vector_index == "pgvector" and settings.pgvector_url is None:
+        yield "Dumps of the memory database hold unsealed vectors. Set `pgvector_url` to another database."
     if settings.database_url is not None and settings.checkpoint_destination is None:
         yield "No checkpoint is kept elsewhere, so a rolled-back log would not show. Set `checkpoint_destination`."
 

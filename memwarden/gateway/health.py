@@ -20,7 +20,7 @@ def probes(parts: Parts) -> dict[str, Callable[[], object]]:
         "vault and root keys": parts.vault.epochs.refresh,
         "ledger": parts.ledger.position,
     }
-    optional = {"OPA": parts.veto, "Redis": getattr(parts, "redis", None)}
+    optional = {"OPA": parts.veto, "Redis": parts.redis}
     return found | {name: part.ping for name, part in optional.items() if part is not None}
 
 

@@ -60,7 +60,7 @@ class Pipeline:
             request.justification,
         )
 
-    def identify(self, credential: str) -> Caller:
+    def identify(self, credential: str | Caller) -> Caller:
         return self.authenticator.identify(credential)
 
     def principal(self, name: str) -> Caller:

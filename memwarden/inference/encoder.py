@@ -138,7 +138,8 @@ def _built_graph(folder: Path, config: Json, head: Head) -> Path:
     if config.get("model_type") not in ("bert", "distilbert") or config.get("hidden_act", "gelu") != "gelu":
         raise Unavailable(f"The model in {folder} is not BERT or DistilBERT. Export it to model.onnx in that folder.")
     weights = (folder / _WEIGHTS).resolve()
-    identity = repr((str(weights), weights.stat().st_size, weights.stat().st_mtime_ns, config, head))
+    changed = int(weights.stat().st_mtime)  # whole seconds: an image layer keeps no more
+    identity = repr((str(weights), weights.stat().st_size, changed, config, head))
     digest = hashlib.sha256(identity.encode() + _BUILDER.read_bytes()).hexdigest()[:24]
     target = cache_folder() / f"{head}-{digest}"
     if not target.is_dir():

@@ -190,11 +190,11 @@ def test_concurrent_writers_and_readers_lose_nothing(site):
 NO_NETWORK = """
 import sys
 attempts = []
-sys.addaudithook(lambda event, args: event in ("socket.connect", "socket.getaddrinfo", "socket.sendto") and attempts.append(event) or None)
-def refuse(event, args):
-    if attempts:
+def refuse(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto"):
+        attempts.append(event)
         raise OSError("this test allows no connection")
-sys.addaudithook(lambda event, args: refuse(event, args) if event.startswith("socket.") else None)
+sys.addaudithook(refuse)
 from memwarden import Gateway
 with Gateway.open(sys.argv[1]) as gateway:
     memory = gateway.as_principal("a", roles=["support", "compliance"])

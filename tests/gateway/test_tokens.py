@@ -127,7 +127,8 @@ def test_a_value_is_found_in_any_spelling(site, query):
 
 
 def test_the_policy_sets_each_types_action(site):
-    pii = "pii:\n  CARD: {action: reject}\n  EMAIL: {action: keep}\n  PHONE: {action: drop}\n  BADGE: {pattern: 'EMP-\\d{6}'}\n"
+    pii = "pii:\n  CARD: {action: reject}\n  EMAIL: {action: keep}\n  PHONE: {action: drop}\n"
+    pii += "  BADGE: {pattern: 'EMP-\\d{6}'}\n"
     site.apply_policy(site.pipeline.starter_policy.partition("\npii:")[0] + "\n" + pii)
     with pytest.raises(Invalid, match="CARD") as refusal:
         site.trusted.remember("fine", subjects=["u1"], metadata={"pay": CARD})

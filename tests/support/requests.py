@@ -6,6 +6,7 @@ from memwarden.gateway.pipeline import actions
 
 # Optional fields, of which some routes need at least one.
 _ONE_OF = {"text": "x", "subject": "u1", "importance": 0.5, "roles": ["agent"], "operation": "read", "reason": "x"}
+_ONE_OF |= {"add_tags": ["x"]}
 
 
 def smallest_request(route, memory_id):

@@ -48,5 +48,5 @@ def progress_bar(path: Path | None, description: str) -> Any:
     from tqdm import tqdm
 
     total = path.stat().st_size if path is not None and path.is_file() else None
-    interval = 0.2 if sys.stderr.isatty() else 5
-    return tqdm(desc=description, total=total, unit="B", unit_scale=True, delay=2, mininterval=interval, leave=False)
+    delay, interval = (2, 0.2) if sys.stderr.isatty() else (10, 5)
+    return tqdm(desc=description, total=total, unit="B", unit_scale=True, delay=delay, mininterval=interval, leave=False)

@@ -13,13 +13,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from memwarden.errors import MemwardenError, NotFound, Unavailable
+from memwarden.gateway import console
 from memwarden.gateway.http import openapi
 from memwarden.gateway.http.endpoints import endpoint_for, thread_pools
 from memwarden.gateway.http.observing import Metrics, Observing, Traces
 from memwarden.gateway.http.problems import problem, problem_response
 from memwarden.gateway.pipeline import Pipeline, actions
-
-__all__ = ["create_app", "endpoint_for"]
 
 
 def create_app(pipeline: Pipeline) -> FastAPI:
@@ -47,6 +46,7 @@ def create_app(pipeline: Pipeline) -> FastAPI:
         app.router.add_route(path, endpoint_for(pipeline, action), [verb])
     metrics = Metrics(pipeline)
     _add_probes(app, pipeline, metrics)
+    console.mount(app, pipeline)
     app.add_exception_handler(HTTPException, _no_route)
     app.add_middleware(Observing, metrics=metrics, traces=traces)
     return app

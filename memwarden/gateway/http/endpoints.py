@@ -12,7 +12,7 @@ from starlette.responses import Response, StreamingResponse
 from memwarden.errors import MemwardenError, Unavailable, VerificationFailed
 from memwarden.gateway.http.problems import problem
 from memwarden.gateway.http.requests import bearer_token, fields_of, read_body, takes_query
-from memwarden.gateway.pipeline import Action, Document, Pipeline
+from memwarden.gateway.pipeline import Action, Caller, Document, Pipeline
 
 QUICK_THREADS, SLOW_THREADS = 8, 8
 _SMALL_BODY_BYTES = 64 * 1024
@@ -27,7 +27,7 @@ def thread_pools() -> dict[bool, CapacityLimiter]:
 
 
 def endpoint_for(
-    pipeline: Pipeline, action: Action, credential_of: Callable[[Request], str] = bearer_token
+    pipeline: Pipeline, action: Action, credential_of: Callable[[Request], str | Caller] = bearer_token
 ) -> Callable[[Request], Awaitable[Response]]:
     """`credential_of` runs on a worker thread, and may raise any of our errors."""
 

@@ -1,0 +1,135 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from memwarden.gateway.files.memories import _LAYOUT
+from memwarden.gateway.memories.requests import Write
+from tests.support.gateway import CALL, STORED
+from tests.support.servers import public_data
+
+
+@pytest.fixture
+def run(site, cli):
+    site.key("trusted")
+    return lambda *arguments, **options: cli(*arguments, "--data", site.folder, **options)
+
+
+def everything(site, subject):
+    return site.trusted.call("POST /v1/memories/list", subject=subject, reveal=True)["memories"]
+
+
+def test_the_demo_tells_the_whole_story_and_touches_no_real_database(cli, monkeypatch):
+    monkeypatch.setenv("MEMWARDEN_DATABASE_URL", "not a database")
+    code, out, _ = cli("demo")
+    assert code == 0 and STORED in out and out.count("✓") == 8
+
+
+def test_init_is_safe_to_repeat_and_nothing_else_makes_a_folder_by_mistake(cli, tmp_path):
+    code, _, err = cli("erase", "u1", "--yes", "--data", tmp_path / "typo")
+    assert (code, "memwarden init" in err, (tmp_path / "typo").exists()) == (1, True, False)
+    assert "copy" in cli("init", "--data", tmp_path / "new")[2]
+    key = (tmp_path / "new" / "keys" / "root-1.key").read_bytes()
+    assert json.loads(cli("--data", tmp_path / "new", "init", "--json")[1])["created"] is False
+    assert (tmp_path / "new" / "keys" / "root-1.key").read_bytes() == key
+
+
+@pytest.mark.parametrize("arguments", [(), ("audit",), ("erase",), ("nonsense",), ("import", "x")])
+def test_a_wrong_call_exits_with_2(cli, arguments):
+    code, out, err = cli(*arguments)
+    assert (code, out, bool(err)) == (2, "", True)
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys; from memwarden.gateway.cli import build_parser; build_parser(); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert {"numpy", "sqlalchemy", "pydantic", "httpx", "cryptography"}.isdisjoint(loaded)
+
+
+def test_the_log_is_checked_against_a_checkpoint_with_and_without_the_database(site, run, cli, tmp_path):
+    site.agent.remember(CALL, subjects=["u1"], justification="=cmd() \x1b[2J")
+    checkpoint, export = tmp_path / "checkpoint", tmp_path / "export"
+    checkpoint.write_text(run("audit", "checkpoint")[1], encoding="utf-8")
+    lines = run("audit", "export")[1].splitlines(keepends=True)
+    assert run("audit", "verify", "--checkpoint", checkpoint)[0] == 0
+    offline = ("audit", "verify", "--export", export, "--checkpoint", checkpoint, "--key", run("audit", "key")[1])
+    for content, code in ((lines, 0), (lines[:1], 1), ([lines[1], lines[0], *lines[2:]], 1)):
+        export.write_text("".join(content))
+        assert cli(*offline)[0] == code
+    table = run("audit", "log", "--subject", "u1", "--operation", "write")[1]
+    assert "agent-1" in table and "\x1b" not in table
+    assert "'=cmd()" in run("audit", "export", "--format", "csv", "--principal", "agent-1")[1]
+    assert json.loads(run("audit", "prove", "1")[1])["leaf"] == lines[1].strip()
+
+
+def test_erase_asks_first_and_prints_a_receipt_that_verifies(site, run, cli, tmp_path):
+    site.trusted.remember(CALL, subjects=["u1"])
+    assert run("erase", "u1", stdin="")[0] == 1
+    assert everything(site, "u1")
+    code, out, err = run("erase", "u1", stdin="y\n")
+    assert (code, json.loads(out)["status"], "episodic" in err) == (0, "erased", True)
+    receipt, key = tmp_path / "receipt.json", run("audit", "key")[1]
+    for text, code in ((out, 0), (out.replace('"erased"', '"final"'), 1)):
+        receipt.write_text(text)
+        assert cli("receipt", "verify", receipt, "--key", key)[0] == code
+    assert run("erase", "u1", "--yes")[0] == 1
+
+
+def test_redact_needs_no_data_folder(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("redact", stdin=f"{CALL}\r\n".encode("utf-16"))[:2] == (0, f"{STORED}\r\n")
+    code, out, err = cli("redact", "--jsonl", stdin=f'{json.dumps({"text": CALL})}\nQuokka\n{{"text": ""}}\n')
+    first, bad, empty = map(json.loads, out.splitlines())
+    assert (first["text"], first["spans"][0]) == (STORED, {"start": 0, "end": 10, "type": "PERSON"})
+    assert (code, bad["line"], empty) == (1, 2, {"text": "", "spans": []})
+    assert "line 2" in err and "Quokka" not in err + out and not list(tmp_path.iterdir())
+
+
+def test_import_reports_bad_rows_and_adds_only_what_is_missing(site, run, tmp_path):
+    file = tmp_path / "notes.csv"
+    rows = ["Notes", "Text;Subject;Scope;Occurred At", "Zoë likes tea;u1;;25.03.2026", "Likes cake;u1;Quokka;"]
+    file.write_bytes("\r\n".join([*rows, ";;;", "Likes jam;u1;Team;03/04/2026"]).encode("cp1252"))
+
+    def imported(*flags):
+        code, out, err = run("import", file, "--as", "trusted-1", "--json", *flags)
+        tally = json.loads(out)
+        assert "Quokka" not in err + out and all(f"line {error['line']}:" in err for error in tally["errors"])
+        return code, tally["imported"], tally["already_there"], sorted(error["line"] for error in tally["errors"])
+
+    assert imported("--dry-run") == (1, 1, 0, [4, 6])
+    assert everything(site, "u1") == []
+    assert imported() == (1, 1, 0, [4, 6])
+    assert imported("--date-order", "dmy") == (1, 1, 1, [4])
+    assert [(one["text"], one["occurred_at"][:10]) for one in everything(site, "u1")] == [
+        ("Zoë likes tea", "2026-03-25"),
+        ("Likes jam", "2026-04-03"),
+    ]
+    assert run("import", file, "--as", "nobody")[0] == 1
+
+
+def test_an_export_imported_twice_gives_exactly_the_same_memories(site, run, tmp_path):
+    sources = ("user", "verified_tool", "model_summary")
+    site.trusted.remember_batch(
+        {"text": f"Nadia Ferris ordered part {n}", "subjects": ["u1"], "source": sources[n % 3], "metadata": {"n": n}}
+        | {"occurred_at": f"2019-01-{n + 1:02}T08:00:00Z", "expires_at": "2099-01-01T00:00:00Z", "importance": n / 30}
+        for n in range(30)
+    )
+    before, file = everything(site, "u1"), tmp_path / "export.json"
+    file.write_text(json.dumps(site.officer.call("POST /v1/exports", subject="u1")))
+    site.officer.erase("u1")
+    assert [json.loads(run("import", file, "--as", "trusted-1", "--json")[1])["imported"] for _ in range(2)] == [30, 0]
+    new = {"id", "created_at", "updated_at"}
+    assert [{k: v for k, v in one.items() if k not in new} for one in everything(site, "u1")] == [
+        {k: v for k, v in one.items() if k not in new} for one in before
+    ]
+
+
+def test_a_mem0_export_is_imported(site, run):
+    assert run("import", public_data("mem0_export.json"), "--as", "trusted-1")[0] == 0
+    assert len(site.trusted.list_memories(subject="cust-b").memories) == 3
+
+
+def test_every_stored_field_of_a_write_can_be_imported():
+    about_the_request = {"resolve_tokens", "idempotency_key", "if_version", "token_budget"}
+    assert set(Write.model_fields) - about_the_request <= set(_LAYOUT.fields)
