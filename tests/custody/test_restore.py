@@ -10,8 +10,8 @@ from memwarden.errors import Conflict, Invalid, MemwardenError, Unauthenticated,
 from memwarden.gateway.admin.backup import copying, restoring
 from memwarden.gateway.core.outbox import Outbox
 from memwarden.gateway.offline import verify_receipt
-from memwarden.stores import notes
-from tests.backends.stack import with_roles, without_owners
+from memwarden.stores import notes, reading
+from tests.backends.stack import run_jobs, valkey, with_roles, without_owners
 from tests.custody import support as s
 from tests.support.gateway import Site, files_holding
 
@@ -264,3 +264,22 @@ def test_what_the_ledgers_cuts_do_not_fit_is_shredded(site):
     s.restore_site(site, backup)
     assert s.texts(site, ids).keys() == ids.keys() - {"missed"}
     assert not notes.get(site.parts.database, [note])
+
+
+def test_redis_and_a_vector_index_follow_a_restore(tmp_path):
+    index = {"qdrant_url": (tmp_path / "index").as_uri(), "vector_index_threshold": 1}
+    with valkey(tmp_path) as redis, closing(Site(tmp_path / "data", redis_url=redis.url, **index)) as site:
+        ids = s.populate(site)
+        kept, cleared = (
+            site.trusted.remember(text, subjects=["bob"], kind="working", session="chat").id
+            for text in ("He wants a refund", f"He asked us to ring {s.PHONE}")
+        )
+        site.trusted.recall("chess", subject="bob")
+        run_jobs(site)
+        backup = s.backup(site)
+        s.erase_and_delete(site, ids)
+        s.restore_site(site, backup)
+        assert not reading.versions(site.parts.database, [cleared])  # its body is gone, and its values must follow
+        run_jobs(site)
+        assert s.texts(site, ids | {"kept": kept}) == s.SURVIVORS | {"kept": "He wants a refund"}
+        assert site.trusted.recall("who plays chess?", subject="bob")[0].id == ids["missed"]

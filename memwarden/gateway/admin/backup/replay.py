@@ -91,10 +91,12 @@ def _shred(ids: Collection[str], access: Access) -> None:
 
 @replays("scrub")
 def _scrub(access: Access, event: Json) -> None:
-    """Cuts fit one revision. A record that the backup has from before that revision cannot be cleared, so it goes."""
-    plans = event["plans"]
-    rows = reading.versions(access.parts.database, plans)
-    behind = {row.id for row in rows if row.revision < plans[row.id].get(str(row.version), {}).get("revision", 0)}
+    """What cannot be cleared goes whole: a record from before the cuts' revision, or one whose body was in Redis."""
+    plans, behind = event["plans"], set[str]()
+    for row in reading.versions(access.parts.database, plans):
+        planned = plans[row.id].get(str(row.version), {}).get("revision", -1)
+        if row.revision < planned or (row.revision == planned and not access.parts.library.open([row], set())):
+            behind.add(row.id)
     if behind:
         as_job(access.parts, "replay", "delete", partial(_shred, behind))
     mentions.scrub(access, plans, despite_holds=True)
