@@ -54,6 +54,8 @@ def recording_endpoint():
             body = self.rfile.read(int(self.headers["Content-Length"])).decode()
             server.requests.append((self.path, self.headers.get("Authorization"), body))
             status, answer = server.reply(json.loads(body))
+            if status is None:
+                return
             data = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
             try:
                 self.send_response(status)

@@ -1,6 +1,6 @@
 import pytest
 
-from memwarden.errors import Denied, NotFound, VersionMismatch
+from memwarden.errors import Conflict, Denied, NotFound, VersionMismatch
 from tests.upkeep.helpers import facts, listed, snapshot, upkeep, write
 
 STEPS = ["look up order <number>", "check the refund policy", "send the refund to <email>"]
@@ -31,9 +31,9 @@ def test_the_graph_does_not_outlive_its_source(site):
     site.restart()
     site.trusted.forget(married.id)
     assert facts(site.trusted) == [("user", "prefers", "tea")]
-    assert site.trusted.recall("Petra Tavish", subject="u1") == []
     assert {married.id, derived.id}.isdisjoint(row.id for row in snapshot(site))
-    assert site.officer.erase(identifiers=["Petra Tavish"])["status"] == "not_found"
+    assert site.officer.erase(identifiers=["Petra Tavish"])["status"] == "not_found"  # the blind index has nothing
+    assert site.trusted.recall("Petra Tavish", subject="u1") == []
 
 
 def test_episodes_add_evidence_and_a_fact_returns_from_the_sources_that_are_left(site):
@@ -139,3 +139,28 @@ def test_only_a_reviewer_decides_and_only_on_what_waits(site):
     decide(site, "approve", both[0])
     assert site.entries(memory_id=made[0].id)[0]["operation"] == "review"
     assert site.trusted.get(made[0].id).text == "Parcels are late"
+
+
+def test_what_came_from_a_rectified_memory_waits_and_cannot_become_a_second_live_value(site):
+    source, plan = write(site, "Pays for the big plan"), {"kind": "semantic", "entity": "user", "relation": "plan"}
+    write(site, "Plan", derived_from=[source.id], value="Pro", **plan)
+    site.officer.call("POST /v1/rectifications", subject="u1", wrong="big", right="small")
+    (review,) = reviews(site)
+    assert (review["reason"], review["people"]) == ("a source was rectified", 1)
+    write(site, "Plan", value="Basic", **plan)
+    with pytest.raises(Conflict, match="taken"):
+        decide(site, "approve", review)
+    decide(site, "reject", review)
+    assert facts(site.trusted) == [("user", "plan", "Basic")]
+
+
+def test_a_restricted_subject_is_left_alone(site):
+    shared = write(site, "Returns are free", subjects=[])
+    write(site, "Was told about returns", derived_from=[shared.id])
+    write(site, "I prefer tea", 50)
+    site.officer.call("POST /v1/restrictions", subject="u1")
+    before = snapshot(site)
+    assert upkeep(site.admin)["changes"] == upkeep(site.admin, all_subjects=True)["changes"] == []
+    with pytest.raises(Conflict, match="restricted"):
+        site.trusted.forget(shared.id)
+    assert snapshot(site) == before

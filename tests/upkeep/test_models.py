@@ -98,14 +98,13 @@ def test_a_bad_reply_loses_nothing_and_is_asked_for_again(chatty, endpoint):
     assert upkeep(chatty.admin)["counts"]["consolidate"] == 1
 
 
-@pytest.mark.parametrize("fault", ["slow", "failing", "gone"])
+@pytest.mark.parametrize("fault", ["slow", "failing", "hangs up"])
 def test_without_an_answer_the_rules_still_run_and_the_model_is_asked_once(chatty, endpoint, fault):
     chatty.settings["chat_timeout_seconds"] = 0.2
     chatty.restart()
     endpoint.reply = lambda _: time.sleep(0.5) or completion() if fault == "slow" else (500, {"error": "secret"})
-    if fault == "gone":
-        endpoint.shutdown()
-        endpoint.server_close()
+    if fault == "hangs up":
+        endpoint.reply = lambda _: (None, None)
     for subject in ("u1", "u2"):
         write(chatty, "I prefer tea", subjects=[subject])
     done = upkeep(chatty.admin, all_subjects=True)

@@ -1,7 +1,10 @@
 import json
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from memwarden import Client
 from memwarden.errors import Denied, Invalid
@@ -29,6 +32,26 @@ def test_a_dry_run_changes_nothing_and_neither_does_a_second_run(site, url):
     assert not [word for word in ("tea", "trains", "kayak", "u1", "trusted") if word in json.dumps(done)]
     steps = site.entries(agent_id="upkeep-job")
     assert sorted(entry["facts"]["job"] for entry in steps) == ["compress", "consolidate", "decay", "duplicates"]
+
+
+SAID = ["I prefer tea", "I live in Lyon", "I moved to Porto", "likes trains", "Likes trains!", "Order 7 is packed"]
+WRITES = st.fixed_dictionaries(
+    {"text": st.sampled_from(SAID), "days": st.sampled_from([0, 8, 9, 29, 31])},
+    optional={"importance": st.sampled_from([0, 0.02, 1]), "pinned": st.just(True), "scope": st.just("team")},
+)
+
+
+@settings(max_examples=15)
+@given(writes=st.lists(WRITES, min_size=5, max_size=10))
+def test_any_run_settles_at_once_spares_pins_and_loses_nothing(site, writes):
+    subject = uuid.uuid4().hex
+    written = [write(site, subjects=[subject], **fields) for fields in writes]
+    upkeep(site.admin, subject=subject)
+    after = snapshot(site)
+    assert upkeep(site.admin, subject=subject)["changes"] == [] and snapshot(site) == after
+    for memory, fields in zip(written, writes, strict=True):
+        now = site.trusted.get(memory.id, reveal=True)
+        assert now.text == fields["text"] and (now.version == 1 or "pinned" not in fields)
 
 
 def test_without_manage_a_run_stays_within_the_caller_s_rights(site):

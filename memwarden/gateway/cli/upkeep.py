@@ -89,7 +89,7 @@ def reembed(arguments: Arguments) -> None:
 
 
 def reviews(arguments: Arguments) -> None:
-    """List the generalisations that wait for review."""
+    """List the generalisations and other memories that wait for review."""
     with operator(arguments) as operate:
         waiting = [one for page in _pages(operate, "GET /v1/reviews") for one in page["reviews"]]
     rows = [(one["id"], one["seen"], one["people"], one["memory"]["scope"], one["memory"]["text"]) for one in waiting]
@@ -97,16 +97,16 @@ def reviews(arguments: Arguments) -> None:
 
 
 def approve(arguments: Arguments) -> None:
-    """Make a generalisation readable."""
+    """Make a memory that waits for review readable."""
     with operator(arguments) as operate:
         result = operate("POST /v1/reviews/{id}/approve", id=arguments.id, seen=arguments.seen)
     report(arguments, result, lambda _: "Approved.")
 
 
 def reject(arguments: Arguments) -> None:
-    """Shred a generalisation. Its sources stay."""
+    """Shred a memory that waits for review. Its sources stay."""
     with operator(arguments) as operate:
-        confirm(arguments, f"Shred generalisation {arguments.id}?")
+        confirm(arguments, f"Shred memory {arguments.id}?")
         result = operate("POST /v1/reviews/{id}/reject", id=arguments.id, seen=arguments.seen)
     report(arguments, result, lambda _: "Rejected.")
 

@@ -7,6 +7,7 @@ import orjson
 from sqlalchemy import select
 
 from memwarden.database import Database, Transaction, among
+from memwarden.errors import Conflict
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.memories.inheritance import FEWEST_PEOPLE, tallied
@@ -61,6 +62,9 @@ def plan(access: Access, ids: Collection[str], *, spare_held: bool = False, only
 def shred(access: Access, ids: Collection[str]) -> Shredding:
     """Stage the end of these memories. The commit is refused if a legal hold keeps any of them."""
     found = plan(access, ids)
+    about = {handle for row in found.doomed.values() for handle in row.handles}
+    if any(partition.state == "restricted" for partition in access.people.partitions(about)):
+        raise Conflict("A memory that was derived from this one is restricted. It can go once that is lifted.")
     carry_out(access, found)
     return found
 

@@ -1,16 +1,22 @@
-"""The queue of generalisations that wait for a reviewer. A reviewer sees each one's text, and never its sources."""
+"""What waits for a reviewer: generalisations, and what was derived from a memory that has been rectified.
+
+A reviewer sees each one with tokens, and never its sources.
+"""
 
 from pydantic import Field
 
 from memwarden.database import Stale
-from memwarden.errors import NotFound, VersionMismatch
+from memwarden.errors import Conflict, NotFound, VersionMismatch
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Request, check_limit
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.memories.drafts import Draft, store
+from memwarden.gateway.memories.kinds import slots
+from memwarden.gateway.memories.kinds.guards import Guards
 from memwarden.gateway.memories.showing import View
 from memwarden.gateway.memories.shredding import shred
+from memwarden.gateway.memories.visibility import why_hidden
 from memwarden.model import Json
 from memwarden.stores import reading
 
@@ -28,7 +34,7 @@ class Verdict(Request):
 
 @action("GET /v1/reviews")
 def list_reviews(access: Access, request: Queue) -> Json:
-    """The generalisations that wait for review, oldest first. `next_cursor` is null only on the last page."""
+    """The memories that wait for review, oldest first. `next_cursor` is null only on the last page."""
     access.require("review")
     limit = request.limit or min(100, access.parts.settings.max_results)
     check_limit(limit, access.parts.settings.max_results)
@@ -42,15 +48,17 @@ def list_reviews(access: Access, request: Queue) -> Json:
 
 @action("POST /v1/reviews/{id}/approve")
 def approve(access: Access, request: Verdict) -> Json:
-    """Make a generalisation readable, as a memory about nobody, in its own scope."""
-    draft = Draft.after(_fetch(access, request))
-    draft.content["state"] = "active"
-    return {"id": draft.id, "version": store(access, [draft])[0].record.version, "state": "active"}
+    """Make a memory readable in its own scope. A generalisation is about nobody."""
+    draft = Draft.after(opened := _fetch(access, request))
+    if _is_replaced(access, opened):
+        raise Conflict("Another memory has taken its key, skill name, or entity and relation. Reject this one.")
+    draft.content["state"] = state = "archived" if "_archived" in draft.content else "active"
+    return {"id": draft.id, "version": store(access, [draft])[0].record.version, "state": state}
 
 
 @action("POST /v1/reviews/{id}/reject")
 def reject(access: Access, request: Verdict) -> Json:
-    """Shred a generalisation. Its sources stay, and upkeep does not propose it again from them."""
+    """Shred a memory that waits for review. Its sources stay, and upkeep does not propose it again from them."""
     record = _fetch(access, request).record
     if shred(access, [record.id]).versions.get(record.id) != record.version:
         raise Stale
@@ -73,7 +81,18 @@ def _fetch(access: Access, request: Verdict) -> Opened:
 def _waits(access: Access, opened: Opened) -> bool:
     record = opened.record
     expired = record.expires_at is not None and record.expires_at <= access.now
-    return record.content["state"] == "review" and not expired and not opened.withheld
+    closed = opened.withheld or access.people.closed(record.subjects)
+    return record.content["state"] == "review" and not (expired or closed)
+
+
+def _is_replaced(access: Access, opened: Opened) -> bool:
+    """A slot holds one live memory, and agents could not see this one while it waited."""
+    record = opened.record
+    if (slot := slots.slot_of(record.label, record.content, opened.values)) is None:
+        return False
+    Guards(access).watch(slot)
+    others = slots.occupants(access, access.people.opened(record.partitions[0]), record.partitions[0], slot)
+    return any(one.record.content["state"] == "active" and not why_hidden(access, one) for one in others)
 
 
 def _seen(opened: Opened) -> str:
@@ -85,8 +104,13 @@ def _entry(opened: Opened, shown: Json) -> Json:
     return {
         "id": opened.record.id,
         "seen": _seen(opened),
-        "people": len({handle for handles in content["_people"].values() for handle in handles}),
-        "sources": len(content["_people"]),
-        "made_by_gateway": "_tally" in content,
+        "people": len(
+            {handle for handles in content.get("_people", {}).values() for handle in handles}.union(
+                opened.record.subjects
+            )
+        ),
+        "sources": len(content.get("derived_from", ())),
+        "reason": "generalisation" if "_people" in content else "a source was rectified",
+        "made_by_gateway": "_by_upkeep" in content,
         "memory": shown,
     }

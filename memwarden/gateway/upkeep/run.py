@@ -170,7 +170,13 @@ def made_from(access: Access, sources: Sequence[Opened], label: Label, fields: J
     """A decided draft that inherits from its sources, and goes when they go."""
     contents = [source.record.content for source in sources]
     content = {name: max(one[name] for one in contents) for name in ("occurred_at", "importance")}
-    content |= {"subjects": [], "state": "active", "created_at": access.now, "_fresh_at": access.now}
+    content |= {
+        "subjects": [],
+        "state": "active",
+        "created_at": access.now,
+        "_fresh_at": access.now,
+        "_by_upkeep": True,
+    }
     draft = Draft(label, content | fields, valid_from=content["occurred_at"])
     derive(access, draft, sources)
     draft.apply_retention(access.require_on("write", draft.label), access.now)

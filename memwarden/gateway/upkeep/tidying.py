@@ -4,8 +4,6 @@ import math
 from collections.abc import Hashable, Sequence
 from functools import partial
 
-import numpy as np
-
 from memwarden.database import insert_new
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
@@ -83,7 +81,8 @@ def _originals(shelf: Shelf) -> list[Shelved]:
 def _all_but_wording(one: Shelved) -> Hashable:
     text = tokens.bare(one.content["text"])
     others = one.fingerprint(name for name in one.content if name not in _MAY_DIFFER and not name.startswith("_"))
-    return one.home, others, one.identities, likeness.numbers(text), likeness.negations(text), np.shape(one.vectors)
+    chunks = 0 if one.vectors is None else len(one.vectors)
+    return one.home, others, one.identities, likeness.numbers(text), likeness.negations(text), chunks
 
 
 def _outlasts(group: Shelf, stays: int, goes: int) -> bool:
@@ -110,7 +109,8 @@ def _forgetting(run: Run) -> Forgetting:
 
 def _age(one: Shelved, now: int) -> int:
     """What upkeep made, or someone restored, ages from that moment."""
-    return int(now - max(one.content["occurred_at"], one.content.get("_fresh_at", one.content["occurred_at"])))
+    since: int = max(one.content[name] for name in ("occurred_at", "_fresh_at") if name in one.content)
+    return now - since
 
 
 def _uses(run: Run, shelf: Shelf) -> dict[str, int]:

@@ -6,6 +6,7 @@ Invariants:
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -33,16 +34,29 @@ def superseded(checks: Sequence[Episode]) -> dict[int, int]:
     rows = unit([check.vector for check in checks])
     rests = [_besides_status(check.authority) for check in checks]
     matters = [_matter(check) for check in checks]
+    names = [  # the numbers in each text that its authority has too, such as an order's
+        {str(value).casefold() for value in (rest or {}).values()}.intersection(matter[1])
+        for rest, matter in zip(rests, matters, strict=True)
+    ]
 
     def replaces(later: int, earlier: int) -> bool:
         old, new = rests[earlier], rests[later]
         if old is None or new is None or any(name not in new or new[name] != value for name, value in old.items()):
             return False
-        named = {str(value).casefold() for value in old.values()}.intersection(matters[earlier][1])
+        named = names[earlier]
         alike = matters[earlier] == matters[later] and rows[earlier] @ rows[later] > _SAME_MATTER
         return bool(alike or (named and named <= set(matters[later][1]) and matters[earlier][0] == matters[later][0]))
 
-    return absorbed(rows, -2, replaces)
+    last: dict[int, int] = {}
+    staying: dict[Hashable, list[int]] = defaultdict(list)  # by matter and by each number, so few pairs are compared
+    for at, matter in enumerate(matters):
+        later = min((staying.get(key, []) for key in matter[1] if key in names[at]), key=len, default=staying[matter])
+        if (found := next((other for other in later if replaces(other, at)), None)) is not None:
+            last[at] = found
+        elif rests[at] is not None:
+            for key in (matter, *matter[1]):
+                staying[key].append(at)
+    return last
 
 
 def extract(episodes: Sequence[Episode], source: Source) -> list[int]:
