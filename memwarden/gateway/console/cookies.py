@@ -28,7 +28,9 @@ class Cookie(NamedTuple):
     def write(self, pipeline: Pipeline, request: Request, response: Response, content: Json) -> None:
         sealed = pipeline.seal(self._purpose, orjson.dumps(content), self.seconds)
         if len(sealed) > _MOST_BYTES:
-            raise TooLarge("The credential is too large for a cookie. Have the issuer put fewer claims in its ID token.")
+            raise TooLarge(
+                "The credential is too large for a cookie. Have the issuer put fewer claims in its ID token."
+            )
         self._set(pipeline, request, response, sealed, self.seconds)
 
     def read(self, pipeline: Pipeline, request: Request) -> Json:

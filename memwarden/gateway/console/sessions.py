@@ -38,7 +38,7 @@ def show(pipeline: Pipeline, request: Request, _: bytes) -> Response:
             state["message"] = NOTICE.read(pipeline, request)["message"]
         if SESSION.name in request.cookies:
             session = SESSION.read(pipeline, request)
-            pipeline.authenticator.identify(_credential(pipeline, session))
+            pipeline.identify(_credential(pipeline, session))
             state["csrf"] = session["csrf"]
     except Unauthenticated as error:
         state["message"] = state["message"] or str(error)

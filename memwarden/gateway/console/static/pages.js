@@ -24,7 +24,7 @@ export const SECTIONS = {
   ],
   Memory: [
     page("memory/browse", "Memories", SEARCH, "M8 13A5 5 0 108 3a5 5 0 000 10zM12 12l3 3"),
-    page("memory/graph", "Fact graph", SEARCH, "M2 7h4v4H2zM12 2h4v4h-4zM12 12h4v4h-4zM6 8l6-4M6 10l6 4"),
+    page("memory/graph", "Fact graph", ["search"], "M2 7h4v4H2zM12 2h4v4h-4zM12 12h4v4h-4zM6 8l6-4M6 10l6 4"),
     page("memory/map", "Map", SEARCH, "M3 3v12h12M7 11h.1M8 7h.1M11 10h.1M13 5h.1M14 9h.1"),
     page("memory/playground", "Redaction playground", ["write", "search", "manage", "erase"], "M3 4h12M3 14h8M3 9h2M8 7.5h7v3H8z"),
   ],

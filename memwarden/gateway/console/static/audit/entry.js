@@ -5,10 +5,16 @@ import { panel } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { go } from "../lib/navigation.js";
 import { badge, button, facts, notice, prose, region, section, tokenText, toolbar } from "../lib/ui.js";
-import { KINDS, OPERATIONS, exactly, number, sentence, shortId } from "../lib/words.js";
+import { KINDS, exactly, number, sentence, shortId } from "../lib/words.js";
 import { explanation } from "../policy/explanation.js";
 
 const MOST_MEMORIES = 40;
+const ACTIONS = {
+  recall: "Search memories", remember: "Add a memory", remember_batch: "Add memories", get: "Open a memory", update: "Change a memory",
+  forget: "Delete a memory", versions: "Read a memory's versions", graph: "Read the fact graph", register: "Register a person",
+  erase: "Erase a person", export: "Export a person's data", get_erasure: "Open a receipt", whoami: "Check own rights",
+  read_audit: "Read the audit log", audit_activity: "Read the audit chart",
+};
 const SETTLED_BY = {
   opa: "Your OPA server vetoed it, whatever the policy says.",
   scope: "The memory is another agent's or another team's. No rule can open it.",
@@ -23,8 +29,7 @@ export const verdictOf = (entry) => (entry.policy_evaluation.allowed ? badge("Al
 
 export function actionOf(entry) {
   if (entry.operation === "reveal") return "Reveal real values";
-  if (entry.action === "whoami") return "Check own rights";
-  return entry.facts.dry_run ? `${sentence(entry.action)} (preview)` : sentence(entry.action);
+  return (ACTIONS[entry.action] ?? sentence(entry.action)) + (entry.facts.dry_run ? " (preview)" : "");
 }
 
 export function showEntry(entry) {
@@ -38,7 +43,7 @@ export function showEntry(entry) {
     `Entry ${number(entry.index)}`,
     !allowed && notice("bad", h("strong", "Denied"), h("p", prose(reason ?? ""))),
     facts({
-      Time: exactly(entry.timestamp), Who: entry.agent_id, Roles: entry.roles.join(", "), Did: actionOf(entry), "Right used": OPERATIONS[entry.operation],
+      Time: exactly(entry.timestamp), Who: entry.agent_id, Roles: entry.roles.join(", "), Did: actionOf(entry), "Right used": sentence(entry.operation),
       Decision: [verdictOf(entry), " by ", h("code", rule), `, policy version ${version}`], "Kind of memory": KINDS[entry.memory_type], Results: number(entry.result_count),
       Question: entry.query && tokenText(entry.query), "Reason given": entry.access_justification && tokenText(entry.access_justification),
     }),

@@ -4,7 +4,7 @@ import { call } from "../lib/api.js";
 import { h, save } from "../lib/dom.js";
 import { form, submit, textField } from "../lib/forms.js";
 import { bullets, button, card, facts, heading, notice, prose, region, toolbar } from "../lib/ui.js";
-import { count, exactly } from "../lib/words.js";
+import { count, exactly, number } from "../lib/words.js";
 
 async function verify(checkpoint) {
   const report = await call("POST /v1/audit/verify", { checkpoint });
@@ -12,7 +12,7 @@ async function verify(checkpoint) {
     const advice = "Change nothing on the server, and tell your security team.";
     return notice("bad", h("strong", checkpoint ? "The log and this checkpoint do not verify" : "The log does not verify"), h("p", prose(report.problem)), !checkpoint && h("p", advice));
   }
-  const all = `${count(report.entries, "entry", "entries")} were recomputed, and match ${checkpoint ? "your checkpoint" : "the gateway's signatures"}.`;
+  const all = `${count(report.entries, "entry", "entries")} were recomputed, and the gateway's signature covers ${number(report.signed)} of them.`;
   return [
     notice("good", h("strong", checkpoint ? "The log agrees with your checkpoint" : "The log verifies"), h("p", all)),
     !checkpoint && facts({ Checked: exactly(Date.now()), "Signed checkpoints": report.checkpoints, Fingerprint: h("code", report.root) }),

@@ -12,6 +12,8 @@ export const SUBJECT_HINT = "The id under which your agents know them, such as a
 export const IDENTIFIERS_HINT = "One on each line. They find the person in other people's memories.";
 export const NOBODY = "Nothing matches this person. Check the spelling of the id and of each name, address and number.";
 
+export const ONLY_MENTIONS = "No person was found by id, so this covers only mentions of those names, addresses and numbers. With their id, it covers their own memories whole.";
+
 export const previewOf = (person) => call("POST /v1/erasures", { ...person, dry_run: true });
 export const ownCount = (preview) => Object.keys(KINDS).reduce((sum, kind) => sum + preview.stores[kind].count, 0);
 
@@ -19,10 +21,11 @@ function previewView(preview) {
   const { mentions, generalisations } = preview.stores;
   return [
     figures(["Their memories to destroy", ownCount(preview)], ["Mentions to clear elsewhere", mentions.count], ["Kept under a legal hold", preview.kept.length, preview.kept.length ? "warn" : ""]),
+    !preview.subject_found && notice("warn", ONLY_MENTIONS),
     preview.identifiers?.length > 0 && h("p", muted("Looked for: "), preview.identifiers.join(", ")),
     preview.mentions === "mentions not searched" && notice("warn", "Other people's memories were not searched, because no name, address or number is known for this person."),
     preview.mentions === "searched in part" && notice("info", "The preview searched only a part of the store. The erasure searches all of it."),
-    preview.shared_with_others > 0 && notice("warn", `Of their memories, ${preview.shared_with_others} are also about someone else. Those go too.`),
+    preview.shared_with_others > 0 && notice("warn", `This includes ${memories(preview.shared_with_others)} shared with someone else.`),
     generalisations.count > 0 && notice("info", `${count(generalisations.count, "general insight")} drawn from several people will return to review.`),
     preview.kept.length > 0 && notice("warn", "What a hold keeps is hidden from every agent, and is erased when the hold is lifted."),
   ];

@@ -4,8 +4,8 @@ import { call, may } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { form, row, split, submit, textField } from "../lib/forms.js";
 import { go } from "../lib/navigation.js";
-import { badge, button, card, empty, figures, heading, muted, region } from "../lib/ui.js";
-import { NOBODY, SUBJECT_HINT, correct, erase, hold, ownCount, previewOf, restrict } from "./actions.js";
+import { badge, button, card, empty, figures, heading, muted, notice, region } from "../lib/ui.js";
+import { NOBODY, ONLY_MENTIONS, SUBJECT_HINT, correct, erase, hold, ownCount, previewOf, restrict } from "./actions.js";
 import { showExport } from "./export.js";
 import { readersTable } from "./receipt.js";
 
@@ -37,9 +37,9 @@ async function personView(person, changed) {
     may("erase") && button("Erase…", () => erase(person, changed), "risky"),
   ];
   const title = [subject ?? person.identifiers[0], held && [" ", badge("Legal hold", "warn")], restricted && [" ", badge("Restricted", "info")]];
-  const tiles = preview && figures(["Their memories", ownCount(preview)], ["Mentions elsewhere", preview.stores.mentions.count], ["Kept under a legal hold", preview.kept.length]);
+  const tiles = preview && figures([held ? "Memories outside the hold" : "Their memories", ownCount(preview)], ["Mentions elsewhere", preview.stores.mentions.count], ["Kept under a legal hold", preview.kept.length]);
   const names = preview.identifiers?.length > 0 && h("p", muted("Also known by: "), preview.identifiers.join(", "));
-  return [card(title, actions, names, tiles), known && may("audit") && readersCard(subject)];
+  return [card(title, actions, names, !known && notice("warn", ONLY_MENTIONS), tiles), known && may("audit") && readersCard(subject)];
 }
 
 function readersCard(subject) {

@@ -45,11 +45,14 @@ export function problem(error, retry) {
   return h("div.notice.bad.problem", { role: "alert" }, words, retry && button("Try again", retry));
 }
 
+const TOAST_MILLISECONDS = 7000;
 let toastTimer;
 export function toast(text) {
   const element = fill(document.getElementById("toast"), h("span", prose(text)));
+  element.togglePopover(false); // opened anew, it lies above any dialog
+  element.togglePopover(true);
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => fill(element), 5000);
+  toastTimer = setTimeout(() => element.togglePopover(false), TOAST_MILLISECONDS);
 }
 
 /** A button that cannot be pressed twice while it works, and that reports its failure. */

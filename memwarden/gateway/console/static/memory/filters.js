@@ -9,11 +9,15 @@ const STATES = { archived: "Archived", conflict: "In conflict" };
 
 export let chosen = {};
 
+export const subjectField = () => textField("Person's id", "subject", { value: chosen.subject, placeholder: "Nobody in particular" });
+
+/** One person, or with the right to it everyone. The one rules out the other. */
 export function whoseFields() {
-  return [
-    textField("Person's id", "subject", { value: chosen.subject, placeholder: "Nobody in particular" }),
-    may("search_all") && checkField("Everyone", "everyone", { checked: Boolean(chosen.everyone) || !may("search") }),
-  ];
+  const subject = subjectField();
+  if (!may("search_all")) return subject;
+  const everyone = checkField("Everyone", "everyone", { checked: selection().all_subjects, onchange: () => (subject.control.value = "") });
+  subject.control.addEventListener("input", () => (everyone.control.checked = false));
+  return [subject, everyone];
 }
 
 export function moreFilters(...extra) {
@@ -46,13 +50,14 @@ function parsed(json) {
 
 /** Keep a form's values, and give them as the fields of a search. */
 export function selection(values = chosen) {
-  chosen = values;
   const { subject, everyone, kind, scope, source, state, age, task, metadata, as_of: asOf } = values;
-  return {
+  const fields = {
     ...(subject || (!everyone && may("search")) ? { subject: subject ?? null } : { all_subjects: true }),
     kinds: kind && [kind], scopes: scope && [scope], sources: source && [source], state, task,
     max_age_days: age && Number(age), metadata: metadata && parsed(metadata), as_of: asOf && new Date(asOf).toISOString(),
   };
+  chosen = values;
+  return fields;
 }
 
 export const NONE_FOUND = "Enter a person's id, or use fewer filters. Without an id you see only what is about nobody, and always only what your roles and teams allow.";

@@ -43,8 +43,15 @@ async function replayView(text) {
     What: (one) => [OPERATIONS[one.operation], one.memory && h("small", Object.values(one.memory).join(", "))],
     Requests: (one) => number(one.count),
   };
-  const summary = `Of ${count(replay.requests, "request")}, ${number(replay.newly_denied)} would now be denied and ${number(replay.newly_allowed)} would now be allowed.`;
-  return [h("p", summary), replay.differences.length > 0 && table(columns, replay.differences)];
+  const summary = `Of ${count(replay.requests, "request")}, ${number(replay.newly_denied)} that were allowed would be denied, and ${number(replay.newly_allowed)} that were denied would be allowed. Earlier changes of the policy count too.`;
+  const key = (one) => JSON.stringify([one.principal, one.operation, one.allowed]);
+  const wholly = new Set(replay.differences.filter((one) => !one.memory).map(key));
+  const rows = replay.differences.filter((one) => !one.memory || !wholly.has(key(one)));
+  const filters = replay.filters.flatMap((one) =>
+    Object.entries({ more: one.gained, less: one.lost }).filter(([, cells]) => cells.length).map(([way, cells]) =>
+      `${one.principal.name} could ${one.operation.replace("_", " ")} ${way} in ${count(one.count, "request")}: ${cellsInWords(cells)}.`),
+  );
+  return [h("p", summary), rows.length > 0 && table(columns, rows), filters.length > 0 && bullets(filters)];
 }
 
 /** Show what `route` would do with this text, and do it once confirmed. `base` is the version that was edited. */

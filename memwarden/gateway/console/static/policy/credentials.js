@@ -2,17 +2,16 @@
 
 import { call } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
-import { h } from "../lib/dom.js";
+import { fill, h } from "../lib/dom.js";
 import { checkField, row, selectField, split, textField } from "../lib/forms.js";
-import { badge, button, card, empty, heading, muted, notice, region, table, toast, toolbar } from "../lib/ui.js";
-import { day } from "../lib/words.js";
+import { badge, button, card, empty, heading, muted, notice, region, table, toolbar } from "../lib/ui.js";
+import { day, sentence } from "../lib/words.js";
 
 const LIFETIMES = { 30: "In 30 days", 90: "In 90 days", 365: "In a year" };
 
-function standing(key) {
-  if (key.revoked_at) return badge("Revoked");
-  return key.expires_at && Date.parse(key.expires_at) <= Date.now() ? badge("Expired", "warn") : badge("Active", "good");
-}
+const GRACE_SECONDS = { 0: "At once", 3600: "In an hour", 86400: "In a day" };
+
+const standing = ({ status }) => badge(sentence(status), { active: "good", expired: "warn" }[status]);
 
 export default function credentialsPage() {
   async function revoke(key) {
@@ -24,10 +23,10 @@ export default function credentialsPage() {
     "Key id": (key) => h("code", key.id),
     Roles: (key) => key.roles.join(", ") || muted("None"),
     Teams: (key) => key.teams.join(", ") || muted("None"),
-    Issued: (key) => day(key.created_at),
+    "Last used": (key) => (key.last_used_at ? day(key.last_used_at) : muted("Never")),
     Expires: (key) => (key.expires_at ? day(key.expires_at) : muted("Never")),
     Status: standing,
-    Actions: (key) => toolbar(!key.revoked_at && button("Revoke", () => revoke(key), "small.risky")),
+    Actions: (key) => toolbar(key.status === "active" && !key.replaced_by && button("Rotate", () => rotate(key, list.reload), "small"), !key.revoked_at && button("Revoke", () => revoke(key), "small.risky")),
   };
   const none = empty("No keys yet", "Each agent needs a key of its own, so that the audit log can tell them apart.");
   const list = region(async () => table(columns, (await call("GET /v1/keys")).keys.reverse(), { none }));
@@ -54,9 +53,18 @@ async function issue(changed) {
       throw error;
     });
   }
-  const made = await ask({ title: "Issue a key", body, confirm: "Issue", run });
+  await showOnce(await ask({ title: "Issue a key", body, confirm: "Issue", run }), changed);
+}
+
+async function rotate(key, changed) {
+  const body = ["A new key with the same rights replaces this one.", selectField("The old key stops", "grace", GRACE_SECONDS, { value: "3600" })];
+  const run = ({ grace }) => call("POST /v1/keys/{id}/rotate", { id: key.id, grace_seconds: Number(grace) });
+  await showOnce(await ask({ title: `Rotate the key of ${key.name}`, body, confirm: "Rotate", run }), changed);
+}
+
+async function showOnce(made, changed) {
   if (!made) return;
   changed();
-  const copy = navigator.clipboard && button("Copy", async () => (await navigator.clipboard.writeText(made.key), toast("Copied.")));
+  const copy = navigator.clipboard && button("Copy", () => navigator.clipboard.writeText(made.key).then(() => fill(copy, "Copied")));
   await ask({ title: `The key of ${made.name}`, body: [notice("warn", "Copy it now. It is never shown again."), h("pre", made.key), toolbar(copy)], cancel: "Done" });
 }
