@@ -83,7 +83,7 @@ def test_mem0_fields_are_mapped(read):
         "source": "model_summary",
         "occurred_at": "2026-01-05T13:13:26.875561Z",
         "expires_at": "2030-01-02T00:00:00Z",
-        "metadata": {"source": "chat", "agent_id": "bot", "role": "assistant"},
+        "metadata": {"source": "chat", "run_id": "t7", "agent_id": "bot", "role": "assistant"},
     }
 
 

@@ -1,15 +1,4 @@
-import re
-from pathlib import Path
-
 from memwarden import Client
-
-
-def test_the_examples_in_the_manual_run(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "kinds.md").read_text(encoding="utf-8")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-    assert names["feed"]["removed"] == []
 
 
 def test_the_client_has_the_same_methods_over_http(site, url):

@@ -60,7 +60,7 @@ def serve(arguments: Arguments) -> None:
 def _welcome(pipeline: "Pipeline", folder: Path) -> None:
     if not pipeline.is_new:
         return
-    if folder.is_dir():
+    if os.access(folder, os.W_OK):
         policy = _POLICY + pipeline.starter_policy
         for path, text in ((folder / "memwarden.toml", _SETTINGS), (folder / "policy.yaml", policy)):
             if not path.exists():
@@ -77,7 +77,11 @@ def _starter_keys(pipeline: "Pipeline", path: Path, url: str) -> None:
     operate = operator_of(pipeline)
     if path.exists() or not path.parent.is_dir() or not pipeline.is_untouched():
         return
-    with os.fdopen(os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "w", encoding="utf-8") as file:
+    try:
+        descriptor = os.open(path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
+    except OSError:
+        return  # another replica is writing them, or the folder is read-only
+    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
         for role in _STARTER_ROLES:
             key = operate("POST /v1/keys", name=f"starter-{role}", roles=[role], teams=["starter"])["key"]
             file.write(f"MEMWARDEN_{role.upper()}_KEY={key}\n")

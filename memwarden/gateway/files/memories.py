@@ -28,6 +28,8 @@ def _finish(fields: Json) -> Json:
     if "memory" in fields:  # mem0's name for the text; its role says who spoke
         if "assistant" in (fields.get("role"), fields.get("attributed_to")):
             fields.setdefault("source", "model_summary")
+        if "run_id" in fields:  # the mem0 class filters on it
+            put(fields, "metadata", "run_id", fields["run_id"])
         if "role" in fields:
             put(fields, "metadata", "role", fields.pop("role"))
     for name in _MEM0_METADATA:
