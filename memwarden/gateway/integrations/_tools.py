@@ -39,6 +39,7 @@ _WHY = {"justification": _field("string", "Why you need this. It is audited, and
 _SESSION = {
     "session": _field("string", "The conversation's id, if you were given one. Use the same in every call, or none.")
 }
+_RECALLED_FOR = {"subject": _field("string", "The `subject` of the recall that gave you the tokens in this update.")}
 _ONE = {
     "id": _field("string", "The memory's `id`, from recall or remember."),
     "if_version": _field("integer", "Refuse unless the memory is still at this `version`."),
@@ -108,9 +109,9 @@ TOOLS = {
     "update": Tool(
         "PATCH /v1/memories/{id}",
         "Correct a memory. Only the fields that you give change, and `text` is replaced whole. Tokens from a recall "
-        "for the memory's first subject keep their values. The earlier version stays in its history.",
+        "for one subject keep their values. The earlier version stays in its history.",
         ["id"],
-        _ONE | _CONTENT | _SESSION | _WHY,
+        _ONE | _CONTENT | _RECALLED_FOR | _SESSION | _WHY,
     ),
     "forget": Tool(
         "DELETE /v1/memories/{id}",

@@ -252,7 +252,7 @@ def _own(metadata: Json | None) -> Json:
 def _messages(messages: object) -> list[Json]:
     if isinstance(messages, str):
         messages = {"role": "user", "content": messages}
-    listed = messages if isinstance(messages, list) else [messages]
+    listed: list[Any] = messages if isinstance(messages, list) else [messages]
     for at, one in enumerate(listed):
         if not (isinstance(one, dict) and all(isinstance(one.get(name), str) for name in ("role", "content"))):
             raise _Wrong(f"Message {at} must be a dict whose `role` and `content` are strings.")

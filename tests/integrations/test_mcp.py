@@ -1,0 +1,124 @@
+import json
+import os
+from asyncio import run
+
+import httpx
+import pytest
+from agents import Agent, Runner
+from agents.mcp import MCPServerStreamableHttp
+from agents.testing import ScriptedModel, assistant_message, function_call
+from mcp import Client, StdioServerParameters
+
+from memwarden.gateway.integrations._tools import TOOLS
+from memwarden.gateway.integrations.mcp import create_server
+from tests.support.gateway import CALL, COMMAND, STORED
+from tests.support.servers import free_port, running
+
+
+def answers(memory, *calls):
+    async def main():
+        async with Client(create_server(memory)) as tools:
+            return [await tools.call_tool(name, arguments) for name, arguments in calls]
+
+    return run(main())
+
+
+def test_the_command_serves_the_four_tools_on_standard_input_and_output(site, url):
+    env = {"MEMWARDEN_URL": url, "MEMWARDEN_API_KEY": site.key("support")}
+
+    async def main():
+        async with Client(StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "mcp"], env=env)) as tools:
+            assert [tool.name for tool in (await tools.list_tools()).tools] == [
+                "remember",
+                "recall",
+                "update",
+                "forget",
+            ]
+            stored = json.loads((await tools.call_tool("remember", {"text": CALL, "subjects": ["u1"]})).content[0].text)
+            found = await tools.call_tool("recall", {"query": "who called?", "subject": "u1"})
+            assert [one["text"] for one in found.structured_content["results"]] == [STORED]
+            await tools.call_tool("update", {"id": stored["id"], "text": STORED + ", twice", "if_version": 1})
+            assert site.support.get(stored["id"], reveal=True).text == CALL + ", twice"
+            assert not (await tools.call_tool("forget", {"id": stored["id"]})).is_error
+
+    run(main())
+    assert site.support.list_memories(subject="u1").memories == []
+
+
+def test_a_model_cannot_choose_who_it_is_or_leave_its_subject_and_learns_why(site):
+    theirs = site.agent.remember("Owns a dog", subjects=["u2"])
+    refused = [
+        ("recall", {"query": "dog", "subject": "u2"}, "bound"),
+        ("recall", {"query": "dog", "all_subjects": True}, "Denied"),
+        ("recall", {"query": "dog"}, "`subject` is required"),
+        ("recall", {"query": "dog", "subject": "u1", "reveal": True}, "reveal"),
+        ("recall", {"query": "dog", "subject": "u1", "sorces": ["user"]}, "Did you mean `sources`"),
+        ("remember", {"text": "x"}, "`subjects` is required"),
+        ("remember", {"text": "x", "subjects": ["u2"]}, "bound"),
+        ("remember", {"text": "x", "subjects": ["u1"], "agent_id": "root"}, "Unknown field `agent_id`"),
+        ("remember", {"text": "x", "subjects": ["u1"], "source": "verified_tool"}, "verified_tool"),
+        ("update", {"id": theirs.id, "text": "x"}, "Not found"),
+        ("forget", {"id": theirs.id}, "Not found"),
+        ("forget", {"id": theirs.id, "force": True}, "Unknown field `force`"),
+        ("forget", {}, "`id` is required"),
+        ("erase", {"subject": "u2"}, "no such tool"),
+    ]
+    results = answers(site.client("agent", subject="u1"), *(one[:2] for one in refused))
+    for (*call, reason), result in zip(refused, results, strict=True):
+        assert result.is_error and reason in result.content[0].text, (call, result.content[0].text)
+    assert site.agent.get(theirs.id).version == 1 and site.agent.list_memories(subject="u1").memories == []
+
+
+def test_tokens_from_a_recall_of_several_memories_keep_their_values_in_an_update(site):
+    said = {
+        site.support.remember(text, subjects=["u1"]).id: text for text in ("Mail a@example.com", "Mail b@example.com")
+    }
+    (found,) = answers(site.support, ("recall", {"query": "mail", "subject": "u1"}))
+    edits = [("update", {"id": one["id"], "text": one["text"] + " now"}) for one in found.structured_content["results"]]
+    answers(site.support, *edits)
+    assert [site.support.get(key, reveal=True).text for key in said] == [text + " now" for text in said.values()]
+
+
+def test_every_argument_is_a_field_of_the_tools_route():
+    from memwarden.gateway.memories import requests
+
+    models = (requests.Remember, requests.Search, requests.Update, requests.OneMemory)
+    for tool, model in zip(TOOLS.values(), models, strict=True):
+        assert tool.fields.keys() <= model.model_fields.keys()
+
+
+def test_over_http_each_caller_acts_with_its_own_key(site, url):
+    port, keys = free_port(), {name: site.key("agent", name=name) for name in ("one", "two")}
+    endpoint = f"http://127.0.0.1:{port}/mcp"
+
+    async def tool_output(name, tool, arguments):
+        model = ScriptedModel([[function_call(tool, arguments, call_id="c1")], [assistant_message("Done")]])
+        async with MCPServerStreamableHttp(
+            {"url": endpoint, "headers": {"Authorization": f"Bearer {keys[name]}"}}
+        ) as server:
+            await Runner.run(Agent(name="a", model=model, mcp_servers=[server]), "Go")
+        return repr(model.last_call.input[-1]["output"])
+
+    env = os.environ | {"MEMWARDEN_URL": url, "MEMWARDEN_API_KEY": keys["one"]}
+    with running([*COMMAND, "mcp", "--http", "--port", port], port, env=env):
+        assert STORED in run(tool_output("one", "remember", {"text": CALL, "subjects": ["u1"]}))
+        question = {"query": "who called?", "subject": "u1"}
+        assert STORED in run(tool_output("one", "recall", question))
+        assert '"results": []' in run(tool_output("two", "recall", question))
+        assert "search_all" in run(tool_output("two", "recall", {"query": "x", "all_subjects": True}))
+        for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": keys["one"]}):
+            response = httpx.post(endpoint, json={}, headers=headers)
+            assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer")
+        from_a_page = {"Authorization": f"Bearer {keys['one']}", "Origin": "https://page.example"}
+        assert httpx.post(endpoint, json={}, headers=from_a_page).status_code == 403
+
+
+@pytest.mark.parametrize(
+    ("arguments", "has_url", "message"),
+    [((), False, "MEMWARDEN_URL"), ((), True, "MEMWARDEN_API_KEY"), (("--port", 1), True, "go with --http")],
+)
+def test_a_wrong_call_says_what_is_missing(cli, monkeypatch, arguments, has_url, message):
+    monkeypatch.delenv("MEMWARDEN_API_KEY", raising=False)
+    monkeypatch.setenv("MEMWARDEN_URL", f"http://127.0.0.1:{free_port()}" if has_url else "")
+    code, out, err = cli("mcp", *arguments)
+    assert (code, out) == (2, "") and message in err

@@ -1,0 +1,125 @@
+"""The shapes are those of mem0ai 2.2.1."""
+
+import pytest
+
+from memwarden.errors import Denied
+from memwarden.gateway.integrations.mem0 import Memory
+from tests.support.gateway import CALL, STORED
+
+ANN = {"user_id": "ann@example.com"}
+ALWAYS = {"id", "memory", "hash", "metadata", "created_at", "updated_at", "user_id", "role"}
+
+
+def texts(answer):
+    return [one["memory"] for one in answer["results"]]
+
+
+def test_a_memorys_whole_life(site):
+    memory, ids = Memory(site.support), ANN | {"agent_id": "Maria Lopez", "run_id": "555-987-6543"}
+    said = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": CALL}]
+    (added,) = memory.add(said, **ids, metadata={"topic": "billing"}, expiration_date="2027-03-31")["results"]
+    key = added["id"]
+    assert added == {"id": key, "memory": STORED, "event": "ADD", "actor_id": None, "role": "user"}
+    got = memory.get(key)
+    assert got.keys() == ALWAYS | {"score", "agent_id", "run_id", "expiration_date"}
+    assert got.items() >= (ids | {"metadata": {"topic": "billing"}, "expiration_date": "2027-03-31"}).items()
+    (listed,) = memory.get_all(filters=ids)["results"]
+    assert listed | {"score": None} == got and "score" not in listed
+    (found,) = memory.search("who called?", filters=ANN)["results"]
+    assert found["score"] > 0 and found | {"score": None} == got
+    assert texts(memory.search("who called?", filters={"user_id": "bob"})) == []
+
+    assert memory.update(key, STORED + ", twice", {"open": True}, None) == {"message": "Memory updated successfully!"}
+    got = Memory(site.support, reveal=True).get(key)
+    assert (got["memory"], got["metadata"]) == (CALL + ", twice", {"topic": "billing", "open": True})
+    assert "expiration_date" not in got and len(texts(memory.get_all(filters=ids))) == 1
+    changes = [(one["event"], one["old_memory"], one["new_memory"]) for one in memory.history(key)]
+    assert changes == [("ADD", None, STORED), ("UPDATE", STORED, STORED + ", twice")]
+
+    assert memory.delete(key) == {"message": "Memory deleted successfully!"}
+    assert (memory.get(key), memory.history(key)) == (None, [])
+    for gone in (lambda: memory.delete(key), lambda: memory.update(key, data="x")):
+        with pytest.raises(ValueError, match="not found"):
+            gone()
+
+
+def test_tokens_from_a_search_keep_their_values_when_written_back(site):
+    memory, revealing = Memory(site.support), Memory(site.support, reveal=True)
+    memory.add([{"role": "user", "content": f"Write to {name}@example.com"} for name in ("bob", "eve")], **ANN)
+    for hit in memory.search("write to", filters=ANN)["results"]:
+        memory.update(hit["id"], hit["memory"] + " today")
+    memory.add({"role": "assistant", "content": "I wrote to {{EMAIL_2}}"}, **ANN)
+    expected = ["Write to bob@example.com today", "Write to eve@example.com today", "I wrote to eve@example.com"]
+    assert texts(revealing.get_all(filters=ANN)) == expected
+    assert site.support.list_memories(subject=ANN["user_id"]).memories[-1].source == "model_summary"
+
+
+def test_filters_and_delete_all_reach_what_they_name(site, analyst):
+    memory = Memory(analyst)
+    for text, user, run, n in (
+        ("tea", "u1", "r1", 1),
+        ("jam", "u1", "r2", 2),
+        ("ham", "u2", "r1", 3),
+        ("pie", None, "r1", 4),
+    ):
+        memory.add(text, user_id=user, run_id=run, metadata={"n": n})
+    for filters, expected in [
+        ({"user_id": "u1"}, ["tea", "jam"]),
+        ({"run_id": "r1"}, ["tea", "ham", "pie"]),
+        ({"run_id": "r1", "user_id": None}, ["pie"]),
+        ({"AND": [{"user_id": "u1"}, {"n": {"gt": 1}}]}, ["jam"]),
+        ({"run_id": "r1", "n": {"nin": [1, 4], "lte": 9}}, ["ham"]),
+        ({"run_id": "r1", "OR": [{"n": 1}, {"n": {"in": [2, 4]}}]}, ["tea", "pie"]),
+    ]:
+        assert texts(memory.get_all(filters=filters)) == expected
+    assert texts(memory.get_all(filters={"user_id": "u1"}, top_k=1)) == ["tea"]
+    with pytest.raises(Denied, match="search_all"):
+        Memory(site.agent).delete_all(run_id="r1")
+    assert memory.delete_all("u1", run_id="r1") == {"message": "Memories deleted successfully!"}
+    assert texts(memory.get_all(filters={"user_id": "u1"})) == ["jam"]
+    memory.delete_all(user_id="u2")
+    assert texts(memory.get_all(filters={"run_id": "r1"})) == ["pie"]
+
+
+def test_what_is_not_supported_is_an_error_and_stores_nothing(site):
+    memory = Memory(site.agent)
+    for name, value in {
+        "infer": True,
+        "prompt": "x",
+        "memory_type": "procedural_memory",
+        "timestamp": 0,
+        "x": None,
+    }.items():
+        with pytest.raises(ValueError, match=f"`{name}` is not supported"):
+            memory.add("tea", **ANN, **{name: value})
+    for name, value in {"explain": True, "show_expired": True, "limit": 3, "user_id": "u1", "top_k": -1}.items():
+        with pytest.raises(ValueError, match=f"`{name}`"):
+            memory.search("tea", filters=ANN, **{name: value})
+    for filters in ({"NOT": [{"n": 1}]}, {"n": {"contains": "x"}}, {"n": "*"}, {"OR": [{"user_id": "u2"}]}):
+        with pytest.raises(ValueError, match="not supported"):
+            memory.get_all(filters=ANN | filters)
+    for wrong in (
+        lambda: memory.add("tea"),
+        lambda: memory.add([{"role": "user", "content": "tea"}, {"role": "user"}], **ANN),
+        lambda: memory.add("tea", **ANN, expiration_date="soon"),
+        lambda: memory.get_all(filters={"user_id": None}),
+        lambda: memory.delete_all(),
+        lambda: Memory.from_config({"llm": {}}),
+    ):
+        with pytest.raises(ValueError):
+            wrong()
+    assert texts(memory.get_all(filters=ANN)) == []
+    assert texts(memory.add("tea", **ANN, infer=False, prompt=None)) == ["tea"]
+
+
+def test_without_arguments_it_finds_a_server_or_opens_the_data_folder(site, url, tmp_path, monkeypatch):
+    monkeypatch.delenv("MEMWARDEN_URL", raising=False)
+    monkeypatch.setenv("MEMWARDEN_DATA", str(tmp_path / "own"))
+    embedded = Memory()
+    assert texts(embedded.add(CALL, user_id="u1")) == [STORED] and (tmp_path / "own" / "memory.db").exists()
+    embedded.close()
+    monkeypatch.setenv("MEMWARDEN_API_KEY", site.key("agent"))
+    monkeypatch.setenv("MEMWARDEN_URL", url)
+    served = Memory()
+    assert site.agent.get(served.add(CALL, user_id="u1")["results"][0]["id"]).text == STORED
+    served.close()
