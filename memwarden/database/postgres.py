@@ -95,7 +95,7 @@ class Server:
             pool_use_lifo=True,
             pool_reset_on_return=None,
         )
-        self._options: dict[str, Any] = _DEFAULTS | self.engine.dialect.create_connect_args(url)[1]
+        self._options: dict[str, Any] = {**_DEFAULTS, **self.engine.dialect.create_connect_args(url)[1]}
         self._options |= {"autocommit": True, "client_encoding": "utf8"}
         self._suspect_before = 0.0
         self.outage = Outage(self._hangs)

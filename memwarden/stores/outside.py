@@ -48,11 +48,7 @@ _NEW = select(func.count()).select_from(_SINCE.where(_M.present == 1).limit(bind
 _PRESENT = select(_M.memory_id).where(_HERE, _M.present == 1, _M.memory_id > bindparam("after"))
 _IN_ORDER = _PRESENT.order_by(_M.memory_id).limit(4 * PAGE)
 _KEYS = select(_R.key_id).where(among(_R.id, "ids"))
-_HOLDERS = (
-    select(_R.key_id, _R.id)
-    .join_from(RECORDS, MEMBERS, _M.memory_id == _R.id)
-    .where(_HERE, _M.present == 1, among(_R.key_id, "keys"))
-)
+_HOLDERS = select(_R.key_id, _R.id, _R.partition, _R.subjects).where(among(_R.key_id, "keys"))
 _TAGGED = select(_T.memory_id).where(_T.partition == bindparam("partition"), _T.tag == bindparam("tag"))
 _DROP_TAGS = delete(TAGS).where(_T.partition == bindparam("partition"), among(_T.key_id, "keys"))
 _ELSEWHERE = select(RECORDS).where(IN_REDIS, _R.key_id > bindparam("after")).order_by(_R.key_id).limit(PAGE)
@@ -175,7 +171,8 @@ def key_ids(reader: Reader, ids: list[str]) -> list[str]:
 
 def holders(reader: Reader, partition: str, keys: list[str]) -> dict[str, str]:
     """The memory id for each of the keys that seals a record of this partition."""
-    return dict(reader.all(_HOLDERS, partition=partition, keys=keys))
+    rows = reader.all(_HOLDERS, keys=keys) if keys else []
+    return {key: memory_id for key, memory_id, first, others in rows if partition in (first, *others.split(","))}
 
 
 def tagged(reader: Reader, partition: str, tag: str) -> list[str]:

@@ -46,7 +46,7 @@ RECORDS = Table(
     Column("id", Text, primary_key=True),
     Column("version", BigInteger, primary_key=True, autoincrement=False),
     Column("revision", BigInteger, nullable=False),
-    Column("partition", Text, nullable=False),  # the first of its partitions: the key to shard by
+    Column("partition", Text, primary_key=True),  # the first of its partitions: the key to shard by
     Column("subjects", Text, nullable=False),
     Column("scope", Text, nullable=False),
     Column("classification", Text, nullable=False),
@@ -56,7 +56,7 @@ RECORDS = Table(
     Column("team", Text),
     Column("expires_at", BigInteger),
     Column("valid_from", BigInteger, nullable=False),
-    Column("key_id", Text, nullable=False, unique=True),
+    Column("key_id", Text, nullable=False, index=True),
     Column("sealed", LargeBinary, nullable=False),
     Index("records_by_time", "id", "valid_from", "version"),
 )

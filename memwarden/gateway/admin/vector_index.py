@@ -1,6 +1,6 @@
 """Keep the vector index in step with the records. One process at a time does so.
 
-1. Empty the index, if it may hold points that this database does not know of: at first use, after a restore, on request.
+1. Empty the index if it may hold points unknown to this database: at first use, after a restore, on request.
 2. Delete the points of dropped records, and strike each from the queue once the index has confirmed it.
 3. Index a page of changes of each partition, and move its mark. Then go back to 1, so that no delete waits for a build.
 """
@@ -13,10 +13,9 @@ from memwarden.database import Transaction
 from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.core.access import Access, again_if_stale
 from memwarden.gateway.core.fields import Request
-from memwarden.gateway.core.large import Large
+from memwarden.gateway.core.large import Large, tags_of
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import action, job
-from memwarden.gateway.memories.tags import tags_of
 from memwarden.model import Json
 from memwarden.stores import outside
 
@@ -86,9 +85,16 @@ def _configured(parts: Parts) -> Large:
 
 
 def _status(large: Large) -> Json:
-    followed = outside.progress(large.database, large.space)
-    behind = sum(mark < generation for _, mark, generation in followed)
-    return {"partitions": len(followed), "behind": behind, "up_to_date": not _has_work(large)}
+    """Under steady writes an index always lags a little. It counts as behind from a page of changes on."""
+    database = large.database
+    followed = outside.progress(database, large.space)
+    lags = (
+        outside.count_changed(database, one, mark, outside.PAGE) if mark else outside.PAGE for one, mark, _ in followed
+    )
+    behind = sum(lag == outside.PAGE for lag in lags)
+    if not outside.is_cleared(database) or (followed and not large.index.has(large.space)):
+        behind = len(followed)
+    return {"partitions": len(followed), "behind": behind, "deletes_wait": bool(outside.dead_copies(database, "index"))}
 
 
 def _has_work(large: Large) -> bool:

@@ -25,9 +25,9 @@ def rebuild(arguments: Arguments) -> None:
     with open_pipeline(arguments) as pipeline:
         operate = operator_of(pipeline)
         confirm(arguments, f"{_described(operate('GET /v1/index'))} Empty the index and fill it again?")
-        if not (result := operate("POST /v1/index/rebuild"))["up_to_date"]:
+        if (result := operate("POST /v1/index/rebuild"))["behind"]:
             pipeline.start_jobs()
-        while not result["up_to_date"]:
+        while result["behind"]:
             time.sleep(2)
             result = operate("GET /v1/index")
     report(arguments, result, _described)
@@ -42,5 +42,5 @@ def drop(arguments: Arguments) -> None:
 
 
 def _described(result: dict[str, Any]) -> str:
-    state = "is up to date" if result["up_to_date"] else f"is behind in {result['behind']}, or has deletes to do"
-    return f"The index follows {result['partitions']} partitions, and {state}."
+    deletes = "Some deletes wait." if result["deletes_wait"] else "No delete waits."
+    return f"Partitions in the index: {result['partitions']}, of which {result['behind']} behind. {deletes}"

@@ -5,7 +5,10 @@ holds at once on every replica. While an index is being built that is most of th
 """
 
 import hashlib
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -27,10 +30,33 @@ from memwarden.stores.search.vectors import quantise
 
 Load = Callable[[Collection[str], set[str]], list[Item]]  # ids, and where to note the damaged ones
 Tag = Sequence[str | None]
+Tagger = Callable[[Item], Iterable[Tag]]
 
 PAGE = 1000
 KEYS_A_VALUE = 2000  # of the whole vault's records that hold a value, the newest that are looked at
 _TO_LEARN_FROM, _NEIGHBOURS = 3, 20
+
+_taggers: list[Tagger] = []
+
+
+def tagger(function: Tagger) -> Tagger:
+    """Register a function that gives the tags by which a memory must be found exactly."""
+    _taggers.append(function)
+    return function
+
+
+def tags_of(item: Item) -> list[Tag]:
+    return [tag for function in _taggers for tag in function(item)]
+
+
+@dataclass(slots=True)
+class _Recent:
+    """The tags of what has changed since a mark, as hashes, so that a batch of writes reads those changes once."""
+
+    mark: int
+    generation: int
+    ids: dict[int, set[str]] = field(default_factory=lambda: defaultdict(set))
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Large:
@@ -41,6 +67,7 @@ class Large:
     ) -> None:
         self.index, self.database, self.vault, self.load, self.threshold = index, database, vault, load, threshold
         self._models = models
+        self.recent: dict[str, _Recent] = {}
 
     @cached_property
     def space(self) -> str:
@@ -58,7 +85,7 @@ class Large:
         if self.space not in marks:
             self.database.write(lambda tx: outside.enrol(tx, partition.id, self.space))
         opened = OpenPartition(generation=partition.generation, removals=partition.removals)
-        opened.large = large = LargePartition(self, partition.id, marks.get(self.space, 0), opened.damaged)
+        opened.large = large = LargePartition(self, partition, marks.get(self.space, 0), opened.damaged)
         opened.derived = _LookedUp(large)
         return opened
 
@@ -79,8 +106,9 @@ class Large:
 class LargePartition:
     """One large partition, for one request. All that it gives are candidates: the caller must filter them."""
 
-    def __init__(self, large: Large, partition: str, mark: int, damaged: set[str]) -> None:
-        self._large, self.id, self._mark, self._damaged = large, partition, mark, damaged
+    def __init__(self, large: Large, partition: Partition, mark: int, damaged: set[str]) -> None:
+        self._large, self._mark, self._damaged = large, mark, damaged
+        self.id, self._generation = partition.id, partition.generation
 
     def opaque(self, name: str | None) -> str:
         return self._large.opaque(self.id, name)
@@ -93,11 +121,7 @@ class LargePartition:
 
     def changed(self) -> Iterator[list[Item]]:
         """What the index may lack."""
-        if not self._mark:
-            yield from self.pages()
-            return
-        ids = partitions.changed_since(self._large.database, self.id, self._mark)
-        yield from (self.items(ids[start : start + PAGE]) for start in range(0, len(ids), PAGE))
+        return self._since(self._mark)
 
     def nearest(self, vector: np.ndarray, where: Where, count: int) -> tuple[list[Item], bool]:
         """The memories of the nearest points, and whether more points may pass the filters."""
@@ -113,11 +137,20 @@ class LargePartition:
         """The memories that `keep` accepts, which must all have been indexed with this tag."""
         ids = outside.tagged(self._large.database, self.id, self._large.opaque(self.id, *tag))
         self._check_mark()
-        found = {item.id: item for item in self.items(ids) if keep(item)}
-        return list((found | {item.id: item for page in self.changed() for item in page if keep(item)}).values())
+        recent = self._large.recent.get(self.id)
+        if recent is None or recent.mark != self._mark:
+            recent = self._large.recent[self.id] = _Recent(self._mark, self._mark)
+        with recent.lock:
+            if recent.generation < self._generation:
+                for item in (item for page in self._since(recent.generation) for item in page):
+                    for one in tags_of(item):
+                        recent.ids[hash(tuple(one))].add(item.id)
+                recent.generation = self._generation
+            ids += recent.ids.get(hash(tuple(tag)), ())
+        return list(filter(keep, self.items(set(ids))))
 
     def around(self, vectors: Iterable[np.ndarray], label: Label, now: int) -> list[Item]:
-        """For a write: the active memories of the same audience that are nearest to these vectors, or not yet indexed."""
+        """The active memories of one audience that are nearest to these vectors, or not yet indexed."""
         where = Where({"audience": [self.opaque(audience_of(label))], "state": ["active"]}, now)
         pages = [*(self.nearest(vector, where, _NEIGHBOURS)[0] for vector in vectors), next(self.changed(), [])]
         return list({item.id: item for page in pages for item in page}.values())
@@ -136,6 +169,12 @@ class LargePartition:
     def items(self, ids: Collection[str]) -> list[Item]:
         loaded = self._large.load(ids, self._damaged) if ids else []
         return [item for item in loaded if self.id in item.payload.record.partitions]
+
+    def _since(self, generation: int) -> Iterator[list[Item]]:
+        if not generation:
+            return self.pages()
+        ids = partitions.changed_since(self._large.database, self.id, generation)
+        return (self.items(ids[start : start + PAGE]) for start in range(0, len(ids), PAGE))
 
     def _check_mark(self) -> None:
         if outside.marks(self._large.database, self.id).get(self._large.space, 0) < self._mark:

@@ -59,7 +59,8 @@ class Library:
         self._database, self._vault, self._models = database, vault, models
         self.cache = PartitionCache(database, self._load_items, _weigh, settings.cache_bytes)
         self.bodies = bodies
-        self.large = index and Large(index, database, vault, models, self._items, settings.vector_index_threshold)
+        threshold = settings.vector_index_threshold
+        self.large = Large(index, database, vault, models, self._items, threshold) if index else None
         self.cache.instead = self.large.instead if self.large else None
 
     def embed(self, marked_texts: Sequence[str]) -> list[bytes]:

@@ -46,11 +46,6 @@ class Parts:
     def close(self) -> None:
         self.resources.close()
 
-    def ping(self) -> None:
-        """Raise `Unavailable` unless the three databases and Redis answer."""
-        for store in filter(None, (self.database, self.vault.database, self.ledger.database, self.redis)):
-            store.ping()
-
     def now(self) -> int:
         return to_micros(self.clock())
 

@@ -32,6 +32,8 @@ class Selected:
         self.subject = access.people.find(request.subject) if request.subject is not None else None
         access.trail.kind = request.kinds[0] if request.kinds and len(request.kinds) == 1 else None
         access.require(self.operation, about=request.subject)
+        if request.subject is None:  # nothing else need touch the vault, and the cache must not answer in its place
+            access.parts.vault.database.ping()
         self.view: View = view_for(access, request.session, request.subject, reveal=request.reveal)
         self.damaged: set[str] = set()
         self._closed: set[str] = set()

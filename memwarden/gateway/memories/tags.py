@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from memwarden.gateway.core.large import Tag
+from memwarden.gateway.core.large import Tag, tagger
 from memwarden.gateway.memories.kinds.slots import slot_of
 from memwarden.stores.search import Item
 
 
-def tags_of(item: Item) -> Iterator[Tag]:
+@tagger
+def slot_and_session(item: Item) -> Iterator[Tag]:
     record = item.payload.record
     if (slot := slot_of(record.label, record.content, item.payload.values)) is not None:
         yield slot
