@@ -7,7 +7,7 @@ from memwarden.errors import Invalid
 from memwarden.gateway.core.fields import parse
 from memwarden.gateway.pipeline import actions
 
-_NESTED = ("text", "subject")  # optional fields that the items of a list need
+_NESTED = ("text", "subject")  # the optional fields that are most often needed
 
 
 def smallest_request(route, memory_id):
@@ -17,6 +17,7 @@ def smallest_request(route, memory_id):
     fields = _example(schema, definitions, nested=False)
     fields |= {"id": memory_id} if fields.get("id") else {}
     optional = {name: _example(one, definitions) for name, one in schema["properties"].items() if name not in fields}
+    optional = {name: optional[name] for name in _NESTED if name in optional} | optional
     for count in range(3):  # some routes need one or two of their optional fields
         for chosen in combinations(optional.items(), count):
             with suppress(Invalid):

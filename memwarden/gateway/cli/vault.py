@@ -57,13 +57,13 @@ def retire(arguments: Arguments) -> None:
 
 def backup(arguments: Arguments) -> None:
     """Write a consistent backup, while serving. It never holds the root key, the signing key or the ledger."""
-    from memwarden.gateway.admin.backup import back_up
+    from memwarden.gateway.installation import back_up, ledger_file
 
     destination = Path(arguments.folder).expanduser()
     with open_pipeline(arguments) as pipeline:
-        manifest = back_up(pipeline.parts, destination)
+        manifest = back_up(pipeline, destination)
         keys = "the transit engine" if pipeline.settings.transit_url else folder_of(arguments) / "keys"
-        ledger = pipeline.parts.ledger.database.path or "PostgreSQL"
+        ledger = ledger_file(pipeline) or "PostgreSQL"
     report(arguments, manifest, lambda _: f"Backed up to {destination}, under root epoch {manifest['oldest_epoch']}.")
     say(
         f"A restore also needs the root key and signing key (in {keys}) and the newest ledger (in {ledger}). "
@@ -73,7 +73,7 @@ def backup(arguments: Arguments) -> None:
 
 def restore(arguments: Arguments) -> None:
     """Replace the databases with a backup. What was erased, deleted or revoked since stays so."""
-    from memwarden.gateway.admin.backup import restore
+    from memwarden.gateway.installation import restore
     from memwarden.gateway.settings import Settings
 
     def ask(manifest: Json) -> None:
@@ -99,7 +99,7 @@ def restore(arguments: Arguments) -> None:
 
 def move(arguments: Arguments) -> None:
     """Move an embedded installation to PostgreSQL. Its audit log goes on under the same origin."""
-    from memwarden.gateway.admin.backup import move
+    from memwarden.gateway.installation import move
     from memwarden.gateway.settings import Settings
 
     def ask() -> None:

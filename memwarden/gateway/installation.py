@@ -1,0 +1,22 @@
+"""What the local operator does to an installation as a whole. These take local paths, so they have no route.
+
+Each is audited like an action. `restore` and `move` work where no pipeline can open.
+"""
+
+from pathlib import Path
+
+from memwarden.gateway.admin import backup
+from memwarden.gateway.admin.backup import move, restore
+from memwarden.gateway.pipeline import Pipeline
+from memwarden.model import Json
+
+__all__ = ["back_up", "ledger_file", "move", "restore"]
+
+
+def back_up(pipeline: Pipeline, destination: Path) -> Json:
+    return backup.back_up(pipeline.parts, destination)
+
+
+def ledger_file(pipeline: Pipeline) -> Path | None:
+    """None if the ledger is on PostgreSQL."""
+    return pipeline.parts.ledger.database.path
