@@ -1,7 +1,56 @@
-"""Create and upgrade a database's tables."""
+"""Create and upgrade a database's tables, through the Alembic revisions in `migrations/`.
+
+A revision is `NAME/NNNN_words.py`, and never changes once it is released. Alembic is slow to import, so it loads only
+when a database is behind.
+"""
+
+from pathlib import Path
+
+from sqlalchemy import column, select, table, text
 
 from memwarden.database.engine import Database
+from memwarden.errors import Unavailable
+
+_FOLDER = Path(__file__).with_name("migrations")
+_EXISTS = {
+    "sqlite": text("SELECT name FROM sqlite_master WHERE name = :name"),
+    "postgresql": text("SELECT to_regclass(:name)::text"),
+}
 
 
 def upgrade(database: Database) -> None:
-    database.schema.create_all(database.engine)
+    """All revisions apply in one transaction. The caller holds the migration lock."""
+    known = sorted(path.name[:4] for path in (_FOLDER / database.name).glob("[0-9]*.py"))
+    versions, current = f"{database.name}_version", None
+    if database.scalar(_EXISTS[database.engine.name], name=versions):
+        current = database.scalar(select(table(versions, column("version_num"))))
+    if current == known[-1]:
+        return
+    if current is not None and current not in known:
+        raise Unavailable(
+            f"The {database.name} database was migrated by a later release of memwarden. Upgrade this one."
+        )
+    from alembic import command
+    from alembic.config import Config
+
+    with database.engine.connect() as connection:
+        config = Config(attributes={"connection": connection, "version_table": versions})
+        config.set_main_option("path_separator", "newline")
+        config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
+        config.set_main_option("version_locations", str(_FOLDER / database.name).replace("%", "%%"))
+        connection.exec_driver_sql("BEGIN")
+        try:
+            command.upgrade(config, "head")
+            connection.exec_driver_sql("COMMIT")
+        finally:
+            connection.invalidate()  # closing it rolls back whatever was not committed
+
+
+def run_script(name: str, revision: str) -> None:
+    """For a revision: run its SQL file for this dialect, in which an empty line follows each statement."""
+    from alembic import op
+
+    connection = op.get_bind()
+    script = (_FOLDER / name / f"{revision}.{connection.dialect.name}.sql").read_text(encoding="utf-8")
+    for statement in script.split(";\n\n"):
+        connection.exec_driver_sql(statement, execution_options={"no_parameters": True})

@@ -1,0 +1,10 @@
+"""The first tables of the memory database."""
+
+from memwarden.database.migrate import run_script
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    run_script("memory", revision)
