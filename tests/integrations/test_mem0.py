@@ -8,6 +8,8 @@ from tests.support.gateway import CALL, STORED
 
 ANN = {"user_id": "ann@example.com"}
 ALWAYS = {"id", "memory", "hash", "metadata", "created_at", "updated_at", "user_id", "role"}
+CHANGE = {"id", "memory_id", "old_memory", "new_memory", "event", "created_at", "updated_at", "is_deleted"}
+CHANGE |= {"actor_id", "role"}
 
 
 def texts(answer):
@@ -35,6 +37,7 @@ def test_a_memorys_whole_life(site):
     assert "expiration_date" not in got and len(texts(memory.get_all(filters=ids))) == 1
     changes = [(one["event"], one["old_memory"], one["new_memory"]) for one in memory.history(key)]
     assert changes == [("ADD", None, STORED), ("UPDATE", STORED, STORED + ", twice")]
+    assert memory.history(key)[0].keys() == CHANGE
 
     assert memory.delete(key) == {"message": "Memory deleted successfully!"}
     assert (memory.get(key), memory.history(key)) == (None, [])
