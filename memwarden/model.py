@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple, get_args
 
 Kind = Literal["episodic", "semantic", "procedural", "working"]
@@ -46,6 +47,7 @@ def from_micros(micros: int) -> datetime:
     return _EPOCH + timedelta(microseconds=micros)
 
 
+@lru_cache(4096)  # the same memories are shown again and again
 def rfc3339(micros: int) -> str:
     return from_micros(micros).isoformat().replace("+00:00", "Z")
 

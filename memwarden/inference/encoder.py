@@ -24,7 +24,8 @@ if TYPE_CHECKING:
 
 Head = Literal["tokens", "sequence", "hidden"]
 
-_READY_GRAPHS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
+_INT8 = ("onnx/model_quantized.onnx", "model_quantized.onnx")
+_FLOAT = ("onnx/model.onnx", "model.onnx")
 _WEIGHTS = "model.safetensors"
 _BUILDER = Path(__file__).with_name("graph.py")
 
@@ -33,17 +34,19 @@ class Encoder:
     """A BERT-like model from a folder or Hugging Face. Thread-safe; a run releases the GIL.
 
     `head` is what `run` returns: "tokens" gives logits [batch, tokens, labels], "sequence" logits [batch, labels],
-    and "hidden" the last hidden states [batch, tokens, width]. A ready ONNX file is used if the model has one.
+    and "hidden" the last hidden states [batch, tokens, width]. A ready int8 graph is preferred, then one built from
+    the weights, then a ready float graph.
     """
 
     def __init__(self, model: str, head: Head) -> None:
-        files = "config.json", ("tokenizer.json", "vocab.txt"), (*_READY_GRAPHS, _WEIGHTS)
         optional = "tokenizer_config.json", "sentence_bert_config.json", "1_Pooling/config.json"
-        self.folder = model_folder(model, *files, optional=optional)
-        self.config = _read_json(self.folder / "config.json")
+        described = model_folder(model, "config.json", ("tokenizer.json", "vocab.txt"), optional=optional)
+        self.config = _read_json(described / "config.json")
+        graphs = (*_INT8, _WEIGHTS, *_FLOAT) if _can_build(self.config) else (*_INT8, *_FLOAT, _WEIGHTS)
+        self.folder = model_folder(model, "config.json", ("tokenizer.json", "vocab.txt"), graphs, optional=optional)
         self.tokenizer = _tokenizer(self.folder)  # pads and truncates nothing unless a call asks for it
-        ready = [self.folder / name for name in _READY_GRAPHS if (self.folder / name).is_file()]
-        self._session = open_session(ready[0] if ready else _built_graph(self.folder, self.config, head))
+        best = next(self.folder / name for name in graphs if (self.folder / name).is_file())
+        self._session = open_session(_built_graph(self.folder, self.config, head) if best.name == _WEIGHTS else best)
         self._inputs = [entry.name for entry in self._session.get_inputs()]
 
     def run(self, ids: Sequence[Sequence[int]], type_ids: Sequence[Sequence[int]] | None = None) -> NDArray[np.float32]:
@@ -131,11 +134,15 @@ def _word_pieces(folder: Path) -> Json:
     }
 
 
+def _can_build(config: Json) -> bool:
+    return config.get("model_type") in ("bert", "distilbert") and config.get("hidden_act", "gelu") == "gelu"
+
+
 def _built_graph(folder: Path, config: Json, head: Head) -> Path:
     """The cached graph for these weights. One process builds it while the others wait, and it appears whole."""
     from filelock import FileLock
 
-    if config.get("model_type") not in ("bert", "distilbert") or config.get("hidden_act", "gelu") != "gelu":
+    if not _can_build(config):
         raise Unavailable(f"The model in {folder} is not BERT or DistilBERT. Export it to model.onnx in that folder.")
     weights = (folder / _WEIGHTS).resolve()
     changed = int(weights.stat().st_mtime)  # whole seconds: an image layer keeps no more

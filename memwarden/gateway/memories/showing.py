@@ -126,7 +126,6 @@ def _flag_expired(authority: Any, now: int) -> None:
         with contextlib.suppress(KeyError, TypeError, ValueError, OverflowError):
             if to_micros(datetime.fromisoformat(authority["expires_at"])) <= now:
                 authority["expired"] = True
-    for inner in (
-        authority.values() if isinstance(authority, dict) else authority if isinstance(authority, list) else ()
-    ):
+        authority = list(authority.values())
+    for inner in authority if isinstance(authority, list) else ():
         _flag_expired(inner, now)
