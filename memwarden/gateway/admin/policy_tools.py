@@ -71,7 +71,7 @@ class Doing(MaybeDraft):
 class Described(Doing):
     agent: Name | None = None
     """The principal's name."""
-    roles: list[Name] | None = None
+    roles: list[Name] | None = Field(None, max_length=1000)
     """By default, the roles that the principal's API keys have."""
     at: Time | None = None
 

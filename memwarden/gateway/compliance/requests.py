@@ -60,7 +60,7 @@ class NewRequest(Received, Request):
 
 
 class NewRequests(Request):
-    requests: list[Received] = Field(min_length=1, max_length=10_000)
+    requests: list[Received] = Field(min_length=1, max_length=10_000, fail_fast=True)
 
 
 class Listing(Request):

@@ -28,8 +28,8 @@ _NO_SUCH_KEY = "No API key has that id. `memwarden keys list` shows them."
 class NewKey(Request):
     name: Name
     """The principal. It stands in the audit log for ever, so it should not be a customer's name."""
-    roles: list[Name] | None = None
-    teams: list[Name] | None = None
+    roles: list[Name] | None = Field(None, max_length=1000)
+    teams: list[Name] | None = Field(None, max_length=1000)
     subject: Name | None = None
     """Bind the key to this one subject."""
     expires_at: Time | None = None

@@ -5,13 +5,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from memwarden.gateway.core.fields import Fields, Id, Name, Request, Share, Text, Time
+from memwarden.gateway.settings.memory import LARGEST_BATCH
 from memwarden.model import Classification, Json, Kind, Scope, Source
 
 Subjects = Annotated[list[Name], Field(max_length=100)]
 MOST_TEXTS = 200
 Texts = Annotated[list[Text], Field(max_length=MOST_TEXTS)]
 # A key or a task, which may be a whole path or URL. It is matched whole and literally.
-LongName = Annotated[str, StringConstraints(max_length=2048, pattern=r"^[^\p{Cc}]*[^\p{Cc}\s][^\p{Cc}]*$")]
+LongName = Annotated[
+    str, StringConstraints(max_length=2048, pattern=r"^ *[^\x00-\x20\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$")
+]
 IdempotencyKey = Annotated[str, StringConstraints(min_length=1, max_length=512)]
 
 # Fields that are redacted. The order is part of the stored format: tokens are numbered in it, and erasures cut by it.
@@ -55,7 +58,7 @@ class Content(Fields):
     task: LongName | None = None
     metadata: Json | None = None
     """Any JSON object. Its keys and values are redacted like text."""
-    authority: Json | list[Json] | None = None
+    authority: Json | Annotated[list[Json], Field(fail_fast=True)] | None = None
     """Approvals, operation ids and final states, which no summary replaces. Only for source `verified_tool`."""
     tags: Texts | None = None
     purpose: Text | None = None
@@ -139,7 +142,7 @@ class Remember(Write, Request):
 
 
 class Batch(Request):
-    memories: list[Write] = Field(min_length=1)
+    memories: list[Write] = Field(min_length=1, max_length=LARGEST_BATCH, fail_fast=True)
     idempotency_key: IdempotencyKey | None = None
     dry_run: bool = False
     """Decide, check and redact every write, and store nothing."""
@@ -206,9 +209,9 @@ class Selection(Shown):
     """Sees the memories about this person, and those about nobody. Null sees only the latter."""
     all_subjects: bool = False
     """Cross subjects instead. It needs the `search_all` operation."""
-    kinds: Annotated[list[Kind], Field(min_length=1)] | None = None
-    scopes: Annotated[list[Scope], Field(min_length=1)] | None = None
-    sources: Annotated[list[Source], Field(min_length=1)] | None = None
+    kinds: Annotated[list[Kind], Field(min_length=1, max_length=100)] | None = None
+    scopes: Annotated[list[Scope], Field(min_length=1, max_length=100)] | None = None
+    sources: Annotated[list[Source], Field(min_length=1, max_length=100)] | None = None
     max_age_days: Annotated[float, Field(ge=0, le=4_000_000)] | None = None
     task: LongName | None = None
     metadata: Json | None = None

@@ -93,9 +93,12 @@ class Writer:
         answers: dict[str, Opened] = {}
         drafts: dict[int, Draft] = {}
         summaries: dict[str, str | None] = {}
-        for at, (write, digest) in enumerate(zip(writes, digests, strict=True)):
+        decided = []
+        for at, write in enumerate(writes):  # all before any is redacted, so that a refusal is quick
             with _naming(at, writes):
-                draft = self._decide(write)
+                decided.append(self._decide(write))
+        for at, (write, digest, draft) in enumerate(zip(writes, digests, decided, strict=True)):
+            with _naming(at, writes):
                 if digest in replayed and digest not in answers:
                     answers[digest] = self._replay(*replayed[digest])
                     asked_with, _, summary = answers[digest].record.content.get("_request", "").partition(":")

@@ -4,6 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, PositiveInt, SecretStr
 
+LARGEST_BATCH = 10_000  # validation stops here, before a batch is compared with `max_batch`
+
 Names = Annotated[
     tuple[str, ...],
     BeforeValidator(lambda given: [name.strip() for name in given.split(",")] if isinstance(given, str) else given),
@@ -19,7 +21,7 @@ class MemorySettings(BaseModel, use_attribute_docstrings=True):
     """How deep a request's JSON may nest."""
     max_results: PositiveInt = 100
     """The highest `limit` of a search or a page."""
-    max_batch: PositiveInt = 1000
+    max_batch: int = Field(1000, ge=1, le=LARGEST_BATCH)
     """The most writes in one batch."""
     cache_bytes: PositiveInt = 192 * 1024 * 1024
     """Memory for opened partitions. One partition may exceed it while it is in use."""

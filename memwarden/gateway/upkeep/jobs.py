@@ -37,7 +37,7 @@ class Upkeep(Request):
     """Work on the memories about this person. Null: on those about nobody."""
     all_subjects: bool = False
     """Work on all instead. It needs `manage` or `search_all`."""
-    jobs: Annotated[list[JobName], Field(min_length=1)] | None = None
+    jobs: Annotated[list[JobName], Field(min_length=1, max_length=100)] | None = None
     """Default: all. `generalize` works only across subjects."""
     older_than_days: Annotated[float, Field(ge=0, le=100_000)] | None = None
     """The age from which episodes go into a summary. Default: the setting `compress_after_days`."""

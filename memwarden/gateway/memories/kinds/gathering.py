@@ -19,8 +19,8 @@ from memwarden.stores.search import Hit, eligible
 class About(Shown):
     subject: Name | None
     """Sees the memories about this person, and those about nobody. Null sees only the latter."""
-    scopes: Annotated[list[Scope], Field(min_length=1)] | None = None
-    sources: Annotated[list[Source], Field(min_length=1)] | None = None
+    scopes: Annotated[list[Scope], Field(min_length=1, max_length=100)] | None = None
+    sources: Annotated[list[Source], Field(min_length=1, max_length=100)] | None = None
     max_age_days: Annotated[float, Field(ge=0, le=4_000_000)] | None = None
     metadata: Json | None = None
 

@@ -22,7 +22,7 @@ _SEEN = re.compile(r"([0-9a-f]{32})\.([0-9]{1,12})")
 
 class Changes(About):
     task: LongName
-    layers: Annotated[list[Layer], Field(min_length=1)] | None = None
+    layers: Annotated[list[Layer], Field(min_length=1, max_length=100)] | None = None
     cursor: str | None = None
     """The `cursor` of the answer before. Without it, the whole blackboard."""
 

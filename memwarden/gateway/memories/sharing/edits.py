@@ -42,7 +42,7 @@ class Edit(Request):
     id: Id
     edit_id: Name
     """Your own id for this edit. Give the same one when you repeat it."""
-    counters: Annotated[dict[CounterName, Count], Field(max_length=MOST_TEXTS)] | None = None
+    counters: Annotated[dict[CounterName, Count], Field(max_length=MOST_TEXTS, fail_fast=True)] | None = None
     """This principal's own running total for each counter. The memory shows the sum over all principals."""
     add_tags: Texts | None = None
     remove_tags: Texts | None = None
