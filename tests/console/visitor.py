@@ -11,7 +11,7 @@ class Visitor:
     def __init__(self, browser, url, also=()):
         self.url, self.faults = url, []
         self.page = page = browser.new_context(viewport={"width": 1366, "height": 768}).new_page()
-        own = tuple(f"{origin}/" for origin in also) + (f"{url}/console", f"blob:{url}/")
+        own = (f"{url}/console", f"blob:{url}/", *(f"{origin}/" for origin in also))
         page.expose_function("reportViolation", lambda directive: self.faults.append(f"CSP: {directive}"))
         page.add_init_script(_WATCH)
         page.on("pageerror", lambda error: self.faults.append(f"script: {error}"))

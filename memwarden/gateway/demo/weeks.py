@@ -78,8 +78,8 @@ class _Story:
             self._fact(one, one.name, "prefers contact by", "phone")
 
     def serve_customers(self, days_ago: int) -> None:
-        weekend = self._clock().weekday() >= 5
-        for _ in range(self._dice.randint(1, 2) if weekend else self._dice.randint(2, 4) + (days_ago < 20)):
+        quiet = days_ago % 7 in (5, 6)  # not by the calendar, so that the story is the same on every day
+        for _ in range(self._dice.randint(1, 2) if quiet else self._dice.randint(2, 4) + (days_ago < 20)):
             self._conversation(self._dice.choice([CUSTOMERS[0], *self._customers]))
         for _ in range(self._dice.randint(0, 2) + 5 * (days_ago in (11, 12))):
             with suppress(Denied):  # once the admin has shut it out

@@ -18,7 +18,15 @@ async function start() {
   Object.assign(session, { csrf: state.csrf ?? "", sso: state.sso, me: null });
   if (!state.csrf) return showSignIn(state.message);
   session.me = await send("GET", "/api/v1/whoami");
-  fill(app, h("div.shell", button("Skip to the page", () => main.querySelector("h1")?.focus(), "skip"), sidebar(), main));
+  fill(
+    app,
+    h(
+      "div.shell",
+      button("Skip to the page", () => main.querySelector("h1")?.focus(), "skip"),
+      sidebar(),
+      main,
+    ),
+  );
   await showPage();
 }
 
@@ -36,14 +44,23 @@ async function signOut() {
 
 function sidebar() {
   const icon = (path) => svg("svg", { viewBox: "0 0 18 18", "aria-hidden": "true" }, svg("path", { d: path }));
-  const link = (page) => h("a", { href: `#/${page.path}` }, icon(page.icon), page.title);
+  const again = ({ currentTarget }) => currentTarget.hash === location.hash && showPage();
+  const link = (page) => h("a", { href: `#/${page.path}`, onclick: again }, icon(page.icon), page.title);
   const groups = Object.entries(SECTIONS).filter(([, pages]) => allowed(pages).length);
   const { name, roles } = session.me;
   return h(
     "aside.sidebar",
     brand(),
-    h("nav", { "aria-label": "Pages" }, groups.map(([title, pages]) => [h("h2", title), allowed(pages).map(link)])),
-    h("footer", h("div", h("strong", { title: name }, name), h("span", roles.join(", ") || "No role")), button("Sign out", signOut, "small")),
+    h(
+      "nav",
+      { "aria-label": "Pages" },
+      groups.map(([title, pages]) => [h("h2", title), allowed(pages).map(link)]),
+    ),
+    h(
+      "footer",
+      h("div", h("strong", { title: name }, name), h("span", roles.join(", ") || "No role")),
+      button("Sign out", signOut, "small"),
+    ),
   );
 }
 
@@ -52,7 +69,9 @@ function markCurrent() {
 }
 
 function homeOf(pages) {
-  const first = ["desk/requests", "policy/editor", "memory/browse"].map((path) => pages.find((page) => page.path === path));
+  const first = ["desk/requests", "policy/editor", "memory/browse"].map((path) =>
+    pages.find((page) => page.path === path),
+  );
   return first.find(Boolean) ?? pages[0];
 }
 
@@ -68,15 +87,25 @@ async function showPage() {
   markCurrent();
   document.title = `${page?.title ?? "Not available"} · memwarden`;
   const given = takeHanded();
-  const content = page ? await page.load().then((module) => module.default(given)).catch((error) => problem(error, () => location.reload())) : unavailable(pages);
+  const content = page
+    ? await page
+        .load()
+        .then((module) => module.default(given))
+        .catch((error) => problem(error, () => location.reload()))
+    : unavailable(pages);
   if (visit !== visits) return;
   fill(main, content).querySelector("h1")?.focus();
   scrollTo(0, 0);
 }
 
 function unavailable(pages) {
-  const why = pages.length ? "This page does not exist, or your roles do not cover it." : "Your roles do not cover any page of the console.";
-  return [heading("Not available", why), h("div.card", empty("Nothing to show", "An admin can give you another role."))];
+  const why = pages.length
+    ? "This page does not exist, or your roles do not cover it."
+    : "Your roles do not cover any page of the console.";
+  return [
+    heading("Not available", why),
+    h("div.card", empty("Nothing to show", "An admin can give you another role.")),
+  ];
 }
 
 async function refreshRights() {
@@ -88,4 +117,12 @@ async function refreshRights() {
 session.ended = () => location.reload(); // which drops all that was shown, and says why the sign-in ended
 addEventListener("hashchange", showPage);
 addEventListener("rightschange", refreshRights);
-start().catch((error) => fill(app, h("main.signin", problem(error, () => location.reload()))));
+start().catch((error) =>
+  fill(
+    app,
+    h(
+      "main.signin",
+      problem(error, () => location.reload()),
+    ),
+  ),
+);

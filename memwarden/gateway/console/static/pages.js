@@ -6,7 +6,12 @@ const page = (path, title, needs, icon) => ({ path, title, needs, icon, load: ()
 export const SECTIONS = {
   "Privacy desk": [
     page("desk/requests", "Requests", ["erase"], "M3 9l2-6h8l2 6v6H3zM3 9h4l1 2h2l1-2h4"),
-    page("desk/person", "Find a person", ["erase", "export", "hold"], "M9 9a3 3 0 100-6 3 3 0 000 6zM3 16c0-3 3-4.5 6-4.5s6 1.5 6 4.5"),
+    page(
+      "desk/person",
+      "Find a person",
+      ["erase", "export", "hold"],
+      "M9 9a3 3 0 100-6 3 3 0 000 6zM3 16c0-3 3-4.5 6-4.5s6 1.5 6 4.5",
+    ),
     page("desk/erasures", "Erasures", ["erase"], "M3 5h12M7 5V3h4v2M5 5l1 10h6l1-10"),
     page("desk/holds", "Holds and restrictions", ["hold"], "M4 8h10v7H4zM6 8V6a3 3 0 016 0v2"),
     page("desk/reviews", "Review queue", ["review"], "M3 3h12v12H3zM6 9l2 2 4-4"),
@@ -26,6 +31,11 @@ export const SECTIONS = {
     page("memory/browse", "Memories", SEARCH, "M8 13A5 5 0 108 3a5 5 0 000 10zM12 12l3 3"),
     page("memory/graph", "Fact graph", ["search"], "M2 7h4v4H2zM12 2h4v4h-4zM12 12h4v4h-4zM6 8l6-4M6 10l6 4"),
     page("memory/map", "Map", SEARCH, "M3 3v12h12M7 11h.1M8 7h.1M11 10h.1M13 5h.1M14 9h.1"),
-    page("memory/playground", "Redaction playground", ["write", "search", "manage", "erase"], "M3 4h12M3 14h8M3 9h2M8 7.5h7v3H8z"),
+    page(
+      "memory/playground",
+      "Redaction playground",
+      ["write", "search", "manage", "erase"],
+      "M3 4h12M3 14h8M3 9h2M8 7.5h7v3H8z",
+    ),
   ],
 };

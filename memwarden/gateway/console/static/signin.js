@@ -21,8 +21,15 @@ export function signInPage(message, signedIn) {
       h("h1", "Sign in"),
       h("p.muted", "See and govern what your AI agents remember."),
       message && notice("warn", prose(message)),
-      session.sso && [h("a.button.primary", { href: "/console/oidc/start" }, "Continue with single sign-on"), h("p.or", "or")],
-      form(signIn, textField("API key", "key", { type: "password", required: true, hint }), submit("Sign in", session.sso ? "" : "primary")),
+      session.sso && [
+        h("a.button.primary", { href: "/console/oidc/start" }, "Continue with single sign-on"),
+        h("p.or", "or"),
+      ],
+      form(
+        signIn,
+        textField("API key", "key", { type: "password", required: true, hint }),
+        submit("Sign in", session.sso ? "" : "primary"),
+      ),
     ),
   );
 }

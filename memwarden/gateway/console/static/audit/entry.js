@@ -10,10 +10,21 @@ import { explanation } from "../policy/explanation.js";
 
 const MOST_MEMORIES = 40;
 const ACTIONS = {
-  recall: "Search memories", remember: "Add a memory", remember_batch: "Add memories", get: "Open a memory", update: "Change a memory",
-  forget: "Delete a memory", versions: "Read a memory's versions", graph: "Read the fact graph", register: "Register a person",
-  erase: "Erase a person", export: "Export a person's data", get_erasure: "Open a receipt", whoami: "Check own rights",
-  read_audit: "Read the audit log", audit_activity: "Read the audit chart",
+  recall: "Search memories",
+  remember: "Add a memory",
+  remember_batch: "Add memories",
+  get: "Open a memory",
+  update: "Change a memory",
+  forget: "Delete a memory",
+  versions: "Read a memory's versions",
+  graph: "Read the fact graph",
+  register: "Register a person",
+  erase: "Erase a person",
+  export: "Export a person's data",
+  get_erasure: "Open a receipt",
+  whoami: "Check own rights",
+  read_audit: "Read the audit log",
+  audit_activity: "Read the audit chart",
 };
 const SETTLED_BY = {
   opa: "Your OPA server vetoed it, whatever the policy says.",
@@ -25,7 +36,8 @@ const SETTLED_BY = {
   refused: "The policy allowed it, but it could not be done.",
 };
 
-export const verdictOf = (entry) => (entry.policy_evaluation.allowed ? badge("Allowed", "good") : badge("Denied", "bad"));
+export const verdictOf = (entry) =>
+  entry.policy_evaluation.allowed ? badge("Allowed", "good") : badge("Denied", "bad");
 
 export function actionOf(entry) {
   if (entry.operation === "reveal") return "Reveal real values";
@@ -37,23 +49,45 @@ export function showEntry(entry) {
   const ids = entry.memory_ids;
   const why = region(async () => {
     const told = await call("GET /v1/audit/{index}/explain", { index: entry.index });
-    return told.decided_by in SETTLED_BY ? h("p", SETTLED_BY[told.decided_by]) : told.checks.filter((check) => allowed || !check.allowed).map(explanation);
+    return told.decided_by in SETTLED_BY
+      ? h("p", SETTLED_BY[told.decided_by])
+      : told.checks.filter((check) => allowed || !check.allowed).map(explanation);
   });
   panel(
     `Entry ${number(entry.index)}`,
     !allowed && notice("bad", h("strong", "Denied"), h("p", prose(reason ?? ""))),
     facts({
-      Time: exactly(entry.timestamp), Who: entry.agent_id, Roles: entry.roles.join(", "), Did: actionOf(entry), "Right used": sentence(entry.operation),
-      Decision: [verdictOf(entry), " by ", h("code", rule), `, policy version ${version}`], "Kind of memory": KINDS[entry.memory_type], Results: number(entry.result_count),
-      Question: entry.query && tokenText(entry.query), "Reason given": entry.access_justification && tokenText(entry.access_justification),
+      Time: exactly(entry.timestamp),
+      Who: entry.agent_id,
+      Roles: entry.roles.join(", "),
+      Did: actionOf(entry),
+      "Right used": sentence(entry.operation),
+      Decision: [verdictOf(entry), " by ", h("code", rule), `, policy version ${version}`],
+      "Kind of memory": KINDS[entry.memory_type],
+      Results: number(entry.result_count),
+      Question: entry.query && tokenText(entry.query),
+      "Reason given": entry.access_justification && tokenText(entry.access_justification),
     }),
     section(allowed ? "Why it was allowed" : "Why it was denied", why),
-    entry.content && section("What was returned or written", Object.values(entry.content).map((text) => h("p.quote", tokenText(text)))),
-    ids.length > 0 && section(
-      "Memories",
-      toolbar(ids.slice(0, MOST_MEMORIES).map((id) => button(h("code", shortId(id)), () => go("audit/log", { memory_id: id }), "small"))),
-      h("small", "Choose one to see every access to it.", ids.length > MOST_MEMORIES && ` ${number(ids.length - MOST_MEMORIES)} more are in the full entry.`),
-    ),
+    entry.content &&
+      section(
+        "What was returned or written",
+        Object.values(entry.content).map((text) => h("p.quote", tokenText(text))),
+      ),
+    ids.length > 0 &&
+      section(
+        "Memories",
+        toolbar(
+          ids
+            .slice(0, MOST_MEMORIES)
+            .map((id) => button(h("code", shortId(id)), () => go("audit/log", { memory_id: id }), "small")),
+        ),
+        h(
+          "small",
+          "Choose one to see every access to it.",
+          ids.length > MOST_MEMORIES && ` ${number(ids.length - MOST_MEMORIES)} more are in the full entry.`,
+        ),
+      ),
     h("details", h("summary", "The full entry"), h("pre", JSON.stringify(entry, null, 2))),
   );
 }

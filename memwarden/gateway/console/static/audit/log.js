@@ -18,7 +18,13 @@ const COLUMNS = {
   Did: actionOf,
   Results: (one) => number(one.result_count),
   Decision: verdictOf,
-  "Reason or question": (one) => h("span.clamp", tokenText(one.policy_evaluation.denied_reason?.replaceAll("`", "") ?? one.access_justification ?? one.query ?? "")),
+  "Reason or question": (one) =>
+    h(
+      "span.clamp",
+      tokenText(
+        one.policy_evaluation.denied_reason?.replaceAll("`", "") ?? one.access_justification ?? one.query ?? "",
+      ),
+    ),
 };
 
 export default function logPage(given) {
@@ -30,7 +36,10 @@ export default function logPage(given) {
   });
   const list = paged(async (cursor) => {
     const page = await call("GET /v1/audit", { ...filters, limit: 25, cursor });
-    const none = empty("No entries match", "Try a longer period or fewer filters. An erased person can no longer be found by their id.");
+    const none = empty(
+      "No entries match",
+      "Try a longer period or fewer filters. An erased person can no longer be found by their id.",
+    );
     return [table(COLUMNS, page.entries, { open: showEntry, none }), page.next_cursor];
   });
   function apply({ days, ...rest }) {
@@ -46,8 +55,15 @@ export default function logPage(given) {
     selectField("Period", "days", PERIODS, { value: period }),
     submit("Filter"),
   );
-  const download = button("Download CSV", async () => save("audit.csv", await call("GET /v1/audit/export", { ...filters, format: "csv" })));
-  return [heading("Activity", "Every access, allowed or denied. Enter a person's id to see who read their data.", download), card(null, null, form(apply, fields)), chart, card("Entries", muted("Newest first"), list)];
+  const download = button("Download CSV", async () =>
+    save("audit.csv", await call("GET /v1/audit/export", { ...filters, format: "csv" })),
+  );
+  return [
+    heading("Activity", "Every access, allowed or denied. Enter a person's id to see who read their data.", download),
+    card(null, null, form(apply, fields)),
+    chart,
+    card("Entries", muted("Newest first"), list),
+  ];
 }
 
 function sinceFor(period) {

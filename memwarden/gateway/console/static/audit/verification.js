@@ -10,12 +10,22 @@ async function verify(checkpoint) {
   const report = await call("POST /v1/audit/verify", { checkpoint });
   if (!report.ok) {
     const advice = "Change nothing on the server, and tell your security team.";
-    return notice("bad", h("strong", checkpoint ? "The log and this checkpoint do not verify" : "The log does not verify"), h("p", prose(report.problem)), !checkpoint && h("p", advice));
+    return notice(
+      "bad",
+      h("strong", checkpoint ? "The log and this checkpoint do not verify" : "The log does not verify"),
+      h("p", prose(report.problem)),
+      !checkpoint && h("p", advice),
+    );
   }
   const all = `${count(report.entries, "entry", "entries")} were recomputed, and the gateway's signature covers ${number(report.signed)} of them.`;
   return [
     notice("good", h("strong", checkpoint ? "The log agrees with your checkpoint" : "The log verifies"), h("p", all)),
-    !checkpoint && facts({ Checked: exactly(Date.now()), "Signed checkpoints": report.checkpoints, Fingerprint: h("code", report.root) }),
+    !checkpoint &&
+      facts({
+        Checked: exactly(Date.now()),
+        "Signed checkpoints": report.checkpoints,
+        Fingerprint: h("code", report.root),
+      }),
     report.notes.length > 0 && h("div.muted", bullets(report.notes.map(prose))),
   ];
 }
@@ -23,21 +33,37 @@ async function verify(checkpoint) {
 export default function verificationPage() {
   const state = region(verify);
   const compared = region(verify, []);
-  const download = (label, route, field, name) => button(label, async () => save(name, new Blob([(await call(route))[field]])));
+  const download = (label, route, field, name) =>
+    button(label, async () => save(name, new Blob([(await call(route))[field]])));
   const compare = form(
     ({ checkpoint }) => compared.reload(`${checkpoint ?? ""}\n`),
-    textField("A checkpoint that you kept", "checkpoint", { rows: 4, required: true, placeholder: "Paste the whole file" }),
+    textField("A checkpoint that you kept", "checkpoint", {
+      rows: 4,
+      required: true,
+      placeholder: "Paste the whole file",
+    }),
     toolbar(submit("Compare", "")),
   );
   return [
-    heading("Verification", "Check that no audit entry was changed or removed.", button("Verify again", () => state.reload(), "primary")),
+    heading(
+      "Verification",
+      "Check that no audit entry was changed or removed.",
+      button("Verify again", () => state.reload(), "primary"),
+    ),
     card("State of the log", null, state),
     h(
       "div.columns",
       card(
-        "Keep a checkpoint", null,
-        h("p.muted", "A checkpoint is a signed fingerprint of the log so far. Keep one outside this system: only that exposes a log whose newest entries were cut off."),
-        toolbar(download("Download a checkpoint", "GET /v1/audit/checkpoint", "checkpoint", "checkpoint.txt"), download("Download the public key", "GET /v1/audit/key", "key", "verifier-key.txt")),
+        "Keep a checkpoint",
+        null,
+        h(
+          "p.muted",
+          "A checkpoint is a signed fingerprint of the log so far. Keep one outside this system: only that exposes a log whose newest entries were cut off.",
+        ),
+        toolbar(
+          download("Download a checkpoint", "GET /v1/audit/checkpoint", "checkpoint", "checkpoint.txt"),
+          download("Download the public key", "GET /v1/audit/key", "key", "verifier-key.txt"),
+        ),
       ),
       card("Compare with a checkpoint", null, compare, compared),
     ),

@@ -6,7 +6,11 @@ import { card, choices, empty, heading, notice, paged, prose, table } from "../l
 import { moment, number, shortId } from "../lib/words.js";
 import { erasureBadge, showReceipt } from "./receipt.js";
 
-const WAITS_FOR = { running: "The erasure to finish", held: "The legal hold to be lifted", erased: "An admin to retire the old keys" };
+const WAITS_FOR = {
+  running: "The erasure to finish",
+  held: "The legal hold to be lifted",
+  erased: "An admin to retire the old keys",
+};
 const COLUMNS = {
   Receipt: (one) => h("code", shortId(one.id)),
   Requested: (one) => moment(one.requested_at),
@@ -21,10 +25,22 @@ export default function erasuresPage() {
   let all = false;
   const list = paged(async (cursor) => {
     const page = await call("GET /v1/erasures", { all, cursor, limit: 25 });
-    const none = all ? empty("No erasures yet", "Start one from a request, or from Find a person.") : empty("Nothing is waiting", "No erasure is running, held or waiting to become final.");
+    const none = all
+      ? empty("No erasures yet", "Start one from a request, or from Find a person.")
+      : empty("Nothing is waiting", "No erasure is running, held or waiting to become final.");
     return [table(COLUMNS, page.erasures, { open: (one) => showReceipt(one.id), none }), page.next_cursor];
   });
-  const filter = choices("Which erasures", { waiting: "Not yet final", all: "All" }, "waiting", (value) => ((all = value === "all"), list.restart()));
-  const why = "Erased data is unreadable at once, but an old backup of the key vault could still open it. An erasure is final after an admin has run `memwarden vault rotate`, made a backup, and run `memwarden vault retire`.";
-  return [heading("Erasures", "Each has a signed receipt. None names the person, because that link was erased too."), card("Receipts", filter, list), notice("info", prose(why))];
+  const filter = choices(
+    "Which erasures",
+    { waiting: "Not yet final", all: "All" },
+    "waiting",
+    (value) => ((all = value === "all"), list.restart()),
+  );
+  const why =
+    "Erased data is unreadable at once, but an old backup of the key vault could still open it. An erasure is final after an admin has run `memwarden vault rotate`, made a backup, and run `memwarden vault retire`.";
+  return [
+    heading("Erasures", "Each has a signed receipt. None names the person, because that link was erased too."),
+    card("Receipts", filter, list),
+    notice("info", prose(why)),
+  ];
 }

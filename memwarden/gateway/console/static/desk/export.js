@@ -16,17 +16,36 @@ export function showExport(found, person) {
   const items = [...found.memories, ...found.mentions].sort((a, b) => b.review.length - a.review.length);
   const columns = {
     Date: (one) => h("span.nowrap", day(one.occurred_at)),
-    "What is held": (one) => [tokenText(one.text ?? one.passages.join("\n")), one.review.map((why) => h("small.flag", `Check: ${why}`))],
+    "What is held": (one) => [
+      tokenText(one.text ?? one.passages.join("\n")),
+      one.review.map((why) => h("small.flag", `Check: ${why}`)),
+    ],
   };
   return panel(
     "Export",
-    figures(["Their memories", found.memories.length], ["Mentions elsewhere", found.mentions.length], ["Logged accesses", found.accesses.length]),
-    found.to_review > 0 && notice("warn", `Check ${count(found.to_review, "item")} before you hand this over: other people's data may be in it.`),
+    figures(
+      ["Their memories", found.memories.length],
+      ["Mentions elsewhere", found.mentions.length],
+      ["Logged accesses", found.accesses.length],
+    ),
+    found.to_review > 0 &&
+      notice(
+        "warn",
+        `Check ${count(found.to_review, "item")} before you hand this over: other people's data may be in it.`,
+      ),
     toolbar(
-      button("Download a readable page", async () => save(`${name}.html`, await call("POST /v1/exports", { ...person, format: "html" })), "primary"),
+      button(
+        "Download a readable page",
+        async () => save(`${name}.html`, await call("POST /v1/exports", { ...person, format: "html" })),
+        "primary",
+      ),
       button("Download as data (JSON)", () => saveJson(`${name}.json`, found)),
     ),
-    section("Contents", table(columns, items.slice(0, MOST_SHOWN)), items.length > MOST_SHOWN && h("small", `The first ${MOST_SHOWN} are shown. The files hold all of them.`)),
+    section(
+      "Contents",
+      table(columns, items.slice(0, MOST_SHOWN)),
+      items.length > MOST_SHOWN && h("small", `The first ${MOST_SHOWN} are shown. The files hold all of them.`),
+    ),
     section("Who was given their data", readersTable(found.readers)),
   );
 }

@@ -7,15 +7,33 @@ import { badge, bullets, button, facts, muted, notice, prose, region, section, t
 import { exactly, moment, number, sentence, shortId } from "../lib/words.js";
 
 const STATUSES = {
-  running: ["Running", "info", "Agents can no longer read or add anything about this person. You may close this: the erasure goes on."],
-  held: ["Waits for a hold", "warn", "A legal hold keeps some memories. They are hidden from agents, and are erased when it is lifted."],
+  running: [
+    "Running",
+    "info",
+    "Agents can no longer read or add anything about this person. You may close this: the erasure goes on.",
+  ],
+  held: [
+    "Waits for a hold",
+    "warn",
+    "A legal hold keeps some memories. They are hidden from agents, and are erased when it is lifted.",
+  ],
   not_found: ["Nothing found", "warn", "Nothing matched, so nothing was erased."],
-  erased: ["Erased", "good", "The data can no longer be read. The erasure becomes final once an admin has retired the keys that open old vault backups."],
+  erased: [
+    "Erased",
+    "good",
+    "The data can no longer be read. The erasure becomes final once an admin has retired the keys that open old vault backups.",
+  ],
   final: ["Final", "good", "The data can no longer be read, and the keys that opened old vault backups are destroyed."],
 };
 const STORES = {
-  episodic: "Events", semantic: "Facts", procedural: "Skills", working: "Working notes", mentions: "Mentions in others' memories",
-  missed_mentions: "Mentions found by the sweep", generalisations: "General insights", requests: "Details of requests",
+  episodic: "Events",
+  semantic: "Facts",
+  procedural: "Skills",
+  working: "Working notes",
+  mentions: "Mentions in others' memories",
+  missed_mentions: "Mentions found by the sweep",
+  generalisations: "General insights",
+  requests: "Details of requests",
 };
 const POLL_SECONDS = 1;
 
@@ -36,7 +54,7 @@ export function showReceipt(id, ended) {
     const receipt = await call("GET /v1/erasures/{id}", { id, wait });
     const [, tone, meaning] = STATUSES[receipt.status];
     const status = notice(tone, h("strong", { role: "status" }, STATUSES[receipt.status][0]), h("p", meaning));
-    if (receipt.status !== "running") return ended?.(), [status, receiptView(receipt)];
+    if (receipt.status !== "running") return (ended?.(), [status, receiptView(receipt)]);
     setTimeout(() => content.isConnected && content.reload(POLL_SECONDS), 500);
     return [status, progressView(receipt.progress)];
   });
@@ -45,23 +63,42 @@ export function showReceipt(id, ended) {
 }
 
 function progressView({ swept, of }) {
-  const words = of ? `Searching other memories for mentions: ${number(swept)} of ${number(of)}` : "Destroying their keys and memories";
+  const words = of
+    ? `Searching other memories for mentions: ${number(swept)} of ${number(of)}`
+    : "Destroying their keys and memories";
   return [h("progress", { "aria-label": "Progress", ...(of && { value: swept, max: of }) }), muted(words)];
 }
 
 function receiptView(receipt) {
   const done = Object.entries(receipt.stores).filter(([, store]) => store.count);
-  const columns = { What: ([name]) => STORES[name] ?? sentence(name), Count: ([, store]) => number(store.count), How: ([, store]) => sentence(store.method) };
+  const columns = {
+    What: ([name]) => STORES[name] ?? sentence(name),
+    Count: ([, store]) => number(store.count),
+    How: ([, store]) => sentence(store.method),
+  };
   return [
-    toolbar(button("Print", () => print(), "primary"), button("Download the signed file", () => saveJson(`receipt-${receipt.id}.json`, receipt))),
+    toolbar(
+      button("Print", () => print(), "primary"),
+      button("Download the signed file", () => saveJson(`receipt-${receipt.id}.json`, receipt)),
+    ),
     facts({
-      Receipt: h("code", receipt.id), Requested: `${exactly(receipt.requested_at)}, by ${receipt.requested_by}`,
-      Completed: receipt.completed_at && exactly(receipt.completed_at), "Other memories": sentence(receipt.mentions),
+      Receipt: h("code", receipt.id),
+      Requested: `${exactly(receipt.requested_at)}, by ${receipt.requested_by}`,
+      Completed: receipt.completed_at && exactly(receipt.completed_at),
+      "Other memories": sentence(receipt.mentions),
     }),
     section("What was done", table(columns, done, { none: h("p.muted", "Nothing was destroyed.") })),
-    receipt.kept.length > 0 && section("What was kept", table({ Memory: (one) => h("code", shortId(one.memory_id)), Why: (one) => one.reason }, receipt.kept)),
+    receipt.kept.length > 0 &&
+      section(
+        "What was kept",
+        table({ Memory: (one) => h("code", shortId(one.memory_id)), Why: (one) => one.reason }, receipt.kept),
+      ),
     section("Who was given their data, and must be told", readersTable(receipt.readers)),
     section("What was not done", bullets(receipt.not_done.map(prose))),
-    section("Signature", h("pre", receipt.signature), h("small", prose("Only the signed file can be checked, with `memwarden receipt verify`. A printout cannot."))),
+    section(
+      "Signature",
+      h("pre", receipt.signature),
+      h("small", prose("Only the signed file can be checked, with `memwarden receipt verify`. A printout cannot.")),
+    ),
   ];
 }

@@ -4,14 +4,40 @@ import { call, may } from "../lib/api.js";
 import { ask, panel } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { row, selectField, split, textField } from "../lib/forms.js";
-import { badge, bullets, button, card, choices, empty, facts, figures, heading, muted, region, section, table, toast, toolbar } from "../lib/ui.js";
+import {
+  badge,
+  bullets,
+  button,
+  card,
+  choices,
+  empty,
+  facts,
+  figures,
+  heading,
+  muted,
+  region,
+  section,
+  table,
+  toast,
+  toolbar,
+} from "../lib/ui.js";
 import { count, day, moment } from "../lib/words.js";
 import { IDENTIFIERS_HINT, SUBJECT_HINT, correct, erase, restrict } from "./actions.js";
 import { showExport } from "./export.js";
 import { showReceipt } from "./receipt.js";
 
-const TYPES = { erasure: "Erase my data", access: "Send me my data", rectification: "Correct my data", restriction: "Stop using my data" };
-const START = { erasure: "Preview the erasure", access: "Prepare the export", rectification: "Make the correction", restriction: "Restrict their data" };
+const TYPES = {
+  erasure: "Erase my data",
+  access: "Send me my data",
+  rectification: "Correct my data",
+  restriction: "Stop using my data",
+};
+const START = {
+  erasure: "Preview the erasure",
+  access: "Prepare the export",
+  rectification: "Make the correction",
+  restriction: "Restrict their data",
+};
 const NEEDS = { erasure: "erase", access: "export", rectification: "erase", restriction: "hold" };
 const CLOSED = { done: "Done", refused: "Refused", nothing_held: "Nothing held", superseded: "Ended by erasure" };
 const SOON_DAYS = 7;
@@ -21,38 +47,66 @@ export default function requestsPage() {
   const list = region(async () => {
     const { requests } = await call("GET /v1/requests", { all: true });
     const open = requests.filter((one) => one.status === "open");
-    const closed = requests.filter((one) => one.status !== "open").reverse();
+    const closed = requests
+      .filter((one) => one.status !== "open")
+      .sort((a, b) => Date.parse(b.closed_at) - Date.parse(a.closed_at));
     const late = open.filter((one) => one.late).length;
     const soon = open.filter((one) => !one.late && one.days_left <= SOON_DAYS).length;
     const rows = region(async () => requestTable(showing === "open" ? open : closed, showing, list.reload));
-    const filter = choices("Which requests", { open: "Open", closed: "Closed" }, showing, (value) => ((showing = value), rows.reload()));
+    const filter = choices(
+      "Which requests",
+      { open: "Open", closed: "Closed" },
+      showing,
+      (value) => ((showing = value), rows.reload()),
+    );
     return [
-      figures(["Late", late, late ? "bad" : ""], [`Due within ${SOON_DAYS} days`, soon, soon ? "warn" : ""], ["Open", open.length], ["Closed", closed.length]),
-      card("By deadline", filter, rows),
+      figures(
+        ["Late", late, late ? "bad" : ""],
+        [`Due within ${SOON_DAYS} days`, soon, soon ? "warn" : ""],
+        ["Open", open.length],
+        ["Closed", closed.length],
+      ),
+      card("Register", filter, rows),
     ];
   });
   const add = button("New request", async () => (await register()) && list.reload(), "primary");
-  return [heading("Requests", "What people have asked you to do with their data. Each is due one month after it came.", add), list];
+  return [
+    heading("Requests", "What people have asked you to do with their data. Each is due one month after it came.", add),
+    list,
+  ];
 }
 
 const nameOf = (one) => one.subject ?? one.identifiers[0] ?? muted("No longer kept");
 
 function standing(one) {
-  if (one.status !== "open") return badge(CLOSED[one.status] + (one.late ? ", late" : ""), one.late ? "warn" : one.status === "done" ? "good" : "");
+  if (one.status !== "open")
+    return badge(
+      CLOSED[one.status] + (one.late ? ", late" : ""),
+      one.late ? "warn" : one.status === "done" ? "good" : "",
+    );
   if (one.late) return badge(`${count(-one.days_left, "day")} late`, "bad");
-  return badge(one.days_left ? `${count(one.days_left, "day")} left` : "Due today", one.days_left <= SOON_DAYS ? "warn" : "");
+  return badge(
+    one.days_left ? `${count(one.days_left, "day")} left` : "Due today",
+    one.days_left <= SOON_DAYS ? "warn" : "",
+  );
 }
 
 function requestTable(requests, showing, changed) {
   const columns = {
-    Person: (one) => [h("strong", nameOf(one)), one.subject && one.identifiers.length > 0 && h("small", one.identifiers[0])],
+    Person: (one) => [
+      h("strong", nameOf(one)),
+      one.subject && one.identifiers.length > 0 && h("small", one.identifiers[0]),
+    ],
     "Asks for": (one) => [TYPES[one.type], one.erasure?.status === "held" && h("small", "Waits for a legal hold")],
     Reference: (one) => one.reference ?? muted("None"),
     Received: (one) => day(one.received),
     Deadline: (one) => [day(one.deadline), one.extended_months > 0 && h("small", "Extended")],
     Status: standing,
   };
-  const none = empty(`No ${showing} requests`, "When someone asks to see, correct or erase their data, add it with New request to track its deadline.");
+  const none = empty(
+    `No ${showing} requests`,
+    "When someone asks to see, correct or erase their data, add it with New request to track its deadline.",
+  );
   return table(columns, requests, { open: (one) => openRequest(one, changed), none });
 }
 
@@ -61,7 +115,10 @@ function register() {
     selectField("They ask", "type", TYPES),
     textField("Person's id", "subject", { hint: SUBJECT_HINT }),
     textField("Names, addresses and numbers", "identifiers", { rows: 3, hint: IDENTIFIERS_HINT }),
-    row(textField("Received on", "received", { type: "date", hint: "Leave empty for today." }), textField("Your reference", "reference", { hint: "Such as DSR-17." })),
+    row(
+      textField("Received on", "received", { type: "date", hint: "Leave empty for today." }),
+      textField("Your reference", "reference", { hint: "Such as DSR-17." }),
+    ),
   ];
   async function run(values) {
     const added = await call("POST /v1/requests", { ...values, identifiers: split(values.identifiers) });
@@ -81,11 +138,24 @@ function openRequest(one, changed) {
   const shown = panel(
     TYPES[one.type],
     facts({
-      Status: standing(one), Person: nameOf(one), "Also known by": one.identifiers.join(", "), Reference: one.reference,
-      Received: day(one.received), Deadline: day(one.deadline), "Registered by": one.registered_by, Closed: one.closed_at && moment(one.closed_at),
+      Status: standing(one),
+      Person: nameOf(one),
+      "Also known by": one.identifiers.join(", "),
+      Reference: one.reference,
+      Received: day(one.received),
+      Deadline: day(one.deadline),
+      "Registered by": one.registered_by,
+      Closed: one.closed_at && moment(one.closed_at),
     }),
-    one.reasons.length > 0 && section("Reasons given", bullets(one.reasons.map((given) => `${given.for === "extended" ? "Extended" : "Refused"}: ${given.reason}`))),
-    toolbar(one.status === "open" && actions, one.erasure && button("Show the receipt", () => showReceipt(one.erasure.id))),
+    one.reasons.length > 0 &&
+      section(
+        "Reasons given",
+        bullets(one.reasons.map((given) => `${given.for === "extended" ? "Extended" : "Refused"}: ${given.reason}`)),
+      ),
+    toolbar(
+      one.status === "open" && actions,
+      one.erasure && button("Show the receipt", () => showReceipt(one.erasure.id)),
+    ),
   );
 }
 
@@ -95,7 +165,8 @@ async function fulfil(one, changed) {
   if (one.type === "erasure") return erase(person, changed, (identifiers) => run({ identifiers, wait: 0 }));
   if (one.type === "rectification") return correct(one.subject, (correction) => run({ correction }));
   if (one.type === "restriction") return restrict(one.subject, run);
-  const body = "This gathers all that is held on the person, with the real values, and closes the request. Download it before you leave the page.";
+  const body =
+    "This gathers all that is held on the person, with the real values, and closes the request. Download it before you leave the page.";
   const found = await ask({ title: "Prepare the export", body, confirm: "Prepare it", run: () => run({}) });
   return found && showExport(found, person);
 }
@@ -108,15 +179,29 @@ function withReason(route, one, title, intro, more = {}, ...fields) {
 
 function extend(one) {
   const months = selectField("By", "months", { 1: "One month", ...(one.extended_months === 0 && { 2: "Two months" }) });
-  return withReason("POST /v1/requests/{id}/extend", one, "Extend the deadline", "Tell the person the reason before the present deadline passes.", {}, months);
+  return withReason(
+    "POST /v1/requests/{id}/extend",
+    one,
+    "Extend the deadline",
+    "Tell the person the reason before the present deadline passes.",
+    {},
+    months,
+  );
 }
 
 function refuse(one) {
-  return withReason("POST /v1/requests/{id}/refuse", one, "Refuse the request", "Tell the person the reason, and that they may complain.", { danger: true });
+  return withReason(
+    "POST /v1/requests/{id}/refuse",
+    one,
+    "Refuse the request",
+    "Tell the person the reason, and that they may complain.",
+    { danger: true },
+  );
 }
 
 function closeAsEmpty(one) {
-  const body = "Check the spelling first. The request closes only if nothing matches, and the register then forgets who asked.";
+  const body =
+    "Check the spelling first. The request closes only if nothing matches, and the register then forgets who asked.";
   const run = () => call("POST /v1/requests/{id}/fulfil", { id: one.id, nothing_held: true });
   return ask({ title: "Nothing is held on this person", body, confirm: "Close the request", run });
 }

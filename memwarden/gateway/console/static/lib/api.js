@@ -45,7 +45,10 @@ let reason = null; // the answer to the policy's demand for a justification, whi
 export const forgetReason = () => (reason = null);
 
 export function askReason(title, intro, confirm = "Continue") {
-  const field = textField("Reason", "justification", { required: true, hint: "It is kept in the audit log, with your name." });
+  const field = textField("Reason", "justification", {
+    required: true,
+    hint: "It is kept in the audit log, with your name.",
+  });
   return ask({ title, body: [intro, field], confirm, run: (values) => values.justification });
 }
 

@@ -23,7 +23,10 @@ export function panel(title, ...content) {
 /** Ask first. Gives what `run(values)` gave, or true if that was nothing; undefined if the person cancelled. */
 export function ask({ title, body, confirm, cancel = "Cancel", danger, wide, run = () => {} }) {
   return new Promise((resolve) => {
-    const content = h("div.body", [body].flat().map((part) => (typeof part === "string" && part ? h("p", part) : part)));
+    const content = h(
+      "div.body",
+      [body].flat().map((part) => (typeof part === "string" && part ? h("p", part) : part)),
+    );
     const leave = h("button", { type: "button", onclick: () => dialog.close() }, cancel);
     const footer = h("footer", leave, confirm && submit(confirm, danger ? "danger" : "primary"));
     const element = form(finish, content, footer);

@@ -24,7 +24,9 @@ export function svg(tag, attributes, ...children) {
 
 /** Replace an element's children. Nested lists are flattened, and null, false and "" are left out. */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child != null && child !== false && child !== ""));
+  element.replaceChildren(
+    ...children.flat(Infinity).filter((child) => child != null && child !== false && child !== ""),
+  );
   return element;
 }
 

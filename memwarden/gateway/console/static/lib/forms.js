@@ -8,20 +8,33 @@ let made = 0;
 function labelled(label, control, hint, wide) {
   control.id = `field-${++made}`;
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
-  const parts = [h("label", { for: control.id }, label), control, hint && h("small", { id: `${control.id}-hint` }, hint)];
+  const parts = [
+    h("label", { for: control.id }, label),
+    control,
+    hint && h("small", { id: `${control.id}-hint` }, hint),
+  ];
   return Object.assign(h(`div.field.${wide ? "wide" : ""}`, parts), { control });
 }
 
 /** With `rows`, it takes several lines. Spell checking is off, since a browser may send the text away for it. */
 export function textField(label, name, { hint, value = "", wide, ...attributes } = {}) {
-  const control = h(attributes.rows ? "textarea" : "input", { name, autocomplete: "off", spellcheck: "false", ...attributes });
+  const control = h(attributes.rows ? "textarea" : "input", {
+    name,
+    autocomplete: "off",
+    spellcheck: "false",
+    ...attributes,
+  });
   return labelled(label, Object.assign(control, { value }), hint, wide);
 }
 
 /** `options` maps values to labels. `any` is the label of a first option, which has no value. */
 export function selectField(label, name, options, { hint, value, any } = {}) {
   const all = [...(any ? [["", any]] : []), ...Object.entries(options)];
-  const control = h("select", { name }, all.map(([key, text]) => h("option", { value: key, selected: key === value }, text)));
+  const control = h(
+    "select",
+    { name },
+    all.map(([key, text]) => h("option", { value: key, selected: key === value }, text)),
+  );
   return labelled(label, control, hint);
 }
 
@@ -31,11 +44,17 @@ export function checkField(label, name, attributes = {}) {
 
 export const row = (...fields) => h("div.row", fields);
 export const submit = (label, style = "primary") => h(`button.${style}`, { type: "submit" }, label);
-export const split = (text, by = "\n") => (text ?? "").split(by).map((part) => part.trim()).filter(Boolean);
+export const split = (text, by = "\n") =>
+  (text ?? "")
+    .split(by)
+    .map((part) => part.trim())
+    .filter(Boolean);
 
 /** The fields that are not blank, trimmed. */
 export function valuesOf(element) {
-  return Object.fromEntries([...new FormData(element)].map(([name, value]) => [name, value.trim()]).filter(([, value]) => value));
+  return Object.fromEntries(
+    [...new FormData(element)].map(([name, value]) => [name, value.trim()]).filter(([, value]) => value),
+  );
 }
 
 /** A form that runs once at a time, and shows a failure in place without losing what was typed. */

@@ -7,7 +7,11 @@ export const muted = (...text) => h("span.muted", text);
 export const toolbar = (...children) => h("div.toolbar", children);
 export const notice = (tone, ...children) => h(`div.notice.${tone}`, children);
 export const empty = (title, text, ...actions) => h("div.empty", h("strong", title), h("p", text), actions);
-export const bullets = (items) => h("ul.bullets", items.map((item) => h("li", item)));
+export const bullets = (items) =>
+  h(
+    "ul.bullets",
+    items.map((item) => h("li", item)),
+  );
 export const section = (title, ...children) => h("section.part", h("h3", title), children);
 
 export function card(title, actions, ...children) {
@@ -20,13 +24,19 @@ export function heading(title, intro, ...actions) {
 
 /** Tiles of `[label, figure, tone]`. */
 export function figures(...tiles) {
-  return h("div.figures", tiles.map(([label, figure, tone = ""]) => h(`div.figure.${tone}`, h("span", label), h("strong", figure))));
+  return h(
+    "div.figures",
+    tiles.map(([label, figure, tone = ""]) => h(`div.figure.${tone}`, h("span", label), h("strong", figure))),
+  );
 }
 
 /** A list of names and values. Those without a value are left out. */
 export function facts(pairs) {
   const given = Object.entries(pairs).filter(([, value]) => value != null && value !== "" && value !== false);
-  return h("dl.facts", given.map(([name, value]) => [h("dt", name), h("dd", value)]));
+  return h(
+    "dl.facts",
+    given.map(([name, value]) => [h("dt", name), h("dd", value)]),
+  );
 }
 
 /** A message of the gateway, in which `backticks` mark a name. */
@@ -35,7 +45,11 @@ export const prose = (text) => text.split("`").map((part, at) => (at % 2 ? h("co
 /** Memory text, with its tokens marked. */
 export function tokenText(text) {
   const parts = text.split(/(\{\{[A-Z][A-Z0-9_]*\}\})/);
-  return h("span.text", { dir: "auto" }, parts.map((part, at) => (at % 2 ? h("span.token", part) : part)));
+  return h(
+    "span.text",
+    { dir: "auto" },
+    parts.map((part, at) => (at % 2 ? h("span.token", part) : part)),
+  );
 }
 
 export function problem(error, retry) {
@@ -110,7 +124,12 @@ export function opener(open) {
     else return;
     event.preventDefault();
   }
-  return { tabindex: 0, "data-opens": true, onkeydown, onclick: (event) => event.target.closest("button, a") || open() };
+  return {
+    tabindex: 0,
+    "data-opens": true,
+    onkeydown,
+    onclick: (event) => event.target.closest("button, a") || open(),
+  };
 }
 
 /** A region that pages by cursor. `load(cursor)` gives `[content, nextCursor]`; `restart` goes back to page one. */
@@ -120,7 +139,12 @@ export function paged(load, placeholder) {
     const [content, next] = await load(cursors.at(-1));
     const turn = (label, to) => button(label, () => ((cursors = to), element.reload()), "small", { disabled: !to });
     const back = cursors.length > 1 && cursors.slice(0, -1);
-    const pager = h("footer.pager", muted(`Page ${cursors.length}`), turn("Previous", back), turn("Next", next && [...cursors, next]));
+    const pager = h(
+      "footer.pager",
+      muted(`Page ${cursors.length}`),
+      turn("Previous", back),
+      turn("Next", next && [...cursors, next]),
+    );
     return [content, (back || next) && pager];
   }, placeholder);
   element.restart = () => ((cursors = [undefined]), element.reload());
@@ -140,4 +164,8 @@ export function choices(label, options, chosen, change) {
 }
 
 /** A legend of `[label, colour number]`. */
-export const legend = (entries) => h("div.legend", entries.map(([label, colour]) => h("span", h(`i.colour-${colour}`), label)));
+export const legend = (entries) =>
+  h(
+    "div.legend",
+    entries.map(([label, colour]) => h("span", h(`i.colour-${colour}`), label)),
+  );

@@ -3,14 +3,30 @@
 export const KINDS = { episodic: "Event", semantic: "Fact", procedural: "Skill", working: "Working note" };
 export const SCOPES = { private: "Private", team: "Team", organization: "Organization" };
 export const SOURCES = { user: "Said by a user", verified_tool: "Verified tool", model_summary: "Model's summary" };
-export const CLASSIFICATIONS = { public: "Public", internal: "Internal", confidential: "Confidential", restricted: "Restricted" };
+export const CLASSIFICATIONS = {
+  public: "Public",
+  internal: "Internal",
+  confidential: "Confidential",
+  restricted: "Restricted",
+};
 export const MEMORY_OPERATIONS = {
-  read: "Read", search: "Search", search_all: "Search everyone", write: "Write",
-  update: "Update", delete: "Delete", reveal: "Reveal", generalize: "Generalize",
+  read: "Read",
+  search: "Search",
+  search_all: "Search everyone",
+  write: "Write",
+  update: "Update",
+  delete: "Delete",
+  reveal: "Reveal",
+  generalize: "Generalize",
 };
 export const OTHER_OPERATIONS = {
-  erase: "Erase", export: "Export", hold: "Hold", review: "Review",
-  audit: "Audit", audit_detail: "Audit detail", manage: "Manage",
+  erase: "Erase",
+  export: "Export",
+  hold: "Hold",
+  review: "Review",
+  audit: "Audit",
+  audit_detail: "Audit detail",
+  manage: "Manage",
 };
 export const OPERATIONS = { ...MEMORY_OPERATIONS, ...OTHER_OPERATIONS };
 
@@ -23,6 +39,8 @@ export const shortId = (id) => id.slice(-8);
 const DAY = { day: "numeric", month: "short", year: "numeric" };
 
 /** A date without a time, such as a deadline, is the same day in every time zone. */
-export const day = (text) => new Date(text).toLocaleDateString("en-GB", { ...DAY, ...(text.length === 10 && { timeZone: "UTC" }) });
-export const moment = (text, more) => new Date(text).toLocaleString("en-GB", { ...DAY, hour: "2-digit", minute: "2-digit", ...more });
+export const day = (text) =>
+  new Date(text).toLocaleDateString("en-GB", { ...DAY, ...(text.length === 10 && { timeZone: "UTC" }) });
+export const moment = (text, more) =>
+  new Date(text).toLocaleString("en-GB", { ...DAY, hour: "2-digit", minute: "2-digit", ...more });
 export const exactly = (text) => moment(text, { second: "2-digit", timeZoneName: "short" });

@@ -12,7 +12,10 @@ export function addMemory(subject) {
   const { team, ...withoutTeam } = SCOPES;
   const body = [
     textField("Text", "text", { rows: 4, required: true, hint: "Personal data is replaced before it is stored." }),
-    textField("About", "subjects", { value: subject, hint: "People's ids, with commas between them. Empty means that it is about nobody, so no erasure takes all of it." }),
+    textField("About", "subjects", {
+      value: subject,
+      hint: "People's ids, with commas between them. Empty means that it is about nobody, so no erasure takes all of it.",
+    }),
     row(selectField("Kind", "kind", kinds), selectField("Source", "source", SOURCES)),
     row(
       selectField("Scope", "scope", teams.length ? SCOPES : withoutTeam),
@@ -21,7 +24,11 @@ export function addMemory(subject) {
     ),
   ];
   async function run(values) {
-    const memory = await call("POST /v1/memories", { ...values, subjects: split(values.subjects, ","), team: values.scope === "team" ? values.team : undefined });
+    const memory = await call("POST /v1/memories", {
+      ...values,
+      subjects: split(values.subjects, ","),
+      team: values.scope === "team" ? values.team : undefined,
+    });
     toast("The memory is stored.");
     return memory;
   }

@@ -9,13 +9,17 @@ const STATES = { archived: "Archived", conflict: "In conflict" };
 
 export let chosen = {};
 
-export const subjectField = () => textField("Person's id", "subject", { value: chosen.subject, placeholder: "Nobody in particular" });
+export const subjectField = () =>
+  textField("Person's id", "subject", { value: chosen.subject, placeholder: "Nobody in particular" });
 
 /** One person, or with the right to it everyone. The one rules out the other. */
 export function whoseFields() {
   const subject = subjectField();
   if (!may("search_all")) return subject;
-  const everyone = checkField("Everyone", "everyone", { checked: selection().all_subjects, onchange: () => (subject.control.value = "") });
+  const everyone = checkField("Everyone", "everyone", {
+    checked: selection().all_subjects,
+    onchange: () => (subject.control.value = ""),
+  });
   subject.control.addEventListener("input", () => (everyone.control.checked = false));
   return [subject, everyone];
 }
@@ -53,11 +57,18 @@ export function selection(values = chosen) {
   const { subject, everyone, kind, scope, source, state, age, task, metadata, as_of: asOf } = values;
   const fields = {
     ...(subject || (!everyone && may("search")) ? { subject: subject ?? null } : { all_subjects: true }),
-    kinds: kind && [kind], scopes: scope && [scope], sources: source && [source], state, task,
-    max_age_days: age && Number(age), metadata: metadata && parsed(metadata), as_of: asOf && new Date(asOf).toISOString(),
+    kinds: kind && [kind],
+    scopes: scope && [scope],
+    sources: source && [source],
+    state,
+    task,
+    max_age_days: age && Number(age),
+    metadata: metadata && parsed(metadata),
+    as_of: asOf && new Date(asOf).toISOString(),
   };
   chosen = values;
   return fields;
 }
 
-export const NONE_FOUND = "Enter a person's id, or use fewer filters. Without an id you see only what is about nobody, and always only what your roles and teams allow.";
+export const NONE_FOUND =
+  "Enter a person's id, or use fewer filters. Without an id you see only what is about nobody, and always only what your roles and teams allow.";

@@ -16,11 +16,19 @@ export default function graphPage() {
     const { facts, truncated } = await call("POST /v1/graph", { subject: chosen.subject ?? null, entity, depth: 3 });
     if (!facts.length) return card(null, null, empty("No facts match", NONE_FOUND));
     const summary = `${count(facts.length, "fact")}${truncated ? ", and there are more: start from one thing to narrow it" : ""}. Choose an arrow to open its fact.`;
-    return card("What is known", muted(summary), graph(facts, (fact) => showMemory(fact, () => content.reload(entity))));
+    return card(
+      "What is known",
+      muted(summary),
+      graph(facts, (fact) => showMemory(fact, () => content.reload(entity))),
+    );
   });
   const search = form(
     ({ subject, entity }) => (selection({ ...chosen, subject }), content.reload(entity)),
-    row(subjectField(), textField("Start from", "entity", { wide: true, placeholder: "A name or a thing. Leave empty for all facts" }), submit("Show")),
+    row(
+      subjectField(),
+      textField("Start from", "entity", { wide: true, placeholder: "A name or a thing. Leave empty for all facts" }),
+      submit("Show"),
+    ),
   );
   return [heading("Fact graph", "How the things that agents know are connected."), card(null, null, search), content];
 }
@@ -53,22 +61,34 @@ function layOut(facts) {
 
 function graph(facts, open) {
   const { nodes, edges, height } = layOut(facts);
+  const curves = [];
   const arrows = edges.map(({ fact, from, to }) => {
     const [x1, x2] = [from.x + BOX_WIDTH, to.x - 2];
     const bend = x1 + 22;
+    curves.push(svg("path", { d: `M${x1} ${from.y}C${bend} ${from.y} ${x1} ${to.y} ${bend} ${to.y}` }));
     return svg(
-      "g", { class: "edge", role: "button", "aria-label": fact.text, ...opener(() => open(fact)) },
-      svg("path", { d: `M${x1} ${from.y}C${bend} ${from.y} ${x1} ${to.y} ${bend + 8} ${to.y}H${x2}m-6 -4l6 4l-6 4` }),
+      "g",
+      { class: "edge", role: "button", "aria-label": fact.text, ...opener(() => open(fact)) },
+      svg("rect", { class: "hover", x: bend, y: to.y - 22, width: x2 - bend, height: 30, rx: 4 }),
+      svg("path", { d: `M${bend} ${to.y}H${x2}m-6 -4l6 4l-6 4` }),
       svg("text", { x: x2 - 10, y: to.y - 6, "text-anchor": "end" }, clipped(fact.relation.replaceAll("_", " "), 18)),
     );
   });
   const boxes = nodes.map(({ label, x, y, style }) =>
     svg(
-      "g", { class: `node ${style}` }, svg("title", {}, label),
+      "g",
+      { class: `node ${style}` },
+      svg("title", {}, label),
       svg("rect", { x, y: y - BOX_HEIGHT / 2, width: BOX_WIDTH, height: BOX_HEIGHT, rx: 6 }),
       svg("text", { x: x + BOX_WIDTH / 2, y: y + 4, "text-anchor": "middle" }, clipped(label, 22)),
     ),
   );
   const width = Math.max(LEAST_WIDTH, ...nodes.map((one) => one.x + BOX_WIDTH + 4));
-  return svg("svg", { class: "plot", viewBox: `0 0 ${width} ${height + 4}`, role: "group", "aria-label": "Facts" }, arrows, boxes);
+  return svg(
+    "svg",
+    { class: "plot", viewBox: `0 0 ${width} ${height + 4}`, role: "group", "aria-label": "Facts" },
+    curves,
+    svg("g", {}, arrows),
+    boxes,
+  );
 }

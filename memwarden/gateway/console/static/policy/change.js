@@ -12,7 +12,8 @@ import { lineDiff } from "./lines.js";
 const TONES = { gained: "warn", loosened: "warn", lost: "info", tightened: "info" };
 const REPLAY_DAYS = 30;
 
-export const holderName = ({ roles, agent }) => [agent && `agent ${agent}`, ...roles].filter(Boolean).join(" + ") || "Everyone";
+export const holderName = ({ roles, agent }) =>
+  [agent && `agent ${agent}`, ...roles].filter(Boolean).join(" + ") || "Everyone";
 const shown = (value) => (value === null ? "none" : String(value));
 
 export function diffView(diff) {
@@ -20,13 +21,28 @@ export function diffView(diff) {
     one.operations.map((name) => OPERATIONS[name]).join(", "),
     one.obligation && `: ${one.obligation.replaceAll("_", " ")} from ${shown(one.old)} to ${shown(one.new)}`,
     h("small", cellsInWords(one.cells)),
-    one.when && h("small", [...one.when.inside.map((hours) => `during ${hours}`), ...one.when.outside.map((hours) => `outside ${hours}`)].join(", ")),
+    one.when &&
+      h(
+        "small",
+        [
+          ...one.when.inside.map((hours) => `during ${hours}`),
+          ...one.when.outside.map((hours) => `outside ${hours}`),
+        ].join(", "),
+      ),
   ];
   const rows = [
     ...diff.changes.map((one) => [one.change, one.who.map(holderName).join(", "), what(one)]),
-    ...diff.pii.map((one) => [one.change, `Data of type ${one.type}`, `${sentence(one.key)} from ${shown(one.old)} to ${shown(one.new)}`]),
+    ...diff.pii.map((one) => [
+      one.change,
+      `Data of type ${one.type}`,
+      `${sentence(one.key)} from ${shown(one.old)} to ${shown(one.new)}`,
+    ]),
   ];
-  const columns = { Change: ([change]) => badge(sentence(change), TONES[change]), For: (one) => one[1], What: (one) => one[2] };
+  const columns = {
+    Change: ([change]) => badge(sentence(change), TONES[change]),
+    For: (one) => one[1],
+    What: (one) => one[2],
+  };
   return [
     table(columns, rows, { none: h("p.muted", "Nobody gains or loses a right.") }),
     diff.roles_added.length > 0 && h("p", `New roles: ${diff.roles_added.join(", ")}.`),
@@ -48,8 +64,12 @@ async function replayView(text) {
   const wholly = new Set(replay.differences.filter((one) => !one.memory).map(key));
   const rows = replay.differences.filter((one) => !one.memory || !wholly.has(key(one)));
   const filters = replay.filters.flatMap((one) =>
-    Object.entries({ more: one.gained, less: one.lost }).filter(([, cells]) => cells.length).map(([way, cells]) =>
-      `${one.principal.name} could ${one.operation.replace("_", " ")} ${way} in ${count(one.count, "request")}: ${cellsInWords(cells)}.`),
+    Object.entries({ more: one.gained, less: one.lost })
+      .filter(([, cells]) => cells.length)
+      .map(
+        ([way, cells]) =>
+          `${one.principal.name} could ${one.operation.replace("_", " ")} ${way} in ${count(one.count, "request")}: ${cellsInWords(cells)}.`,
+      ),
   );
   return [h("p", summary), rows.length > 0 && table(columns, rows), filters.length > 0 && bullets(filters)];
 }
@@ -59,18 +79,45 @@ export async function reviewChange(text, route, fields, base) {
   const [plan, current] = await Promise.all([call(route, { ...fields, dry_run: true }), call("GET /v1/policy")]);
   if (!plan.changed) return void toast("That is the policy in force already.");
   const body = [
-    base && base !== plan.base_version && notice("bad", `${current.applied_by} applied version ${plan.base_version} while you were editing. Your draft would replace it, as shown below.`),
+    base &&
+      base !== plan.base_version &&
+      notice(
+        "bad",
+        `${current.applied_by} applied version ${plan.base_version} while you were editing. Your draft would replace it, as shown below.`,
+      ),
     plan.diff.gains && notice("warn", "This change opens something up. Check each gain."),
-    plan.warnings.length > 0 && notice("warn", bullets(plan.warnings.map((one) => prose(`Line ${one.line}: ${one.cause}`)))),
+    plan.warnings.length > 0 &&
+      notice("warn", bullets(plan.warnings.map((one) => prose(`Line ${one.line}: ${one.cause}`)))),
     section("Rights that change", diffView(plan.diff)),
-    section(`The last ${REPLAY_DAYS} days, replayed`, region(() => replayView(text))),
+    section(
+      `The last ${REPLAY_DAYS} days, replayed`,
+      region(() => replayView(text)),
+    ),
     section("Lines that change", lineDiff(current.text, text)),
-    plan.locks_out_admins && notice("bad", checkField("I understand that no admin could change the policy again, except on the server itself", "lock_out", { required: true })),
+    plan.locks_out_admins &&
+      notice(
+        "bad",
+        checkField(
+          "I understand that no admin could change the policy again, except on the server itself",
+          "lock_out",
+          { required: true },
+        ),
+      ),
   ];
   async function run(values) {
-    const applied = await call(route, { ...fields, base_version: plan.base_version, lock_out_admins: "lock_out" in values });
+    const applied = await call(route, {
+      ...fields,
+      base_version: plan.base_version,
+      lock_out_admins: "lock_out" in values,
+    });
     toast(`Version ${applied.version} is in force.`);
     dispatchEvent(new Event("rightschange"));
   }
-  return ask({ title: "Review the change", body, confirm: `Apply as version ${plan.base_version + 1}`, wide: true, run });
+  return ask({
+    title: "Review the change",
+    body,
+    confirm: `Apply as version ${plan.base_version + 1}`,
+    wide: true,
+    run,
+  });
 }

@@ -16,7 +16,16 @@ const standing = ({ status }) => badge(sentence(status), { active: "good", expir
 export default function credentialsPage() {
   async function revoke(key) {
     const body = "It stops working at once, and whoever signed in with it is signed out. This cannot be undone.";
-    if (await ask({ title: `Revoke the key of ${key.name}`, body, confirm: "Revoke", danger: true, run: () => call("DELETE /v1/keys/{id}", { id: key.id }) })) await list.reload();
+    if (
+      await ask({
+        title: `Revoke the key of ${key.name}`,
+        body,
+        confirm: "Revoke",
+        danger: true,
+        run: () => call("DELETE /v1/keys/{id}", { id: key.id }),
+      })
+    )
+      await list.reload();
   }
   const columns = {
     "Agent or user": (key) => [h("strong", key.name), key.bound && h("small", "Tied to one person")],
@@ -26,11 +35,22 @@ export default function credentialsPage() {
     "Last used": (key) => (key.last_used_at ? day(key.last_used_at) : muted("Never")),
     Expires: (key) => (key.expires_at ? day(key.expires_at) : muted("Never")),
     Status: standing,
-    Actions: (key) => toolbar(key.status === "active" && !key.replaced_by && button("Rotate", () => rotate(key, list.reload), "small"), !key.revoked_at && button("Revoke", () => revoke(key), "small.risky")),
+    Actions: (key) =>
+      toolbar(
+        key.status === "active" && !key.replaced_by && button("Rotate", () => rotate(key, list.reload), "small"),
+        !key.revoked_at && button("Revoke", () => revoke(key), "small.risky"),
+      ),
   };
   const none = empty("No keys yet", "Each agent needs a key of its own, so that the audit log can tell them apart.");
   const list = region(async () => table(columns, (await call("GET /v1/keys")).keys.reverse(), { none }));
-  return [heading("Credentials", "The API keys of agents and people.", button("Issue a key", () => issue(list.reload), "primary")), card("Keys", null, list)];
+  return [
+    heading(
+      "Credentials",
+      "The API keys of agents and people.",
+      button("Issue a key", () => issue(list.reload), "primary"),
+    ),
+    card("Keys", null, list),
+  ];
 }
 
 async function issue(changed) {
@@ -39,15 +59,34 @@ async function issue(changed) {
   const replace = checkField("Change the roles and teams of all keys with this name", "replace");
   replace.hidden = true;
   const body = [
-    textField("Agent or user", "name", { required: true, hint: "It stays in the audit log for ever, so do not use a customer's name." }),
-    h("fieldset", h("legend", "Roles"), roles.map((role) => checkField(role, "roles", { value: role }))),
-    row(textField("Teams", "teams", { hint: "With commas between them." }), selectField("Expires", "days", LIFETIMES, { any: "Never" })),
-    textField("Tie it to one person", "subject", { hint: "Optional. With a person's id, the key reaches only their memories." }),
+    textField("Agent or user", "name", {
+      required: true,
+      hint: "It stays in the audit log for ever, so do not use a customer's name.",
+    }),
+    h(
+      "fieldset",
+      h("legend", "Roles"),
+      roles.map((role) => checkField(role, "roles", { value: role })),
+    ),
+    row(
+      textField("Teams", "teams", { hint: "With commas between them." }),
+      selectField("Expires", "days", LIFETIMES, { any: "Never" }),
+    ),
+    textField("Tie it to one person", "subject", {
+      hint: "Optional. With a person's id, the key reaches only their memories.",
+    }),
     replace,
   ];
   async function run({ name, teams, days, subject, ...rest }, data) {
     const expiry = days && new Date(Date.now() + days * 86_400_000).toISOString();
-    const fields = { name, subject, roles: rest.roles && data.getAll("roles"), teams: teams && split(teams, ","), expires_at: expiry, replace: "replace" in rest };
+    const fields = {
+      name,
+      subject,
+      roles: rest.roles && data.getAll("roles"),
+      teams: teams && split(teams, ","),
+      expires_at: expiry,
+      replace: "replace" in rest,
+    };
     return call("POST /v1/keys", fields).catch((error) => {
       if (error.status === 409) replace.hidden = false;
       throw error;
@@ -57,7 +96,10 @@ async function issue(changed) {
 }
 
 async function rotate(key, changed) {
-  const body = ["A new key with the same rights replaces this one.", selectField("The old key stops", "grace", GRACE_SECONDS, { value: "3600" })];
+  const body = [
+    "A new key with the same rights replaces this one.",
+    selectField("The old key stops", "grace", GRACE_SECONDS, { value: "3600" }),
+  ];
   const run = ({ grace }) => call("POST /v1/keys/{id}/rotate", { id: key.id, grace_seconds: Number(grace) });
   await showOnce(await ask({ title: `Rotate the key of ${key.name}`, body, confirm: "Rotate", run }), changed);
 }
@@ -65,6 +107,12 @@ async function rotate(key, changed) {
 async function showOnce(made, changed) {
   if (!made) return;
   changed();
-  const copy = navigator.clipboard && button("Copy", () => navigator.clipboard.writeText(made.key).then(() => fill(copy, "Copied")));
-  await ask({ title: `The key of ${made.name}`, body: [notice("warn", "Copy it now. It is never shown again."), h("pre", made.key), toolbar(copy)], cancel: "Done" });
+  const copy =
+    navigator.clipboard &&
+    button("Copy", () => navigator.clipboard.writeText(made.key).then(() => fill(copy, "Copied")));
+  await ask({
+    title: `The key of ${made.name}`,
+    body: [notice("warn", "Copy it now. It is never shown again."), h("pre", made.key), toolbar(copy)],
+    cancel: "Done",
+  });
 }

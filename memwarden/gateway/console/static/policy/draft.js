@@ -4,6 +4,7 @@ import { checkField } from "../lib/forms.js";
 
 export const draft = { text: null, base: null };
 
-export const draftField = (attributes) => draft.text !== null && checkField("Use my draft from the editor", "draft", attributes);
+export const draftField = (attributes) =>
+  draft.text !== null && checkField("Use my draft from the editor", "draft", attributes);
 
 addEventListener("beforeunload", (event) => draft.text !== null && event.preventDefault());

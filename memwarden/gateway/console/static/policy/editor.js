@@ -15,13 +15,35 @@ export default function editorPage() {
   const content = region(async () => workbench(await call("GET /v1/policy")));
   const reset = () => ((draft.text = null), content.reload());
   async function review() {
-    if (draft.text === null) return ask({ title: "Nothing to review", body: "Edit the policy first. You will see what changes before it is applied.", cancel: "Close" });
+    if (draft.text === null)
+      return ask({
+        title: "Nothing to review",
+        body: "Edit the policy first. You will see what changes before it is applied.",
+        cancel: "Close",
+      });
     if (await reviewChange(draft.text, "POST /v1/policy", { text: draft.text }, draft.base)) await reset();
   }
   async function discard() {
-    if (draft.text === null || (await ask({ title: "Discard your draft", body: "The editor goes back to the policy in force.", confirm: "Discard", danger: true }))) await reset();
+    if (
+      draft.text === null ||
+      (await ask({
+        title: "Discard your draft",
+        body: "The editor goes back to the policy in force.",
+        confirm: "Discard",
+        danger: true,
+      }))
+    )
+      await reset();
   }
-  return [heading("Policy editor", "The rules for who may do what. Nothing changes until you review and apply.", button("Discard", discard), button("Review changes", review, "primary")), content];
+  return [
+    heading(
+      "Policy editor",
+      "The rules for who may do what. Nothing changes until you review and apply.",
+      button("Discard", discard),
+      button("Review changes", review, "primary"),
+    ),
+    content,
+  ];
 }
 
 function workbench(policy) {
@@ -31,15 +53,38 @@ function workbench(policy) {
   const findings = region(async () => {
     const text = editor.input.value;
     const report = await call("POST /v1/policy/check", { text });
-    const all = [...report.errors.map((one) => ({ ...one, tone: "bad" })), ...report.warnings.map((one) => ({ ...one, tone: "warn" }))];
+    const all = [
+      ...report.errors.map((one) => ({ ...one, tone: "bad" })),
+      ...report.warnings.map((one) => ({ ...one, tone: "warn" })),
+    ];
     if (text === editor.input.value) editor.mark(all);
     return [
-      report.ok && notice("good", h("strong", "No errors"), h("p", `${count(report.roles, "role")} and ${count(report.rules, "rule")}.`)),
-      all.map((one) => notice(one.tone, button(h("strong", `${one.tone === "bad" ? "Error" : "Warning"} on line ${one.line}`), () => editor.goTo(one.line), "link"), h("p", prose(one.cause)), h("small", prose(one.suggestion)))),
+      report.ok &&
+        notice(
+          "good",
+          h("strong", "No errors"),
+          h("p", `${count(report.roles, "role")} and ${count(report.rules, "rule")}.`),
+        ),
+      all.map((one) =>
+        notice(
+          one.tone,
+          button(
+            h("strong", `${one.tone === "bad" ? "Error" : "Warning"} on line ${one.line}`),
+            () => editor.goTo(one.line),
+            "link",
+          ),
+          h("p", prose(one.cause)),
+          h("small", prose(one.suggestion)),
+        ),
+      ),
       report.more_errors && muted("There may be more errors."),
     ];
   });
-  const showState = () => fill(state, draft.text === null ? `Applied by ${policy.applied_by}, ${moment(policy.applied_at)}` : "Edited, not applied");
+  const showState = () =>
+    fill(
+      state,
+      draft.text === null ? `Applied by ${policy.applied_by}, ${moment(policy.applied_at)}` : "Edited, not applied",
+    );
   let timer;
   editor.input.addEventListener("input", () => {
     if (draft.text === null) draft.base = policy.version;
@@ -55,19 +100,34 @@ function workbench(policy) {
 
 function codeEditor(text) {
   const [gutter, marks] = [h("div.gutter", { "aria-hidden": "true" }), h("div.marks")];
-  const input = h("textarea", { "aria-label": "Policy", wrap: "off", spellcheck: "false", oninput: () => mark([]), onscroll: follow });
+  const input = h("textarea", {
+    "aria-label": "Policy",
+    wrap: "off",
+    spellcheck: "false",
+    oninput: () => mark([]),
+    onscroll: follow,
+  });
   function follow() {
     gutter.scrollTop = input.scrollTop;
     marks.style.translate = `0 ${-input.scrollTop}px`;
   }
   function mark(problems) {
     const on = (line) => problems.find((one) => one.line === line);
-    fill(gutter, input.value.split("\n").map((_, at) => h(`div.${on(at + 1)?.tone ?? ""}`, { title: on(at + 1)?.cause }, at + 1)));
-    fill(marks, problems.toReversed().map((one) => h(`div.${one.tone}`, { style: { top: `${(one.line - 1) * LINE_PIXELS}px` } })));
+    fill(
+      gutter,
+      input.value.split("\n").map((_, at) => h(`div.${on(at + 1)?.tone ?? ""}`, { title: on(at + 1)?.cause }, at + 1)),
+    );
+    fill(
+      marks,
+      problems.toReversed().map((one) => h(`div.${one.tone}`, { style: { top: `${(one.line - 1) * LINE_PIXELS}px` } })),
+    );
     follow();
   }
   function goTo(line) {
-    const start = input.value.split("\n").slice(0, line - 1).reduce((sum, one) => sum + one.length + 1, 0);
+    const start = input.value
+      .split("\n")
+      .slice(0, line - 1)
+      .reduce((sum, one) => sum + one.length + 1, 0);
     input.focus();
     input.setSelectionRange(start, start);
     input.scrollTop = (line - 6) * LINE_PIXELS;

@@ -22,9 +22,18 @@ export default function historyPage() {
       By: (one) => one.applied_by,
       Actions: (one) => toolbar(one !== versions[0] && button("Roll back to this", () => rollBack(one), "small")),
     };
-    return table(columns, versions, { open: ({ version }) => panel(`Version ${version}`, region(() => versionView(version))) });
+    return table(columns, versions, {
+      open: ({ version }) =>
+        panel(
+          `Version ${version}`,
+          region(() => versionView(version)),
+        ),
+    });
   });
-  return [heading("History", "No version is ever lost. Rolling back applies an old text as a new version."), card("Versions", null, list)];
+  return [
+    heading("History", "No version is ever lost. Rolling back applies an old text as a new version."),
+    card("Versions", null, list),
+  ];
 }
 
 async function versionView(version) {

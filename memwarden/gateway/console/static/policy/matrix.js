@@ -20,10 +20,23 @@ export default function matrixPage() {
     const grid = h("div.stack");
     const show = (name) => fill(grid, holderView(holders.get((chosen = name)), text));
     show(holders.has(chosen) ? chosen : holderName(rows[0]));
-    return [toolbar(h("strong", "Role"), choices("Role", Object.fromEntries([...holders.keys()].map((name) => [name, name])), chosen, show)), grid];
+    return [
+      toolbar(
+        h("strong", "Role"),
+        choices("Role", Object.fromEntries([...holders.keys()].map((name) => [name, name])), chosen, show),
+      ),
+      grid,
+    ];
   });
   const useDraft = draftField({ onchange: ({ target }) => content.reload(target.checked ? draft.text : undefined) });
-  return [heading("Who may do what", "Each role's rights at this moment. Choose a square to see the rule behind it.", useDraft), content];
+  return [
+    heading(
+      "Who may do what",
+      "Each role's rights at this moment. Choose a square to see the rule behind it.",
+      useDraft,
+    ),
+    content,
+  ];
 }
 
 function holderView(holder, text) {
@@ -32,19 +45,41 @@ function holderView(holder, text) {
     const [mark, tone, words] = MARKS[holder.memories[scope][operation][classification]];
     const asked = { text, operation, scope, classification, roles: holder.roles, agent: holder.agent ?? undefined };
     const title = `${MEMORY_OPERATIONS[operation]}, ${scope}, ${classification}`;
-    const explain = () => panel(title, region(async () => explanation(await call("POST /v1/policy/explain", asked))));
+    const explain = () =>
+      panel(
+        title,
+        region(async () => explanation(await call("POST /v1/policy/explain", asked))),
+      );
     return h("td", button(mark, explain, tone, { "aria-label": `${title}: ${words}` }));
   }
   const head = [
-    h("tr", h("th", "Scope"), scopes.map((scope) => h("th", { colspan: levels.length, scope: "colgroup" }, SCOPES[scope]))),
-    h("tr", h("th", "Classification"), scopes.map(() => levels.map((level) => h("th", { scope: "col" }, CLASSIFICATIONS[level])))),
+    h(
+      "tr",
+      h("th", "Scope"),
+      scopes.map((scope) => h("th", { colspan: levels.length, scope: "colgroup" }, SCOPES[scope])),
+    ),
+    h(
+      "tr",
+      h("th", "Classification"),
+      scopes.map(() => levels.map((level) => h("th", { scope: "col" }, CLASSIFICATIONS[level]))),
+    ),
   ];
   const rows = Object.entries(MEMORY_OPERATIONS).map(([operation, label]) =>
-    h("tr", h("th.nowrap", { scope: "row" }, label), scopes.map((scope) => levels.map((level) => square(operation, scope, level)))),
+    h(
+      "tr",
+      h("th.nowrap", { scope: "row" }, label),
+      scopes.map((scope) => levels.map((level) => square(operation, scope, level))),
+    ),
   );
-  const others = Object.entries(OTHER_OPERATIONS).map(([name, label]) => (holder.other[name] === "none" ? badge(`– ${label}`) : badge(`✓ ${label}`, "good")));
+  const others = Object.entries(OTHER_OPERATIONS).map(([name, label]) =>
+    holder.other[name] === "none" ? badge(`– ${label}`) : badge(`✓ ${label}`, "good"),
+  );
   return [
-    card("On memories", muted("✓ allowed  ·  ◐ only some kinds or sources  ·  – denied"), h("div.scroll", h("table.matrix", h("thead", head), h("tbody", rows)))),
+    card(
+      "On memories",
+      muted("✓ allowed  ·  ◐ only some kinds or sources  ·  – denied"),
+      h("div.scroll", h("table.matrix", h("thead", head), h("tbody", rows))),
+    ),
     card("Other rights", null, toolbar(others)),
   ];
 }
