@@ -2,6 +2,9 @@
 
 A session belongs to one principal and one subject. For each token it holds references to the places where the value
 was shown (memory, version, slot) and never the value, so whatever reaches those memories reaches the session.
+
+A conversation with a newcomer, who has no key yet, can already show memories about nobody. Its numbers are kept under
+the session's name alone, so that nothing names the person, and the subject's own session starts from them.
 """
 
 import threading
@@ -25,6 +28,8 @@ from memwarden.stores import reading
 FORMAT = 1
 IDLE_DAYS = 90
 _REFERENCES_KEPT = 6  # for each token: the first place where it was shown, and the latest ones
+_NEWCOMER = "newcomer's session"
+_EMPTY = b'{"last": {}, "typed": [], "places": {}}'
 
 SESSIONS = Table(
     "sessions",
@@ -55,11 +60,11 @@ class Place(NamedTuple):
 
 
 class Session:
-    def __init__(self, access: Access, name: str, subject: Subject | None) -> None:
+    def __init__(self, access: Access, name: str, subject: Subject | None, *, newcomer: bool = False) -> None:
         self._access, self._subject = access, subject
         owner = orjson.dumps([access.caller.principal.name, name])
-        vault = access.parts.vault
-        self._id = subject.digest("session", owner) if subject else vault.fingerprint("session", owner.decode())
+        vault, purpose = access.parts.vault, _NEWCOMER if newcomer else "session"
+        self._id = subject.digest(purpose, owner) if subject else vault.fingerprint(purpose, owner.decode())
         self._key = Key("session", subject.secret) if subject else vault.service_key("session")
         turn = _TURNS[int(self._id[:2], 16)]
         if not turn.acquire(timeout=2):
@@ -68,7 +73,7 @@ class Session:
         row = access.parts.database.first(_LOAD, session=self._id)
         self._revision: int = row[0] if row else 0
         self._loaded = self._key.open(row[1], self._id.encode()) if row else b""
-        state = orjson.loads(self._loaded or b'{"last": {}, "typed": [], "places": {}}')
+        state = orjson.loads(self._loaded or (subject and _as_a_newcomer(access.parts, owner)) or _EMPTY)
         self.numbering = Numbering(state["last"], state["typed"])
         self._references: dict[str, list[list[str | int]]] = state["places"]
         self._places = self._follow()
@@ -136,6 +141,12 @@ class Session:
             if not references:
                 del self._references[token]
         return places
+
+
+def _as_a_newcomer(parts: Parts, owner: bytes) -> bytes | None:
+    session_id = parts.vault.fingerprint(_NEWCOMER, owner.decode())
+    row = parts.database.first(_LOAD, session=session_id)
+    return parts.vault.service_key("session").open(row[1], session_id.encode()) if row else None
 
 
 def drop_for(tx: Transaction, handle: str) -> int:

@@ -23,10 +23,17 @@ class View:
     """The tokens of one response. With a `session`, their numbers also hold across responses."""
 
     def __init__(
-        self, access: Access, *, reveal: bool = False, session: str | None = None, subject: Subject | None = None
+        self,
+        access: Access,
+        *,
+        reveal: bool = False,
+        session: str | None = None,
+        subject: Subject | None = None,
+        newcomer: bool = False,
     ) -> None:
         self._access, self._reveal = access, reveal
         self._session_name, self._subject = session, subject
+        self.newcomer = newcomer  # the session's subject has no key yet
         self._session: Session | None = None
         self.numbering = Numbering()
         self.newest: dict[str, Label] = {}  # for earlier versions that are shown: their memory's label today
@@ -38,7 +45,7 @@ class View:
     def session(self) -> Session | None:
         """Opened on first use, so that a response without tokens does not pay for it."""
         if self._session is None and self._session_name is not None:
-            self._session = Session(self._access, self._session_name, self._subject)
+            self._session = Session(self._access, self._session_name, self._subject, newcomer=self.newcomer)
             self.numbering = self._session.numbering
         return self._session
 
@@ -108,9 +115,10 @@ class View:
 
 
 def view_for(access: Access, session: str | None, subject_id: str | None, *, reveal: bool = False) -> View:
-    """The view for a caller's session about one subject. A subject without a key has no session to continue."""
+    """The view for a caller's session about one subject."""
     subject = access.people.find(subject_id) if subject_id is not None and session is not None else None
-    return View(access, reveal=reveal, session=session if subject or subject_id is None else None, subject=subject)
+    newcomer = session is not None and subject_id is not None and subject is None
+    return View(access, reveal=reveal, session=session, subject=subject, newcomer=newcomer)
 
 
 def plain_tokens(opened: Opened) -> str:

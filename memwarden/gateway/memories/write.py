@@ -203,8 +203,8 @@ class Writer:
         return self._views[key]
 
     def _show(self, writes: Sequence[Write], stored: Sequence[Opened]) -> list[Json]:
-        # A subject whom this request has just given a key can now have a session.
-        self._views = {key: view for key, view in self._views.items() if view.session is not None}
+        # A subject whom this request has just given a key now has a session of their own.
+        self._views = {key: view for key, view in self._views.items() if not view.newcomer}
         places: dict[View, list[int]] = defaultdict(list)
         for at, write in enumerate(writes):
             places[self._view(write)].append(at)
