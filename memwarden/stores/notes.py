@@ -39,7 +39,7 @@ class SealedNote(NamedTuple):
         return tuple(self.subjects.split(",")) if self.subjects else ()
 
     def open(self, key: Sealer) -> Json:
-        content: Json = orjson.loads(key.open(self.sealed, b"note" + orjson.dumps(self[:4])))
+        content: Json = orjson.loads(key.open(self.sealed, b"note" + orjson.dumps(self[:4], default=list)))
         return content
 
 

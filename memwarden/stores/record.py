@@ -92,7 +92,7 @@ class SealedRecord(NamedTuple):
         return self.handles or (self.partition,)
 
     def open(self, key: Sealer) -> Record:
-        plain = key.open(self.sealed, b"record" + orjson.dumps(self[:13]))
+        plain = key.open(self.sealed, b"record" + orjson.dumps(self[:13], default=list))  # bytes must not match
         if plain[:1] != _FORMAT:
             raise VerificationFailed(f"Memory {self.id} was written by a later release of memwarden. Upgrade this one.")
         end = 5 + int.from_bytes(plain[1:5])
