@@ -18,7 +18,7 @@ _DECIMALS = 3
 
 class Map(Selection):
     limit: int | None = Field(None, ge=1)
-    """How many of the newest memories to place. Default: as many as a list may hold."""
+    """How many of the newest memories to place. Default: a full page of a list."""
 
 
 @action("POST /v1/memories/map", slow=True)
@@ -27,8 +27,7 @@ def map_memories(access: Access, request: Map) -> Json:
 
     The axes are the first two principal components of these memories alone. `total` counts all that pass the filters.
     """
-    limit = request.limit or access.parts.settings.max_results
-    check_limit(limit, access.parts.settings.max_results)
+    limit = check_limit(request.limit, access.parts.settings.max_results)
     selected = Selected(access, request)
     newest: list[Item] = []
     seen: set[str] = set()

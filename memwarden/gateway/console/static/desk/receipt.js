@@ -39,14 +39,14 @@ const POLL_SECONDS = 1;
 
 export const erasureBadge = (status) => badge(...STATUSES[status]);
 
-export function readersTable(readers) {
+export function readersTable(readers, none = "The audit log shows nobody who was given this person's data.") {
   const columns = {
     Who: (one) => one.principal,
     Times: (one) => number(one.accesses),
     Saw: (one) => (one.saw_values ? badge("Real values", "warn") : badge("Placeholders only")),
     Last: (one) => moment(one.last_access),
   };
-  return table(columns, readers, { none: h("p.muted", "Nobody was given this person's data.") });
+  return table(columns, readers, { none: h("p.muted", none) });
 }
 
 export function showReceipt(id, ended) {
@@ -70,6 +70,7 @@ function progressView({ swept, of }) {
 }
 
 function receiptView(receipt) {
+  const held = receipt.status === "held";
   const done = Object.entries(receipt.stores).filter(([, store]) => store.count);
   const columns = {
     What: ([name]) => STORES[name] ?? sentence(name),
@@ -84,16 +85,15 @@ function receiptView(receipt) {
     facts({
       Receipt: h("code", receipt.id),
       Requested: `${exactly(receipt.requested_at)}, by ${receipt.requested_by}`,
-      Completed: receipt.completed_at && exactly(receipt.completed_at),
+      Completed: !held && receipt.completed_at && exactly(receipt.completed_at),
       "Other memories": sentence(receipt.mentions),
     }),
     section("What was done", table(columns, done, { none: h("p.muted", "Nothing was destroyed.") })),
-    receipt.kept.length > 0 &&
-      section(
-        "What was kept",
-        table({ Memory: (one) => h("code", shortId(one.memory_id)), Why: (one) => one.reason }, receipt.kept),
-      ),
-    section("Who was given their data, and must be told", readersTable(receipt.readers)),
+    receipt.kept.length > 0 && section("What was kept", keptTable(receipt.kept)),
+    section(
+      "Who was given their data, and must be told",
+      readersTable(receipt.readers, held ? "The list is complete only once the hold is lifted." : undefined),
+    ),
     section("What was not done", bullets(receipt.not_done.map(prose))),
     section(
       "Signature",
@@ -101,4 +101,12 @@ function receiptView(receipt) {
       h("small", prose("Only the signed file can be checked, with `memwarden receipt verify`. A printout cannot.")),
     ),
   ];
+}
+
+function keptTable(kept) {
+  const columns = {
+    Count: ([, group]) => number(group.length),
+    Why: ([reason, group]) => [reason, h("small", `Memories ${group.map((one) => shortId(one.memory_id)).join(", ")}`)],
+  };
+  return table(columns, [...Map.groupBy(kept, (one) => one.reason)]);
 }
