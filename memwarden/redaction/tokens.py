@@ -52,8 +52,8 @@ def strings(value: Any, key: str | None = None) -> Iterator[tuple[str | int, str
     elif isinstance(value, list):
         for inner in value:
             yield from strings(inner, key)
-    elif _could_identify(value):
-        yield value, key, False
+    elif (item := _identifying(value)) is not None:
+        yield item, key, False
 
 
 def map_strings(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -68,11 +68,16 @@ def map_strings(value: Any, change: Callable[[Any], Any]) -> Any:
         return changed
     if isinstance(value, list):
         return [map_strings(inner, change) for inner in value]
-    return change(value) if _could_identify(value) else value
+    item = _identifying(value)
+    return value if item is None or (new := change(item)) == item else new
 
 
-def _could_identify(value: Any) -> bool:
-    return isinstance(value, str) or (type(value) is int and value >= _SMALLEST_IDENTIFYING_NUMBER)
+def _identifying(value: Any) -> str | int | None:
+    """A string, or a long whole number, also one that a data frame has made a float."""
+    if isinstance(value, str):
+        return value
+    is_whole = type(value) is int or (type(value) is float and value.is_integer())
+    return int(value) if is_whole and _SMALLEST_IDENTIFYING_NUMBER <= value < 2**63 else None
 
 
 class Numbering:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select, tuple_
 
-from memwarden.database import Database, Transaction, among
+from memwarden.database import Database, Row, Transaction, among
 from memwarden.stores.record import SealedRecord
 from memwarden.stores.tables import LINEAGE, MEMORIES, RECORDS, REPEATS
 
@@ -69,14 +69,21 @@ def sealed_under(reader: Reader, key_ids: Iterable[str]) -> dict[str, str]:
     return dict(reader.all(_BY_KEY, keys=list(key_ids)))
 
 
-def replayed(reader: Reader, digests: Collection[str]) -> dict[str, tuple[str, int]]:
-    """The memory id and version for each of the idempotency digests that has one."""
-    return {row[0]: (row[1], row[2]) for row in reader.all(_REPLAYED, digests=list(digests))} if digests else {}
+def replayed(reader: Reader, digests: Collection[str]) -> dict[str, Row]:
+    """The memory id, version and summary for each of the idempotency digests that has one."""
+    return {row[0]: row[1:] for row in reader.all(_REPLAYED, digests=list(digests))} if digests else {}
 
 
 def children(reader: Reader, ids: Iterable[str]) -> set[str]:
     """The memories that were derived directly from these."""
     return set(reader.column(_CHILDREN, ids=list(ids)))
+
+
+def descendants(reader: Reader, ids: Collection[str]) -> set[str]:
+    found: set[str] = set()
+    while ids := children(reader, ids) - found:
+        found |= ids
+    return found
 
 
 def expired(reader: Reader, now: int, after: tuple[int, str], limit: int) -> list[tuple[int, str]]:

@@ -77,6 +77,7 @@ REPEATS = Table(  # the version that each idempotency key was answered with
     Column("digest", Text, primary_key=True),
     Column("memory_id", Text, nullable=False, index=True),
     Column("version", BigInteger, nullable=False),
+    Column("summary", Text),  # a keyed digest of the request, until something is cut from the memory
     sqlite_with_rowid=False,
 )
 NOTES = Table(

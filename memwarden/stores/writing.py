@@ -9,7 +9,7 @@ Invariants:
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, insert, null, select, update
 
 from memwarden.database import Stale, Transaction, among, insert_new, upsert
 from memwarden.errors import Conflict
@@ -30,6 +30,7 @@ _KEYS_LOCKED = _KEYS.with_for_update(read=True)
 _DROP_RECORDS = delete(RECORDS).where(among(_R.key_id, "keys"))
 _DROP_HEADS = delete(MEMORIES).where(among(_H.id, "ids"))
 _DROP_MEMBER = delete(MEMBERS).where(_M.partition == bindparam("partition"), _M.memory_id == bindparam("memory_id"))
+_BLANK_REPEATS = update(REPEATS).where(among(REPEATS.c.memory_id, "ids")).values(summary=null())
 _ADD_REPEAT, _DROP_REPEATS = insert(REPEATS), delete(REPEATS).where(among(REPEATS.c.memory_id, "ids"))
 _DROP_LINKS = [delete(LINEAGE).where(among(column, "ids")) for column in LINEAGE.c]
 
@@ -72,9 +73,9 @@ def add(tx: Transaction, additions: Sequence[Addition]) -> None:
         tx.run_many(_ADD_LINK, ({"parent": parent, "child": record.id} for parent in parents))
 
 
-def add_repeats(tx: Transaction, answers: Mapping[str, tuple[str, int]]) -> None:
-    """Keep the memory id and version that each idempotency digest was answered with."""
-    tx.run_many(_ADD_REPEAT, ({"digest": key, "memory_id": to[0], "version": to[1]} for key, to in answers.items()))
+def add_repeats(tx: Transaction, answers: Mapping[str, tuple[str, int, str]]) -> None:
+    """Keep, for each idempotency digest, the memory id and version that answered it, and its request's summary."""
+    tx.run_many(_ADD_REPEAT, (dict(zip(REPEATS.c.keys(), (key, *to), strict=True)) for key, to in answers.items()))
 
 
 def rewrite(
@@ -109,6 +110,7 @@ def rewrite(
     gone = [memory_id for memory_id in ids if memory_id not in newest]
     if not reading.children(tx, gone) <= {*ids, *orphans}:
         raise Stale
+    tx.run(_BLANK_REPEATS, ids=list(newest))
     for statement in (_DROP_HEADS, _DROP_REPEATS, *_DROP_LINKS):
         tx.run(statement, ids=gone)
     return list(old - kept)

@@ -3,7 +3,7 @@ import pytest
 from memwarden.errors import Conflict, Invalid, NotFound
 from memwarden.gateway.core.access import perform
 from memwarden.gateway.memories.drafts import Draft
-from memwarden.gateway.memories.kinds.placing import place
+from memwarden.gateway.memories.kinds.placing import Placer
 from memwarden.gateway.pipeline import vouched_for
 from memwarden.model import Label
 from tests.kinds.helpers import at_once, fact, listed, values
@@ -182,7 +182,9 @@ def test_merging_facts_from_the_same_episodes_twice_changes_nothing(shared, who)
             access.require_on("write", label)
             content = {"text": value, "entity": "customer", "relation": "plan", "value": value, "subjects": [who]}
             content |= {"occurred_at": access.now, "created_at": access.now, "importance": 0.5, "state": "active"}
-            [stored] = place(access, [Draft(label, content | {"derived_from": sources})])
+            placer = Placer(access)
+            version = placer.place(Draft(label, content | {"derived_from": sources}))
+            stored = placer.store()[version]
             return stored.record.version, stored.record.content["value"]
 
         return perform(shared.parts, lambda: vouched_for("agent-1", ["agent"], [], None), "test", work)

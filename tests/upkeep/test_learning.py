@@ -146,7 +146,7 @@ def test_what_came_from_a_rectified_memory_waits_and_cannot_become_a_second_live
     write(site, "Plan", derived_from=[source.id], value="Pro", **plan)
     site.officer.call("POST /v1/rectifications", subject="u1", wrong="big", right="small")
     (review,) = reviews(site)
-    assert (review["reason"], review["people"]) == ("a source was rectified", 1)
+    assert (review["reason"], review["people"]) == ("a source was changed", 1)
     write(site, "Plan", value="Basic", **plan)
     with pytest.raises(Conflict, match="taken"):
         decide(site, "approve", review)

@@ -153,7 +153,7 @@ def with_details(access: Access, entries: list[Json], *, shown: bool) -> list[Js
         if said not in redacted:
             redacted[said] = redact_texts(parts.models.detector, said, access.policy.pii) if any(said) else [*said]
         entry["query"], entry["access_justification"] = (text or None for text in redacted[said])
-        if "versions" in detail:
+        if "versions" in detail and not access.committed:  # a CSV export has no such column
             entry["content"] = again_if_stale(partial(_content, access, detail["versions"]))
     return entries
 
@@ -164,7 +164,9 @@ def _content(access: Access, versions: dict[str, int]) -> dict[str, str]:
     heads = reading.heads(database, versions)
     live = [key for key, (row, _) in heads.items() if row.expires_at is None or row.expires_at > access.now]
     rows = filter(None, (reading.version(database, memory_id, versions[memory_id]) for memory_id in live))
-    return {opened.record.id: plain_tokens(opened) for opened in access.parts.library.open(list(rows), set())}
+    shown = access.parts.library.open(list(rows), set())
+    access.trail.touched(opened.record for opened in shown)
+    return {opened.record.id: plain_tokens(opened) for opened in shown}
 
 
 def _may_see_details(access: Access) -> bool:

@@ -49,4 +49,6 @@ def progress_bar(path: Path | None, description: str) -> Any:
 
     total = path.stat().st_size if path is not None and path.is_file() else None
     delay, interval = (2, 0.2) if sys.stderr.isatty() else (10, 5)
-    return tqdm(desc=description, total=total, unit="B", unit_scale=True, delay=delay, mininterval=interval, leave=False)
+    return tqdm(
+        desc=description, total=total, unit="B", unit_scale=True, delay=delay, mininterval=interval, leave=False
+    )

@@ -178,7 +178,6 @@ def _cleared(access: Access, opened: Opened, cuts: Sequence[Cut]) -> tuple[Recor
     content = _cut(
         before, _MEMORY_FIELDS, cuts, lambda name: tokens.ERASED_TOKEN if name in _IDS else tokens.ERASED_MARK
     )
-    content.pop("_request", None)
     used = {slot for marked in _strings(content, FREE_TEXT) for slot in tokens.slots(marked)}
     values = [value if slot in used else _DESTROYED for slot, value in enumerate(opened.values)]
     vectors = record.vectors if content["text"] == before["text"] else access.parts.library.embed([content["text"]])[0]

@@ -66,7 +66,7 @@ def correct(access: Access, subject_id: str, correction: Correction, *, dry_run:
     own = _changeable(access, ids if correction.memory_ids is None else ids.intersection(correction.memory_ids))
     corrected = {one.record.id: draft for one in own if (draft := corrector.draft(one))}
     doubtful: dict[str, Draft] = {}
-    for one in _changeable(access, _descendants(access, corrected) - corrected.keys()):
+    for one in _changeable(access, reading.descendants(access.parts.database, corrected) - corrected.keys()):
         if one.record.subjects and (draft := corrector.draft(one)):  # what is about nobody must gain no values
             corrected[one.record.id] = draft
         else:
@@ -135,13 +135,6 @@ def _changeable(access: Access, ids: Collection[str]) -> list[Opened]:
         return one.withheld or any(p.state == "erasing" for p in access.people.partitions(one.record.subjects))
 
     return [one for one in access.parts.library.current(ids).values() if not being_erased(one)]
-
-
-def _descendants(access: Access, ids: Collection[str]) -> set[str]:
-    found: set[str] = set()
-    while ids := reading.children(access.parts.database, ids) - found:
-        found |= ids
-    return found
 
 
 def _store(access: Access, drafts: Sequence[Draft]) -> None:

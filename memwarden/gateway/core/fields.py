@@ -16,6 +16,7 @@ from pydantic import (
     StringConstraints,
     ValidationError,
     WithJsonSchema,
+    model_validator,
 )
 from pydantic_core import ErrorDetails
 
@@ -26,6 +27,7 @@ _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d(\.\d+)?)?([Zz]|[+-]
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _FIELD_NAME = re.compile(r"[a-z_]{1,32}|[a-z]{1,16}[A-Z][a-z]{1,16}")
 _MAX_ERRORS = 5
+_MOST_FIELDS = 200
 
 
 def _time(value: object) -> int:
@@ -59,6 +61,14 @@ Share = Annotated[float, Field(ge=0, le=1)]
 class Fields(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_fields(cls, given: object) -> object:
+        """Pydantic would report each unknown field, at a kilobyte apiece. Every list is bounded for the same reason."""
+        if isinstance(given, dict) and len(given) > _MOST_FIELDS:
+            raise ValueError(f"There are too many fields. The fields are: {', '.join(cls.model_fields)}")
+        return given
+
     def __repr_args__(self) -> Iterable[tuple[str | None, Any]]:
         return ()  # a request never prints its content
 
@@ -88,9 +98,11 @@ def check_size(text: str, limit: int, what: str) -> None:
         raise TooLarge(f"{what} may take at most {limit} bytes. Split it, or raise the limit in the settings.")
 
 
-def check_limit(limit: int, most: int) -> None:
-    if limit > most:
+def check_limit(limit: int | None, most: int) -> int:
+    """The limit to use: the one that was given, or a full page."""
+    if limit is not None and limit > most:
         raise Invalid(f"`limit` may be at most {most}. Ask for fewer, or page through a list.")
+    return limit or min(100, most)
 
 
 def _check_json(fields: Json, max_depth: int) -> None:

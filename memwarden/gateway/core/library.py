@@ -37,13 +37,12 @@ class Opened(NamedTuple):
     withheld: bool = False  # an erasure waits for a legal hold on it
 
     def spelled(self, marked: str) -> str:
-        """A stored string with every value that the vault still has."""
+        return spelled(marked, self.values)
 
-        def spelling(token_type: str, slot: int) -> str:
-            found = self.values[slot].spelling
-            return f"{{{{{token_type}}}}}" if found is None else str(found)
 
-        return tokens.fill(marked, spelling)
+def spelled(marked: str, values: Sequence[Value]) -> str:
+    """A stored string with every value that the vault still has."""
+    return tokens.fill(marked, lambda kind, slot: str(values[slot].spelling or f"{{{{{kind}}}}}"))
 
 
 class Library:

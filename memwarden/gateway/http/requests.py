@@ -8,7 +8,7 @@ from memwarden.errors import Invalid, TooLarge
 from memwarden.gateway.pipeline import Action
 from memwarden.model import Json
 
-_MOST_CONTAINERS = 500_000  # each costs about 30 times its bytes in memory
+_MOST_VALUES = 1_000_000  # each costs up to 30 times its bytes in memory
 
 
 def bearer_token(request: Request) -> str:
@@ -45,8 +45,8 @@ def fields_of(action: Action, request: Request, body: bytes) -> Json:
 
 
 def parse_json(body: bytes) -> Json:
-    if body.count(b"{") + body.count(b"[") > _MOST_CONTAINERS:
-        raise TooLarge(f"A request may hold at most {_MOST_CONTAINERS} opening brackets. Send less at a time.")
+    if body.count(b"{") + body.count(b"[") + body.count(b",") > _MOST_VALUES:
+        raise TooLarge(f"A request may hold at most {_MOST_VALUES} commas and opening brackets. Send less at a time.")
     try:
         fields = json.loads(body.decode("utf-8-sig"), object_pairs_hook=_once_each) if body else {}
     except json.JSONDecodeError as error:

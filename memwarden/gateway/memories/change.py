@@ -6,6 +6,8 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, check_shape, store, team_for
+from memwarden.gateway.memories.escalation import check_reveal, check_succession
+from memwarden.gateway.memories.following import followers
 from memwarden.gateway.memories.inheritance import check_generalisation, written_back
 from memwarden.gateway.memories.kinds.guards import queue
 from memwarden.gateway.memories.kinds.placing import check_place
@@ -48,7 +50,7 @@ def update(access: Access, request: Update) -> Json:
     draft.changed_plainly(access, changes)
     decide_change(access, draft)  # again: a token that was written back may have raised the classification
     check_place(access, draft, before)
-    return show_changed(access, view, store(access, [draft])[0])
+    return show_changed(access, view, store(access, [draft, *followers(access, before, draft)])[0])
 
 
 @action("DELETE /v1/memories/{id}", status=204, headers=IF_MATCH)
@@ -65,9 +67,13 @@ def fetch_for_change(access: Access, operation: Operation, request: OneMemory) -
     opened = fetch(access, operation, request.id)
     access.trail.touched([opened.record])
     access.require_only_about(operation, opened.record.content["subjects"])
+    check_version(opened, request)
+    return opened
+
+
+def check_version(opened: Opened, request: OneMemory) -> None:
     if request.if_version not in (None, opened.record.version):
         raise VersionMismatch(f"The memory is at version {opened.record.version}. Get it again, then retry.")
-    return opened
 
 
 def apply_changes(access: Access, draft: Draft, before: Opened, changes: Json, resolve: Resolver | None) -> None:
@@ -92,8 +98,11 @@ def decide_change(access: Access, draft: Draft) -> None:
     access.require_only_about("update", draft.content["subjects"])
     access.require_on("update", draft.label)
     decision = access.require_on("write", draft.label)
-    if draft.previous is not None and draft.label != draft.previous.record.label:
-        draft.apply_retention(decision, draft.content["created_at"])
+    check_reveal(access, draft.borrowed_from, draft.label)
+    if draft.previous is not None:
+        check_succession(access, Draft.after(draft.previous), draft)
+        if draft.label != draft.previous.record.label:
+            draft.apply_retention(decision, draft.content["created_at"])
 
 
 def show_changed(access: Access, view: View, stored: Opened) -> Json:

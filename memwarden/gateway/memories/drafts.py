@@ -36,6 +36,7 @@ class Draft:
     follows: "tuple[int, int | None] | None" = None  # version and `valid_from` of an earlier draft in the same `store`
     backdated: bool = False  # `valid_from` may lie before that of the version before
     vectors: bytes | None = None  # of the text, if `embed` has made them already
+    borrowed_from: set[Label] = field(default_factory=set)  # the memories whose tokens were written back into it
 
     @classmethod
     def after(cls, previous: Opened) -> "Draft":

@@ -43,8 +43,7 @@ class Rollback(OneMemory):
 @action("GET /v1/memories/{id}/versions")
 def versions(access: Access, request: Versions) -> Json:
     """A memory's versions, newest first, each with the time from which it held."""
-    limit = request.limit or min(100, access.parts.settings.max_results)
-    check_limit(limit, access.parts.settings.max_results)
+    limit = check_limit(request.limit, access.parts.settings.max_results)
     newest = fetch(access, "read", request.id).record
     if request.subject is not None:
         access.require("read", about=request.subject)

@@ -55,6 +55,8 @@ def derive(access: Access, draft: Draft, sources: Sequence[Opened]) -> bool:
 def check_generalisation(draft: Draft) -> None:
     if "_people" in draft.content and draft.values:
         raise Invalid("A generalisation may hold no personal data. Take the names and other detected values out.")
+    if "_people" in draft.content and any(draft.content.get(name) for name in ("session", "task", "key")):
+        raise Invalid("A generalisation has no `session`, `task` or `key`, which could name a person. Leave them out.")
 
 
 def tallied(content: Json) -> Json:
@@ -80,6 +82,7 @@ def written_back(access: Access, draft: Draft, session: Session) -> Resolver:
         for place in usable:
             for record in (place.shown.record, place.current.record):
                 draft.label = no_wider_than(draft.label, record.label)
+                draft.borrowed_from.add(record.label)
             access.relies_on.add(place.shown.key_id)
         return usable[0].value if usable else GONE
 

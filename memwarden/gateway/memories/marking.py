@@ -92,11 +92,6 @@ def shifted(content: Json, by: int) -> Json:
     return map_free_text(content, lambda item: tokens.MARK.sub(move, item) if isinstance(item, str) else item)
 
 
-def spelled(marked: str, values: Sequence[Value]) -> str:
-    """A stored string with every value that there still is."""
-    return tokens.fill(marked, lambda kind, slot: str(values[slot].spelling or f"{{{{{kind}}}}}"))
-
-
 def identity_of(access: Access, token_type: str, spelling: str) -> str:
     return access.parts.vault.fingerprint("value", canonical(token_type, spelling))
 
@@ -112,7 +107,7 @@ def _detect(
     prose = [isinstance(item, str) and not (key and _PROGRAMMER_KEY.fullmatch(item)) for item, _, key in items]
     found: list[list[Span]] = [[] for _ in items]
     seen = KnownValues()
-    for names in (True, False):
+    for names in (False, True, False):  # each group also learns the values that the other has shown
         if chosen := [at for at, is_prose in enumerate(prose) if is_prose == names]:
             texts, labels = [str(items[at][0]) for at in chosen], [items[at][1] for at in chosen]
             together = [*known, seen] if len(seen) else known
@@ -121,7 +116,7 @@ def _detect(
             )
             for at, text, spans in zip(chosen, texts, results, strict=True):
                 found[at] = spans
-                for span in spans if names and not all(prose) else ():
+                for span in () if all(prose) else spans:
                     seen.add(text[span.start : span.end], span.type)
     return found
 

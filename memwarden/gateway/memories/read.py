@@ -51,7 +51,8 @@ def get(access: Access, request: Get) -> Json:
 
 
 def readable_versions(access: Access, operation: Operation, rows: list[SealedRecord]) -> list[Opened]:
-    """Earlier versions of memories whose newest one the caller may see. Each must also pass on its own label."""
+    """Earlier versions of memories whose newest one the caller may see. Each must pass on its own label and expiry."""
+    rows = [row for row in rows if row.expires_at is None or row.expires_at > access.now]
     rows = [row for row in rows if access.may(operation, row.label, row.handles)]
     closed = access.people.closed({handle for row in rows for handle in row.handles})
     opened = access.parts.library.open([row for row in rows if closed.isdisjoint(row.handles)])

@@ -13,6 +13,7 @@ from memwarden.gateway.memories.counting import counter
 from memwarden.gateway.memories.marking import term_of
 from memwarden.gateway.memories.requests import Listing, Search
 from memwarden.gateway.memories.selection import Selected
+from memwarden.gateway.memories.showing import revealable
 from memwarden.model import Json
 from memwarden.redaction import Span, lookup_terms, query_terms, tokens
 from memwarden.stores.search import Hit, Index, Item, Query, eligible, embeddable, pack, search
@@ -41,8 +42,7 @@ def recall(access: Access, request: Search) -> Json:
 @action("POST /v1/memories/list")
 def list_memories(access: Access, request: Listing) -> Json:
     """Page through the memories that pass the filters of a search. `next_cursor` is null only on the last page."""
-    limit = request.limit or min(100, access.parts.settings.max_results)
-    check_limit(limit, access.parts.settings.max_results)
+    limit = check_limit(request.limit, access.parts.settings.max_results)
     if request.cursor is not None and not _CURSOR.fullmatch(request.cursor):
         raise Invalid("`cursor` must be the `next_cursor` of the page before.")
     after = None if request.cursor is None else (int(request.cursor[:-33]), request.cursor[-32:])
@@ -82,7 +82,7 @@ def rank(access: Access, selected: Selected, request: Search) -> list[Hit]:
 def count_tokens(access: Access, item: Item, *, revealed: bool) -> int:
     """What a memory's text costs in a prompt, with room for each token's number."""
     if revealed:
-        return counter(access)(item.payload.spelled(item.payload.record.content["text"]))
+        return counter(access)(revealable(access, item.payload).spelled(item.payload.record.content["text"]))
     return counter(access)(item.text.replace("}}", "_00}}"))
 
 

@@ -66,9 +66,8 @@ class View:
     def reveals(self, opened: Opened, value: Value, newest: Opened | None = None) -> bool:
         """A value needs the right at its type's classification and the memory's: of that version, and of the newest."""
         access, record = self._access, opened.record
-        rule = access.policy.pii.get(value.type)
-        as_type = record.label._replace(classification=rule.classification if rule else "restricted")
-        labels = {record.label, as_type, newest.record.label if newest else self.newest.get(record.id, record.label)}
+        today = newest.record.label if newest else self.newest.get(record.id, record.label)
+        labels = {record.label, _as_type(access, record.label, value), today}
         decisions = {label: access.decide("reveal", label, record.subjects) for label in labels}
         if not all(decision.allowed for decision in decisions.values()) or access.trail.revealed is None:
             return False
@@ -119,6 +118,22 @@ def view_for(access: Access, session: str | None, subject_id: str | None, *, rev
     subject = access.people.find(subject_id) if subject_id is not None and session is not None else None
     newcomer = session is not None and subject_id is not None and subject is None
     return View(access, reveal=reveal, session=session, subject=subject, newcomer=newcomer)
+
+
+def revealable(access: Access, opened: Opened) -> Opened:
+    """Without the values that the caller may not reveal, so that not even their length has any effect."""
+    label, subjects = opened.record.label, opened.record.subjects
+
+    def may(value: Value) -> bool:
+        return all(access.may("reveal", one, subjects) for one in (label, _as_type(access, label, value)))
+
+    hidden = [value if may(value) else value._replace(spelling=f"{{{{{value.type}_00}}}}") for value in opened.values]
+    return opened._replace(values=hidden)
+
+
+def _as_type(access: Access, label: Label, value: Value) -> Label:
+    rule = access.policy.pii.get(value.type)
+    return label._replace(classification=rule.classification if rule else "restricted")
 
 
 def plain_tokens(opened: Opened) -> str:

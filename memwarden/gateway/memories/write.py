@@ -12,14 +12,15 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, check_shape, team_for
+from memwarden.gateway.memories.escalation import check_reveal
 from memwarden.gateway.memories.inheritance import check_generalisation, derive, written_back
 from memwarden.gateway.memories.kinds.guards import queue
 from memwarden.gateway.memories.kinds.placing import Placer
 from memwarden.gateway.memories.kinds.wording import compose
-from memwarden.gateway.memories.marking import mark
+from memwarden.gateway.memories.marking import compact, mark
 from memwarden.gateway.memories.requests import Batch, Content, Remember, Write
 from memwarden.gateway.memories.showing import View, view_for
-from memwarden.gateway.memories.visibility import fetch_all
+from memwarden.gateway.memories.visibility import fetch_all, why_hidden
 from memwarden.model import SECOND, Json, Label
 from memwarden.redaction import KnownValues
 from memwarden.stores import reading, writing
@@ -72,9 +73,10 @@ class Writer:
                     draft, if_version=writes[at].if_version, token_budget=writes[at].token_budget
                 )
         stored = placer.store()
-        if first := {digest: versions[at] for at in drafts if (digest := digests[at]) is not None}:
-            access.stage(lambda tx: writing.add_repeats(tx, first))
-        answers |= {digest: stored[version] for digest, version in first.items()}
+        if first := {digest: at for at in drafts if (digest := digests[at]) is not None}:
+            repeats = {digest: (*versions[at], self._summary(writes[at])) for digest, at in first.items()}
+            access.stage(lambda tx: writing.add_repeats(tx, repeats))
+        answers |= {digest: stored[versions[at]] for digest, at in first.items()}
         return self._show(writes, [answers[key] if key else stored[versions[at]] for at, key in enumerate(digests)])
 
     def rehearse(self, writes: Sequence[Write]) -> None:
@@ -100,9 +102,8 @@ class Writer:
         for at, (write, digest, draft) in enumerate(zip(writes, digests, decided, strict=True)):
             with _naming(at, writes):
                 if digest in replayed and digest not in answers:
-                    answers[digest] = self._replay(*replayed[digest])
-                    asked_with, _, summary = answers[digest].record.content.get("_request", "").partition(":")
-                    summaries[digest] = summary if asked_with == digest else None
+                    memory_id, version, summaries[digest] = replayed[digest]
+                    answers[digest] = self._replay(memory_id, version)
                 if digest in summaries:
                     if summaries[digest] not in (None, self._summary(write)):
                         raise Conflict(_REUSED)
@@ -111,7 +112,6 @@ class Writer:
                 self._redact(write, draft, remember_values=len(writes) > 1)
             if digest is not None:
                 summaries[digest] = self._summary(write)
-                draft.content["_request"] = f"{digest}:{summaries[digest]}"
             drafts[at] = draft
         return digests, answers, drafts
 
@@ -161,7 +161,10 @@ class Writer:
         known = access.people.known_values([*access.people.find_all(about).values(), *people])
         known += [self._seen[subject] for subject in about if subject in self._seen]
         draft.content = mark(access, "write", draft.content, draft.values, known, resolve)
+        if "_composed" in draft.content:  # again: a field's label finds values that the sentence alone does not
+            draft.content, draft.values = compact(draft.content | {"text": compose(draft.content)}, draft.values)
         check_generalisation(draft)
+        check_reveal(access, draft.borrowed_from, draft.label)
         # Decided again: a token that was written back may have raised the classification.
         draft.apply_retention(access.require_on("write", draft.label), access.now)
         for subject in about if remember_values else ():
@@ -179,6 +182,8 @@ class Writer:
         if newest is None or not opened or newest.withheld or access.people.closed(about):
             raise Conflict("The memory that this idempotency key stored is restricted, or is being erased.")
         if version > 1 or opened[0].record.label.owner != access.caller.principal.name:  # not the caller's words alone
+            if why_hidden(access, newest):
+                raise Conflict("The memory that this idempotency key stored has expired, or waits for review.")
             access.require_on("read", newest.record.label, newest.record.subjects)
         return opened[0]
 
@@ -190,11 +195,14 @@ class Writer:
         return self._access.parts.vault.fingerprint("idempotency", scoped)
 
     def _summary(self, write: Write) -> str:
+        """Keyed by the subject, so that no guess at the request can be tested after their erasure."""
         fields = {name: getattr(write, name) for name in Write.model_fields}
         given = {name: value for name, value in fields.items() if value != Write.model_fields[name].default}
-        return self._access.parts.vault.fingerprint(
-            "request", orjson.dumps(given, option=orjson.OPT_SORT_KEYS).decode()
-        )
+        request = orjson.dumps(given, option=orjson.OPT_SORT_KEYS)
+        subject = self._access.people.find(write.subjects[0]) if write.subjects else None
+        if subject is None:
+            return self._access.parts.vault.fingerprint("request", request.decode())
+        return subject.digest("request", request)
 
     def _view(self, write: Write) -> View:
         key = (write.session, next(iter(write.subjects), None) if write.session else None)

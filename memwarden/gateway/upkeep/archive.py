@@ -2,12 +2,12 @@
 
 from sqlalchemy import delete
 
-from memwarden.errors import Conflict, NotFound, VersionMismatch
+from memwarden.errors import Conflict, NotFound
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Share
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.registry import action
-from memwarden.gateway.memories.change import IF_MATCH, decide_change, fetch_for_change
+from memwarden.gateway.memories.change import IF_MATCH, check_version, decide_change, fetch_for_change
 from memwarden.gateway.memories.drafts import Draft, store
 from memwarden.gateway.memories.requests import OneMemory
 from memwarden.gateway.memories.visibility import NOT_FOUND, why_hidden
@@ -87,13 +87,8 @@ def _archived_by_upkeep(access: Access, request: OneMemory) -> Opened | None:
     access.require("manage")
     if why_hidden(access, opened):
         raise NotFound(NOT_FOUND)
-    _check_version(opened, request)
+    check_version(opened, request)
     return opened
-
-
-def _check_version(opened: Opened, request: OneMemory) -> None:
-    if request.if_version not in (None, opened.record.version):
-        raise VersionMismatch(f"The memory is at version {opened.record.version}. Get it again, then retry.")
 
 
 def _brief(opened: Opened) -> Json:

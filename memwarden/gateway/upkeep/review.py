@@ -36,8 +36,7 @@ class Verdict(Request):
 def list_reviews(access: Access, request: Queue) -> Json:
     """The memories that wait for review, oldest first. `next_cursor` is null only on the last page."""
     access.require("review")
-    limit = request.limit or min(100, access.parts.settings.max_results)
-    check_limit(limit, access.parts.settings.max_results)
+    limit = check_limit(request.limit, access.parts.settings.max_results)
     ids = reading.in_review(access.parts.database, request.cursor or "", limit + 1)
     found = access.parts.library.current(ids[:limit], set())
     waiting = [found[key] for key in ids[:limit] if key in found and _waits(access, found[key])]
@@ -110,7 +109,7 @@ def _entry(opened: Opened, shown: Json) -> Json:
             )
         ),
         "sources": len(content.get("derived_from", ())),
-        "reason": "generalisation" if "_people" in content else "a source was rectified",
+        "reason": "generalisation" if "_people" in content else "a source was changed",
         "made_by_gateway": "_by_upkeep" in content,
         "memory": shown,
     }

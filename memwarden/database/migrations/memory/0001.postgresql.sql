@@ -284,6 +284,7 @@ CREATE TABLE repeats (
     digest TEXT NOT NULL,
     memory_id TEXT NOT NULL,
     version BIGINT NOT NULL,
+    summary TEXT,
     PRIMARY KEY (digest)
 );
 

@@ -23,6 +23,7 @@ from memwarden.gateway.memories.context import layout
 from memwarden.gateway.memories.counting import counter
 from memwarden.gateway.memories.kinds.gathering import About, best, everything, select
 from memwarden.gateway.memories.requests import FREE_TEXT, Count
+from memwarden.gateway.memories.showing import revealable
 from memwarden.model import Json, Kind
 from memwarden.redaction import tokens
 from memwarden.stores.rules import budget, summary
@@ -157,6 +158,7 @@ class _Builder:
         }
 
     def _preview(self, opened: Opened) -> Json:
+        opened = revealable(self._access, opened) if self._request.reveal else opened
         return layout.preview(opened, self._access.now, reveal=self._request.reveal)
 
     def _line_cost(self, opened: Opened) -> int:

@@ -15,6 +15,7 @@ from memwarden.gateway.memories.requests import OneMemory
 from memwarden.gateway.memories.showing import View
 from memwarden.gateway.memories.visibility import fetch
 from memwarden.model import Json
+from memwarden.stores import reading
 
 
 class Resolution(OneMemory):
@@ -35,7 +36,7 @@ def resolve_conflict(access: Access, request: Resolution) -> Json:
     if "entity" in draft.content:
         answer = _make_live(space, draft, before, alongside=request.keep == "both")
     else:
-        if request.keep == "this":
+        if request.keep == "this" and reading.heads(access.parts.database, [other_id]):
             _archive(space, other_id)
         answer = space.add(draft)
     return show_changed(access, View(access), space.store()[answer])

@@ -31,8 +31,7 @@ class Graph(About):
 @action("POST /v1/graph")
 def graph(access: Access, request: Graph) -> Json:
     """The facts within `depth` hops of an entity, in either direction, nearest first. Each has its `hop`."""
-    limit = request.limit or min(100, access.parts.settings.max_results)
-    check_limit(limit, access.parts.settings.max_results)
+    limit = check_limit(request.limit, access.parts.settings.max_results)
     check_size(request.entity or "", MAX_QUERY_BYTES, "An entity")
     access.trail.query = request.entity
     selected = select(access, request, kinds=["semantic"])

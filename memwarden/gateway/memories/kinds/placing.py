@@ -1,7 +1,5 @@
 """Where a decided and redacted write goes: into a new memory, or into the next version of the one in its slot."""
 
-from collections.abc import Sequence
-
 from memwarden.errors import Conflict, VersionMismatch
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
@@ -40,17 +38,6 @@ class Placer:
     def store(self) -> dict[Version, Opened]:
         flag_disputes(self._space)
         return self._space.store()
-
-
-def place(access: Access, drafts: Sequence[Draft]) -> list[Opened]:
-    """Like `drafts.store` for new memories, but facts, keys and skills meet those that exist.
-
-    Gives the memory that each draft ended in. One with an `updated_at` of earlier was left as it was.
-    """
-    placer = Placer(access)
-    versions = [placer.place(draft) for draft in drafts]
-    stored = placer.store()
-    return [stored[version] for version in versions]
 
 
 def check_place(access: Access, draft: Draft, before: Opened) -> None:

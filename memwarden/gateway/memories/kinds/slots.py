@@ -10,8 +10,7 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from memwarden.gateway.core.access import Access
-from memwarden.gateway.core.library import Opened
-from memwarden.gateway.memories.marking import spelled
+from memwarden.gateway.core.library import Opened, spelled
 from memwarden.keyvault import Value
 from memwarden.model import Json, Label
 from memwarden.redaction import tokens

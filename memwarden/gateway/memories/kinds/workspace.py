@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.memories.drafts import Draft, store
+from memwarden.gateway.memories.escalation import check_succession
 from memwarden.gateway.memories.kinds import slots
 from memwarden.gateway.memories.kinds.guards import Guards
 from memwarden.gateway.memories.kinds.slots import Slot
@@ -91,6 +92,7 @@ def succeed(access: Access, found: Draft, new: Draft) -> Draft:
     draft.changed_plainly(access, [*CONVERGENT, "tags"])
     access.require_on("update", found.label)
     access.require_on("update", draft.label)
+    check_succession(access, found, draft)
     draft.apply_retention(access.require_on("write", draft.label), access.now)
     return draft
 

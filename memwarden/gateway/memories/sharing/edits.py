@@ -10,14 +10,14 @@ from pydantic import Field, StringConstraints, model_validator
 from memwarden.errors import Invalid, TooLarge
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Fields, Id, Name, Request, Share, Text, Time
-from memwarden.gateway.core.library import Opened
+from memwarden.gateway.core.library import Opened, spelled
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.memories import change
 from memwarden.gateway.memories.drafts import Draft, check_fields, store
 from memwarden.gateway.memories.history import readable_version
 from memwarden.gateway.memories.kinds.guards import queue
 from memwarden.gateway.memories.kinds.placing import check_place
-from memwarden.gateway.memories.marking import mark, spelled
+from memwarden.gateway.memories.marking import mark
 from memwarden.gateway.memories.requests import MOST_TEXTS, Count, OneMemory, Texts
 from memwarden.gateway.memories.showing import View
 from memwarden.model import SECOND, Json
