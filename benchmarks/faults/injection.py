@@ -1,0 +1,74 @@
+"""Make the Nth database statement or file operation fail, below the gateway's own code."""
+
+import errno
+import io
+import os
+import sqlite3
+import sqlite3.dbapi2
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from unittest.mock import patch
+
+_FILE_OPERATIONS = ((io, "open"), *((os, name) for name in ("open", "fsync", "link", "unlink", "mkdir", "listdir")))
+
+
+class Injector:
+    def __init__(self, folder):
+        self._folder, self._fail_at, self._mode = str(folder), None, None
+        self.seen = []  # the operations since `failing` began
+
+    @contextmanager
+    def installed(self):
+        """Databases that are opened inside this block can be made to fail."""
+        injector = self
+
+        class Cursor(sqlite3.Cursor):
+            def execute(self, sql, *values):
+                return injector._statement(super().execute, sql, *values)
+
+            def executemany(self, sql, *values):
+                return injector._statement(super().executemany, sql, *values)
+
+        class Connection(sqlite3.Connection):
+            def cursor(self):
+                return super().cursor(Cursor)
+
+            def execute(self, *arguments):
+                return self.cursor().execute(*arguments)
+
+        with ExitStack() as stack:
+            stack.enter_context(patch.object(sqlite3.dbapi2, "connect", partial(sqlite3.connect, factory=Connection)))
+            for module, name in _FILE_OPERATIONS:
+                stack.enter_context(patch.object(module, name, partial(self._file, name, getattr(module, name))))
+            yield self
+
+    @contextmanager
+    def failing(self, at=float("inf"), mode="once"):
+        """`once`: only that operation fails. `lasting`: all later ones too. `late`: it happens, yet reports failure."""
+        self.seen, self._fail_at, self._mode = [], at, mode
+        try:
+            yield
+        finally:
+            self._fail_at = None
+
+    def _statement(self, run, sql, *values):
+        error = sqlite3.OperationalError("disk I/O error")
+        error.sqlite_errorname = "SQLITE_IOERR"
+        return self._attempt(" ".join(sql.split())[:60], partial(run, sql, *values), error)
+
+    def _file(self, name, run, target=".", *more, **options):
+        operation = partial(run, target, *more, **options)
+        if name != "fsync" and not str(target).startswith(self._folder):
+            return operation()
+        return self._attempt(f"file {name}", operation, OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)))
+
+    def _attempt(self, name, operation, error):
+        if self._fail_at is None:
+            return operation()
+        at = len(self.seen)
+        self.seen.append(name)
+        if at == self._fail_at and self._mode == "late":
+            operation()
+        if at == self._fail_at or (at > self._fail_at and self._mode == "lasting"):
+            raise error
+        return operation()

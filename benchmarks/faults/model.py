@@ -1,0 +1,147 @@
+"""Who may see what, in the simplest terms. It imports nothing of the gateway, so the two can disagree."""
+
+from dataclasses import dataclass, field, replace
+
+LEVELS = ("public", "internal", "confidential", "restricted")
+POLICY = r"""
+version: 1
+roles: {agent: {}, support: {inherits: [agent]}, trusted: {}, analyst: {}, compliance: {}, admin: {}}
+rules:
+  - {id: reads, roles: [agent], operations: [read, search], classifications: [public, internal, confidential]}
+  - id: writes
+    roles: [agent]
+    operations: [write, update, delete]
+    scopes: [private, team]
+    classifications: [public, internal, confidential]
+  - {id: reveals, roles: [support], operations: [reveal], classifications: [public, internal, confidential]}
+  - {id: trusted, roles: [trusted], operations: [read, search, write, update, delete, reveal]}
+  - {id: crosses, roles: [analyst], operations: [read, search, search_all], classifications: [public, internal]}
+  - {id: oversees, roles: [compliance], operations: [erase, hold, audit]}
+  - {id: manages, roles: [admin], operations: [manage]}
+pii:
+  BADGE: {pattern: 'BADGE-\d{5}', classification: restricted}
+"""
+# The highest classification that each role has, as an index into LEVELS.
+_HIGHEST = {
+    "read": {"agent": 2, "support": 2, "trusted": 3, "analyst": 1},
+    "change": {"agent": 2, "support": 2, "trusted": 3},
+    "reveal": {"support": 2, "trusted": 3},
+}
+
+
+@dataclass(frozen=True)
+class Principal:
+    name: str
+    role: str
+    teams: tuple[str, ...]
+    bound_to: str | None = None
+
+    def can(self, what, level=0):
+        return level <= _HIGHEST[what].get(self.role, -1)
+
+
+@dataclass(frozen=True)
+class Version:
+    owner: str
+    place: str  # private, organization, or the name of a team
+    level: int
+    subjects: frozenset[str]
+    strings: frozenset[tuple[str, int | None]]  # each with its type's level, or None if it is no personal data
+    erased: bool = False
+
+    def allows(self, who, what):
+        member = {"private": who.name == self.owner, "organization": True}.get(self.place, self.place in who.teams)
+        reaches = who.bound_to is None or not self.subjects or who.bound_to in self.subjects
+        if what == "change":
+            reaches = who.bound_to is None or self.subjects == {who.bound_to}
+            reaches = reaches and (self.place != "organization" or who.role == "trusted")
+        return member and reaches and who.can(what, self.level)
+
+    def derived_from(self, source):
+        places = {self.place, source.place} - {"organization"}
+        place = "private" if len(places) > 1 else next(iter(places), "organization")
+        return replace(self, place=place, level=max(self.level, source.level), subjects=self.subjects | source.subjects)
+
+
+@dataclass
+class Memory:
+    versions: list[Version]
+    sources: tuple[str, ...] = ()
+    expires: float = float("inf")  # in days from the start
+    gone: bool = False
+    in_doubt: bool = False  # a hold met its erasure or expiry: the gateway may show it as before, or not at all
+    is_summary: bool = False  # it quotes only some of its strings
+
+
+@dataclass
+class World:
+    memories: dict[str, Memory] = field(default_factory=dict)
+    day: int = 0
+    holds: dict[str, str] = field(default_factory=dict)  # by subject, the id
+    restrictions: dict[str, str] = field(default_factory=dict)
+    cleared: set[str] = field(default_factory=set)  # values that were erased wherever they were mentioned
+
+    def readable(self, who, memory_id):
+        """The numbers of the versions that a principal may read."""
+        memory = self.memories[memory_id]
+        passing = [
+            number
+            for number, version in enumerate(memory.versions, 1)
+            if version.allows(who, "read") and not version.erased and version.subjects.isdisjoint(self.restrictions)
+        ]
+        alive = not memory.gone and self.day < memory.expires
+        return passing if alive and len(memory.versions) in passing else []
+
+    def found(self, who, subject):
+        """What a search for one subject may return. "*" is a search across subjects."""
+        return {
+            memory_id
+            for memory_id, memory in self.memories.items()
+            if self.readable(who, memory_id)
+            and (subject == "*" or subject in memory.versions[-1].subjects or not memory.versions[-1].subjects)
+        }
+
+    def strings(self, who, memory_id, number, *, reveal):
+        """The strings that a principal may get from one readable version."""
+        versions = self.memories[memory_id].versions
+        version = versions[number - 1]
+        reveals = reveal and version.allows(who, "reveal") and versions[-1].allows(who, "reveal")
+        return {
+            string for string, level in version.strings if level is None or (reveals and who.can("reveal", level))
+        } - self.cleared
+
+    def forbidden(self, who, *, reveal):
+        """Every string ever written that no answer to this principal may hold."""
+        every = {string for one in self.memories.values() for version in one.versions for string, _ in version.strings}
+        for memory_id in self.memories:
+            for number in self.readable(who, memory_id):
+                every -= self.strings(who, memory_id, number, reveal=reveal)
+        return every
+
+    def with_descendants(self, ids):
+        family = set(ids)
+        for memory_id, memory in self.memories.items():  # a source is older than what is made from it
+            if family.intersection(memory.sources) and not memory.gone:
+                family.add(memory_id)
+        return family
+
+    def is_held(self, memory_id):
+        versions = self.memories[memory_id].versions
+        return any(not one.erased and not one.subjects.isdisjoint(self.holds) for one in versions)
+
+    def end(self, ids, *, surely=True):
+        for memory_id in self.with_descendants(ids):
+            memory = self.memories[memory_id]
+            memory.gone |= surely or memory_id in ids
+            memory.in_doubt |= not surely
+
+    def erase(self, subject):
+        alive = {memory_id: memory for memory_id, memory in self.memories.items() if not memory.gone}
+        touched = [key for key, memory in alive.items() if any(subject in one.subjects for one in memory.versions)]
+        theirs = [key for key in touched if subject in alive[key].versions[-1].subjects]
+        kept = any(map(self.is_held, self.with_descendants(touched))) or any(alive[key].in_doubt for key in touched)
+        for memory in map(alive.get, touched):
+            memory.in_doubt |= kept
+            memory.versions = [replace(one, erased=one.erased or subject in one.subjects) for one in memory.versions]
+        self.end(theirs, surely=not kept)
+        self.restrictions.pop(subject, None)
