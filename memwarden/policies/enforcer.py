@@ -11,6 +11,7 @@ Casbin can fail open. These invariants close each known way:
 - an allow counts only if Casbin names the row that gave it (with no rows, it matches against empty strings).
 """
 
+import threading
 from collections.abc import Iterator, Sequence, Set
 
 import casbin
@@ -32,6 +33,7 @@ m = among(r.scope, p.scopes) && among(r.classification, p.classifications) && am
 && among(r.source, p.sources) && among(r.operation, p.operations) && g(r.sub, p.sub)
 """
 CALLER = "caller"
+_ONE_AT_A_TIME = threading.Lock()  # Casbin parses its matcher with `ast`, which is not thread-safe in Python 3.11
 
 
 def build(rules: Sequence[Rule], subjects: Set[str]) -> casbin.Enforcer:
@@ -56,5 +58,6 @@ def verdicts(rules: Sequence[Rule], subjects: Set[str], operation: str) -> Itera
             covered[rule.effect] |= rule.mask
     enforcer = build(deciding, subjects)
     for group in split(EVERY_CELL, (rule.mask for rule in deciding)):
-        allowed, row = enforcer.enforce_ex(CALLER, operation, *CELLS[lowest_bit(group)])
+        with _ONE_AT_A_TIME:
+            allowed, row = enforcer.enforce_ex(CALLER, operation, *CELLS[lowest_bit(group)])
         yield group, allowed is True and bool(row), row[0] if row else None

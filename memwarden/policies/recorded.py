@@ -24,6 +24,7 @@ class Recorded(NamedTuple):
     at: datetime
     checks: Sequence[tuple[Operation, Cell | None, bool]]
     filters: Sequence[tuple[Operation, frozenset[Cell]]] = ()
+    justified: bool = True
 
 
 def replay(draft: Policy, requests: Iterable[Recorded]) -> Json:
@@ -32,7 +33,7 @@ def replay(draft: Policy, requests: Iterable[Recorded]) -> Json:
     groups: dict[object, Json] = {}
     refiltered: dict[object, Json] = {}
     for request in requests:
-        index, principal, at, checks, _ = request
+        index, principal, at, checks, _, justified = request
         who, directions = {"name": principal.name, "roles": sorted(principal.roles)}, set()
         for operation, gained, lost in _filter_changes(draft, request):
             directions.add("refiltered")
@@ -41,7 +42,7 @@ def replay(draft: Policy, requests: Iterable[Recorded]) -> Json:
                 refiltered[change] = {"principal": who, "operation": operation, **cells, "count": 0, "examples": []}
             _note(refiltered[change], index)
         for operation, cell, was_allowed in dict.fromkeys(checks):
-            decision = draft.rights(principal, operation, at).decide(cell)
+            decision = draft.rights(principal, operation, at).for_request(operation, cell, justified=justified)
             if decision.allowed == was_allowed:
                 continue
             directions.add("newly_allowed" if decision.allowed else "newly_denied")

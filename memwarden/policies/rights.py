@@ -57,6 +57,16 @@ class Rights:
             return self.any
         return self._table.get(cell, _NOT_A_CELL)
 
+    def for_request(self, operation: str, cell: Cell | None, *, justified: bool) -> Decision:
+        """`decide`, but what needs a justification is denied without one. With no cell, any other cell will do."""
+        decision = self.decide(cell)
+        if justified or not (decision.allowed and decision.needs_justification):
+            return decision
+        reason = f"The policy allows this {operation} only with a `justification`. Say why you need it."
+        free = (self._table[one] for one in sorted(self.cells) if not self._table[one].needs_justification)
+        refusal = Decision(False, decision.rule, reason, audit_level=decision.audit_level)
+        return next(free, refusal) if cell is None else refusal
+
 
 BROKEN = Rights(Decision(False, FAILED, "The policy could not be evaluated; the gateway's log has the cause."))
 

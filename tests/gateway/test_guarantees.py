@@ -212,3 +212,13 @@ def test_no_connection_is_opened_once_the_models_are_there(site, tmp_path):
         [sys.executable, "-c", NO_NETWORK, tmp_path / "other"], capture_output=True, text=True, check=True
     )
     assert done.stdout == "[] 1\n"
+
+
+def test_a_replay_knows_which_requests_gave_a_justification(site):
+    memory = site.support.remember(CALL, subjects=["u1"])
+    site.support.get(memory.id)
+    site.support.get(memory.id, justification="a call back")
+    draft = "version: 1\nroles: {support: {}}\nrules:\n- {id: w, roles: [support], operations: [write]}\n"
+    draft += "- {id: r, roles: [support], operations: [read], require_justification: true}"
+    replayed = site.operator.call("POST /v1/policy/replay", text=draft)
+    assert (replayed["requests"], replayed["newly_denied"]) == (3, 1)

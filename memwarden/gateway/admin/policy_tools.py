@@ -133,7 +133,9 @@ def explain_request(access: Access, request: Described) -> Json:
     elif request.agent is None:
         raise Invalid("Say who asks: give `roles`, `agent` or both.")
     elif (stored := stored_principal(access.parts.database, request.agent)) is None:
-        raise NotFound("No API key was issued to that principal, so its roles are not known. Give its `roles` too.")
+        raise NotFound(
+            "No API key was issued to that principal, so its roles are not known. Give its `roles` (--role) too."
+        )
     else:
         principal = stored
     return policies.explain(policy, principal, request.operation, request.memory(), _moment(access, request.at))
@@ -205,7 +207,8 @@ def _recorded(entry: Json) -> Recorded:
         operation, _, cell = check[1:].partition(":")
         checks.append((operation, Cell(*cell.split("/")) if cell else None, check[0] == "+"))
     principal = Principal(entry["agent_id"], frozenset(entry["roles"]))
-    return Recorded(entry["index"], principal, datetime.fromisoformat(entry["timestamp"]), checks)
+    at = datetime.fromisoformat(entry["timestamp"])
+    return Recorded(entry["index"], principal, at, checks, justified="justified" in entry["facts"])
 
 
 def _as_the_policy_saw_it(entry: Json, then: Policy) -> Recorded:
@@ -214,7 +217,7 @@ def _as_the_policy_saw_it(entry: Json, then: Policy) -> Recorded:
     filtered = entry["policy_evaluation"]["allowed"] and entry["action"] not in _WITHOUT_A_FILTER
     for operation, cell, _ in logged.checks:
         rights = then.rights(logged.principal, operation, logged.at)
-        checks.append((operation, cell, rights.decide(cell).allowed))
+        checks.append((operation, cell, rights.for_request(operation, cell, justified=logged.justified).allowed))
         if filtered and cell is None and operation in _FILTERING:
             filters.append((operation, rights.cells))
     return logged._replace(checks=checks, filters=filters)

@@ -18,7 +18,7 @@ from memwarden.gateway.core.caller import Caller, built_in
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.people import People
 from memwarden.gateway.core.trail import Trail
-from memwarden.model import MEMORY_OPERATIONS, Json, Label, Operation, to_micros
+from memwarden.model import MEMORY_OPERATIONS, Cell, Json, Label, Operation, to_micros
 from memwarden.policies import Decision, Rights
 from memwarden.stores import writing
 
@@ -59,14 +59,14 @@ class Access:
         """The decision on one memory, without recording it. `subjects` are handles."""
         if barrier := self._barrier(operation, label, subjects):
             return barrier
-        return self._justified(self.rights(operation).decide(label.cell), operation)
+        return self._ask(operation, label.cell)
 
     def may(self, operation: Operation, label: Label, subjects: Sequence[str] = ()) -> bool:
         return self.decide(operation, label, subjects).allowed
 
     def has(self, operation: Operation) -> bool:
         """Whether an operation that is not on memories would be allowed."""
-        return self._justified(self.rights(operation).any, operation).allowed
+        return self._ask(operation).allowed
 
     def require_on(self, operation: Operation, label: Label, subjects: Sequence[str] = ()) -> Decision:
         """Decide on one memory, record the decision, and raise `Denied` unless it allows."""
@@ -84,11 +84,7 @@ class Access:
         crosses = about is not None or operation == "search_all" or operation not in MEMORY_OPERATIONS
         if bound is not None and crosses and about != bound:
             return self._enforce(operation, _BOUND)
-        decision = self._justified(rights.any, operation)
-        if not decision.allowed:  # perhaps only some cells need a justification
-            free = (one for one in map(rights.decide, sorted(rights.cells)) if not one.needs_justification)
-            decision = next(free, decision)
-        return self._enforce(operation, decision)
+        return self._enforce(operation, self._ask(operation))
 
     def refuse(self, operation: Operation, rule: str, reason: str, error: MemwardenError) -> NoReturn:
         """Raise `error`, and keep a `reason` for the audit entry that the caller does not get."""
@@ -98,14 +94,12 @@ class Access:
     def _enforce(self, operation: Operation, decision: Decision) -> Decision:
         self.trail.decided(operation, decision)
         if not decision.allowed:
-            raise Denied(decision.reason)
+            unknown = not self.caller.principal.roles <= set(self.policy.roles)
+            raise Denied(f"{decision.reason} One of its roles is not in the policy." if unknown else decision.reason)
         return decision
 
-    def _justified(self, decision: Decision, operation: Operation) -> Decision:
-        if decision.allowed and decision.needs_justification and self.trail.justification is None:
-            reason = f"The policy allows this {operation} only with a `justification`. Say why you need it."
-            return Decision(False, decision.rule, reason, audit_level=decision.audit_level)
-        return decision
+    def _ask(self, operation: Operation, cell: Cell | None = None) -> Decision:
+        return self.rights(operation).for_request(operation, cell, justified=self.trail.justification is not None)
 
     def _barrier(self, operation: Operation, label: Label, subjects: Sequence[str]) -> Decision | None:
         principal = self.caller.principal

@@ -124,7 +124,7 @@ class Trail:
             policy_version=access.policy_version,
             denied_reason=self.decision.reason,
             checks=list(self._checks),
-            facts=self.facts,
+            facts=self.facts | {"justified": True} if self.justification else self.facts,
         )
 
     def _detail(self, access: "Access") -> Json:

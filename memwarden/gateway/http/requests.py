@@ -36,12 +36,17 @@ def takes_query(action: Action) -> bool:
 
 
 def fields_of(action: Action, request: Request, body: bytes) -> Json:
-    """The body, the query, the path and the headers together. No field may come twice."""
+    """The body, the query, the path and the headers together. No field may have two values."""
     query = request.query_params.multi_items() if request.scope["query_string"] else []
     if not takes_query(action) and any(name != "justification" for name, _ in query):
         raise Invalid("This route takes its fields in the JSON body, not in the URL.")
     headers = [(field, request.headers[name]) for name, field in action.headers.items() if name in request.headers]
-    return _once_each([*parse_json(body).items(), *query, *request.path_params.items(), *headers])
+    fields = parse_json(body)
+    for name, value in (*_once_each([*query]).items(), *request.path_params.items(), *headers):
+        if fields.setdefault(name, value) != value:
+            which = f"`{name}`" if name in action.request.model_fields else "A field"
+            raise Invalid(f"{which} is given twice, with different values. Give it once.")
+    return fields
 
 
 def parse_json(body: bytes) -> Json:

@@ -52,7 +52,7 @@ volumeMounts:
   {{- end }}
 env:
   - {name: MEMWARDEN_DATA, value: /data/none}
-  {{- range list "MEMWARDEN_DATABASE_URL" "MEMWARDEN_VAULT_URL" "MEMWARDEN_TRANSIT_URL" }}
+  {{- range list "MEMWARDEN_DATABASE_URL" "MEMWARDEN_VAULT_URL" "MEMWARDEN_LEDGER_URL" "MEMWARDEN_TRANSIT_URL" }}
   - name: {{ . }}
     valueFrom: {secretKeyRef: {name: {{ $.Values.secrets.gateway | quote }}, key: {{ . }} }}
   {{- end }}
