@@ -61,10 +61,13 @@ class Database:
         self._driver: Any = self.engine.dialect.loaded_dbapi
         self._waiting: list[_Work] = []
         self._writer = threading.Lock()
+        self._idle: list[Any] = []  # SQLite connections: going through the pool costs more than most queries
 
     def close(self) -> None:
         if self._server:
             self._server.outage.close()
+        while self._idle:
+            self._idle.pop().close()
         self.engine.dispose()
 
     def ping(self) -> None:
@@ -220,6 +223,8 @@ class Database:
     def _borrow(self) -> Any:
         if self._server and self._server.outage.lasts():
             raise self._failure("NoAnswer")
+        with suppress(IndexError):
+            return self._idle.pop()
         try:
             return self.engine.raw_connection()
         except (self._driver.Error, exc.SQLAlchemyError) as error:
@@ -237,7 +242,10 @@ class Database:
                 loan.invalidate()
             raise failure from None
         finally:
-            loan.close()
+            if self.path and loan.is_valid and len(self._idle) < CONNECTIONS:
+                self._idle.append(loan)
+            else:
+                loan.close()
 
     def _translate(self, error: Exception) -> Exception:
         error = getattr(error, "orig", None) or error
