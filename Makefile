@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
 
-.PHONY: demo serve stack test lint install develop
+.PHONY: demo serve stack benchmark test lint install develop
 
 demo: install
 	@$(BIN)/memwarden demo
@@ -34,3 +34,11 @@ $(UV):
 	@echo "Setting up in .venv/ ..." >&2
 	@$(PYTHON) -m venv .tools/uv
 	@.tools/uv/bin/pip install --quiet --disable-pip-version-check 'uv>=0.13,<0.14'
+
+# The peers get an environment of their own. SqliteStore needs a Python that loads SQLite extensions, such as Debian's.
+benchmark: $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/peers
+	$(UV) pip install --quiet --compile-bytecode --python .tools/peers --editable . --requirements benchmarks/requirements.txt
+	.tools/peers/bin/python -c 'import en_core_web_lg' || \
+		.tools/peers/bin/python -m spacy download en_core_web_lg
+	.tools/peers/bin/python -m benchmarks $(DATA) $(ARGS)
