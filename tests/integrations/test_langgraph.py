@@ -247,3 +247,17 @@ def test_it_takes_both_clients_and_passes_on_a_justification(site, url, analyst)
             return await asyncio.gather(*(store.aget(ANN, "call") for _ in range(3)))
 
     assert [item.value for item in asyncio.run(main())] == [{"text": STORED}] * 3
+
+
+def test_an_erasure_that_misses_the_item_does_not_pass_for_a_success(site):
+    store, namespace = MemwardenStore(site.agent), ("user-7", "memories")
+    assert store.search(namespace[:1]) == []
+    store.put(namespace, "k", {"text": "has diabetes"})
+    assert site.officer.erase("user-7")["status"] == "not_found" and store.get(namespace, "k")
+    assert site.agent.list_memories(subject="someone else").memories == []
+    (signpost,) = site.agent.list_memories(subject="langgraph.namespaces").memories
+    assert "user-7" not in repr(signpost.raw)
+
+    mapped = MemwardenStore(site.agent, subject=lambda namespace: namespace[0])
+    mapped.put(("user-8", "memories"), "k", {"text": "has asthma"})
+    assert site.officer.erase("user-8")["status"] == "erased" and mapped.get(("user-8", "memories"), "k") is None

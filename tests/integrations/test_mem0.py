@@ -2,7 +2,6 @@
 
 import pytest
 
-from memwarden.errors import Denied
 from memwarden.gateway.integrations.mem0 import Memory
 from tests.support.gateway import CALL, STORED
 
@@ -76,8 +75,6 @@ def test_filters_and_delete_all_reach_what_they_name(site, analyst):
     ]:
         assert texts(memory.get_all(filters=filters)) == expected
     assert texts(memory.get_all(filters={"user_id": "u1"}, top_k=1)) == ["tea"]
-    with pytest.raises(Denied, match="search_all"):
-        Memory(site.agent).delete_all(run_id="r1")
     assert memory.delete_all("u1", run_id="r1") == {"message": "Memories deleted successfully!"}
     assert texts(memory.get_all(filters={"user_id": "u1"})) == ["jam"]
     memory.delete_all(user_id="u2")
@@ -126,3 +123,29 @@ def test_without_arguments_it_finds_a_server_or_opens_the_data_folder(site, url,
     served = Memory()
     assert site.agent.get(served.add(CALL, user_id="u1")["results"][0]["id"]).text == STORED
     served.close()
+
+
+@pytest.mark.parametrize("name", ["run_id", "agent_id"])
+def test_a_memory_without_a_user_stays_within_its_run_or_agent(site, name):
+    memory, ids = Memory(site.agent), {name: "chat-1"}
+    memory.add("I take insulin", **ids)
+    memory.add("I take aspirin", **{name: "chat-2"})
+    memory.add("I take vitamins", user_id="u1", **ids)
+    for subject in ("someone else", "chat-1", None):
+        assert site.agent.recall("I take insulin", subject=subject) == []
+    (found,) = memory.search("I take insulin", filters=ids)["results"]
+    assert found[name] == "chat-1" and "user_id" not in found
+    assert texts(memory.get_all(filters=ids)) == ["I take insulin"]
+    with pytest.raises(ValueError, match="cannot begin"):
+        memory.get_all(filters={"user_id": site.agent.get(found["id"]).subjects[0]})
+    assert "except any that were added with a `user_id`" in memory.delete_all(**ids)["message"]
+    assert texts(memory.get_all(filters=ids)) == []
+    assert texts(memory.get_all(filters={name: "chat-2"})) == ["I take aspirin"]
+    assert texts(memory.get_all(filters={"user_id": "u1"})) == ["I take vitamins"]
+
+
+def test_a_name_of_mem0_that_is_missing_says_what_to_use(site):
+    with pytest.raises(AttributeError, match="delete_all"):
+        Memory(site.agent).reset()
+    with pytest.raises(ImportError, match="AsyncClient"):
+        from memwarden.gateway.integrations.mem0 import AsyncMemory  # noqa: F401

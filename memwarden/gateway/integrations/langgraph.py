@@ -3,12 +3,17 @@
 Its namespace and key are the memory's `task` and `key`, which are sealed but not redacted. A prefix does not say
 whether other subjects lie below it, so a put leaves a signpost at each prefix that maps to another subject. A search
 that meets one crosses subjects, or is denied: it never answers with a part.
+
+A signpost is never about the prefix's subject: an erasure of that id would find it, and pass for a success. Nor is it
+about nobody, or every recall would see it. All lie under one reserved id, and name their prefix by its digest.
 """
 
+import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
@@ -50,7 +55,7 @@ Namespace = tuple[str, ...]
 
 _FORMAT = {"langgraph": 1}
 _SESSION = "langgraph"  # one numbering of tokens for each subject, so that what was read can be put back
-_RESERVED = "langgraph"  # LangGraph refuses it as a root label, so a signpost's key is never an item's
+_SIGNPOSTS = "langgraph.namespaces"  # LangGraph refuses a period in a namespace, so this is no item's subject
 _MOST_RANKED = 100
 _REFRESH_STEP = 0.01  # of the time to live: each refresh is a new version, so a burst of reads makes only one
 
@@ -139,34 +144,36 @@ class MemwardenStore(BaseStore):
         lines = [f"{path}: {text}" for path in paths for text in get_text_at_path(value, path)]
         text = "\n".join(_lines(value) if op.index is None else lines)
         metadata: Json = {**_FORMAT, "value": value, "indexed": bool(text)}
-        write = self._keyed(subject, [*op.namespace, op.key], text or "LangGraph item")
+        write = self._keyed(subject, as_name([*op.namespace, op.key]), text or "LangGraph item")
         write |= {"task": as_name(op.namespace), "metadata": metadata}
         if op.ttl is not None:
             metadata |= {"ttl": float(op.ttl), "put_at": system_clock().timestamp()}
             write["expires_at"] = system_clock() + timedelta(minutes=op.ttl)
         return write | {"session": _SESSION, "resolve_tokens": True} if holds_tokens(value) else write
 
-    def _keyed(self, subject: str | None, name: list[str], text: str) -> Json:
+    def _keyed(self, subject: str | None, key: str, text: str) -> Json:
         subjects = [] if subject is None else [subject]
-        return self._label | {"subjects": subjects, "key": as_name(name), "text": text, "pinned": True}
+        return self._label | {"subjects": subjects, "key": key, "text": text, "pinned": True}
 
     def _missing_signposts(self, puts: list[PutOp]) -> Iterator[Json]:
-        places: dict[Namespace, str | None] = {}
+        places: set[Namespace] = set()
         for op in puts:
             for prefix in (tuple(op.namespace[:length]) for length in range(1, len(op.namespace))):
                 with suppress(IndexError):
-                    if (subject := self._subject_of(prefix)) != self._subject(op.namespace):
-                        places[prefix] = subject
-        for prefix, subject in places.items():
-            try:
-                missing = not self._has_signpost(prefix, subject)
-            except Denied:  # a bound credential reaches no other subject, and one that only writes cannot look
-                continue
-            if missing and not self._memory.call("GET /v1/whoami")["bound"]:
-                yield self._keyed(subject, [_RESERVED, *prefix], "LangGraph namespace")
+                    if self._subject_of(prefix) != self._subject(op.namespace):
+                        places.add(prefix)
+        for prefix in sorted(places):
+            with suppress(Denied):  # a principal that only writes cannot look
+                if not self._bound and not self._has_signpost(prefix):
+                    yield self._keyed(_SIGNPOSTS, _digest(prefix), "LangGraph namespace")
 
-    def _has_signpost(self, prefix: Namespace, subject: str | None) -> bool:
-        return any(self._list(**about(subject), key=as_name([_RESERVED, *prefix])))
+    @cached_property
+    def _bound(self) -> bool:
+        """A bound credential reaches no other subject, and so no signpost."""
+        return bool(self._memory.call("GET /v1/whoami")["bound"])
+
+    def _has_signpost(self, prefix: Namespace) -> bool:
+        return not self._bound and any(self._list(**about(_SIGNPOSTS), key=_digest(prefix)))
 
     @contextmanager
     def _below(self, prefix: Namespace) -> Iterator[Json]:
@@ -182,7 +189,7 @@ class MemwardenStore(BaseStore):
             subject = self._subject_of(prefix)
         except IndexError:
             return None
-        if not prefix or self._has_signpost(prefix, subject):
+        if not prefix or self._has_signpost(prefix):
             return None
         # Bound credentials leave no signposts, so where nothing is known of a subject, whoever may look further does.
         known = self._memory.list_memories(**self._ours, **about(subject), metadata=_FORMAT, limit=1).memories
@@ -248,6 +255,10 @@ class MemwardenStore(BaseStore):
                 if (until := system_clock() + ttl) - memory.expires_at > ttl * _REFRESH_STEP:
                     with suppress(Conflict, NotFound, Denied):  # changed since, or this principal only reads
                         self._memory.update(memory.id, expires_at=until, if_version=memory.version)
+
+
+def _digest(prefix: Namespace) -> str:
+    return hashlib.sha256(json.dumps(prefix).encode()).hexdigest()
 
 
 def _namespace(memory: Memory) -> Namespace:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
 from typing import Any, NoReturn, Self
@@ -12,7 +12,7 @@ from typing import Any, NoReturn, Self
 from memwarden.errors import Invalid, NotFound
 from memwarden.gateway.calls import Calls
 from memwarden.gateway.client import Client
-from memwarden.gateway.integrations._support import Caller, about, all_of, as_name, crossing, holds_tokens
+from memwarden.gateway.integrations._support import Caller, about, all_of, as_name, holds_tokens
 from memwarden.gateway.memory import Memory as Stored
 from memwarden.model import Json, Scope
 
@@ -20,6 +20,7 @@ __all__ = ["Memory"]
 
 _SESSION = "mem0"  # one numbering of tokens for each user, so that what was read can be written back
 _FORMAT = "mem0/1"
+_NO_USER = "mem0:"  # begins the subject of a run or an agent, and so no `user_id`
 _IDS = ("user_id", "agent_id", "run_id")
 _PROMOTED = ("agent_id", "run_id", "actor_id", "role", "attributed_to")
 _OPERATORS = ("eq", "ne", "gt", "gte", "lt", "lte", "in")
@@ -30,6 +31,11 @@ _WHY_NOT = {
     **dict.fromkeys(_IDS, "Give it in `filters`"),
     "limit": "Use `top_k`",
     "show_expired": "An expired memory is shredded",
+    "reset": "Use `delete_all` for one id, or an erasure for a person",
+    "chat": _NO_MODEL,
+    "project": "Use the gateway's settings and policy",
+    "AsyncMemory": "Call `Memory` through `asyncio.to_thread`, or use `memwarden.AsyncClient`",
+    **dict.fromkeys(("MemoryClient", "AsyncMemoryClient"), "Use `Memory(memwarden.Client(url, key))`"),
 }
 
 
@@ -41,8 +47,20 @@ class _Missing(NotFound, ValueError):
     """Likewise."""
 
 
+class _NoMethod(Invalid, AttributeError):
+    """`hasattr` is false for it."""
+
+
+class _NoClass(Invalid, ImportError):
+    """An import would hide the message of an AttributeError."""
+
+
+def __getattr__(name: str) -> NoReturn:
+    raise (_NoClass if name in _WHY_NOT else _NoMethod)(_unsupported(name))
+
+
 class Memory:
-    """`user_id` is the subject. With `reveal`, values come back as far as the policy allows.
+    """`user_id` is the subject, or else the run or the agent. With `reveal`, values come back as the policy allows.
 
     Without `memory`, it uses the gateway at MEMWARDEN_URL as MEMWARDEN_API_KEY, or else opens the data folder as the
     principal `mem0` in the role `agent`.
@@ -61,6 +79,9 @@ class Memory:
         self._memory = Caller(self._open() if memory is None else memory, justification).blocking()
         self._shown: Json = {"session": _SESSION, "reveal": reveal}
         self._label: Json = {"scope": scope, "team": team}
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise _NoMethod(_unsupported(name))
 
     @classmethod
     def from_config(cls, config_dict: Json) -> Self:
@@ -88,8 +109,8 @@ class Memory:
         """Store each message but the system's, as mem0 does with `infer=False`: all of them, or none."""
         _refuse(unsupported | {"infer": infer}, "infer", "timestamp", "memory_type", "prompt")
         ids = _ids(user_id=user_id, agent_id=agent_id, run_id=run_id)
-        common = self._label | {"subjects": [ids.pop("user_id")] if "user_id" in ids else []}
-        common["expires_at"] = _end_of(expiration_date)
+        common = self._label | {"subjects": [_subject(ids)], "expires_at": _end_of(expiration_date)}
+        ids.pop("user_id", None)
         if ids:  # `metadata` can be filtered but may be redacted; `task` comes back exactly
             common["task"] = as_name([_FORMAT, ids.get("agent_id"), ids.get("run_id")])
         said, writes = _messages(messages), []
@@ -121,14 +142,13 @@ class Memory:
         **unsupported: Any,
     ) -> Json:
         _refuse(unsupported, "explain", "reference_date", "show_expired")
-        where = _selection(filters)
+        where = self._where(filters)
         if not isinstance(query, str) or not query.strip():
             raise _Wrong("`query` must be a string that is not blank.")
         if threshold is not None and not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
             raise _Wrong("`threshold` must be a number from 0 to 1.")
         ranking = {"limit": _count(top_k), "min_relevance": threshold, "rerank": rerank}
-        with _explained(where):
-            found = self._memory.recall(query, **where, **self._shown, **ranking) if top_k else []
+        found = self._memory.recall(query, **where, **self._shown, **ranking) if top_k else []
         return {"results": [self._result(one, where) | {"score": one.score} for one in found]}
 
     def get(self, memory_id: str) -> Json | None:
@@ -139,9 +159,8 @@ class Memory:
 
     def get_all(self, *, filters: Json | None = None, top_k: int = 20, **unsupported: Any) -> Json:
         _refuse(unsupported, "show_expired")
-        where = _selection(filters)
-        with _explained(where):
-            found = list(islice(self._memory.every(**where, **self._shown), _count(top_k)))
+        where = self._where(filters)
+        found = list(islice(self._memory.every(**where, **self._shown), _count(top_k)))
         return {"results": [self._result(one, where) for one in found]}
 
     def update(
@@ -179,12 +198,13 @@ class Memory:
 
     def delete_all(self, user_id: str | None = None, agent_id: str | None = None, run_id: str | None = None) -> Json:
         """Shred what `get_all` finds. This is no erasure: it reaches only what this principal can see."""
-        where = _selection(_ids(user_id=user_id, agent_id=agent_id, run_id=run_id))
-        with _explained(where):
-            doomed = [one.id for one in self._memory.every(**where)]
-        for memory_id in doomed:
+        where = self._where(_ids(user_id=user_id, agent_id=agent_id, run_id=run_id))
+        for memory_id in [one.id for one in self._memory.every(**where)]:
             with suppress(NotFound):  # it was derived from one that has just gone
                 self._memory.forget(memory_id)
+        if user_id is None and "all_subjects" not in where:
+            narrower = "`user_id`" if run_id is not None else "`user_id` or `run_id`"
+            return {"message": f"Memories deleted, except any that were added with a {narrower}: name that too."}
         return {"message": "Memories deleted successfully!"}
 
     def history(self, memory_id: str) -> list[Json]:
@@ -209,6 +229,14 @@ class Memory:
         self._opened = gateway = Gateway.open()
         return gateway.as_principal("mem0", roles=["agent"])
 
+    def _where(self, filters: Json | None) -> Json:
+        """Without a `user_id`, whoever may cross subjects reaches every user's, as in mem0."""
+        ids, where = _selection(filters)
+        if "user_id" not in ids and "search_all" in self._memory.call("GET /v1/whoami")["operations"]:
+            return where | {"all_subjects": True}
+        subject = _subject(_ids(**ids))
+        return where | (about(subject) if ids.get("user_id") is not None else {"subject": subject})
+
     def _renumbered(self, memory: Stored) -> Stored:
         """With the tokens of its own user, which are those that an update understands."""
         if holds_tokens([memory.text, memory.metadata]):
@@ -224,7 +252,11 @@ def _refuse(given: Json, *unless_off: str) -> None:
     """`unless_off` are arguments of mem0 that ask for nothing when they are None or False."""
     for name, value in given.items():
         if name not in unless_off or not (value is None or value is False):
-            raise _Wrong(f"`{name}` is not supported here. {_WHY_NOT.get(name, 'Leave it out')}.")
+            raise _Wrong(_unsupported(name))
+
+
+def _unsupported(name: str) -> str:
+    return f"`{name}` is not supported here. {_WHY_NOT.get(name, 'Leave it out')}."
 
 
 def _count(top_k: object) -> int:
@@ -240,7 +272,16 @@ def _ids(**given: Any) -> Json:
     for name, value in ids.items():
         if isinstance(value, Mapping | list) or str(value).strip() in ("", "*"):
             raise _Wrong(f"`{name}` must be one id: not blank, and no operator or wildcard.")
+        if name == "user_id" and str(value).strip().startswith(_NO_USER):
+            raise _Wrong(f"`user_id` cannot begin with {_NO_USER}, which is kept for runs and agents.")
     return {name: str(value).strip() for name, value in ids.items()}
+
+
+def _subject(ids: Json) -> str:
+    """Never nobody: what is about nobody comes back in a recall for anybody."""
+    if "user_id" in ids:
+        return str(ids["user_id"])
+    return f"{_NO_USER}run:{ids['run_id']}" if "run_id" in ids else f"{_NO_USER}agent:{ids['agent_id']}"
 
 
 def _own(metadata: Json | None) -> Json:
@@ -268,16 +309,17 @@ def _end_of(day: date | str | None) -> datetime | None:
         raise _Wrong("`expiration_date` must be a date, or a string such as 2027-03-31.") from None
 
 
-def _selection(filters: Json | None) -> Json:
+def _selection(filters: Json | None) -> tuple[Json, Json]:
+    """The ids as they were given, and the gateway's filters for all but the subject."""
     conditions = list(_flattened(filters or {}))
     ids = [(name, value) for name, value in conditions if name in _IDS]
     if len(dict(ids)) < len(ids):
         raise _Wrong("`filters` may give each of `user_id`, `agent_id` and `run_id` once.")
     named = _ids(**dict(ids))
-    where = about(named.pop("user_id", None)) if "user_id" in dict(ids) else {"all_subjects": True}
+    named.pop("user_id", None)
     rest = [*named.items(), *((name, value) for name, value in conditions if name not in _IDS)]
     metadata = all_of([_condition(*one) for one in rest])
-    return where | {"kinds": ["episodic", "semantic", "procedural"], "metadata": metadata}
+    return dict(ids), {"kinds": ["episodic", "semantic", "procedural"], "metadata": metadata}
 
 
 def _flattened(filters: object) -> Iterator[tuple[str, Any]]:
@@ -311,12 +353,6 @@ def _bad_filter() -> NoReturn:
     )
 
 
-def _explained(where: Json) -> AbstractContextManager[None]:
-    if "all_subjects" not in where:
-        return nullcontext()
-    return crossing("A call without `user_id`", 'Give one, or in `filters` "user_id": None for what is about nobody.')
-
-
 def _times(memory: Stored) -> Json:
     times = {"created_at": memory.created_at, "updated_at": memory.updated_at}
     return {name: moment and moment.isoformat() for name, moment in times.items()}
@@ -327,7 +363,7 @@ def _shaped(memory: Stored) -> Json:
     promoted = {name: metadata.pop(name) for name in _PROMOTED if name in metadata}
     if memory.task and memory.task.startswith(f'["{_FORMAT}",'):
         promoted |= {name: one for name, one in zip(_IDS[1:], json.loads(memory.task)[1:], strict=True) if one}
-    if memory.subjects:
+    if memory.subjects and not memory.subjects[0].startswith(_NO_USER):
         promoted["user_id"] = memory.subjects[0]
     if memory.expires_at is not None:
         promoted["expiration_date"] = (memory.expires_at - timedelta(microseconds=1)).date().isoformat()
