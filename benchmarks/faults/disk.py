@@ -4,14 +4,13 @@ Run `python -m benchmarks.faults.disk ROUNDS [FOLDER]`. FOLDER is an empty, smal
 tmpfs of 32 MB, which the run fills to the last byte. Without it, a limit on the size of the server's files stands in.
 """
 
-import os
 import random
 import resource
 import shutil
 import sys
 import tempfile
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -31,8 +30,11 @@ def _size_limit(folder, server, room):
 
 @contextmanager
 def _ballast(folder, server, room):
-    with tempfile.TemporaryFile(dir=folder) as file:
-        os.posix_fallocate(file.fileno(), 0, max(1, shutil.disk_usage(folder).free - room))
+    with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
+        with suppress(OSError):
+            while True:
+                file.write(bytes(1024 * 1024))
+        file.truncate(max(0, file.tell() - room))
         yield
 
 
