@@ -9,6 +9,7 @@ from memwarden.gateway.settings import Settings
 from memwarden.model import BUILT_IN_PII, Json
 from memwarden.policies import Policy
 from memwarden.redaction import DEFAULT_NAME_MODEL, Detector
+from memwarden.redaction.stream import find_in_pieces
 from memwarden.redaction.tokens import Numbering
 
 
@@ -28,6 +29,6 @@ class Redactor:
     def stream(self, pieces: Iterable[str]) -> Iterator[str]:
         """The pieces of one long text, numbered throughout."""
         numbering = Numbering()
-        for piece in pieces:
+        for piece, spans in find_in_pieces(self._detector, pieces, self._rules):
             numbering.skip_typed(piece)
-            yield with_tokens(piece, self._detector.find([piece], self._rules)[0], numbering)
+            yield with_tokens(piece, spans, numbering)

@@ -3,7 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from memwarden.redaction.lexicon import PARTICLES, is_ambiguous, is_ordinary, is_product, word_set, words
+from memwarden.redaction.lexicon import (
+    PARTICLES,
+    is_ambiguous,
+    is_ordinary,
+    is_product,
+    plural_follows,
+    word_set,
+    words,
+)
 from memwarden.redaction.spans import Claim, Rank
 from memwarden.redaction.text import fold
 
@@ -57,12 +65,20 @@ _BOXES = re.compile(
 )
 _UNIT = (
     r"(?:(?:apt|apartment|suite|ste|unit|flat|floor|fl|room|building|bldg|level|block|piso|apto|wohnung)\b\.? ?#?|#)"
-    r"(?:[A-Z]?\d{1,5}[A-Z]?(?:-\d{1,4})?|[A-Z])\b|\d\d?(?:st|nd|rd|th) floor\b|\d\d?[º°ª] ?[A-Z]?\b"
+    r"(?:[A-Z]?\d{1,5}[A-Z]?(?:-\d{1,4})?|[A-Z])\b|\d\d?(?:st|nd|rd|th) floor\b"
+    # A floor and a door, as in "3º B". A view spells º and ª as o and a.
+    r"|(?:\d\d?\.?[°oa]|bajo|[aá]tico)(?:[ -]?(?:izq(?:uierda|da)?|d(?:ere)?cha|esq|dto|andar|piso|piano|planta"
+    r"|\d[oa]|(?-i:[A-Z])|[b-h])\b|(?!\w))|\d\d?(?:e|er|ème) étage\b|\d\d?\. (?:og|stock|etage)\b"
 )
 _POSTCODE = (
     r"(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|[A-Z]\d\d (?-i:[A-Z\d]{4})|\d{4} ?(?-i:[A-Z]{2})"
     r"|\d{4,5}-\d{3,4}|\d\d-\d{3}"
     r"|\d{3}-\d{4}|\d{3} \d\d|(?:[A-Z]{1,2}-)?\d{4,6})(?!\w|[-.:/]\d| \d\d)"
+)
+_NAMED_POSTCODE = re.compile(
+    r"\b(?:(?:zip ?|post(?:al)? ?)code|plz(?= \d{5}\b| ist?\b)|zip(?= is| was|'s|:)|(?<=my )zip)(?: is| ist| was|'s)?"
+    rf"(?: now)?[ :\"']{{1,3}}({_POSTCODE})(?! ?(?:[kmg]b|bytes|files)\b)",
+    re.IGNORECASE,
 )
 _NEXT = re.compile(
     rf"(?P<gap>\.?(?:, | {{1,2}}| - |,? ?\r?\n[ \t>,]{{0,8}}))(?:(?P<unit>{_UNIT})|(?P<postcode>{_POSTCODE})"
@@ -103,12 +119,19 @@ def find_addresses(text: str) -> Iterator[Claim]:
             yield Claim(start, last, "ADDRESS", Rank.LOOSE)
 
 
+def find_postcodes(text: str) -> Iterator[Claim]:
+    for match in _NAMED_POSTCODE.finditer(text):
+        yield Claim(*match.span(1), "ADDRESS", Rank.CUED)
+
+
 def _streets(text: str) -> Iterator[tuple[int, int, bool]]:
     """Streets with a number, and whether each is one beyond doubt."""
     for match in _BOXES.finditer(text):
         yield *match.span(), True
     for match in _overlapping(_NUMBER_FIRST, text):
         if _NOT_IN_A_STREET.isdisjoint(name := match["name"].lower().split()):
+            if match[0].islower() and plural_follows(text, match.end()) and not any(map(_is_unusual, name)):
+                continue  # "2 main road junctions"
             titled = match[0].split()[-1].istitle() and not match["name"].islower()
             unusual = not all(map(is_ordinary, name)) and match[0].lower().endswith(("lane", "drive", "court", "way"))
             yield *match.span(), bool(match["sure"]) or ((titled or unusual) and not any(map(is_product, name)))

@@ -54,9 +54,17 @@ _IN_PROSE = re.compile(
     \s{1,3}(?=(?:["'`](?P<quoted>[^"'`\n]{3,128})["'`]|(?P<bare>\S{4,})))""",
     re.VERBOSE | re.IGNORECASE,
 )
+_LOGIN = re.compile(
+    r"\b(?:log(?:ged)? ?[io]n|sign ?in|cred(?:ential)?s|user(?:name)? ?/ ?pass(?:word)?)"
+    r"(?: (?:to|for) \S{1,40})?(?: (?:with|as|using|is|are):?|:) [\w.@+-]{2,64}(?: ?/ ?|:)(?![/\d]+\b)(\S{6,128})",
+    re.IGNORECASE,
+)
+_LOGIN_METHOD = re.compile(r"(?:oauth|openid|saml|fido|[a-z]*365)[\d.]*", re.IGNORECASE)
+_PASSPHRASE = re.compile(r"[^\W_]{2,20}(?: [^\W_]{2,20}){2,7}(?=[.,;!\"]|\r?\n|$)")
 _SHORT_CODE = re.compile(
-    r"\b(?:pin|cvv2?|cvc|otp|passcode|(?:security|verification|2fa|mfa|door|gate|alarm|access|one-time|backup) code)"
-    r"(?: code| number)?(?: is| was| to)?[\"':= ]{1,4}(\d{3,8}(?:[ -]\d{3,4})?)(?![\w/-]|[.,]\d)",
+    r"\b(?:pin|cv[vcn]2?|csc|otp|passcode|(?:security|verification|2fa|mfa|door|gate|alarm|access|one-time"
+    r"|backup) code)"
+    r"(?: code| number)?(?: is| was| to)?[\"':=# ]{1,4}(\d{3,8}(?:[ -]\d{3,4})?)(?![\w/-]|[.,]\d)",
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(
@@ -76,6 +84,15 @@ _STATES = word_set(
     "complex unique unknown private confidential secret broken forgotten something what that this mine yours again "
     "today tomorrow yesterday soon below above them login work continue proceed enter access unlock open"
 )
+_GRAMMAR = word_set(
+    "a an the and or but if so as than then because since until when while where which who how why to of in on at by "
+    "for from with without about like after before under over per via is are was were be been has have had do does "
+    "did can will would should must may not no never always still also too very quite really just only now already "
+    "my your his her its our their it he she we you they me us this that these those some any all every each both "
+    "more most less least much enough please again here there today tomorrow yesterday characters letters digits "
+    "sensitive something nothing anything"
+)
+_DESCRIBING = ("ed", "ing", "ly", "ble", "ive", "ous", "ant", "ent", "ful", "al")
 
 
 def find_private_keys(text: str) -> Iterator[Claim]:
@@ -97,12 +114,45 @@ def find_passwords(text: str) -> Iterator[Claim]:
             yield Claim(match.start(place), match.start(place) + len(value), "SECRET", Rank.SECRET)
     for match in _SHORT_CODE.finditer(text):
         yield Claim(*match.span(1), "SECRET", Rank.CUED)
+    for match in _LOGIN.finditer(text):
+        if _is_password_like(value := trim(match[1])):
+            yield Claim(match.start(1), match.start(1) + len(value), "SECRET", Rank.SECRET)
     for match in _IN_PROSE.finditer(text):
+        if _ends_a_header(text, match):
+            continue
+        if phrase := _passphrase(text, match):
+            yield Claim(*phrase.span(), "SECRET", Rank.SECRET)
         place = "quoted" if match["quoted"] else "bare"
         value = match["quoted"] or trim(match["bare"])
         end = match.start(place) + len(value)
         if _is_told(match, value, text[end : end + 2]):
             yield Claim(match.start(place), end, "SECRET", Rank.SECRET)
+
+
+def _ends_a_header(text: str, match: re.Match[str]) -> bool:
+    """Whether the word is the name of a table's last column, so that what follows it is a row."""
+    if match["link"] or not re.search(r"[\r\n]", match[0]):
+        return False
+    header = re.split(r"[\r\n]", text[max(match.start() - 200, 0) : match.start()])[-1]
+    row = re.split(r"[\r\n]", text[match.end() : match.end() + 200])[0]
+    return any(mark in header + match[0] and mark in row + match[0] for mark in ",;\t|")
+
+
+def _passphrase(text: str, match: re.Match[str]) -> re.Match[str] | None:
+    """Three or more words that end the sentence after "password is", with no grammar to make them a remark."""
+    told = match["password"] and (match["link"] or "").lower().endswith(("is", ":"))
+    if not told or not (phrase := _PASSPHRASE.match(text, match.end())):
+        return None
+    words = phrase[0].lower().split()
+    remark = words[0].endswith(_DESCRIBING[:3]) or (words[0] in _STATES and len(words) < 4)
+    return None if remark or not words[0].isalpha() or not _GRAMMAR.isdisjoint(words) else phrase
+
+
+def _is_password_like(value: str) -> bool:
+    """Letters with digits or signs, and not a way to sign in, as in "Google / OAuth2"."""
+    if not is_secret_value(value, quoted=False) or EMAIL.fullmatch(value) or _LOGIN_METHOD.fullmatch(value):
+        return False
+    return bool(re.search(r"[A-Za-z]", value) and re.search(r"[\d#$%&*@^+]|!.", value)) and "/" not in value
 
 
 def trim(value: str) -> str:
@@ -144,8 +194,4 @@ def _is_told(match: re.Match[str], value: str, after: str) -> bool:
     if len(words) > 2 or not all(is_ordinary(word) or is_ambiguous(word) for word in words):
         return True
     ends = after[:1] in ("", "\n", ".", ",") and link.endswith(("is", ":"))
-    return (
-        ends
-        and len(value) > 5
-        and not value.endswith(("ed", "ing", "ly", "ble", "ive", "ous", "ant", "ent", "ful", "al"))
-    )
+    return ends and len(value) > 5 and not value.endswith(_DESCRIBING)

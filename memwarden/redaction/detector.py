@@ -2,7 +2,7 @@
 
 1. Decode escapes and odd characters, and hide literal tokens.
 2. Collect the claims of the recognisers, the admin's patterns and the known values.
-3. Ask the name model about the words that are left.
+3. Ask the name model about the words that are left, and take back the names of products.
 4. Look for every value found so far at its other occurrences in the call.
 5. Settle overlaps, and leave out what the rules keep or allow.
 """
@@ -13,12 +13,14 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import regex
 
 from memwarden.errors import Invalid, Unavailable
 from memwarden.model import BUILT_IN_PII, PiiRules
+from memwarden.redaction.answers import MESSAGE_KEYS, replies
 from memwarden.redaction.known import KnownValues
 from memwarden.redaction.spans import Claim, Rank, Span, settle, uncovered
 from memwarden.redaction.terms import canonical
@@ -65,8 +67,12 @@ class Detector:
         views = [View(text) for text in texts]
         labels = labels or [None] * len(texts)
         claims = [self._claims(view.text, label, rules, known) for view, label in zip(views, labels, strict=True)]
+        messages = [at for at, label in enumerate(labels) if label in MESSAGE_KEYS]
+        for question, answer in pairwise(messages):
+            text = views[answer].text
+            claims[answer] += self._patterns.answered(text, replies(views[question].text, text))
         if names:
-            self._add_names(views, labels, claims)
+            self._add_names(views, claims)
         if not any(claims):
             return [[] for _ in texts]
         _add_repeats(views, claims, rules)
@@ -81,14 +87,17 @@ class Detector:
                 claims += _admin_claims(text, type, rule.pattern)
         return claims
 
-    def _add_names(self, views: list[View], labels: Sequence[str | None], claims: list[list[Claim]]) -> None:
+    def _add_names(self, views: list[View], claims: list[list[Claim]]) -> None:
+        from memwarden.redaction.goods import product_names
         from memwarden.redaction.names import find_names
 
         found = [settle(view.text, each) for view, each in zip(views, claims, strict=True)]
-        for each, names in zip(
-            claims, find_names(self._loaded_tagger(), [view.text for view in views], found), strict=True
-        ):
+        tagger, texts = self._loaded_tagger(), [view.text for view in views]
+        for text, each, names in zip(texts, claims, find_names(tagger, texts, found), strict=True):
             each += names
+            if products := product_names(tagger, text):
+                covered = _coverage(len(text), products)
+                each[:] = [claim for claim in each if not _is_guess(claim) or covered.find(0, *claim[:2]) >= 0]
 
     def _loaded_tagger(self) -> Tagger:
         from memwarden.redaction.taggers import load_tagger
@@ -96,6 +105,10 @@ class Detector:
         with self._lock:
             self._tagger = self._tagger or load_tagger(self._model)
             return self._tagger
+
+
+def _is_guess(claim: Claim) -> bool:
+    return claim.type in ("PERSON", "LOCATION") and claim.rank in (Rank.MODEL, Rank.SHAPE)
 
 
 def _admin_claims(text: str, type: str, pattern: str) -> list[Claim]:

@@ -156,21 +156,32 @@ def _assigned(kind: str, text: str, key: re.Match[str], value: re.Match[str]) ->
 
 def find_columns(text: str) -> Iterator[Claim]:
     """The cells of tables whose header names a kind of value."""
+    for _, row in _table_lines(text):
+        for kind, cell in row:
+            if kind and not re.fullmatch(r"[ :-]*", text[slice(*cell)]):
+                yield from field_claims(kind, text, *cell)
+
+
+def last_header(text: str) -> str:
+    """The header that `find_columns` would apply to a row after this text, or an empty string."""
+    return next(reversed([line for line, row in _table_lines(text) if not row]), "")
+
+
+def _table_lines(text: str) -> Iterator[tuple[str, list[tuple[str | None, tuple[int, int]]]]]:
+    """Each row with the kinds and places of its cells, and each header, with none."""
     kinds: list[str | None] = []
     delimiter = ","
     for line in re.finditer(r"[^\r\n]+", text):
         if kinds and len(cells := _cells(text, line, delimiter)) == len(kinds):
-            for kind, cell in zip(kinds, cells, strict=True):
-                if kind and not re.fullmatch(r"[ :-]*", text[slice(*cell)]):
-                    yield from field_claims(kind, text, *cell)
+            yield line[0], list(zip(kinds, cells, strict=True))
         elif len(line[0]) < 2000 and line[0].count(mark := max(_DELIMITERS, key=line[0].count)):
             header = [text[slice(*cell)].strip() for cell in _cells(text, line, mark)]
             if all(
                 re.fullmatch(r"[\w#./-]{0,40}(?: [\w#./-]{1,20}){0,2}", name) and count_digits(name) < 2
                 for name in header
-            ):
-                named = [kind_of(name) for name in header]
-                kinds, delimiter = (named, mark) if any(named) else (kinds, delimiter)
+            ) and any(named := [kind_of(name) for name in header]):
+                kinds, delimiter = named, mark
+                yield line[0], []
 
 
 def _cells(text: str, line: re.Match[str], delimiter: str) -> list[tuple[int, int]]:

@@ -4,20 +4,19 @@ import re
 import threading
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ambiguous, is_ordinary, is_product
 from memwarden.redaction.spans import Claim, Rank, Span, settle
 from memwarden.redaction.terms import ip_address, phone_parts
-from memwarden.redaction.text import EMAIL, PIECE, View, fold, has_escapes, squash
+from memwarden.redaction.text import EMAIL, PIECE, View, fold, has_escapes, spelt_out, squash
 
 _LONGEST = 256  # letters and digits of a value that are compared
 _FEW = 64  # identifiers that `might_hold` looks for one by one
 # A run of words is followed only while its start, cut to one of these lengths, is the start of some value.
 _STEPS = (1, 2, 3, 4, 8, 16, 32, 64, 128)
 _STEP = [max((step for step in _STEPS if step <= length), default=0) for length in range(_LONGEST + 1)]
-_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"})
 _DIGIT_RUN = re.compile(r"\(?\+?\d+(?:[\s()./-]{1,3}\d+)*")
 _DIGIT_GROUP = re.compile(r"(?:\(?\+|\((?=\d+\)))?(\d+)")
 _NAME_GAP = re.compile(r"\s*|,\s*|[._+'/-]|\s-\s")
@@ -27,6 +26,10 @@ _QUESTION = re.compile(
     re.IGNORECASE,
 )
 _DATE_BEFORE = re.compile(r"\b(?:in|of|since|until|last|next|this|early|late|\d\d?(?:st|nd|rd|th)?) $", re.IGNORECASE)
+_ARTICLE_BEFORE = re.compile(r"\b(?:an?|the|my|your|our|his|their) (?:[a-z]+ )?$", re.IGNORECASE)
+_SENTENCE_END = re.compile(r"[.!?;][\"')]?\s")
+_LIST_COMMA = re.compile(r",\s")
+_HYPHENATED = re.compile(r"[^\W\d_]+(?=-$)"), re.compile(r"-([^\W\d_]+)")
 _MONTHS = ("april", "may", "june", "august", "summer", "autumn", "winter")
 
 
@@ -35,6 +38,8 @@ class _Value(NamedTuple):
     breaks: frozenset[int] | None  # where, in its letters and digits, a text may put a gap; None for anywhere
     wordlike: bool  # it is also a word, so it counts only where it is written as a name
     lead: str  # a sign that belongs to it, such as "#"
+    part: bool  # one word of a detected name, which may have been a product's
+    orders: frozenset[str]  # of a name in a strict set: "given" for Ann Lee, "turned" for Lee, Ann
 
 
 _shared_value = lru_cache(maxsize=4096)(_Value)  # many values have one shape, and it holds none of their letters
@@ -78,28 +83,35 @@ class KnownValues:
                 self._phone_ends.add(national[-6:])
                 self._phones[national] = self._phones.get(national, frozenset()) | {country}
             else:
-                for pieces in self._spellings(plain, type):
-                    self._add_pieces(pieces, type, registered, plain[0] if plain[0] in "#@" else "")
+                for pieces, order in self._spellings(plain, type):
+                    part = not registered and type == "PERSON" and len(pieces) == 1 and " " in plain
+                    orders = frozenset([order] if self._strict and type == "PERSON" else [])
+                    self._add_pieces(pieces, type, registered, plain[0] if plain[0] in "#@" else "", part, orders)
 
     def _note(self, needle: str) -> None:
         if len(self._needles) <= _FEW and needle not in self._needles:
             self._needles += (needle,)
 
-    def _spellings(self, value: str, type: str) -> Iterator[list[str]]:
-        forms = {value, value.lower().translate(_UMLAUTS), (type == "IP" and ip_address(value)) or value}
+    def _spellings(self, value: str, type: str) -> Iterator[tuple[list[str], str]]:
+        """The pieces of each spelling, and their order if they are a name."""
+        surname_first = squash(value.partition(",")[2]) not in ("", *SUFFIXES)
+        same, other = ("turned", "given") if surname_first else ("given", "turned")
+        forms = {value, spelt_out(value), (type == "IP" and ip_address(value)) or value}
         for form in forms:
-            yield (pieces := [letters for piece in PIECE.findall(form) if (letters := squash(piece))])
+            yield (pieces := [letters for piece in PIECE.findall(form) if (letters := squash(piece))]), same
             if type != "PERSON" or len(pieces) < 2:
                 continue
             name = [piece for piece in pieces if piece not in TITLES and piece not in SUFFIXES]
             if len(name) > 1:
-                yield from (name, [name[-1], *name[:-1]], [*name[1:], name[0]])  # "Park, Lena"
+                yield from ((name, same), ([name[-1], *name[:-1]], other), ([*name[1:], name[0]], other))
                 if len(unabridged := [piece for piece in name if len(piece) > 1]) > 1:
-                    yield unabridged
+                    yield unabridged, same
             if not self._strict:
-                yield from ([piece] for piece in name if len(piece) > 2 and not _is_word(piece))
+                yield from (([piece], same) for piece in name if len(piece) > 2 and not _is_word(piece))
 
-    def _add_pieces(self, pieces: list[str], type: str, registered: bool, lead: str) -> None:
+    def _add_pieces(
+        self, pieces: list[str], type: str, registered: bool, lead: str, part: bool, orders: frozenset[str]
+    ) -> None:
         key = "".join(pieces)
         wordlike = key.isalpha() and (_is_word(key) if len(pieces) == 1 else all(map(is_ordinary, pieces)))
         if not key or len(key) > _LONGEST:
@@ -109,13 +121,14 @@ class KnownValues:
         breaks = frozenset(accumulate(map(len, pieces)))
         loose = type not in ("IP", "BIRTH_DATE", "ADDRESS") and sum(map(str.isdigit, key)) >= 7
         if (old := self._values.get(key)) and old.breaks is not None:
-            breaks, type = breaks | old.breaks, old.type
+            breaks, type, part = breaks | old.breaks, old.type, part and old.part
+            orders |= old.orders
         elif old:
             return
         self._note(key)
         self._starts.update(key[:step] for step in _STEPS)
         self._values[key] = _shared_value(
-            type, None if loose else breaks, wordlike and not (self._strict and pieces[1:]), lead
+            type, None if loose else breaks, wordlike and not (self._strict and pieces[1:]), lead, part, orders
         )
 
     def might_hold(self, text: str) -> bool:
@@ -124,7 +137,9 @@ class KnownValues:
             return True
         letters = squash(text)
         if has_escapes(text) or "{{" in text:
-            letters += " " + squash(View(text).text)
+            letters += " " + squash(text := View(text).text)
+        if not text.isascii():
+            letters += " " + squash(spelt_out(text))
         return any(map(letters.__contains__, self._needles))
 
     def find(self, text: str) -> list[Span]:
@@ -145,7 +160,11 @@ class KnownValues:
             for run in _DIGIT_RUN.finditer(plain):
                 yield from self._phone_claims(plain, list(_DIGIT_GROUP.finditer(plain, *run.span())))
         if self._values:
-            yield from self._value_claims(plain)
+            matches = list(PIECE.finditer(plain))
+            pieces = [piece.lower() if (piece := match[0]).isascii() else squash(piece) for match in matches]
+            yield from self._value_claims(plain, matches, pieces)
+            if not plain.isascii() and spelt_out(plain) != plain.lower():
+                yield from self._value_claims(plain, matches, [squash(spelt_out(match[0])) for match in matches])
 
     def _phone_claims(self, text: str, groups: list[re.Match[str]]) -> Iterator[Claim]:
         every = "".join(group[1] for group in groups)
@@ -170,9 +189,7 @@ class KnownValues:
                     if countries and (not country or country in countries or "" in countries):
                         yield Claim(start, last.end(), "PHONE", Rank.KNOWN)
 
-    def _value_claims(self, text: str) -> Iterator[Claim]:
-        matches = list(PIECE.finditer(text))
-        pieces = [piece.lower() if (piece := match[0]).isascii() else squash(piece) for match in matches]
+    def _value_claims(self, text: str, matches: list[re.Match[str]], pieces: list[str]) -> Iterator[Claim]:
         for first, key in enumerate(pieces):
             last = first
             while len(key) <= _LONGEST and key[: _STEP[len(key)]] in self._starts:
@@ -235,6 +252,8 @@ def _fits(value: _Value, text: str, matches: list[re.Match[str]], pieces: list[s
             return False
         if "\ufffc" in gap:
             return False
+    if value.orders and len(pieces) > 1 and not _is_one_name(value.orders, text, matches, pieces):
+        return False
     if not key.isalpha():
         edges = text[max(start - 2, 0) : start + 1], text[end - 1 : end + 2]
         if value.type == "IP":
@@ -244,11 +263,31 @@ def _fits(value: _Value, text: str, matches: list[re.Match[str]], pieces: list[s
         if value.breaks is not None and value.type != "ADDRESS" and any(map(_LONGER_NUMBER.fullmatch, edges)):
             return False
         return (key.isdigit() and len(key) > 8) or not _inside_word(text, start, end)
+    if value.part and text[start:end].islower() and _ARTICLE_BEFORE.search(text, max(start - 24, 0), start):
+        return False  # "the bookcase" after "Billy Bookcase"; it is left to the name model
     if value.wordlike:
         return _written_as_name(text, start, end)
     if len(pieces) == 1 and _is_word(key):  # "Mark Et" is not in "market"
         return False
     return len(key) > 7 or not key.isascii() or not _inside_word(text, start, end)
+
+
+def _is_one_name(orders: frozenset[str], text: str, matches: list[re.Match[str]], pieces: list[str]) -> bool:
+    """An erasure of Ann Lee cannot be undone, so it spares "Ann, Lee and Bo", "Lee Ann Womack" and "Ann Lee-Wong"."""
+    gaps = []
+    for index, (left, right) in enumerate(pairwise(matches)):
+        gap = text[left.end() : right.start()]
+        short = len(pieces[index]) == 1 or pieces[index] in TITLES or pieces[index] in ("st", "jr", "sr")
+        if _SENTENCE_END.search(gap) and not (short and gap[0] == "."):
+            return False
+        gaps.append(" " if pieces[index + 1] in SUFFIXES else gap)
+    if not any(" " in gap or "\n" in gap for gap in gaps):  # a handle, a path or the cells of a row
+        return True
+    start, end = matches[0].start(), matches[-1].end()
+    for joined in (_HYPHENATED[0].search(text, max(start - 30, 0), start), _HYPHENATED[1].match(text, end)):
+        if joined and ((word := joined[0].lstrip("-")).istitle() or not is_ordinary(fold(word))):
+            return False
+    return ("turned" if any(map(_LIST_COMMA.search, gaps)) else "given") in orders
 
 
 def _written_as_name(text: str, start: int, end: int) -> bool:

@@ -1,5 +1,6 @@
 """The word lists in words/, and what they say about a folded word."""
 
+import re
 from functools import cache
 from importlib import resources
 
@@ -14,6 +15,12 @@ PARTICLES = word_set(
 )
 SUFFIXES = frozenset(["jr", "sr", "ii", "iii", "phd", "md", "esq"])
 
+_PLURAL = re.compile(r" ([a-z]{2,20}[^\Wsuiy]s)\b")
+_NOT_COUNTED = word_set(
+    "thanks cheers regards afterwards sometimes perhaps towards besides mornings afternoons evenings nights weekends "
+    "works does goes gets needs looks seems sounds belongs remains rings reaches keeps comes becomes sits stands "
+    "appears shows costs sells opens closes"
+)
 _ENDINGS = (
     *(("s", ""), ("ies", "y"), ("ied", "y"), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e"), ("ly", "")),
     *(("ness", ""), ("iness", "y"), ("ful", ""), ("able", ""), ("ment", ""), ("iest", "y"), ("est", "")),
@@ -40,6 +47,12 @@ def is_ordinary(word: str) -> bool:
     if word in words("ambiguous"):
         return False
     return word in words("common") or word in words("everyday") or (len(word) > 5 and _is_inflected(word))
+
+
+def plural_follows(text: str, position: int) -> bool:
+    """Whether the next word names things that are counted, as in "1 200 000 calls"."""
+    match = _PLURAL.match(text, position)
+    return bool(match and match[1] not in _NOT_COUNTED and is_ordinary(match[1]))
 
 
 def _is_inflected(word: str) -> bool:

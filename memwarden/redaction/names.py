@@ -62,6 +62,11 @@ _HUMAN_AFTER = re.compile(
     r"|'s (?:wife|husband|mother|father|birthday|phone|email|address)",
     re.IGNORECASE,
 )
+_AS_A_CUSTOMER = re.compile(
+    r" (?:has|had|uses|needs|owns|works|speaks|moved|moves|switched|upgraded|cancell?ed|ordered|bought|paid|pays"
+    r"|is (?:on|allergic|married))\b"
+)
+_GIVEN_NAME = re.compile(r"[A-Z][a-z]{1,5}[aeiou]")
 _STAND_INS = {"EMAIL": "email", "SECRET": "secret", "ADDRESS": "address"}
 _NOTHING = Odds(0, 0, 0)
 
@@ -77,6 +82,7 @@ class _Word:
     capital: bool = False  # in cased text, it has a capital that the start of a sentence does not explain
     introduced: bool = False
     acts: bool = False  # it is followed by something that people do
+    subject: bool = False  # it is unfamiliar, and stands where a sentence or a fact has its person
     candidate: bool = False
     odds: Odds = _NOTHING
     type: str | None = None
@@ -224,6 +230,8 @@ def _weigh(text: str, word: _Word, previous: _Word | None) -> None:
     word.introduced = bool(_INTRODUCTION.search(text, max(word.start - 20, 0), word.start))
     if word.kind == "ambiguous" and word.text.istitle() and before not in _DETERMINERS:
         word.acts = bool(_HUMAN_AFTER.match(text, word.end))
+    if word.kind == "unusual" and word.text.istitle() and (previous is None or before in (".", "!", "?", ";", ":")):
+        word.subject = _is_subject(text, word)
     if word.introduced or word.kind == "unusual":
         word.candidate = True
     elif word.kind == "ambiguous":
@@ -234,6 +242,14 @@ def _weigh(text: str, word: _Word, previous: _Word | None) -> None:
         )
     else:
         word.candidate = word.capital and word.folded not in words("everyday")
+
+
+def _is_subject(text: str, word: _Word) -> bool:
+    """As in "Runa prefers tea". Firms have things too, so in "Runa has Basic" it must look like a given name."""
+    if _HUMAN_AFTER.match(text, word.end):
+        return True
+    alone = len(text) == len(word.text)
+    return bool(_GIVEN_NAME.fullmatch(word.text) and (alone or _AS_A_CUSTOMER.match(text, word.end)))
 
 
 def _passages(every: list[_Word]) -> Iterator[list[_Word]]:
@@ -264,14 +280,14 @@ def _reach(every: list[_Word], index: int, step: int) -> int:
 
 
 def _verdict(word: _Word) -> str | None:
-    person, place, _ = word.odds
+    person, place, firm = word.odds
     if word.kind in ("mark", "code", "found") or word.folded in TITLES:
         return None
     if word.introduced and (word.kind == "unusual" or (word.kind == "ambiguous" and person > 0.02) or person > 0.5):
         return "PERSON"
     if word.kind == "product":
         return None
-    if word.acts and place < 0.5:
+    if (word.acts or (word.subject and firm > 0.3)) and place < 0.5:
         return "PERSON"
     lower = word.cased and word.text.islower()
     if word.kind == "unusual":

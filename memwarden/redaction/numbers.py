@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 import phonenumbers
 
+from memwarden.redaction.lexicon import plural_follows
 from memwarden.redaction.spans import Claim, Rank
 
 _REACH = 60  # characters before a number in which a cue counts
@@ -22,6 +23,13 @@ _BIRTH_DATE = re.compile(
     r"|nacid[oa])\b(?:(?!\b(?:party|gift|order|sale|dinner|deliver|ship|updat|chang|verif|confirm|died)|\. "
     r"(?!it\b))[^\d\n]){0,32}?"
     rf"(?<![\w-])({DATE}|(?<=birthday is )\d\d?/\d\d?\b)",
+    re.IGNORECASE,
+)
+_THING_BORN = re.compile(
+    r"\b(?:it|(?:project|idea|company|firm|business|start-?up|brand|product|app|service|platform|site|website|tool"
+    r"|library|language|feature|plan|concept|movement|initiative|campaign|organi[sz]ation|foundation|team|band|club"
+    r"|festival|tradition|nation|republic|internet|web|blog|podcast|game|protocol|standard)s?)"
+    r" (?:was|were|is)(?: \w+ly| first)? $",
     re.IGNORECASE,
 )
 _DATE_THEN_BIRTH = re.compile(
@@ -69,6 +77,11 @@ _EXTENSION = r"(?:,? ?(?:x|ext\.?|extension) ?\d{1,6})?"
 _CARD = re.compile(
     rf"{_START}(?<!\+)(?:\d{{12,19}}|\d{{4}}([ .-]{{1,2}})(?:\d{{6}}\1\d{{4,5}}|\d{{4}}\1\d{{4}}\1\d{{1,5}}"
     rf"(?:\1\d{{3}}(?= *(?:$|[^\w/ ])))?)){_END}"
+)
+_CODE_AFTER_CARD = re.compile(
+    r"[ ,;|]{1,3}(?:(?:exp\w{0,7}|valid thru)[.:]? )?(?:0?[1-9]|1[0-2]) ?[/|-] ?(?:20)?\d\d[ ,;|]{1,3}(\d{3,4})"
+    r"(?![\w/-]|[.,]\d)",
+    re.IGNORECASE,
 )
 _SSN = re.compile(rf"{_START}\d{{3}}-\d\d-\d{{4}}{_END}")
 _NORTH_AMERICAN = re.compile(
@@ -123,7 +136,9 @@ _DIGITS = re.compile(r"\d+")
 def find_birth_dates(text: str) -> Iterator[Claim]:
     for pattern in (_BIRTH_DATE, _DATE_THEN_BIRTH):
         for match in pattern.finditer(text):
-            yield Claim(*match.span(1), "BIRTH_DATE", Rank.CUED)
+            born = match[0].lower().startswith("born")
+            if not (born and _THING_BORN.search(text, max(match.start() - 40, 0), match.start())):
+                yield Claim(*match.span(1), "BIRTH_DATE", Rank.CUED)
 
 
 def find_named_numbers(text: str) -> Iterator[Claim]:
@@ -151,6 +166,9 @@ def find_digit_runs(text: str, luhn: Callable[[str], bool]) -> Iterator[Claim]:
             if claim:
                 characters[claim.start : claim.end] = "\0" * (claim.end - claim.start)
                 yield claim
+                code = _CODE_AFTER_CARD.match(text, claim.end) if claim.type == "CARD" else None
+                if code and not _QUANTITY_AFTER.match(text, code.end()):
+                    yield Claim(*code.span(1), "SECRET", Rank.CUED)
         rest = "".join(characters)
     for match in _RUN.finditer(rest):
         yield from _phones(text, match)
@@ -189,6 +207,9 @@ def _phones(text: str, match: re.Match[str]) -> Iterator[Claim]:
     number, (start, end) = match["number"], match.span()
     digits = count_digits(number)
     if digits < 6 or _QUANTITY_AFTER.match(text, end) or text[start - 1 : start] in ("$", "€", "£", "#"):
+        return
+    counted = _THOUSANDS.fullmatch(number) and (plural_follows(text, end) or number.endswith("00 000"))
+    if counted and not _PHONE_BEFORE.search(text, max(start - 20, 0), start):
         return
     cue = _cue(text, start, 3 if number.isdigit() else _REACH) or ("PHONE" if _PHONE_AFTER.match(text, end) else None)
     international = number.lstrip("(").startswith("+")

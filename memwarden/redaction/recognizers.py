@@ -14,7 +14,7 @@ from presidio_analyzer import predefined_recognizers as stock
 from presidio_analyzer.context_aware_enhancers import ContextAwareEnhancer
 from presidio_analyzer.nlp_engine import NoOpNlpEngine
 
-from memwarden.redaction import addresses, credentials, fields, numbers
+from memwarden.redaction import addresses, answers, credentials, fields, numbers
 from memwarden.redaction.spans import Claim, Rank
 from memwarden.redaction.terms import ip_address
 from memwarden.redaction.text import EMAIL, windows
@@ -31,7 +31,7 @@ _VERSION = re.compile(
     r"(?<!\.com/))$",
     re.IGNORECASE,
 )
-_FILE_ENDINGS = (".png", ".jpg", ".jpeg", ".svg", ".gif", ".webp", ".js", ".css", ".service")
+_NO_MAILBOX = re.compile(r"git@.*|.*@\dx\..*|.*\.(?:js|css|service)", re.IGNORECASE)
 
 
 class _Recognizer(EntityRecognizer):
@@ -71,10 +71,22 @@ class Patterns:
     def claims(self, text: str, label: str | None) -> Iterator[Claim]:
         if label:
             yield from fields.field_claims(fields.kind_of(label), text, 0, len(text))
-        if "\n" in text:
+        if "\n" in text or "\r" in text:
             yield from fields.find_columns(text)
         if "-----BEGIN" in text:
             yield from credentials.find_private_keys(text)
+        if "\n" in text or "}" in text:
+            yield from self.answered(text, answers.statements(text))
+        yield from self._recognized(text)
+
+    def answered(self, text: str, statements: Iterable[answers.Statement]) -> Iterator[Claim]:
+        """The values that open answers, read as if each came right after the name of what was asked for."""
+        for lead, start, end in statements:
+            for claim in self._recognized(lead + text[start:end]):
+                if 0 <= claim.start - len(lead) <= 1:  # it may be in quotes
+                    yield claim._replace(start=claim.start - len(lead) + start, end=claim.end - len(lead) + start)
+
+    def _recognized(self, text: str) -> Iterator[Claim]:
         for left, start, end, right in windows(text, _WINDOW, _MARGIN):
             part = text[left:right]
             lower = part.lower()
@@ -109,12 +121,13 @@ def _recognizers() -> list[_Recognizer]:
             "birth date", r"b(?:orn|irth|-?day|oren|urts)|d\.?o\.?b|naci|naiss|née? le", numbers.find_birth_dates
         ),
         _Recognizer("address", r"\d", addresses.find_addresses),
+        _Recognizer("postcode", r"zip|post(?:al)? ?code|plz", addresses.find_postcodes),
         _Recognizer("field", r"[:=<]", fields.find_fields),
         _Recognizer("vendor key", r"(?<![^ ])[^ ]{16}", credentials.find_vendor_keys),
         _Recognizer(
             "password",
-            r"p(?:ass|w|in\b)|secret|token|key|c(?:red|v[vc]|ode|ontrase)|otp|senha|wachtw|bearer|authoriz"
-            r"|identified|://| -|sig=",
+            r"p(?:ass|w|in\b)|secret|token|key|c(?:red|v[vcn]|sc|ode|ontrase)|otp|senha|wachtw|bearer|authoriz"
+            r"|log(?:ged)? ?[io]n|sign ?in|identified|://| -|sig=",
             credentials.find_passwords,
         ),
     ]
@@ -138,7 +151,7 @@ def _find_emails(text: str) -> Iterator[Claim]:
     """Presidio's recogniser would fetch a list of suffixes, and would pass over internal domains."""
     for match in EMAIL.finditer(text):
         in_url = re.search(r"://[^\s/]*:$", text[max(match.start() - 80, 0) : match.start()])  # password@host
-        if not in_url and not match[0].startswith("git@") and not match[0].lower().endswith(_FILE_ENDINGS):
+        if not in_url and not _NO_MAILBOX.fullmatch(match[0]):
             yield Claim(*match.span(), "EMAIL", Rank.CERTAIN)
 
 

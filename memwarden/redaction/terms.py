@@ -8,8 +8,8 @@ import re
 import unicodedata
 from functools import cache
 
-from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES
-from memwarden.redaction.text import EMAIL, LETTER, PIECE, View, fold, squash
+from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ordinary
+from memwarden.redaction.text import EMAIL, LETTER, PIECE, View, fold, spelt_out, squash
 
 _NUMBERS = ("CARD", "IBAN", "GOV_ID", "ACCOUNT")
 _NOT_SEARCHED = TITLES | PARTICLES | SUFFIXES | {"the", "of", "and", "at", "in", "on", "s"}
@@ -19,6 +19,7 @@ _COMPOUND = re.compile(r"(?<![^\W_])[^\W_]++(?:[-./:_]{1,2}[^\W_]++){0,15}")
 _GROUP = re.compile(r"\+?[^\W_]+")
 _GROUP_GAP = re.compile(r"[ ()./-]{1,3}")
 _DIGIT = re.compile(r"\d")
+_SPELT_UMLAUT = re.compile(r"(?:(?<=[ao])e|(?<=[^aeq]u)e|(?<=^u)e|(?<=a)a)(?!l?$)")  # not in Zoe, Michael or Bauer
 _MOST_GROUPS = 9  # the longest IBAN, in fours
 
 
@@ -59,6 +60,13 @@ def query_terms(text: str) -> list[tuple[int, int, str]]:
     view = View(text)
     plain = view.text
     found = [(*match.span(), squash(match[0])) for match in _WORD.finditer(plain)]
+    if not plain.isascii():  # Müller finds Mueller
+        found += [(*match.span(), squash(spelt_out(match[0]))) for match in _WORD.finditer(plain)]
+    found += [  # and Mueller finds Müller, which is stored as "muller"
+        (start, end, _SPELT_UMLAUT.sub("", term))
+        for start, end, term in found
+        if _SPELT_UMLAUT.search(term) and plain[start:end].isascii() and not is_ordinary(term)
+    ]
     if "@" in plain:
         found += [(*match.span(), fold(match[0])) for match in EMAIL.finditer(plain)]
     if _DIGIT.search(plain):

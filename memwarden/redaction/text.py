@@ -15,9 +15,11 @@ _MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0de3\u0e3
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so each one counts as a word
 LETTER = rf"(?:[^\W\d_{_IDEOGRAPHS}]|[{_MARKS}])"
 PIECE = re.compile(rf"{LETTER}+|\d+|[{_IDEOGRAPHS}]")
+_ATTACHMENTS = "png|jpe?g|svg|gif|webp|pdf|txt|csv|json|html|eml|vcf|docx|xlsx"  # a file named after an address
 EMAIL = re.compile(
     rf"(?<![^\W{_IDEOGRAPHS}])[^\W{_IDEOGRAPHS}](?:[^\W{_IDEOGRAPHS}]|[.+%-]|(?<=[A-Za-z])'(?=\w)){{0,63}}+"
-    rf"@(?:[\w-]{{1,63}}\.){{1,8}}(?:xn--[a-z0-9]+|[A-Za-z]{{2,24}}|[а-я]{{2,6}})(?![A-Za-z])"
+    rf"@(?:[\w-]{{1,63}}\.){{1,8}}(?!(?i:{_ATTACHMENTS})\b)"
+    rf"(?:xn--[a-z0-9]+|[A-Za-z]{{2,24}}|[а-я]{{2,6}})(?![A-Za-z])"
 )
 
 _DISGUISED = re.compile(
@@ -33,6 +35,7 @@ _PLAIN |= {"\u2028": "\n", "\u2029": "\n", "\x85": "\n", PLACEHOLDER: " "}
 _UNACCENTED = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "ı": "i", "ħ": "h", "ʼ": "'"}
 )
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"})
 
 
 class View:
@@ -113,6 +116,11 @@ def fold(text: str) -> str:
     if not text.isascii():
         text = _NOT_ASCII.sub(lambda match: "".join(map(_folded, match[0])), text)
     return text.lower()
+
+
+def spelt_out(text: str) -> str:
+    """Lower case, as typed on a keyboard without umlauts: "mueller"."""
+    return unicodedata.normalize("NFC", text).lower().translate(_UMLAUTS)
 
 
 def squash(text: str) -> str:

@@ -156,3 +156,17 @@ def test_a_spacy_model_can_be_chosen(tmp_path):
 def test_importing_loads_no_model_library():
     code = "import sys, memwarden.redaction; print({'spacy', 'onnxruntime', 'presidio_analyzer'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_messages_that_are_texts_of_their_own_answer_each_other(detector):
+    texts = ["assistant", "What is your account number?", "user", "55779911"]
+    assert detector.find(texts, labels=["role", "content"] * 2)[3] == [Span(0, 8, "ACCOUNT")]
+    assert detector.find(texts)[3] == []
+
+
+def test_a_noun_in_a_false_name_does_not_spread(detector):
+    known = KnownValues()
+    for name in ("Billy Bookcase", "Amara Okafor"):
+        known.add(name, "PERSON")
+    expected = "I built the bookcase, a tall bookcase, for «PERSON:okafor» and the «PERSON:Okafor» family"
+    assert marked(detector, unmarked(expected), known=[known]) == expected

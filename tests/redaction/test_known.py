@@ -27,6 +27,10 @@ def found(value, text, type=None, strict=False):
         ("4111111111111111", ["4111 1111 1111 1111", "4111-1111-1111-1111"]),
         ("ann@example.com", ["ANN@Example.com", "ann%40example.com"]),
         ("12 Elm Street, Dayton", ["12 elm street dayton"]),
+        ("Ann Lee", ["Lee, Ann", "lee.ann", "ann-lee", "AnnLee", "Ann\nLee", "Ann,Lee", "Lee\tAnn"]),
+        ("Lee, Ann", ["Lee, Ann", "Ann Lee"]),
+        ("Dr. Ann B. Lee, Jr", ["Dr. Ann B. Lee, Jr", "Ann B. Lee", "Ann Lee", "Lee, Ann B"]),
+        ("Juergen Mueller", ["Jürgen Müller", "J\\u00fcrgen M\\u00fcller"]),
         ("王小明", ["王小明"]),
     ],
 )
@@ -47,10 +51,18 @@ def test_any_spelling_is_found(value, spellings, strict):
         ("10.1.2.3", "10.1.2.30 101.2.3 10.1.2.3.4"),
         ("+44 20 7946 0958", "+442079460959 +33 2079460958"),
         ("Lena Park", "Lena left the Park"),
+        ("Ann Lee", "Invite Ann, Lee and Bo. We thanked Ann. Lee then left. Was it Lee? Ann knows."),
+        ("Ann Lee", "Lee Ann Womack sang for Ann Lee-Wong, ann lee-wong and Mary-Ann Lee"),
+        ("Lee, Ann", "Invite Ann, Lee and Lee Ann Womack"),
     ],
 )
 def test_other_things_are_not(value, text):
     assert found(value, text, strict=True) == []
+
+
+def test_an_identifier_is_found_in_the_name_of_a_file():
+    assert found("Ann Lee", "ann-lee-cv.pdf is Ann Lee-approved", strict=True) == ["ann-lee", "Ann Lee"]
+    assert found("ann@example.com", "/avatars/ann@example.com.png", strict=True) == ["ann@example.com"]
 
 
 def test_a_name_that_is_a_word_counts_where_it_is_written_as_a_name():
@@ -125,6 +137,11 @@ def test_canonical(type, value, same, other):
     [
         ("PERSON", "Dr. Zoë van der Berg", "what is ZOE's plan?"),
         ("PERSON", "Sean O'Connor", "oconnor"),
+        ("PERSON", "Jürgen", "Juergen"),
+        ("PERSON", "Mueller", "Müller"),
+        ("PERSON", "Schröder", "schroeder"),
+        ("PERSON", "Bäcker", "BAECKER"),
+        ("PERSON", "Weiß", "Weiss"),
         ("PHONE", "+1 (555) 123-4567", "who has 5551234567?"),
         ("PHONE", "020 7946 0958", "calls from +44 20 7946 0958 in 2026"),
         ("EMAIL", "Ann@Example.com", "mail from ann@example.com."),
@@ -137,3 +154,7 @@ def test_a_query_meets_the_stored_terms(type, value, query):
     stored = set(lookup_terms(type, value))
     assert stored & {term for _, _, term in query_terms(query)}
     assert not stored & {term for _, _, term in query_terms("Dr. van der Meer at 555 123 9999")}
+
+
+def test_not_every_e_after_a_vowel_is_an_umlaut():
+    assert [term for _, _, term in query_terms("Michael Bauer does Zoe")] == ["michael", "bauer", "does", "zoe"]

@@ -1,0 +1,74 @@
+"""A question that asks for a value, and the turn that answers it, restated as one sentence for the recognisers."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from memwarden.redaction.fields import kind_of
+
+MESSAGE_KEYS = ("content", "text", "message")
+_REQUEST = re.compile(
+    r"(?:\b(?:what(?:'?s| is| was| are)|(?:confirm|provide|enter|type|give|tell|share|send|verify|need|have|get|read"
+    r"|state|repeat|for)(?: me| us)?(?= your)|(?:confirm|provide|enter|give me|tell me)(?= the))"
+    r" (?:your|the|his|her|their) "
+    r"|(?:^|(?<=[:.*\"] )|(?<=\"))(?:and )?(?:your |the )?(?=[a-z' ]{3,30}(?:, please)?\?))"
+    r"(?=(?P<asked>[a-z][a-z0-9', -]{1,79}))",
+    re.IGNORECASE | re.MULTILINE,
+)
+_NEXT_TURN = re.compile(
+    r"[^\n{}]{0,200}?(?:"
+    rf"[\"'][^{{}}\"']{{0,20}}(?:[^{{}}]{{0,80}}?)\}}[\s,]{{0,40}}\{{[^{{}}]{{0,120}}?[\"'](?:{'|'.join(MESSAGE_KEYS)})"
+    r"[\"']: ?(?:\"(?P<double>[^\"\n]{1,200})|'(?P<single>[^'\n]{1,200}))"
+    r"|\n\s{0,8}(?:\[[^\]\n]{1,30}\]:? )?(?:[*>< -]{0,4}[^\W\d][\w .()-]{0,30}(?::\*{0,2}|\*\*:|>) +)?"
+    r"(?P<line>[^\r\n]{1,200}))"
+)
+_FILLER = re.compile(
+    r"(?:(?:sure|yes|yeah|yep|no|nope|nah|ok|okay|oh|u+[hm]+|hm+|sorry|thanks|dunno|idk|of course|certainly|i think"
+    r"|it'?s|it is|that'?s|that is|(?:it|that) (?:would|should) be|mine is|here you go|here it is)"
+    r"(?:[,.!:]* +|[.!]*$))*",
+    re.IGNORECASE,
+)
+_NEXT_VALUE = re.compile(r",? and |[,;] ")
+_NOT_RESTATED = (None, "PERSON", "FULL_NAME", "NAME", "LOCATION")  # the name model needs no question
+_MOST_VALUES = 3
+
+
+class Statement(NamedTuple):
+    lead: str  # such as "my date of birth is "
+    start: int  # of the answer
+    end: int
+
+
+def statements(text: str) -> Iterator[Statement]:
+    """For a conversation in one text: as lines, or as messages in JSON."""
+    for request in _REQUEST.finditer(text):
+        if (asked := _asked(request)) and (turn := _NEXT_TURN.match(text, request.end())):
+            yield from _restated(asked, text, *turn.span(turn.lastgroup or 0))
+
+
+def replies(question: str, answer: str) -> Iterator[Statement]:
+    """For two messages that are texts of their own."""
+    for request in _REQUEST.finditer(question[-300:]):
+        yield from _restated(_asked(request), answer, 0, min(len(answer), 200))
+
+
+def _asked(request: re.Match[str]) -> list[str]:
+    """The names of the fields in "account number and your date of birth, please"."""
+    names = []
+    for part in _NEXT_VALUE.split(request["asked"])[:_MOST_VALUES]:
+        words = re.split(r" (?:for|on|to|so|you|that|please|again)\b", part)[0].split()
+        if len(words) < 6 and kind_of(name := " ".join(words)) not in _NOT_RESTATED:
+            names.append(name)
+    return names
+
+
+def _restated(asked: list[str], text: str, start: int, end: int) -> Iterator[Statement]:
+    """The first value asked for is taken to be the first one given, and so on."""
+    for name in asked:
+        start = filler.end() if (filler := _FILLER.match(text, start, end)) else start
+        yield Statement(f"my {name} is ", start, end)
+        if not (gap := _NEXT_VALUE.search(text, start, end)):
+            continue
+        if re.match(r"\d{4}\b", text[gap.end() : end]) and kind_of(name) == "BIRTH_DATE":  # May 12, 1984
+            gap = _NEXT_VALUE.search(text, gap.end(), end) or gap
+        start = gap.end()
