@@ -87,6 +87,15 @@ def test_checks_of_two_orders_are_two_series():
         (f"I live in {CITY}. I use the Pro plan.", [("user", "lives_in", CITY), ("user", "uses", "the Pro plan")]),
         (f"{ANN}: Hello! I'm allergic to nuts, sadly.", [(ANN, "allergic_to", "nuts")]),
         ("The customer prefers e-mail over phone", [("user", "prefers", "e-mail")]),
+        ("I am allergic to peanuts and shellfish", [("user", "allergic_to", v) for v in ("peanuts", "shellfish")]),
+        ("I speak Dutch, Thai, and Swiss German.", [("user", "speaks", v) for v in ("Dutch", "Thai", "Swiss German")]),
+        ("I use Vim, Git and Linux for work", [("user", "uses", v) for v in ("Vim", "Git", "Linux")]),
+        *(
+            (f"User is allergic to nuts{rest}", [("user", "allergic_to", "nuts")])
+            for rest in (" and carries a pen", " and I hate it", ", sadly, and eats fish", " and avoids bakeries")
+        ),
+        (f"I live in {CITY} and Acme", [("user", "lives_in", CITY)]),
+        ("I use to live there", []),
         ("uses Python 3.11", [("user", "uses", "Python 3.11")]),
         (f"{ANN} now works for Acme and likes it", [(ANN, "works_at", "Acme")]),
         *((text, []) for text in (f"{ANN} lives in fear", f"{ANN} lives in {CITY}?", f"I live in {ERASED_MARK}")),

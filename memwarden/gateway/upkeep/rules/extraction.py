@@ -33,7 +33,7 @@ RELATIONS = {
     "allergic_to": _Relation(f"{_IS} allergic to", many_valued=True),
     "speaks": _Relation(r"speaks?", many_valued=True, takes_name=True),
     "prefers": _Relation(r"prefers?", many_valued=True),
-    "uses": _Relation(r"uses|(?<=I )use", many_valued=True),
+    "uses": _Relation(r"uses|(?<=I )use(?! to\b)", many_valued=True),
 }
 _PERSON = f"{OPEN}PERSON:[0-9]+{CLOSE}"
 _THE_USER = r"(?:the )?(?:user|customer|client)"
@@ -51,6 +51,14 @@ _VALUE_END = re.compile(
     re.IGNORECASE,
 )
 _NO_VALUE = re.compile(r"(?:it|this|that|them|those|him|her)\b", re.IGNORECASE)
+_LIST = re.compile(r"(?P<middle>(?:, (?!and )[^,;(]+?)*?),? (?:and|&) (?:also )?(?:to )?(?P<last>.+)", re.IGNORECASE)
+_IN_A_CLAUSE = re.compile(
+    r"\b(?:i|you|he|she|we|they|it|them|this|that|my|his|her|is|am|are|was|were|has|have|had|do|does|can|will|so|more"
+    r"|too|etc|but|which|who|in|on|at|to|likes?|loves?|hates?|needs?|wants?|avoid|carry|take|use|prefer|speak|live|work"
+    r"|eat|drink|get|keep|enjoy|pay|write|read|run)\b",
+    re.IGNORECASE,
+)
+_VERB_FIRST = re.compile(rf"(?:[a-z]+(?:[^\Ws]s|ed)|\w+ (?:an?|the)|{_PERSON}) ")
 _LONGEST_SENTENCE, _MOST_WORDS, _MOST_FACTS = 300, 6, 20
 
 
@@ -66,10 +74,29 @@ def facts_in(text: str, *, about_one: bool, in_own_words: bool) -> list[Fact]:
         if match := _STATEMENT.fullmatch(sentence):
             entity = match["person"] or (speaker if match["i"] else user)
             relation = next(name for name in RELATIONS if match[name])
-            value = _VALUE_END.split(match["value"], 1)[0].strip()
-            if entity and _is_value(value, RELATIONS[relation]):
-                found.append(Fact(entity, relation, value))
+            if entity:
+                found += [Fact(entity, relation, value) for value in _values(match["value"], RELATIONS[relation])]
     return list(dict.fromkeys(found))[:_MOST_FACTS]
+
+
+def _values(rest: str, relation: _Relation) -> list[str]:
+    """The first value, and for a relation with many, the others of a list such as "nuts, eggs and shellfish"."""
+    values = [_VALUE_END.split(rest, 1)[0].strip()]
+    if not _is_value(values[0], relation):
+        return []
+    if relation.many_valued and (listed := _LIST.match(rest, len(values[0]))):
+        others = [*filter(None, listed["middle"].split(", ")), _VALUE_END.split(listed["last"], 1)[0].strip()]
+        if all(_is_value(other, relation) and _is_item(other) for other in others):
+            values += others
+    return values
+
+
+def _is_item(value: str) -> bool:
+    """A short name of a thing, and not a clause, as in "and I carry a pen" or "and likes it"."""
+    words = value.split()
+    if _IN_A_CLAUSE.search(value) or words[0].endswith("ly"):
+        return False
+    return len(words) == 1 or (len(words) <= 3 and not _VERB_FIRST.match(value))
 
 
 def _is_value(value: str, relation: _Relation) -> bool:
