@@ -12,7 +12,7 @@ serve: install
 	@$(BIN)/memwarden serve
 
 stack: develop
-	@$(BIN)/python deploy/local_stack.py
+	@$(BIN)/python deploy/local_stack.py $(ARGS)
 
 test: develop
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)

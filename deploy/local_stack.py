@@ -79,7 +79,7 @@ def listening(port: int) -> bool:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def run(stack: Stack, ports: list[int]) -> None:
+def run(stack: Stack, ports: list[int], backup: Path | None) -> None:
     *replicas, postgres, valkey, opa = ports
 
     def url(role: str, database: str) -> str:
@@ -106,12 +106,16 @@ def run(stack: Stack, ports: list[int]) -> None:
         "MEMWARDEN_DATABASE_OWNER_URL": url("owner", "memory"),
         "MEMWARDEN_LEDGER_OWNER_URL": url("owner", "ledger"),
     }
-    subprocess.run([*MEMWARDEN, "init", "--data", data], check=True, env=env | owner, stdout=sys.stderr)
+    for step in ([["restore", backup]] if backup else []) + [["init"]]:
+        done = subprocess.run([*MEMWARDEN, *step, "--data", data], check=False, env=env | owner, stdout=sys.stderr)
+        if done.returncode:
+            sys.exit(f"`memwarden {step[0]}` did not finish, so no replica was started.")
     for number, port in enumerate(replicas, 1):
         command = [*MEMWARDEN, "serve", "--data", data, "--host", "127.0.0.1", "--port", port]
         stack.start(f"gateway-{number}", command, port, env=env)
     print(f"Serving on {' and '.join(f'http://127.0.0.1:{port}' for port in replicas)}.", flush=True)
     print(f"API keys are in {data / 'starter-keys.env'}. Commands take --data {data}.", flush=True)
+    print(f"Logs are in {stack.folder / '*.log'}.", flush=True)
     while True:
         stack.check()
         time.sleep(1)
@@ -122,6 +126,8 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=Path("memwarden-stack"))
     summary = "of the two replicas, PostgreSQL, Valkey and OPA (default: 8420 to 8424)"
     parser.add_argument("--ports", type=int, nargs=5, default=list(range(8420, 8425)), metavar="PORT", help=summary)
+    summary = "restore this backup before the replicas start; it asks first"
+    parser.add_argument("--restore", type=Path, metavar="DIR", help=summary)
     arguments = parser.parse_args()
     if missing := [name for name in ("initdb", "postgres", "psql", "valkey-server", "opa") if not shutil.which(name)]:
         sys.exit(f"Not on PATH: {', '.join(missing)}. conda-forge has them as postgresql, valkey-server and opa.")
@@ -131,7 +137,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
     with Stack(arguments.folder.resolve()) as stack:
-        run(stack, arguments.ports)
+        run(stack, arguments.ports, arguments.restore)
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def test_every_variable_in_deploy_is_a_setting():
     )
 
 
-def test_the_local_stack_serves_from_two_replicas_and_stops_whole():
+def test_the_local_stack_serves_from_two_replicas_stops_whole_and_restores():
     path = os.pathsep.join(
         [*{str(Path(program(name)).parent) for name in ("initdb", "valkey-server", "opa")}, os.environ["PATH"]]
     )
@@ -71,9 +71,21 @@ def test_the_local_stack_serves_from_two_replicas_and_stops_whole():
         with one, two, officer:
             one.remember(CALL, subjects=["u1"], kind="working", session="s")
             assert two.recall("who called?", subject="u1")[0].text == STORED
+            one.remember("Prefers paper invoices", subjects=["u2"])
+            output(sys.executable, "-m", "memwarden", "backup", folder / "backup", "--data", folder / "data")
+            one.remember("Came after the backup", subjects=["u2"])
             assert officer.erase("u1")["status"] == "erased"
             assert two.recall("who called?", subject="u1") == []
             assert officer.call("POST /v1/audit/verify")["ok"]
     wait_until(lambda: not any(map(listening, ports)))
+    (answer := folder / "answer").write_text("y\n")
+    command += ["--restore", folder / "backup"]
+    with (
+        answer.open() as yes,
+        running(command, ports[0], env=os.environ | {"PATH": path}, stdin=yes, stderr=None),
+        Client(f"http://127.0.0.1:{ports[0]}", keys["MEMWARDEN_AGENT_KEY"]) as agent,
+    ):
+        assert [one.text for one in agent.list_memories(subject="u2").memories] == ["Prefers paper invoices"]
+        assert agent.recall("who called?", subject="u1") == []
     assert not (folder / "data" / "memory.db").exists()
     shutil.rmtree(folder)
