@@ -90,7 +90,10 @@ def test_an_officer_registers_extends_exports_and_corrects(demo, visit):
     officer.sees("Lucas Ferreira rides")
     assert json.loads(officer.download("Download as data (JSON)"))["subject"] == "cus-1420"
     assert "Lucas Ferreira" in officer.download("Download a readable page")
-    officer.close_dialog()
+    expect(officer.page.locator("main tr", has_text="cus-1420")).to_contain_text("left")
+    officer.press("Close the request")
+    expect(officer.page.locator("dialog")).to_have_count(0)
+    expect(officer.row("cus-1420")).to_have_count(0)
 
     officer.row("cus-1218").click()
     officer.press("Make the correction")
@@ -99,6 +102,9 @@ def test_an_officer_registers_extends_exports_and_corrects(demo, visit):
     expect(officer.row("cus-1218")).to_have_count(0)
     officer.press("Closed")
     expect(officer.row("cus-1218")).to_contain_text("Done")
+    officer.row("cus-1420").click()
+    officer.press("Export again")
+    officer.sees("Lucas Ferreira rides")
 
 
 def test_an_officer_finds_holds_restricts_and_reviews(demo, visit):

@@ -40,3 +40,10 @@ def test_a_doubtful_request_is_a_bad_row(read, row, cause):
 def test_a_file_must_say_whom_it_is_about(read):
     with pytest.raises(Invalid, match="no column subject"):
         read("type,received\nerasure,2026-03-25\n", read_requests)
+
+
+def test_every_fault_of_every_row_is_reported_at_once(read):
+    rows = ["purge,u1,,someday", "access,u2,,2999-01-01", "restriction,,Ann Lee,", "access,u3,,2026-03-25"]
+    both, future, unnamed, good = read("\n".join(["type,subject,identifiers,received", *rows]), read_requests)
+    assert "type must be" in both.error and "received:" in both.error
+    assert "future" in future.error and "needs a subject" in unnamed.error and good.error is None

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import asdict
+from datetime import date, timedelta
 from pathlib import Path
 
 from memwarden.errors import VerificationFailed
@@ -28,8 +29,8 @@ def register(commands: Commands) -> None:
         parser.add_argument("--memory", metavar="ID")
         parser.add_argument("--operation", choices=(*MEMORY_OPERATIONS, *OTHER_OPERATIONS), metavar="OPERATION")
         parser.add_argument("--decision", choices=("allowed", "denied"))
-        parser.add_argument("--since", type=moment, metavar="TIME")
-        parser.add_argument("--until", type=moment, metavar="TIME")
+        parser.add_argument("--since", type=moment, metavar="TIME", help="from this time, or this day in UTC")
+        parser.add_argument("--until", type=_end, metavar="TIME", help="before this time, or through this day in UTC")
     listing.add_argument("--limit", type=int, default=50)
     listing.add_argument("--cursor", help="where the page before ended")
     exporting.add_argument("--format", choices=("jsonl", "csv"), default="jsonl")
@@ -100,6 +101,16 @@ def prove(arguments: Arguments) -> None:
             report(arguments, operate("GET /v1/audit/consistency", old_size=arguments.from_size), str)
         else:
             report(arguments, operate("GET /v1/audit/inclusion", index=arguments.index), str)
+
+
+def _end(text: str) -> str:
+    """A date includes its day. The gateway explains whatever is neither a date nor a time."""
+    try:
+        return moment(str(date.fromisoformat(text) + timedelta(days=1)))
+    except ValueError:
+        return text
+    except OverflowError:
+        return f"{date.max}T23:59:59Z"
 
 
 def _filters(arguments: Arguments) -> Json:

@@ -10,7 +10,7 @@ import { readersTable } from "./receipt.js";
 
 const MOST_SHOWN = 200;
 
-export function showExport(found, person) {
+export function showExport(found, person, ...more) {
   if (found.status === "not_found") return panel("Export", empty("Nothing is held", NOBODY));
   const name = `export-${found.exported_at.slice(0, 10)}`;
   const items = [...found.memories, ...found.mentions].sort((a, b) => b.review.length - a.review.length);
@@ -40,6 +40,7 @@ export function showExport(found, person) {
         "primary",
       ),
       button("Download as data (JSON)", () => saveJson(`${name}.json`, found)),
+      more,
     ),
     section(
       "Contents",

@@ -40,6 +40,7 @@ const START = {
 };
 const NEEDS = { erasure: "erase", access: "export", rectification: "erase", restriction: "hold" };
 const CLOSED = { done: "Done", refused: "Refused", nothing_held: "Nothing held", superseded: "Ended by erasure" };
+const ERASED = "{{ERASED}}"; // where someone else's erasure has cut a shared name out of a request
 const SOON_DAYS = 7;
 
 export default function requestsPage() {
@@ -77,6 +78,10 @@ export default function requestsPage() {
 }
 
 const nameOf = (one) => one.subject ?? one.identifiers[0] ?? muted("No longer kept");
+const personOf = (one) => ({
+  subject: one.subject ?? undefined,
+  identifiers: one.identifiers.filter((name) => !name.includes(ERASED)),
+});
 
 function standing(one) {
   if (one.status !== "open")
@@ -154,6 +159,11 @@ function openRequest(one, changed) {
       ),
     toolbar(
       one.status === "open" && actions,
+      one.status === "done" &&
+        one.type === "access" &&
+        (one.subject || one.identifiers.length > 0) &&
+        may("export") &&
+        button("Export again", async () => showExport(await call("POST /v1/exports", personOf(one)), personOf(one))),
       one.erasure && button("Show the receipt", () => showReceipt(one.erasure.id)),
     ),
   );
@@ -161,14 +171,20 @@ function openRequest(one, changed) {
 
 async function fulfil(one, changed) {
   const run = async (fields) => (await call("POST /v1/requests/{id}/fulfil", { id: one.id, ...fields })).result;
-  const person = { subject: one.subject ?? undefined, identifiers: one.identifiers };
+  const person = personOf(one);
   if (one.type === "erasure") return erase(person, changed, (identifiers) => run({ identifiers, wait: 0 }));
   if (one.type === "rectification") return correct(one.subject, (correction) => run({ correction }));
   if (one.type === "restriction") return restrict(one.subject, run);
-  const body =
-    "This gathers all that is held on the person, with the real values, and closes the request. Download it before you leave the page.";
-  const found = await ask({ title: "Prepare the export", body, confirm: "Prepare it", run: () => run({}) });
-  return found && showExport(found, person);
+  const atOnce = one.subject?.includes(ERASED); // only the register still knows whom it means
+  const body = [
+    "This gathers all that is held on the person, with the real values.",
+    atOnce ? "It closes the request, so download the data now." : "Close the request once you have handed it over.",
+  ];
+  const gather = () => (atOnce ? run({}) : call("POST /v1/exports", person));
+  const found = await ask({ title: "Prepare the export", body, confirm: "Prepare it", run: gather });
+  const close = button("Close the request", async () => (await run({}), shown.close(), changed()));
+  const shown = found && showExport(found, person, !atOnce && close);
+  return shown;
 }
 
 function withReason(route, one, title, intro, more = {}, ...fields) {
