@@ -2,7 +2,7 @@
 
 from memwarden.keyvault.custody import Custody, FileCustody
 from memwarden.keyvault.epochs import Epoch, Epochs, trim_backup
-from memwarden.keyvault.ledger import Ledger
+from memwarden.keyvault.ledger import Ledger, erasure_event_id
 from memwarden.keyvault.records import RecordKeys, Value
 from memwarden.keyvault.rotation import rewrap
 from memwarden.keyvault.sealing import Key
@@ -23,6 +23,7 @@ __all__ = [
     "TransitCustody",
     "Value",
     "Vault",
+    "erasure_event_id",
     "rewrap",
     "trim_backup",
 ]

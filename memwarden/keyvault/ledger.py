@@ -10,7 +10,7 @@ from sqlalchemy import BigInteger, Column, Table, Text, bindparam, delete, func,
 
 from memwarden.database import LEDGER, Database, Transaction, insert_new
 from memwarden.errors import Unavailable
-from memwarden.model import Json
+from memwarden.model import Json, new_id
 
 FORMAT = 1
 
@@ -27,6 +27,12 @@ FLAGS = Table("ledger_flags", LEDGER, Column("name", Text, primary_key=True), Co
 _LAST = select(func.coalesce(func.max(EVENTS.c.position), 0))
 _ADD = insert_new(EVENTS)
 _PAGE = select(EVENTS).where(EVENTS.c.position > bindparam("after")).order_by(EVENTS.c.position).limit(1000)
+_ERASED = select(EVENTS.c.id).where(EVENTS.c.id > bindparam("after"), EVENTS.c.id < "erasee").order_by(EVENTS.c.id)
+
+
+def erasure_event_id(handle: str) -> str:
+    """An id for the event that says a subject's key is destroyed. `Ledger.erased` finds it without reading events."""
+    return f"erased-{handle}-{new_id()}"
 
 
 class Ledger:
@@ -58,6 +64,13 @@ class Ledger:
         while rows := self.database.all(_PAGE, after=position):
             yield from (_parsed(at, line) for at, _, line in rows)
             position = rows[-1][0]
+
+    def erased(self) -> Iterator[list[str]]:
+        """Pages of the handles whose keys an erasure has destroyed."""
+        after = "erased"
+        while ids := self.database.column(_ERASED.limit(5000), after=after):
+            yield [event_id.split("-")[1] for event_id in ids]
+            after = ids[-1]
 
     def flags(self) -> dict[str, str]:
         return dict(self.database.all(select(FLAGS)))

@@ -86,8 +86,8 @@ def outstaying(database: Database, expired_before: int) -> Iterable[list[SealedR
 
 
 def bring_home(tx: Transaction, row: SealedRecord, body: bytes) -> None:
+    """The copy in Redis is left to lapse: an earlier backup has only that one."""
     tx.run(_BRING_HOME, key=row.key_id, body=body)
-    tx.run(_ADD_DEAD, store="redis", partition=row.partition, key_id=row.key_id)
 
 
 def enrolled(reader: Reader, ids: Collection[str]) -> set[str]:

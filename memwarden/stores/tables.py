@@ -71,6 +71,14 @@ LINEAGE = Table(
     Index("lineage_by_child", "child"),
     sqlite_with_rowid=False,
 )
+FENCED_KEYS = Table(  # keys that no record may use any more: see `strays`
+    "fenced_keys",
+    MEMORY,
+    Column("key_id", Text, primary_key=True),
+    Column("fenced_at", BigInteger, nullable=False),
+    sqlite_with_rowid=False,
+)
+
 REPEATS = Table(  # the version that each idempotency key was answered with
     "repeats",
     MEMORY,

@@ -13,7 +13,7 @@ from sqlalchemy import bindparam, delete, insert, null, select, update
 
 from memwarden.database import Stale, Transaction, among, insert_new, upsert
 from memwarden.errors import Conflict
-from memwarden.stores import outside, partitions, reading
+from memwarden.stores import outside, partitions, reading, strays
 from memwarden.stores.partitions import Partition
 from memwarden.stores.record import Record, SealedRecord
 from memwarden.stores.tables import LINEAGE, MEMBERS, MEMORIES, RECORDS, REPEATS
@@ -62,6 +62,7 @@ def add(tx: Transaction, additions: Sequence[Addition]) -> None:
     states = partitions.bump(tx, left, removed=True)
     states |= partitions.bump(tx, (p for new in additions for p in new.record.partitions))
     check_open(states.values())
+    strays.claim(tx, [new.record.key_id for new in additions])
     for record, previous, parents, in_review in additions:
         head = {"version": record.version, "expires_at": record.expires_at, "in_review": 1 if in_review else None}
         if previous is None:
@@ -76,6 +77,10 @@ def add(tx: Transaction, additions: Sequence[Addition]) -> None:
 def add_repeats(tx: Transaction, answers: Mapping[str, tuple[str, int, str]]) -> None:
     """Keep, for each idempotency digest, the memory id and version that answered it, and its request's summary."""
     tx.run_many(_ADD_REPEAT, (dict(zip(REPEATS.c.keys(), (key, *to), strict=True)) for key, to in answers.items()))
+
+
+def drop_repeats(tx: Transaction, digests: Collection[str]) -> None:
+    tx.run(delete(REPEATS).where(among(REPEATS.c.digest, "digests")), digests=list(digests))
 
 
 def rewrite(
@@ -98,6 +103,7 @@ def rewrite(
     old, kept = {record.key_id for record in before}, {record.key_id for record in after}
     if {record.key_id for record in reading.versions(tx, ids)} != old:
         raise Stale
+    strays.claim(tx, kept - old)
     outside.note_dropped(tx, [record for record in before if record.key_id not in kept])
     tx.run(_DROP_RECORDS, keys=list(old - kept))
     tx.run_many(_ADD_RECORD, (record._asdict() for record in after if record.key_id not in old))
@@ -114,6 +120,10 @@ def rewrite(
     for statement in (_DROP_HEADS, _DROP_REPEATS, *_DROP_LINKS):
         tx.run(statement, ids=gone)
     return list(old - kept)
+
+
+def unlink(tx: Transaction, child: str, parents: Collection[str]) -> None:
+    tx.run(delete(LINEAGE).where(LINEAGE.c.child == child, among(LINEAGE.c.parent, "ids")), ids=list(parents))
 
 
 def send_to_review(tx: Transaction, memory_id: str) -> None:

@@ -54,11 +54,13 @@ def test_a_delete_and_an_erasure_empty_redis(site, valkey):
     assert valkey.client.keys() == []
 
 
-def test_a_hold_takes_bodies_out_of_redis(site, valkey):
+def test_a_held_body_no_longer_needs_redis(site, valkey):
     memory = turn(site, who="u1")
     site.officer.call("POST /v1/holds", subject="u1", reason="A lawsuit")
     run_jobs(site)
-    assert valkey.client.keys() == []
+    [key] = valkey.client.keys()  # an earlier backup has no other copy, so this one is left to lapse
+    assert 0 < valkey.client.ttl(key) <= 3660
+    valkey.client.flushall()
     assert site.support.get(memory.id, reveal=True).text == CALL
 
 

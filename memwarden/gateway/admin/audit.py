@@ -142,17 +142,20 @@ def prove_consistency(access: Access, request: Consistency) -> Json:
     return access.parts.log.consistency(request.old_size, request.new_size)
 
 
+def words_of(access: Access, details: dict[str, Json]) -> dict[str, Json]:
+    """The `query` and `justification` of each detail. They are stored without the name model, and pass it here."""
+    texts = {detail[name] for detail in details.values() for name in SAID if detail.get(name)}
+    shown = {text: redact_texts(access.parts.models.detector, [text], access.policy.pii)[0] for text in texts}
+    return {key: {name: shown.get(detail.get(name)) for name in SAID} for key, detail in details.items()}
+
+
 def with_details(access: Access, entries: list[Json], *, shown: bool) -> list[Json]:
-    """Entries with `query` and `access_justification`, which pass the name model here, on their way out."""
-    parts = access.parts
-    details = parts.library.notes(entry["id"] for entry in entries if entry["commitment"]) if shown else {}
-    redacted: dict[tuple[str, ...], list[str]] = {}
+    """Entries with `query` and `access_justification`."""
+    details = access.parts.library.notes(entry["id"] for entry in entries if entry["commitment"]) if shown else {}
+    words = words_of(access, details)
     for entry in entries:
-        detail = details.get(entry["id"], {})
-        said = tuple(detail.get(name, "") for name in SAID)
-        if said not in redacted:
-            redacted[said] = redact_texts(parts.models.detector, said, access.policy.pii) if any(said) else [*said]
-        entry["query"], entry["access_justification"] = (text or None for text in redacted[said])
+        detail, said = details.get(entry["id"], {}), words.get(entry["id"], {})
+        entry["query"], entry["access_justification"] = said.get("query"), said.get("justification")
         if "versions" in detail and not access.committed:  # a CSV export has no such column
             entry["content"] = again_if_stale(partial(_content, access, detail["versions"]))
     return entries

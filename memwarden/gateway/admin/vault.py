@@ -5,6 +5,7 @@ from sqlalchemy import func, select
 from memwarden.database import Transaction, insert_new
 from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.compliance.erasure_state import RETIREMENTS
+from memwarden.gateway.compliance.strays import destroy_strays_now
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.fields import Request
 from memwarden.gateway.core.outbox import replays
@@ -39,6 +40,7 @@ def rotate_vault(access: Access, request: Request) -> Json:
             raise Conflict("A rotation is running. `memwarden vault status` shows how far it has come.")
         access.commit()
         parts.outbox.flush()  # a key that waits to be destroyed must not move to the new epoch
+        destroy_strays_now(parts)
         began = parts.vault.begin_rotation()
         record_epochs(parts)
         for rows in rewrap(parts.vault.epochs):

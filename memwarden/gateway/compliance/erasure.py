@@ -11,6 +11,7 @@ from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import CANARY, ERASURES, IDENTIFIERS, Erasure
 from memwarden.gateway.compliance.erasure_worker import wait_for
 from memwarden.gateway.compliance.impersonal import impersonal
+from memwarden.gateway.compliance.kept import kept_about
 from memwarden.gateway.compliance.pages import HTML, page
 from memwarden.gateway.compliance.preview import preview
 from memwarden.gateway.compliance.receipts import receipt_of, status_of
@@ -19,7 +20,7 @@ from memwarden.gateway.core.fields import Id, Identifiers, Name, Request
 from memwarden.gateway.core.registry import Document, action
 from memwarden.keyvault import Subject
 from memwarden.model import KINDS, Json, new_id, rfc3339
-from memwarden.stores import notes, partitions
+from memwarden.stores import notes, partitions, writing
 
 LONGEST_WAIT_SECONDS = 30
 
@@ -121,6 +122,8 @@ def begin(access: Access, subject_id: str | None, identifiers: Sequence[str]) ->
             access.trail.facts = {"erasure": earlier.id}
             return earlier
     erasure = Erasure(new_id(), handle, access.now, access.caller.principal.name, access.trail.id, len(identifiers))
+    # What an earlier erasure still keeps, this one waits for too. The plans there were made for other identifiers.
+    erasure.kept = {memory_id: what | {"plan": None} for memory_id, what in kept_about(access, subject_id).items()}
     order = {"identifiers": identifiers, "erasing": subject_id, "entry": access.trail.id}
     if access.trail.justification is not None and access.trail.level != "none":
         order["grounds"] = impersonal(access, access.trail.justification, subject_id, identifiers)
@@ -140,6 +143,8 @@ def begin(access: Access, subject_id: str | None, identifiers: Sequence[str]) ->
 def fence(tx: Transaction, erasure: Erasure) -> None:
     """From this commit on, nothing about the subject is read by an agent, or written."""
     erasure.save(tx)
+    if erasure.kept:
+        writing.withhold(tx, erasure.kept, 1)
     if erasure.subject is not None:
         partitions.set_state(tx, erasure.subject, "erasing")
 

@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from sqlalchemy import BigInteger, Column, Table, Text, select
 
-from memwarden.database import MEMORY, Database, Transaction, upsert
+from memwarden.database import MEMORY, Database, Stale, Transaction, upsert
 from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.core.access import Access
 from memwarden.model import Json
@@ -38,6 +38,7 @@ HOLDS = Table(
     Column("placed_by", Text, nullable=False),
     Column("placed_at", BigInteger, nullable=False),
 )
+UNFINISHED = (ERASURES.c.status == "held") | (ERASURES.c.status == "running")
 _RUNNING = select(ERASURES.c.id).where(ERASURES.c.status == "running")
 _SAVE = upsert(ERASURES)
 
@@ -59,8 +60,11 @@ class Erasure:
     log_position: int = -1  # writes after this audit entry may have landed behind the sweep
     rounds: int = 0  # how often it has caught up with those
     searched: bool = False  # the search for mentions is complete
+    outrun: bool = False  # the last round of catching up still found new mentions
+    log_has_gap: bool = False  # a restore lost part of the audit log, from which the readers come
     subject_held: bool = False
-    # By memory id, what waits for a hold: {"then": "shred"}, {"then": "drop", "versions"} or {"then": "scrub", "plan"}
+    # By memory id, what waits for a hold: {"then": "shred"}, {"then": "drop", "versions", "plan"} or
+    # {"then": "scrub", "plan"}. A plan serves if a restore loses the identifiers. It is null if none could be made.
     kept: dict[str, Json] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     readers: dict[str, Json] = field(default_factory=dict)
@@ -87,6 +91,13 @@ class Erasure:
 
     def save(self, tx: Transaction) -> None:
         tx.run(_SAVE, id=self.id, subject=self.subject, status=self.status, state=orjson.dumps(self.as_json()).decode())
+
+    def save_over(self, tx: Transaction, loaded: Json) -> None:
+        """Save unless the stored state is no longer `loaded`: a worker can lose its lock without noticing."""
+        stored = tx.scalar(select(ERASURES.c.state).where(ERASURES.c.id == self.id).with_for_update())
+        if Erasure.from_json(orjson.loads(stored)).as_json() != loaded:
+            raise Stale
+        self.save(tx)
 
     def end(self, tx: Transaction) -> list[str]:
         """Save the last state. Returns the job's keys, to be destroyed, unless it still waits for a hold."""

@@ -9,7 +9,8 @@
 7. notes     The same for audit details and other notes.
 8. catch_up  The same for what was written behind the sweep's back while it ran.
 9. verify    Try to read. Then record the result, and clear the request register.
-10. finish   Clear the database files, sign the receipt, and destroy the job's key. `erasure_worker` does this.
+10. finish   Destroy stray values, clear the database files, sign the receipt, and destroy the job's key.
+             `erasure_worker` does this.
 
 A step does a bounded amount of work, and commits it together with the erasure's progress. So a crash resumes, and
 counts nothing twice. When a hold is lifted, `release` finishes what waited and the erasure ends again.
@@ -24,6 +25,7 @@ from memwarden.audit import Filter
 from memwarden.database import Stale, Transaction
 from memwarden.errors import VerificationFailed
 from memwarden.gateway.compliance import mentions, register
+from memwarden.gateway.compliance.digests import drop_digests
 from memwarden.gateway.compliance.erasure_state import CANARY, HOLDS, IDENTIFIERS, Erasure
 from memwarden.gateway.compliance.readers import add_readers, entries_on, gave_data
 from memwarden.gateway.core.access import Access
@@ -48,20 +50,24 @@ def release(access: Access, job: Erasure) -> None:
         return
     then = job.kept[free[0]]["then"]
     alike = [memory_id for memory_id in free if job.kept[memory_id]["then"] == then][:SCRUBS_AT_ONCE]
+    if then == "drop" and _weaken(access, job, alike):
+        return
     kept = {memory_id: job.kept.pop(memory_id) for memory_id in alike}
     if then == "drop":  # what is left may still mention the person, so it stays withheld for one more step
         rows = reading.versions(access.parts.database, kept)
         _drop_versions(access, job, rows, lambda row: row.version in kept[row.id]["versions"])
-        job.kept |= {memory_id: {"then": "scrub", "plan": {}} for memory_id in kept}
+        job.kept |= {memory_id: {"then": "scrub", "plan": what.get("plan")} for memory_id, what in kept.items()}
         return
     access.stage(lambda tx: writing.withhold(tx, alike, -1))
     if then == "shred":
-        _shred(access, job, alike, despite_holds=False)
+        _shred(access, job, shredding.plan(access, alike, spare_held=True), despite_holds=False)
         return
     identifiers = _identifiers(access, job)
     plans = mentions.plans_for(access, alike, matcher(identifiers, strict=True))
-    if not identifiers:  # as after a restore: then the cuts that were planned at the time
+    if job.identifiers and not identifiers:  # lost in a restore: then the cuts that were planned at the time
         plans = {memory_id: what["plan"] for memory_id, what in kept.items() if what["plan"]}
+        if any(what["plan"] is None for what in kept.values()) or not mentions.still_fit(access, plans):
+            job.searched = False
     mentions.scrub(access, plans)
     job.count("mentions", len(plans))
 
@@ -70,7 +76,7 @@ def keep(access: Access, job: Erasure) -> None:
     _rely_on_holds(access)
     was_held = job.subject_held
     job.subject_held = job.subject is not None and access.people.partitions([job.subject])[0].holds > 0
-    if was_held and not job.subject_held and _identifiers(access, job):  # months may have passed, so search again
+    if was_held and not job.subject_held:  # months may have passed, so the search counts only if it is done again
         job.searched, job.swept, job.rounds = False, 0, 0
     if job.subject is None or job.subject_held:
         job.step = "mentions"
@@ -87,9 +93,14 @@ def keep(access: Access, job: Erasure) -> None:
     if resealed:
         after = [resealed.get((row.id, row.version), row) for row in before]
         access.stage_lasting(None, lambda tx: writing.rewrite(tx, before, after, despite_holds=True))
+    identifiers = _identifiers(access, job)
     for memory_id, newest in {row.id: row.version for row in before}.items():
-        if versions := [version for key, version in resealed if key == memory_id]:
-            then: Json = {"then": "shred"} if newest in versions else {"then": "drop", "versions": versions}
+        versions = [version for key, version in resealed if key == memory_id]
+        if newest in versions:
+            _withhold(access, job, memory_id, {"then": "shred"})
+        elif versions:
+            plan = mentions.plans_for(access, [memory_id], matcher(identifiers, strict=True)).get(memory_id, {})
+            then = {"then": "drop", "versions": versions, "plan": plan if identifiers else None}
             _withhold(access, job, memory_id, then)
 
 
@@ -103,13 +114,13 @@ def rows(access: Access, job: Erasure) -> None:
     ids = partitions.ever_in(access.parts.database, job.subject, limit=PAGE) if job.subject else []
     heads = reading.heads(access.parts.database, ids)
     if theirs := [memory_id for memory_id, head in heads.items() if job.subject in head.record.handles]:
-        _shred(access, job, theirs, despite_holds=True)
-    elif ids:  # these are about someone else now: only the versions that were about this person go
+        _shred(access, job, shredding.plan(access, theirs, spare_held=True), despite_holds=True)
+    elif not ids:
+        job.step = "details"
+    elif not _weaken(access, job, ids):  # these are about someone else now: only the versions about this person go
         _drop_versions(
             access, job, reading.versions(access.parts.database, ids), lambda row: job.subject in row.handles
         )
-    else:
-        job.step = "details"
 
 
 def details(access: Access, job: Erasure) -> None:
@@ -192,7 +203,7 @@ def catch_up(access: Access, job: Erasure) -> None:
     found = _clear(access, job, written, _identifiers(access, job), "mentions")
     job.log_position, job.rounds = newest, job.rounds + 1
     if not found or job.rounds >= CATCH_UP_ROUNDS:
-        job.step, job.searched = "verify", True
+        job.step, job.searched, job.outrun = "verify", True, found
 
 
 def verify(access: Access, job: Erasure) -> None:
@@ -212,11 +223,14 @@ def verify(access: Access, job: Erasure) -> None:
     parts.outbox.flush()
     order = _order(access, job)
     held = bool(job.kept) or job.subject_held
-    found = held or job.subject is not None or any(n for what, n in job.counts.items() if what != "damaged")
+    counted = any(n for what, n in job.counts.items() if what != "damaged")
+    found = held or job.outcome == "held" or job.subject is not None or counted
     if not job.subject_held:
         found = register.settle(access, job, order, found=found)
+        drop_digests(access, order.get("erasing"), order.get("identifiers", ()))
     job.step, job.outcome = "finish", "held" if held else "erased" if found else "not_found"
     job.completed_at, job.entry, job.receipt = access.now, access.trail.id, None
+    job.log_has_gap = "restored" in parts.ledger.flags()
     access.trail.facts |= {"status": job.outcome, "counts": job.counts}
     if not held:
         _keep_grounds(access, order)
@@ -274,8 +288,15 @@ def _keep_grounds(access: Access, order: Json) -> None:
         access.stage_lasting(None, replace_detail)
 
 
-def _shred(access: Access, job: Erasure, ids: Collection[str], *, despite_holds: bool) -> None:
-    found = shredding.plan(access, ids, spare_held=True)
+def _weaken(access: Access, job: Erasure, sources: Collection[str]) -> bool:
+    """Take the person out of generalisations whose sources were relabelled. Returns whether there were any."""
+    suspects = reading.children(access.parts.database, sources) - job.kept.keys()
+    found = shredding.plan(access, (), spare_held=True, person=job.subject, suspects=suspects)
+    _shred(access, job, found, despite_holds=True)
+    return bool(found.doomed or found.weakened or found.held)
+
+
+def _shred(access: Access, job: Erasure, found: shredding.Shredding, *, despite_holds: bool) -> None:
     shredding.carry_out(access, found, despite_holds=despite_holds)
     if any(found.versions.get(memory_id) != row.version for memory_id, row in found.doomed.items()):
         raise Stale

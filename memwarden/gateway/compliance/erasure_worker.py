@@ -14,6 +14,7 @@ from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import ERASURES, Erasure
 from memwarden.gateway.compliance.erasure_steps import STEPS
 from memwarden.gateway.compliance.receipts import seal_receipt
+from memwarden.gateway.compliance.strays import destroy_strays_now
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import job
@@ -82,8 +83,11 @@ def _step(erasure_id: str, access: Access) -> None:
         raise Stale
     access.trail.facts = {"erasure": erasure.id, "step": erasure.step}
     access.trail.subjects.update(filter(None, [erasure.subject]))
+    if erasure.status != "running" or erasure.step not in STEPS:
+        return  # another worker has taken it further
+    loaded = erasure.as_json()
     STEPS[erasure.step](access, erasure)
-    access.stage(erasure.save)
+    access.stage(lambda tx: erasure.save_over(tx, loaded))
     try:
         access.commit()
     except Conflict:
@@ -93,6 +97,8 @@ def _step(erasure_id: str, access: Access) -> None:
 def _finish(parts: Parts, erasure: Erasure) -> None:
     """All keys are destroyed. Clear them out of the files and this process, then sign, and tell the ledger."""
     parts.outbox.flush()
+    if erasure.identifiers or erasure.kept:  # any other stray of theirs has died with their key
+        destroy_strays_now(parts)
     delete_dead_points(parts)  # raises until the index confirms, so the receipt stays `running`
     with contextlib.suppress(Unavailable):  # Redis holds only ciphertext whose key is gone
         tend_working_bodies(parts)

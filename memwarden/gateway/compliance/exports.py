@@ -1,14 +1,16 @@
 """The access export: all that is held on a person, and who was given it. It has no limit and no pages."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
 from memwarden.audit import Filter
+from memwarden.gateway.admin.audit import words_of
 from memwarden.gateway.compliance import register
 from memwarden.gateway.compliance.erasure import identifiers_of
+from memwarden.gateway.compliance.kept import kept_about
 from memwarden.gateway.compliance.mentions import cuts_in, ranges, searched_strings
 from memwarden.gateway.compliance.pages import HTML, page
 from memwarden.gateway.compliance.preview import mentioning
@@ -23,11 +25,13 @@ from memwarden.gateway.memories.requests import Write
 from memwarden.model import Json, rfc3339
 from memwarden.redaction import KnownValues, tokens
 from memwarden.stores import partitions, reading
+from memwarden.stores.record import SealedRecord
 
 FORMAT = 1
 _PAGE = 1000
 _SHARED = "It is also about someone else."
 _NAMES_OTHERS = "It holds personal data that is not among the person's identifiers, and may be someone else's."
+_KEPT = "The person with this id was erased. It is kept only for someone else's legal hold."
 _MENTION = "It is someone else's memory. Only the passages that mention the person are shown."
 
 
@@ -69,37 +73,46 @@ def gather(access: Access, subject_id: str | None, given: Sequence[str]) -> Json
     handle, identifiers = subject.handle if subject else "", identifiers_of(access, subject, given)
     own, damaged = partitions.ever_in(access.parts.database, handle), set[str]()
     theirs = matcher([*identifiers, *filter(None, [subject_id])])
-    memories = [_memory(access, versions, theirs) for versions in _histories(access, own, handle, damaged)]
+    histories = _histories(access, own, damaged, lambda row: handle in row.handles)
+    memories = [_memory(access, versions, theirs) for versions in histories]
+    kept = sorted(kept_about(access, subject_id).keys() - set(own)) if access.caller.subject is None else []
+    for versions in _histories(access, kept, damaged):
+        if about := [one for one in versions if subject_id in one.record.content["subjects"]]:
+            memories.append(_memory(access, about, theirs) | {"review": [_SHARED, _KEPT]})
+    own += kept
     # A credential that is bound to the person must not learn what others' memories hold, and can register anything.
     searched = identifiers if access.caller.subject is None else []
     person, others = matcher(searched, strict=True), sorted(mentioning(access, searched)[0].difference(own))
-    mentions = [_mention(access, versions, person) for versions in _histories(access, others, None, damaged)]
+    mentions = [_mention(access, versions, person) for versions in _histories(access, others, damaged)]
     partition = access.people.partitions([handle])[0]
     access.trail.result_count = len(memories) + len(mentions)
     return {
         "format": FORMAT,
-        "status": "exported" if subject or mentions else "not_found",
+        "status": "exported" if subject or memories or mentions else "not_found",
         "subject": subject_id,
         "exported_at": rfc3339(access.now),
         "exported_by": access.caller.principal.name,
         "identifiers": identifiers,
         "restricted": partition.state != "open",
-        "legal_hold": None if access.caller.subject else partition.holds > 0,
+        "legal_hold": None if access.caller.subject else partition.holds > 0 or bool(kept),
         "to_review": sum(bool(one["review"]) for one in (*memories, *mentions)),
         "memories": memories,
         "mentions_searched": bool(searched),
         "mentions": mentions,
         "damaged": sorted(damaged),
-        **_accesses(access, handle, set(own), others),
+        **_accesses(access, handle, set(own), [*others, *kept]),
         "requests": _requests(access, subject_id, person),
     }
 
 
-def _histories(access: Access, ids: list[str], handle: str | None, damaged: set[str]) -> Iterator[list[Opened]]:
-    """For each memory its versions, oldest first: with a `handle`, only those that are about that person."""
+def _histories(
+    access: Access, ids: list[str], damaged: set[str], wanted: Callable[[SealedRecord], bool] | None = None
+) -> Iterator[list[Opened]]:
+    """For each memory its wanted versions, oldest first. One that does not open, for any reason, is `damaged`."""
     for start in range(0, len(ids), _PAGE):
-        rows = reading.versions(access.parts.database, ids[start : start + _PAGE])
-        opened = access.parts.library.open([row for row in rows if handle is None or handle in row.handles], damaged)
+        rows = list(filter(wanted, reading.versions(access.parts.database, ids[start : start + _PAGE])))
+        opened = access.parts.library.open(rows, damaged)
+        damaged.update(key for key, _ in {(row.id, row.version) for row in rows}.difference(map(_place, opened)))
         access.relies_on |= {one.key_id for one in opened}
         access.trail.touched(one.record for one in opened)
         for _, versions in groupby(sorted(opened, key=_place), lambda one: one.record.id):
@@ -178,7 +191,7 @@ def _accesses(access: Access, handle: str, own: set[str], others: list[str]) -> 
     about = {entry["index"]: entry for entry in log.scan(Filter(subject=handle))} if handle else {}
     entries = [entry for _, entry in sorted((entries_on(log, others) | about).items())]
     alone = [entry["id"] for entry in about.values() if entry["commitment"] and entry["subjects"] == [handle]]
-    details = access.parts.library.notes(alone if access.has("audit_detail") else ())
+    details = words_of(access, access.parts.library.notes(alone if access.has("audit_detail") else ()))
     accesses = [
         {
             "timestamp": entry["timestamp"],

@@ -8,6 +8,7 @@ from pydantic import Field
 from memwarden.errors import Conflict, Invalid
 from memwarden.gateway.compliance import erasure, register
 from memwarden.gateway.compliance.exports import as_page, gather
+from memwarden.gateway.compliance.kept import kept_about
 from memwarden.gateway.compliance.pages import HTML
 from memwarden.gateway.compliance.preview import mentioning
 from memwarden.gateway.compliance.rectification import Correction, correct
@@ -90,7 +91,8 @@ def _at_once(access: Access, case: Case, subject_id: str | None, given: list[str
 
 
 def _nothing_held(access: Access, case: Case, subject_id: str | None, identifiers: list[str]) -> Json:
-    if (subject_id is not None and access.people.find(subject_id)) or mentioning(access, identifiers)[0]:
+    known = subject_id is not None and access.people.find(subject_id)
+    if known or kept_about(access, subject_id) or mentioning(access, identifiers)[0]:
         raise Conflict("Something is held on this person. Fulfil the request, or refuse it.")
     event = {"type": "requests_cleared", "ids": [case.id], "erasure": None, "at": access.now}
     stage_change(access, replace(case, entry=access.trail.id))

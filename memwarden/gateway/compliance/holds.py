@@ -5,7 +5,7 @@ from sqlalchemy import delete, select
 from memwarden.database import Transaction, insert_new
 from memwarden.errors import Conflict, NotFound
 from memwarden.gateway.compliance import erasure_state
-from memwarden.gateway.compliance.erasure_state import ERASURES, HOLDS, refuse_while_erasing
+from memwarden.gateway.compliance.erasure_state import ERASURES, HOLDS, UNFINISHED, refuse_while_erasing
 from memwarden.gateway.compliance.erasure_worker import wait_for
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Reason, Request
@@ -99,7 +99,7 @@ def lift(tx: Transaction, hold_id: str) -> list[str]:
     tx.lock("memwarden holds")
     for handle in tx.column(delete(HOLDS).where(HOLDS.c.id == hold_id).returning(HOLDS.c.subject)):
         partitions.add_holds(tx, handle, -1)
-    for erasure in erasure_state.find(tx, (ERASURES.c.status == "held") | (ERASURES.c.status == "running")):
+    for erasure in erasure_state.find(tx, UNFINISHED):
         if erasure.status == "held" or (erasure.step == "finish" and erasure.outcome == "held"):
             erasure.status, erasure.step = "running", "release"
             erasure.save(tx)

@@ -93,6 +93,12 @@ def scrub(access: Access, plans: Mapping[str, Plan], *, despite_holds: bool = Fa
         access.trail.touched(record for record, _ in cleared)
 
 
+def still_fit(access: Access, plans: Mapping[str, Plan]) -> bool:
+    """Whether the positions in these plans still hold: another erasure's cuts move them."""
+    rows = reading.versions(access.parts.database, plans)
+    return all(plans[row.id].get(str(row.version), {}).get("revision", row.revision) == row.revision for row in rows)
+
+
 def note_cuts(content: Json, person: KnownValues) -> list[Cut]:
     strings = _strings(content, NOTE_FIELDS)
     if not person.might_hold("\n".join(strings)):

@@ -1,6 +1,7 @@
 """The receipt of an erasure: what was done, what was not, and the proof that the log says the same."""
 
 import base64
+from copy import deepcopy
 
 import rfc8785
 from sqlalchemy import func, select
@@ -9,8 +10,9 @@ from memwarden.audit import Filter
 from memwarden.database import Transaction
 from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import RETIREMENTS, Erasure
-from memwarden.gateway.compliance.readers import listed
+from memwarden.gateway.compliance.readers import add_readers, listed, reads_of
 from memwarden.gateway.core.parts import Parts
+from memwarden.keyvault import erasure_event_id
 from memwarden.model import KINDS, Json, rfc3339
 from memwarden.stores import partitions
 
@@ -62,8 +64,11 @@ def seal_receipt(parts: Parts, erasure: Erasure) -> None:
     def end(tx: Transaction) -> None:
         tx.lock("memwarden holds")
         stored = erasure_state.load(tx, erasure.id)
-        if stored is not None and stored.step == "finish":  # else a hold was lifted just now, and it runs again
-            parts.outbox.add(tx, {"type": "erasure_ended", "erasure": erasure.as_json()}, erasure.end(tx))
+        # Else a hold was lifted just now and it runs again, or another worker has taken it further.
+        if stored is not None and (stored.step, stored.entry) == ("finish", erasure.entry):
+            event = {"type": "erasure_ended", "erasure": erasure.as_json()}
+            destroyed = None if erasure.subject_held else erasure.subject
+            parts.outbox.add(tx, event, erasure.end(tx), erasure_event_id(destroyed) if destroyed else None)
 
     parts.database.write(end)
     parts.outbox.flush()
@@ -71,6 +76,7 @@ def seal_receipt(parts: Parts, erasure: Erasure) -> None:
 
 
 def _signed(parts: Parts, erasure: Erasure, status: str, proof: Json | None = None) -> Json:
+    readers = _readers(parts, erasure, status)
     receipt: Json = {
         "format": FORMAT,
         "id": erasure.id,
@@ -82,8 +88,8 @@ def _signed(parts: Parts, erasure: Erasure, status: str, proof: Json | None = No
         "stores": {name: {"count": erasure.counts.get(name, 0), "method": how} for name, how in _METHODS.items()},
         "mentions": _mentions(erasure),
         "kept": _kept(parts, erasure),
-        "readers": listed(erasure.readers),
-        "not_done": _not_done(erasure, status),
+        "readers": readers,
+        "not_done": _not_done(erasure, status, has_readers=bool(readers)),
         "root_epoch": erasure.epoch,
         "log": proof or _proof(parts, erasure),
     }
@@ -102,6 +108,15 @@ def _proof(parts: Parts, erasure: Erasure) -> Json | None:
     return parts.log.inclusion(entries[0]["index"]) if entries else None
 
 
+def _readers(parts: Parts, erasure: Erasure, status: str) -> list[Json]:
+    """Those of the person's own memories are counted when the memories go. While a hold keeps them, it is done here."""
+    readers = deepcopy(erasure.readers)
+    if erasure.subject and erasure.subject_held and status != "running":
+        own = set(partitions.ever_in(parts.database, erasure.subject))
+        add_readers(readers, reads_of(parts.database, parts.log.scan(Filter(subject=erasure.subject)), own))
+    return listed(readers)
+
+
 def _mentions(erasure: Erasure) -> str:
     if erasure.searched:
         return f"searched {erasure.swept} records for {erasure.identifiers} identifiers"
@@ -114,17 +129,18 @@ def _kept(parts: Parts, erasure: Erasure) -> list[Json]:
     return [{"memory_id": memory_id, "reason": _KEPT[then]} for memory_id, then in sorted(kept.items())]
 
 
-def _not_done(erasure: Erasure, status: str) -> list[str]:
-    if status == "not_found":
+def _not_done(erasure: Erasure, status: str, *, has_readers: bool) -> list[str]:
+    lost = erasure.identifiers > 0 and not erasure.searched and status != "running"
+    if status == "not_found" and not lost:
         return ["Nothing matched, so nothing was erased. Check the spelling of the subject and the identifiers."]
     damaged = erasure.counts.get("damaged", 0)
     statements = {
         "The erasure is still running.": status == "running",
         "The subject is under a legal hold, so their key and memories are kept, and restricted.": erasure.subject_held,
         "No subject had that id, or none was given: only mentions were erased.": erasure.subject is None,
-        "Mentions in other memories were not searched, for lack of identifiers.": (
-            not erasure.searched and (status != "running" or not erasure.identifiers)
-        ),
+        "Mentions in other memories were not searched, for lack of identifiers.": not erasure.identifiers,
+        "A restore lost the identifiers, so mentions may be left. Erase again with the identifiers.": lost,
+        "Mentions were still being written when the search ended. Stop their writer, and erase again.": erasure.outrun,
         "Mentions in other words than the identifiers, such as a nickname, were not searched.": erasure.searched,
         f"{damaged} damaged records did not open, so they were not searched.": damaged > 0,
         "Copies of the vault from before the erasure still hold the keys, until `vault rotate` and `vault retire`.": (
@@ -134,7 +150,10 @@ def _not_done(erasure: Erasure, status: str) -> list[str]:
             status in ("erased", "held") and not erasure.files_cleared
         ),
         "A copy of a retired root key, if anyone kept one, still opens old copies of the vault.": status == "final",
-        "What the readers were given is beyond the gateway. They must be told of the erasure.": bool(erasure.readers),
+        "What the readers were given is beyond the gateway. They must be told of the erasure.": has_readers,
+        "A backup was restored. Accesses between that backup and the restore are missing from the readers.": (
+            erasure.log_has_gap
+        ),
         "Audit entries stay. They name the person only by a random handle.": True,
     }
     return [statement for statement, holds in statements.items() if holds]

@@ -26,7 +26,7 @@ RESTRICTIONS = Table(
 NO_SUCH_SUBJECT = "No subject has that id. Check its spelling."
 _R = RESTRICTIONS.c
 # An erasure ends a restriction by changing the partition's state.
-_IN_FORCE = (
+IN_FORCE = (
     select(RESTRICTIONS)
     .join_from(RESTRICTIONS, PARTITIONS, PARTITIONS.c.id == _R.subject)
     .where(PARTITIONS.c.state == "restricted")
@@ -110,7 +110,7 @@ def _replay(access: Access, event: Json) -> None:
 
 
 def _in_force(access: Access, *conditions: Any) -> list[Json]:
-    rows = access.parts.database.all(_IN_FORCE.where(*conditions))
+    rows = access.parts.database.all(IN_FORCE.where(*conditions))
     return [dict(zip(map(str, _R.keys()), row, strict=True)) for row in rows]
 
 

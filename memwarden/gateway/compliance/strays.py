@@ -1,29 +1,41 @@
-"""Destroy values that reached the vault for a write that never committed, because the process died in between."""
+"""Destroy values that reached the vault for a write that never committed. `stores.strays` makes that safe."""
 
-from weakref import WeakKeyDictionary
+from functools import partial
 
+from memwarden.errors import Unavailable
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import job
-from memwarden.stores import reading
+from memwarden.model import DAY, SECOND
+from memwarden.stores import reading, strays
 
+GRACE = 900 * SECOND  # a gateway that was started on an old memory database by mistake does no harm this soon
+_FENCE_LASTS = 30 * DAY  # far longer than any write is in flight
 _PAGE = 2000
-_PAGES_A_RUN = 50
-_state: WeakKeyDictionary[Parts, tuple[str, set[str]]] = WeakKeyDictionary()
 
 
 @job(seconds=900)
 def destroy_stray_values(parts: Parts) -> None:
-    """Go round the token maps. One is stray if no record used it at the last run, and none does now.
+    with parts.database.exclusive("strays") as mine:
+        if mine:
+            _go_round(parts, GRACE)
+            parts.database.write(lambda tx: strays.forget(tx, parts.now() - _FENCE_LASTS))
 
-    A write that is still in flight looks the same, so it is given the time between two runs to commit.
-    """
-    after, suspects = _state.get(parts, ("", set()))
-    parts.vault.records.destroy(suspects - reading.sealed_under(parts.database, suspects).keys())
-    suspects = set()
-    for _ in range(_PAGES_A_RUN):
-        key_ids = parts.vault.records.with_values(after, _PAGE)
-        suspects |= set(key_ids) - reading.sealed_under(parts.database, key_ids).keys()
-        after = key_ids[-1] if len(key_ids) == _PAGE else ""
-        if not after:
-            break
-    _state[parts] = after, suspects
+
+def destroy_strays_now(parts: Parts) -> None:
+    """No sweep finds a mention in a stray, so an erasure and a rotation cannot leave them to the job."""
+    if not _go_round(parts, None):
+        raise Unavailable("The gateway is stopping. Try again once it is back.")
+
+
+def _go_round(parts: Parts, grace: int | None) -> bool:
+    """Returns whether it came to the end."""
+    database, after = parts.database, ""
+    while key_ids := parts.vault.records.with_values(after, _PAGE):
+        if parts.stopping.is_set():
+            return False
+        if suspects := set(key_ids) - reading.sealed_under(database, key_ids).keys():
+            database.write(partial(strays.fence, key_ids=suspects, now=parts.now()))
+            due = suspects if grace is None else set(strays.fenced_by(database, suspects, parts.now() - grace))
+            parts.vault.records.destroy(due - reading.sealed_under(database, due).keys())
+        after = key_ids[-1]
+    return True

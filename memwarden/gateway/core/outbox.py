@@ -57,8 +57,10 @@ class Outbox:
         self._database, self._vault, self._ledger = database, vault, ledger
         self._files_hold_dead_keys = True  # an earlier process may have stopped before it cleared them
 
-    def add(self, tx: Transaction, event: Json | None, key_ids: Iterable[str] = ()) -> None:
-        tx.run(_ADD, id=new_id(), event=event and orjson.dumps(event).decode(), key_ids=",".join(key_ids))
+    def add(
+        self, tx: Transaction, event: Json | None, key_ids: Iterable[str] = (), event_id: str | None = None
+    ) -> None:
+        tx.run(_ADD, id=event_id or new_id(), event=event and orjson.dumps(event).decode(), key_ids=",".join(key_ids))
 
     def flush(self) -> None:
         """Carry out all that waits. Any number of processes may do so at once."""

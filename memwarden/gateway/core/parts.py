@@ -67,6 +67,11 @@ class Parts:
                 "The memory database is empty or missing, but the vault has data. Put the memory database back, "
                 "or run `memwarden restore`."
             )
+        if any(map(self.vault.subjects.by_handle, self.ledger.erased())):
+            raise Unavailable(
+                "The vault is an old copy: it has the key of a person who has been erased since. Put the newest vault "
+                "back, or run `memwarden restore`, which repeats the erasures."
+            )
         if self.is_new:
             first = {"version": 1, "text": STARTER_POLICY, "applied_by": "memwarden", "applied_at": self.now()}
             self.is_new = bool(self.database.write(lambda tx: tx.run(insert_new(POLICIES), **first)))

@@ -8,19 +8,19 @@ the session's name alone, so that nothing names the person, and the subject's ow
 """
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import orjson
 from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text, bindparam, delete, insert, select, update
 
-from memwarden.database import MEMORY, Stale, Transaction
+from memwarden.database import MEMORY, Stale, Transaction, among
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import job
 from memwarden.gateway.memories.visibility import why_hidden
-from memwarden.keyvault import Key, Subject, Value
+from memwarden.keyvault import Key, Subject, Value, Vault
 from memwarden.model import DAY
 from memwarden.redaction.tokens import Numbering
 from memwarden.stores import reading
@@ -147,6 +147,14 @@ def _as_a_newcomer(parts: Parts, owner: bytes) -> bytes | None:
     session_id = parts.vault.fingerprint(_NEWCOMER, owner.decode())
     row = parts.database.first(_LOAD, session=session_id)
     return parts.vault.service_key("session").open(row[1], session_id.encode()) if row else None
+
+
+def ids_without_subject(vault: Vault, principal: str, name: str) -> list[str]:
+    return [vault.fingerprint(purpose, orjson.dumps([principal, name]).decode()) for purpose in ("session", _NEWCOMER)]
+
+
+def drop(tx: Transaction, ids: Collection[str]) -> None:
+    tx.run(delete(SESSIONS).where(among(_S.id, "ids")), ids=list(ids))
 
 
 def drop_for(tx: Transaction, handle: str) -> int:

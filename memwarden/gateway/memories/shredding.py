@@ -29,15 +29,33 @@ class Shredding:
     held: set[str] = field(default_factory=set)  # derived memories that a legal hold keeps
     orphans: set[str] = field(default_factory=set)  # all derived memories that stay as they are
     versions: dict[str, int] = field(default_factory=dict)  # the newest version of each that the commit will expect
+    person: str | None = None  # the handle of someone whom generalisations may no longer count
+
+    def sources_left(self, generalisation: Opened) -> Json:
+        people: Json = generalisation.record.content.get("_people", {})
+        return {
+            key: handles for key, handles in people.items() if key not in self.doomed and self.person not in handles
+        }
 
 
-def plan(access: Access, ids: Collection[str], *, spare_held: bool = False, only_these: bool = False) -> Shredding:
-    """With `only_these`, the ids already include all that goes: they come from the ledger."""
-    database, found = access.parts.database, Shredding()
+def plan(
+    access: Access,
+    ids: Collection[str],
+    *,
+    spare_held: bool = False,
+    only_these: bool = False,
+    person: str | None = None,
+    suspects: Collection[str] = (),
+) -> Shredding:
+    """With `only_these`, the ids already include all that goes: they come from the ledger.
+
+    Generalisations among the `suspects` lose the sources that were about `person` then, though those memories stay.
+    """
+    database, found = access.parts.database, Shredding(person=person)
     found.doomed = {key: head.record for key, head in reading.heads(database, ids).items()}
-    frontier = set(found.doomed)
-    while frontier:
-        children = reading.children(database, frontier) - found.doomed.keys()
+    frontier, counting = set(found.doomed), _counting(access, suspects, person) if person and suspects else set()
+    while frontier or counting:
+        children, counting = (reading.children(database, frontier) | counting) - found.doomed.keys(), set()
         heads = reading.heads(database, children)
         about_nobody = access.parts.library.current(
             [key for key, head in heads.items() if not head.record.subjects], set()
@@ -46,7 +64,7 @@ def plan(access: Access, ids: Collection[str], *, spare_held: bool = False, only
         frontier = set()
         for child, (row, _) in heads.items():
             opened = about_nobody.get(child)
-            if opened is not None and len(_people_left(opened, found.doomed)) >= FEWEST_PEOPLE:
+            if opened is not None and len(_people_left(opened, found)) >= FEWEST_PEOPLE:
                 frontier |= {child} - found.weakened.keys()  # its text may change, so what was made from it goes
                 found.weakened[child] = opened
             elif child in held or only_these:
@@ -72,22 +90,25 @@ def shred(access: Access, ids: Collection[str]) -> Shredding:
 def carry_out(access: Access, found: Shredding, *, despite_holds: bool = False) -> None:
     library = access.parts.library
     before = reading.versions(access.parts.database, [*found.doomed, *found.weakened])
-    weakened = [(_without_sources(opened, found.doomed), opened.values) for opened in found.weakened.values()]
+    weakened = [(_without_sources(opened, found), opened.values) for opened in found.weakened.values()]
     after = library.seal(weakened) if weakened else []
     access.relies_on |= {opened.key_id for opened in found.weakened.values()}
     returning, returned = _out_of_the_archive(access, found.doomed)
 
     def change(tx: Transaction) -> list[str]:
         dead_keys = writing.rewrite(tx, before, after, despite_holds=despite_holds, orphans=found.orphans)
-        for memory_id in found.weakened:
+        for memory_id, opened in found.weakened.items():
             writing.send_to_review(tx, memory_id)
+            writing.unlink(tx, memory_id, opened.record.content["_people"].keys() - found.sources_left(opened).keys())
         if returning:  # their content stays as it is, so no hold is in the way
             dead_keys += writing.rewrite(tx, returning, returned, despite_holds=True)
         done.forget(tx, found.doomed, found.weakened)
         return dead_keys
 
     if before:
-        access.stage_lasting({"type": "shred", "ids": list(found.doomed)}, change)
+        surviving = {memory_id: opened.record.version for memory_id, opened in found.weakened.items()}
+        event = {"type": "shred", "ids": list(found.doomed), "weakened": surviving, "person": found.person}
+        access.stage_lasting(event, change)
     for row in before:
         access.trail.aimed_at(row)
         found.versions[row.id] = row.version
@@ -123,14 +144,23 @@ def _out_of_the_archive(access: Access, doomed: Collection[str]) -> tuple[list[S
     return before, [sealed.get((row.id, row.version), row) for row in before]
 
 
-def _people_left(generalisation: Opened, gone: Collection[str]) -> set[str]:
-    people: Json = generalisation.record.content.get("_people", {})
-    return {handle for source, handles in people.items() if source not in gone for handle in handles}
+def _counting(access: Access, ids: Collection[str], person: str) -> set[str]:
+    """Those of the memories that are generalisations with a source that was about the person."""
+    about_nobody = [key for key, head in reading.heads(access.parts.database, ids).items() if not head.record.subjects]
+    return {
+        key
+        for key, opened in access.parts.library.current(about_nobody, set()).items()
+        if any(person in handles for handles in opened.record.content.get("_people", {}).values())
+    }
 
 
-def _without_sources(generalisation: Opened, gone: Collection[str]) -> Record:
+def _people_left(generalisation: Opened, found: Shredding) -> set[str]:
+    return {handle for handles in found.sources_left(generalisation).values() for handle in handles}
+
+
+def _without_sources(generalisation: Opened, found: Shredding) -> Record:
     record, content = generalisation.record, generalisation.record.content
-    people = {source: handles for source, handles in content["_people"].items() if source not in gone}
+    people = found.sources_left(generalisation)
     content |= {"_people": people, "derived_from": list(people), "state": "review"}
     if "_tally" in content:  # the gateway made it, and so rebuilds it from the sources that are left
         content["_tally"] = {source: content["_tally"][source] for source in people}

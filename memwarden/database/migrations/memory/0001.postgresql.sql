@@ -136,6 +136,12 @@ CREATE INDEX ix_erasures_status ON erasures (status);
 
 CREATE INDEX ix_erasures_subject ON erasures (subject);
 
+CREATE TABLE fenced_keys (
+    key_id TEXT NOT NULL,
+    fenced_at BIGINT NOT NULL,
+    PRIMARY KEY (key_id)
+);
+
 CREATE TABLE guards (
     id BIGINT NOT NULL,
     revision BIGINT NOT NULL,

@@ -11,8 +11,9 @@ from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.admin.backup.manifest import Manifest
 from memwarden.gateway.compliance import erasure_state, holds, mentions
 from memwarden.gateway.compliance.erasure import fence
-from memwarden.gateway.compliance.erasure_state import ERASURES, Erasure
+from memwarden.gateway.compliance.erasure_state import ERASURES, UNFINISHED, Erasure
 from memwarden.gateway.compliance.erasure_steps import STEPS
+from memwarden.gateway.compliance.strays import destroy_strays_now
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.outbox import REPLAYS, replays
 from memwarden.gateway.core.parts import Parts
@@ -69,9 +70,13 @@ def replay(parts: Parts, events: Iterable[Json]) -> tuple[int, list[str]]:
     incomplete = []
     for erasure in erasure_state.find(parts.database, ERASURES.c.status == "running"):
         _advance(parts, erasure.id, until="mentions")  # the next gateway does the rest, and tells the real ledger
-        if erasure.identifiers and not erasure.searched and not parts.library.notes([erasure.id]):
+    for erasure in erasure_state.find(parts.database, UNFINISHED):
+        unplanned = any(what["then"] != "shred" and what.get("plan") is None for what in erasure.kept.values())
+        to_search = not erasure.searched or erasure.subject_held or unplanned  # a lifted hold starts a new search
+        if erasure.identifiers and to_search and not parts.library.notes([erasure.id]):
             incomplete.append(erasure.id)
     parts.outbox.flush()
+    destroy_strays_now(parts)
     return count, incomplete
 
 
@@ -82,7 +87,12 @@ def _replay_one(event: Json, access: Access) -> None:
 
 @replays("shred")
 def _repeat_shred(access: Access, event: Json) -> None:
-    _shred(event["ids"], access)
+    """A weakened generalisation lost its earlier versions. If the backup has only those, no later erasure saw them."""
+    weakened = event.get("weakened", {})
+    heads = reading.heads(access.parts.database, weakened)
+    ids = [*event["ids"], *(key for key, head in heads.items() if head.record.version < weakened[key])]
+    found = shredding.plan(access, ids, only_these=True, person=event.get("person"), suspects=weakened)
+    shredding.carry_out(access, found, despite_holds=True)
 
 
 def _shred(ids: Collection[str], access: Access) -> None:
@@ -145,6 +155,9 @@ def _end_erasure(access: Access, event: Json) -> None:
         return
     again = _advance(parts, ended.id, until="finish")
     withheld = set(reading.heads(parts.database, ended.kept)) - again.kept.keys()  # mentions under a hold
+    for memory_id, what in again.kept.items():
+        if what["then"] != "shred" and what.get("plan") is None:  # it was planned while the identifiers existed
+            what["plan"] = ended.kept.get(memory_id, {}).get("plan")
     ended.kept = again.kept | {memory_id: ended.kept[memory_id] for memory_id in withheld}
     if ended.status != "held" and again.outcome == "held":  # the backup has more under a hold than there was then
         ended.status, ended.outcome, ended.subject_held, ended.receipt = "held", "held", again.subject_held, None

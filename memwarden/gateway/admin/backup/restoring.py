@@ -22,7 +22,8 @@ from memwarden.gateway.admin.backup.copying import copy_tables, snapshot
 from memwarden.gateway.admin.backup.manifest import Manifest, read_manifest, unpack
 from memwarden.gateway.admin.backup.replay import UNSAFE, check_replayable, replay
 from memwarden.gateway.admin.backup.storage import Storage, audited, is_absent, pointed_at
-from memwarden.gateway.compliance.erasure_state import ERASURES
+from memwarden.gateway.compliance.erasure_state import ERASURES, HOLDS
+from memwarden.gateway.compliance.restrictions import IN_FORCE, RESTRICTIONS
 from memwarden.gateway.core.custody import check_not_moved
 from memwarden.gateway.core.outbox import waiting_events
 from memwarden.gateway.core.parts import Parts
@@ -33,6 +34,7 @@ from memwarden.model import Clock, Json, new_id, system_clock
 
 SCRATCH = ".restoring"
 _ERASURE_IDS = select(ERASURES.c.id)
+_RESTRICTED = (RESTRICTIONS.c.id, RESTRICTIONS.c.subject)
 
 
 def restore(
@@ -78,7 +80,7 @@ def restore(
                     _replace(storage, storage.vault, restored.vault)
                     _replace(storage, storage.memory, restored.memory)
                 ledger.append({new_id(): {"type": "restored", "backup": manifest.id}})
-                ledger.set_flags(installation=manifest.installation)
+                ledger.set_flags(installation=manifest.installation, restored=manifest.id)
                 bar = None
             finally:
                 shutil.rmtree(scratch, ignore_errors=True)
@@ -109,7 +111,18 @@ def _bring_up_to_date(parts: Parts, ledger: Ledger, manifest: Manifest) -> Json:
     events, incomplete = replay(parts, ledger.since(mark or 0))
     result = {"backup": manifest.id, "origin": origin, "events_replayed": events, "ledger_complete": mark is not None}
     audited(parts, "restore", result)
-    return result | {"created_at": manifest.created_at, "erasures_to_repeat": incomplete}
+    return result | {"created_at": manifest.created_at, "erasures_to_repeat": incomplete, **_about_nobody(parts)}
+
+
+def _about_nobody(parts: Parts) -> Json:
+    """Holds and restrictions on people who are newer than the backup, whose ids would come back unprotected."""
+    found = {}
+    in_force = {"holds": select(HOLDS.c.id, HOLDS.c.subject), "restrictions": IN_FORCE.with_only_columns(*_RESTRICTED)}
+    for name, query in in_force.items():
+        rows = parts.database.all(query)
+        known = parts.vault.subjects.by_handle({handle for _, handle in rows})
+        found[f"{name}_to_repeat"] = sorted(key for key, handle in rows if handle not in known)
+    return found
 
 
 def _scratch_settings(settings: Settings, scratch: Path) -> Settings:
