@@ -144,6 +144,9 @@ def preview_text(preview: Json) -> str:
         lines.append(f"{preview['shared_with_others']} of these memories are also about someone else, and go too.")
     if preview["kept"]:
         lines.append(f"{len(preview['kept'])} memories would be kept, and restricted, for a legal hold.")
+    if matched := preview["matched"]:
+        lines.append("These words would be cut. Check that none is another person:")
+        lines.append(table(("MEMORIES", "VALUE"), [(one["memories"], one["value"]) for one in matched]))
     if suggested := preview["suggested_identifiers"]:
         lines.append("These values stand in their memories. Pass those that are the person's own as --identifier:")
         lines.append(table(("TYPE", "MEMORIES", "VALUE"), [(s["type"], s["memories"], s["value"]) for s in suggested]))

@@ -93,8 +93,12 @@ def restore(arguments: Arguments) -> None:
         say("The ledger was lost. Repeat every erasure, deletion, hold and revocation since the backup before serving.")
     for erasure_id in done["erasures_to_repeat"]:
         say(
-            f"Erasure {erasure_id} had not finished clearing mentions. Run `memwarden erase --identifier` for it again."
+            f"Erasure {erasure_id} lost its identifiers. Run `memwarden erase --identifier` for it again, once any "
+            "hold on the person is lifted."
         )
+    for kind in ("hold", "restriction"):
+        for one in done[f"{kind}s_to_repeat"]:
+            say(f"The {kind} {one} is on a person who is newer than the backup, and protects nobody. Place it again.")
 
 
 def move(arguments: Arguments) -> None:
