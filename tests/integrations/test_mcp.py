@@ -1,5 +1,6 @@
 import json
 import os
+import subprocess
 from asyncio import run
 
 import httpx
@@ -122,3 +123,11 @@ def test_a_wrong_call_says_what_is_missing(cli, monkeypatch, arguments, has_url,
     monkeypatch.setenv("MEMWARDEN_URL", f"http://127.0.0.1:{free_port()}" if has_url else "")
     code, out, err = cli("mcp", *arguments)
     assert (code, out) == (2, "") and message in err
+
+
+def test_the_command_keeps_what_it_was_sent_out_of_its_log(url):
+    malformed = {"jsonrpc": "2.0", "id": "ann.lee@example.com", "method": "tools/call", "params": CALL}
+    env = os.environ | {"MEMWARDEN_URL": url, "MEMWARDEN_API_KEY": "unused"}
+    sent = json.dumps(malformed) + "\n"
+    done = subprocess.run([*COMMAND, "mcp"], input=sent, env=env, capture_output=True, text=True, check=True)
+    assert done.stderr and "ann.lee" not in done.stderr

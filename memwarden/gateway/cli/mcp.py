@@ -4,7 +4,7 @@ import os
 
 from memwarden.gateway.cli._support import Arguments, Commands, WrongCall, say
 
-_PORT = 8421
+_PORT = 8430
 
 
 def register(commands: Commands) -> None:
@@ -19,12 +19,15 @@ def mcp(arguments: Arguments) -> None:
 
     It speaks on standard input and output, for the gateway at MEMWARDEN_URL, as MEMWARDEN_API_KEY.
     """
+    from memwarden.gateway.http import logs
+
     if not arguments.http and (arguments.host, arguments.port) != (None, None):
         raise WrongCall("--host and --port go with --http.")
     if not 0 <= (arguments.port or 0) <= 65535:
         raise WrongCall("--port must be from 0 to 65535.")
     if not (url := os.environ.get("MEMWARDEN_URL", "")).startswith(("http://", "https://")):
         raise WrongCall("Set MEMWARDEN_URL to the address that `memwarden serve` prints, with its http:// or https://.")
+    logs.configure("warning")  # the MCP library's own messages quote what it was sent
     if arguments.http:
         _serve_http(url, arguments.host or "127.0.0.1", _PORT if arguments.port is None else arguments.port)
     elif key := os.environ.get("MEMWARDEN_API_KEY"):
