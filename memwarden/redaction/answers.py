@@ -28,6 +28,7 @@ _FILLER = re.compile(
     r"(?:[,.!:]* +|[.!]*$))*",
     re.IGNORECASE,
 )
+_NO_REQUEST = re.compile(r"(?:\bnever|\bnot|n't|\bthanks|\bthank you) (?:\w+ ){0,3}$", re.IGNORECASE)
 _NEXT_VALUE = re.compile(r",? and |[,;] ")
 _NOT_RESTATED = (None, "PERSON", "FULL_NAME", "NAME", "LOCATION")  # the name model needs no question
 _MOST_VALUES = 3
@@ -52,9 +53,17 @@ def replies(question: str, answer: str) -> Iterator[Statement]:
         yield from _restated(_asked(request), answer, 0, min(len(answer), 200))
 
 
+def is_remark(secret: str, answer: str) -> bool:
+    """A secret is dropped for good, so plain words count as one only if they are all there is, with no ! or ?."""
+    plain = re.fullmatch(r"[A-Za-z' ]+[!?]*", secret)
+    return bool(plain) and (secret[-1] in "!?" or answer.strip(" .\"'`") != secret)
+
+
 def _asked(request: re.Match[str]) -> list[str]:
     """The names of the fields in "account number and your date of birth, please"."""
-    names = []
+    names: list[str] = []
+    if _NO_REQUEST.search(request.string, max(request.start() - 30, 0), request.start()):
+        return names
     for part in _NEXT_VALUE.split(request["asked"])[:_MOST_VALUES]:
         words = re.split(r" (?:for|on|to|so|you|that|please|again)\b", part)[0].split()
         if len(words) < 6 and kind_of(name := " ".join(words)) not in _NOT_RESTATED:

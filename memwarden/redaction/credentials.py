@@ -81,7 +81,7 @@ _STATES = word_set(
     "old same "
     "different easy hard simple lost stolen reset set sent there here gone ready valid okay due temporary case "
     "mandatory "
-    "complex unique unknown private confidential secret broken forgotten something what that this mine yours again "
+    "complex unique unknown private confidential secret broken forgot forgotten something what that this mine yours again "
     "today tomorrow yesterday soon below above them login work continue proceed enter access unlock open"
 )
 _GRAMMAR = word_set(
@@ -90,7 +90,7 @@ _GRAMMAR = word_set(
     "did can will would should must may not no never always still also too very quite really just only now already "
     "my your his her its our their it he she we you they me us this that these those some any all every each both "
     "more most less least much enough please again here there today tomorrow yesterday characters letters digits "
-    "sensitive something nothing anything"
+    "sensitive something nothing anything minimum maximum cannot cant dont wont im remember forgot know sorry click"
 )
 _DESCRIBING = ("ed", "ing", "ly", "ble", "ive", "ous", "ant", "ent", "ful", "al")
 
@@ -144,7 +144,7 @@ def _passphrase(text: str, match: re.Match[str]) -> re.Match[str] | None:
     if not told or not (phrase := _PASSPHRASE.match(text, match.end())):
         return None
     words = phrase[0].lower().split()
-    remark = words[0].endswith(_DESCRIBING[:3]) or (words[0] in _STATES and len(words) < 4)
+    remark = words[0].endswith(_DESCRIBING[:3]) or (len(words) < 4 and (words[0] in _STATES or ":" in match[0]))
     return None if remark or not words[0].isalpha() or not _GRAMMAR.isdisjoint(words) else phrase
 
 
@@ -189,7 +189,8 @@ def _is_told(match: re.Match[str], value: str, after: str) -> bool:
     if not all(word.isalpha() for word in words):
         measure = re.fullmatch(r"\d{1,3}[+-]?[a-z-]*|\d{4}-\d\d-\d\d|\(.*|[\w-]+=.*", value)
         return not measure and any(map(str.isalnum, value)) and (bool(link) or not value.isdigit())
-    if not link or is_product(words[0]) or words[0] in _STATES:
+    opens_a_line = "\n" in match[0] and after[:1] == " "  # the output that follows a prompt
+    if not link or opens_a_line or is_product(words[0]) or words[0] in _STATES:
         return False
     if len(words) > 2 or not all(is_ordinary(word) or is_ambiguous(word) for word in words):
         return True

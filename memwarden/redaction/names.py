@@ -66,7 +66,8 @@ _AS_A_CUSTOMER = re.compile(
     r" (?:has|had|uses|needs|owns|works|speaks|moved|moves|switched|upgraded|cancell?ed|ordered|bought|paid|pays"
     r"|is (?:on|allergic|married))\b"
 )
-_GIVEN_NAME = re.compile(r"[A-Z][a-z]{1,5}[aeiou]")
+_BEFORE_A_CLAUSE = word_set(". ! ? ; : , and but")
+_GIVEN_NAME = re.compile(r"[A-Z][a-z]{1,5}[aiou]")
 _STAND_INS = {"EMAIL": "email", "SECRET": "secret", "ADDRESS": "address"}
 _NOTHING = Odds(0, 0, 0)
 
@@ -230,7 +231,7 @@ def _weigh(text: str, word: _Word, previous: _Word | None) -> None:
     word.introduced = bool(_INTRODUCTION.search(text, max(word.start - 20, 0), word.start))
     if word.kind == "ambiguous" and word.text.istitle() and before not in _DETERMINERS:
         word.acts = bool(_HUMAN_AFTER.match(text, word.end))
-    if word.kind == "unusual" and word.text.istitle() and (previous is None or before in (".", "!", "?", ";", ":")):
+    if word.kind == "unusual" and word.text.istitle() and (previous is None or before in _BEFORE_A_CLAUSE):
         word.subject = _is_subject(text, word)
     if word.introduced or word.kind == "unusual":
         word.candidate = True
@@ -287,7 +288,7 @@ def _verdict(word: _Word) -> str | None:
         return "PERSON"
     if word.kind == "product":
         return None
-    if (word.acts or (word.subject and firm > 0.3)) and place < 0.5:
+    if (word.acts or (word.subject and person + firm > 0.05)) and place < 0.5:
         return "PERSON"
     lower = word.cased and word.text.islower()
     if word.kind == "unusual":

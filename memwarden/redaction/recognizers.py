@@ -83,8 +83,10 @@ class Patterns:
         """The values that open answers, read as if each came right after the name of what was asked for."""
         for lead, start, end in statements:
             for claim in self._recognized(lead + text[start:end]):
-                if 0 <= claim.start - len(lead) <= 1:  # it may be in quotes
-                    yield claim._replace(start=claim.start - len(lead) + start, end=claim.end - len(lead) + start)
+                first, last = claim.start - len(lead) + start, claim.end - len(lead) + start
+                opens = start <= first <= start + 1  # it may be in quotes
+                if opens and not (claim.type == "SECRET" and answers.is_remark(text[first:last], text[start:end])):
+                    yield claim._replace(start=first, end=last)
 
     def _recognized(self, text: str) -> Iterator[Claim]:
         for left, start, end, right in windows(text, _WINDOW, _MARGIN):

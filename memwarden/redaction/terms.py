@@ -19,6 +19,7 @@ _COMPOUND = re.compile(r"(?<![^\W_])[^\W_]++(?:[-./:_]{1,2}[^\W_]++){0,15}")
 _GROUP = re.compile(r"\+?[^\W_]+")
 _GROUP_GAP = re.compile(r"[ ()./-]{1,3}")
 _DIGIT = re.compile(r"\d")
+_DIGRAPH = re.compile("[aou]e|aa")
 _SPELT_UMLAUT = re.compile(r"(?:(?<=[ao])e|(?<=[^aeq]u)e|(?<=^u)e|(?<=a)a)(?!l?$)")  # not in Zoe, Michael or Bauer
 _MOST_GROUPS = 9  # the longest IBAN, in fours
 
@@ -62,11 +63,9 @@ def query_terms(text: str) -> list[tuple[int, int, str]]:
     found = [(*match.span(), squash(match[0])) for match in _WORD.finditer(plain)]
     if not plain.isascii():  # Müller finds Mueller
         found += [(*match.span(), squash(spelt_out(match[0]))) for match in _WORD.finditer(plain)]
-    found += [  # and Mueller finds Müller, which is stored as "muller"
-        (start, end, _SPELT_UMLAUT.sub("", term))
-        for start, end, term in found
-        if _SPELT_UMLAUT.search(term) and plain[start:end].isascii() and not is_ordinary(term)
-    ]
+    if _DIGRAPH.search(plain.lower()):  # and Mueller finds Müller, which is stored as "muller"
+        typed = [each for each in found if plain[each[0] : each[1]].isascii() and not is_ordinary(each[2])]
+        found += [(start, end, _SPELT_UMLAUT.sub("", term)) for start, end, term in typed]
     if "@" in plain:
         found += [(*match.span(), fold(match[0])) for match in EMAIL.finditer(plain)]
     if _DIGIT.search(plain):
