@@ -172,6 +172,16 @@ def test_a_running_erasure_shows_its_progress_then_its_receipt(site, url, visit)
     user.sees("Nobody found")
 
 
+def test_a_preview_shows_the_words_that_would_be_cut(site, url, visit):
+    site.agent.remember("Met OREN TAVISH", subjects=["u2"])
+    site.officer.call("POST /v1/requests", type="erasure", identifiers=["Oren Tavish"])
+    user = visit(url, site.key("compliance"))
+    user.row("Oren Tavish").click()
+    user.press("Preview the erasure")
+    user.sees("These words would be cut")
+    expect(user.front.locator("li")).to_have_text("OREN TAVISH · in 1 memory")
+
+
 def test_single_sign_on_and_sign_out(tmp_path, visit):
     with Issuer() as issuer:
         site = Site(tmp_path / "sso", system_clock, **issuer.settings)

@@ -4,7 +4,7 @@ import { Problem, call } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { checkField, textField } from "../lib/forms.js";
-import { figures, muted, notice, region, section, toast } from "../lib/ui.js";
+import { bullets, figures, muted, notice, region, section, toast } from "../lib/ui.js";
 import { KINDS, count, memories, sentence } from "../lib/words.js";
 import { showReceipt } from "./receipt.js";
 
@@ -44,6 +44,11 @@ function previewView(preview) {
       ),
     preview.kept.length > 0 &&
       notice("warn", "What a hold keeps is hidden from every agent, and is erased when the hold is lifted."),
+    preview.matched.length > 0 &&
+      section(
+        "These words would be cut. Check that none is another person",
+        bullets(preview.matched.map((one) => `${one.value} · in ${memories(one.memories)}`)),
+      ),
   ];
 }
 
