@@ -69,7 +69,7 @@ class Memory:
     sources: tuple[str, ...] = ()
     expires: float = float("inf")  # in days from the start
     gone: bool = False
-    in_doubt: bool = False  # a hold met its erasure or expiry: the gateway may show it as before, or not at all
+    in_doubt: bool = False  # a hold met its erasure, or it may wait for review: it may also be hidden
     is_summary: bool = False  # it quotes only some of its strings
 
 
@@ -121,9 +121,22 @@ class World:
     def with_descendants(self, ids):
         family = set(ids)
         for memory_id, memory in self.memories.items():  # a source is older than what is made from it
-            if family.intersection(memory.sources) and not memory.gone:
+            if family.intersection(memory.sources) and (not memory.gone or memory.in_doubt):
                 family.add(memory_id)
         return family
+
+    def edit(self, memory_id, after):
+        """What was derived from a memory follows it to tighter restrictions and to other subjects."""
+        before = self.memories[memory_id].versions[-1]
+        self.memories[memory_id].versions.append(after)
+        if replace(before, strings=after.strings) == after:
+            return
+        for memory in map(self.memories.get, self.with_descendants([memory_id]) - {memory_id}):
+            old = memory.versions[-1]
+            new = replace(old, subjects=old.subjects - before.subjects).derived_from(after)
+            if new != old:
+                memory.versions.append(new)
+                memory.in_doubt |= (new.place, new.subjects) != (old.place, old.subjects)
 
     def is_held(self, memory_id):
         versions = self.memories[memory_id].versions

@@ -10,6 +10,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
+from itertools import product
 from pathlib import Path
 
 import hypothesis
@@ -59,6 +60,8 @@ class Machine(RuleBasedStateMachine):
     def fill(self, random):
         for _ in range(8):
             self.write(random)
+        self.derive(random)
+        self.relabel_twice(random)
 
     @rule(random=chance)
     def write(self, random, sources=()):
@@ -104,10 +107,11 @@ class Machine(RuleBasedStateMachine):
             after = replace(versions[-1], **{change: _label(random, who)[change]})
             fields = _fields(after)
         allowed = self._may_change(who, memory_id) and self._may_store(who, after)
-        if self._try(
-            f"edit {change}", who, allowed, [memory_id], "PATCH /v1/memories/{id}", fields | {"id": memory_id}
-        ):
-            versions.append(after)
+        family = self.world.with_descendants([memory_id])
+        if any(self._is_restricted(self.world.memories[key].versions[-1]) for key in family - {memory_id}):
+            return  # it is refused only if the restricted memory would have to follow
+        if self._try(f"edit {change}", who, allowed, family, "PATCH /v1/memories/{id}", fields | {"id": memory_id}):
+            self.world.edit(memory_id, after)
 
     @rule(random=chance)
     def relabel_twice(self, random):
@@ -126,6 +130,7 @@ class Machine(RuleBasedStateMachine):
             return
         if self._try("delete", who, allowed and not restricted, family, "DELETE /v1/memories/{id}", {"id": memory_id}):
             self.world.end([memory_id])
+            self._follow_archiving()
 
     @rule(days=st.sampled_from([1, 6, 40]), sweep=st.booleans())
     def pass_time(self, days, sweep):
@@ -133,6 +138,7 @@ class Machine(RuleBasedStateMachine):
         self.world.day += days
         if sweep:
             self.done["expired and shredded"] += self.site.officer.call("POST /v1/retention/sweep")["shredded"]
+            self._follow_archiving()
 
     @rule(random=chance)
     def upkeep(self, random):
@@ -191,7 +197,6 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def everyone_gets_exactly_their_memories(self):
-        self._follow_archiving()
         for who in PRINCIPALS:
             shown = []
             for memory_id in self.world.memories:
@@ -206,7 +211,11 @@ class Machine(RuleBasedStateMachine):
         who = PRINCIPALS[turn % len(PRINCIPALS)]
         for subject in (*SUBJECTS, None, "*"):
             self._search(who, subject)
-        for memory_id, memory in self.world.memories.items():
+
+    @invariant()
+    def everyone_gets_exactly_their_versions(self):
+        changed = [(key, memory) for key, memory in self.world.memories.items() if len(memory.versions) > 1]
+        for who, (memory_id, memory) in product(PRINCIPALS, changed):
             shown = []
             with suppress(NotFound):
                 shown = self._ask(who, "GET /v1/memories/{id}/versions", id=memory_id)["memories"]
@@ -319,7 +328,7 @@ class Machine(RuleBasedStateMachine):
         return answer or True
 
     def _follow_archiving(self):
-        """A move into the archive is a new version with the same label and words."""
+        """A move into or out of the archive is a new version with the same label and words."""
         for memory_id, head in reading.heads(self.site.parts.database, list(self.world.memories)).items():
             versions = self.world.memories[memory_id].versions
             versions += versions[-1:] * (head.record.version - len(versions))
