@@ -87,6 +87,6 @@ def measure(size, dialogue):
 
 
 if __name__ == "__main__":
-    for wanted in [int(argument) for argument in sys.argv[1:]] or [1_000, 100_000]:
+    for wanted in [int(argument) for argument in sys.argv[1:]] or [1_000]:
         measure(wanted, dialogue=False)
         measure(wanted, dialogue=True)

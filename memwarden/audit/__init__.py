@@ -9,7 +9,6 @@ from memwarden.audit.checkpoints import Checkpoint, Signer, Verifier, open_check
 from memwarden.audit.entries import Entry, Filter, commit_to
 from memwarden.audit.merkle import leaf_hash, verify_consistency, verify_inclusion
 from memwarden.audit.offline import verify_entry, verify_export
-from memwarden.audit.replay import Report
 from memwarden.audit.shipping import ship
 from memwarden.audit.spreadsheet import to_csv
 
@@ -21,7 +20,6 @@ __all__ = [
     "Checkpoint",
     "Entry",
     "Filter",
-    "Report",
     "Signer",
     "Verifier",
     "commit_to",

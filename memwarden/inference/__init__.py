@@ -3,7 +3,7 @@
 Importing this package is cheap. The libraries load when an `Encoder` is built.
 """
 
-from memwarden.inference.encoder import Encoder, Head, open_session
+from memwarden.inference.encoder import Encoder, Head
 from memwarden.inference.files import model_folder
 
-__all__ = ["Encoder", "Head", "model_folder", "open_session"]
+__all__ = ["Encoder", "Head", "model_folder"]

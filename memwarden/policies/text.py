@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from memwarden.model import CLASSIFICATIONS, MEMORY_OPERATIONS, SCOPES, Cell, Json
+from memwarden.model import MEMORY_OPERATIONS, Cell, Json
 from memwarden.policies.cells import FILTERS
 from memwarden.policies.rights import describe
 
@@ -71,26 +71,6 @@ def who_can_text(report: Json) -> str:
                 f"    '{each['rule']}' {'allows' if each['effect'] == 'allow' else 'denies'} in {each['hours']}"
             )
     return _join(lines)
-
-
-def matrix_text(report: Json) -> str:
-    lines = []
-    for row in report["rows"]:
-        lines.append(_holder(row))
-        table = [["", *SCOPES]]
-        for operation in MEMORY_OPERATIONS:
-            squares = [_square(row["memories"][scope][operation]) for scope in SCOPES]
-            if set(squares) != {"- - - -"}:
-                table.append([operation, *squares])
-        if len(table) > 1:
-            lines += ["  " + "".join(entry.ljust(13) for entry in entries).rstrip() for entries in table]
-        if other := [operation for operation, share in row["other"].items() if share == "all"]:
-            lines.append("  " + ", ".join(other))
-        elif len(table) == 1:
-            lines.append("  nothing")
-        lines.append("")
-    key = "P public, I internal, C confidential, R restricted. Lower case: only some kinds or sources."
-    return _join([*lines, key, f"As of {report['at']}."])
 
 
 def diff_text(report: Json) -> str:
@@ -175,11 +155,6 @@ def _obligations(decision: Json) -> str:
     notes += [f"audit level {decision['audit_level']}"] if decision["audit_level"] != "access" else []
     notes += ["needs a justification"] if decision["needs_justification"] else []
     return "".join(f"; {note}" for note in notes)
-
-
-def _square(shares: Json) -> str:
-    marks = ({"all": level[0].upper(), "some": level[0], "none": "-"}[shares[level]] for level in CLASSIFICATIONS)
-    return " ".join(marks)
 
 
 def _value(value: object) -> str:

@@ -5,8 +5,8 @@ from itertools import product
 import pytest
 
 from memwarden.errors import Conflict, Denied, Unavailable
+from memwarden.gateway.admin.checkpoints import ship_checkpoint
 from memwarden.gateway.admin.vault import drop_retired_keys
-from memwarden.gateway.admin.vault_checkpoints import ship_checkpoint
 from memwarden.gateway.offline import verify_receipt
 from memwarden.keyvault import FileCustody
 from tests.custody import support as s

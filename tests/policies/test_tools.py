@@ -142,7 +142,6 @@ def test_the_matrix_and_the_lock_out_check():
     report = policies.matrix(STARTER, NOW)
     team = report["rows"][0]["memories"]["team"]
     assert (team["read"]["public"], team["write"]["public"], team["read"]["restricted"]) == ("all", "some", "none")
-    assert "p i c -" in policies.matrix_text(report)
     assert not policies.can_manage(STARTER, [AGENT], NOW)
     assert policies.can_manage(STARTER, [AGENT, Principal("x", frozenset(["admin"]))], NOW)
 

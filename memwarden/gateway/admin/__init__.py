@@ -1,1 +1,1 @@
-"""Actions on the policy, the audit log and the vault."""
+"""Actions and jobs for admins: the policy, the audit log, root keys, backups, Redis and vector indexes."""

@@ -49,10 +49,9 @@ def _shred_lost(memory_id: str, access: Access) -> None:
         if shredding.shred(access, [memory_id]).versions.get(memory_id) != before[-1].version:
             raise Stale
     elif lost:
+        # A head that something was derived from stays, as lineage, until it expires.
         after = [row for row in before if row not in lost or row == before[-1]]
-        keys = [
-            row.key_id for row in lost
-        ]  # a head that something was derived from stays, as lineage, until it expires
+        keys = [row.key_id for row in lost]
         access.stage_lasting(None, lambda tx: [*writing.rewrite(tx, before, after), *keys])
         access.trail.aimed_at(before[-1])
     try:

@@ -1,4 +1,4 @@
-"""`memwarden mcp`."""
+"""`mcp`."""
 
 import os
 

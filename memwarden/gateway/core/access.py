@@ -26,6 +26,7 @@ T = TypeVar("T")
 
 ATTEMPTS = 12
 _BUILT_IN = Rights(Decision(True, "built-in"))
+_BOUND = Decision(False, "subject-binding", "This credential is bound to one subject, and reaches nothing else.")
 
 
 class Access:
@@ -57,7 +58,7 @@ class Access:
 
     def decide(self, operation: Operation, label: Label, subjects: Sequence[str] = ()) -> Decision:
         """The decision on one memory, without recording it. `subjects` are handles."""
-        if barrier := self._barrier(operation, label, subjects):
+        if barrier := self._barrier(label, subjects):
             return barrier
         return self._ask(operation, label.cell)
 
@@ -101,7 +102,7 @@ class Access:
     def _ask(self, operation: Operation, cell: Cell | None = None) -> Decision:
         return self.rights(operation).for_request(operation, cell, justified=self.trail.justification is not None)
 
-    def _barrier(self, operation: Operation, label: Label, subjects: Sequence[str]) -> Decision | None:
+    def _barrier(self, label: Label, subjects: Sequence[str]) -> Decision | None:
         principal = self.caller.principal
         if self.caller.built_in:
             return None
@@ -157,9 +158,6 @@ class Access:
         if self.trail.decision is not None and not self.committed:
             self.trail.refused(error)
             self.parts.database.write(self.trail.seal(self))
-
-
-_BOUND = Decision(False, "subject-binding", "This credential is bound to one subject, and reaches nothing else.")
 
 
 def perform(

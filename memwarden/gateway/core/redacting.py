@@ -1,4 +1,4 @@
-"""Redaction that keeps no values: for audit details, queries that leave, and `memwarden redact`."""
+"""Redaction that keeps no values: for audit details, an officer's reasons, `POST /v1/redact` and `memwarden redact`."""
 
 from collections.abc import Sequence
 

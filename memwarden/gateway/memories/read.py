@@ -1,4 +1,4 @@
-"""Get a memory by id, reveal a session's tokens, and redact text without storing it."""
+"""Get a memory by id, reveal a session's tokens, redact text without storing it, and register identifiers."""
 
 from memwarden.gateway.compliance.erasure_state import refuse_while_erasing
 from memwarden.gateway.core.access import Access

@@ -1,4 +1,7 @@
-"""What a write must find exactly in a large partition: the memory in a slot, a session's turns, a task's blackboard."""
+"""What a write must find exactly in a large partition: the memory in a slot, a session's turns, a task's blackboard.
+
+Nothing imports this module. It registers with `core.large`, which cannot import from here, when the actions load.
+"""
 
 from collections.abc import Iterator
 

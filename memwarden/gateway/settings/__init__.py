@@ -16,9 +16,9 @@ from memwarden.gateway.settings.memory import MemorySettings
 from memwarden.gateway.settings.serving import ServingSettings
 from memwarden.gateway.settings.upkeep import UpkeepSettings
 
-__all__ = ["FILE_NAME", "Settings"]
+__all__ = ["Settings"]
 
-FILE_NAME = "memwarden.toml"
+_FILE_NAME = "memwarden.toml"
 _LOCAL_MODELS = ("name_model", "embedding_model", "rerank_model")
 
 
@@ -30,7 +30,7 @@ class Settings(MemorySettings, UpkeepSettings, IdentitySettings, CustodySettings
         """With `isolated`, only the variables that choose local models count: a demo must not touch a real database."""
         names = _LOCAL_MODELS if isolated else cls.model_fields
         variables = {name: os.environ.get(f"MEMWARDEN_{name.upper()}") for name in names}
-        given = _read(folder / FILE_NAME) | {name: value for name, value in variables.items() if value} | arguments
+        given = _read(folder / _FILE_NAME) | {name: value for name, value in variables.items() if value} | arguments
         try:
             return cls.model_validate(given)
         except ValidationError as failure:

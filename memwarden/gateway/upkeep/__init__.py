@@ -1,1 +1,1 @@
-"""Jobs that keep memory small and true: compression, decay, duplicates, consolidation."""
+"""Jobs that learn from memories and keep them few, with the archive, the review queue and re-embedding."""

@@ -1,13 +1,11 @@
 """What a search is given, and what it returns. Content is left out of every repr, so that it cannot reach a log."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
-from memwarden.errors import Invalid
 from memwarden.model import Label
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -57,21 +55,6 @@ class Query:
     min_relevance: float | None = None  # None: from 0.21 to 0.33, by the number of eligible items
     ranking: Ranking = "relevance"
     rerank: bool = False
-
-
-@dataclass(frozen=True, slots=True)
-class BlendWeights:
-    """The weights of the `blended` ranking."""
-
-    similarity: float = 0.5
-    recency: float = 0.2
-    importance: float = 0.2
-    frequency: float = 0.1
-
-    def __post_init__(self) -> None:
-        weights = self.similarity, self.recency, self.importance, self.frequency
-        if not (min(weights) >= 0 and 0 < sum(weights) < math.inf):
-            raise Invalid("The blend weights must be finite numbers from 0 up, and not all 0.")
 
 
 @dataclass(frozen=True, slots=True)

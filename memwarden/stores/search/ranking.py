@@ -17,7 +17,7 @@ from memwarden.errors import Invalid
 from memwarden.stores.search import passages
 from memwarden.stores.search.decay import LIFETIME, strength
 from memwarden.stores.search.index import Index
-from memwarden.stores.search.model import BlendWeights, Filter, Hit, Item, Query
+from memwarden.stores.search.model import Filter, Hit, Item, Query
 from memwarden.stores.search.pool import Pool
 from memwarden.stores.search.question import read
 from memwarden.stores.search.reranker import Reranker
@@ -30,6 +30,7 @@ BLEND_CANDIDATES = 200
 _KEPT_IN_RERANK = 0.45  # the cross-encoder judges an item's own words better, but does not see its context
 _LOGIT_RANGE = 12  # a cross-encoder's scores lie within about this of 0
 _HALF_FREQUENT = 5  # uses
+_RELEVANCE, _RECENCY, _IMPORTANCE, _FREQUENCY = 0.5, 0.2, 0.2, 0.1  # the weights of `blended`, which add up to 1
 
 
 def search(
@@ -40,7 +41,6 @@ def search(
     embed: Callable[[str], np.ndarray],
     reranker: Reranker,
     uses: Callable[[list[str]], Mapping[str, int]],
-    weights: BlendWeights = BlendWeights(),  # noqa: B008 - it is frozen
 ) -> list[Hit]:
     """The best eligible items, best first. `embed` gets text that has already been through `embeddable`."""
     if query.ranking not in ("relevance", "blended", "rrf") or query.limit < 0:
@@ -74,7 +74,7 @@ def search(
     hits = [_hit(item, dict(zip(parts, row, strict=True))) for item, row in zip(items, table.tolist(), strict=True)]
     if query.ranking == "blended" and hits:
         used = uses([item.id for item in items])
-        hits = [_blended(hit, filter.now, used.get(hit.item.id, 0), weights) for hit in hits]
+        hits = [_blended(hit, filter.now, used.get(hit.item.id, 0)) for hit in hits]
     hits.sort(key=lambda hit: (-hit.score, -hit.item.occurred_at))
     seen: dict[str, Hit] = {}  # two partitions may hold different versions of a memory for a moment
     return [hit for hit in hits if seen.setdefault(hit.item.id, hit) is hit][: query.limit]
@@ -104,12 +104,11 @@ def _hit(item: Item, parts: dict[str, float]) -> Hit:
     return Hit(item, min(sum(parts.values()), 1.0), parts)
 
 
-def _blended(hit: Hit, now: int, uses: int, weights: BlendWeights) -> Hit:
+def _blended(hit: Hit, now: int, uses: int) -> Hit:
     age = max(now - hit.item.occurred_at, 0)
-    parts = {name: weights.similarity * part for name, part in hit.trace.items()}
-    parts["recency"] = weights.recency * math.exp(-age / LIFETIME)
-    parts["importance"] = weights.importance * hit.item.importance
-    parts["frequency"] = weights.frequency * uses / (uses + _HALF_FREQUENT)
-    whole = weights.similarity + weights.recency + weights.importance + weights.frequency
-    factor = strength(hit.item.importance, age, uses) / whole
+    parts = {name: _RELEVANCE * part for name, part in hit.trace.items()}
+    parts["recency"] = _RECENCY * math.exp(-age / LIFETIME)
+    parts["importance"] = _IMPORTANCE * hit.item.importance
+    parts["frequency"] = _FREQUENCY * uses / (uses + _HALF_FREQUENT)
+    factor = strength(hit.item.importance, age, uses)
     return _hit(hit.item, {name: part * factor for name, part in parts.items()})

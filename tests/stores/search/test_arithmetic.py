@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from memwarden.errors import Invalid
 from memwarden.model import DAY
-from memwarden.stores.search import BlendWeights, cosine, pack, strength
+from memwarden.stores.search import cosine, pack, strength
 from tests.stores.search.helpers import find, ids, item
 
 
@@ -60,12 +60,9 @@ def test_blended_weighs_match_recency_importance_and_use_by_strength():
     assert (best.item.id, best.score) == ("fresh", pytest.approx(blend * strength(0.9, 3 * DAY, 5)))
 
 
-def test_bad_options_are_refused():
+def test_an_unknown_ranking_is_refused():
     with pytest.raises(Invalid, match="ranking"):
         find([item("a")], vector=(1, 0), ranking="newest")
-    for weights in [(0, 0, 0, 0), (1, -1, 1, 1), (1, math.nan, 1, 1)]:
-        with pytest.raises(Invalid, match="weights"):
-            BlendWeights(*weights)
 
 
 def test_strength():
