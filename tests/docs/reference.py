@@ -32,7 +32,8 @@ CLI = """# Command line
 Every command takes `--data DIR` (else `MEMWARDEN_DATA`, else `./memwarden-data`), and explains its flags with `--help`.
 Results go to standard output and messages to standard error. Exit 0 is success, 1 a failed check or a refusal, 2 a
 wrong call. A command that destroys or replaces something shows what and asks first; `--yes` answers for a script.
-Commands work while a server runs on the same data, and are audited as `local-operator`.
+All but `restore` and `move` work while a server runs on the same data. They are audited as `local-operator`, except
+that `import` acts as the principal that `--as` names, and `mcp` as the holder of its API key.
 
 | Command | Does | Flags |
 | --- | --- | --- |
@@ -50,6 +51,12 @@ Face cache (`HF_HOME`), and the graphs built from them in `MEMWARDEN_CACHE`, by 
 
 def row(*cells):
     return "| " + " | ".join(" ".join(str(cell).split()).replace("|", "\\|") for cell in cells) + " |\n"
+
+
+def default_of(field):
+    if field.default in (None, (), "") or isinstance(field.default, SecretStr):
+        return ""
+    return f"`{','.join(field.default) if isinstance(field.default, tuple) else field.default}`"
 
 
 def commands(parser=None, name="memwarden"):
@@ -86,7 +93,7 @@ def pages():
     settings = SETTINGS + "".join(
         row(
             f"`{name}`",
-            "" if field.default in (None, (), "") or isinstance(field.default, SecretStr) else f"`{field.default}`",
+            default_of(field),
             field.description,
         )
         for name, field in sorted(Settings.model_fields.items())

@@ -15,13 +15,13 @@ class BackendSettings(BaseModel, use_attribute_docstrings=True):
     ledger_url: SecretStr | None = None
     """The ledger's database, which backups leave out. Default: the vault's if on PostgreSQL, else `keys/ledger.db`."""
     ledger_owner_url: SecretStr | None = None
-    """The ledger's database, as the role that owns its table. Give it to `init`, and not to a server."""
+    """The ledger's database, as the role that owns its table. Give it to `init` and `restore`, and not to a server."""
     redis_url: SecretStr | None = None
     """Redis or Valkey, for working memory and rate limits. For a cluster, any one of its nodes."""
     vector_index: Literal["pgvector", "qdrant"] | None = None
     """An index for partitions too large for memory. It holds their vectors unsealed. `qdrant_url` implies `qdrant`."""
     vector_index_threshold: PositiveInt = 50_000
-    """From how many memories on a partition is searched through the vector index."""
+    """A partition with this many memories or more is searched through the vector index."""
     pgvector_url: SecretStr | None = None
     """The PostgreSQL database for pgvector. Default: `database_url`, whose dumps then hold unsealed vectors."""
     qdrant_url: SecretStr | None = None

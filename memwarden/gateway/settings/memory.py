@@ -26,17 +26,17 @@ class MemorySettings(BaseModel, use_attribute_docstrings=True):
     cache_bytes: PositiveInt = 192 * 1024 * 1024
     """Memory for opened partitions. One partition may exceed it while it is in use."""
     name_model: str | None = None
-    """The name model: a Hugging Face name, a folder, or `spacy:NAME`."""
+    """The name model: a Hugging Face name, a folder, or `spacy:NAME`. Default: `dslim/bert-base-NER-uncased`."""
     embedding_model: str | None = None
-    """The embedding model: a Hugging Face name, a folder, or the model's name at `embedding_url`."""
+    """A Hugging Face name, a folder, or the model's name at `embedding_url`. Default: all-MiniLM-L6-v2."""
     embedding_url: str | None = None
     """An OpenAI-compatible endpoint to embed with. It is sent redacted text only."""
     embedding_api_key: SecretStr | None = None
     """The key for `embedding_url`."""
     rerank_model: str | None = None
-    """The cross-encoder for `rerank`: a Hugging Face name or a folder."""
+    """The cross-encoder for `rerank`: a Hugging Face name or a folder. Default: ms-marco-MiniLM-L6-v2."""
     min_relevance: float | None = Field(None, ge=0, le=1)
-    """The floor on cosine for searches that give none."""
+    """The floor on cosine for searches that give none. Default: 0.21 to 0.33, by the number of eligible memories."""
     working_ttl_seconds: PositiveInt = 3600
     """How long a working memory lives, unless its write gives `expires_at`."""
     working_max_items: PositiveInt = 100
