@@ -65,13 +65,14 @@ def test_a_held_body_no_longer_needs_redis(site, valkey):
 
 
 def test_an_earlier_version_lasts_as_long_as_its_memory(site, valkey):
-    memory, then = turn(site), site.clock().isoformat()
+    memory = turn(site)
     site.clock.advance(seconds=1)
     site.support.update(memory.id, text="Later", expires_at="2026-07-02T00:00:00Z")
     site.clock.advance(seconds=3630)
     run_jobs(site)
     assert [bool(body) for body in bodies(site, memory)] == [True, False]
-    assert site.support.get(memory.id, as_of=then, reveal=True).text == CALL
+    [exported] = site.officer.call("POST /v1/exports", subject=memory.subjects[0])["memories"]
+    assert [version["text"] for version in exported["versions"]] == [CALL, "Later"]
 
 
 def test_what_redis_lost_is_gone_everywhere_and_its_key_goes(site, valkey):

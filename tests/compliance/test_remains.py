@@ -6,8 +6,8 @@ import pytest
 from sqlalchemy import func, select
 
 from memwarden.database import Stale
-from memwarden.errors import Conflict
-from memwarden.gateway.compliance import erasure_state, erasure_steps, erasure_worker, strays
+from memwarden.errors import Conflict, Unavailable
+from memwarden.gateway.compliance import erasure, erasure_state, erasure_steps, erasure_worker, strays
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.memories.sessions import SESSIONS
 from memwarden.stores import reading
@@ -104,6 +104,15 @@ def test_a_worker_that_lost_its_lock_does_not_overwrite_a_finished_erasure(site,
     as_job(site.parts, "erasure", "erase", lambda access: erasure_worker._step(begun["id"], access))
     assert erasure_state.load(site.parts.database, begun["id"]).status == "erased"
     assert [h.receipt(site, begun)] == finished
+
+
+def test_a_failure_after_the_intent_says_that_the_erasure_is_recorded(site, monkeypatch):
+    def down(*_):
+        raise Unavailable("The memory database failed.")
+
+    monkeypatch.setattr(erasure, "receipt_of", down)
+    with pytest.raises(Unavailable, match=r"Erasure \w+ is recorded"):
+        h.erase(site, "ann")
 
 
 def test_a_receipt_says_when_mentions_kept_coming(site, monkeypatch):

@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from memwarden.database import Transaction
-from memwarden.errors import NotFound
+from memwarden.errors import NotFound, Unavailable
 from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import CANARY, ERASURES, IDENTIFIERS, Erasure
 from memwarden.gateway.compliance.erasure_worker import wait_for
@@ -101,8 +101,11 @@ def list_erasures(access: Access, request: Erasures) -> Json:
 def outcome(access: Access, erasure_id: str, seconds: float) -> Json:
     """Commit the access, wait for the erasure, and give its receipt."""
     access.commit()
-    wait_for(access.parts, [erasure_id], seconds)
-    return receipt_of(access.parts, _load(access, erasure_id))
+    try:
+        wait_for(access.parts, [erasure_id], seconds)
+        return receipt_of(access.parts, _load(access, erasure_id))
+    except Unavailable as error:
+        raise Unavailable(f"Erasure {erasure_id} is recorded. Ask for its receipt later. {error}") from None
 
 
 def identifiers_of(access: Access, subject: Subject | None, given: Sequence[str]) -> list[str]:
