@@ -90,12 +90,12 @@ class Numbering:
 
     def name(self, token_type: str, identity: Hashable) -> str:
         """The token without its braces."""
-        if (name := self.names.get((token_type, identity))) is None:
+        if (token_type, identity) not in self.names:
             number = self.last.get(token_type, 0) + 1
             while (name := f"{token_type}_{number}") in self.typed:
                 number += 1
             self.last[token_type], self.names[token_type, identity] = number, name
-        return name
+        return self.names[token_type, identity]
 
     def is_given(self, name: str) -> bool:
         token_type, _, number = name.rpartition("_")

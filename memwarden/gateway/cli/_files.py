@@ -29,11 +29,10 @@ def read_options(arguments: Arguments) -> "ReadOptions":
 
     from memwarden.gateway.files import ReadOptions
 
-    given = {field.name: getattr(arguments, field.name) for field in fields(ReadOptions)}
+    given: dict[str, Any] = {field.name: getattr(arguments, field.name) for field in fields(ReadOptions)}
+    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
     try:
-        return ReadOptions(
-            **{name: tuple(value) if isinstance(value, list) else value for name, value in given.items()}
-        )
+        return ReadOptions(**given)
     except Invalid as error:
         raise WrongCall(str(error)) from None
 
