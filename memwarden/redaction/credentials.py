@@ -78,11 +78,10 @@ _CODE = re.compile(
 _PATH = re.compile(r"(?:https?://|~?\.{0,2}/[a-z.]+/).*|[\w-]+\.(?:txt|pem|json|ya?ml|env|py|js)")
 _STATES = word_set(
     "wrong incorrect invalid weak strong long short safe secure insecure correct right fine good bad empty blank "
-    "old same "
-    "different easy hard simple lost stolen reset set sent there here gone ready valid okay due temporary case "
-    "mandatory "
-    "complex unique unknown private confidential secret broken forgot forgotten something what that this mine yours again "
-    "today tomorrow yesterday soon below above them login work continue proceed enter access unlock open"
+    "old same different easy hard simple lost stolen reset set sent there here gone ready valid okay due temporary "
+    "case mandatory complex unique unknown private confidential secret broken forgot forgotten something what that "
+    "this mine yours again today tomorrow yesterday soon below above them login work continue proceed enter access "
+    "unlock open"
 )
 _GRAMMAR = word_set(
     "a an the and or but if so as than then because since until when while where which who how why to of in on at by "
