@@ -71,7 +71,7 @@ class RateLimited(MemwardenError):
 
 
 class Unavailable(MemwardenError):
-    """A needed part is down, missing or misconfigured, and nothing was done."""
+    """A needed part is down, missing or misconfigured. A change that was being committed may still have been stored."""
 
     status = 503
     title = "A needed part is unavailable"

@@ -92,8 +92,9 @@ class Numbering:
         """The token without its braces."""
         if (token_type, identity) not in self.names:
             number = self.last.get(token_type, 0) + 1
-            while (name := f"{token_type}_{number}") in self.typed:
+            while f"{token_type}_{number}" in self.typed:
                 number += 1
+            name = f"{token_type}_{number}"
             self.last[token_type], self.names[token_type, identity] = number, name
         return self.names[token_type, identity]
 
