@@ -1,9 +1,9 @@
 """Root keys, subject and record keys, sealing, token maps, the blind index and the ledger."""
 
 from memwarden.keyvault.custody import Custody, FileCustody
-from memwarden.keyvault.epochs import Epoch, Epochs, trim_backup
+from memwarden.keyvault.epochs import trim_backup
 from memwarden.keyvault.ledger import Ledger, erasure_event_id
-from memwarden.keyvault.records import RecordKeys, Value
+from memwarden.keyvault.records import Value
 from memwarden.keyvault.rotation import rewrap
 from memwarden.keyvault.sealing import Key
 from memwarden.keyvault.subjects import Subject, Subjects
@@ -12,12 +12,9 @@ from memwarden.keyvault.vault import Vault
 
 __all__ = [
     "Custody",
-    "Epoch",
-    "Epochs",
     "FileCustody",
     "Key",
     "Ledger",
-    "RecordKeys",
     "Subject",
     "Subjects",
     "TransitCustody",
