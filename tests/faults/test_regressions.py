@@ -5,6 +5,8 @@ import re
 import pytest
 
 from memwarden.errors import TooLarge
+from memwarden.gateway.compliance.erasure_state import Erasure
+from memwarden.gateway.compliance.erasure_worker import finish_erasures
 from memwarden.gateway.http.openapi import describe
 from memwarden.gateway.pipeline import actions
 
@@ -48,3 +50,15 @@ def test_the_patterns_in_the_description_need_no_special_dialect():
     description = describe(list(actions().values()))
     patterns = {node["pattern"] for node in _nodes(description) if isinstance(node.get("pattern"), str)}
     assert [re.compile(pattern) for pattern in patterns]
+
+
+def test_a_backlog_of_erasures_is_not_read_whole_for_every_step(site, monkeypatch):
+    subjects = [f"u{at}" for at in range(20)]
+    site.agent.remember_batch([{"text": "a note", "subjects": [subject]} for subject in subjects])
+    for subject in subjects:
+        site.officer.call("POST /v1/erasures", subject=subject, wait=0)
+    read, parse = [], Erasure.from_json
+    monkeypatch.setattr(Erasure, "from_json", lambda state: read.append(state["id"]) or parse(state))
+    finish_erasures(site.parts)
+    assert len(read) < 60 * len(subjects)  # about ten steps each, and a few reads a step
+    assert [one["status"] for one in site.officer.call("GET /v1/erasures")["erasures"]] == ["erased"] * 20

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Collection
 from functools import partial
 
+from sqlalchemy import select
+
 from memwarden.database import Stale
 from memwarden.errors import Conflict, MemwardenError, Unavailable, VerificationFailed
 from memwarden.gateway.admin.vector_index import delete_dead_points
@@ -21,6 +23,7 @@ from memwarden.gateway.core.registry import job
 
 _ORDER = [*STEPS, "finish"]
 _FAILURES = (Stale, Unavailable, VerificationFailed)
+_RUNNING = select(ERASURES.c.id).where(ERASURES.c.status == "running")
 _log = logging.getLogger(__name__)
 
 
@@ -38,7 +41,7 @@ def wait_for(parts: Parts, ids: Collection[str], seconds: float) -> None:
 
     def enough() -> bool:
         over = time.monotonic() >= deadline or parts.stopping.is_set()
-        return over or not any(erasure.id in ids for erasure in _running(parts))
+        return over or _running(parts).isdisjoint(ids)
 
     try:
         while not enough():
@@ -56,11 +59,14 @@ def drive(parts: Parts, enough: Callable[[], bool]) -> bool:
     if not _running(parts):
         return False
     failed: dict[str, MemwardenError] = {}
+    ranks: dict[str, int] = {}  # kept between steps: reading every erasure for each would make a backlog quadratic
     with parts.database.exclusive("erasures") as mine:
         while mine and not parts.stopping.is_set() and not enough():
-            if not (running := [erasure for erasure in _running(parts) if erasure.id not in failed]):
+            if not (running := _running(parts) - failed.keys()):
                 break
-            due = min(running, key=lambda one: (min(_ORDER.index(one.step), _ORDER.index("mentions")), one.id))
+            ranks |= {key: _rank(_load(parts, key)) for key in running - ranks.keys()}
+            due = _load(parts, min(running, key=lambda key: (ranks[key], key)))
+            del ranks[due.id]
             try:
                 if due.step == "finish":
                     _finish(parts, due)
@@ -73,8 +79,16 @@ def drive(parts: Parts, enough: Callable[[], bool]) -> bool:
     return mine
 
 
-def _running(parts: Parts) -> list[Erasure]:
-    return erasure_state.find(parts.database, ERASURES.c.status == "running")
+def _running(parts: Parts) -> set[str]:
+    return set(parts.database.column(_RUNNING))
+
+
+def _load(parts: Parts, erasure_id: str) -> Erasure:
+    return erasure_state.find(parts.database, ERASURES.c.id == erasure_id)[0]
+
+
+def _rank(erasure: Erasure) -> int:
+    return min(_ORDER.index(erasure.step), _ORDER.index("mentions"))
 
 
 def _step(erasure_id: str, access: Access) -> None:
