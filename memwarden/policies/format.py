@@ -16,7 +16,7 @@ from memwarden.model import AUDIT_LEVELS, BUILT_IN_PII, CLASSIFICATIONS, OTHER_O
 from memwarden.policies.cells import FILTERS, OPERATIONS, mask_of
 from memwarden.policies.hours import Hours
 from memwarden.policies.reader import Reader, quote, suggest
-from memwarden.policies.rules import EVERYONE, RESERVED_IDS, Obligations, Rule, RuleBook
+from memwarden.policies.rules import EVERYONE, RESERVED_IDS, RESERVED_PREFIX, Obligations, Rule, RuleBook
 from memwarden.policies.tree import Node
 
 MAX_PATTERN = 2_000  # characters
@@ -85,7 +85,7 @@ def _rule(reader: Reader, node: Node, position: int, inherits: dict[str, tuple[s
     fields = reader.fields(node, "the rule", RULE_KEYS, ("id", "operations"))
     well_keyed = len(reader.errors) == errors
     rule_id = reader.name_in(fields.get("id"), "id")
-    if rule_id and rule_id.casefold() in RESERVED_IDS:
+    if rule_id and (rule_id.casefold() in RESERVED_IDS or rule_id.casefold().startswith(RESERVED_PREFIX)):
         reader.error(fields["id"], f"The id {quote(rule_id)} is reserved for the gateway.", "Choose another.")
     reader.scalar(fields.get("description"), "description")
     effect = reader.word(fields.get("effect"), "effect", EFFECTS) or "allow"

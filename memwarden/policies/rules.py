@@ -12,7 +12,9 @@ from memwarden.policies.hours import Hours
 EVERYONE = "*"  # as a role in a rule
 DEFAULT_DENY, VETOED, FAILED = "default-deny", "opa", "error"
 # An audit entry names these where no rule decided, so no rule may pass for one.
-RESERVED_IDS = (DEFAULT_DENY, VETOED, FAILED, "scope", "subject-binding", "built-in", "authenticated", "refused")
+_OF_THE_GATEWAY = ("scope", "subject-binding", "built-in", "authenticated", "refused", "not-found")
+RESERVED_IDS = (DEFAULT_DENY, VETOED, FAILED, *_OF_THE_GATEWAY)
+RESERVED_PREFIX = "pii."
 
 
 class Obligations(NamedTuple):

@@ -10,7 +10,7 @@ from pydantic import SecretStr
 
 import memwarden
 from memwarden import errors
-from memwarden.gateway import integrations
+from memwarden.gateway import calls, integrations
 from memwarden.gateway.cli import build_parser
 from memwarden.gateway.pipeline import actions
 from memwarden.gateway.settings import Settings
@@ -114,6 +114,8 @@ def surface():
     public |= {
         f"memwarden.errors.{n}": v for n, v in vars(errors).items() if getattr(v, "__module__", "") == errors.__name__
     }
+    for answer in (calls.Page, calls.Context):
+        lines |= {f"{answer.__name__} has {name}" for name in answer.__annotations__}
     for found in pkgutil.iter_modules(integrations.__path__, f"{integrations.__name__}."):
         module = importlib.import_module(found.name)
         public |= {f"{found.name}.{name}": getattr(module, name) for name in getattr(module, "__all__", ())}

@@ -53,6 +53,7 @@ def test_the_log_is_checked_against_a_checkpoint_with_and_without_the_database(s
     checkpoint.write_text(run("audit", "checkpoint")[1], encoding="utf-8")
     lines = run("audit", "export")[1].splitlines(keepends=True)
     assert run("audit", "verify", "--checkpoint", checkpoint)[0] == 0
+    assert "indexes" in run("audit", "verify")[1] and "indexes" not in run("audit", "verify", "--indexes")[1]
     offline = ("audit", "verify", "--export", export, "--checkpoint", checkpoint, "--key", run("audit", "key")[1])
     for content, code in ((lines, 0), (lines[:1], 1), ([lines[1], lines[0], *lines[2:]], 1)):
         export.write_text("".join(content))

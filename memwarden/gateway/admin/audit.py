@@ -51,6 +51,8 @@ class Export(Entries):
 class Verification(Request):
     checkpoint: str | None = None
     """A checkpoint that was kept elsewhere. Only that exposes a log that was cut short or rolled back."""
+    indexes: bool = False
+    """Also check the indexes by memory and by subject, which filters and receipts rely on. It is slower."""
 
 
 class Inclusion(Request):
@@ -123,7 +125,7 @@ def verify_audit(access: Access, request: Verification) -> Json:
     access.require("audit")
     access.commit()
     try:
-        return {"ok": True, **asdict(access.parts.log.verify(request.checkpoint))}
+        return {"ok": True, **asdict(access.parts.log.verify(request.checkpoint, indexes=request.indexes))}
     except VerificationFailed as failure:
         return {"ok": False, "problem": str(failure)}
 

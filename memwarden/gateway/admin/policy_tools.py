@@ -227,6 +227,8 @@ def _decided_by(evaluation: Json, explained: list[Json]) -> str:
     rule = evaluation["policy_id"]
     if rule in ("opa", "scope", "subject-binding", "built-in", "authenticated", "refused"):
         return str(rule)
+    if rule == "not-found" or rule.startswith("pii."):
+        return "refused"
     outcomes = (outcome for check in explained for outcome in check["outcomes"])
     if not evaluation["allowed"] and any(one["rule"] == rule and one["allowed"] for one in outcomes):
         return "justification"  # the only way in which an allow rule denies

@@ -38,6 +38,7 @@ def register(commands: Commands) -> None:
     audit.add("key", key)
     parser = audit.add("verify", verify)
     parser.add_argument("--checkpoint", metavar="FILE", help="a checkpoint that was kept elsewhere")
+    parser.add_argument("--indexes", action="store_true", help="also check the indexes by memory and by subject")
     parser.add_argument("--export", metavar="FILE", help="verify this export instead, with no database")
     parser.add_argument("--key", metavar="VERIFIER_KEY", help="with --export and --checkpoint: from `audit key`")
     parser = audit.add("prove", prove)
@@ -86,7 +87,7 @@ def verify(arguments: Arguments) -> int:
         raise WrongCall("--key goes with --export. The log in a data folder is verified with its own key.")
     else:
         with operator(arguments) as operate:
-            result = operate("POST /v1/audit/verify", checkpoint=note)
+            result = operate("POST /v1/audit/verify", checkpoint=note, indexes=arguments.indexes)
     report(arguments, result, _verdict)
     return 0 if result["ok"] else 1
 

@@ -15,6 +15,7 @@ import orjson
 from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text, bindparam, delete, insert, select, update
 
 from memwarden.database import MEMORY, Stale, Transaction, among
+from memwarden.errors import Unavailable
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.parts import Parts
@@ -74,6 +75,8 @@ class Session:
         self._revision: int = row[0] if row else 0
         self._loaded = self._key.open(row[1], self._id.encode()) if row else b""
         state = orjson.loads(self._loaded or (subject and _as_a_newcomer(access.parts, owner)) or _EMPTY)
+        if state.get("format", FORMAT) != FORMAT:
+            raise Unavailable("This session was stored by a later release of memwarden. Upgrade this one.")
         self.numbering = Numbering(state["last"], state["typed"])
         self._references: dict[str, list[list[str | int]]] = state["places"]
         self._places = self._follow()
