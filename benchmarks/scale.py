@@ -5,13 +5,14 @@ sealing, token maps for one memory in three, audit entries and durable commits.
 """
 
 import random
+from collections import defaultdict
 from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
 
 from benchmarks.timing import Timer
-from memwarden.gateway.core.access import as_job
+from memwarden.gateway.core.access import as_job, perform
 from memwarden.gateway.embedded import EmbeddedClient
 from memwarden.gateway.memories.drafts import Draft, store
 from memwarden.gateway.pipeline import Pipeline, vouched_for
@@ -68,15 +69,27 @@ def fill(pipeline, texts, subjects):
 
 
 def overhead(folder, texts):
-    """Policy, sealing and audit alone: no embedding, no name to look for, and a partition of ten to rank."""
-    timers = {name: Timer() for name in ("write", "get", "search")}
+    """Policy, sealing and audit alone, for a write and a get. Then whole calls, without the models."""
+    timers = defaultdict(Timer)
+
+    def bare_write(access):
+        access.require_on("write", LABEL)
+        content = {"text": texts[0], "subjects": ["bare"], "state": "active", "importance": 0.5}
+        store(access, [Draft(LABEL, content | {"occurred_at": access.now, "created_at": access.now})])
+
+    caller = vouched_for("benchmark", ["agent"], [], None)
     with Pipeline(folder / "overhead", create=True, isolated=True) as pipeline, ready_made(pipeline):
         memory = client(pipeline)
         few = memory.remember_batch({"text": text, "subjects": ["few"]} for text in texts[:10])
         calls = {
-            "write": lambda n: memory.remember(f"the parcel is late by {n % 9} days", subjects=["many"]),
+            "write alone": lambda _: perform(pipeline.parts, lambda: caller, "remember", bare_write),
+            "write with patterns and indexing": lambda n: memory.remember(
+                f"the parcel is late by {n % 9} days", subjects=["many"]
+            ),
             "get": lambda n: memory.get(few[n % 10].id),
-            "search": lambda _: memory.recall("what is new", subject="few", min_relevance=-1.0, limit=3),
+            "search with patterns and ranking": lambda _: memory.recall(
+                "what is new", subject="few", min_relevance=-1.0, limit=3
+            ),
         }
         for name, call in calls.items():
             call(0)

@@ -28,6 +28,8 @@ BUSY_SECONDS = 10
 CONNECTIONS = 20
 MIGRATION_SECONDS = 600
 _RETRYABLE = ("40001", "40P01")  # PostgreSQL: serialization failure, deadlock
+# Each connection has a page cache of its own, which any other connection's write empties, so it is kept small.
+_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "temp_store=MEMORY", "cache_size=-512")
 _PING = text("SELECT 1")
 _NOT_SET_UP = "Its role lacks a table or a privilege. Run `memwarden init`, with the owner's URL if it has an owner."
 _ADVICE = {
@@ -296,7 +298,7 @@ def _sqlite(url: URL) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, _: Any) -> None:
-        for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "temp_store=MEMORY"):
+        for pragma in _PRAGMAS:
             connection.execute(f"PRAGMA {pragma}").fetchall()
 
     return engine

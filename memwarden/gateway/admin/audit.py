@@ -146,9 +146,9 @@ def prove_consistency(access: Access, request: Consistency) -> Json:
 
 def words_of(access: Access, details: dict[str, Json]) -> dict[str, Json]:
     """The `query` and `justification` of each detail. They are stored without the name model, and pass it here."""
-    texts = {detail[name] for detail in details.values() for name in SAID if detail.get(name)}
-    shown = {text: redact_texts(access.parts.models.detector, [text], access.policy.pii)[0] for text in texts}
-    return {key: {name: shown.get(detail.get(name)) for name in SAID} for key, detail in details.items()}
+    said = {key: tuple(detail.get(name) or "" for name in SAID) for key, detail in details.items()}
+    shown = {pair: redact_texts(access.parts.models.detector, pair, access.policy.pii) for pair in set(said.values())}
+    return {key: {name: text or None for name, text in zip(SAID, shown[said[key]], strict=True)} for key in details}
 
 
 def with_details(access: Access, entries: list[Json], *, shown: bool) -> list[Json]:

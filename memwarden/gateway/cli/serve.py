@@ -1,5 +1,6 @@
 """`init` and `serve`."""
 
+import gc
 import os
 import shlex
 from pathlib import Path
@@ -48,6 +49,7 @@ def serve(arguments: Arguments) -> None:
         _welcome(pipeline, folder)
         server = Server(pipeline)
         pipeline.warm()
+        gc.freeze()  # the libraries' objects last for ever, and walking them again costs requests time
         logs.configure(pipeline.settings.log_level)
         with listen(pipeline.settings.host, pipeline.settings.port) as listener:
             url = server.url(listener)

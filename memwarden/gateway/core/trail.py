@@ -47,6 +47,7 @@ class Trail:
     facts: Json = field(default_factory=dict)  # nothing personal: these stay for ever
     secrets: list[str] = field(default_factory=list)  # identifiers to keep out of the detail
     revealed: dict[str, Decision] | None = None  # the memories whose values were shown; None if no reveal was asked
+    _words: Json | None = None
     _kinds: set[str] = field(default_factory=set)
     _checks: dict[str, None] = field(default_factory=dict)
 
@@ -127,20 +128,31 @@ class Trail:
             facts=self.facts | {"justified": True} if self.justification else self.facts,
         )
 
-    def _detail(self, access: "Access") -> Json:
-        if self.level == "none":
-            return {}
+    def redact_words(self, access: "Access") -> Json:
+        """The query and the justification as the detail keeps them.
+
+        A search calls this before it embeds: the model empties the processor's caches, which doubles the cost.
+        """
+        if self._words is not None:
+            return self._words
         people = access.people
         # With no key for the subject, no erasure could reach the query, so it is not kept.
         said = {"query": self.query if people.all_found else None, "justification": self.justification}
-        detail: Json = {name: text for name, text in said.items() if text}
-        if detail:
+        words: Json = {name: text for name, text in said.items() if text}
+        if words:
             named = people.find_all(people.ids)
             known: Sequence[KnownValues] = people.known_values(named.values())
             if hidden := [*self.secrets, *(subject_id for subject_id in people.ids if subject_id not in named)]:
                 known = [*known, matcher(hidden, strict=True)]
-            texts = redact_texts(access.parts.models.detector, list(detail.values()), access.policy.pii, known, False)
-            detail = dict(zip(detail, texts, strict=True))
+            texts = redact_texts(access.parts.models.detector, list(words.values()), access.policy.pii, known, False)
+            words = dict(zip(words, texts, strict=True))
+        self._words = words
+        return words
+
+    def _detail(self, access: "Access") -> Json:
+        if self.level == "none":
+            return {}
+        detail = dict(self.redact_words(access))
         if self.level == "content" and self.memories and self.decision is not None and self.decision.allowed:
             detail["versions"] = self.memories
         return detail

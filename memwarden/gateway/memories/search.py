@@ -29,6 +29,7 @@ def recall(access: Access, request: Search) -> Json:
     check_limit(request.limit, access.parts.settings.max_results)
     access.trail.query = request.query
     selected = Selected(access, request)
+    access.trail.redact_words(access)
     hits = rank(access, selected, request)
     if request.token_budget is not None:
         costs = [count_tokens(access, hit.item, revealed=request.reveal) for hit in hits]
