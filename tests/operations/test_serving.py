@@ -43,7 +43,7 @@ def test_a_first_start_to_a_graceful_end(tmp_path):
     folder, log = tmp_path / "my data", tmp_path / "server.log"
     with (
         log.open("w") as stderr,
-        server_process(folder, stderr=stderr, env={"MEMWARDEN_DRAIN_SECONDS": "2"}) as (process, url),
+        server_process(folder, stderr=stderr, env={"MEMWARDEN_DRAIN_SECONDS": "5"}) as (process, url),
     ):
         curl = wait_until(lambda: re.search("^curl .*", log.read_text(), re.MULTILINE))[0]
         assert json.loads(subprocess.run(curl, shell=True, capture_output=True, check=True).stdout)["text"] == STORED
@@ -118,6 +118,7 @@ def test_tls(tmp_path):
     [
         ("max_result = 5", "Did you mean `max_results`"),
         ("port = 'eighty'", "MEMWARDEN_PORT"),
+        ("host = ''", "MEMWARDEN_HOST"),
         ("port =", "not valid TOML"),
         ("trusted_proxies = '*'", "networks"),
         ("tls_cert_file = 'a.pem'", "go together"),

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field, model_validator
 
 
 class ServingSettings(BaseModel, use_attribute_docstrings=True):
-    host: str = "127.0.0.1"
+    host: str = Field("127.0.0.1", pattern=r"^\S+$")  # an empty one would mean every interface
     """The address to serve on."""
     port: int = Field(8420, ge=0, le=65535)
     """The port to serve on."""
