@@ -24,7 +24,7 @@ lint: develop
 	$(BIN)/lint-imports
 
 install: $(UV)
-	@$(UV) sync --quiet --locked --inexact --no-dev --compile-bytecode --python $(PYTHON)
+	@$(UV) sync --quiet --locked --inexact --all-extras --no-dev --compile-bytecode --python $(PYTHON)
 
 develop: $(UV)
 	@$(UV) sync --quiet --locked --inexact --all-extras --compile-bytecode --python $(PYTHON)

@@ -33,7 +33,7 @@ class Veto:
         try:
             from opa_client import OpaClient
         except ImportError:
-            raise Unavailable("The OPA veto needs an extra: pip install 'memwarden[opa]'.") from None
+            raise Unavailable("The OPA veto needs the `opa` extra: install memwarden[opa].") from None
         if not re.fullmatch(r"[A-Za-z_]\w*([./][A-Za-z_]\w*)+", path, re.ASCII):
             raise Invalid("The OPA path must name a package and a rule, like memwarden/allow.")
         if not timeout > 0:

@@ -41,7 +41,7 @@ def test_the_support_agents_model_sees_tokens_and_its_customer_sees_names(capsys
 def test_a_missing_extra_is_named(module, package, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, package, None)
     monkeypatch.delitem(sys.modules, f"memwarden.gateway.integrations.{module}", raising=False)
-    with pytest.raises(ImportError, match=rf"pip install 'memwarden\[{extra}\]'"):
+    with pytest.raises(ImportError, match=rf"memwarden\[{extra}\]"):
         __import__(f"memwarden.gateway.integrations.{module}")
 
 

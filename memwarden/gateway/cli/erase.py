@@ -137,7 +137,11 @@ def follow(operate: Operate, receipt: Json) -> Json:
 def preview_text(preview: Json) -> str:
     if preview["status"] == "not_found":
         return "Nothing matches. Check the spelling of the subject and the identifiers."
-    lines = ["An erasure would do this:", _stores(preview), f"Mentions: {preview['mentions']}."]
+    lines = [
+        "An erasure would do this:",
+        _stores(preview),
+        f"Mentions: {preview['mentions'].removeprefix('mentions ')}.",
+    ]
     if preview["identifiers"]:
         lines.append(f"Identifiers: {'; '.join(preview['identifiers'])}")
     if preview["shared_with_others"]:

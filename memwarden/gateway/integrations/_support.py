@@ -27,7 +27,9 @@ def extra(name: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise MissingExtra(f"This needs the {name} extra. Install it: pip install 'memwarden[{name}]'") from error
+        raise MissingExtra(
+            f"This needs the {name} extra. Install memwarden[{name}] from where you got memwarden."
+        ) from error
 
 
 class Caller(Calls, Blocking):
