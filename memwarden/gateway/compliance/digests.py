@@ -5,13 +5,13 @@ Whoever has that secret could confirm a guess at one. So those that are a person
 
 from collections.abc import Collection, Iterator
 
-import orjson
 from sqlalchemy import bindparam, func, select
 
 from memwarden.audit.tables import ENTRIES
 from memwarden.database import Transaction
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.memories import sessions
+from memwarden.gateway.memories.idempotency import key_digest
 from memwarden.stores import writing
 
 _NEXT_PRINCIPAL = select(func.min(ENTRIES.c.agent_id)).where(ENTRIES.c.agent_id > bindparam("after"))
@@ -22,11 +22,7 @@ def drop_digests(access: Access, subject_id: str | None, identifiers: Collection
     vault = access.parts.vault
     used = [(principal, name) for principal in _principals(access) for name in names] if names else []
     session_ids = [key for principal, name in used for key in sessions.ids_without_subject(vault, principal, name)]
-    repeats = [
-        vault.fingerprint("idempotency", orjson.dumps([principal, bound, name]).decode())
-        for principal, name in used
-        for bound in {None, subject_id}
-    ]
+    repeats = [key_digest(vault, principal, bound, name) for principal, name in used for bound in {None, subject_id}]
 
     def drop(tx: Transaction) -> None:
         sessions.drop(tx, session_ids)

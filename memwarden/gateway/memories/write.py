@@ -13,6 +13,7 @@ from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, check_shape, team_for
 from memwarden.gateway.memories.escalation import check_reveal
+from memwarden.gateway.memories.idempotency import key_digest
 from memwarden.gateway.memories.inheritance import check_generalisation, derive, written_back
 from memwarden.gateway.memories.kinds.guards import queue
 from memwarden.gateway.memories.kinds.placing import Placer
@@ -191,8 +192,7 @@ class Writer:
         caller = self._access.caller
         if write.idempotency_key is None:
             return None
-        scoped = orjson.dumps([caller.principal.name, caller.subject, write.idempotency_key]).decode()
-        return self._access.parts.vault.fingerprint("idempotency", scoped)
+        return key_digest(self._access.parts.vault, caller.principal.name, caller.subject, write.idempotency_key)
 
     def _summary(self, write: Write) -> str:
         """Keyed by the subject, so that no guess at the request can be tested after their erasure."""
