@@ -5,8 +5,11 @@ It is forked from a parent that has the libraries and models loaded, and has nev
 
 import multiprocessing
 import os
+import re
 import resource
 from pathlib import Path
+
+import httpx
 
 from memwarden import Client
 from memwarden.gateway.http.server import Server, listen
@@ -55,6 +58,10 @@ class Forked:
     def megabytes(self, field="VmRSS"):
         status = dict(line.split(":", 1) for line in self._proc("status").splitlines())
         return int(status[field].split()[0]) / 1024
+
+    def gauge(self, name):
+        metrics = httpx.get(f"{self.url}/metrics", timeout=120, trust_env=False).text
+        return int(float(re.search(rf"^memwarden_{name} (\S+)", metrics, re.MULTILINE)[1]))
 
     def cpu_seconds(self):
         return sum(map(int, self._proc("stat").rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")

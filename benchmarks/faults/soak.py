@@ -29,7 +29,7 @@ def _work(user, seconds, least_steps, refusals):
 
 
 def run(folder, clients, seconds, least_steps=0, seed=1):
-    names, refusals, resident = [f"user{at}" for at in range(clients)], [], []
+    names, refusals, resident, backlog = [f"user{at}" for at in range(clients)], [], [], []
     admin_key, *keys = issue_keys(folder, ["admin", *names])
     users = [User(name, key, seed) for name, key in zip(names, keys, strict=True)]
     with Forked(folder) as server, ThreadPoolExecutor(clients) as pool:
@@ -39,12 +39,18 @@ def run(folder, clients, seconds, least_steps=0, seed=1):
         for _ in range(SAMPLES):
             wait(running, seconds / SAMPLES)
             resident.append(round(server.megabytes()))
+            backlog.append(server.gauge("erasures_running"))
         for one in running:
             one.result()
         calls, cpu = sum((user.done for user in users), Counter()), server.cpu_seconds()
         entries = check_the_end(server.client(admin_key), users)
     figures = {"calls": calls.total(), "mix": dict(calls), "refusals": dict(Counter(refusals))}
-    return figures | {"resident MB": resident, "server CPU seconds": cpu, "audit entries": entries}
+    return figures | {
+        "resident MB": resident,
+        "erasures running": backlog,
+        "server CPU seconds": cpu,
+        "audit entries": entries,
+    }
 
 
 def main(clients=64, seconds=600):

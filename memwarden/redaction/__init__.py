@@ -5,7 +5,7 @@ Importing this package is cheap: Presidio and the name model load when a `Detect
 
 from memwarden.redaction.actions import apply_actions
 from memwarden.redaction.detector import DEFAULT_NAME_MODEL, Detector
-from memwarden.redaction.known import KnownValues
+from memwarden.redaction.known import KnownValues, possible_holders
 from memwarden.redaction.spans import Span
 from memwarden.redaction.terms import canonical, lookup_terms, query_terms
 
@@ -17,5 +17,6 @@ __all__ = [
     "apply_actions",
     "canonical",
     "lookup_terms",
+    "possible_holders",
     "query_terms",
 ]

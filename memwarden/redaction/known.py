@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
@@ -133,14 +133,10 @@ class KnownValues:
 
     def might_hold(self, text: str) -> bool:
         """False only if `find` would find nothing. Much faster than `find` while the values are few."""
-        if len(self._needles) > _FEW:
-            return True
-        letters = squash(text)
-        if has_escapes(text) or "{{" in text:
-            letters += " " + squash(text := View(text).text)
-        if not text.isascii():
-            letters += " " + squash(spelt_out(text))
-        return any(map(letters.__contains__, self._needles))
+        return self._might_be_in(_letters(text))
+
+    def _might_be_in(self, letters: str) -> bool:
+        return len(self._needles) > _FEW or any(map(letters.__contains__, self._needles))
 
     def find(self, text: str) -> list[Span]:
         """Sorted spans that do not overlap."""
@@ -202,6 +198,22 @@ class KnownValues:
                 if last == len(pieces) or not pieces[last]:
                     break
                 key += pieces[last]
+
+
+def possible_holders(texts: Sequence[str], people: Sequence[KnownValues]) -> Iterator[tuple[int, int]]:
+    """The positions of each person and text for which `might_hold` is true. Each text is read once for all."""
+    letters = list(map(_letters, texts))
+    together = " ".join(letters)
+    for who, person in enumerate(people):
+        if person._might_be_in(together):
+            yield from ((who, at) for at, one in enumerate(letters) if person._might_be_in(one))
+
+
+def _letters(text: str) -> str:
+    letters = squash(text)
+    if has_escapes(text) or "{{" in text:
+        letters += " " + squash(text := View(text).text)
+    return letters if text.isascii() else letters + " " + squash(spelt_out(text))
 
 
 def guess_type(value: str) -> str:

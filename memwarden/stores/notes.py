@@ -11,9 +11,11 @@ from memwarden.model import Json
 from memwarden.stores.record import Sealer
 from memwarden.stores.tables import NOTES
 
+PAGE = 1000
+
 _PUT = upsert(NOTES)
 _BY_ID = select(NOTES).where(among(NOTES.c.id, "ids"))
-_PAGE = select(NOTES).where(NOTES.c.id > bindparam("after")).order_by(NOTES.c.id).limit(1000)
+_PAGE = select(NOTES).where(NOTES.c.id > bindparam("after")).order_by(NOTES.c.id).limit(bindparam("limit"))
 _REMOVE = delete(NOTES).where(among(NOTES.c.id, "ids")).returning(NOTES.c.key_id)
 
 
@@ -52,7 +54,7 @@ def get(database: Database | Transaction, ids: Iterable[str]) -> list[SealedNote
 
 
 def page(database: Database, after: str) -> list[SealedNote]:
-    return list(map(SealedNote._make, database.all(_PAGE, after=after)))
+    return list(map(SealedNote._make, database.all(_PAGE, after=after, limit=PAGE)))
 
 
 def remove(tx: Transaction, ids: Iterable[str]) -> list[str]:

@@ -11,6 +11,8 @@ from memwarden.stores.tables import LINEAGE, MEMORIES, RECORDS, REPEATS
 
 Reader = Database | Transaction
 
+PAGE = 2000
+
 _R, _H = RECORDS.c, MEMORIES.c
 _HEADS = (
     select(RECORDS, _H.withheld)
@@ -25,7 +27,7 @@ _PAGE = (
     select(RECORDS)
     .where(tuple_(_R.id, _R.version) > tuple_(bindparam("memory"), bindparam("number")))
     .order_by(_R.id, _R.version)
-    .limit(2000)
+    .limit(bindparam("limit"))
 )
 _BY_KEY = select(_R.key_id, _R.id).where(among(_R.key_id, "keys"))
 _REPLAYED = select(REPEATS).where(among(REPEATS.c.digest, "digests"))
@@ -61,7 +63,7 @@ def as_of(reader: Reader, memory_id: str, at: int) -> SealedRecord | None:
 
 def page(reader: Reader, after: tuple[str, int]) -> list[SealedRecord]:
     """The next records of the whole store, after an id and version."""
-    return list(map(SealedRecord._make, reader.all(_PAGE, memory=after[0], number=after[1])))
+    return list(map(SealedRecord._make, reader.all(_PAGE, memory=after[0], number=after[1], limit=PAGE)))
 
 
 def sealed_under(reader: Reader, key_ids: Iterable[str]) -> dict[str, str]:

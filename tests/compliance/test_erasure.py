@@ -8,7 +8,7 @@ from memwarden.gateway.client import Client
 from memwarden.gateway.compliance import erasure_steps
 from memwarden.gateway.embedded import EmbeddedClient
 from memwarden.keyvault.tables import RECORD_SECRETS
-from memwarden.stores import reading
+from memwarden.stores import notes, reading
 from memwarden.stores.tables import LINEAGE, MEMBERS, MEMORIES, RECORDS
 from tests.compliance.helpers import (
     EMAIL,
@@ -288,7 +288,8 @@ def test_a_mention_written_behind_the_sweep_is_cleared(site, monkeypatch):
 
 
 def test_small_pages_miss_nothing(site, monkeypatch):
-    monkeypatch.setattr(erasure_steps, "PAGE", 2)
+    for paged in (erasure_steps, reading, notes):
+        monkeypatch.setattr(paged, "PAGE", 2)
     monkeypatch.setattr(erasure_steps, "SCRUBS_AT_ONCE", 2)
     for number in range(5):
         write(site, "Likes tea", "oren")

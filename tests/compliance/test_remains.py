@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 
 from memwarden.database import Stale
 from memwarden.errors import Conflict, Unavailable
-from memwarden.gateway.compliance import erasure, erasure_state, erasure_steps, erasure_worker, strays
+from memwarden.gateway.compliance import erasure, erasure_state, erasure_steps, erasure_sweep, erasure_worker, strays
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.memories.sessions import SESSIONS
 from memwarden.stores import reading
@@ -101,7 +101,7 @@ def test_a_worker_that_lost_its_lock_does_not_overwrite_a_finished_erasure(site,
         finished.append(h.receipt(site, begun, wait=30))
 
     monkeypatch.setitem(erasure_steps.STEPS, "details", overtaken)
-    as_job(site.parts, "erasure", "erase", lambda access: erasure_worker._step(begun["id"], access))
+    as_job(site.parts, "erasure", "erase", lambda access: erasure_worker._step([begun["id"]], access))
     assert erasure_state.load(site.parts.database, begun["id"]).status == "erased"
     assert [h.receipt(site, begun)] == finished
 
@@ -116,11 +116,11 @@ def test_a_failure_after_the_intent_says_that_the_erasure_is_recorded(site, monk
 
 
 def test_a_receipt_says_when_mentions_kept_coming(site, monkeypatch):
-    def with_a_busy_agent(access, job):
+    def with_a_busy_agent(access, jobs):
         h.write(site, f"Mail {h.EMAIL}", "bob")
-        erasure_steps.catch_up(access, job)
+        erasure_sweep.catch_up(access, jobs)
 
-    monkeypatch.setitem(erasure_steps.STEPS, "catch_up", with_a_busy_agent)
+    monkeypatch.setitem(erasure_steps.SHARED_STEPS, "catch_up", with_a_busy_agent)
     assert "still being written" in str(h.erase(site, None, h.EMAIL)["not_done"])
     monkeypatch.undo()
     assert "still being written" not in str(h.erase(site, None, h.EMAIL)["not_done"])

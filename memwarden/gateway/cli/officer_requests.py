@@ -152,25 +152,43 @@ def _preview(operate: Operate, request: Json, more: list[str]) -> str:
 
 
 def _fulfil(operate: Operate, request_id: str, **fields: object) -> Json:
-    answer: Json = operate("POST /v1/requests/{id}/fulfil", id=request_id, wait=PROGRESS_SECONDS, **fields)
-    if answer["result"]["status"] == "running":
-        receipt = follow(operate, answer["result"])
-        return {"request": operate("GET /v1/requests/{id}", id=request_id), "result": receipt}
-    return answer
+    return _ended(operate, operate("POST /v1/requests/{id}/fulfil", id=request_id, wait=0, **fields))
+
+
+def _ended(operate: Operate, answer: Json) -> Json:
+    if answer["result"]["status"] != "running":
+        return answer
+    receipt = follow(operate, operate("GET /v1/erasures/{id}", id=answer["result"]["id"], wait=PROGRESS_SECONDS))
+    return {"request": operate("GET /v1/requests/{id}", id=answer["request"]["id"]), "result": receipt}
 
 
 def _fulfil_all(arguments: Arguments, operate: Operate, requests: list[Json]) -> list[Json]:
     """Erasures go last, so that someone who also asked for access gets their export."""
     due = {one["id"]: one for one in requests if one["status"] == "open" and one["type"] != "rectification"}
-    if not arguments.yes and (erasures := [one for one in due.values() if one["type"] == "erasure"]):
+    erasures = [one for one in due.values() if one["type"] == "erasure"]
+    others = [one for one in due.values() if one["type"] != "erasure"]
+    if erasures and not arguments.yes:
         for request in erasures:
             say(f"{_who(request)}: {_preview(operate, request, [])}")
         confirm(arguments, f"Erase these {len(erasures)} for good?")
-    answers = []
-    for request in sorted(due.values(), key=lambda one: _TYPES.index(one["type"])):
-        if operate("GET /v1/requests/{id}", id=request["id"])["status"] == "open":  # an erasure closes its like
-            answers.append(_fulfil(operate, request["id"]))
+    answers = [_fulfil(operate, one["id"]) for one in sorted(others, key=lambda one: _TYPES.index(one["type"]))]
+    while erasures:
+        begun, erasures = _begin_together(operate, erasures)
+        answers += [_ended(operate, answer) for answer in begun]
     return answers
+
+
+def _begin_together(operate: Operate, erasures: list[Json]) -> tuple[list[Json], list[Json]]:
+    """Those that are begun share one sweep. A second request for a person waits, since the first may close it."""
+    begun, later, named = [], [], set[str]()
+    for request in erasures:
+        names = {name.casefold() for name in (request["subject"], *request["identifiers"]) if name}
+        if not named.isdisjoint(names):
+            later.append(request)
+        elif operate("GET /v1/requests/{id}", id=request["id"])["status"] == "open":
+            begun.append(operate("POST /v1/requests/{id}/fulfil", id=request["id"], wait=0))
+            named |= names
+    return begun, later
 
 
 def _with_lines(message: str, lines: list[int]) -> str:

@@ -1,13 +1,13 @@
 """An erasure's progress. It holds handles, ids and counts only: the identifiers lie in a note, under the job's key."""
 
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
-from sqlalchemy import BigInteger, Column, Table, Text, select
+from sqlalchemy import BigInteger, Column, Table, Text, bindparam, select
 
-from memwarden.database import MEMORY, Database, Stale, Transaction, upsert
+from memwarden.database import MEMORY, Database, Stale, Transaction, among, upsert
 from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.core.access import Access
 from memwarden.model import Json
@@ -41,6 +41,8 @@ HOLDS = Table(
 UNFINISHED = (ERASURES.c.status == "held") | (ERASURES.c.status == "running")
 _RUNNING = select(ERASURES.c.id).where(ERASURES.c.status == "running")
 _SAVE = upsert(ERASURES)
+_LOAD = select(ERASURES.c.state).where(among(ERASURES.c.id, "ids")).order_by(ERASURES.c.id)
+_LOCK = select(ERASURES.c.state).where(ERASURES.c.id == bindparam("erasure")).with_for_update()
 
 
 @dataclass(slots=True)
@@ -55,6 +57,7 @@ class Erasure:
     outcome: str = "running"  # the status to come, once the receipt is signed
     step: str = "keep"
     cursor: Any = None
+    suspects: list[str] = field(default_factory=list)  # memories or notes that the sweep has found, not yet cleared
     swept: int = 0
     to_sweep: int = 0
     log_position: int = -1  # writes after this audit entry may have landed behind the sweep
@@ -81,7 +84,9 @@ class Erasure:
         self.counts[what] = self.counts.get(what, 0) + number
 
     def as_json(self) -> Json:
-        return {"format": FORMAT, **asdict(self)}
+        """A deep copy."""
+        state: Json = orjson.loads(orjson.dumps(self))
+        return {"format": FORMAT, **state}
 
     @classmethod
     def from_json(cls, state: Json) -> "Erasure":
@@ -94,7 +99,7 @@ class Erasure:
 
     def save_over(self, tx: Transaction, loaded: Json) -> None:
         """Save unless the stored state is no longer `loaded`: a worker can lose its lock without noticing."""
-        stored = tx.scalar(select(ERASURES.c.state).where(ERASURES.c.id == self.id).with_for_update())
+        stored = tx.scalar(_LOCK, erasure=self.id)
         if Erasure.from_json(orjson.loads(stored)).as_json() != loaded:
             raise Stale
         self.save(tx)
@@ -112,7 +117,12 @@ def find(reader: Database | Transaction, *conditions: Any, limit: int | None = N
 
 
 def load(reader: Database | Transaction, erasure_id: str) -> Erasure | None:
-    return next(iter(find(reader, ERASURES.c.id == erasure_id)), None)
+    return next(iter(load_all(reader, [erasure_id])), None)
+
+
+def load_all(reader: Database | Transaction, ids: Collection[str]) -> list[Erasure]:
+    """Oldest first."""
+    return [Erasure.from_json(orjson.loads(state)) for state in reader.column(_LOAD, ids=list(ids))]
 
 
 def refuse_while_erasing(access: Access, subject_ids: Collection[str]) -> None:

@@ -12,6 +12,8 @@
 10. finish   Destroy stray values, clear the database files, sign the receipt, and destroy the job's key.
              `erasure_worker` does this.
 
+Steps 6 to 8 look in `erasure_sweep`, for many erasures at once, and clear here.
+
 A step does a bounded amount of work, and commits it together with the erasure's progress. So a crash resumes, and
 counts nothing twice. When a hold is lifted, `release` finishes what waited and the erasure ends again.
 """
@@ -24,10 +26,10 @@ from sqlalchemy import select
 from memwarden.audit import Filter
 from memwarden.database import Stale, Transaction
 from memwarden.errors import VerificationFailed
-from memwarden.gateway.compliance import mentions, register
+from memwarden.gateway.compliance import erasure_sweep, mentions, register
 from memwarden.gateway.compliance.digests import drop_digests
-from memwarden.gateway.compliance.erasure_state import CANARY, HOLDS, IDENTIFIERS, Erasure
-from memwarden.gateway.compliance.readers import add_readers, entries_on, gave_data
+from memwarden.gateway.compliance.erasure_state import HOLDS, Erasure
+from memwarden.gateway.compliance.readers import add_readers, entries_on
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.people import matcher
 from memwarden.gateway.core.trail import DETAIL
@@ -39,7 +41,6 @@ from memwarden.stores.record import SealedRecord
 
 PAGE = 500
 SCRUBS_AT_ONCE = 50
-CATCH_UP_ROUNDS = 3
 
 
 def release(access: Access, job: Erasure) -> None:
@@ -150,7 +151,7 @@ def known_mentions(access: Access, job: Erasure) -> None:
         job.step = "verify"
         return
     if job.cursor is None:
-        job.log_position = _newest_entry(access)
+        job.log_position = erasure_sweep.newest_entry(access)
     ids = [memory_id for memory_id in mentions.indexed(access, identifiers) if memory_id > (job.cursor or "")]
     _clear(access, job, ids[:SCRUBS_AT_ONCE], identifiers, "mentions")
     if len(ids) > SCRUBS_AT_ONCE:
@@ -159,51 +160,15 @@ def known_mentions(access: Access, job: Erasure) -> None:
         job.step, job.cursor, job.to_sweep = "sweep", ["", 0], reading.count(access.parts.database)
 
 
-def sweep(access: Access, job: Erasure) -> None:
-    identifiers, damaged = _identifiers(access, job), set[str]()
-    page = reading.page(access.parts.database, tuple(job.cursor))
-    if not page:
-        job.step, job.cursor = "notes", ""
-        return
-    found = mentions.search(access.parts.library, page, matcher(identifiers, strict=True), damaged)
-    if len(found) > SCRUBS_AT_ONCE:
-        page = [row for row in page if row.id <= found[SCRUBS_AT_ONCE - 1]]
-    _clear(access, job, found[:SCRUBS_AT_ONCE], identifiers, "missed_mentions")
-    job.count("damaged", len(damaged & {row.id for row in page}))
-    job.cursor, job.swept = [page[-1].id, page[-1].version], job.swept + len(page)
-
-
-def sweep_notes(access: Access, job: Erasure) -> None:
-    page = notes.page(access.parts.database, job.cursor)
-    if not page:
-        job.step, job.cursor = "catch_up", None
-        return
-    person, job.cursor = matcher(_identifiers(access, job), strict=True), page[-1].id
-    rows = [row for row in page if row.purpose not in (IDENTIFIERS, CANARY) and job.subject not in row.handles]
-    contents = access.parts.library.open_notes(rows, set())
-    subject_id = _order(access, job).get("erasing")
-    for row in rows:
-        if row.purpose == register.PERSON and register.is_theirs(contents.get(row.id, {}), subject_id, person):
-            continue  # it goes whole, at the end
-        if row.id in contents and (cuts := mentions.note_cuts(contents[row.id], person)):
-            mentions.scrub_note(access, row, contents[row.id], cuts)
-            job.count("audit_details" if row.purpose == DETAIL else "other_notes")
-
-
-def catch_up(access: Access, job: Erasure) -> None:
-    """An agent that goes on writing the name must not keep the erasure running for ever, so the rounds are counted."""
-    newest, written, cursor = _newest_entry(access), set[str](), None
-    while True:
-        entries, cursor = access.parts.log.find(Filter(allowed=True), 500, cursor)
-        fresh = [entry for entry in entries if entry["index"] > job.log_position]
-        writes = (entry for entry in fresh if not gave_data(entry) and "erasure" not in entry["facts"])
-        written.update(memory_id for entry in writes for memory_id in entry["memory_ids"])
-        if cursor is None or len(fresh) < len(entries):
-            break
-    found = _clear(access, job, written, _identifiers(access, job), "mentions")
-    job.log_position, job.rounds = newest, job.rounds + 1
-    if not found or job.rounds >= CATCH_UP_ROUNDS:
-        job.step, job.searched, job.outrun = "verify", True, found
+def clear_suspects(access: Access, job: Erasure) -> None:
+    ids, job.suspects = job.suspects[:SCRUBS_AT_ONCE], job.suspects[SCRUBS_AT_ONCE:]
+    if job.step == "notes":
+        _clear_notes(access, job, ids)
+    elif job.step == "sweep":
+        _clear(access, job, ids, _identifiers(access, job), "missed_mentions")
+    else:
+        job.outrun |= _clear(access, job, ids, _identifiers(access, job), "mentions")
+    erasure_sweep.move_on(job)
 
 
 def verify(access: Access, job: Erasure) -> None:
@@ -243,11 +208,25 @@ STEPS: dict[str, Callable[[Access, Erasure], None]] = {
     "rows": rows,
     "details": details,
     "mentions": known_mentions,
-    "sweep": sweep,
-    "notes": sweep_notes,
-    "catch_up": catch_up,
     "verify": verify,
 }
+SHARED_STEPS: dict[str, Callable[[Access, Sequence[Erasure]], None]] = {
+    "sweep": erasure_sweep.sweep,
+    "notes": erasure_sweep.sweep_notes,
+    "catch_up": erasure_sweep.catch_up,
+}
+
+
+def take_step(access: Access, jobs: Sequence[Erasure]) -> None:
+    """Stage the next step of one erasure, or of several that are at the same place in a sweep."""
+    job = jobs[0]
+    access.trail.subjects.update(one.subject for one in jobs if one.subject)
+    if job.step in SHARED_STEPS and not job.suspects:
+        access.trail.facts = {"erasures": [one.id for one in jobs], "step": job.step}
+        SHARED_STEPS[job.step](access, jobs)
+    else:
+        access.trail.facts = {"erasure": job.id, "step": job.step}
+        (clear_suspects if job.suspects else STEPS[job.step])(access, job)
 
 
 def _order(access: Access, job: Erasure) -> Json:
@@ -257,10 +236,6 @@ def _order(access: Access, job: Erasure) -> Json:
 
 def _identifiers(access: Access, job: Erasure) -> list[str]:
     return list(_order(access, job).get("identifiers", ()))
-
-
-def _newest_entry(access: Access) -> int:
-    return int(next((entry["index"] for entry in access.parts.log.find(Filter(), 1)[0]), -1))
 
 
 def _rely_on_holds(access: Access) -> None:
@@ -333,6 +308,21 @@ def _clear(access: Access, job: Erasure, ids: Collection[str], identifiers: Sequ
     job.count(counted_as, len(cleared))
     job.count("vector_index", outside.count_indexed(access.parts.database, cleared))
     return bool(plans)
+
+
+def _clear_notes(access: Access, job: Erasure, ids: Collection[str]) -> None:
+    order = _order(access, job)
+    person = matcher(order.get("identifiers", ()), strict=True)
+    rows = [row for row in notes.get(access.parts.database, ids) if job.subject not in row.handles]
+    contents = access.parts.library.open_notes(rows, set())
+    for row in rows:
+        if row.purpose == register.PERSON and register.is_theirs(
+            contents.get(row.id, {}), order.get("erasing"), person
+        ):
+            continue  # it goes whole, at the end
+        if row.id in contents and (cuts := mentions.note_cuts(contents[row.id], person)):
+            mentions.scrub_note(access, row, contents[row.id], cuts)
+            job.count("audit_details" if row.purpose == DETAIL else "other_notes")
 
 
 def _withhold(access: Access, job: Erasure, memory_id: str, then: Json) -> None:

@@ -1,9 +1,14 @@
-"""Drive erasures through their steps. One process at a time does so, and any other takes over if it dies."""
+"""Drive erasures through their steps. One process at a time does so, and any other takes over if it dies.
+
+Keys go first. The rest is three kinds of work, which take turns so that a backlog of one starves no other: an
+erasure's own steps, the sweep, and finishing. The last two cost about the same for many erasures as for one. An erasure
+that comes while a sweep is under way waits for the next, with all others that have come by then.
+"""
 
 import contextlib
 import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from sqlalchemy import select
@@ -14,14 +19,17 @@ from memwarden.gateway.admin.vector_index import delete_dead_points
 from memwarden.gateway.admin.working_bodies import tend_working_bodies
 from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import ERASURES, Erasure
-from memwarden.gateway.compliance.erasure_steps import STEPS
+from memwarden.gateway.compliance.erasure_steps import SHARED_STEPS, take_step
 from memwarden.gateway.compliance.receipts import seal_receipt
 from memwarden.gateway.compliance.strays import destroy_strays_now
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import job
 
-_ORDER = [*STEPS, "finish"]
+MOST_TOGETHER = 500
+TURN_SECONDS = 0.25
+
+_KEY_STEPS = ("release", "keep", "key")
 _FAILURES = (Stale, Unavailable, VerificationFailed)
 _RUNNING = select(ERASURES.c.id).where(ERASURES.c.status == "running")
 _log = logging.getLogger(__name__)
@@ -46,77 +54,112 @@ def wait_for(parts: Parts, ids: Collection[str], seconds: float) -> None:
     try:
         while not enough():
             if not drive(parts, enough):
-                time.sleep(0.02)
+                time.sleep(0.05)
+        if _running(parts).isdisjoint(ids):  # whoever signed them may still be signing others
+            _destroy_job_keys(parts)
     except _FAILURES as failure:
         _log.error("An erasure stopped, and will be tried again: %s", failure)
 
 
 def drive(parts: Parts, enough: Callable[[], bool]) -> bool:
-    """Returns whether it did anything. The earliest step goes first, so a new erasure's key never waits for a sweep.
-
-    An erasure that fails holds up no other: its error is raised once they are done.
-    """
+    """Returns whether it did anything. An erasure that fails holds up no other: its error is raised at the end."""
     if not _running(parts):
         return False
     failed: dict[str, MemwardenError] = {}
-    ranks: dict[str, int] = {}  # kept between steps: reading every erasure for each would make a backlog quadratic
     with parts.database.exclusive("erasures") as mine:
-        while mine and not parts.stopping.is_set() and not enough():
-            if not (running := _running(parts) - failed.keys()):
+        for due in _turns(parts, failed) if mine else ():
+            if parts.stopping.is_set() or enough():
                 break
-            ranks |= {key: _rank(_load(parts, key)) for key in running - ranks.keys()}
-            due = _load(parts, min(running, key=lambda key: (ranks[key], key)))
-            del ranks[due.id]
-            try:
-                if due.step == "finish":
-                    _finish(parts, due)
+            with _noting(failed, due):
+                if due[0].step == "finish":
+                    _finish(parts, due, failed)
                 else:
-                    as_job(parts, "erasure", "erase", partial(_step, due.id))
-            except _FAILURES as failure:
-                failed[due.id] = failure
+                    as_job(parts, "erasure", "erase", partial(_step, [one.id for one in due]))
     if failed:
         raise next(iter(failed.values()))
     return mine
+
+
+@contextlib.contextmanager
+def _noting(failed: dict[str, MemwardenError], erasures: Sequence[Erasure]) -> Iterator[None]:
+    try:
+        yield
+    except _FAILURES as failure:
+        failed.update(dict.fromkeys((one.id for one in erasures), failure))
+
+
+def _turns(parts: Parts, failed: Collection[str]) -> Iterator[list[Erasure]]:
+    """The erasures whose step is next, until none runs."""
+    known: dict[str, Erasure] = {}  # kept between steps: reading every erasure for each would make a backlog quadratic
+    kinds, began = [_own_steps, _sweeping, _finishing], time.monotonic()
+    while running := sorted(_running(parts).difference(failed)):
+        known |= {one.id: one for one in erasure_state.load_all(parts.database, set(running) - known.keys())}
+        waiting = [known[key] for key in running]
+        if not (due := [one for one in waiting if one.step in _KEY_STEPS][:1]):
+            while time.monotonic() - began > TURN_SECONDS or not (due := kinds[0](waiting)):
+                kinds, began = [*kinds[1:], kinds[0]], time.monotonic()
+        yield due
+        for one in due:
+            del known[one.id]
+
+
+def _own_steps(waiting: Sequence[Erasure]) -> list[Erasure]:
+    return [one for one in waiting if one.step not in SHARED_STEPS and one.step != "finish"][:1]
+
+
+def _sweeping(waiting: Sequence[Erasure]) -> list[Erasure]:
+    sweeping = [one for one in waiting if one.step in SHARED_STEPS]
+    if with_suspects := [one for one in sweeping if one.suspects]:
+        return with_suspects[:1]
+    return [one for one in sweeping if _place(one) == _place(sweeping[0])][:MOST_TOGETHER]
+
+
+def _finishing(waiting: Sequence[Erasure]) -> list[Erasure]:
+    return [one for one in waiting if one.step == "finish"][:MOST_TOGETHER]
+
+
+def _place(erasure: Erasure) -> object:
+    return erasure.step, erasure.cursor, erasure.suspects
 
 
 def _running(parts: Parts) -> set[str]:
     return set(parts.database.column(_RUNNING))
 
 
-def _load(parts: Parts, erasure_id: str) -> Erasure:
-    return erasure_state.find(parts.database, ERASURES.c.id == erasure_id)[0]
-
-
-def _rank(erasure: Erasure) -> int:
-    return min(_ORDER.index(erasure.step), _ORDER.index("mentions"))
-
-
-def _step(erasure_id: str, access: Access) -> None:
-    erasure = erasure_state.load(access.parts.database, erasure_id)
-    if erasure is None:
-        raise Stale
-    access.trail.facts = {"erasure": erasure.id, "step": erasure.step}
-    access.trail.subjects.update(filter(None, [erasure.subject]))
-    if erasure.status != "running" or erasure.step not in STEPS:
+def _step(ids: Sequence[str], access: Access) -> None:
+    first, *rest = erasure_state.load_all(access.parts.database, ids)
+    if first.status != "running" or first.step == "finish":
         return  # another worker has taken it further
-    loaded = erasure.as_json()
-    STEPS[erasure.step](access, erasure)
-    access.stage(lambda tx: erasure.save_over(tx, loaded))
+    together = first.step in SHARED_STEPS and not first.suspects
+    due = [first, *(one for one in rest if together and one.status == "running" and _place(one) == _place(first))]
+    loaded = [one.as_json() for one in due]
+    take_step(access, due)
+    for erasure, before in zip(due, loaded, strict=True):
+        access.stage(partial(erasure.save_over, loaded=before))
     try:
         access.commit()
     except Conflict:
         raise Stale from None  # a hold was placed since this step looked
 
 
-def _finish(parts: Parts, erasure: Erasure) -> None:
+def _finish(parts: Parts, erasures: Sequence[Erasure], failed: dict[str, MemwardenError]) -> None:
     """All keys are destroyed. Clear them out of the files and this process, then sign, and tell the ledger."""
     parts.outbox.flush()
-    if erasure.identifiers or erasure.kept:  # any other stray of theirs has died with their key
+    if any(one.identifiers or one.kept for one in erasures):  # any other stray of theirs has died with their key
         destroy_strays_now(parts)
-    delete_dead_points(parts)  # raises until the index confirms, so the receipt stays `running`
+    delete_dead_points(parts)  # raises until the index confirms, so the receipts stay `running`
     with contextlib.suppress(Unavailable):  # Redis holds only ciphertext whose key is gone
         tend_working_bodies(parts)
     parts.library.cache.drop_changed()
-    erasure.files_cleared = parts.vault.clear_files()
+    files_cleared = parts.vault.clear_files()
     parts.database.scrub_files()
-    seal_receipt(parts, erasure)
+    for erasure in erasures:
+        with _noting(failed, [erasure]):
+            erasure.files_cleared = files_cleared
+            seal_receipt(parts, erasure)
+    _destroy_job_keys(parts)
+
+
+def _destroy_job_keys(parts: Parts) -> None:
+    parts.outbox.flush()
+    parts.outbox.clear_files()

@@ -19,7 +19,7 @@ from memwarden.gateway.memories.marking import term_of
 from memwarden.gateway.memories.requests import FREE_TEXT
 from memwarden.keyvault import Value
 from memwarden.model import Json
-from memwarden.redaction import KnownValues, Span, lookup_terms, tokens
+from memwarden.redaction import KnownValues, Span, lookup_terms, possible_holders, tokens
 from memwarden.stores import notes, reading, writing
 from memwarden.stores.notes import SealedNote
 from memwarden.stores.record import Record, SealedRecord
@@ -57,10 +57,40 @@ def cuts_in(opened: Opened, person: KnownValues) -> list[Cut]:
 
 
 def search(library: Library, rows: Sequence[SealedRecord], person: KnownValues, damaged: set[str]) -> list[str]:
-    """The memories among the rows that mention the person. Few are open at once, which spares the garbage collector."""
-    batches = (rows[start : start + _OPEN_AT_ONCE] for start in range(0, len(rows), _OPEN_AT_ONCE))
-    found = (one.record.id for batch in batches for one in library.open(batch, damaged) if cuts_in(one, person))
-    return sorted(set(found))
+    """The memories among the rows that mention the person."""
+    return search_each(library, rows, [person], damaged)[0]
+
+
+def search_each(
+    library: Library, rows: Sequence[SealedRecord], people: Sequence[KnownValues], damaged: set[str]
+) -> list[list[str]]:
+    """`search` for each of the people, opening every row once. Few are open at a time, which spares the collector."""
+    found: list[set[str]] = [set() for _ in people]
+    for start in range(0, len(rows), _OPEN_AT_ONCE):
+        batch = library.open(rows[start : start + _OPEN_AT_ONCE], damaged)
+        for who, at in possible_holders([one.spelled(_all_words(one)) for one in batch], people):
+            if cuts_in(batch[at], people[who]):
+                found[who].add(batch[at].record.id)
+    return list(map(sorted, found))
+
+
+def search_ids(access: Access, ids: Sequence[str], people: Sequence[KnownValues]) -> list[list[str]]:
+    """`search_each` in every version of these memories."""
+    found: list[list[str]] = [[] for _ in people]
+    for start in range(0, len(ids), reading.PAGE):
+        rows = reading.versions(access.parts.database, ids[start : start + reading.PAGE])
+        for theirs, more in zip(found, search_each(access.parts.library, rows, people, set()), strict=True):
+            theirs += more
+    return found
+
+
+def search_notes(contents: Mapping[str, Json], people: Sequence[KnownValues]) -> list[list[str]]:
+    """For each of the people, the ids of the notes that mention them."""
+    ids, found = list(contents), [list[str]() for _ in people]
+    for who, at in possible_holders(["\n".join(_strings(contents[key], NOTE_FIELDS)) for key in ids], people):
+        if note_cuts(contents[ids[at]], people[who]):
+            found[who].append(ids[at])
+    return found
 
 
 def plans_for(access: Access, ids: Iterable[str], person: KnownValues) -> dict[str, Plan]:

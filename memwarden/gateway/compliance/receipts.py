@@ -56,7 +56,7 @@ def status_of(parts: Parts, erasure: Erasure) -> str:
 
 
 def seal_receipt(parts: Parts, erasure: Erasure) -> None:
-    """End the erasure. Its receipt goes to the ledger too, so that it survives a restore."""
+    """End the erasure. The outbox takes its receipt to the ledger too, so that it survives a restore."""
     erasure.status, erasure.step = erasure.outcome, "verify"
     erasure.epoch = parts.vault.epochs.refresh()[-1].number
     erasure.receipt = _signed(parts, erasure, erasure.status)
@@ -71,8 +71,6 @@ def seal_receipt(parts: Parts, erasure: Erasure) -> None:
             parts.outbox.add(tx, event, erasure.end(tx), erasure_event_id(destroyed) if destroyed else None)
 
     parts.database.write(end)
-    parts.outbox.flush()
-    parts.outbox.clear_files()
 
 
 def _signed(parts: Parts, erasure: Erasure, status: str, proof: Json | None = None) -> Json:

@@ -12,7 +12,7 @@ from memwarden.gateway.admin.backup.manifest import Manifest
 from memwarden.gateway.compliance import erasure_state, holds, mentions
 from memwarden.gateway.compliance.erasure import fence
 from memwarden.gateway.compliance.erasure_state import ERASURES, UNFINISHED, Erasure
-from memwarden.gateway.compliance.erasure_steps import STEPS
+from memwarden.gateway.compliance.erasure_steps import SHARED_STEPS, take_step
 from memwarden.gateway.compliance.strays import destroy_strays_now
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.outbox import REPLAYS, replays
@@ -69,7 +69,8 @@ def replay(parts: Parts, events: Iterable[Json]) -> tuple[int, list[str]]:
             count += 1
     incomplete = []
     for erasure in erasure_state.find(parts.database, ERASURES.c.status == "running"):
-        _advance(parts, erasure.id, until="mentions")  # the next gateway does the rest, and tells the real ledger
+        # The next gateway does the rest, and tells the real ledger.
+        _advance(parts, erasure.id, until=["mentions", *SHARED_STEPS, "verify", "finish"])
     for erasure in erasure_state.find(parts.database, UNFINISHED):
         unplanned = any(what["then"] != "shred" and what.get("plan") is None for what in erasure.kept.values())
         to_search = not erasure.searched or erasure.subject_held or unplanned  # a lifted hold starts a new search
@@ -153,7 +154,7 @@ def _end_erasure(access: Access, event: Json) -> None:
         parts.database.write(lambda tx: fence(tx, begun))
     elif stored.status in ("erased", "not_found"):
         return
-    again = _advance(parts, ended.id, until="finish")
+    again = _advance(parts, ended.id, until=["finish"])
     withheld = set(reading.heads(parts.database, ended.kept)) - again.kept.keys()  # mentions under a hold
     for memory_id, what in again.kept.items():
         if what["then"] != "shred" and what.get("plan") is None:  # it was planned while the identifiers existed
@@ -165,17 +166,15 @@ def _end_erasure(access: Access, event: Json) -> None:
     access.stage_lasting(None, ended.end)
 
 
-def _advance(parts: Parts, erasure_id: str, *, until: str) -> Erasure:
+def _advance(parts: Parts, erasure_id: str, *, until: Collection[str]) -> Erasure:
     def step(access: Access) -> None:
         erasure = load()
-        access.trail.facts = {"erasure": erasure.id, "step": erasure.step}
-        STEPS[erasure.step](access, erasure)
+        take_step(access, [erasure])
         access.stage(erasure.save)
 
     def load() -> Erasure:
         return erasure_state.find(parts.database, ERASURES.c.id == erasure_id)[0]
 
-    order = [*STEPS, "finish"]
-    while (erasure := load()).status == "running" and order.index(erasure.step) < order.index(until):
+    while (erasure := load()).status == "running" and erasure.step not in until:
         as_job(parts, "replay", "erase", step)
     return erasure
