@@ -270,3 +270,12 @@ def test_a_derived_memory_takes_its_sources_restrictions_and_goes_with_them(site
         site.agent.remember("A copy", subjects=["u1"], derived_from=[secret.id])
     site.trusted.forget(secret.id)
     assert [memory.id for memory in site.trusted.list_memories(subject="u1").memories] == [plan.id]
+
+
+def test_nothing_has_occurred_in_the_future(site):
+    memory = site.agent.remember("A note", subjects=["u1"], occurred_at=site.clock.now + timedelta(minutes=5))
+    later = site.clock.now + timedelta(minutes=6)
+    with pytest.raises(Invalid, match="`occurred_at` lies in the future"):
+        site.agent.remember("A note", subjects=["u1"], occurred_at=later)
+    with pytest.raises(Invalid, match="`occurred_at` lies in the future"):
+        site.agent.update(memory.id, occurred_at=later)

@@ -5,7 +5,15 @@ from memwarden.errors import Invalid, VersionMismatch
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.registry import action
-from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, check_shape, store, team_for
+from memwarden.gateway.memories.drafts import (
+    Draft,
+    check_authority,
+    check_fields,
+    check_past,
+    check_shape,
+    store,
+    team_for,
+)
 from memwarden.gateway.memories.escalation import check_reveal, check_succession
 from memwarden.gateway.memories.following import followers
 from memwarden.gateway.memories.inheritance import check_generalisation, written_back
@@ -34,6 +42,7 @@ def update(access: Access, request: Update) -> Json:
     changes = {name: getattr(request, name) for name in sorted(request.model_fields_set & _CONTENT)}
     draft.label = _label(access, draft.label, request)
     check_fields(access, changes, draft.label)
+    check_past(access, "occurred_at", request.occurred_at)
     if "subjects" in changes:
         changes["subjects"] = list(dict.fromkeys(changes["subjects"]))
         draft.content["subjects"] = changes["subjects"]

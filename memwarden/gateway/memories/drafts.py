@@ -14,12 +14,13 @@ from memwarden.gateway.core.library import Opened
 from memwarden.gateway.memories.marking import compact
 from memwarden.gateway.memories.requests import CONVERGENT, EXCLUSIVE, FREE_TEXT, KIND_OF, NEEDS
 from memwarden.keyvault import Value
-from memwarden.model import DAY, Json, Label, new_id
+from memwarden.model import DAY, SECOND, Json, Label, new_id
 from memwarden.policies import Decision
 from memwarden.stores import writing
 from memwarden.stores.record import Record
 
 _LONGEST_RETENTION_DAYS = 365_000
+_CLOCK_SKEW = 300 * SECOND
 
 
 @dataclass(slots=True, repr=False)
@@ -94,6 +95,12 @@ def check_fields(access: Access, fields: Json, label: Label) -> None:
     for name, kind in KIND_OF.items():
         if fields.get(name) is not None and label.kind != kind:
             raise Invalid(f"`{name}` is a field of {kind} memories. Set `kind` to {kind}, or leave it out.")
+
+
+def check_past(access: Access, name: str, moment: int | None) -> None:
+    """The later statement wins, so one from the future would stay fresh, and no other could follow it."""
+    if moment is not None and moment > access.now + _CLOCK_SKEW:
+        raise Invalid(f"`{name}` lies in the future. Check its offset from UTC, and this machine's clock.")
 
 
 def check_shape(content: Json) -> None:

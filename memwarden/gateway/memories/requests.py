@@ -52,7 +52,7 @@ class Content(Fields):
     team: Name | None = None
     """The team of a memory in team scope. Default: the caller's only team."""
     occurred_at: Time | None = None
-    """When it happened. Default: now."""
+    """When it happened, at most five minutes ahead of the gateway's clock. Default: now."""
     expires_at: Time | None = None
     """When it becomes unreadable. It is shredded soon after."""
     task: LongName | None = None

@@ -11,7 +11,7 @@ from memwarden.errors import Conflict, Denied, Invalid, NotFound, TooLarge
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.registry import action
-from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, check_shape, team_for
+from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, check_past, check_shape, team_for
 from memwarden.gateway.memories.escalation import check_reveal
 from memwarden.gateway.memories.idempotency import key_digest
 from memwarden.gateway.memories.inheritance import check_generalisation, derive, written_back
@@ -131,6 +131,7 @@ class Writer:
         label = Label(write.scope, write.classification, write.kind, write.source, access.caller.principal.name, team)
         content = {name: value for name in _CONTENT if (value := getattr(write, name)) is not None}
         check_fields(access, content, label)
+        check_past(access, "occurred_at", write.occurred_at)
         check_shape(content)
         if write.text is None:
             content |= {"text": compose(content), "_composed": True}

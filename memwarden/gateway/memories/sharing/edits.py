@@ -13,20 +13,19 @@ from memwarden.gateway.core.fields import Fields, Id, Name, Request, Share, Text
 from memwarden.gateway.core.library import Opened, spelled
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.memories import change
-from memwarden.gateway.memories.drafts import Draft, check_fields, store
+from memwarden.gateway.memories.drafts import Draft, check_fields, check_past, store
 from memwarden.gateway.memories.history import readable_version
 from memwarden.gateway.memories.kinds.guards import queue
 from memwarden.gateway.memories.kinds.placing import check_place
 from memwarden.gateway.memories.marking import mark
 from memwarden.gateway.memories.requests import MOST_TEXTS, Count, OneMemory, Texts
 from memwarden.gateway.memories.showing import View
-from memwarden.model import SECOND, Json
+from memwarden.model import Json
 from memwarden.redaction import tokens
 from memwarden.stores.rules import convergence
 from memwarden.stores.rules.convergence import TagSet
 
 CounterName = Annotated[str, StringConstraints(pattern=r"^[a-z][a-z0-9_]{0,63}$")]
-_CLOCK_SKEW = 300 * SECOND
 _FIRST = "v1"  # the dot of a tag that a plain write gave
 
 
@@ -83,8 +82,7 @@ def edit(access: Access, request: Edit) -> Json:
 
 
 def _set(access: Access, draft: Draft, before: Opened, request: Edit, stamp: convergence.Stamp) -> bool:
-    if stamp[0] > access.now + _CLOCK_SKEW:
-        raise Invalid("`at` lies in the future, where no other edit could follow it. Check this machine's clock.")
+    check_past(access, "at", request.at)
     stamps = draft.content.get("_stamps", {})
     given = {name: value for name, value in request.set or () if value is not None}
     changes = {name: value for name, value in given.items() if convergence.is_later(stamp, stamps.get(name))}
