@@ -279,3 +279,10 @@ def test_nothing_has_occurred_in_the_future(site):
         site.agent.remember("A note", subjects=["u1"], occurred_at=later)
     with pytest.raises(Invalid, match="`occurred_at` lies in the future"):
         site.agent.update(memory.id, occurred_at=later)
+
+
+@pytest.mark.parametrize("authority", ["yes", 1, ["yes"], [{}, None]])
+def test_a_malformed_authority_gets_one_message(site, authority):
+    with pytest.raises(Invalid) as refusal:
+        site.trusted.remember("Approved", subjects=["u1"], source="verified_tool", authority=authority)
+    assert str(refusal.value) == "`authority`: must be an object, or a list of objects."

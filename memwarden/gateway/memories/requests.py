@@ -46,6 +46,13 @@ Layer = Literal["goal", "plan", "execution", "knowledge", "hypothesis", "evidenc
 Count = Annotated[int, Field(ge=0, le=2**40)]
 
 
+def _objects(value: object) -> object:
+    """Pydantic would report each side of the union by itself."""
+    if value is None or all(isinstance(one, dict) for one in (value if isinstance(value, list) else [value])):
+        return value
+    raise ValueError("must be an object, or a list of objects")
+
+
 class Content(Fields):
     """What a write and an update both take."""
 
@@ -58,7 +65,7 @@ class Content(Fields):
     task: LongName | None = None
     metadata: Json | None = None
     """Any JSON object. Its keys and values are redacted like text."""
-    authority: Json | Annotated[list[Json], Field(fail_fast=True)] | None = None
+    authority: Annotated[Json | list[Json] | None, BeforeValidator(_objects)] = None
     """Approvals, operation ids and final states, which no summary replaces. Only for source `verified_tool`."""
     tags: Texts | None = None
     purpose: Text | None = None
