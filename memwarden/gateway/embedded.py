@@ -7,7 +7,7 @@ from typing import Any, Self, TypeVar
 from memwarden.errors import Invalid
 from memwarden.gateway.calls import Blocking, Call, Calls
 from memwarden.gateway.folder import data_folder
-from memwarden.gateway.pipeline import Caller, Document, Pipeline, vouched_for
+from memwarden.gateway.pipeline import Caller, Document, Pipeline
 from memwarden.model import Clock, system_clock
 
 T = TypeVar("T")
@@ -32,7 +32,8 @@ class Gateway:
         """Act as a principal, bound to one `subject` if given. You vouch for it; the policy still decides."""
         if isinstance(roles, str) or isinstance(teams, str):
             raise Invalid('`roles` and `teams` are lists, such as roles=["agent"].')
-        return EmbeddedClient(self._pipeline, vouched_for(name, list(roles), list(teams), subject))
+        caller = self._pipeline.authenticator.embedded(name, list(roles), list(teams), subject)
+        return EmbeddedClient(self._pipeline, caller)
 
     def close(self) -> None:
         self._pipeline.close()

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from memwarden import Gateway
 from memwarden.errors import Conflict, Denied, Invalid, NotFound
 from tests.support.gateway import CALL
 
@@ -105,3 +106,9 @@ def test_a_token_budget_does_not_weigh_a_value_that_stays_hidden(site):
         return next(n for n in range(99) if site.support.recall("pay to", subject=subject, reveal=True, token_budget=n))
 
     assert cost("u1") == cost("u2")
+
+
+def test_an_embedded_principal_cannot_pass_for_the_gateway_or_the_issuers_users(site):
+    for name in ("local-operator", "Retention-Job", "oidc:alice", "oidc-end-user"):
+        with pytest.raises(Invalid, match="the gateway's own"):
+            Gateway(site.pipeline).as_principal(name, roles=["agent"])

@@ -11,7 +11,7 @@ from sqlalchemy import bindparam, func, select, update
 
 from memwarden.database import Database
 from memwarden.errors import NotFound, Unauthenticated
-from memwarden.gateway.core.caller import Caller
+from memwarden.gateway.core.caller import Caller, check_issuable, vouched_for
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.identity import tokens
 from memwarden.gateway.identity.limits import RateLimit
@@ -102,6 +102,12 @@ class Authenticator:
         if (principal := stored_principal(self._parts.database, name)) is None:
             raise NotFound("No principal has that name. Make it with `memwarden keys create NAME --role ROLE`.")
         return Caller(principal, "local-operator")
+
+    def embedded(self, name: str, roles: list[str], teams: list[str], subject: str | None) -> Caller:
+        """A principal that the embedding program vouches for, under a name that an API key could have."""
+        caller = vouched_for(name, roles, teams, subject)
+        check_issuable(caller.principal.name)
+        return caller
 
     @property
     def _oidc(self) -> Oidc:
