@@ -36,6 +36,12 @@ def test_routing_stops_at_the_first_good_answer(shared, who):
     assert context(client, who, "How tall is a giraffe?").answered_by == "nothing"
 
 
+def test_an_answer_that_does_not_fit_has_answered_nothing(shared, who):
+    shared.agent.remember("The customer has the Pro plan", subjects=[who], kind="semantic")
+    built = context(shared.agent, who, token_budget=5)
+    assert (built.answered_by, built.text) == ("nothing", "")
+
+
 def test_each_item_has_its_source_and_age_and_obeys_the_filters(shared, who):
     fact(shared.agent, who, "customer", "plan", "pro", occurred_at="2026-06-21T12:00:00Z")
     fact(shared.agent, who, "customer", "old plan", "basic", source="model_summary")

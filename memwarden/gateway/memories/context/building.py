@@ -74,7 +74,9 @@ class _Builder:
         if turns and out == len(turns) and costs[-1] <= self._room:
             out -= 1  # the live turn may take more than half
 
-        hits, answered_by = self._route(turns, _ids([*standing, *turns[out:]]))  # 2
+        found, good = self._route(turns)  # 2
+        present = _ids([*standing, *turns[out:]])
+        hits = [hit for hit in found if hit.item.id not in present]
         worth = [len(hits) + 1.0] * len(standing) + [hit.score for hit in hits]
         candidates = [*standing, *(hit.item.payload for hit in hits)]
         recalled = self._pack(candidates, worth, self._room - sum(costs[out:]) - self._frame)
@@ -94,6 +96,8 @@ class _Builder:
         scores = {hit.item.id: hit.score for hit in hits}
         for memory in answer["memories"]:
             memory["score"] = scores.get(memory["id"])
+        given = {memory["id"] for memory in (*answer["memories"], *answer["turns"])}
+        answered_by = next((hit.item.label.kind for hit in (*good, *found) if hit.item.id in given), "nothing")
         return answer | {"answered_by": answered_by, "turns_left_out": len(turns) - len(answer["turns"])}
 
     def _own(self, **narrower: object) -> list[Opened]:
@@ -108,8 +112,8 @@ class _Builder:
         episodes = [one for one in self._own(kinds=["episodic"])[-_TURNS_SUMMED_UP:] if _order(one)[1]]
         return [*self._own(kinds=["working"], state="evicted")[-_TURNS_SUMMED_UP:], *episodes]
 
-    def _route(self, turns: Sequence[Opened], present: set[str]) -> tuple[list[Hit], str]:
-        """The hits that are not `present` in the prompt anyway, and the kind of memory that answered."""
+    def _route(self, turns: Sequence[Opened]) -> tuple[list[Hit], list[Hit]]:
+        """All hits, best first, and the good ones of the first step that has any."""
         request, found, good = self._request, list[Hit](), list[Hit]()
         asking = {one.record.id for one in turns if _asks(one, request.query)}
         for kinds in ROUTE:
@@ -119,9 +123,7 @@ class _Builder:
             good = good or [hit for hit in hits if hit.trace["vector"] >= GOOD_ANSWER]
             if good and request.route == "first":
                 break
-        found.sort(key=lambda hit: -hit.score)
-        answered_by = next((hit.item.label.kind for hit in (*good, *found)), "nothing")
-        return [hit for hit in found if hit.item.id not in present], answered_by
+        return sorted(found, key=lambda hit: -hit.score), good
 
     def _sum_up(self, turns: Sequence[Opened], room: int) -> list[Opened]:
         parts = [
