@@ -16,7 +16,7 @@ from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text, bindparam, 
 
 from memwarden.database import MEMORY, Stale, Transaction, among
 from memwarden.errors import Unavailable
-from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import job
@@ -42,12 +42,15 @@ SESSIONS = Table(
     Column("sealed", LargeBinary, nullable=False),
 )
 _S = SESSIONS.c
-_LOAD, _ADD = select(_S.revision, _S.sealed).where(_S.id == bindparam("session")), insert(SESSIONS)
+_LOAD, _ADD = select(_S.revision, _S.sealed, _S.changed_at).where(_S.id == bindparam("session")), insert(SESSIONS)
 _SAVE = (
     update(SESSIONS)
     .where(_S.id == bindparam("session"), _S.revision == bindparam("loaded"))
     .values(revision=_S.revision + 1, changed_at=bindparam("changed_at"), sealed=bindparam("sealed"))
 )
+_IS_IDLE = _S.changed_at < bindparam("before")
+_IDLE = select(_S.id).where(_IS_IDLE).limit(10_000)
+_DROP_IDLE = delete(SESSIONS).where(among(_S.id, "ids"), _IS_IDLE)
 # Calls in one session queue here instead of colliding at the commit. Between processes, the revision decides.
 _TURNS = [threading.RLock() for _ in range(256)]
 
@@ -73,6 +76,7 @@ class Session:
         access.held.callback(turn.release)
         row = access.parts.database.first(_LOAD, session=self._id)
         self._revision: int = row[0] if row else 0
+        self._saved_at: int = row[2] if row else 0
         self._loaded = self._key.open(row[1], self._id.encode()) if row else b""
         state = orjson.loads(self._loaded or (subject and _as_a_newcomer(access.parts, owner)) or _EMPTY)
         if state.get("format", FORMAT) != FORMAT:
@@ -104,10 +108,10 @@ class Session:
             del references[1 : -_REFERENCES_KEPT + 1]
 
     def save(self) -> None:
-        """Stage the session, if it has changed."""
+        """Stage the session, if it has changed. Once a day it does so anyway, to tell that it is not idle."""
         numbering = self.numbering
         state = {"format": FORMAT, "last": numbering.last, "typed": sorted(numbering.typed), "places": self._references}
-        if (plain := orjson.dumps(state)) == self._loaded:
+        if (plain := orjson.dumps(state)) == self._loaded and self._access.now - self._saved_at < DAY:
             return
         row = {"changed_at": self._access.now, "sealed": self._key.seal(plain, self._id.encode())}
 
@@ -166,4 +170,11 @@ def drop_for(tx: Transaction, handle: str) -> int:
 
 @job(seconds=3600)
 def drop_idle_sessions(parts: Parts) -> None:
-    parts.database.write(lambda tx: tx.run(delete(SESSIONS).where(_S.changed_at < parts.now() - IDLE_DAYS * DAY)))
+    before = parts.now() - IDLE_DAYS * DAY
+
+    def drop_these(access: Access) -> None:
+        access.trail.result_count = len(ids)
+        access.stage(lambda tx: tx.run(_DROP_IDLE, ids=ids, before=before))
+
+    while not parts.stopping.is_set() and (ids := parts.database.column(_IDLE, before=before)):
+        as_job(parts, "sessions", "delete", drop_these)
