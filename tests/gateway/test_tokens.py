@@ -130,6 +130,21 @@ def test_registered_and_known_values_are_always_redacted(site):
     assert site.agent.remember("Checked 48213977 again", subjects=["u2"]).text == "Checked 48213977 again"
 
 
+def test_a_memory_that_gains_a_subject_loses_their_identifiers(site):
+    site.agent.call("POST /v1/subjects", subject="u2", identifiers=["blue otter 77", "48213977"])
+    text = "John Smith logs in as blue otter 77"
+    memory = site.support.remember(text, subjects=["u1"], metadata={"n": 48213977})
+    derived = site.support.remember("Seen as blue otter 77", subjects=[], derived_from=[memory.id])
+    assert "otter" in memory.text
+    moved = site.support.update(memory.id, subjects=["u2"])
+    [waiting] = site.officer.call("GET /v1/reviews")["reviews"]
+    assert waiting["id"] == derived.id
+    for shown in (moved.raw, waiting["memory"], site.support.rollback(memory.id, 1).raw):
+        assert "otter" not in shown["text"] and 48213977 not in shown["metadata"].values()
+    revealed = site.support.get(memory.id, reveal=True)
+    assert (revealed.text, revealed.metadata) == (text, {"n": 48213977})
+
+
 @pytest.mark.parametrize(
     "query", ["marisol", "OKONKWO", "Marisol Okonkwo", "+1 (206) 555-0147", "2065550147", "MO@Example.com"]
 )

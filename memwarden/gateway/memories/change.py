@@ -20,7 +20,7 @@ from memwarden.gateway.memories.inheritance import check_generalisation, written
 from memwarden.gateway.memories.kinds.guards import queue
 from memwarden.gateway.memories.kinds.placing import check_place
 from memwarden.gateway.memories.kinds.wording import WORDED, compose
-from memwarden.gateway.memories.marking import Resolver, free_text, mark
+from memwarden.gateway.memories.marking import Resolver, free_text, mark, mark_for_new_subjects
 from memwarden.gateway.memories.requests import FREE_TEXT, Content, OneMemory, Update
 from memwarden.gateway.memories.showing import View, view_for
 from memwarden.gateway.memories.shredding import shred
@@ -56,6 +56,7 @@ def update(access: Access, request: Update) -> Json:
     view = view_for(access, request.session, request.subject or next(iter(before.record.content["subjects"]), None))
     resolve = resolver_for(access, draft, before, view) if request.resolve_tokens else None
     apply_changes(access, draft, before, changes, resolve)
+    draft.content = mark_for_new_subjects(access, draft.content, draft.values, before.record.content["subjects"])
     draft.changed_plainly(access, changes)
     decide_change(access, draft)  # again: a token that was written back may have raised the classification
     check_place(access, draft, before)

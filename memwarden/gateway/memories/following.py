@@ -4,6 +4,7 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.memories.drafts import Draft
 from memwarden.gateway.memories.inheritance import no_wider_than
+from memwarden.gateway.memories.marking import mark_for_new_subjects
 from memwarden.stores import reading
 
 
@@ -28,5 +29,6 @@ def followers(access: Access, before: Opened, source: Draft) -> list[Draft]:
         if moved or outlasts or draft.label != record.label:
             draft.keep_at_most_until(source.expires_at)
             content["state"] = "review" if moved and content["state"] == "active" else content["state"]
+            draft.content = mark_for_new_subjects(access, content, draft.values, record.content["subjects"])
             drafts.append(draft)
     return drafts

@@ -13,6 +13,7 @@ from memwarden.gateway.memories.change import IF_MATCH, decide_change, fetch_for
 from memwarden.gateway.memories.drafts import Draft, store
 from memwarden.gateway.memories.inheritance import no_wider_than
 from memwarden.gateway.memories.kinds.placing import check_place
+from memwarden.gateway.memories.marking import mark_for_new_subjects
 from memwarden.gateway.memories.read import readable_versions
 from memwarden.gateway.memories.requests import Count, OneMemory, Shown
 from memwarden.gateway.memories.showing import View, view_for
@@ -79,6 +80,7 @@ def roll_back(access: Access, request: Rollback) -> Json:
     draft.keep_at_most_until(today.get("_retain_until"))
     draft.changed_plainly(access, [*today, *then])
     decide_change(access, draft)
+    draft.content = mark_for_new_subjects(access, draft.content, draft.values, then["subjects"])
     check_place(access, draft, before)
     return show_changed(access, View(access), store(access, [draft])[0])
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from memwarden.errors import Invalid
@@ -18,6 +18,7 @@ GONE = Value(tokens.ERASED, None, "", ())
 
 _PROGRAMMER_KEY = re.compile(r"[a-z_$][A-Za-z0-9_]*")
 _SPECIAL = re.compile(f"{tokens.OPEN}|{tokens.TOKEN.pattern}")
+_AT_MARKS = re.compile(f"({tokens.OPEN}[^{tokens.CLOSE}]*{tokens.CLOSE})")
 _LABELLED_BY = {"value": "relation", "text": "key"}  # only its label tells that "hunter2" is a password
 _WRITTEN_BACK, _TYPED = "WRITTEN_BACK", "TYPED"
 
@@ -66,6 +67,24 @@ def mark(
         return apply_actions(text, spans, partial(replacement, item, text)) if spans else item
 
     return map_free_text(fields, one)
+
+
+def mark_for_new_subjects(access: Access, content: Json, values: list[Value], marked_for: Collection[str]) -> Json:
+    """Marked content, with a mark also for what is known of those of its subjects that it was not `marked_for`."""
+    new = [subject for subject in content["subjects"] if subject not in marked_for]
+    if not (known := access.people.known_values(access.people.find_all(new).values())):
+        return content
+
+    def plain(piece: str | int) -> str | int:
+        if tokens.OPEN in str(piece) or not any(one.find(str(piece)) for one in known):
+            return piece
+        marked: str | int = mark(access, "update", {"text": piece}, values, known)["text"]
+        return marked
+
+    def one(item: str | int) -> str | int:
+        return plain(item) if isinstance(item, int) else "".join(str(plain(piece)) for piece in _AT_MARKS.split(item))
+
+    return map_free_text(content, one)
 
 
 def compact(content: Json, values: Sequence[Value]) -> tuple[Json, list[Value]]:
