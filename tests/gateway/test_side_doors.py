@@ -82,6 +82,37 @@ def test_what_was_derived_follows_its_source_when_that_tightens(site):
     assert [one["memory"]["subjects"] for one in site.officer.call("GET /v1/reviews")["reviews"]] == [["u2"]]
 
 
+@pytest.mark.parametrize("slot", [{"key": "k"}, FACT | {"relation": "allergy", "value": "penicillin"}])
+def test_it_also_follows_a_key_or_a_fact_that_is_written_again(site, slot):
+    write = {"text": "Allergic to penicillin", "subjects": ["u1"], "scope": "team"} | slot
+    source = site.trusted.remember(**write)
+    derived = site.agent.remember("Has an allergy", subjects=["u1"], scope="team", derived_from=[source.id])
+    site.trusted.remember_batch([write | {"classification": one} for one in ("confidential", "restricted")])
+    assert site.trusted.get(derived.id).classification == "restricted"
+
+
+def test_it_also_follows_a_rollback(site):
+    source = site.trusted.remember("Allergic to penicillin", subjects=["u1"], classification="restricted")
+    site.trusted.update(source.id, classification="internal")
+    derived = site.trusted.remember("Has an allergy", subjects=["u1"], derived_from=[source.id])
+    site.trusted.rollback(source.id, 1)
+    assert site.trusted.get(derived.id).classification == "restricted"
+
+
+def test_it_also_takes_the_retention_of_its_sources_new_label(site):
+    allow(site, "operations: [read, write, update]", "operations: [write], sources: [model_summary], retention_days: 1")
+    source = site.agent.remember("Allergic to penicillin", subjects=["u1"])
+    derived = site.agent.remember("Has an allergy", subjects=["u1"], derived_from=[source.id])
+    site.agent.update(source.id, source="model_summary")
+    assert site.agent.get(derived.id).expires_at == site.clock.now + timedelta(days=1)
+
+
+def test_a_memory_that_was_derived_from_its_own_earlier_version_can_be_tightened(site):
+    first = site.trusted.remember("So far: a broken lamp", subjects=["u1"], key="summary")
+    site.trusted.remember("So far: a refund", subjects=["u1"], key="summary", derived_from=[first.id])
+    assert site.trusted.update(first.id, classification="restricted").version == 3
+
+
 def test_a_generalisation_has_no_ids_that_could_name_someone(site):
     sources = [site.trusted.remember("Likes tea", subjects=[f"u{number}"]).id for number in range(3)]
     with pytest.raises(Invalid, match="session"):

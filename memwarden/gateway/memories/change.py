@@ -15,7 +15,7 @@ from memwarden.gateway.memories.drafts import (
     team_for,
 )
 from memwarden.gateway.memories.escalation import check_reveal, check_succession
-from memwarden.gateway.memories.following import followers
+from memwarden.gateway.memories.following import with_followers
 from memwarden.gateway.memories.inheritance import check_generalisation, written_back
 from memwarden.gateway.memories.kinds.guards import queue
 from memwarden.gateway.memories.kinds.placing import check_place
@@ -60,7 +60,7 @@ def update(access: Access, request: Update) -> Json:
     draft.changed_plainly(access, changes)
     decide_change(access, draft)  # again: a token that was written back may have raised the classification
     check_place(access, draft, before)
-    return show_changed(access, view, store(access, [draft, *followers(access, before, draft)])[0])
+    return show_changed(access, view, store(access, with_followers(access, [draft]))[0])
 
 
 @action("DELETE /v1/memories/{id}", status=204, headers=IF_MATCH)

@@ -76,6 +76,12 @@ class Draft:
         """Since when the version before this one has held."""
         return self.follows[1] if self.follows else self.previous.record.valid_from if self.previous else None
 
+    @property
+    def ends_at(self) -> int | None:
+        """Its own expiry or its hard limit, whichever comes first."""
+        limits = self.expires_at, self.content.get("_retain_until")
+        return min((moment for moment in limits if moment is not None), default=None)
+
     def keep_at_most_until(self, moment: int | None) -> None:
         """Set a hard limit, which no later update can extend."""
         if moment is not None:
@@ -195,11 +201,10 @@ def _record(
 ) -> tuple[Record, list[Value]]:
     content, values = compact({name: value for name, value in draft.content.items() if value is not None}, draft.values)
     content["updated_at"] = access.now
-    limits = [moment for moment in (draft.expires_at, content.get("_retain_until")) if moment is not None]
     valid_from = access.now if draft.valid_from is None else min(draft.valid_from, access.now)
     if before is not None and not draft.backdated:
         valid_from = max(valid_from, before.valid_from)
-    expires_at, body = min(limits, default=None), orjson.dumps(content)
+    expires_at, body = draft.ends_at, orjson.dumps(content)
     record = Record(
         draft.id, draft.version, 0, handles, draft.label, expires_at, valid_from, body, draft.vectors or b""
     )

@@ -1,34 +1,55 @@
 """When a memory's restrictions tighten, so do those of what was derived from it."""
 
+from collections.abc import Sequence
+
 from memwarden.gateway.core.access import Access
-from memwarden.gateway.core.library import Opened
 from memwarden.gateway.memories.drafts import Draft
 from memwarden.gateway.memories.inheritance import no_wider_than
 from memwarden.gateway.memories.marking import mark_for_new_subjects
 from memwarden.stores import reading
+from memwarden.stores.record import Record
 
 
-def followers(access: Access, before: Opened, source: Draft) -> list[Draft]:
-    """The next version of each descendant that would otherwise be more open than its source, or outlast it.
+def with_followers(access: Access, drafts: Sequence[Draft]) -> list[Draft]:
+    """The drafts, then the next version of each descendant that would be more open than its source, or outlast it."""
+    together, newest = [*drafts], {draft.id: draft for draft in drafts}
+    for before in (draft.previous.record for draft in drafts if draft.previous):
+        source, was = newest[before.id], before.content["subjects"]
+        if not _tightens(source, before):
+            continue
+        ids = reading.descendants(access.parts.database, [source.id]) - {source.id}  # a key may be its own source
+        for key, stored in access.parts.library.current(ids, set()).items():
+            draft = newest[key].next() if key in newest else Draft.after(stored)
+            if _follow(access, draft, source, was):
+                together.append(draft)
+                newest[key] = draft
+    return together
+
+
+def _tightens(source: Draft, before: Record) -> bool:
+    moved = set(source.content["subjects"]) != set(before.content["subjects"])
+    return moved or no_wider_than(before.label, source.label) != before.label or _outlasts(before.expires_at, source)
+
+
+def _outlasts(ends_at: int | None, source: Draft) -> bool:
+    return source.ends_at is not None and (ends_at is None or ends_at > source.ends_at)
+
+
+def _follow(access: Access, draft: Draft, source: Draft, was: Sequence[str]) -> bool:
+    """Tighten a descendant, and say whether that changed it. `was` are its source's former subjects.
 
     One that moves to another scope or subject also waits for review, as another memory may hold its place there.
     """
-    was, about = before.record.content["subjects"], source.content["subjects"]
-    if (source.label, about, source.expires_at) == (before.record.label, was, before.record.expires_at):
-        return []
-    drafts = []
-    for one in access.parts.library.current(reading.descendants(access.parts.database, [source.id]), set()).values():
-        record, draft = one.record, Draft.after(one)
-        content = draft.content
-        draft.label = no_wider_than(record.label, source.label)
-        if "_people" not in content:
-            kept = [subject for subject in content["subjects"] if subject in about or subject not in was]
-            content["subjects"] = kept + [subject for subject in about if subject not in kept]
-        moved = content["subjects"] != record.content["subjects"] or draft.label.scope != record.label.scope
-        outlasts = source.expires_at is not None and (record.expires_at or 2**63) > source.expires_at
-        if moved or outlasts or draft.label != record.label:
-            draft.keep_at_most_until(source.expires_at)
-            content["state"] = "review" if moved and content["state"] == "active" else content["state"]
-            draft.content = mark_for_new_subjects(access, content, draft.values, record.content["subjects"])
-            drafts.append(draft)
-    return drafts
+    label, content, own, about = draft.label, draft.content, draft.content["subjects"], source.content["subjects"]
+    draft.label = no_wider_than(label, source.label)
+    if "_people" not in content:
+        kept = [subject for subject in own if subject in about or subject not in was]
+        content["subjects"] = kept + [subject for subject in about if subject not in kept]
+    moved = content["subjects"] != own or draft.label.scope != label.scope
+    if not (moved or draft.label != label or _outlasts(draft.ends_at, source)):
+        return False
+    draft.keep_at_most_until(source.ends_at)
+    if moved and content["state"] == "active":
+        content["state"] = "review"
+    draft.content = mark_for_new_subjects(access, content, draft.values, own)
+    return True

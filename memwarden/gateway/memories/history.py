@@ -11,6 +11,7 @@ from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.memories.change import IF_MATCH, decide_change, fetch_for_change, show_changed
 from memwarden.gateway.memories.drafts import Draft, store
+from memwarden.gateway.memories.following import with_followers
 from memwarden.gateway.memories.inheritance import no_wider_than
 from memwarden.gateway.memories.kinds.placing import check_place
 from memwarden.gateway.memories.marking import mark_for_new_subjects
@@ -82,7 +83,7 @@ def roll_back(access: Access, request: Rollback) -> Json:
     decide_change(access, draft)
     draft.content = mark_for_new_subjects(access, draft.content, draft.values, then["subjects"])
     check_place(access, draft, before)
-    return show_changed(access, View(access), store(access, [draft])[0])
+    return show_changed(access, View(access), store(access, with_followers(access, [draft]))[0])
 
 
 def readable_version(access: Access, memory_id: str, number: int) -> Opened:

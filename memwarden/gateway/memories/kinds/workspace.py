@@ -7,6 +7,7 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.memories.drafts import Draft, store
 from memwarden.gateway.memories.escalation import check_succession
+from memwarden.gateway.memories.following import with_followers
 from memwarden.gateway.memories.kinds import slots
 from memwarden.gateway.memories.kinds.guards import Guards
 from memwarden.gateway.memories.kinds.slots import Slot
@@ -77,7 +78,7 @@ class Workspace:
 
     def store(self) -> dict[Version, Opened]:
         """Stage all the drafts. Gives every version that `add` or `unchanged` named."""
-        stored = store(self.access, self.drafts) if self.drafts else []
+        stored = store(self.access, with_followers(self.access, self.drafts)) if self.drafts else []
         return self._answers | {(one.record.id, one.record.version): one for one in stored}
 
     def _shows(self, opened: Opened) -> bool:
