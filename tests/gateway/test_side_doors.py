@@ -44,6 +44,9 @@ def test_an_earlier_expiry_needs_the_right_to_delete(site):
         site.agent.update(memory.id, expires_at=site.clock.now)
     with pytest.raises(Denied, match="delete"):
         site.agent.remember("A note", subjects=["u1"], key="k", expires_at=site.clock.now)
+    brief = site.agent.remember("Brief", subjects=["u1"], expires_at=site.clock.now + timedelta(seconds=1))
+    with pytest.raises(Denied, match="delete"):
+        site.agent.remember("A note", subjects=["u1"], key="k", derived_from=[brief.id])
 
 
 def test_a_new_version_does_not_keep_an_expired_one_readable(site):

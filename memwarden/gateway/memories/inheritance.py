@@ -34,6 +34,7 @@ def derive(access: Access, draft: Draft, sources: Sequence[Opened]) -> bool:
         trust = max(draft.label.source, record.label.source, key=SOURCES.index)
         draft.label = no_wider_than(draft.label, record.label)._replace(source=trust)
         draft.keep_at_most_until(record.expires_at)
+    draft.expires_at = draft.ends_at  # so that it needs `delete` to end a memory that it replaces any sooner
     access.relies_on |= {source.key_id for source in sources}
     draft.content["derived_from"] = [source.record.id for source in sources]
     groups = [source.record.content["subjects"] for source in sources]
