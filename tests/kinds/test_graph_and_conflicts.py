@@ -3,6 +3,8 @@ import pytest
 from memwarden.errors import Conflict, Denied, Invalid
 from tests.kinds.helpers import fact, listed, texts, values
 
+SAID = ["The customer wants the weekly newsletter", "The customer does not want the weekly newsletter"]
+
 
 def hops(client, who, entity, **fields):
     answer = client.call("POST /v1/graph", subject=who, entity=entity, **fields)
@@ -84,8 +86,25 @@ def test_an_agent_cannot_overrule_a_source_that_it_may_not_claim(shared, who, ke
 
 
 def test_settling_free_text_archives_the_other(shared, who):
-    said = ["The customer wants the weekly newsletter", "The customer does not want the weekly newsletter"]
-    _, second = shared.agent.remember_batch({"text": text, "subjects": [who], "kind": "semantic"} for text in said)
+    _, second = shared.agent.remember_batch({"text": text, "subjects": [who], "kind": "semantic"} for text in SAID)
     resolve(shared.agent, second, "this")
-    assert texts(listed(shared.agent, who, state="archived") + listed(shared.agent, who)) == said
+    assert texts(listed(shared.agent, who, state="archived") + listed(shared.agent, who)) == SAID
     assert listed(shared.agent, who, state="conflict") == []
+
+
+def dispute(shared, who, **fields):
+    return [shared.agent.remember(text, subjects=[who], kind="semantic", **fields) for text in SAID]
+
+
+def test_what_was_overruled_stays_archived_after_a_review(shared, who):
+    source = shared.agent.remember("Asked about leaflets", subjects=[who])
+    first, second = dispute(shared, who, derived_from=[source.id])
+    resolve(shared.agent, second, "this")
+    shared.officer.call("POST /v1/rectifications", subject=who, wrong="leaflets", right="letters")
+    assert shared.officer.call("POST /v1/reviews/{id}/approve", id=first.id)["state"] == "archived"
+
+
+def test_free_text_that_has_become_a_fact_is_not_its_own_rival(shared, who):
+    _, second = dispute(shared, who)
+    shared.agent.update(second.id, entity="customer", relation="newsletter", value="unwanted")
+    assert "conflicts_with" not in resolve(shared.agent, second, "this")

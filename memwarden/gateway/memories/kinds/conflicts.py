@@ -45,7 +45,7 @@ def resolve_conflict(access: Access, request: Resolution) -> Json:
 def _make_live(space: Workspace, draft: Draft, before: Opened, *, alongside: bool) -> Version:
     access, slot = space.access, slot_of(draft.label, draft.content, draft.values)
     rivals = space.find(slot, draft) if slot else []
-    live = next((one for one in rivals if one.content["state"] != "conflict"), None)
+    live = next((one for one in rivals if one.id != draft.id and one.content["state"] != "conflict"), None)
     if live is None:
         return space.add(draft)
     access.require_on("write", live.label)
@@ -61,5 +61,5 @@ def _make_live(space: Workspace, draft: Draft, before: Opened, *, alongside: boo
 def _archive(space: Workspace, memory_id: str) -> None:
     other = Draft.after(fetch(space.access, "update", memory_id))
     decide_change(space.access, other)
-    other.content["state"] = "archived"
+    other.content |= {"state": "archived", "_archived": {"by": "request", "into": None}}
     space.add(other)
