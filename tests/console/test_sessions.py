@@ -1,5 +1,6 @@
 """The cookie, the CSRF token and the headers, over plain HTTP."""
 
+import socket
 from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
@@ -135,3 +136,14 @@ def test_single_sign_on_accepts_only_its_own_answer(sso, monkeypatch, fault, mes
         assert "memwarden_sign_in" not in client.cookies
     assert bool(state["csrf"]) == (fault is None)
     assert message in state["message"] if fault else state["message"] is None
+
+
+def test_an_issuer_on_loopback_is_not_reached_through_a_proxy_variable(tmp_path, monkeypatch):
+    with Issuer() as issuer, socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{deaf.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        site = Site(tmp_path, **issuer.settings)
+        with site.pipeline, serving_in_background(site.pipeline) as url, httpx.Client(trust_env=False) as client:
+            client.get(f"{url}/console/oidc/start", follow_redirects=True)
+            assert client.get(f"{url}/console/session").json()["csrf"]

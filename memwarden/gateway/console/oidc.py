@@ -72,9 +72,8 @@ def _trade(pipeline: Pipeline, request: Request, code: str, verifier: str) -> st
     secret = pipeline.settings.oidc_client_secret
     auth = (quote_plus(form["client_id"]), quote_plus(secret.get_secret_value())) if secret else None  # RFC 6749, 2.3.1
     try:
-        reply = httpx.post(
-            pipeline.authenticator.sign_in_endpoints()[1], data=form, auth=auth, timeout=_TIMEOUT_SECONDS
-        )
+        url = pipeline.authenticator.sign_in_endpoints()[1]
+        reply = httpx.post(url, data=form, auth=auth, timeout=_TIMEOUT_SECONDS, trust_env=url.startswith("https:"))
         tokens = reply.json() if reply.status_code == 200 else None
     except (httpx.HTTPError, ValueError):
         raise Unavailable("Your identity provider did not answer as expected. Try again in a moment.") from None

@@ -108,7 +108,8 @@ def _fetch(url: str, what: str) -> Json:
 
     body, deadline = bytearray(), monotonic() + TIMEOUT_SECONDS
     try:
-        with httpx.stream("GET", url, timeout=TIMEOUT_SECONDS, follow_redirects=False) as response:
+        # A proxy could answer in the issuer's place over plain HTTP, so its variables hold for HTTPS alone.
+        with httpx.stream("GET", url, timeout=TIMEOUT_SECONDS, trust_env=url.startswith("https:")) as response:
             cause = f"HTTP {response.status_code}"
             if response.status_code == 200:
                 cause = "too large, too slow or no JSON object"
