@@ -134,3 +134,9 @@ def test_a_mem0_export_is_imported(site, run):
 def test_every_stored_field_of_a_write_can_be_imported():
     about_the_request = {"resolve_tokens", "idempotency_key", "if_version", "token_budget"}
     assert set(Write.model_fields) - about_the_request <= set(_LAYOUT.fields)
+
+
+def test_redact_as_json_reads_the_whole_text_or_refuses_it(cli):
+    filler = "and so on.\n" * 7000
+    assert json.loads(cli("redact", "--json", stdin=filler + CALL)[1])["text"] == filler + STORED
+    assert cli("redact", "--json", stdin=filler * 4)[:2] == (1, "")

@@ -35,7 +35,7 @@ def redact(arguments: Arguments) -> int:
         if arguments.jsonl:
             return _lines(reader, redactor, bar)
         if arguments.json:
-            print(json.dumps(redactor.answer(reader.read(redactor.max_text_bytes + 1))))
+            print(json.dumps(redactor.answer(reader.peek(redactor.max_text_bytes + 1))))
             return 0
         for piece in redactor.stream(paragraphs(reader, _PIECE)):
             sys.stdout.write(piece)
