@@ -140,3 +140,13 @@ def test_redact_as_json_reads_the_whole_text_or_refuses_it(cli):
     filler = "and so on.\n" * 7000
     assert json.loads(cli("redact", "--json", stdin=filler + CALL)[1])["text"] == filler + STORED
     assert cli("redact", "--json", stdin=filler * 4)[:2] == (1, "")
+
+
+def test_a_row_that_was_saved_another_way_is_already_there(site, run):
+    def imported(content):
+        tally = json.loads(run("import", "-", "--as", "trusted-1", "--json", stdin=content)[1])
+        return tally["imported"], tally["already_there"], tally["failed"]
+
+    assert imported('{"text": "Likes café", "subjects": ["u1"], "metadata": {"cups": 2}}') == (1, 0, 0)
+    assert imported("text,subject,metadata.cups\nLikes\xa0cafe\u0301,u1,2\nLikes jam,u1,\n") == (1, 1, 0)
+    assert len(everything(site, "u1")) == 2

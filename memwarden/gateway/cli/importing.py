@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 BATCH_ROWS = 100
 BATCH_BYTES = 256 * 1024
 MOST_ERRORS_LISTED = 1000
+# A row's key is a digest of its meaning, so a write that differs under the same key is that row, saved another way.
+_RESPELT = "idempotency key was used for a different write"
 
 
 def register(commands: Commands) -> None:
@@ -68,10 +70,13 @@ def _write(write: Callable[[Json], Json], batch: list["Row"], tally: Json) -> No
     try:
         repeated = write({"memories": memories, "dry_run": tally["dry_run"]})["repeated"]
     except (Invalid, Denied, NotFound, Conflict) as error:
-        if len(batch) == 1:
+        if len(batch) > 1:
+            for row in batch:
+                _write(write, [row], tally)
+        elif isinstance(error, Conflict) and _RESPELT in str(error):
+            tally["already_there"] += 1
+        else:
             _fail(batch[0], re.sub(r"memories\[0\](\.|: )?", "", str(error)), tally)
-        for row in batch if len(batch) > 1 else ():
-            _write(write, [row], tally)
     else:
         tally["imported"] += len(batch) - repeated
         tally["already_there"] += repeated
