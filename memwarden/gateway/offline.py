@@ -1,12 +1,12 @@
-"""Check an erasure receipt with nothing but the public key."""
+"""Check an erasure receipt, or a proof from the audit log, with nothing but the public key."""
 
 import base64
 import json
 
 import rfc8785
 
-from memwarden.audit import Verifier, verify_entry
-from memwarden.errors import VerificationFailed
+from memwarden.audit import Verifier, open_checkpoint, verify_consistency, verify_entry
+from memwarden.errors import Invalid, VerificationFailed
 from memwarden.model import Json
 
 MAX_RECEIPT_BYTES = 64 * 1024 * 1024
@@ -38,6 +38,32 @@ def verify_receipt(document: bytes | str, verifier_key: str) -> Json:
     if receipt["log"] is not None:
         _check_against(verify_entry(receipt["log"], verifier)["facts"], receipt)  # 2, 3
     return receipt
+
+
+def verify_proof(document: bytes, verifier_key: str, checkpoint: str | None) -> Json:
+    """Return what the output of `audit prove` shows, or raise `VerificationFailed`.
+
+    An inclusion proof stands alone. A consistency proof leads from `checkpoint` to the one that it carries. Sizes and
+    roots are taken from those two, since nothing signs the proof's own.
+    """
+    verifier = Verifier.parse(verifier_key)
+    malformed = VerificationFailed("That is not a proof. Use the output of `memwarden audit prove`, unchanged.")
+    try:
+        proof = json.loads(document, object_pairs_hook=_without_duplicates)
+        path = [bytes.fromhex(node) for node in proof["proof"]]
+    except (VerificationFailed, ValueError, TypeError, KeyError, RecursionError):
+        raise malformed from None
+    if ("leaf" in proof) == (checkpoint is not None):
+        raise Invalid("A consistency proof needs the --checkpoint that it starts from. An inclusion proof takes none.")
+    if checkpoint is None:
+        return {"entry": verify_entry(proof, verifier), "size": proof["size"]}
+    if not isinstance(proof.get("checkpoint"), str):
+        raise malformed
+    old, new = open_checkpoint(checkpoint, verifier), open_checkpoint(proof["checkpoint"], verifier)
+    if proof.get("old_size") != old.size:
+        raise VerificationFailed(f"It does not start from that checkpoint. Ask for one with --from-size {old.size}.")
+    verify_consistency(old.size, new.size, path, old.root, new.root)
+    return {"old_size": old.size, "size": new.size}
 
 
 def _check_against(facts: Json, receipt: Json) -> None:

@@ -150,3 +150,37 @@ def test_a_row_that_was_saved_another_way_is_already_there(site, run):
     assert imported('{"text": "Likes café", "subjects": ["u1"], "metadata": {"cups": 2}}') == (1, 0, 0)
     assert imported("text,subject,metadata.cups\nLikes\xa0cafe\u0301,u1,2\nLikes jam,u1,\n") == (1, 1, 0)
     assert len(everything(site, "u1")) == 2
+
+
+def test_proofs_are_checked_without_the_database(site, run, cli, tmp_path):
+    def verify(proof, *flags):
+        return cli("audit", "verify", "--proof", "-", "--key", key, *flags, stdin=json.dumps(proof).encode("utf-16"))
+
+    site.agent.remember(CALL, subjects=["u1"])
+    key, earlier, later = run("audit", "key")[1], tmp_path / "earlier", tmp_path / "later"
+    for file in (earlier, later):
+        file.write_text(run("audit", "checkpoint")[1], encoding="utf-8")
+    size = int(earlier.read_text(encoding="utf-8").splitlines()[1])
+    entry, growth = (json.loads(run("audit", "prove", *which)[1]) for which in (["1"], ["--from-size", size]))
+    assert json.loads(verify(entry, "--json")[1])["entry"] == json.loads(entry["leaf"])
+    code, out, _ = verify(growth, "--checkpoint", earlier)
+    assert code == 0 and f"only grown from {size} " in out
+    for proof, *flags in (
+        [entry | {"leaf": entry["leaf"].replace("agent-1", "agent-2")}],
+        [entry | {"index": 0}],
+        [entry, "--checkpoint", earlier],
+        [growth],
+        [growth, "--checkpoint", later],
+        [growth | {"proof": ["00" * 32 for _ in growth["proof"]]}, "--checkpoint", earlier],
+        [growth | {"checkpoint": None}, "--checkpoint", earlier],
+        [["proof"]],
+    ):
+        assert verify(proof, *flags)[0] == 1
+    assert cli("audit", "verify", "--proof", earlier)[0] == 2
+
+
+@pytest.mark.parametrize("call", ["audit verify --checkpoint", "redact --policy", "init --data"])
+def test_an_unset_shell_variable_does_not_pass_for_a_flag_that_was_left_out(cli, call, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code, _, err = cli(*call.split(), "")
+    assert (code, "it is empty" in err) == (2, True)

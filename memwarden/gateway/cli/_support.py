@@ -59,7 +59,7 @@ class Commands:
 
 def _add_data(parser: argparse.ArgumentParser) -> None:
     summary = "the data folder (default: MEMWARDEN_DATA, else ./memwarden-data)"
-    parser.add_argument("--data", metavar="DIR", default=argparse.SUPPRESS, help=summary)
+    parser.add_argument("--data", type=given, metavar="DIR", default=argparse.SUPPRESS, help=summary)
 
 
 def folder_of(arguments: Arguments) -> Path:
@@ -127,6 +127,13 @@ def read_file(path: str) -> bytes:
         if len(data := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
             raise WrongCall(f"{path} is larger than {MAX_FILE_BYTES} bytes, so it is not the file that is meant.")
         return data
+
+
+def given(text: str) -> str:
+    """An argument type: an unset shell variable must not pass for a flag that was left out."""
+    if not text:
+        raise argparse.ArgumentTypeError("it is empty; give a value, or leave the flag out")
+    return text
 
 
 def moment(text: str) -> str:

@@ -10,6 +10,8 @@ from memwarden.gateway.cli._support import (
     Arguments,
     Commands,
     WrongCall,
+    as_json,
+    given,
     moment,
     operator,
     read_file,
@@ -37,10 +39,12 @@ def register(commands: Commands) -> None:
     audit.add("checkpoint", checkpoint)
     audit.add("key", key)
     parser = audit.add("verify", verify)
-    parser.add_argument("--checkpoint", metavar="FILE", help="a checkpoint that was kept elsewhere")
-    parser.add_argument("--indexes", action="store_true", help="also check the indexes by memory and by subject")
-    parser.add_argument("--export", metavar="FILE", help="verify this export instead, with no database")
-    parser.add_argument("--key", metavar="VERIFIER_KEY", help="with --export and --checkpoint: from `audit key`")
+    parser.add_argument("--checkpoint", type=given, metavar="FILE", help="a checkpoint that was kept elsewhere")
+    what = parser.add_mutually_exclusive_group()
+    what.add_argument("--indexes", action="store_true", help="also check the indexes by memory and by subject")
+    what.add_argument("--export", type=given, metavar="FILE", help="verify this export instead, with no database")
+    what.add_argument("--proof", type=given, metavar="FILE", help="verify this output of `audit prove` instead")
+    parser.add_argument("--key", type=given, metavar="VERIFIER_KEY", help="with --export or --proof: from `audit key`")
     parser = audit.add("prove", prove)
     parser.add_argument("index", type=int, nargs="?", metavar="INDEX", help="prove that this entry is in the log")
     parser.add_argument("--from-size", type=int, metavar="N", help="prove that the log has only grown since this size")
@@ -76,15 +80,17 @@ def key(arguments: Arguments) -> None:
 
 
 def verify(arguments: Arguments) -> int:
-    """Recompute the log, or an export of it, and say where it was changed."""
+    """Recompute the log, or an export of it, and say where it was changed. Or check a proof."""
     from memwarden.audit.checkpoints import encoding_of
 
     saved = read_file(arguments.checkpoint) if arguments.checkpoint else None
     note = None if saved is None else saved.decode(encoding_of(saved), "replace")
+    if arguments.proof:
+        return _verify_proof(arguments, note)
     if arguments.export:
         result = _verify_export(arguments, note)
     elif arguments.key:
-        raise WrongCall("--key goes with --export. The log in a data folder is verified with its own key.")
+        raise WrongCall("--key goes with --export or --proof. The log in a data folder is verified with its own key.")
     else:
         with operator(arguments) as operate:
             result = operate("POST /v1/audit/verify", checkpoint=note, indexes=arguments.indexes)
@@ -96,12 +102,11 @@ def prove(arguments: Arguments) -> None:
     """Print an inclusion proof for an entry, or a consistency proof from an earlier size, as JSON."""
     if (arguments.index is None) == (arguments.from_size is None):
         raise WrongCall("Give either an entry's INDEX or --from-size.")
-    arguments.json = True
     with operator(arguments) as operate:
         if arguments.index is None:
-            report(arguments, operate("GET /v1/audit/consistency", old_size=arguments.from_size), str)
+            print(as_json(operate("GET /v1/audit/consistency", old_size=arguments.from_size)))
         else:
-            report(arguments, operate("GET /v1/audit/inclusion", index=arguments.index), str)
+            print(as_json(operate("GET /v1/audit/inclusion", index=arguments.index)))
 
 
 def _end(text: str) -> str:
@@ -135,6 +140,27 @@ def _verify_export(arguments: Arguments, note: str | None) -> Json:
             return {"ok": True, **asdict(verify_export(file, note, arguments.key))}
         except VerificationFailed as failure:
             return {"ok": False, "problem": str(failure)}
+
+
+def _verify_proof(arguments: Arguments, note: str | None) -> int:
+    from memwarden.gateway.offline import verify_proof
+
+    if not arguments.key:
+        raise WrongCall("A proof can only be checked with --key. `memwarden audit key` prints it.")
+    try:
+        result = {"ok": True, **verify_proof(read_file(arguments.proof), arguments.key, note)}
+    except VerificationFailed as failure:
+        result = {"ok": False, "problem": str(failure)}
+    report(arguments, result, _proven)
+    return 0 if result["ok"] else 1
+
+
+def _proven(result: Json) -> str:
+    if not result["ok"]:
+        return f"The proof does not verify. {result['problem']}"
+    if "entry" in result:
+        return f"The proof verifies: this entry is in the log of {result['size']} entries.\n{as_json(result['entry'])}"
+    return f"The proof verifies: the log has only grown from {result['old_size']} to {result['size']} entries."
 
 
 def _verdict(result: Json) -> str:

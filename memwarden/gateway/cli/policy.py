@@ -11,6 +11,7 @@ from memwarden.gateway.cli._support import (
     Operate,
     WrongCall,
     confirm,
+    given,
     moment,
     operator,
     read_file,
@@ -73,7 +74,7 @@ def register(commands: Commands) -> None:
 
 
 def _add_request(parser: argparse.ArgumentParser, *, required: bool) -> None:
-    parser.add_argument("--policy", metavar="FILE", help="a policy file, instead of the policy in force")
+    parser.add_argument("--policy", type=given, metavar="FILE", help="a policy file, instead of the policy in force")
     operations = (*MEMORY_OPERATIONS, *OTHER_OPERATIONS)
     parser.add_argument("--operation", choices=operations, required=required, help="what is asked for")
     for name, values in _ATTRIBUTES.items():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from memwarden.errors import TooLarge
 from memwarden.gateway.cli._files import path_of, progress_bar
-from memwarden.gateway.cli._support import Arguments, Commands, folder_of, read_file, say
+from memwarden.gateway.cli._support import Arguments, Commands, folder_of, given, read_file, say
 
 if TYPE_CHECKING:
     from memwarden.gateway.files import TextReader
@@ -19,7 +19,7 @@ def register(commands: Commands) -> None:
     parser = commands.add("redact", redact)
     parser.add_argument("file", nargs="?", metavar="FILE", help="default: standard input")
     parser.add_argument("--jsonl", action="store_true", help='{"text"} lines in, and {"text", "spans"} lines out')
-    parser.add_argument("--policy", metavar="FILE", help="use this policy's `pii` section")
+    parser.add_argument("--policy", type=given, metavar="FILE", help="use this policy's `pii` section")
     parser.add_argument("--encoding", metavar="NAME", help="of a file without a byte-order mark, such as cp1251")
 
 
