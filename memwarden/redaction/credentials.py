@@ -39,6 +39,7 @@ _IN_COMMANDS = re.compile(
     | (?<!\S)(?:-u|--user)[ =]["']?[\w.@-]{1,64}:(?P<user>[^\s"']{3,})
     | (?<!\S)--(?:[a-z]+-){0,2}(?:password|passwd|pass|token|secret|key)[ ]["']?(?P<flag>[^\s"'-][^\s"']{3,})
     | \b(?:mysql\w*|sshpass|docker[ ]login)\b[^\n]{0,80}?[ ]-p[ ]?["']?(?P<short>[^\s"'-][^\s"']{3,})
+    | \bredis-cli\b[^\n]{0,80}?[ ]-a[ ]["']?(?P<redis>[^\s"'-][^\s"']{3,})
     | \bidentified[ ]by[ ]'(?P<sql>[^'\n]{1,128})'
     | [?&](?:key|sig|signature|x-amz-signature)=(?P<query>[\w+/=.-]{16,})""",
     re.VERBOSE | re.IGNORECASE,
@@ -57,6 +58,12 @@ _IN_PROSE = re.compile(
 _LOGIN = re.compile(
     r"\b(?:log(?:ged)? ?[io]n|sign ?in|cred(?:ential)?s|user(?:name)? ?/ ?pass(?:word)?)"
     r"(?: (?:to|for) \S{1,40})?(?: (?:with|as|using|is|are):?|:) [\w.@+-]{2,64}(?: ?/ ?|:)(?![/\d]+\b)(\S{6,128})",
+    re.IGNORECASE,
+)
+_COOKIES = re.compile(r"\bcookie[\"']?: ?[\"']?([^\n\"']{1,4096})", re.IGNORECASE)
+_COOKIE = re.compile(r"(?:^|; ?)[\w.-]{1,64}=([^\s;,]{16,})")
+_SEED_PHRASE = re.compile(
+    r"\b(?:(?:seed|recovery)[ _]?phrase|mnemonic)(?: is)?[\"':= ]{1,4}([a-z]{3,8}(?: [a-z]{3,8}){11,23})\b",
     re.IGNORECASE,
 )
 _LOGIN_METHOD = re.compile(r"(?:oauth|openid|saml|fido|[a-z]*365)[\d.]*", re.IGNORECASE)
@@ -91,6 +98,8 @@ _GRAMMAR = word_set(
     "more most less least much enough please again here there today tomorrow yesterday characters letters digits "
     "sensitive something nothing anything minimum maximum cannot cant dont wont im remember forgot know sorry click"
 )
+_NOT_IN_A_SEED = word_set("the and for with was are not your from but should")
+_OWN = re.compile(r"\b(?:my|his|her) (?:\w+ )?$", re.IGNORECASE)
 _DESCRIBING = ("ed", "ing", "ly", "ble", "ive", "ous", "ant", "ent", "ful", "al")
 
 
@@ -116,6 +125,7 @@ def find_passwords(text: str) -> Iterator[Claim]:
     for match in _LOGIN.finditer(text):
         if _is_password_like(value := trim(match[1])):
             yield Claim(match.start(1), match.start(1) + len(value), "SECRET", Rank.SECRET)
+    yield from _cookies_and_seeds(text)
     for match in _IN_PROSE.finditer(text):
         if _ends_a_header(text, match):
             continue
@@ -126,6 +136,16 @@ def find_passwords(text: str) -> Iterator[Claim]:
         end = match.start(place) + len(value)
         if _is_told(match, value, text[end : end + 2]):
             yield Claim(match.start(place), end, "SECRET", Rank.SECRET)
+
+
+def _cookies_and_seeds(text: str) -> Iterator[Claim]:
+    for header in _COOKIES.finditer(text):
+        for match in _COOKIE.finditer(header[1]):
+            if is_secret_value(match[1], quoted=False) and _looks_random(match[1]):
+                yield Claim(header.start(1) + match.start(1), header.start(1) + match.end(1), "SECRET", Rank.SECRET)
+    for match in _SEED_PHRASE.finditer(text):
+        if _NOT_IN_A_SEED.isdisjoint(match[1].lower().split()[:12]):
+            yield Claim(*match.span(1), "SECRET", Rank.SECRET)
 
 
 def _ends_a_header(text: str, match: re.Match[str]) -> bool:
@@ -162,9 +182,21 @@ def trim(value: str) -> str:
 
 def is_secret_value(value: str, quoted: bool) -> bool:
     """Whether what stands where a secret would is one, and not a placeholder, a type or an expression."""
-    if not value or PLACEHOLDER in value or _PLACEHOLDER.fullmatch(value):
+    if not value or PLACEHOLDER in value:
+        return False
+    if _is_generated(value):
+        return True
+    if _PLACEHOLDER.fullmatch(value):
         return False
     return quoted or not (_CODE.fullmatch(value) or _PATH.fullmatch(value) or value.lower() in _STATES)
+
+
+def _is_generated(value: str) -> bool:
+    """Like Xy7(kq2Lm, whose bracket makes it neither a call nor a template: that would close, or hold a word."""
+    mixed = all(re.search(kind, value) for kind in (r"[(\[{]", "[a-z]", "[A-Z]", r"\d"))
+    if len(value) < 8 or not mixed or value[-1] in ")]}>([{" or " " in value:
+        return False
+    return not any(is_ordinary(word.lower()) for word in re.findall(r"[A-Za-z][a-z]{2,}|[A-Z]{3,}", value))
 
 
 def _looks_random(value: str) -> bool:
@@ -175,13 +207,14 @@ def _looks_random(value: str) -> bool:
 
 def _is_told(match: re.Match[str], value: str, after: str) -> bool:
     """Whether the word after "password is" and the like is the secret itself."""
-    if not is_secret_value(value, bool(match["quoted"])) or EMAIL.fullmatch(value):
+    link = (match["link"] or "").lower()
+    own = link.endswith(" is") and _OWN.search(match.string, max(match.start() - 30, 0), match.start())  # so no code
+    if not is_secret_value(value, bool(match["quoted"] or (match["password"] and own))) or EMAIL.fullmatch(value):
         return False
     if not match["password"]:
         generic = match[0].lower().startswith("key")
         mixed = bool(re.search(r"\d", value) and re.search(r"[A-Za-z]", value))
         return mixed and " " not in value and len(value) >= (24 if generic else 10) and _looks_random(value)
-    link = (match["link"] or "").lower()
     if match["quoted"]:
         return bool(link) or not all(map(is_ordinary, value.lower().split()))
     words = re.split(r"[-/']", value.lower().rstrip("!?"))

@@ -21,6 +21,7 @@ import regex
 from memwarden.errors import Invalid, Unavailable
 from memwarden.model import BUILT_IN_PII, PiiRules
 from memwarden.redaction.answers import MESSAGE_KEYS, replies
+from memwarden.redaction.fields import with_named_values
 from memwarden.redaction.known import KnownValues
 from memwarden.redaction.spans import Claim, Rank, Span, settle, uncovered
 from memwarden.redaction.terms import canonical
@@ -65,14 +66,14 @@ class Detector:
         `labels[i]` is the key that `texts[i]` is the value of. With `names=False` the name model does not run.
         """
         views = [View(text) for text in texts]
-        labels = labels or [None] * len(texts)
+        labels = with_named_values(texts, labels) if labels else [None] * len(texts)
         claims = [self._claims(view.text, label, rules, known) for view, label in zip(views, labels, strict=True)]
         messages = [at for at, label in enumerate(labels) if label in MESSAGE_KEYS]
         for question, answer in pairwise(messages):
             text = views[answer].text
             claims[answer] += self._patterns.answered(text, replies(views[question].text, text))
         if names:
-            self._add_names(views, claims)
+            self._add_names(views, labels, claims)
         if not any(claims):
             return [[] for _ in texts]
         _add_repeats(views, claims, rules)
@@ -87,15 +88,15 @@ class Detector:
                 claims += _admin_claims(text, type, rule.pattern)
         return claims
 
-    def _add_names(self, views: list[View], claims: list[list[Claim]]) -> None:
+    def _add_names(self, views: list[View], labels: Sequence[str | None], claims: list[list[Claim]]) -> None:
         from memwarden.redaction.goods import product_names
         from memwarden.redaction.names import find_names
 
         found = [settle(view.text, each) for view, each in zip(views, claims, strict=True)]
         tagger, texts = self._loaded_tagger(), [view.text for view in views]
-        for text, each, names in zip(texts, claims, find_names(tagger, texts, found), strict=True):
+        for text, label, each, names in zip(texts, labels, claims, find_names(tagger, texts, found), strict=True):
             each += names
-            if products := product_names(tagger, text):
+            if products := product_names(tagger, text, label):
                 covered = _coverage(len(text), products)
                 each[:] = [claim for claim in each if not _is_guess(claim) or covered.find(0, *claim[:2]) >= 0]
 

@@ -1,7 +1,8 @@
 """Values that are known by their field's name: in JSON, YAML, XML, URLs, logs, forms, CSV and Markdown tables."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 from memwarden.redaction.credentials import is_secret_value, trim
 from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ordinary, is_product, word_set
@@ -33,6 +34,14 @@ _KEYS = re.compile(
     r"|(?P<POSTCODE>zip(?: ?code)?|post(?:al)? ?code)|(?P<LOCATION>city|town|hometown|birthplace|place of birth)"
     r")$"
 )
+# "passwords", "password2" and "password confirmation" hold what "password" does.
+_ANOTHER = re.compile(r"(password|api ?key|phone|(?<= )number|ssn|iban)(?:s| ?\d| confirm(?:ation)?| repeat)$")
+_NAMING = ("name", "key", "field")
+_NAMED_VALUE = re.compile(
+    rf"\b(?:{'|'.join(_NAMING)})[\"']?: ?[\"']?([\w .-]{{1,60}}+)[\"']?[,\s]{{1,40}}[\"']?value[\"']?: ?",
+    re.IGNORECASE,
+)
+_ITEM = re.compile(r"[\[,]\s{0,40}(?:\"([^\"\n]{1,200})\"|'([^'\n]{1,200})')")
 _ASSIGNMENT = re.compile(
     r"(?<![\w.-])([A-Za-z_][\w.-]{0,60}+)[\"'\]]{0,2}[ \t]{0,8}(?::=|=>|:(?!//|:)|=(?!=))[ \t]{0,16}"
 )
@@ -60,7 +69,16 @@ _CELLS = {mark: re.compile(rf" *(?:\"((?:[^\"]|\"\")*+)\" *|([^{mark}]*))(?:[{ma
 
 def kind_of(key: str) -> str | None:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", key[-80:]).lower().strip()
-    return match.lastgroup if (match := _KEYS.search(spaced)) else None
+    return match.lastgroup if (match := _KEYS.search(_ANOTHER.sub(r"\1", spaced))) else None
+
+
+def with_named_values(texts: Sequence[str], labels: Sequence[str | None]) -> list[str | None]:
+    """The labels, where the value in {"name": "DB_PASSWORD", "value": ...} goes by that name."""
+    named = list(labels)
+    for left, right in pairwise(at for at, label in enumerate(labels) if label):
+        if str(labels[left]).lower() in _NAMING and str(labels[right]).lower() == "value" and kind_of(texts[left]):
+            named[right] = texts[left]
+    return named
 
 
 def field_claims(kind: str | None, text: str, start: int, end: int, quoted: bool = True) -> Iterator[Claim]:
@@ -126,6 +144,9 @@ def find_fields(text: str) -> Iterator[Claim]:
             for claim in _assigned(kind, text, match, value):
                 done = claim.end
                 yield claim
+    for match in _NAMED_VALUE.finditer(text):
+        if (kind := kind_of(match[1])) and (value := _VALUE.match(text, match.end())):
+            yield from _assigned(kind, text, match, value)
     if "</" in text or "value=" in text:
         for match in _MARKUP.finditer(text):
             kind = kind_of(match["named"] or "") or kind_of(match["input"] or match["tag"])
@@ -136,6 +157,10 @@ def _assigned(kind: str, text: str, key: re.Match[str], value: re.Match[str]) ->
     start = value.start()
     if value[3] is None:
         yield from field_claims(kind, text, start + 1, value.end() - 1)
+    elif _ITEM.match(text, start):  # a list of strings
+        while item := _ITEM.match(text, start):
+            yield from field_claims(kind, text, *item.span(item.lastindex or 0))
+            start = item.end()
     elif kind in ("PASSWORD", "KEY"):
         word = trim(re.split(r",(?=[\"']|\w+=)", value[3], maxsplit=1)[0])
         prose = ":" in key[0] and is_ordinary(word.lower()) and re.match(r" \w", text[value.end() : value.end() + 2])

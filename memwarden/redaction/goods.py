@@ -1,6 +1,7 @@
-"""Products under a JSON key "name", which are often named like people: "Billy Bookcase", "Victoria Sponge Cake".
+"""Products that are named like people: "Billy Bookcase" under a JSON key "name", or "Strava" under "app".
 
-A list of "items" may as well hold people, so there the last word must be a plain noun too.
+A list of "items" may as well hold people, so there the last word must be a plain noun too. Under a key such as "app",
+only a single word is a product: a longer value may be about someone.
 """
 
 import re
@@ -20,6 +21,9 @@ _PRODUCT = re.compile(r"(?:.*[_ -])?products?", re.IGNORECASE)
 _MAYBE_GOODS = re.compile(r".*(?:items?|cart|basket|catalog(?:ue)?|inventory|menu|dish(?:es)?|recipes?)", re.IGNORECASE)
 _OF_GOODS = re.compile(r".*price|sku|ean|upc|gtin|brand|qty|quantity|(?:in_?)?stock", re.IGNORECASE)
 _OF_PEOPLE = re.compile(r".*e-?mail.*|age|gender|role|user_?name", re.IGNORECASE)
+_THING = r"(?:product|tool|app|application|brand|framework|library|language|integration|plan)(?:s|[_ -]?name)?"
+_THING_KEY = re.compile(_THING, re.IGNORECASE)
+_ONE_THING = re.compile(rf"""(["']){_THING}\1\s{{0,4}}:\s{{0,4}}\1([^\W_]{{1,30}})\1""", re.IGNORECASE)
 _DEEPEST = 64
 
 
@@ -31,10 +35,12 @@ class _Object:
     name: tuple[int, int] | None = None
 
 
-def product_names(tagger: Tagger, text: str) -> list[tuple[int, int]]:
+def product_names(tagger: Tagger, text: str, label: str | None) -> list[tuple[int, int]]:
+    if label and text.isalnum() and _THING_KEY.fullmatch(label):
+        return [(0, len(text))]
+    found = [match.span(2) for match in _ONE_THING.finditer(text)]
     if not _NAME_KEY.search(text):
-        return []
-    found: list[tuple[int, int]] = []
+        return found
     doubtful: dict[str, list[tuple[int, int]]] = {}
     for each in _named_objects(text):
         if not each.name or any(_OF_PEOPLE.fullmatch(key) or kind_of(key) not in (None, "NAME") for key in each.keys):

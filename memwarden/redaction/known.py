@@ -10,7 +10,7 @@ from typing import NamedTuple
 from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ambiguous, is_ordinary, is_product
 from memwarden.redaction.spans import Claim, Rank, Span, settle
 from memwarden.redaction.terms import ip_address, phone_parts
-from memwarden.redaction.text import EMAIL, PIECE, View, fold, has_escapes, spelt_out, squash
+from memwarden.redaction.text import EMAIL, PIECE, PLACEHOLDER, View, fold, has_escapes, spelt_out, squash
 
 _LONGEST = 256  # letters and digits of a value that are compared
 _FEW = 64  # identifiers that `might_hold` looks for one by one
@@ -262,7 +262,7 @@ def _fits(value: _Value, text: str, matches: list[re.Match[str]], pieces: list[s
             return False
         if value.type == "PERSON" and len(pieces[index - 1]) > 4 and not _NAME_GAP.fullmatch(gap):
             return False
-        if "\ufffc" in gap:
+        if PLACEHOLDER in gap:
             return False
     if value.orders and len(pieces) > 1 and not _is_one_name(value.orders, text, matches, pieces):
         return False

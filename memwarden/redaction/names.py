@@ -52,6 +52,9 @@ _FIRM = re.compile(
     r",? (?:inc|ltd|llc|gmbh|corp|co|plc|ag|group|company|labs|systems|software|bank|team|api|app)\b", re.IGNORECASE
 )
 _HANDLE = re.compile(r"(?<![\w.@])@ ?([A-Za-z]\w{2,29}+)(?![(/@=-]|\.\w|\s*\n\s*(?:def|class|async|public|private|@))")
+_HOME = re.compile(r"(?:(?<![\w/])/(?:home|Users)/|\b[A-Za-z]:[\\/][Uu]sers[\\/])([^\W\d_][\w.-]{1,30}\w)")
+_NOBODYS_HOME = word_set("jovyan linuxbrew runneradmin appuser")
+_SIGN_OFF = re.compile(r"(?<![^\n])Best,\r?\n")
 _HUMAN_BEFORE = re.compile(
     r"\b(?:hi|hey|hello|dear|thanks|thank you|regards|tell|told|met|i'm|i am|(?:spoke|talked|meeting) (?:to|with)"
     r"|wife|husband|son|daughter|sister|brother|friend|colleague|boss|customer),?\s$",
@@ -100,7 +103,7 @@ def find_names(tagger: Tagger, texts: Sequence[str], found: Sequence[Sequence[Sp
             if odds.person + odds.place >= word.odds.person + word.odds.place:
                 word.odds = odds
     _ask_again(tagger, [run for text, every in zip(texts, split, strict=True) for run in _doubtful(text, every)])
-    return [[*_names(text, every), *_handles(text)] for text, every in zip(texts, split, strict=True)]
+    return [[*_names(text, every), *_handles(text), *_homes(text)] for text, every in zip(texts, split, strict=True)]
 
 
 def _doubtful(text: str, every: list[_Word]) -> Iterator[list[_Word]]:
@@ -147,6 +150,14 @@ def _handles(text: str) -> Iterator[Claim]:
     for match in _HANDLE.finditer(text):
         parts = [fold(part) for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", match[1])]
         if not is_product(fold(match[1])) and not any(map(_is_plain, parts)) and not _has_plain_edge(fold(match[1])):
+            yield Claim(*match.span(1), "PERSON", Rank.MODEL)
+
+
+def _homes(text: str) -> Iterator[Claim]:
+    """The owners of home folders, as in a traceback, but not /home/runner or /home/ec2-user."""
+    for match in _HOME.finditer(text):
+        parts = re.findall(r"[^\W\d_]{3,}", fold(match[1]))
+        if any(not _is_plain(part) and part not in _NOBODYS_HOME for part in parts):
             yield Claim(*match.span(1), "PERSON", Rank.MODEL)
 
 
@@ -198,6 +209,8 @@ def _word(text: str, match: re.Match[str]) -> _Word:
         kind = "code"
     elif is_product(folded):
         kind = "product"
+    elif _SIGN_OFF.match(text, start):
+        kind = "ordinary"
     elif is_ambiguous(folded):
         kind = "ambiguous"
     elif is_ordinary(folded) and (spelt.isascii() or spelt.islower()):

@@ -129,7 +129,7 @@ def _recognizers() -> list[_Recognizer]:
         _Recognizer(
             "password",
             r"p(?:ass|w|in\b)|secret|token|key|c(?:red|v[vcn]|sc|ode|ontrase)|otp|senha|wachtw|bearer|authoriz"
-            r"|log(?:ged)? ?[io]n|sign ?in|identified|://| -|sig=",
+            r"|log(?:ged)? ?[io]n|sign ?in|identified|://| -|sig=|cookie|phrase|mnemonic",
             credentials.find_passwords,
         ),
     ]
@@ -152,7 +152,9 @@ def _find_stock(recognizers: Sequence[EntityRecognizer], type: str, text: str) -
 def _find_emails(text: str) -> Iterator[Claim]:
     """Presidio's recogniser would fetch a list of suffixes, and would pass over internal domains."""
     for match in EMAIL.finditer(text):
-        in_url = re.search(r"://[^\s/]*:$", text[max(match.start() - 80, 0) : match.start()])  # password@host
+        in_url = re.search(
+            r"://[^\s/?@]*:[^\s/?=@]*$", text[max(match.start() - 80, 0) : match.start()]
+        )  # password@host
         if not in_url and not _NO_MAILBOX.fullmatch(match[0]):
             yield Claim(*match.span(), "EMAIL", Rank.CERTAIN)
 

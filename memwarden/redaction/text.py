@@ -22,8 +22,9 @@ EMAIL = re.compile(
     rf"(?:xn--[a-z0-9]+|[A-Za-z]{{2,24}}|[а-я]{{2,6}})(?![A-Za-z])"
 )
 
+_COLOUR = re.compile(r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033))\[(?:\d{0,3};){0,12}\d{0,3}[mK]")  # a terminal's
 _DISGUISED = re.compile(
-    rf"{TOKEN.pattern}|\\u[dD][89abAB]\w\w\\u[dD]\w{{3}}|\\u[0-9a-fA-F]{{4}}|\\[nrt\"/\\]"
+    rf"{TOKEN.pattern}|{_COLOUR.pattern}|\\u[dD][89abAB]\w\w\\u[dD]\w{{3}}|\\u[0-9a-fA-F]{{4}}|\\[nrt\"/\\]"
     r"|%[2-7][0-9A-F]|%[23][a-f]|%0[9AD]|%[CD][0-9A-F]%[89AB][0-9A-F]|%E[0-9A-F](?:%[89AB][0-9A-F]){2}"
     r"|%[cd][0-9a-f]%[89ab][0-9a-f]|&#?\w{2,8};|[^\W\d][\u0300-\u036f\u1160-\u11ff\u3099\u309a]{1,8}|[^\0-\x7f]"
 )
@@ -80,12 +81,14 @@ class View:
 
 
 def has_escapes(text: str) -> bool:
-    return "\\" in text or "%" in text or ("&" in text and ";" in text)
+    return "\\" in text or "%" in text or "\x1b" in text or ("&" in text and ";" in text)
 
 
 def _decoded(old: str) -> str:
     if old[0] == "{":
         return PLACEHOLDER
+    if _COLOUR.match(old):
+        return ""
     if old.startswith("\\u"):
         new = " " if len(old) > 6 else chr(int(old[2:], 16))
     elif old[0] == "\\":

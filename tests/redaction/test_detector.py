@@ -62,6 +62,27 @@ def test_a_label_is_context(detector):
     assert detector.find(texts[:4], labels=["weather", "created", None, "order_id"]) == [[], [], [], []]
 
 
+def test_one_word_under_a_key_for_things_is_no_person_unless_it_is_known(detector):
+    texts, labels = ["Kibo", "Tavily", "Runa", "Mug for Maria Lopez"], ["product", "tool_name", "owner", "product"]
+    assert [len(spans) for spans in detector.find(texts, labels=labels)] == [0, 0, 1, 1]
+    known = KnownValues()
+    known.add("Kibo")
+    assert detector.find(["Kibo"], labels=["product"], known=[known]) == [[Span(0, 4, "PERSON")]]
+
+
+def test_a_value_goes_by_the_name_beside_it(detector):
+    texts, labels = ["DB_PASSWORD", "sunshine", "WEATHER", "drizzle"], ["name", "value"] * 2
+    assert detector.find(texts, labels=labels, names=False) == [[], [Span(0, 8, "SECRET")], [], []]
+
+
+def test_a_terminal_s_colours_hide_nothing(detector):
+    expected = "\x1b[1;32m«PERSON:Zoë Brandt»\x1b[0m wrote from \x1b[36m«IP:10.1.2.3»\x1b[0m"
+    assert marked(detector, unmarked(expected)) == expected
+    known = KnownValues(strict=True)
+    known.add("Ann Lee")
+    assert known.might_hold(text := "\x1b[32mAnn\x1b[0m Lee") and known.find(text) == [Span(5, 16, "PERSON")]
+
+
 def test_a_value_is_found_again_in_the_other_texts(detector):
     found = detector.find(["account number 88812345", "ref 88812345"], names=False)
     assert found[1] == [Span(4, 12, "ACCOUNT")]
