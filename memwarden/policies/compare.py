@@ -152,14 +152,17 @@ def _pii(name: str, old: PiiRule | None, new: PiiRule | None) -> Iterator[Json]:
         return {"change": "loosened" if looser else "tightened", "type": name, "key": key, "old": was, "new": now}
 
     if old is None or new is None:
-        # A new type can take a span from a stricter one, and with `keep` leave it in the clear.
-        looser = new is None or new.action == "keep"
-        yield entry(looser, "action", old and old.action, new and new.action)
+        yield entry(new is None or _exposes(new), "action", old and old.action, new and new.action)
         return
     for key, order in (("action", _PII_ACTIONS), ("classification", CLASSIFICATIONS)):
         if (was := getattr(old, key)) != (now := getattr(new, key)):
             yield entry(order.index(now) < order.index(was), key, was, now)
     if old.pattern != new.pattern:  # two patterns cannot be compared, so any edit may find less
-        yield entry(old.pattern is not None, "pattern", old.pattern, new.pattern)
+        yield entry(old.pattern is not None or _exposes(new), "pattern", old.pattern, new.pattern)
     if set(old.allow) != set(new.allow):
         yield entry(not set(new.allow) <= set(old.allow), "allow", list(old.allow), list(new.allow))
+
+
+def _exposes(rule: PiiRule) -> bool:
+    """A pattern wins any overlap, so a new one can take a value from another type and guard it less than any does."""
+    return rule.action == "keep" or (rule.action == "tokenize" and rule.classification in ("public", "internal"))

@@ -162,6 +162,19 @@ def test_a_looser_pii_rule_is_a_gain(pii):
     assert not diff(looser, STARTER)["gains"]
 
 
+@pytest.mark.parametrize(
+    ("pii", "gains"),
+    [
+        ("LOCATION: {action: keep, pattern: '.+'}", True),
+        ("LOCATION: {action: keep}, ANY: {pattern: '.+', classification: public}", True),
+        ("LOCATION: {action: keep}, BADGE: {pattern: 'B-[0-9]+'}", False),
+    ],
+)
+def test_a_new_pattern_that_could_expose_other_types_is_a_gain(pii, gains):
+    old, new = (Policy.parse(f"{STARTER_POLICY}pii: {{{one}}}") for one in ("LOCATION: {action: keep}", pii))
+    assert diff(old, new)["gains"] is gains
+
+
 def test_replay_groups_what_would_change():
     requests = [
         Recorded(1, AGENT, NOW, [("read", CELL, True)]),
