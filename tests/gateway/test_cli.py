@@ -184,3 +184,16 @@ def test_an_unset_shell_variable_does_not_pass_for_a_flag_that_was_left_out(cli,
     monkeypatch.chdir(tmp_path)
     code, _, err = cli(*call.split(), "")
     assert (code, "it is empty" in err) == (2, True)
+
+
+def test_an_access_request_that_matches_nobody_is_no_success_as_a_page_either(site, run):
+    site.trusted.remember("Likes tea", subjects=["u1"])
+    for subject, expected in (("u1", 0), ("typo", 1)):
+        request = json.loads(run("request", "add", "access", subject, "--json")[1])
+        code, _, err = run("request", "fulfil", request["id"], "--html")
+        assert (code, "stays open" in err) == (expected, bool(expected))
+
+
+def test_requests_from_standard_input_are_not_registered_when_nothing_can_be_asked(site, run):
+    assert run("request", "import", "-", "--fulfil", stdin="type,subject\nerasure,u1\n")[0] == 2
+    assert site.officer.call("GET /v1/requests")["requests"] == []

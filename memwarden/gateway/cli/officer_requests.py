@@ -71,6 +71,8 @@ def import_file(arguments: Arguments) -> int:
     """Register a file of requests: all of them, or none if a row is bad. Doing it twice adds nothing."""
     from memwarden.gateway.files import read_requests
 
+    if arguments.file == "-" and arguments.fulfil and not arguments.yes:
+        raise WrongCall("The requests take up standard input, so nothing can be asked. Pass --yes, or name a file.")
     rows = list(read_requests(path_of(arguments.file), read_options(arguments)))
     if bad := [f"line {row.line}: {row.error}" for row in rows if row.error]:
         raise Invalid("\n".join(["Nothing was registered. Correct these rows:", *bad]))
@@ -124,14 +126,17 @@ def fulfil(arguments: Arguments) -> int:
         if arguments.html:
             page = operate("POST /v1/requests/{id}/fulfil", id=arguments.id, format="html", **fields)
             sys.stdout.buffer.writelines(page.chunks)
-            return 0
-        request = operate("GET /v1/requests/{id}", id=arguments.id)
-        if request["status"] == "open" and not arguments.yes and not arguments.nothing_held:
-            _ask_first(arguments, operate, request, correction)
-        answer = _fulfil(operate, arguments.id, **fields)
-    print(as_json(answer["result"]))
-    say(_table([answer["request"]]))
-    if missed := answer["result"]["status"] == "not_found":
+            request = operate("GET /v1/requests/{id}", id=arguments.id)
+            missed = request["status"] == "open"
+        else:
+            request = operate("GET /v1/requests/{id}", id=arguments.id)
+            if request["status"] == "open" and not arguments.yes and not arguments.nothing_held:
+                _ask_first(arguments, operate, request, correction)
+            answer = _fulfil(operate, arguments.id, **fields)
+            print(as_json(answer["result"]))
+            request, missed = answer["request"], answer["result"]["status"] == "not_found"
+    say(_table([request]))
+    if missed:
         say("Nothing matched, so it stays open. If its spelling is right, close it with --nothing-held.")
     return int(missed)
 
