@@ -4,6 +4,7 @@ import os
 import re
 import sys
 from collections.abc import Collection, Sequence
+from functools import cache
 from pathlib import Path
 
 from memwarden.errors import Unavailable
@@ -57,11 +58,16 @@ def _cached(model: str, wanted: list[list[str]]) -> Path | None:
     return folder if all(present.intersection(names) for names in wanted) else None
 
 
+@cache  # a model's files are fetched in two steps
+def _announce(model: str) -> None:
+    print(f"Downloading {model} from Hugging Face. This happens once.", file=sys.stderr)
+
+
 def _download(model: str, wanted: list[list[str]], optional: Sequence[str]) -> Path:
     from huggingface_hub import constants, hf_hub_download, list_repo_files
 
     constants.HF_HUB_DISABLE_TELEMETRY = True  # the library may have read its environment before we set it
-    print(f"Downloading {model} from Hugging Face. This happens once.", file=sys.stderr)
+    _announce(model)
     try:
         available = set(list_repo_files(model))
         # Optional files go first, so that an interrupted download is never mistaken for a whole one.

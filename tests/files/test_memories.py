@@ -186,9 +186,7 @@ def test_options_settle_columns_and_lists(read):
 @pytest.mark.parametrize(
     "option",
     [
-        {"format": "xml"},
         {"delimiter": ";;"},
-        {"date_order": "ymd"},
         {"timezone": "../x"},
         {"timezone": "Europe"},
         {"list_separator": ""},

@@ -29,8 +29,8 @@ class Drip(io.BytesIO):
 
 def whole(path, encoding=None):
     with open_text(path, encoding) as reader:
-        text = "".join(paragraphs(reader))
-        assert reader.bytes_read == reader.size == path.stat().st_size
+        text = "".join(paragraphs(reader, 64 * 1024))
+        assert reader.bytes_read == path.stat().st_size
         return text
 
 
@@ -101,7 +101,6 @@ def test_a_line_from_a_pipe_does_not_wait_for_the_next(monkeypatch):
             for text in ("one", "Zoë", "three"):
                 writer.write(f'{{"text": "{text}"}}\n'.encode())
                 assert next(rows).fields == {"text": text}
-            assert reader.size is None
 
 
 def test_texts_are_split_at_line_feeds_only():

@@ -31,7 +31,6 @@ def read_options(arguments: Arguments) -> "ReadOptions":
 
     given: dict[str, Any] = {field.name: getattr(arguments, field.name) for field in fields(ReadOptions)}
     given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
-    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
     try:
         return ReadOptions(**given)
     except Invalid as error:

@@ -1,5 +1,6 @@
 """`index`."""
 
+import time
 from typing import Any
 
 from memwarden.gateway.cli._support import Arguments, Commands, confirm, open_pipeline, operator, operator_of, report
@@ -20,8 +21,6 @@ def status(arguments: Arguments) -> None:
 
 def rebuild(arguments: Arguments) -> None:
     """Empty the vector index and fill it again. Searches stay complete meanwhile, but are slow."""
-    import time
-
     with open_pipeline(arguments) as pipeline:
         operate = operator_of(pipeline)
         confirm(arguments, f"{_described(operate('GET /v1/index'))} Empty the index and fill it again?")

@@ -42,12 +42,12 @@ def register(commands: Commands) -> None:
 
 def run(arguments: Arguments) -> int:
     """Run the upkeep jobs now. They archive, and never shred."""
-    fields: Json = {"jobs": arguments.job, "older_than_days": arguments.older_than_days}
-    fields |= {"all_subjects": True} if arguments.subject is None and not arguments.nobody else {}
-    with open_pipeline(arguments) as pipeline:
-        from memwarden.gateway.pipeline import OPERATOR
+    from memwarden.gateway.pipeline import OPERATOR
 
-        fields |= {} if "all_subjects" in fields else {"subject": arguments.subject}
+    fields: Json = {"jobs": arguments.job, "older_than_days": arguments.older_than_days}
+    everyone = arguments.subject is None and not arguments.nobody
+    fields |= {"all_subjects": True} if everyone else {"subject": arguments.subject}
+    with open_pipeline(arguments) as pipeline:  # not `operator`, which would leave out a subject of None
         if not (arguments.dry_run or arguments.yes):
             say(_counts(pipeline.call(OPERATOR, "POST /v1/upkeep", fields | {"dry_run": True})))
             confirm(arguments, "Go on?")

@@ -31,10 +31,6 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")
-        if self.format not in (None, "jsonl", "json", "csv"):
-            raise Invalid("--format must be jsonl, json or csv")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise Invalid("--date-order must be dmy or mdy")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
             raise Invalid("--delimiter must be the word tab, or one character that is no quote or line end")
         if self.list_separator == "":
@@ -54,8 +50,8 @@ class ReadOptions:
 class Row:
     """One row of a file: either `fields` or `error`, which gives the cause without the line number.
 
-    `key` is a digest of what the row means, and empty for a bad row. It lets a guess at the content be confirmed,
-    so it must not be stored in the clear. `position` is the number of bytes read so far.
+    `key` is a digest of what the row means, and empty unless the row can be imported. It lets a guess at the
+    content be confirmed, so it must not be stored in the clear. `position` is the number of bytes read so far.
     """
 
     line: int

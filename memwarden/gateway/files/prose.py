@@ -3,10 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from memwarden.errors import Invalid
 from memwarden.gateway.files.documents import json_lines
 from memwarden.gateway.files.options import Row
-from memwarden.gateway.files.rows import digest
 from memwarden.gateway.files.text import TextReader
 
 # Where to cut, best first. Each matches up to the last such place.
@@ -27,19 +25,17 @@ def read_texts(reader: TextReader) -> Iterator[Row]:
     """One row, with the field `text`, for each line that is not blank, as soon as the line is complete."""
     for record in json_lines(reader):
         if isinstance(text := record.values.get("text"), str):
-            yield Row(record.line, {"text": text}, None, digest(text), reader.bytes_read)
+            yield Row(record.line, {"text": text}, None, "", reader.bytes_read)
         else:
             error = record.error or 'the line has no string "text"; write it as {"text": "..."}'
             yield Row(record.line, None, error, "", reader.bytes_read)
 
 
-def paragraphs(reader: TextReader, size: int = 64 * 1024) -> Iterator[str]:
+def paragraphs(reader: TextReader, size: int) -> Iterator[str]:
     """Pieces of at most `size` characters that join back to the input, cut where a value is least likely to lie.
 
     The cuts depend on the text alone, not on how a pipe delivers it, so a piece waits until it is full.
     """
-    if size < 1:
-        raise Invalid("the size of a piece must be at least 1")
     while window := reader.peek(size + 1):
         end = len(window)
         if end > size:

@@ -1,8 +1,6 @@
 """A streaming text reader that holds a bounded part of its file, however long a line is."""
 
-import os
 import re
-import stat
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,12 +15,11 @@ _LINE_FEED = re.compile("\n")
 
 
 class TextReader:
-    """Decoded text with its line ends as written. `bytes_read` and `size` (None for a pipe) drive a progress bar."""
+    """Decoded text with its line ends as written. `bytes_read` drives a progress bar."""
 
-    def __init__(self, stream: BinaryIO, encoding: str | None = None, size: int | None = None) -> None:
+    def __init__(self, stream: BinaryIO, encoding: str | None = None) -> None:
         if encoding is not None:
             check_encoding(encoding)
-        self.size = size
         self.bytes_read = 0
         self._pieces = decode(self._chunks(stream), encoding)
         self._buffer = ""
@@ -110,9 +107,7 @@ def open_text(path: Path | None, encoding: str | None = None) -> Iterator[TextRe
         if path is None:
             reader = TextReader(sys.stdin.buffer, encoding)
         else:
-            stream = stack.enter_context(_open(path))
-            status = os.fstat(stream.fileno())
-            reader = TextReader(stream, encoding, status.st_size if stat.S_ISREG(status.st_mode) else None)
+            reader = TextReader(stack.enter_context(_open(path)), encoding)
             reader.peek()  # refuse a binary file before the caller starts any work
         yield reader
 

@@ -23,7 +23,7 @@ with extra("mcp"):
     from mcp.server.lowlevel import Server
     from mcp.server.stdio import stdio_server
 
-__all__ = ["create_app", "create_server", "serve_stdio"]
+__all__ = ["create_app", "create_server"]
 
 _SESSION = "mcp"  # a model keeps tokens from call to call, so their numbers must hold even if it names no session
 _CLIENT = "memwarden.client"
