@@ -91,12 +91,6 @@ def body_of(entry: Entry) -> bytes:
     return body
 
 
-def decision_of(leaf: bytes) -> Json:
-    """The fields of a leaf up to `allowed`, without the cost of parsing the rest. No JSON string holds a bare quote."""
-    fields: Json = orjson.loads(leaf[: leaf.index(b',"policy_id":')] + b"}}")
-    return fields
-
-
 def _fields(entry: Entry) -> Json:
     return {
         "id": entry.id,

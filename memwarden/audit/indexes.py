@@ -4,13 +4,14 @@ from collections import defaultdict
 from datetime import datetime
 from functools import lru_cache
 from hashlib import sha256
+from typing import Any
 
 import orjson
 from sqlalchemy import text
 
 from memwarden.audit.tables import BY_MEMORY, BY_SUBJECT
 from memwarden.database import Transaction
-from memwarden.model import Json, to_micros
+from memwarden.model import SECOND, Json, rfc3339, to_micros
 
 MAX_KEY_LENGTH = 200
 COLUMNS = ("id", "at", "agent_id", "operation", "action", "allowed")
@@ -45,19 +46,39 @@ def keys(names: list[str]) -> set[str]:
     return set(map(key, names))
 
 
-_repeated_key = lru_cache(maxsize=1024)(key)
-
-
 def columns(entry: Json) -> tuple[str, int, str, str, str, int]:
     """The values of `COLUMNS` for a parsed leaf."""
     return (
         entry["id"],
         to_micros(datetime.fromisoformat(entry["timestamp"])),
-        _repeated_key(entry["agent_id"]),
-        _repeated_key(entry["operation"]),
-        _repeated_key(entry["action"]),
+        key(entry["agent_id"]),
+        key(entry["operation"]),
+        key(entry["action"]),
         int(entry["policy_evaluation"]["allowed"]),
     )
+
+
+def are_columns_of(leaf: bytes, values: tuple[Any, ...]) -> bool:
+    """Whether `values` are the leaf's `COLUMNS`. Spelling out what it must say is far cheaper than parsing it."""
+    entry_id, at, *decision = values
+    second, micros = divmod(at, SECOND)
+    spelt = f'"id":"{entry_id}","timestamp":"{_spelt_second(second)}.{micros:06d}Z{_spelt_decision(*decision)}'
+    if type(entry_id) is str and len(entry_id) == 32 and leaf.startswith(spelt.encode(), leaf.index(b'"id":')):
+        return True
+    return values == columns(orjson.loads(leaf))  # a whole second, or an unusual name
+
+
+@lru_cache(maxsize=1)
+def _spelt_second(second: int) -> str:
+    return rfc3339(second * SECOND).removesuffix("Z")
+
+
+@lru_cache(maxsize=1024)
+def _spelt_decision(agent_id: str, operation: str, action: str, allowed: int) -> str:
+    if not all(name == key(name) and not {'"', "\\"} & set(name) for name in (agent_id, operation, action)):
+        return "\n"  # which no leaf holds
+    names = f'","agent_id":"{agent_id}","operation":"{operation}","action":"{action}"'
+    return names + ',"policy_evaluation":{"allowed":' + {0: "false", 1: "true"}[allowed]
 
 
 def is_use(entry: Json) -> bool:

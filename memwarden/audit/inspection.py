@@ -11,7 +11,6 @@ from sqlalchemy import Table, bindparam, select, tuple_
 
 from memwarden.audit import indexes
 from memwarden.audit.checkpoints import Checkpoint, Verifier, open_checkpoint
-from memwarden.audit.entries import decision_of
 from memwarden.audit.replay import Replay, Report
 from memwarden.audit.tables import CHECKPOINTS, ENTRIES
 from memwarden.audit.writer import Head
@@ -64,9 +63,10 @@ def _check_rows(rows: Iterator[Row], replay: Replay, rest: Iterator[bytes], sums
         if replay.add(leaf, rest) != row[-2]:
             raise VerificationFailed(f"Entry {index} was edited: it does not have the hashes that were stored with it.")
         try:
-            entry = decision_of(leaf) if sums is None else sums.add(orjson.loads(leaf))
-            intact = row[0] == index and row[1:-2] == indexes.columns(entry)
-        except (ValueError, LookupError, TypeError, AttributeError):
+            intact = row[0] == index and indexes.are_columns_of(leaf, row[1:-2])
+            if sums is not None:
+                sums.add(orjson.loads(leaf))
+        except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             intact = False
         if not intact:
             raise VerificationFailed(f"Entry {index} was edited: its row and leaf disagree, so filters would mislead.")
@@ -121,11 +121,10 @@ class _TermSums:
     def __init__(self) -> None:
         self._sums = dict.fromkeys(indexes.TERMS, 0)
 
-    def add(self, entry: Json) -> Json:
+    def add(self, entry: Json) -> None:
         index, used = repeat(entry["index"]), repeat(indexes.is_use(entry))
         for field in self._sums:
             self._sums[field] += sum(map(hash, zip(indexes.keys(entry[field]), index, used, strict=False)))
-        return entry
 
     def check(self, database: Database, stop: int) -> None:
         for field, table in indexes.TERMS.items():
