@@ -5,13 +5,12 @@ same moment agree, and a different checkpoint under the same name is evidence of
 """
 
 import contextlib
-import os
 import re
-import tempfile
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from memwarden import durable
 from memwarden.audit.checkpoints import MAX_NOTE_BYTES, read_unverified
 from memwarden.errors import Invalid, Unavailable, VerificationFailed
 from memwarden.model import system_clock
@@ -43,18 +42,12 @@ def ship(checkpoint: str, destination: str, retain_days: int) -> str:
 
 
 def _to_folder(note: bytes, path: Path) -> bytes:
-    """Write the file unless it exists, and return what it holds. A link appears whole or not at all."""
+    """Write the file unless it exists, and return what it holds."""
     try:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".") as draft:
-                draft.write(note)
-                draft.flush()
-                os.fsync(draft.fileno())
-                with contextlib.suppress(FileExistsError):
-                    os.link(draft.name, path)
-                    path.chmod(0o444)
-            _sync(path.parent)
+            if durable.create_once(path, note, "."):
+                path.chmod(0o444)
         with path.open("rb") as file:
             return file.read(MAX_NOTE_BYTES)
     except OSError as error:
@@ -62,15 +55,6 @@ def _to_folder(note: bytes, path: Path) -> bytes:
             f"The checkpoint could not be written ({error.strerror}). Name a writable folder on a file system with "
             "hard links."
         ) from None
-
-
-def _sync(folder: Path) -> None:
-    if os.name == "posix":
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _to_bucket(note: bytes, bucket: str, key: str, retain_days: int) -> bytes:

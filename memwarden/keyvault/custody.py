@@ -4,10 +4,10 @@ import base64
 import binascii
 import os
 import re
-import tempfile
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from memwarden import durable
 from memwarden.errors import Unavailable
 from memwarden.keyvault.sealing import KEY_BYTES, new_secret
 
@@ -75,7 +75,7 @@ class FileCustody:
             for draft in self._folder.glob(f"{_DRAFT}*"):  # left by a crash, and perhaps a second name of a live key
                 draft.unlink()
             if older:
-                self._sync_folder()
+                durable.sync(self._folder)
         except OSError as error:
             raise Unavailable(f"Cannot destroy an old root key in {self._folder}: {error.strerror}.") from None
 
@@ -110,26 +110,10 @@ class FileCustody:
         return key
 
     def _read_or_make(self, path: Path) -> bytes:
-        """A key file appears whole or not at all, and never replaces another."""
         if not path.exists():
             try:
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                with tempfile.NamedTemporaryFile(dir=self._folder, prefix=_DRAFT) as file:
-                    file.write(_HEADER + base64.b64encode(new_secret()) + b"\n")
-                    file.flush()
-                    os.fsync(file.fileno())
-                    os.link(file.name, path)
-                self._sync_folder()
-            except FileExistsError:
-                pass  # another process made it first
+                durable.create_once(path, _HEADER + base64.b64encode(new_secret()) + b"\n", _DRAFT)
             except OSError as error:
                 raise Unavailable(f"Cannot write the key file {path}: {error.strerror}.") from None
         return self._read(path, "key")
-
-    def _sync_folder(self) -> None:
-        if os.name == "posix":
-            descriptor = os.open(self._folder, os.O_RDONLY)
-            try:
-                os.fsync(descriptor)
-            finally:
-                os.close(descriptor)

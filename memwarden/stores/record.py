@@ -28,6 +28,10 @@ def shared_partition(scope: str, name: str | None) -> str:
     return f"{scope}:{name or ''}"
 
 
+def audience_of(label: Label) -> str:
+    return shared_partition(label.scope, label.owner if label.scope == "private" else label.team)
+
+
 @dataclass(frozen=True, slots=True, repr=False)
 class Record:
     id: str
@@ -48,10 +52,7 @@ class Record:
 
     @property
     def partitions(self) -> tuple[str, ...]:
-        label = self.label
-        return self.subjects or (
-            shared_partition(label.scope, label.owner if label.scope == "private" else label.team),
-        )
+        return self.subjects or (audience_of(self.label),)
 
     def seal(self, key: Sealer) -> "SealedRecord":
         clear: list[Any] = [self.id, self.version, self.revision, self.partitions[0], ",".join(self.subjects)]

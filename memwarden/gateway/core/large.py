@@ -24,7 +24,7 @@ from memwarden.stores import outside, partitions
 from memwarden.stores.cache import OpenPartition
 from memwarden.stores.indexes import NEVER, Point, VectorIndex, Where
 from memwarden.stores.partitions import Partition
-from memwarden.stores.record import shared_partition
+from memwarden.stores.record import audience_of
 from memwarden.stores.search import Item
 from memwarden.stores.search.vectors import quantise
 
@@ -191,14 +191,7 @@ class _LookedUp(KnownValues):
     def __len__(self) -> int:
         return max(super().__len__(), 1)
 
-    def might_hold(self, text: str) -> bool:
-        return True
-
     def claims(self, plain: str) -> Iterator[Claim]:
         for spelling, token_type in self._partition.values_in(plain):
             self.add(spelling, token_type)
         return super().claims(plain)
-
-
-def audience_of(label: Label) -> str:
-    return shared_partition(label.scope, label.owner if label.scope == "private" else label.team)

@@ -7,12 +7,12 @@
 5. Note that the backup exists, which `vault retire` waits for.
 """
 
-import os
 import shutil
 import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from memwarden import durable
 from memwarden.database import MEMORY, VAULT, Database
 from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.admin.backup.copying import copy_tables, snapshot
@@ -44,7 +44,7 @@ def back_up(parts: Parts, destination: Path) -> Json:
                     (draft / name).rename(destination / name)
             else:
                 draft.rename(destination)  # 4
-            _sync(destination, destination.parent)
+            durable.sync(destination, destination.parent)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
     except OSError as error:
@@ -83,14 +83,5 @@ def _write(parts: Parts, backup_id: str, draft: Path) -> Manifest:
         rows=rows,
     )
     (draft / NAME).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
-    _sync(*(draft / name for name in (*FILES, NAME)), draft)
+    durable.sync(*(draft / name for name in (*FILES, NAME)), draft)
     return manifest
-
-
-def _sync(*paths: Path) -> None:
-    for path in paths if os.name == "posix" else ():
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
