@@ -160,3 +160,16 @@ def test_reembedding_resumes_and_makes_no_new_version(site, endpoint):
     opened = site.parts.library.open(reading.versions(site.parts.database, [first.id, kayak.id]))
     assert [site.parts.library.vectors_of(one.record).shape for one in opened] == [(1, 2)] * 3
     assert site.parts.vault.records.open({row.key_id: row.handles for row in before}) == {}
+
+
+def test_a_name_is_found_in_its_other_spelling_with_a_remote_embedder(site, endpoint):
+    def embed(body):
+        vectors = [[0, 1] if "?" in text else [1, 0] for text in body["input"]]
+        return 200, {"data": [{"index": at, "embedding": vector} for at, vector in enumerate(vectors)]}
+
+    endpoint.reply = embed
+    site.settings |= {"embedding_url": endpoint.url, "embedding_model": "tiny"}
+    site.restart()
+    stored = write(site, "I met Jürgen Müller yesterday")
+    assert [one.id for one in site.trusted.recall("Who is Juergen Mueller?", subject="u1")] == [stored.id]
+    assert "juergen" not in sent(endpoint)

@@ -87,6 +87,12 @@ def count_tokens(access: Access, item: Item, *, revealed: bool) -> int:
     return counter(access)(item.text.replace("}}", "_00}}"))
 
 
+def _terms(span: Span, query: str) -> list[str]:
+    value = query[span.start : span.end]
+    spellings = [value, *(term for _, _, term in query_terms(value) if span.type in ("PERSON", "LOCATION"))]
+    return list(dict.fromkeys(term for spelling in spellings for term in lookup_terms(span.type, spelling)))
+
+
 def _question(access: Access, selected: Selected, query: str) -> tuple[str, list[tuple[int, int, str]]]:
     """The query with its values replaced, and a blind-index digest for each value and each word.
 
@@ -95,9 +101,7 @@ def _question(access: Access, selected: Selected, query: str) -> tuple[str, list
     remote, session = access.parts.models.embeds_remotely, selected.view.session if "{{" in query else None
     known = access.people.known_values([selected.subject] if selected.subject else []) if remote else []
     found = access.parts.models.detector.find([query], access.policy.pii, known=known, names=remote)[0]
-    digests = {
-        span: [term_of(access, t) for t in lookup_terms(span.type, query[span.start : span.end])] for span in found
-    }
+    digests = {span: [term_of(access, term) for term in _terms(span, query)] for span in found}
     for match in tokens.TOKEN.finditer(query):  # a token that the session gave stands for its value
         place = next(session.places(match[1]), None) if session else None
         digests[Span(*match.span(), match[1].rpartition("_")[0])] = list(place.value.terms) if place else []
