@@ -1,7 +1,12 @@
 """Many erasures at once."""
 
-from memwarden.gateway.compliance import erasure_state, erasure_sweep, erasure_worker
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+from memwarden import Client
+from memwarden.gateway.compliance import erasure, erasure_state, erasure_sweep, erasure_worker
 from memwarden.gateway.compliance.erasure_steps import SHARED_STEPS
+from memwarden.gateway.http.endpoints import THREADS_A_POOL
 from memwarden.stores import notes, reading
 from tests.compliance import helpers as h
 
@@ -11,6 +16,7 @@ NAMES = ("grumblewick", "snarfblatt", "quibblenose", "thrumblewort")
 def count_pages(monkeypatch):
     pages, page = [], reading.page
     monkeypatch.setattr(reading, "PAGE", 2)
+    monkeypatch.setattr(erasure_worker, "TURN_SECONDS", 3600)  # or a slow machine would start a sweep early
     monkeypatch.setattr(reading, "page", lambda database, after: pages.append(after) or page(database, after))
     return pages
 
@@ -61,3 +67,20 @@ def test_the_sweep_ends_though_new_notes_keep_coming(site, monkeypatch):
     monkeypatch.setitem(SHARED_STEPS, "notes", with_a_busy_agent)
     monkeypatch.setattr(notes, "PAGE", 2)
     assert h.erase(site, None, h.EMAIL)["status"] == "erased"
+
+
+def test_officers_who_wait_take_no_thread_from_agents(site, url, monkeypatch):
+    waiting, release = threading.Semaphore(0), threading.Event()
+    monkeypatch.setattr(erasure, "wait_for", lambda *_: waiting.release() or release.wait(60))
+    with (
+        Client(url, site.key("compliance")) as officer,
+        Client(url, site.key("agent", name="bot"), timeout=20) as agent,
+        ThreadPoolExecutor(THREADS_A_POOL) as pool,
+    ):
+        try:
+            for number in range(THREADS_A_POOL):
+                pool.submit(officer.call, "POST /v1/erasures", subject=f"u{number}")
+            assert all(waiting.acquire(timeout=30) for _ in range(THREADS_A_POOL))
+            assert agent.remember("the parcel is late", subjects=[]).text == "the parcel is late"
+        finally:
+            release.set()

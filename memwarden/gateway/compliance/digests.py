@@ -3,9 +3,9 @@
 Whoever has that secret could confirm a guess at one. So those that are a person's id or identifier go with the person.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import func, select
 
 from memwarden.audit.tables import ENTRIES
 from memwarden.database import Transaction
@@ -14,7 +14,11 @@ from memwarden.gateway.memories import sessions
 from memwarden.gateway.memories.idempotency import key_digest
 from memwarden.stores import writing
 
-_NEXT_PRINCIPAL = select(func.min(ENTRIES.c.agent_id)).where(ENTRIES.c.agent_id > bindparam("after"))
+# Everyone who has ever called, in one index lookup each. DISTINCT would read the whole index.
+_SEEN = select(func.min(ENTRIES.c.agent_id).label("name")).cte(recursive=True)
+_NEXT = select(func.min(ENTRIES.c.agent_id)).where(ENTRIES.c.agent_id > _SEEN.c.name).scalar_subquery()
+_ALL_SEEN = _SEEN.union_all(select(_NEXT).where(_SEEN.c.name.is_not(None)))
+_PRINCIPALS = select(_ALL_SEEN.c.name).where(_ALL_SEEN.c.name.is_not(None))
 
 
 def drop_digests(access: Access, subject_id: str | None, identifiers: Collection[str]) -> None:
@@ -31,9 +35,6 @@ def drop_digests(access: Access, subject_id: str | None, identifiers: Collection
     access.stage(drop)
 
 
-def _principals(access: Access) -> Iterator[str]:
-    """Everyone who has ever called, in one index lookup each."""
+def _principals(access: Access) -> list[str]:
     access.parts.log.extend()
-    name = ""
-    while name := access.parts.database.scalar(_NEXT_PRINCIPAL, after=name):
-        yield name
+    return access.parts.database.column(_PRINCIPALS)

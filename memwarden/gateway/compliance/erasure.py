@@ -56,7 +56,7 @@ class Erasures(Request):
     cursor: Id | None = None
 
 
-@action("POST /v1/erasures", slow=True)
+@action("POST /v1/erasures", waits=True)
 def erase(access: Access, request: Erase) -> Json:
     """Erase a person: destroy their key, and clear their mentions from other memories. Answers with the receipt."""
     access.trail.secrets = [*request.identifiers, *filter(None, [request.subject])]
@@ -69,7 +69,7 @@ def erase(access: Access, request: Erase) -> Json:
     return outcome(access, erasure.id, request.wait)
 
 
-@action("GET /v1/erasures/{id}", documents=(HTML,), slow=True)
+@action("GET /v1/erasures/{id}", documents=(HTML,), waits=True)
 def get_erasure(access: Access, request: OneErasure) -> Json | Document:
     """An erasure's receipt, as it stands now."""
     access.require("erase")

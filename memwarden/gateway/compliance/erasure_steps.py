@@ -83,7 +83,7 @@ def keep(access: Access, job: Erasure) -> None:
         job.step = "mentions"
         return
     ids = partitions.ever_in(access.parts.database, job.subject, after=job.cursor or "", limit=PAGE)
-    job.step, job.cursor = ("keep", ids[-1]) if ids else ("key", None)
+    job.step, job.cursor = ("keep", ids[-1]) if len(ids) == PAGE else ("key", None)
     before = reading.versions(access.parts.database, shredding.held_in(access.parts.database, ids))
     theirs = access.parts.library.open([row for row in before if job.subject in row.handles], set())
     without = [

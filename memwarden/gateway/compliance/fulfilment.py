@@ -37,7 +37,7 @@ class Fulfil(OneRequest):
     """How many seconds to wait for an erasure."""
 
 
-@action("POST /v1/requests/{id}/fulfil", documents=(HTML,), slow=True)
+@action("POST /v1/requests/{id}/fulfil", documents=(HTML,), waits=True)
 def fulfil_request(access: Access, request: Fulfil) -> Json | Document:
     """Run the erasure, export, rectification or restriction. Answers with the `request` and that `result`.
 

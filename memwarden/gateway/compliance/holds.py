@@ -74,7 +74,7 @@ def list_holds(access: Access, request: Request) -> Json:
     return {"holds": [_shown(one, ids.get(one["subject"]), reasons.get(one["id"], {}).get("reason")) for one in holds]}
 
 
-@action("DELETE /v1/holds/{id}", status=204, slow=True)
+@action("DELETE /v1/holds/{id}", status=204, waits=True)
 def lift_hold(access: Access, request: OneHold) -> None:
     """Lift a hold. Erasures that waited for it go on at once."""
     access.require("hold")

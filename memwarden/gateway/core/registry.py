@@ -30,7 +30,8 @@ class Action:
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)  # HTTP headers that stand for fields
     documents: Sequence[str] = ()  # the media types of the documents that it can answer with
-    slow: bool = False  # runs a model on unbounded text, or waits, so it must not take the threads that searches need
+    slow: bool = False  # runs a model on unbounded text, or reads much of the store
+    waits: bool = False  # for an erasure to end
 
     @property
     def name(self) -> str:

@@ -14,22 +14,23 @@ from memwarden.gateway.http.problems import problem
 from memwarden.gateway.http.requests import bearer_token, fields_of, read_body, takes_query
 from memwarden.gateway.pipeline import Action, Caller, Document, Pipeline
 
-QUICK_THREADS, SLOW_THREADS = 8, 8
+THREADS_A_POOL = 8
 _SMALL_BODY_BYTES = 64 * 1024
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _PAGE_HEADERS = _HEADERS | {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
 _log = logging.getLogger(__name__)
 
 
-def thread_pools() -> dict[bool, CapacityLimiter]:
-    """By `Action.slow`. Long writes cannot take the threads that searches need."""
-    return {False: CapacityLimiter(QUICK_THREADS), True: CapacityLimiter(SLOW_THREADS)}
+def thread_pools() -> dict[str, CapacityLimiter]:
+    """Long writes cannot take the threads that searches need, nor can waiting officers take those of the writes."""
+    return {name: CapacityLimiter(THREADS_A_POOL) for name in ("quick", "slow", "waiting")}
 
 
 def endpoint_for(
     pipeline: Pipeline, action: Action, credential_of: Callable[[Request], str | Caller] = bearer_token
 ) -> Callable[[Request], Awaitable[Response]]:
     """`credential_of` runs on a worker thread, and may raise any of our errors."""
+    pool = "waiting" if action.waits else "slow" if action.slow else "quick"
 
     def identify(request: Request) -> None:
         pipeline.identify(credential_of(request))
@@ -43,9 +44,9 @@ def endpoint_for(
         headers, threads = request.headers, request.app.state.threads
         try:
             if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _SMALL_BODY_BYTES:
-                await to_thread.run_sync(identify, request, limiter=threads[False])  # buffer nothing for a stranger
+                await to_thread.run_sync(identify, request, limiter=threads["quick"])  # buffer nothing for a stranger
             body = await read_body(request, pipeline.settings.max_request_bytes)
-            return await to_thread.run_sync(answer, request, body, limiter=threads[action.slow])
+            return await to_thread.run_sync(answer, request, body, limiter=threads[pool])
         except MemwardenError as error:
             if isinstance(error, Unavailable | VerificationFailed):
                 _log.warning("%s", error)
