@@ -122,6 +122,7 @@ def test_tls(tmp_path):
         ("port =", "not valid TOML"),
         ("trusted_proxies = '*'", "networks"),
         ("tls_cert_file = 'a.pem'", "go together"),
+        ("[oidc_role_map]\nhost = ['agent']\noidc_subject_claim = 'sub'", "`oidc_subject_claim` stands below"),
     ],
 )
 def test_a_wrong_setting_is_named(tmp_path, toml, cause):

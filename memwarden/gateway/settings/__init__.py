@@ -30,7 +30,9 @@ class Settings(MemorySettings, UpkeepSettings, IdentitySettings, CustodySettings
         """With `isolated`, only the variables that choose local models count: a demo must not touch a real database."""
         names = _LOCAL_MODELS if isolated else cls.model_fields
         variables = {name: os.environ.get(f"MEMWARDEN_{name.upper()}") for name in names}
-        given = _read(folder / _FILE_NAME) | {name: value for name, value in variables.items() if value} | arguments
+        in_file = _read(folder / _FILE_NAME)
+        _check_tables(in_file)
+        given = in_file | {name: value for name, value in variables.items() if value} | arguments
         try:
             return cls.model_validate(given)
         except ValidationError as failure:
@@ -42,6 +44,14 @@ class Settings(MemorySettings, UpkeepSettings, IdentitySettings, CustodySettings
                 raise Invalid(f"There is no setting `{name}`.{hint}") from None
             where = f"The setting `{name}` (MEMWARDEN_{name.upper()})" if name else "A setting"
             raise Invalid(f"{where} is wrong: {error['msg'].removeprefix('Value error, ')}.") from None
+
+
+def _check_tables(in_file: dict[str, Any]) -> None:
+    """TOML puts each line below a `[table]` into it. A setting there would be off, and pass for an entry of a map."""
+    for table, entries in in_file.items():
+        for name in entries if isinstance(entries, dict) else ():
+            if "_" in name and name in Settings.model_fields:  # a group may well be called `host`
+                raise Invalid(f"The setting `{name}` stands below [{table}] in {_FILE_NAME}. Move it above all tables.")
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -44,8 +44,8 @@ def _from_json(value: object) -> object:
 
 
 _Url = Annotated[str, AfterValidator(trusted_url)]
-_Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
-_Map = Annotated[dict[str, _Names], BeforeValidator(_from_json)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_split)]
+_Map = Annotated[dict[str, Names], BeforeValidator(_from_json)]
 
 
 class IdentitySettings(BaseModel, use_attribute_docstrings=True):
@@ -77,7 +77,7 @@ class IdentitySettings(BaseModel, use_attribute_docstrings=True):
     """From values of the teams claim to teams, as a table or JSON. Unset, the values are the teams."""
     oidc_subject_claim: str | None = None
     """Bind each token to the subject in this claim, and refuse one that lacks it."""
-    oidc_unbound_roles: _Names = ()
+    oidc_unbound_roles: Names = ()
     """Staff roles, separated by commas. A token is not bound if it has roles, and all of them are among these."""
     oidc_client_id: str | None = Field(None, min_length=1)
     """The console's client id at the issuer. It turns on signing in with the browser."""

@@ -1,15 +1,10 @@
 """Settings for limits, models and search."""
 
-from typing import Annotated
+from pydantic import BaseModel, Field, PositiveInt, SecretStr
 
-from pydantic import BaseModel, BeforeValidator, Field, PositiveInt, SecretStr
+from memwarden.gateway.settings.identity import Names
 
 LARGEST_BATCH = 10_000  # validation stops here, before a batch is compared with `max_batch`
-
-Names = Annotated[
-    tuple[str, ...],
-    BeforeValidator(lambda given: [name.strip() for name in given.split(",")] if isinstance(given, str) else given),
-]
 
 
 class MemorySettings(BaseModel, use_attribute_docstrings=True):
