@@ -94,15 +94,34 @@ def _request(call: Call[Any]) -> dict[str, Any]:
 
 def _answer(call: Call[T], response: httpx.Response) -> T:
     media_type = response.headers.get("content-type", "").partition(";")[0]
-    if response.is_success:
-        return call.read(response.json() if media_type == "application/json" else response.text or None)
+    if response.is_success and media_type == "application/json":
+        return call.read(_json(response))
+    if response.status_code == 204 or (response.is_success and _may_be_text(call, media_type)):
+        return call.read(response.text or None)
     if media_type != "application/problem+json":
-        raise Unavailable(f"The server answered HTTP {response.status_code}, and not as a gateway does. Check the URL.")
-    problem = response.json()
+        raise _not_a_gateway(response)
+    problem = _json(response)
     kind = _ERRORS.get(problem.get("type"), MemwardenError)
     if kind is RateLimited:
         raise RateLimited(problem["detail"], float(response.headers.get("retry-after", 1)))
     raise kind(problem.get("detail"))
+
+
+def _may_be_text(call: Call[Any], media_type: str) -> bool:
+    """A proxy's sign-in page comes with 200 too, and must not pass for a deletion or a receipt."""
+    page = media_type == "text/html" and call.fields.get("format") == "html"
+    return page or media_type in ("application/jsonl", "text/csv") or " /v1/" not in call.route
+
+
+def _json(response: httpx.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        raise _not_a_gateway(response) from None
+
+
+def _not_a_gateway(response: httpx.Response) -> Unavailable:
+    return Unavailable(f"The server answered HTTP {response.status_code}, and not as a gateway does. Check the URL.")
 
 
 def _unreachable(error: httpx.RequestError) -> Unavailable:

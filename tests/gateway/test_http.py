@@ -152,3 +152,19 @@ def test_a_gateway_that_is_down_is_unavailable():
 def test_importing_the_client_loads_no_model():
     code = "import sys; from memwarden import Client; print({'numpy', 'sqlalchemy', 'onnxruntime'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize("media_type", ["text/html", "text/plain", "application/json"])
+def test_a_page_from_another_server_does_not_pass_for_success(media_type):
+    page = httpx.MockTransport(lambda _: httpx.Response(200, headers={"Content-Type": media_type}, text="Sign in"))
+    with Client("http://127.0.0.1:8420", "key", transport=page) as client:
+        for method in (client.forget, client.erase, client.get):
+            with pytest.raises(Unavailable, match="not as a gateway does"):
+                method("u42")
+
+
+def test_the_client_returns_a_document_as_text(site, url):
+    with Client(url, site.key("compliance")) as officer:
+        assert "</html>" in officer.call("POST /v1/exports", subject="nobody", format="html")
+        assert "agent_id" in officer.call("GET /v1/audit/export", format="csv")
+        assert json.loads(officer.call("GET /v1/audit/export").splitlines()[0])["index"] == 0
