@@ -90,6 +90,12 @@ def operator(arguments: Arguments, *, create: bool = False) -> Iterator[Operate]
         yield operator_of(pipeline)
 
 
+def pages(operate: Operate, route: str, **fields: object) -> Iterator[Any]:
+    yield (page := operate(route, **fields))
+    while page["next_cursor"] is not None:
+        yield (page := operate(route, cursor=page["next_cursor"], **fields))
+
+
 def printable(text: object) -> str:
     """Users' text stays text: it cannot move the cursor or recolour the terminal."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))

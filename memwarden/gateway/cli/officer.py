@@ -2,15 +2,21 @@
 
 import sys
 
-from memwarden.gateway.cli._support import Arguments, Commands, WrongCall, as_json, confirm, operator, report, say
-from memwarden.gateway.cli.erase import add_identifiers, add_justification, table_of
+from memwarden.gateway.cli._officer import (
+    NO_MATCH,
+    add_justification,
+    add_person,
+    person_of,
+    rectification_text,
+    table_of,
+)
+from memwarden.gateway.cli._support import Arguments, Commands, as_json, confirm, operator, report, say
 from memwarden.model import Json
 
 
 def register(commands: Commands) -> None:
     parser = commands.add("export", export)
-    parser.add_argument("subject", nargs="?", metavar="SUBJECT", help="your id for the person")
-    add_identifiers(parser)
+    add_person(parser)
     add_justification(parser)
     parser.add_argument("--html", action="store_true", help="print a page for the person to read")
     parser = commands.add("rectify", rectify, asks=True)
@@ -37,9 +43,7 @@ def register(commands: Commands) -> None:
 
 def export(arguments: Arguments) -> int:
     """Print all that is held on a person as JSON, with its values revealed."""
-    if arguments.subject is None and not arguments.identifier:
-        raise WrongCall("Name the SUBJECT, or give --identifier for someone who was only ever mentioned.")
-    fields = {"subject": arguments.subject, "identifiers": arguments.identifier}
+    fields = person_of(arguments)
     with operator(arguments) as operate:
         form = "html" if arguments.html else "json"
         found = operate("POST /v1/exports", format=form, justification=arguments.justification, **fields)
@@ -47,13 +51,13 @@ def export(arguments: Arguments) -> int:
         sys.stdout.buffer.writelines(found.chunks)
         return 0
     print(as_json(found))
-    say(export_text(found))
+    say(_export_text(found))
     return int(found["status"] == "not_found")
 
 
-def export_text(found: Json) -> str:
+def _export_text(found: Json) -> str:
     if found["status"] == "not_found":
-        return "Nothing matches. Check the spelling of the subject and the identifiers."
+        return NO_MATCH
     mentions = f"{len(found['mentions'])} mentions" if found["mentions_searched"] else "mentions not searched"
     return f"{len(found['memories'])} memories, {mentions}. {found['to_review']} to review before you hand it over."
 
@@ -70,17 +74,6 @@ def rectify(arguments: Arguments) -> int:
             result = operate("POST /v1/rectifications", memory_ids=arguments.memory, **fields)
     report(arguments, result, rectification_text)
     return int(result["status"] == "not_found")
-
-
-def rectification_text(result: Json) -> str:
-    if result["status"] == "not_found":
-        return "No memory about this person has those words. `memwarden export` shows what they say."
-    lines = [f"{'To correct' if result['dry_run'] else 'Corrected'}: {', '.join(result['corrected'])}"]
-    if result["in_review"]:
-        lines.append(f"Derived from those, so hidden until reviewed: {', '.join(result['in_review'])}")
-    if result["readers"]:
-        lines.append(f"To be told: {', '.join(reader['principal'] for reader in result['readers'])}.")
-    return "\n".join(lines)
 
 
 def place_hold(arguments: Arguments) -> None:

@@ -5,6 +5,16 @@ import sys
 
 from memwarden.errors import Invalid
 from memwarden.gateway.cli._files import add_read_flags, path_of, read_options
+from memwarden.gateway.cli._officer import (
+    PROGRESS_SECONDS,
+    add_identifiers,
+    add_person,
+    follow,
+    person_of,
+    preview_text,
+    rectification_text,
+    table_of,
+)
 from memwarden.gateway.cli._support import (
     Arguments,
     Commands,
@@ -16,8 +26,6 @@ from memwarden.gateway.cli._support import (
     report,
     say,
 )
-from memwarden.gateway.cli.erase import PROGRESS_SECONDS, add_identifiers, follow, preview_text, table_of
-from memwarden.gateway.cli.officer import rectification_text
 from memwarden.model import Json
 
 _TYPES = ("access", "rectification", "restriction", "erasure")  # in the order in which many are fulfilled
@@ -28,8 +36,7 @@ def register(commands: Commands) -> None:
     group = commands.group("request", "The register of people's requests, and their deadlines.")
     parser = group.add("add", add)
     parser.add_argument("type", choices=_TYPES)
-    parser.add_argument("subject", nargs="?", metavar="SUBJECT", help="your id for the person")
-    add_identifiers(parser)
+    add_person(parser)
     parser.add_argument("--received", metavar="DATE", help="such as 2026-03-25 (default: today)")
     parser.add_argument("--reference", metavar="TEXT", help="your own case number")
     parser = group.add("import", import_file, asks=True)
@@ -57,11 +64,9 @@ def register(commands: Commands) -> None:
 
 def add(arguments: Arguments) -> None:
     """Register a request. It is due in one calendar month."""
-    if arguments.subject is None and not arguments.identifier:
-        raise WrongCall("Name the SUBJECT, or give --identifier for someone who was only ever mentioned.")
-    fields = {name: getattr(arguments, name) for name in ("type", "subject", "received", "reference")}
+    fields = person_of(arguments) | {name: getattr(arguments, name) for name in ("type", "received", "reference")}
     with operator(arguments) as operate:
-        request = operate("POST /v1/requests", identifiers=arguments.identifier, **fields)
+        request = operate("POST /v1/requests", **fields)
     report(arguments, request, lambda _: _table([request]))
     if not request["added"]:
         say("It was in the register already.")

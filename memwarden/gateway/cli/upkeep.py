@@ -1,15 +1,14 @@
 """`upkeep`."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from memwarden.gateway.cli._support import (
     Arguments,
     Commands,
-    Operate,
     confirm,
     open_pipeline,
     operator,
+    pages,
     report,
     say,
     table,
@@ -78,7 +77,7 @@ def reembed(arguments: Arguments) -> None:
     """Re-embed the memories after a change of embedder. It is safe to stop, and to run again."""
     totals: Counter[str] = Counter()
     with operator(arguments) as operate:
-        for page in _pages(operate, "POST /v1/upkeep/reembed", dry_run=arguments.dry_run):
+        for page in pages(operate, "POST /v1/upkeep/reembed", dry_run=arguments.dry_run):
             totals.update({name: page[name] for name in ("reembedded", "left")})
             if page["reembedded"] and not arguments.dry_run:
                 say(f"{totals['reembedded']} so far")
@@ -91,7 +90,7 @@ def reembed(arguments: Arguments) -> None:
 def reviews(arguments: Arguments) -> None:
     """List the generalisations and other memories that wait for review."""
     with operator(arguments) as operate:
-        waiting = [one for page in _pages(operate, "GET /v1/reviews") for one in page["reviews"]]
+        waiting = [one for page in pages(operate, "GET /v1/reviews") for one in page["reviews"]]
     rows = [(one["id"], one["seen"], one["people"], one["memory"]["scope"], one["memory"]["text"]) for one in waiting]
     report(arguments, {"reviews": waiting}, lambda _: table(("ID", "SEEN", "PEOPLE", "SCOPE", "TEXT"), rows))
 
@@ -109,12 +108,6 @@ def reject(arguments: Arguments) -> None:
         confirm(arguments, f"Shred memory {arguments.id}?")
         result = operate("POST /v1/reviews/{id}/reject", id=arguments.id, seen=arguments.seen)
     report(arguments, result, lambda _: "Rejected.")
-
-
-def _pages(operate: Operate, route: str, **fields: object) -> Iterator[Json]:
-    yield (page := operate(route, **fields))
-    while page["next_cursor"] is not None:
-        yield (page := operate(route, cursor=page["next_cursor"], **fields))
 
 
 def _counts(result: Json) -> str:
