@@ -219,6 +219,7 @@ def test_writers_in_two_gateways_leave_one_fact_and_lose_no_evidence(shared, who
     ("one", "other", "flagged"),
     [
         ("The customer wants the weekly newsletter", "The customer does not want the weekly newsletter", True),
+        ("The customer wants the weekly newsletter", "The customer doesnt want the weekly newsletter", True),
         ("The refund limit for this customer is 20 euros", "The refund limit for this customer is 200 euros", True),
         ("The customer wants the weekly newsletter", "The customer would like the weekly newsletter", False),
         ("Ann Baker has 2 open tickets", "Tom Fisher has 3 open tickets", False),

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from memwarden.gateway.upkeep.rules import likeness, sequences
 from memwarden.gateway.upkeep.rules.compression import Episode, superseded
 from memwarden.gateway.upkeep.rules.extraction import facts_in
-from memwarden.gateway.upkeep.rules.forgetting import Forgetting, weighted
+from memwarden.gateway.upkeep.rules.forgetting import Forgetting
 from memwarden.model import DAY
 from memwarden.redaction.tokens import ERASED_MARK, mark
 from memwarden.stores.search import strength
@@ -22,14 +22,13 @@ def test_recency_keeps_what_is_strictly_younger_than_30_days():
 
 
 def test_importance_overrides_recency():
-    assert weighted((1.0, 0.1, 1.0)) == 0.82
+    a_tenth = round(30 * DAY * math.log(10))  # the age at which recency is 0.1
+    assert [Forgetting(keep_score=score).is_valued(a_tenth, 10, 1) for score in (0.82, 0.821)] == [True, False]
     assert not Forgetting().fades(45 * DAY, 500, 1, 0.5)
     assert Forgetting().fades(45 * DAY, 1, 0, 0.5)
 
 
 def test_a_raw_count_would_swamp_the_rest_so_use_is_scaled():
-    raw = [weighted(signals, (0.5, 0.3, 0.2)) for signals in ((10, 0.2, 0), (4, 0.5, 1), (2, 0.9, 1))]
-    assert raw == [5.06, 2.35, 1.47]
     assert not Forgetting(keep_score=0.6).is_valued(45 * DAY, 10**6, 0)
 
 

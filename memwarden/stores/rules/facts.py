@@ -19,7 +19,11 @@ SIMILAR = 0.85  # above this cosine, two texts are about one thing
 # What becomes of a new statement: it is the live value, it is kept for review, or it is history already.
 Verdict = Literal["wins", "disputed", "outdated"]
 
-_NEGATION = re.compile(r"\b(?:no|not|never|none|neither|nor|nobody|nothing|cannot|without)\b|n['\u2019]t\b")
+NEGATION = re.compile(
+    r"\b(?:no|not|never|none|neither|nor|nobody|nothing|cannot|without|dont|doesnt|didnt|isnt|cant|wont)\b"
+    r"|n['\u2019]t\b",
+    re.IGNORECASE,
+)
 _NUMBER = re.compile(r"\d+(?:[.,:]\d+)*")
 
 
@@ -67,7 +71,7 @@ def settle(live: Claim, new: Claim) -> Verdict:
 def disagree(one: str, other: str) -> bool:
     """Whether two similar texts differ in a negation or in their numbers."""
     one, other = normal(one), normal(other)
-    if len(_NEGATION.findall(one)) % 2 != len(_NEGATION.findall(other)) % 2:
+    if len(NEGATION.findall(one)) % 2 != len(NEGATION.findall(other)) % 2:
         return True
     return differ(set(_NUMBER.findall(one)), set(_NUMBER.findall(other)))
 

@@ -7,8 +7,8 @@ sentences about "he" or "she" give nothing.
 import re
 from typing import NamedTuple
 
-from memwarden.gateway.upkeep.rules.likeness import NEGATION
 from memwarden.redaction.tokens import CLOSE, ERASED_MARK, OPEN
+from memwarden.stores.rules.facts import NEGATION
 
 USER = "user"  # the entity that stands for a memory's one subject, where the text gives no name
 

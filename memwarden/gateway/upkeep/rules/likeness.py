@@ -8,13 +8,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
+from memwarden.stores.rules.facts import NEGATION
+
 T = TypeVar("T")
 
-NEGATION = re.compile(
-    r"\b(?:no|not|never|none|neither|nor|nobody|nothing|cannot|without|dont|doesnt|didnt|isnt|cant|wont)\b"
-    r"|n['\u2019]t\b",
-    re.IGNORECASE,
-)
 _WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
     "eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million billion half "
