@@ -103,8 +103,10 @@ def test_a_line_from_a_pipe_does_not_wait_for_the_next(monkeypatch):
                 assert next(rows).fields == {"text": text}
 
 
-def test_texts_are_split_at_line_feeds_only():
-    rows = read_texts(reader_of('{"text": "a\u2028b\x85c", "id": 1}\r\n\n{"text": 5}\nnope\n{"text": ""}'))
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_texts_are_split_at_line_ends_only(end):
+    lines = ('{"text": "a\u2028b\x85c", "id": 1}', "", '{"text": 5}', "nope", '{"text": ""}')
+    rows = read_texts(reader_of(end.join(lines)))
     assert [(row.line, row.fields) for row in rows] == [
         (1, {"text": "a\u2028b\x85c"}),
         (3, None),

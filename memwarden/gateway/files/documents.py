@@ -82,9 +82,8 @@ def sniff(reader: TextReader, wrappers: frozenset[str]) -> str:
 
 
 def json_lines(reader: TextReader) -> Iterator[Record]:
-    number = 0
-    while line := reader.readline(MAX_ROW):
-        number += 1
+    while reader.peek():
+        number, line = reader.line, reader.readline(MAX_ROW)
         if len(line) > MAX_ROW:
             yield Record(number, {}, TOO_LONG)
         elif text := line.strip(_SPACE):

@@ -11,7 +11,7 @@ from memwarden.errors import Invalid
 from memwarden.gateway.files.decoding import check_encoding, decode
 
 _CHUNK = 64 * 1024
-_LINE_FEED = re.compile("\n")
+_LINE_END = re.compile("[\r\n]")
 
 
 class TextReader:
@@ -67,9 +67,9 @@ class TextReader:
                 return "".join(parts), found[0]
         return "".join(parts), ""
 
-    def readline(self, limit: int = sys.maxsize - 1) -> str:
-        """The next line with its line feed; empty at the end. What lies beyond `limit` + 1 characters is skipped."""
-        return "".join(self.until(_LINE_FEED, limit))
+    def readline(self, limit: int) -> str:
+        """Through the next CR or LF; empty at the end. What lies beyond `limit` + 1 characters is skipped."""
+        return "".join(self.until(_LINE_END, limit))
 
     def skip(self, characters: str) -> str:
         """Consume a run of these characters, and return the next one without consuming it."""
