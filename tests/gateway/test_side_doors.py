@@ -82,7 +82,37 @@ def test_what_was_derived_follows_its_source_when_that_tightens(site):
     assert site.trusted.get(derived.id).classification == "restricted"
     site.trusted.update(source.id, subjects=["u2"])
     assert site.trusted.list_memories(subject="u1").memories == []
-    assert [one["memory"]["subjects"] for one in site.officer.call("GET /v1/reviews")["reviews"]] == [["u2"]]
+    assert [one["memory"]["subjects"] for one in site.officer.call("GET /v1/reviews")["reviews"]] == [["u1", "u2"]]
+
+
+def test_a_derived_memory_keeps_a_subject_that_its_source_loses(site):
+    source = site.trusted.remember("The clinic closes at noon", subjects=["u1"], scope="team")
+    derived = site.agent.remember("She has diabetes, so book her early", subjects=["u1"], derived_from=[source.id])
+    site.trusted.update(source.id, subjects=[])
+    assert site.agent.get(derived.id).subjects == ["u1"]
+    site.officer.erase("u1")
+    with pytest.raises(NotFound):
+        site.agent.get(derived.id)
+
+
+def test_tightening_passes_through_a_generalisation_and_subjects_do_not(site):
+    sources = [site.trusted.remember("Likes mornings", subjects=[f"u{number}"]).id for number in range(3)]
+    general = site.trusted.remember("People like mornings", subjects=[], derived_from=sources)
+    site.officer.call("POST /v1/reviews/{id}/approve", id=general.id)
+    offer = site.trusted.remember("Offer a morning slot", subjects=["zoe"], derived_from=[general.id])
+    site.trusted.update(sources[0], classification="confidential", subjects=["u0", "u9"])
+    after = site.trusted.get(offer.id)
+    assert (after.classification, after.subjects) == ("confidential", ["zoe"])
+
+
+def test_lost_trust_reaches_every_descendant_and_takes_their_authority(site):
+    fields = {"subjects": ["u1"], "source": "verified_tool"}
+    source = site.trusted.remember("The refund was approved", **fields)
+    child = site.trusted.remember("May refund", derived_from=[source.id], authority={"approval": "A-1"}, **fields)
+    grandchild = site.trusted.remember("A refund is due", derived_from=[child.id], **fields)
+    site.trusted.update(source.id, source="model_summary")
+    assert [site.trusted.get(one.id).source for one in (child, grandchild)] == ["model_summary"] * 2
+    assert site.trusted.get(child.id).authority is None
 
 
 @pytest.mark.parametrize("slot", [{"key": "k"}, FACT | {"relation": "allergy", "value": "penicillin"}])
