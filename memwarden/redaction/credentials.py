@@ -34,7 +34,7 @@ _PRIVATE_KEY = re.compile(
     r"(?:\s*+-----END [A-Z0-9 ]{1,50}-----)?"
 )
 _IN_COMMANDS = re.compile(
-    r"""://[^\s/:@]{0,64}:(?P<url>[^\s/"']{1,128})@[\w\[]
+    r"""://[^\s/:@]{0,64}:(?!\d{2,5}[,;|])(?P<url>[^\s/"']{1,128})@[\w\[]
     | \b(?:bearer|authorization["']?:\s*["']?(?:basic|token|bot|apikey))\s+(?P<header>[\w.~+/-]{8,}=*)
     | (?<!\S)(?:-u|--user)[ =]["']?[\w.@-]{1,64}:(?P<user>[^\s"']{3,})
     | (?<!\S)--(?:[a-z]+-){0,2}(?:password|passwd|pass|token|secret|key)[ ]["']?(?P<flag>[^\s"'-][^\s"']{3,})

@@ -31,6 +31,7 @@ _VERSION = re.compile(
     r"(?<!\.com/))$",
     re.IGNORECASE,
 )
+_BEFORE_PASSWORD = re.compile(r"://[\w.%+-]*:[^\s/?=@\"',;|<>{}()\[\]]*$")  # as in user:password@host
 _NO_MAILBOX = re.compile(r"git@.*|.*@\dx\..*|.*\.(?:js|css|service)", re.IGNORECASE)
 
 
@@ -152,9 +153,7 @@ def _find_stock(recognizers: Sequence[EntityRecognizer], type: str, text: str) -
 def _find_emails(text: str) -> Iterator[Claim]:
     """Presidio's recogniser would fetch a list of suffixes, and would pass over internal domains."""
     for match in EMAIL.finditer(text):
-        in_url = re.search(
-            r"://[^\s/?@]*:[^\s/?=@]*$", text[max(match.start() - 80, 0) : match.start()]
-        )  # password@host
+        in_url = _BEFORE_PASSWORD.search(text, max(match.start() - 80, 0), match.start())
         if not in_url and not _NO_MAILBOX.fullmatch(match[0]):
             yield Claim(*match.span(), "EMAIL", Rank.CERTAIN)
 

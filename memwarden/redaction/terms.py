@@ -8,11 +8,12 @@ import re
 import unicodedata
 from functools import cache
 
-from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ordinary
+from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ordinary, word_set
 from memwarden.redaction.text import EMAIL, LETTER, PIECE, View, fold, spelt_out, squash
 
 _NUMBERS = ("CARD", "IBAN", "GOV_ID", "ACCOUNT")
 _NOT_SEARCHED = TITLES | PARTICLES | SUFFIXES | {"the", "of", "and", "at", "in", "on", "s"}
+_LONG_MONTHS = word_set("january february march april august september october november december")
 _EXTENSION = re.compile(r"(?<=\d)[ ,]*(?:x|ext\.?|extension) ?(\d{1,6})$", re.IGNORECASE)
 _WORD = re.compile(rf"{LETTER}+(?:'(?![sS]\b){LETTER}+)?|{PIECE.pattern}")
 _COMPOUND = re.compile(r"(?<![^\W_])[^\W_]++(?:[-./:_]{1,2}[^\W_]++){0,15}")
@@ -81,13 +82,13 @@ def _number_terms(text: str) -> list[tuple[int, int, str]]:
     groups = list(_GROUP.finditer(text))
     found = []
     for index, first in enumerate(groups):
-        if len(first[0]) > 4 and not _DIGIT.search(first[0]):
+        if _is_word(first[0]):
             continue
         end = first.start()
         for last in groups[index : index + _MOST_GROUPS]:
             if last is not first and not _GROUP_GAP.fullmatch(text, end, last.start()):
                 break
-            if len(last[0]) > 4 and not _DIGIT.search(last[0]):
+            if _is_word(last[0]):
                 break
             end = last.end()
             run = text[first.start() : end]
@@ -97,6 +98,11 @@ def _number_terms(text: str) -> list[tuple[int, int, str]]:
                 if 7 <= len(letters) <= 17 and letters.isdigit():
                     found.append((first.start(), end, phone_parts(run)[1]))
     return found
+
+
+def _is_word(group: str) -> bool:
+    """A long month's name is none: it is a part of a date, as a short one is."""
+    return len(group) > 4 and not _DIGIT.search(group) and group.lower() not in _LONG_MONTHS
 
 
 def phone_parts(value: str) -> tuple[str, str]:

@@ -148,6 +148,7 @@ def test_canonical(type, value, same, other):
         ("IBAN", "DE89370400440532013000", "paid to de89 3704 0044 0532 0130 00"),
         ("ACCOUNT", "#12345", "account 12345"),
         ("IP", "10.1.2.3", "logins from 10.1.2.3"),
+        ("BIRTH_DATE", "3 March 1984", "cake on 3 march 1984"),
     ],
 )
 def test_a_query_meets_the_stored_terms(type, value, query):
