@@ -39,7 +39,10 @@ def verify_export(
         for leaf in leaves:
             replay.add(leaf, leaves)  # 2
     except VerificationFailed as failure:
-        raise VerificationFailed(f"{failure} Entries count from 0, so entry N is line N+1 of an export.") from None
+        hint = "Entries count from 0, so entry N is line N+1 of an export."
+        if signed is not None and "a checkpoint was signed for" in str(failure):
+            hint += " An export must be made after its checkpoint."
+        raise VerificationFailed(f"{failure} {hint}") from None
     notes = []
     if signed is None:
         notes.append("No checkpoint was given, so no signature was checked: a rewritten or cut-off end would not show.")

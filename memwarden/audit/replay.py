@@ -4,6 +4,7 @@ Each leaf must open with its own index and the hash of the one before. That chai
 proves nothing, since anyone can recompute it. The proof is the root, held against each signed checkpoint.
 """
 
+import re
 from binascii import hexlify
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -70,6 +71,8 @@ def _opening(leaf: bytes) -> tuple[int | None, bytes | None]:
 
 def _explain(expected: int, leaf: bytes, rest: Iterator[bytes]) -> str:
     index, _ = _opening(leaf)
+    if index is None and re.match(rb'\{"v":(?!1,)[1-9][0-9]*,', leaf):
+        return f"Entry {expected} is in the format of a later release, or was edited. Upgrade, and verify again."
     if index is None:
         return f"Entry {expected} was edited, or is not a line as `memwarden audit export` writes it."
     following = next(rest, b"")

@@ -97,7 +97,10 @@ class FileCustody:
 
     def _read(self, path: Path, what: str) -> bytes:
         try:
-            key = base64.b64decode(path.read_bytes().strip().removeprefix(_HEADER), validate=True)
+            stored = path.read_bytes().strip().removeprefix(_HEADER)
+            if re.match(rb"memwarden-key-v\d", stored):
+                raise Unavailable(f"The {what} {path} is from a later release of memwarden. Upgrade this one.")
+            key = base64.b64decode(stored, validate=True)
         except OSError as error:
             raise Unavailable(
                 f"Cannot read the {what} {path}: {error.strerror}. Put your copy of it back. "

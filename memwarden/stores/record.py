@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import orjson
 
-from memwarden.errors import VerificationFailed
+from memwarden.errors import Unavailable
 from memwarden.model import Json, Label
 
 _FORMAT = b"\x01"
@@ -95,6 +95,6 @@ class SealedRecord(NamedTuple):
     def open(self, key: Sealer) -> Record:
         plain = key.open(self.sealed, b"record" + orjson.dumps(self[:13], default=list))  # bytes must not match
         if plain[:1] != _FORMAT:
-            raise VerificationFailed(f"Memory {self.id} was written by a later release of memwarden. Upgrade this one.")
+            raise Unavailable(f"Memory {self.id} was written by a later release of memwarden. Upgrade this one.")
         end = 5 + int.from_bytes(plain[1:5])
         return Record(*self[:3], self.handles, self.label, self.expires_at, self.valid_from, plain[5:end], plain[end:])
