@@ -129,7 +129,7 @@ def test_a_bad_csv_row_is_reported_and_reading_goes_on(read, row, cause):
         ('{"text": "a", "subjects": [""]}', "empty value"),
         ('{"text": "a", "subjects": ["u1"], "subjects": []}', "same key twice"),
         ('{"text": "a", "subjects": ["u1"], "user_id": "u2"}', "differ"),
-        ('{"text": "a", "subjects": [], "clasification": "restricted"}', "--ignore-columns"),
+        ('{"text": "a", "subjects": [], "clasification": "restricted"}', "did you mean classification"),
         ('{"text": "a", "subjects": [], "ann@example.org": 1}', "unknown column number 3"),
         ('{"text": "\\ud800", "subjects": []}', "surrogate"),
         ('{"text": "a", "subjects": [], "importance": NaN}', "NaN"),
@@ -177,7 +177,7 @@ def test_options_settle_columns_and_lists(read):
         delimiter=":",
         list_separator="|",
         ignore_columns=("remarks",),
-        rename_columns=("note=text", "customers=subjects", "zip=metadata.zip"),
+        rename_columns=("note=text,customers=subjects", "zip=metadata.zip"),
     )
     assert row.fields == {"text": "a", "subjects": ["u1", "u2"], "metadata": {"zip": "01234"}}
     assert read("text,user_id\na,auth0|12\n")[0].fields["subjects"] == ["auth0|12"]

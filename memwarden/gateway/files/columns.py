@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from memwarden.model import Json
 
 Convert = Callable[[Any, ReadOptions], Any]
 
+_PAIR = re.compile(r"(.+?=[^,=]+)(?:,|$)")  # of OLD=NEW,OLD=NEW
 _NAME_LIKE = re.compile(r"[^\W\d](?:[^\W\d]|[ ./()-]){0,38}\d{0,2}")
 
 
@@ -41,7 +43,7 @@ class Columns:
         self._known |= {_fold(alias): name for alias, name in layout.aliases.items()}
         self._known |= {_fold(name): "" for name in layout.skipped}
         self._ignored = {_fold(name) for names in options.ignore_columns for name in (names, *names.split(","))}
-        pairs = [pair.rpartition("=") for pair in options.rename_columns]
+        pairs = [pair.rpartition("=") for given in options.rename_columns for pair in _PAIR.findall(given) or [given]]
         self._renamed = {_fold(old): new for old, _, new in pairs}
         self.target = lru_cache(maxsize=1024)(self._target)
         self.needed = " and ".join(group[0] for group in layout.required)
@@ -75,14 +77,19 @@ class Columns:
         """Each field, and the name that it has in the file."""
         fields: dict[str, str] = {}
         unknown = []
+        misspelt = ""
         for number, name in enumerate(names, 1):
             field = self.target(name)
             if field is None:  # a key that looks like a value is not repeated
                 unknown.append(f'"{name}"' if _NAME_LIKE.fullmatch(name) else f"number {number}")
+                for near in get_close_matches(_fold(name), self._known, 1, 0.8):
+                    misspelt = misspelt or (self._known[near] and f"{unknown[-1]}; did you mean {self._known[near]}?")
             elif field in fields:
                 raise Invalid(f"two columns stand for {field.partition('.')[0]}; remove one, or use --ignore-columns")
             elif field:
                 fields[field] = name
+        if misspelt:  # keeping it as metadata could leave a memory less protected than was meant
+            raise Invalid(f"unknown column {misspelt} Correct it, or use --rename-columns or --ignore-columns")
         if unknown:
             example = "metadata.NAME" if "metadata" in self._layout.objects else "FIELD"
             raise Invalid(
