@@ -65,7 +65,7 @@ class Content(Fields):
     task: LongName | None = None
     metadata: Json | None = None
     """Any JSON object. Its keys and values are redacted like text."""
-    authority: Annotated[Json | list[Json] | None, BeforeValidator(_objects)] = None
+    authority: Annotated[Json | Annotated[list[Json], Field(fail_fast=True)] | None, BeforeValidator(_objects)] = None
     """Approvals, operation ids and final states, which no summary replaces. Only for source `verified_tool`."""
     tags: Texts | None = None
     purpose: Text | None = None
