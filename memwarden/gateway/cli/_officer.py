@@ -65,6 +65,8 @@ def preview_text(preview: Json) -> str:
         _stores(preview),
         f"Mentions: {preview['mentions'].removeprefix('mentions ')}.",
     ]
+    if not preview["subject_found"]:
+        lines.append("No subject has that id, or none was given: only mentions would be erased.")
     if preview["identifiers"]:
         lines.append(f"Identifiers: {'; '.join(preview['identifiers'])}")
     if preview["shared_with_others"]:
@@ -92,6 +94,13 @@ def receipt_text(receipt: Json) -> str:
 def _stores(receipt: Json) -> str:
     rows = [(name, store["count"], store["method"]) for name, store in receipt["stores"].items() if store["count"]]
     return table(("STORE", "COUNT", "METHOD"), rows) if rows else "No memories."
+
+
+def export_text(found: Json) -> str:
+    if found["status"] == "not_found":
+        return NO_MATCH
+    mentions = f"{len(found['mentions'])} mentions" if found["mentions_searched"] else "mentions not searched"
+    return f"{len(found['memories'])} memories, {mentions}. {found['to_review']} to review before you hand it over."
 
 
 def rectification_text(result: Json) -> str:

@@ -6,6 +6,7 @@ from memwarden.gateway.cli._officer import (
     NO_MATCH,
     add_justification,
     add_person,
+    export_text,
     person_of,
     rectification_text,
     table_of,
@@ -49,17 +50,12 @@ def export(arguments: Arguments) -> int:
         found = operate("POST /v1/exports", format=form, justification=arguments.justification, **fields)
     if arguments.html:
         sys.stdout.buffer.writelines(found.chunks)
-        return 0
+        if found.not_found:
+            say(NO_MATCH)
+        return int(found.not_found)
     print(as_json(found))
-    say(_export_text(found))
+    say(export_text(found))
     return int(found["status"] == "not_found")
-
-
-def _export_text(found: Json) -> str:
-    if found["status"] == "not_found":
-        return NO_MATCH
-    mentions = f"{len(found['mentions'])} mentions" if found["mentions_searched"] else "mentions not searched"
-    return f"{len(found['memories'])} memories, {mentions}. {found['to_review']} to review before you hand it over."
 
 
 def rectify(arguments: Arguments) -> int:
@@ -81,6 +77,8 @@ def place_hold(arguments: Arguments) -> None:
     with operator(arguments) as operate:
         hold = operate("POST /v1/holds", subject=arguments.subject, reason=arguments.reason)
     report(arguments, hold, lambda _: f"Hold {hold['id']} keeps {hold['memories']} memories, and any written later.")
+    if not hold["memories"]:
+        say("No memory is about that id yet. Check its spelling.")
 
 
 def list_holds(arguments: Arguments) -> None:

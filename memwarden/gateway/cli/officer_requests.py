@@ -9,9 +9,11 @@ from memwarden.gateway.cli._officer import (
     PROGRESS_SECONDS,
     add_identifiers,
     add_person,
+    export_text,
     follow,
     person_of,
     preview_text,
+    receipt_text,
     rectification_text,
     table_of,
 )
@@ -29,6 +31,7 @@ from memwarden.gateway.cli._support import (
 from memwarden.model import Json
 
 _TYPES = ("access", "rectification", "restriction", "erasure")  # in the order in which many are fulfilled
+_SUMMARIES = {"access": export_text, "erasure": receipt_text}
 _COLUMNS = ("id", "type", "who", "reference", "received", "deadline", "status")
 
 
@@ -96,6 +99,11 @@ def import_file(arguments: Arguments) -> int:
         answers = _fulfil_all(arguments, operate, requests)
     print(as_json({"fulfilled": answers}))
     say(_table([answer["request"] for answer in answers]))
+    for request, result in ((answer["request"], answer["result"]) for answer in answers):
+        if request["type"] == "access":
+            say(f"Export for {request['id']}: {export_text(result)}")
+    if left := sum(one["type"] == "rectification" and one["status"] == "open" for one in requests):
+        say(f"{left} rectifications need their correction: `memwarden request fulfil ID --wrong WORDS --right WORDS`.")
     return int(any(answer["result"]["status"] == "not_found" for answer in answers))
 
 
@@ -140,6 +148,8 @@ def fulfil(arguments: Arguments) -> int:
             answer = _fulfil(operate, arguments.id, **fields)
             print(as_json(answer["result"]))
             request, missed = answer["request"], answer["result"]["status"] == "not_found"
+            if request["status"] == "done" and (summary := _SUMMARIES.get(request["type"])):
+                say(summary(answer["result"]))
     say(_table([request]))
     if missed:
         say("Nothing matched, so it stays open. If its spelling is right, close it with --nothing-held.")
@@ -149,6 +159,9 @@ def fulfil(arguments: Arguments) -> int:
 def _ask_first(arguments: Arguments, operate: Operate, request: Json, correction: Json | None) -> None:
     if request["type"] == "erasure":
         say(_preview(operate, request, arguments.identifier or []))
+        others = [one for one in operate("GET /v1/requests")["requests"] if one["type"] == "access"]
+        if first := [one for one in others if _names(one) & _names(request)]:
+            say(f"This person also asked for access. Fulfil that first, or the erasure closes it:\n{_table(first)}")
         confirm(arguments, "Erase this for good?")
     elif request["type"] == "rectification" and correction:
         preview = operate("POST /v1/rectifications", subject=request["subject"], dry_run=True, **correction)
@@ -192,13 +205,16 @@ def _begin_together(operate: Operate, erasures: list[Json]) -> tuple[list[Json],
     """Those that are begun share one sweep. A second request for a person waits, since the first may close it."""
     begun, later, named = [], [], set[str]()
     for request in erasures:
-        names = {name.casefold() for name in (request["subject"], *request["identifiers"]) if name}
-        if not named.isdisjoint(names):
+        if not named.isdisjoint(names := _names(request)):
             later.append(request)
         elif operate("GET /v1/requests/{id}", id=request["id"])["status"] == "open":
             begun.append(operate("POST /v1/requests/{id}/fulfil", id=request["id"], wait=0))
             named |= names
     return begun, later
+
+
+def _names(request: Json) -> set[str]:
+    return {name.casefold() for name in (request["subject"], *request["identifiers"]) if name}
 
 
 def _with_lines(message: str, lines: list[int]) -> str:

@@ -16,7 +16,9 @@ _STARTER_ROLES = ("agent", "support", "compliance", "admin")
 _SETTINGS = """# Settings for memwarden. A MEMWARDEN_* variable overrides the setting of the same name.
 # port = 8420
 """
-_POLICY = "# A copy to edit. It holds once you run: memwarden policy apply policy.yaml\n"
+_POLICY = """# A copy of the starter policy. It holds once you run: memwarden policy apply policy.yaml
+# `memwarden policy show` prints the policy in force, which may be newer.
+"""
 
 
 def register(commands: Commands) -> None:

@@ -98,7 +98,10 @@ def restore(arguments: Arguments) -> None:
         )
     for kind in ("hold", "restriction"):
         for one in done[f"{kind}s_to_repeat"]:
-            say(f"The {kind} {one} is on a person who is newer than the backup, and protects nobody. Place it again.")
+            say(
+                f"The {kind} {one} is on a person who is newer than the backup, and protects nobody. Their id is lost; "
+                f"`memwarden {kind} list` says who placed it, and when. Place it again, then lift this one."
+            )
 
 
 def move(arguments: Arguments) -> None:

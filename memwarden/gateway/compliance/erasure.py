@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from memwarden.database import Transaction
-from memwarden.errors import NotFound, Unavailable
+from memwarden.errors import Invalid, NotFound, Unavailable
 from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import CANARY, ERASURES, IDENTIFIERS, Erasure
 from memwarden.gateway.compliance.erasure_worker import wait_for
@@ -62,6 +62,7 @@ def erase(access: Access, request: Erase) -> Json:
     access.trail.secrets = [*request.identifiers, *filter(None, [request.subject])]
     subject = access.people.find(request.subject) if request.subject is not None else None
     access.require("erase", about=None if request.identifiers else request.subject)
+    refuse_misplaced_subject(access, request.subject, request.identifiers)
     identifiers = identifiers_of(access, subject, request.identifiers)
     if request.dry_run:
         return preview(access, request.subject, subject, identifiers)
@@ -106,6 +107,15 @@ def outcome(access: Access, erasure_id: str, seconds: float) -> Json:
         return receipt_of(access.parts, _load(access, erasure_id))
     except Unavailable as error:
         raise Unavailable(f"Erasure {erasure_id} is recorded. Ask for its receipt later. {error}") from None
+
+
+def refuse_misplaced_subject(access: Access, subject_id: str | None, given: Sequence[str], where: str = "") -> None:
+    """Such a request would look fulfilled, and yet leave out the person's own memories."""
+    if subject_id is None and access.parts.vault.subjects.find(given):
+        raise Invalid(
+            f"{where}No subject was given, but one of the identifiers is a subject's id. Give that as the subject "
+            "(on the command line, before --identifier), or their own memories would be left out."
+        )
 
 
 def identifiers_of(access: Access, subject: Subject | None, given: Sequence[str]) -> list[str]:

@@ -79,6 +79,7 @@ def keep(access: Access, job: Erasure) -> None:
     job.subject_held = job.subject is not None and access.people.partitions([job.subject])[0].holds > 0
     if was_held and not job.subject_held:  # months may have passed, so the search counts only if it is done again
         job.searched, job.swept, job.rounds = False, 0, 0
+        job.counts.pop("damaged", None)
     if job.subject is None or job.subject_held:
         job.step = "mentions"
         return

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from memwarden.audit import Filter
 from memwarden.gateway.admin.audit import words_of
 from memwarden.gateway.compliance import register
-from memwarden.gateway.compliance.erasure import identifiers_of
+from memwarden.gateway.compliance.erasure import identifiers_of, refuse_misplaced_subject
 from memwarden.gateway.compliance.kept import kept_about
 from memwarden.gateway.compliance.mentions import cuts_in, ranges, searched_strings
 from memwarden.gateway.compliance.pages import HTML, page
@@ -55,6 +55,7 @@ def export(access: Access, request: Export) -> Json | Document:
     access.trail.secrets = list(request.identifiers)
     access.people.find_all([request.subject] if request.subject else [])
     access.require("export", about=None if request.identifiers else request.subject)
+    refuse_misplaced_subject(access, request.subject, request.identifiers)
     found = gather(access, request.subject, request.identifiers)
     return as_page(found) if request.format == "html" else found
 
@@ -64,7 +65,7 @@ def as_page(found: Json) -> Document:
     for reader in found["readers"]:
         for memory_id in reader["memory_ids"]:
             read_by.setdefault(memory_id, []).append(reader["principal"])
-    return page("export.html", export=found, read_by=read_by)
+    return page("export.html", export=found, read_by=read_by)._replace(not_found=found["status"] == "not_found")
 
 
 def gather(access: Access, subject_id: str | None, given: Sequence[str]) -> Json:

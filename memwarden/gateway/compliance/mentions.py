@@ -157,12 +157,13 @@ def scrub_note(access: Access, row: SealedNote, content: Json, cuts: Sequence[Cu
 def _all_words(opened: Opened) -> str:
     """The searched strings, and perhaps more. The sweep spends its time here, so the JSON is not parsed.
 
-    Unless a string has a backslash of its own, each escape in the JSON stands for a quote or a control character.
+    Unless a string has a backslash of its own or a terminal's code, each escape in the JSON is as good as a space.
     """
     body = opened.record.body.decode()
     if "\\" not in body:
         return body
-    return "\n".join(searched_strings(opened)) if "\\\\" in body else _JSON_ESCAPE.sub(" ", body)
+    disguised = "\\\\" in body or "\\u001b" in body
+    return "\n".join(searched_strings(opened)) if disguised else _JSON_ESCAPE.sub(" ", body)
 
 
 def _strings(content: Json, fields: Sequence[str]) -> list[str]:

@@ -129,9 +129,11 @@ def _kept(parts: Parts, erasure: Erasure) -> list[Json]:
 
 def _not_done(erasure: Erasure, status: str, *, has_readers: bool) -> list[str]:
     lost = erasure.identifiers > 0 and not erasure.searched and status != "running"
-    if status == "not_found" and not lost:
-        return ["Nothing matched, so nothing was erased. Check the spelling of the subject and the identifiers."]
     damaged = erasure.counts.get("damaged", 0)
+    unopened = f"{damaged} damaged records did not open, so they were not searched."
+    if status == "not_found" and not lost:
+        nothing = "Nothing matched, so nothing was erased. Check the spelling of the subject and the identifiers."
+        return [nothing, unopened] if damaged else [nothing]
     statements = {
         "The erasure is still running.": status == "running",
         "The subject is under a legal hold, so their key and memories are kept, and restricted.": erasure.subject_held,
@@ -140,7 +142,7 @@ def _not_done(erasure: Erasure, status: str, *, has_readers: bool) -> list[str]:
         "A restore lost the identifiers, so mentions may be left. Erase again with the identifiers.": lost,
         "Mentions were still being written when the search ended. Stop their writer, and erase again.": erasure.outrun,
         "Mentions in other words than the identifiers, such as a nickname, were not searched.": erasure.searched,
-        f"{damaged} damaged records did not open, so they were not searched.": damaged > 0,
+        unopened: damaged > 0,
         "Copies of the vault from before the erasure still hold the keys, until `vault rotate` and `vault retire`.": (
             status != "final"
         ),

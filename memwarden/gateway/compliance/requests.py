@@ -14,6 +14,7 @@ from sqlalchemy import func, select
 from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict, Invalid, NotFound
 from memwarden.gateway.compliance import erasure_state, register
+from memwarden.gateway.compliance.erasure import refuse_misplaced_subject
 from memwarden.gateway.compliance.erasure_state import refuse_while_erasing
 from memwarden.gateway.compliance.impersonal import impersonal
 from memwarden.gateway.compliance.receipts import status_of
@@ -139,7 +140,7 @@ def refuse_request(access: Access, request: Refusal) -> Json:
 
 def load(access: Access, request_id: str) -> tuple[Case, Json]:
     if not (cases := register.find(access.parts.database, REQUESTS.c.id == request_id)):
-        raise NotFound("There is no request with that id.")
+        raise NotFound("There is no request with that id. Give the id from the register, not your reference.")
     content = _contents(access, cases)[request_id]
     access.trail.secrets += content.get("identifiers", [])
     access.people.find_all([content["subject"]] if content.get("subject") else [])
@@ -236,8 +237,10 @@ def _add(access: Access, received: Sequence[Received]) -> list[Json]:
     answers, count = [], len(cases)
     access.stage(lambda tx: _unchanged(tx, count))
     for at, one in enumerate(received):
+        where = f"requests[{at}]: " if len(received) > 1 else ""
         if one.received is not None and one.received > (today + timedelta(1)).isoformat():  # a day for time zones
-            raise Invalid(f"{f'requests[{at}]: ' if len(received) > 1 else ''}`received` lies in the future.")
+            raise Invalid(f"{where}`received` lies in the future.")
+        refuse_misplaced_subject(access, one.subject, one.identifiers, where)
         content = {"subject": one.subject, "identifiers": one.identifiers, "reference": one.reference}
         earlier = alike[_identity(one.type, content)]
         erased = alike[_identity(one.type, {"reference": one.reference})] if one.reference else []

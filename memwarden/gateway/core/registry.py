@@ -20,6 +20,7 @@ class Document(NamedTuple):
 
     media_type: str
     chunks: Iterable[bytes]
+    not_found: bool = False  # all it says is that nothing matched
 
 
 @dataclass(frozen=True, slots=True)
