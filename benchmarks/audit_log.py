@@ -38,6 +38,13 @@ class Stopwatch:
         self.cpu[name] += time.process_time() - cpu
         self.wall[name] += time.perf_counter() - wall
 
+    def median_of(self, runs, name, check):
+        each = Stopwatch()
+        for run in range(runs):
+            with each(run):
+                assert check()
+        self.cpu[name], self.wall[name] = statistics.median(each.cpu.values()), statistics.median(each.wall.values())
+
 
 def search(number, ids):
     return Entry(
@@ -125,8 +132,7 @@ def run(database, folder, count, ids, memory):
         "verify it with indexes": lambda: log.verify(checkpoint, indexes=True),
     }
     for name, check in checks.items():
-        with timed(name):
-            assert check().signed == count
+        timed.median_of(5, name, lambda check=check: check().signed == count)
     print(f"{count:,} entries of {export.stat().st_size // count} bytes, {ids} memory ids each, {database.engine.name}")
     print(f"{'':26}{'CPU µs':>9}{'wall µs':>9}{'a CPU second':>14}")
     for name, cpu in timed.cpu.items():

@@ -16,7 +16,7 @@ from memwarden.gateway.embedded import EmbeddedClient
 from memwarden.gateway.pipeline import Pipeline, vouched_for
 from memwarden.stores.search import LocalEmbedder
 
-MEMORIES, SEARCHES, ROUND = 1000, 300, 50
+MEMORIES, SEARCHES, ROUND = 1000, 1000, 50
 PRESIDIO_MEM0 = "Presidio, then mem0"
 
 

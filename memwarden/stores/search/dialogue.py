@@ -29,20 +29,21 @@ class Dialogue:
 
         changes = follows.copy()
         changes[1:] &= ~spoken[1:] | (speakers[1:] != speakers[:-1])
-        self.answers = changes.copy()
-        self.answers[1:] &= pool.column(Column.ASKS)[:-1] != 0
+        answers = changes.copy()
+        answers[1:] &= pool.column(Column.ASKS)[:-1] != 0
         returns = np.zeros(len(pool), bool)
         returns[2:] = follows[1:-1] & (speakers[2:] == speakers[:-2])
         returns[3:] |= follows[1:-2] & follows[2:-1] & (speakers[3:] == speakers[:-3])
 
         self._starts = np.flatnonzero(~follows)
         self._sizes = np.diff(self._starts, append=len(pool))
-        signs = np.add.reduceat(self.answers | (changes & spoken & returns), self._starts, dtype=np.int32)
+        signs = np.add.reduceat(answers | (changes & spoken & returns), self._starts, dtype=np.int32)
         self._dialogues = signs >= np.maximum(_SIGNS, _SIGN_SHARE * self._sizes)
         self.turns = np.repeat(self._dialogues, self._sizes)
         self.sessions = int(np.count_nonzero(self._dialogues))
         self._joined = (follows & self.turns)[1:].astype(np.float32)
-        self._answering = self.answers[1:].astype(np.float32)
+        self.answers = int(np.count_nonzero(answers))
+        self._answering = answers[1:].astype(np.float32)
 
     def from_question(self, evidence: np.ndarray) -> np.ndarray:
         """How much more of the evidence the question before each item has than the item itself."""
@@ -68,4 +69,4 @@ class Dialogue:
         return sums
 
     def by_item(self, of_sessions: np.ndarray) -> np.ndarray:
-        return np.repeat(of_sessions, self._sizes)
+        return of_sessions.repeat(self._sizes)

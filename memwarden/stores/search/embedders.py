@@ -69,14 +69,19 @@ class LocalEmbedder:
         self.query("")
 
     def _chunks(self, prefix: str, text: str) -> list[list[int]]:
-        tokenizer = self._encoder.get().tokenizer
-        *head, end = tokenizer.encode(prefix).ids
-        ids = tokenizer.encode(text, add_special_tokens=False, encode_special_tokens=True).ids
+        *head, end = self._framed[prefix]
+        ids = self._encoder.get().tokenizer.encode(text, add_special_tokens=False, encode_special_tokens=True).ids
         return [[*head, *ids[window], end] for window in windows(len(ids), CHUNK_TOKENS - len(head) - 1)]
 
     def _vector(self, ids: list[int]) -> np.ndarray:
         states = self._encoder.get().run([ids])[0]
-        return quantise(states[0] if self._pools_first_token else states.mean(axis=0))
+        return quantise(states[0] if self._pools_first_token else np.add.reduce(states))  # the mean's direction
+
+    @cached_property
+    def _framed(self) -> dict[str, list[int]]:
+        """The tokens of each prefix, between those that open and end a text."""
+        encode = self._encoder.get().tokenizer.encode
+        return {prefix: encode(prefix).ids for prefix in (self._query_prefix, self._document_prefix)}
 
     @cached_property
     def _pools_first_token(self) -> bool:

@@ -12,10 +12,10 @@ from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -60,6 +60,8 @@ class Snapshot:
     vectors: np.ndarray  # int8 [chunk, dimension]
     inverse_norms: np.ndarray
     owners: np.ndarray  # the row of each chunk
+    identity: object = field(default_factory=object)  # stands for it without keeping its items in memory
+    last_pool: list[tuple[object, dict[Any, Any]]] = field(default_factory=lambda: [(None, {})])  # see `Pool.derived`
 
     def item(self, row: int) -> Item:
         item = self.items[row]

@@ -1,11 +1,12 @@
 """The eligible items of one search. Ranking reads a `Pool` and never an index, so nothing ineligible can sway it."""
 
+import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import simsimd
@@ -14,6 +15,8 @@ from memwarden.errors import Unavailable
 from memwarden.stores.search.index import NONE, Column, Index, Snapshot
 from memwarden.stores.search.model import Filter, Item
 from memwarden.stores.search.vectors import quantise
+
+T = TypeVar("T")
 
 _UNKNOWN = NONE - 1  # the code of a name that an index has never seen: it equals no row's
 
@@ -75,7 +78,7 @@ class Pool:
     def __init__(self, indexes: Iterable[Index], filter: Filter) -> None:
         self._parts = _select(indexes, filter)
         self._starts = [0, *accumulate(len(part.rows) for part in self._parts)]
-        self._columns: dict[Column, np.ndarray] = {}
+        self._derived = _derived_before(self._parts)
 
     def __len__(self) -> int:
         return self._starts[-1]
@@ -86,9 +89,17 @@ class Pool:
         return snapshot.item(rows[position - self._starts[number]])
 
     def column(self, column: Column) -> np.ndarray:
-        if column not in self._columns:
-            self._columns[column] = _joined([snapshot.columns[:, column][rows] for snapshot, rows in self._parts])
-        return self._columns[column]
+        if column not in self._derived:
+            self._derived[column] = _joined([snapshot.columns[:, column][rows] for snapshot, rows in self._parts])
+        found: np.ndarray = self._derived[column]
+        return found
+
+    def derived(self, make: Callable[["Pool"], T]) -> T:
+        """What depends on the eligible items alone. The next search of the same ones shares it, so never change it."""
+        if make not in self._derived:
+            self._derived[make] = make(self)
+        found: T = self._derived[make]
+        return found
 
     def breaks(self) -> list[int]:
         """The positions at which a partition starts. The codes in a column mean nothing across a break."""
@@ -116,11 +127,20 @@ class Pool:
     def cosines(self, vector: np.ndarray) -> np.ndarray:
         """The cosine of each item's best chunk, from 0 to 1. An item without vectors has 0."""
         query = quantise(vector.reshape(1, -1))
-        norm = max(float(np.linalg.norm(query)), 1.0)
+        norm = max(math.sqrt(np.square(query, dtype=np.int32).sum()), 1.0)
         cosines = _joined([_best_chunks(snapshot, query)[rows] for snapshot, rows in self._parts])
         cosines /= norm
         np.minimum(cosines, 1, out=cosines)
         return cosines
+
+
+def _derived_before(parts: list[_Part]) -> dict[Any, Any]:
+    if not parts:
+        return {}
+    key, slot = [(snapshot.identity, rows.tobytes()) for snapshot, rows in parts], parts[-1].snapshot.last_pool
+    if (last := slot[0])[0] != key:
+        last = slot[0] = key, {}
+    return last[1]
 
 
 def _joined(arrays: list[np.ndarray]) -> np.ndarray:

@@ -50,10 +50,14 @@ def search(
         return []
 
     question = read(query, pool)
-    vector = embed(question.nameless) if question.nameless else None
-    cosines = np.zeros(len(pool), np.float32) if vector is None else pool.cosines(vector)
+    vector = None
 
-    signals, relevant = weigh(pool, question, cosines, query.min_relevance, filter.now)
+    def compare() -> np.ndarray:
+        nonlocal vector
+        vector = embed(question.nameless) if question.nameless else None
+        return np.zeros(len(pool), np.float32) if vector is None else pool.cosines(vector)
+
+    signals, relevant = weigh(pool, question, compare, query.min_relevance, filter.now)
 
     if query.ranking == "rrf":
         signals = _by_rank(signals)

@@ -7,6 +7,7 @@ LoCoMo conversations, checked by leaving one conversation out at a time, and rou
 import math
 import re
 from collections.abc import Callable, Iterator
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -42,23 +43,41 @@ class Evidence(NamedTuple):
     relevant: np.ndarray  # whether each item passes the floor
 
 
-def weigh(pool: Pool, question: Question, cosines: np.ndarray, floor: float | None, now: int) -> Evidence:
-    dialogue = Dialogue(pool)
+def weigh(pool: Pool, question: Question, compare: Callable[[], np.ndarray], floor: float | None, now: int) -> Evidence:
+    """`compare` gives the cosines. It comes last, because its model empties the processor's caches."""
+    dialogue = pool.derived(Dialogue)
     speaking, topics = _split_speakers(pool, question, dialogue)
-    lent = {name: lend(cosines) * share for name, share, lend in _lenders(dialogue)}
-    similar = sum(lent.values(), cosines)
-    by_terms = _by_terms(pool, dialogue, topics)
-    signals = {"vector": cosines} | by_terms | {name: gain + by_terms[name] for name, gain in lent.items()}
+    signals = _by_terms(pool, dialogue, topics)
     if dialogue.sessions:
         weight = _TIME_IF_ASKED if _ASKS_WHEN.match(question.text) else _TIME
-        signals["time"] = np.float32(weight) * (dialogue.turns & (pool.column(Column.TELLS_TIME) != 0))
+        signals["time"] = np.float32(weight) * pool.derived(_turns_that_tell_time)
         signals["speaker"] = np.float32(_SPEAKER) * speaking
     if periods := dates.find(question.text):
         signals["date"] = _DATE * _dated(pool, periods, now)
     default = _default_floor(len(pool))
     floor = default if floor is None else floor
-    relevant = (similar >= floor - _ROUNDING) | _excused(pool, question, lenient=floor <= default)
-    return Evidence(signals, relevant)
+    excused = _excused(pool, question, lenient=floor <= default)
+    similar = cosines = compare()
+    for name, share, lend in _lenders(dialogue):
+        gain = lend(cosines) * share
+        signals[name] += gain
+        similar = similar + gain
+    return Evidence({"vector": cosines} | signals, (similar >= floor - _ROUNDING) | excused)
+
+
+def _turns_that_tell_time(pool: Pool) -> np.ndarray:
+    found: np.ndarray = pool.derived(Dialogue).turns & (pool.column(Column.TELLS_TIME) != 0)
+    return found
+
+
+def _damping(pool: Pool) -> np.ndarray:
+    lengths = pool.column(Column.LENGTH).astype(np.float32)
+    return _K1 * (1 - _B) + lengths * (_K1 * _B / max(float(lengths.mean()), 1))
+
+
+def _note_bonus(pool: Pool) -> np.ndarray:
+    """A note is its own session, so its terms also earn about what a session's would."""
+    return 1 + np.float32(_SESSION / _TERMS / 2) * ~pool.derived(Dialogue).turns
 
 
 def _default_floor(items: int) -> float:
@@ -85,7 +104,7 @@ def _split_speakers(pool: Pool, question: Question, dialogue: Dialogue) -> tuple
 
 
 def _lenders(dialogue: Dialogue) -> Iterator[tuple[str, float, Callable[[np.ndarray], np.ndarray]]]:
-    if dialogue.answers.any():
+    if dialogue.answers:
         yield "question", _QUESTION, dialogue.from_question
     if dialogue.sessions:
         yield "neighbours", _NEIGHBOURS, dialogue.from_neighbours
@@ -95,9 +114,7 @@ def _by_terms(pool: Pool, dialogue: Dialogue, topics: list[_Topic]) -> dict[str,
     """BM25 of each item and of its session, and what it gains, term by term, from the turns around it."""
     rarities = [_rarity(counts, len(pool)) for counts, _ in topics]
     scale = 1 / math.sqrt(sum(rarities) or 1)  # so that a long question does not drown the cosine
-    lengths = pool.column(Column.LENGTH).astype(np.float32)
-    damping = _K1 * (1 - _B) + lengths * (_K1 * _B / max(float(lengths.mean()), 1))
-    lenders = list(_lenders(dialogue))
+    damping, lenders = pool.derived(_damping), list(_lenders(dialogue))
     signals = {name: np.zeros(len(pool), np.float32) for name in ("terms", *(name for name, _, _ in lenders))}
     of_sessions = []
     for (counts, weight), rarity in zip(topics, rarities, strict=True):
@@ -111,9 +128,8 @@ def _by_terms(pool: Pool, dialogue: Dialogue, topics: list[_Topic]) -> dict[str,
     for name, share, _ in lenders:
         signals[name] *= share
     if of_sessions:
-        signals["session"] = dialogue.by_item(np.sum(of_sessions, axis=0))
-    # A note is its own session, so its terms also earn about what a session's would.
-    signals["terms"] *= 1 + np.float32(_SESSION / _TERMS / 2) * ~dialogue.turns
+        signals["session"] = dialogue.by_item(reduce(np.add, of_sessions))
+    signals["terms"] *= pool.derived(_note_bonus)
     return signals
 
 

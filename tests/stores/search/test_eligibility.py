@@ -123,3 +123,13 @@ def test_ineligible_items_have_no_effect_on_results_scores_or_traces(rows, words
         assert 0 < hit.score <= 1
         assert min(hit.trace.values()) >= 0
         assert sum(hit.trace.values()) == pytest.approx(hit.score)
+
+
+def test_a_search_takes_nothing_from_one_before_it_that_saw_other_items():
+    texts = ["Ann: tea?", "Bo: green tea", "Ann: why?", "Bo: it is hot", "tea tea tea", "a kettle", "milk", "tea cup"]
+    items = [item(f"{n}", text, (n, 1), session="s" if n < 4 else None) for n, text in enumerate(texts)]
+    warm = index_of(items)
+    for seen in ("0123", "4567", "4567", "0123"):
+        wanted = Filter(lambda *_: True, NOW, test=lambda one, seen=seen: one.id in seen)
+        hits = find([warm], "tea", (1, 1), filter=wanted)
+        assert hits and hits == find(items, "tea", (1, 1), filter=wanted)
