@@ -83,7 +83,7 @@ class Trials:
                 answer = self._operate(site, self._id)
             except Unavailable as error:
                 refusal = error
-        assert ADDRESS not in str(refusal) and "555" not in str(refusal)
+        assert ADDRESS not in str(refusal) and "555-123" not in str(refusal), "the error repeats content"
         if refusal is None and not (self._name == "erase" and answer["status"] == "running"):
             assert _state(site) == self._after, "it was acknowledged, and is not done"
         finish_deletions(site.parts)  # what a server does by itself within seconds

@@ -84,3 +84,12 @@ def test_officers_who_wait_take_no_thread_from_agents(site, url, monkeypatch):
             assert agent.remember("the parcel is late", subjects=[]).text == "the parcel is late"
         finally:
             release.set()
+
+
+def test_whoever_outruns_the_erasures_has_to_wait_for_room(site, monkeypatch):
+    monkeypatch.setattr(erasure_worker, "MOST_TOGETHER", 2)
+    running = []
+    for name in NAMES:
+        h.erase(site, None, name, wait=0)
+        running.append(sum(one["status"] == "running" for one in site.officer.call("GET /v1/erasures")["erasures"]))
+    assert running[:2] == [1, 2] and max(running) == 2

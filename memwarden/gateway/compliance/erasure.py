@@ -9,7 +9,7 @@ from memwarden.database import Transaction
 from memwarden.errors import Invalid, NotFound, Unavailable
 from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import CANARY, ERASURES, IDENTIFIERS, Erasure
-from memwarden.gateway.compliance.erasure_worker import wait_for
+from memwarden.gateway.compliance.erasure_worker import wait_for, wait_for_room
 from memwarden.gateway.compliance.impersonal import impersonal
 from memwarden.gateway.compliance.kept import kept_about
 from memwarden.gateway.compliance.pages import HTML, page
@@ -32,7 +32,10 @@ class Erase(Request):
     dry_run: bool = False
     """Change nothing, and show what would go."""
     wait: float = Field(LONGEST_WAIT_SECONDS, ge=0, le=LONGEST_WAIT_SECONDS)
-    """How many seconds to wait for the end before answering with a receipt that says `running`."""
+    """How many seconds to wait for the end before answering with a receipt that says `running`.
+
+    While over 500 erasures run, the answer may take the full 30 seconds anyway.
+    """
 
     @model_validator(mode="after")
     def _names_someone(self) -> Self:
@@ -75,7 +78,7 @@ def get_erasure(access: Access, request: OneErasure) -> Json | Document:
     """An erasure's receipt, as it stands now."""
     access.require("erase")
     access.trail.facts = {"erasure": _load(access, request.id).id}
-    receipt = outcome(access, request.id, request.wait)
+    receipt = outcome(access, request.id, request.wait, new=False)
     if request.format == "html":
         return page("receipt.html", receipt=receipt, key=access.parts.signer.verifier_key)
     return receipt
@@ -99,10 +102,12 @@ def list_erasures(access: Access, request: Erasures) -> Json:
     return {"erasures": shown[: request.limit], "next_cursor": cursor}
 
 
-def outcome(access: Access, erasure_id: str, seconds: float) -> Json:
+def outcome(access: Access, erasure_id: str, seconds: float, *, new: bool = True) -> Json:
     """Commit the access, wait for the erasure, and give its receipt."""
     access.commit()
     try:
+        if new:
+            wait_for_room(access.parts, LONGEST_WAIT_SECONDS - seconds)
         wait_for(access.parts, [erasure_id], seconds)
         return receipt_of(access.parts, _load(access, erasure_id))
     except Unavailable as error:

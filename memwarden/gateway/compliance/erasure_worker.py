@@ -11,9 +11,9 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 
-from memwarden.database import Stale
+from memwarden.database import Stale, among
 from memwarden.errors import Conflict, MemwardenError, Unavailable, VerificationFailed
 from memwarden.gateway.admin.vector_index import delete_dead_points
 from memwarden.gateway.admin.working_bodies import tend_working_bodies
@@ -32,6 +32,8 @@ TURN_SECONDS = 0.25
 _KEY_STEPS = ("release", "keep", "key")
 _FAILURES = (Stale, Unavailable, VerificationFailed)
 _RUNNING = select(ERASURES.c.id).where(ERASURES.c.status == "running")
+_COUNT_RUNNING = select(func.count()).where(ERASURES.c.status == "running")
+_ANY_OF = _RUNNING.where(among(ERASURES.c.id, "ids"))
 _log = logging.getLogger(__name__)
 
 
@@ -41,21 +43,31 @@ def finish_erasures(parts: Parts) -> None:
 
 
 def wait_for(parts: Parts, ids: Collection[str], seconds: float) -> None:
-    """Work on the erasures, or wait for whoever does, until these no longer run or the time is up.
+    """Wait until these erasures no longer run."""
+    _work_until(parts, lambda: parts.database.first(_ANY_OF, ids=list(ids)) is None, seconds)
+
+
+def wait_for_room(parts: Parts, seconds: float) -> None:
+    """Slow down whoever asks for erasures faster than they end. Else the backlog would grow without limit."""
+    if parts.database.scalar(_COUNT_RUNNING) > MOST_TOGETHER:
+        _work_until(parts, lambda: parts.database.scalar(_COUNT_RUNNING) <= MOST_TOGETHER, seconds)
+
+
+def _work_until(parts: Parts, done: Callable[[], bool], seconds: float) -> None:
+    """Work on the erasures, or wait for whoever does, until `done` or the time is up.
 
     A failure is logged and not raised: the intent is durable, the receipt says `running`, and the job tries again.
     """
     deadline = time.monotonic() + seconds
 
     def enough() -> bool:
-        over = time.monotonic() >= deadline or parts.stopping.is_set()
-        return over or _running(parts).isdisjoint(ids)
+        return time.monotonic() >= deadline or parts.stopping.is_set() or done()
 
     try:
         while not enough():
             if not drive(parts, enough):
                 time.sleep(0.05)
-        if _running(parts).isdisjoint(ids):  # whoever signed them may still be signing others
+        if done():  # whoever signed them may still be signing others
             _destroy_job_keys(parts)
     except _FAILURES as failure:
         _log.error("An erasure stopped, and will be tried again: %s", failure)
@@ -63,7 +75,7 @@ def wait_for(parts: Parts, ids: Collection[str], seconds: float) -> None:
 
 def drive(parts: Parts, enough: Callable[[], bool]) -> bool:
     """Returns whether it did anything. An erasure that fails holds up no other: its error is raised at the end."""
-    if not _running(parts):
+    if not parts.database.scalar(_COUNT_RUNNING):
         return False
     failed: dict[str, MemwardenError] = {}
     with parts.database.exclusive("erasures") as mine:
