@@ -35,7 +35,7 @@ COLUMNS = (
 
 # Where a cell may begin: at the start, and after a semicolon, tab or line break, since a spreadsheet that expects
 # another separator ignores our quotes. Full-width signs count: some locales convert them.
-_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=(?:[^\S\t\r\n]|["\ufeff\u200b])*+[-=+@－＝＋＠])|^(?=[\t\r\n])""")
+_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=(?>(?:[^\S\t\r\n]|["\ufeff\u200b])*)[-=+@－＝＋＠])|^(?=[\t\r\n])""")
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 

@@ -64,7 +64,7 @@ _SHAPES = {
 _NAME = re.compile(r"[^\W\d_]+(?:(?:[ '+-]|[.,] )[^\W\d_]+){0,6}\.?")
 _NOT_A_VALUE = word_set("null none nil unknown undefined string str text true false required optional n/a na name test")
 _DELIMITERS = ",;\t|"
-_CELLS = {mark: re.compile(rf" *(?:\"((?:[^\"]|\"\")*+)\" *|([^{mark}]*))(?:[{mark}]|$)") for mark in _DELIMITERS}
+_CELLS = {mark: re.compile(rf" *(?:\"((?>(?:[^\"]|\"\")*))\" *|([^{mark}]*))(?:[{mark}]|$)") for mark in _DELIMITERS}
 
 
 def kind_of(key: str) -> str | None:

@@ -95,8 +95,8 @@ _NOT_PHONES = re.compile(
     r"|(?<!\d)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[+-]\d\d:?\d\d\b)?|(?<![\d.])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)"
 )
 _RUN = re.compile(
-    rf"{_START}(?P<number>(?:\(?\+ ?|\((?=\d{{1,5}}\)))?\d++(?:(?:\)[ .-]?|[ .-]?\((?=\d{{1,5}}\))|[ ./-]| - "
-    r"| / )\d++)*+)"
+    rf"{_START}(?P<number>(?:\(?\+ ?|\((?=\d{{1,5}}\)))?\d++(?>(?:(?:\)[ .-]?|[ .-]?\((?=\d{{1,5}}\))|[ ./-]| - "
+    r"| / )\d++)*))"
     rf"{_EXTENSION}(?![A-Za-z0-9_%])",
     re.IGNORECASE,
 )
@@ -185,7 +185,7 @@ def _cue(text: str, position: int, most_words: int = _REACH) -> str | None:
         between = match.string[match.end() :]
         if match.lastgroup != "OTHER":
             return match.lastgroup if len(re.findall(r"[^\W\d]+", between)) <= most_words else None
-        if re.fullmatch(r"(?:[\W_]|number|num|no|nr|is|was|of|at|ms)*+", between, re.IGNORECASE):
+        if re.fullmatch(r"(?>(?:[\W_]|number|num|no|nr|is|was|of|at|ms)*)", between, re.IGNORECASE):
             return "OTHER"
     return None
 

@@ -17,7 +17,7 @@ LETTER = rf"(?:[^\W\d_{_IDEOGRAPHS}]|[{_MARKS}])"
 PIECE = re.compile(rf"{LETTER}+|\d+|[{_IDEOGRAPHS}]")
 _ATTACHMENTS = "png|jpe?g|svg|gif|webp|pdf|txt|csv|json|html|eml|vcf|docx|xlsx"  # a file named after an address
 EMAIL = re.compile(
-    rf"(?<![^\W{_IDEOGRAPHS}])[^\W{_IDEOGRAPHS}](?:[^\W{_IDEOGRAPHS}]|[.+%-]|(?<=[A-Za-z])'(?=\w)){{0,63}}+"
+    rf"(?<![^\W{_IDEOGRAPHS}])[^\W{_IDEOGRAPHS}](?>(?:[^\W{_IDEOGRAPHS}]|[.+%-]|(?<=[A-Za-z])'(?=\w)){{0,63}})"
     rf"@(?:[\w-]{{1,63}}\.){{1,8}}(?!(?i:{_ATTACHMENTS})\b)"
     rf"(?:xn--[a-z0-9]+|[A-Za-z]{{2,24}}|[а-я]{{2,6}})(?![A-Za-z])"
 )
