@@ -1,6 +1,6 @@
 """The figures of docs/performance.md, in one run: make benchmark DATA=FOLDER
 
-FOLDER holds locomo.jsonl. The run takes about 15 minutes and 3 GB of disk at the full sizes.
+FOLDER holds locomo.jsonl. The run takes about 10 minutes and 3 GB of disk at the full sizes.
 """
 
 import argparse

@@ -8,7 +8,7 @@ def draw(figures, path):
     matplotlib.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "memwarden", "font.family": "sans-serif"}
     from matplotlib import pyplot
 
-    titles = {"write": "Write a turn", "search": "Search among 1,000 memories"}
+    titles = {"write": "Write a turn", "search": "Search 1,000 memories"}
     figure, panels = pyplot.subplots(1, 2, figsize=(9, 2.3), layout="constrained")
     for panel, (job, title) in zip(panels, titles.items(), strict=True):
         names = sorted(figures[job], key=lambda name: -figures[job][name]["cpu_ms"])
