@@ -8,7 +8,7 @@ from sqlalchemy import Select, func, select
 
 from memwarden.audit.tables import WAITING
 from memwarden.errors import MemwardenError
-from memwarden.gateway.compliance.erasure_state import ERASURES
+from memwarden.gateway.compliance.erasure_state import RUNNING_COUNT
 from memwarden.gateway.core.outbox import OUTBOX
 from memwarden.gateway.core.parts import Parts
 
@@ -34,10 +34,9 @@ def gauges(parts: Parts) -> dict[str, tuple[str, Callable[[], float]]]:
             return math.nan
 
     count = select(func.count())
-    running = count.where(ERASURES.c.status == "running")
     return {
         "cache_bytes": ("Estimated size of the opened partitions.", lambda: parts.library.cache.nbytes),
         "audit_waiting": ("Audit entries that are not yet in the tree.", partial(read, count.select_from(WAITING))),
         "outbox_waiting": ("Key destructions and ledger events to come.", partial(read, count.select_from(OUTBOX))),
-        "erasures_running": ("Erasures that have not ended.", partial(read, running)),
+        "erasures_running": ("Erasures that have not ended.", partial(read, RUNNING_COUNT)),
     }

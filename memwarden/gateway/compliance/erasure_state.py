@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
-from sqlalchemy import BigInteger, Column, Table, Text, bindparam, select
+from sqlalchemy import BigInteger, Column, Table, Text, bindparam, func, select
 
 from memwarden.database import MEMORY, Database, Stale, Transaction, among, upsert
 from memwarden.errors import Conflict, Unavailable
@@ -38,8 +38,10 @@ HOLDS = Table(
     Column("placed_by", Text, nullable=False),
     Column("placed_at", BigInteger, nullable=False),
 )
-UNFINISHED = (ERASURES.c.status == "held") | (ERASURES.c.status == "running")
-_RUNNING = select(ERASURES.c.id).where(ERASURES.c.status == "running")
+RUNNING = ERASURES.c.status == "running"
+UNFINISHED = (ERASURES.c.status == "held") | RUNNING
+RUNNING_IDS = select(ERASURES.c.id).where(RUNNING)
+RUNNING_COUNT = select(func.count()).where(RUNNING)
 _SAVE = upsert(ERASURES)
 _LOAD = select(ERASURES.c.state).where(among(ERASURES.c.id, "ids")).order_by(ERASURES.c.id)
 _LOCK = select(ERASURES.c.state).where(ERASURES.c.id == bindparam("erasure")).with_for_update()
@@ -128,7 +130,7 @@ def load_all(reader: Database | Transaction, ids: Collection[str]) -> list[Erasu
 def refuse_while_erasing(access: Access, subject_ids: Collection[str]) -> None:
     """Call it before giving subjects a key. An id may come back as a new person, but only after its erasure."""
     new = set(subject_ids) - access.people.find_all(subject_ids).keys()
-    if new and (running := access.parts.database.column(_RUNNING)):
+    if new and (running := access.parts.database.column(RUNNING_IDS)):
         being_erased = {note.get("erasing") for note in access.parts.library.notes(running).values()}
         if new & being_erased:
             raise Conflict("This subject is being erased, so nothing was stored.")

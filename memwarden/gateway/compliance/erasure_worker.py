@@ -11,14 +11,12 @@ import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
-from sqlalchemy import func, select
-
 from memwarden.database import Stale, among
 from memwarden.errors import Conflict, MemwardenError, Unavailable, VerificationFailed
 from memwarden.gateway.admin.vector_index import delete_dead_points
 from memwarden.gateway.admin.working_bodies import tend_working_bodies
 from memwarden.gateway.compliance import erasure_state
-from memwarden.gateway.compliance.erasure_state import ERASURES, Erasure
+from memwarden.gateway.compliance.erasure_state import ERASURES, RUNNING_COUNT, RUNNING_IDS, Erasure
 from memwarden.gateway.compliance.erasure_steps import SHARED_STEPS, take_step
 from memwarden.gateway.compliance.receipts import seal_receipt
 from memwarden.gateway.compliance.strays import destroy_strays_now
@@ -31,9 +29,7 @@ TURN_SECONDS = 0.25
 
 _KEY_STEPS = ("release", "keep", "key")
 _FAILURES = (Stale, Unavailable, VerificationFailed)
-_RUNNING = select(ERASURES.c.id).where(ERASURES.c.status == "running")
-_COUNT_RUNNING = select(func.count()).where(ERASURES.c.status == "running")
-_ANY_OF = _RUNNING.where(among(ERASURES.c.id, "ids"))
+_ANY_OF = RUNNING_IDS.where(among(ERASURES.c.id, "ids"))
 _log = logging.getLogger(__name__)
 
 
@@ -49,8 +45,8 @@ def wait_for(parts: Parts, ids: Collection[str], seconds: float) -> None:
 
 def wait_for_room(parts: Parts, seconds: float) -> None:
     """Slow down whoever asks for erasures faster than they end. Else the backlog would grow without limit."""
-    if parts.database.scalar(_COUNT_RUNNING) > MOST_TOGETHER:
-        _work_until(parts, lambda: parts.database.scalar(_COUNT_RUNNING) <= MOST_TOGETHER, seconds)
+    if parts.database.scalar(RUNNING_COUNT) > MOST_TOGETHER:
+        _work_until(parts, lambda: parts.database.scalar(RUNNING_COUNT) <= MOST_TOGETHER, seconds)
 
 
 def _work_until(parts: Parts, done: Callable[[], bool], seconds: float) -> None:
@@ -75,7 +71,7 @@ def _work_until(parts: Parts, done: Callable[[], bool], seconds: float) -> None:
 
 def drive(parts: Parts, enough: Callable[[], bool]) -> bool:
     """Returns whether it did anything. An erasure that fails holds up no other: its error is raised at the end."""
-    if not parts.database.scalar(_COUNT_RUNNING):
+    if not parts.database.scalar(RUNNING_COUNT):
         return False
     failed: dict[str, MemwardenError] = {}
     with parts.database.exclusive("erasures") as mine:
@@ -104,7 +100,7 @@ def _turns(parts: Parts, failed: Collection[str]) -> Iterator[list[Erasure]]:
     """The erasures whose step is next, until none runs."""
     known: dict[str, Erasure] = {}  # kept between steps: reading every erasure for each would make a backlog quadratic
     kinds, began = [_own_steps, _sweeping, _finishing], time.monotonic()
-    while running := sorted(_running(parts).difference(failed)):
+    while running := sorted(set(parts.database.column(RUNNING_IDS)).difference(failed)):
         known |= {one.id: one for one in erasure_state.load_all(parts.database, set(running) - known.keys())}
         waiting = [known[key] for key in running]
         if not (due := [one for one in waiting if one.step in _KEY_STEPS][:1]):
@@ -132,10 +128,6 @@ def _finishing(waiting: Sequence[Erasure]) -> list[Erasure]:
 
 def _place(erasure: Erasure) -> object:
     return erasure.step, erasure.cursor, erasure.suspects
-
-
-def _running(parts: Parts) -> set[str]:
-    return set(parts.database.column(_RUNNING))
 
 
 def _step(ids: Sequence[str], access: Access) -> None:

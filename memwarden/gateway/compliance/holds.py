@@ -5,7 +5,7 @@ from sqlalchemy import delete, select
 from memwarden.database import Transaction, insert_new
 from memwarden.errors import Conflict, NotFound
 from memwarden.gateway.compliance import erasure_state
-from memwarden.gateway.compliance.erasure_state import ERASURES, HOLDS, UNFINISHED, refuse_while_erasing
+from memwarden.gateway.compliance.erasure_state import HOLDS, RUNNING, RUNNING_IDS, UNFINISHED, refuse_while_erasing
 from memwarden.gateway.compliance.erasure_worker import wait_for
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Reason, Request
@@ -85,8 +85,7 @@ def lift_hold(access: Access, request: OneHold) -> None:
     access.trail.facts = {"hold": request.id}
     access.stage_lasting({"type": "lift", "id": request.id}, lambda tx: lift(tx, request.id))
     access.commit()
-    running = erasure_state.find(access.parts.database, ERASURES.c.status == "running")
-    wait_for(access.parts, [erasure.id for erasure in running], _RESUME_SECONDS)
+    wait_for(access.parts, access.parts.database.column(RUNNING_IDS), _RESUME_SECONDS)
 
 
 def place(tx: Transaction, hold: Json) -> None:
@@ -110,7 +109,7 @@ def _shares_with_an_erasure(tx: Transaction, handle: str) -> bool:
     """Whether an erasure has already chosen what to keep, and goes on to destroy a memory about this subject."""
     if partitions.read(tx, [handle])[handle].holds:
         return False
-    running = erasure_state.find(tx, ERASURES.c.status == "running")
+    running = erasure_state.find(tx, RUNNING)
     past = [one for one in running if one.step in ("key", "rows") or (one.step == "keep" and one.cursor)]
     doomed = {key for one in past if one.subject for key in partitions.ever_in(tx, one.subject)}
     return bool(doomed) and not doomed.isdisjoint(partitions.ever_in(tx, handle))

@@ -11,7 +11,7 @@ from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.admin.backup.manifest import Manifest
 from memwarden.gateway.compliance import erasure_state, holds, mentions
 from memwarden.gateway.compliance.erasure import fence
-from memwarden.gateway.compliance.erasure_state import ERASURES, UNFINISHED, Erasure
+from memwarden.gateway.compliance.erasure_state import ERASURES, RUNNING, UNFINISHED, Erasure
 from memwarden.gateway.compliance.erasure_steps import SHARED_STEPS, take_step
 from memwarden.gateway.compliance.strays import destroy_strays_now
 from memwarden.gateway.core.access import Access, as_job
@@ -68,7 +68,7 @@ def replay(parts: Parts, events: Iterable[Json]) -> tuple[int, list[str]]:
             as_job(parts, "replay", "manage", partial(_replay_one, event))
             count += 1
     incomplete = []
-    for erasure in erasure_state.find(parts.database, ERASURES.c.status == "running"):
+    for erasure in erasure_state.find(parts.database, RUNNING):
         # The next gateway does the rest, and tells the real ledger.
         _advance(parts, erasure.id, until=["mentions", *SHARED_STEPS, "verify", "finish"])
     for erasure in erasure_state.find(parts.database, UNFINISHED):
