@@ -4,6 +4,7 @@ Run `python -m benchmarks.faults.nth [OPERATION...]`.
 """
 
 import logging
+import re
 import shutil
 import sys
 import tempfile
@@ -83,7 +84,8 @@ class Trials:
                 answer = self._operate(site, self._id)
             except Unavailable as error:
                 refusal = error
-        assert ADDRESS not in str(refusal) and "555-123" not in str(refusal), "the error repeats content"
+        said = re.sub(r"\b[0-9a-f]{32}\b", "", str(refusal))  # an erasure's random id may have any digits
+        assert ADDRESS not in said and "555" not in said, "the error repeats content"
         if refusal is None and not (self._name == "erase" and answer["status"] == "running"):
             assert _state(site) == self._after, "it was acknowledged, and is not done"
         finish_deletions(site.parts)  # what a server does by itself within seconds
