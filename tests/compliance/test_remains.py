@@ -57,6 +57,21 @@ def test_the_job_destroys_strays_across_a_restart(site, monkeypatch):
     assert h.read(site, kept)["text"] == f"Call {h.PHONE}"
 
 
+def test_strays_are_destroyed_only_with_an_audit_entry(site, monkeypatch):
+    def refuse(_):
+        raise Unavailable("The log takes no entry.")
+
+    die_before_the_commit(site, monkeypatch)
+    with monkeypatch.context() as patch, pytest.raises(Unavailable):
+        patch.setattr(Access, "commit", refuse)
+        strays.destroy_strays_now(site.parts)
+    assert len(token_maps(site)) == 1
+    strays.destroy_strays_now(site.parts)
+    strays.destroy_strays_now(site.parts)
+    assert token_maps(site) == []
+    assert [(one["operation"], one["result_count"]) for one in site.entries(agent_id="strays-job")] == [("delete", 1)]
+
+
 def test_a_write_in_flight_does_not_lose_its_values(site, monkeypatch):
     commit, sweeps = Access.commit, [strays.destroy_strays_now]
 

@@ -3,6 +3,7 @@
 from functools import partial
 
 from memwarden.errors import Unavailable
+from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import job
 from memwarden.model import DAY, SECOND
@@ -36,6 +37,14 @@ def _go_round(parts: Parts, grace: int | None) -> bool:
         if suspects := set(key_ids) - reading.sealed_under(database, key_ids).keys():
             database.write(partial(strays.fence, key_ids=suspects, now=parts.now()))
             due = suspects if grace is None else set(strays.fenced_by(database, suspects, parts.now() - grace))
-            parts.vault.records.destroy(due - reading.sealed_under(database, due).keys())
+            if doomed := due - reading.sealed_under(database, due).keys():
+                as_job(parts, "strays", "delete", partial(_destroy, doomed))
         after = key_ids[-1]
     return True
+
+
+def _destroy(key_ids: set[str], access: Access) -> None:
+    """The vault lies outside the entry's transaction, so the entry commits first."""
+    access.trail.result_count = len(key_ids)
+    access.commit()
+    access.parts.vault.records.destroy(key_ids)
