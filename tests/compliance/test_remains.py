@@ -72,6 +72,19 @@ def test_strays_are_destroyed_only_with_an_audit_entry(site, monkeypatch):
     assert [(one["operation"], one["result_count"]) for one in site.entries(agent_id="strays-job")] == [("delete", 1)]
 
 
+def test_an_audited_destruction_of_strays_finishes_after_a_vault_failure(site, monkeypatch):
+    def refuse(_):
+        raise Unavailable("The vault is down.")
+
+    die_before_the_commit(site, monkeypatch)
+    with monkeypatch.context() as patch, pytest.raises(Unavailable):
+        patch.setattr(site.parts.vault.records, "destroy", refuse)
+        strays.destroy_strays_now(site.parts)
+    site.parts.outbox.flush()
+    assert token_maps(site) == []
+    assert len(site.entries(agent_id="strays-job")) == 1
+
+
 def test_a_write_in_flight_does_not_lose_its_values(site, monkeypatch):
     commit, sweeps = Access.commit, [strays.destroy_strays_now]
 

@@ -44,7 +44,5 @@ def _go_round(parts: Parts, grace: int | None) -> bool:
 
 
 def _destroy(key_ids: set[str], access: Access) -> None:
-    """The vault lies outside the entry's transaction, so the entry commits first."""
     access.trail.result_count = len(key_ids)
-    access.commit()
-    access.parts.vault.records.destroy(key_ids)
+    access.stage_lasting(None, lambda _: key_ids)
