@@ -25,7 +25,7 @@ def site(request, tmp_path_factory):
     if name == "valkey-cluster":
         settings["redis_url"] = request.getfixturevalue("cluster")[0].url
     if name == "pgvector":
-        settings |= {"vector_index": "pgvector", "pgvector_url": postgres.new_database()}
+        settings |= {"vector_index": "pgvector", "pgvector_url": postgres.new_vector_database()}
     if name == "qdrant-local":
         settings["qdrant_url"] = (folder / "qdrant").as_uri()
     if name == "qdrant-server":

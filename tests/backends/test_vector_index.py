@@ -22,7 +22,8 @@ TOPICS = ["tea", "bicycles", "invoices", "gardening", "jazz", "sailing", "chess"
 @pytest.fixture(params=["pgvector", "qdrant"])
 def site(request, tmp_path):
     if request.param == "pgvector":
-        settings = {"vector_index": "pgvector", "pgvector_url": request.getfixturevalue("postgres").new_database()}
+        url = request.getfixturevalue("postgres").new_vector_database()
+        settings = {"vector_index": "pgvector", "pgvector_url": url}
     else:
         settings = {"qdrant_url": (tmp_path / "qdrant").as_uri()}
     with closing(Site(tmp_path / "data", vector_index_threshold=10, **settings)) as site:

@@ -1,7 +1,9 @@
 """Real servers for tests, each started on a free loopback port and stopped by its process id."""
 
 import contextlib
+import functools
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -14,6 +16,18 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 
+# The argument that makes a program print its version, and the oldest version that the tests use.
+OLDEST = {
+    "initdb": ("--version", (15,)),
+    "valkey-server": ("--version", (7, 2)),
+    "opa": ("version", (1, 0)),  # the policies are in the syntax that 1.0 made the default
+    "vault": ("version", (1, 13)),
+    "minio": ("--version", (2023,)),
+    "helm": ("version", (3,)),
+    "docker-compose": ("version", (2,)),
+}
+OLDEST_PGVECTOR = (0, 8)
+
 
 def lacking(reason):
     """Skip on a laptop; fail in CI, where everything must be there."""
@@ -21,8 +35,34 @@ def lacking(reason):
 
 
 def program(name):
+    """The path of a program that is installed, and new enough."""
     folders = [os.environ.get("MEMWARDEN_TEST_BIN", ""), os.environ["PATH"]]
-    return shutil.which(name, path=os.pathsep.join(filter(None, folders))) or lacking(f"needs `{name}` on PATH")
+    path = shutil.which(name, path=os.pathsep.join(filter(None, folders)))
+    if path is None:
+        lacking(f"needs `{name}` on PATH")
+    if name in OLDEST:
+        argument, oldest = OLDEST[name]
+        need_version(f"`{name}`", _output_of(path, argument), oldest)
+    return path
+
+
+@functools.cache
+def _output_of(path, argument):
+    done = subprocess.run([path, argument], capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        lacking(f"needs a {path} that runs")
+    return done.stdout
+
+
+def need_version(what, reported, oldest):
+    """Compare the first number in `reported`. A development build, which has none, passes."""
+    found = re.search(r"\d+(\.\d+)*", reported)
+    if found is None:
+        return
+    version = tuple(int(part) for part in found[0].split("."))
+    if version < oldest:
+        wanted = ".".join(str(part) for part in oldest)
+        lacking(f"needs {what} {wanted} or later, and found {found[0]}")
 
 
 def public_data(name):
@@ -74,7 +114,7 @@ class Postgres:
     """A PostgreSQL cluster of its own. It refuses to run as root, so root runs it as `nobody`."""
 
     def __init__(self):
-        self.bin = Path(program("initdb")).parent
+        self.bin = Path(program("initdb")).resolve().parent  # Debian links only some programs
         self.port = free_port()
         self.folder = Path(tempfile.mkdtemp(prefix="memwarden-pg-"))
         self.user = "nobody" if os.geteuid() == 0 else None
@@ -103,6 +143,18 @@ class Postgres:
         with psycopg.connect(self.url(), autocommit=True) as connection:
             connection.execute(f"CREATE DATABASE {name}")
         return self.url(name)
+
+    def new_vector_database(self):
+        """A new database in which pgvector can be set up."""
+        import psycopg
+
+        query = "SELECT default_version FROM pg_available_extensions WHERE name = 'vector'"
+        with psycopg.connect(self.url()) as connection:
+            row = connection.execute(query).fetchone()
+        if row is None:
+            lacking(f"needs the pgvector extension in the PostgreSQL of {self.bin}")
+        need_version("pgvector", row[0], OLDEST_PGVECTOR)
+        return self.new_database()
 
 
 @pytest.fixture(scope="session")
