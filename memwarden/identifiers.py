@@ -1,0 +1,187 @@
+"""The one rule for reading identifiers as people type or paste them.
+
+Line breaks, tabs and semicolons always separate. A comma or a slash does so only beside something
+that is plainly an identifier of its own, such as an e-mail address or a whole phone number. So
+"Novak, Hannah", "12 Mill Road, Leeds", "030 / 1234567" and "auth0|5f7c" each stay in one piece.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_SHORTEST = 2
+_FEWEST_PHONE_DIGITS = 7
+_MOST_PHONE_DIGITS = 17
+
+_BREAK = re.compile(r"[\n\r\t\v\f\x85\u2028\u2029;；]| [|•·] ")
+_SLASH = re.compile(r" / ")
+_COMMA = re.compile(r"[,，、]")
+_EMAIL = re.compile(
+    r"(?<![\w.+%=&-])(?:mailto:)?(\w[\w.+%=&'’-]{0,63}@(?:[\w-]{1,63}\.){1,8}[\w-]{2,63})"
+    r"(?:\?(?:subject|body|cc)=[^\s>)]*)?",
+    re.IGNORECASE,
+)
+_PHONE = re.compile(r"\(?\+?\d[\d\s()./‐-―-]*(?:(?:x|ext\.?) ?\d{1,6})?", re.IGNORECASE)
+_NAME_THEN_PHONE = re.compile(r"([^\d+(<]+) [(<]?(\+\d[^>]*|0\d[^>]*)>?")
+_NAME_THEN_ID = re.compile(r"([^\d,(<]+ [^\d,(<]+)(?:, | [(<])([^\W\d][\w-]{0,63}\d)[)>]?")
+_LABELS = (
+    r"(?:full |customer |user )?(?:name|id)|nom|nombre|nome|naam|e-?mail(?: address)?|mail|courriel"
+    r"|correo|t[eé]l(?:[eé](?:phone|fono?|foon))?\.?|phone(?: number)?|mobile?|handy|fax"
+    r"|address|adresse|from|to|cc|reply-to|von|an|de|van"
+)
+_LABEL = re.compile(rf"(?:^|(?<=[,/] ))(?:(?:{_LABELS}) ?:(?: |$)|tel:(?=[+\d]))", re.IGNORECASE)
+_JOINERS = frozenset(["and", "or", "und", "oder", "et", "ou", "en", "of", "oppure", "lub", "och"])
+_PAIRS = ('""', "''", "“”", "„“", "‘’", "«»", "<>", "()", "[]", "``")
+_AROUND_AN_EMAIL = " ,，、/|:&<>–—-"
+
+# What people put in a cell that has no value. They are compared by their letters alone.
+_PLACEHOLDERS = """
+    n/a, n.n., tbc, tbd, tba, none, null, nan, undefined, unknown, not known, not given, missing,
+    not provided, not available, not applicable, not specified, not stated, not set, no data, blank,
+    empty, pending, unspecified, unavailable, to be confirmed, to be determined, to be advised,
+    no name, no email, no phone, none given, see above, same as above, ditto, anonymous, redacted,
+    k.A., keine Angabe, keine Angaben, keine, unbekannt, nicht bekannt, nicht angegeben, entfällt,
+    nicht vorhanden, n.v., s.o., inconnu, inconnue, néant, aucun, aucune, non renseigné, n.c.,
+    non communiqué, non disponible, sans objet, à confirmer, n.d., desconocido, desconocida,
+    ninguno, ninguna, no aplica, no consta, no disponible, sin datos, pendiente, s.d., sconosciuto,
+    sconosciuta, nessuno, nessuna, non disponibile, non pervenuto, da definire, desconhecido,
+    desconhecida, nenhum, nenhuma, não informado, não disponível, onbekend, geen, n.v.t., n.b.,
+    niet bekend, niet van toepassing, brak, brak danych, nieznany, nieznana, nie dotyczy, b.d.,
+    okänd, saknas, ukendt, ukjent, tuntematon, ei tiedossa, neznámý, neuvedeno, ismeretlen,
+    nincs adat, necunoscut, άγνωστο, неизвестно, нет данных, невідомо, bilinmiyor,
+    nil, nada, ingen, leer, #value!, #ref!, #name?
+"""
+_ALSO_NAMES = frozenset(["Na", "Nan", "Nil", "Nada", "Ka", "So", "Geen", "Brak", "Leer", "Blank"])
+_FILLER = re.compile(r"x{3,}|0{5,}")
+
+
+def split_identifiers(texts: Iterable[str]) -> list[str]:
+    """The identifiers in typed or pasted texts, in order, each once, and without placeholders."""
+    found: dict[str, None] = {}
+    waiting = list(texts)[::-1]
+    while waiting:
+        text = waiting.pop()
+        pieces = _split_once(text)
+        if pieces != [text]:
+            waiting += reversed(pieces)
+        elif len(text) >= _SHORTEST and not is_placeholder(text):
+            found[text] = None
+    return list(found)
+
+
+def is_placeholder(text: str) -> bool:
+    """Whether a text only says that there is no value, as "n/a", "TBC", "-" and "unbekannt" do."""
+    if text.strip() in _ALSO_NAMES:
+        return False
+    letters = _letters(text)
+    if not letters or _FILLER.fullmatch(letters):
+        return True
+    if letters not in _PLACEHOLDER_WORDS:
+        return False
+    # "Na N" and "no_name" have a placeholder's letters, but not its words.
+    words = text.split()
+    initials = all(len(_letters(word)) <= 1 for word in words)
+    return "_" not in text and (initials or len(words) == _PLACEHOLDER_WORDS[letters])
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text.casefold())))
+
+
+_PLACEHOLDER_WORDS = {_letters(one): len(one.split()) for one in _PLACEHOLDERS.split(",")}
+
+
+def _split_once(text: str) -> list[str]:
+    """The result of the first step that changes the text. Each step only makes it shorter."""
+    steps = (_BREAK.split, _trim, _at_emails, _at_slashes, _at_commas, _after_name)
+    for step in steps:
+        pieces = step(text)
+        if pieces != [text]:
+            return pieces
+    return [text]
+
+
+def _trim(text: str) -> list[str]:
+    """Take off the space, invisible marks, labels, quotes and brackets around a value."""
+    text = " ".join(text.split()).strip(" ,\ufeff\u200b\u200e\u200f\u202a\u202c\u202d")
+    text = _LABEL.sub("", text).removeprefix("• ").removeprefix("- ").removeprefix("> ")
+    for opening, closing in map(tuple, _PAIRS):
+        inside = text[1:-1]
+        if text.startswith(opening) and text.endswith(closing) and closing not in inside:
+            return [inside]
+    return [text]
+
+
+def _at_emails(text: str) -> list[str]:
+    parts = _EMAIL.split(text)  # the addresses are at the odd positions
+    if len(parts) == 1:
+        return [text]
+    if len(parts) == 3 and " " not in text and re.search(r"[|:/#]", parts[0] + parts[2]):
+        return [text]  # an id or a link with an address in it
+    pieces = []
+    for position, part in enumerate(parts):
+        if position % 2:
+            pieces.append(part)
+            continue
+        if position > 0:
+            part = re.sub(r"""^["'”’»)\]>.]+""", "", part)
+        if position < len(parts) - 1:
+            part = re.sub(r"""(?:(?<!\S)["'“„‘«]|[(\[])$""", "", part)
+        part = _LABEL.sub("", part).strip(_AROUND_AN_EMAIL)
+        if part and part not in _JOINERS:
+            pieces.append(part)
+    return pieces
+
+
+def _at_slashes(text: str) -> list[str]:
+    """A slash between spaces separates, unless it lies within one number: "030 / 1234567"."""
+    if is_placeholder(text):
+        return [text]
+    parts = _SLASH.split(text)
+    pieces = [parts[0]]
+    for part in parts[1:]:
+        between_digits = pieces[-1].rstrip(")")[-1:].isdigit() and part[:1].isdigit()
+        if between_digits and not (_is_phone(pieces[-1]) and _is_phone(part) and part[0] == "0"):
+            pieces[-1] += " / " + part
+        else:
+            pieces.append(part)
+    return pieces
+
+
+def _at_commas(text: str) -> list[str]:
+    """A comma separates beside a phone number, a quoted value or a placeholder."""
+    pieces = []
+    start = 0
+    done = 0
+    for end in [*(comma.start() for comma in _COMMA.finditer(text)), len(text)]:
+        part = text[start:end].strip()
+        quoted = len(part) > 2 and part[0] + part[-1] in _PAIRS
+        if _is_phone(part) or quoted or (len(part) > 2 and is_placeholder(part)):
+            pieces += [text[done : max(start - 1, done)], part]
+            done = end + 1
+        start = end + 1
+    pieces.append(text[done:])
+    return [piece for piece in pieces if piece]
+
+
+def _after_name(text: str) -> list[str]:
+    """Part a name from the phone number or the id that follows it."""
+    match = _NAME_THEN_PHONE.fullmatch(text)
+    if match and _is_phone(match[2]):
+        name, number = match.groups()
+        if number.startswith("+") or (name.istitle() and " " in name):
+            if number.count(")") > number.count("(") and not number.endswith(")"):
+                number = "(" + number
+            return [name.rstrip(" :–—-"), number.removesuffix(")")]
+    match = _NAME_THEN_ID.fullmatch(text)
+    if match:
+        return list(match.groups())
+    return [text]
+
+
+def _is_phone(text: str) -> bool:
+    digits = sum(map(str.isdigit, text))
+    if not _FEWEST_PHONE_DIGITS <= digits <= _MOST_PHONE_DIGITS:
+        return False
+    is_postcode = re.fullmatch(r"\d{5}-\d{3,4}|\d{4}-\d{3}|\d{3}-\d{4}", text)
+    return _PHONE.fullmatch(text) is not None and not is_postcode
