@@ -13,7 +13,7 @@ from memwarden.gateway.core.access import Access
 from memwarden.model import Json
 from memwarden.stores import notes
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks the fields from `reference` on
 IDENTIFIERS, CANARY = "erasure identifiers", "erasure canary"
 
 ERASURES = Table(
@@ -77,6 +77,11 @@ class Erasure:
     epoch: int | None = None  # the newest root epoch when the last key was destroyed
     files_cleared: bool = False
     receipt: Json | None = None  # as last signed, once the erasure no longer runs
+    reference: str | None = None  # only a case number: the state outlives the person
+    twins: int = 0  # other subjects whose ids differ only in case, spacing or Unicode form
+    unmatched: list[int] = field(default_factory=list)  # positions of identifiers, from 1
+    ordinary_left: int = 0  # registered identifiers that are ordinary words, and are not cut
+    left: list[str] = field(default_factory=list)  # LangGraph items that may be the person's
 
     @property
     def canary_id(self) -> str:
@@ -92,7 +97,7 @@ class Erasure:
 
     @classmethod
     def from_json(cls, state: Json) -> "Erasure":
-        if state["format"] != FORMAT:
+        if state["format"] > FORMAT:
             raise Unavailable("An erasure was recorded by a later release of memwarden. Upgrade this one.")
         return cls(**{name: value for name, value in state.items() if name != "format"})
 

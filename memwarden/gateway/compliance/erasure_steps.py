@@ -221,11 +221,13 @@ SHARED_STEPS: dict[str, Callable[[Access, Sequence[Erasure]], None]] = {
 def take_step(access: Access, jobs: Sequence[Erasure]) -> None:
     """Stage the next step of one erasure, or of several that are at the same place in a sweep."""
     job = jobs[0]
-    access.trail.subjects.update(one.subject for one in jobs if one.subject)
     if job.step in SHARED_STEPS and not job.suspects:
-        access.trail.facts = {"erasures": [one.id for one in jobs], "step": job.step}
+        # The entry stays for ever, so it names no subject and no erasure: that would link them.
+        access.trail.facts = {"step": job.step, "shared_by": len(jobs)}
         SHARED_STEPS[job.step](access, jobs)
     else:
+        if job.subject:
+            access.trail.subjects.add(job.subject)
         access.trail.facts = {"erasure": job.id, "step": job.step}
         (clear_suspects if job.suspects else STEPS[job.step])(access, job)
 

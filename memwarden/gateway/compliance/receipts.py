@@ -35,6 +35,7 @@ _KEPT = {
     "drop": "Its earlier versions are under a legal hold. It is restricted, and they go when the hold is lifted.",
     "scrub": "It mentions the person and is under a legal hold. It is restricted until the mention can be cleared.",
 }
+_LEFT = "It is a LangGraph item with this id in its namespace, but filed under another subject."
 
 
 def receipt_of(parts: Parts, erasure: Erasure) -> Json:
@@ -79,6 +80,12 @@ def _signed(parts: Parts, erasure: Erasure, status: str, proof: Json | None = No
         "format": FORMAT,
         "id": erasure.id,
         "status": status,
+        "headline": _headline(erasure, status),
+        "reference": erasure.reference,
+        "twins": erasure.twins,
+        "unmatched": erasure.unmatched,
+        "ordinary_left": erasure.ordinary_left,
+        "left": [{"memory_id": memory_id, "reason": _LEFT} for memory_id in erasure.left],
         "requested_at": rfc3339(erasure.requested_at),
         "requested_by": erasure.requested_by,
         "completed_at": None if status == "running" or erasure.completed_at is None else rfc3339(erasure.completed_at),
@@ -87,7 +94,7 @@ def _signed(parts: Parts, erasure: Erasure, status: str, proof: Json | None = No
         "mentions": _mentions(erasure),
         "kept": _kept(parts, erasure),
         "readers": readers,
-        "not_done": _not_done(erasure, status, has_readers=bool(readers)),
+        "not_done": _not_done(erasure, status, has_readers=bool(readers)) + _left_alone(erasure),
         "root_epoch": erasure.epoch,
         "log": proof or _proof(parts, erasure),
     }
@@ -99,6 +106,63 @@ def _signed(parts: Parts, erasure: Erasure, status: str, proof: Json | None = No
     if status == "running":
         receipt["progress"] = {"step": erasure.step, "swept": erasure.swept, "of": max(erasure.to_sweep, erasure.swept)}
     return receipt | {"signature": base64.b64encode(parts.signer.sign(rfc8785.dumps(receipt))).decode()}
+
+
+def _headline(erasure: Erasure, status: str) -> str:
+    """What happened, for someone who reads nothing else."""
+    sentences = [_outcome(erasure, status)]
+    if erasure.left:
+        sentences.append(f"LangGraph items with this id in their namespace remain: {len(erasure.left)}.")
+    if erasure.twins:
+        sentences.append(f"Subjects with nearly the same id remain: {erasure.twins}.")
+    return " ".join(sentences)
+
+
+def _outcome(erasure: Erasure, status: str) -> str:
+    if status == "not_found":
+        return "Nothing was erased."
+    if _mentions_only(erasure):
+        if status == "running":
+            return "Still running, for mentions only: nobody's own memories are being erased."
+        if status == "held":
+            return "Erased mentions only, except those that a legal hold keeps."
+        return "Erased mentions only: nobody's own memories were erased."
+    if status == "running":
+        return "The erasure is still running."
+    if erasure.subject_held:
+        return "Not erased yet: a legal hold keeps the person's memories."
+    if status == "held":
+        return "The person's memories were erased, except what a legal hold keeps."
+    return "The person's memories were erased."
+
+
+def _mentions_only(erasure: Erasure) -> bool:
+    has_own = any(erasure.counts.get(kind) for kind in KINDS)
+    own_kept = any(what["then"] == "shred" for what in erasure.kept.values())
+    return erasure.subject is None and not has_own and not own_kept
+
+
+def _left_alone(erasure: Erasure) -> list[str]:
+    statements = []
+    if erasure.twins:
+        statements.append(
+            "Subjects whose ids differ from this one only in letter case, spacing or Unicode form "
+            f"were not erased: {erasure.twins}. Find the person again to see them."
+        )
+    if erasure.unmatched:
+        positions = ", ".join(map(str, erasure.unmatched))
+        statements.append(f"These identifiers matched nothing, by position: {positions}. Check their spelling.")
+    if erasure.ordinary_left:
+        statements.append(
+            "Registered identifiers that are ordinary words or placeholders were left in other "
+            f"memories: {erasure.ordinary_left}. To cut them, erase again and give them as identifiers."
+        )
+    if erasure.left:
+        statements.append(
+            "The LangGraph items in `left` were not erased, since they may be someone else's. "
+            "Have the application delete those that are the person's."
+        )
+    return statements
 
 
 def _proof(parts: Parts, erasure: Erasure) -> Json | None:
@@ -116,7 +180,7 @@ def _readers(parts: Parts, erasure: Erasure, status: str) -> list[Json]:
 
 
 def _mentions(erasure: Erasure) -> str:
-    if erasure.searched:
+    if erasure.searched and erasure.identifiers:
         return f"searched {erasure.swept} records for {erasure.identifiers} identifiers"
     return "being searched" if erasure.identifiers and erasure.status == "running" else "mentions not searched"
 
@@ -131,17 +195,21 @@ def _not_done(erasure: Erasure, status: str, *, has_readers: bool) -> list[str]:
     lost = erasure.identifiers > 0 and not erasure.searched and status != "running"
     damaged = erasure.counts.get("damaged", 0)
     unopened = f"{damaged} damaged records did not open, so they were not searched."
+    if status == "not_found" and erasure.left:
+        return [unopened] if damaged else []
     if status == "not_found" and not lost:
         nothing = "Nothing matched, so nothing was erased. Check the spelling of the subject and the identifiers."
         return [nothing, unopened] if damaged else [nothing]
     statements = {
         "The erasure is still running.": status == "running",
         "The subject is under a legal hold, so their key and memories are kept, and restricted.": erasure.subject_held,
-        "No subject had that id, or none was given: only mentions were erased.": erasure.subject is None,
+        "No subject had that id, or none was given: only mentions were erased.": _mentions_only(erasure),
         "Mentions in other memories were not searched, for lack of identifiers.": not erasure.identifiers,
         "A restore lost the identifiers, so mentions may be left. Erase again with the identifiers.": lost,
         "Mentions were still being written when the search ended. Stop their writer, and erase again.": erasure.outrun,
-        "Mentions in other words than the identifiers, such as a nickname, were not searched.": erasure.searched,
+        "Mentions in other words than the identifiers, such as a nickname, were not searched.": (
+            erasure.searched and erasure.identifiers > 0
+        ),
         unopened: damaged > 0,
         "Copies of the vault from before the erasure still hold the keys, until `vault rotate` and `vault retire`.": (
             status != "final"
