@@ -1,18 +1,21 @@
 """The access export: all that is held on a person, and who was given it. It has no limit and no pages."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
-from typing import Literal, Self
+from itertools import chain, groupby
+from typing import Self
 
 from pydantic import Field, model_validator
 
 from memwarden.audit import Filter
+from memwarden.errors import Invalid
 from memwarden.gateway.admin.audit import words_of
 from memwarden.gateway.compliance import register
 from memwarden.gateway.compliance.erasure import identifiers_of, refuse_misplaced_subject
+from memwarden.gateway.compliance.export_contents import KEPT, SHARED, Contents
+from memwarden.gateway.compliance.export_page import as_page as as_page
+from memwarden.gateway.compliance.handover import Handover, case_number, controller, file_name, notices
 from memwarden.gateway.compliance.kept import kept_about
-from memwarden.gateway.compliance.mentions import cuts_in, ranges, searched_strings
-from memwarden.gateway.compliance.pages import HTML, page
+from memwarden.gateway.compliance.pages import HTML
 from memwarden.gateway.compliance.preview import mentioning
 from memwarden.gateway.compliance.readers import add_readers, entries_on, listed, reads_of
 from memwarden.gateway.core.access import Access
@@ -20,27 +23,19 @@ from memwarden.gateway.core.fields import Identifiers, Name, Request
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.people import matcher
 from memwarden.gateway.core.registry import Document, action
-from memwarden.gateway.memories.marking import map_free_text
-from memwarden.gateway.memories.requests import Write
 from memwarden.model import Json, rfc3339
-from memwarden.redaction import KnownValues, tokens
+from memwarden.redaction import KnownValues
 from memwarden.stores import partitions, reading
 from memwarden.stores.record import SealedRecord
 
 FORMAT = 1
 _PAGE = 1000
-_SHARED = "It is also about someone else."
-_NAMES_OTHERS = "It holds personal data that is not among the person's identifiers, and may be someone else's."
-_KEPT = "The person with this id was erased. It is kept only for someone else's legal hold."
-_MENTION = "It is someone else's memory. Only the passages that mention the person are shown."
 
 
-class Export(Request):
+class Export(Handover, Request):
     subject: Name | None = None
     identifiers: Identifiers = Field(default_factory=list)
     """The person's names, addresses and numbers, to find in other memories. Registered ones are added."""
-    format: Literal["json", "html"] = "json"
-    """`html` gives a page for the person to read."""
 
     @model_validator(mode="after")
     def _names_someone(self) -> Self:
@@ -56,54 +51,100 @@ def export(access: Access, request: Export) -> Json | Document:
     access.people.find_all([request.subject] if request.subject else [])
     access.require("export", about=None if request.identifiers else request.subject)
     refuse_misplaced_subject(access, request.subject, request.identifiers)
-    found = gather(access, request.subject, request.identifiers)
+    found = gather(access, request.subject, request.identifiers, request)
     return as_page(found) if request.format == "html" else found
 
 
-def as_page(found: Json) -> Document:
-    read_by: dict[str, list[str]] = {}
-    for reader in found["readers"]:
-        for memory_id in reader["memory_ids"]:
-            read_by.setdefault(memory_id, []).append(reader["principal"])
-    return page("export.html", export=found, read_by=read_by)._replace(not_found=found["status"] == "not_found")
-
-
-def gather(access: Access, subject_id: str | None, given: Sequence[str]) -> Json:
-    """The export. The decision must have been made."""
+def gather(
+    access: Access,
+    subject_id: str | None,
+    given: Sequence[str],
+    handover: Handover | None = None,
+    case: register.Case | None = None,
+) -> Json:
+    """The export, in answer to `case` if there is one. The decision must have been made."""
+    handover = handover or Handover()
     subject = access.people.find(subject_id) if subject_id is not None else None
-    handle, identifiers = subject.handle if subject else "", identifiers_of(access, subject, given)
-    own, damaged = partitions.ever_in(access.parts.database, handle), set[str]()
-    theirs = matcher([*identifiers, *filter(None, [subject_id])])
-    histories = _histories(access, own, damaged, lambda row: handle in row.handles)
-    memories = [_memory(access, versions, theirs) for versions in histories]
-    kept = sorted(kept_about(access, subject_id).keys() - set(own)) if access.caller.subject is None else []
-    for versions in _histories(access, kept, damaged):
-        if about := [one for one in versions if subject_id in one.record.content["subjects"]]:
-            memories.append(_memory(access, about, theirs) | {"review": [_SHARED, _KEPT]})
-    own += kept
+    handle = subject.handle if subject else ""
+    identifiers = identifiers_of(access, subject, given)
     # A credential that is bound to the person must not learn what others' memories hold, and can register anything.
     searched = identifiers if access.caller.subject is None else []
-    person, others = matcher(searched, strict=True), sorted(mentioning(access, searched)[0].difference(own))
-    mentions = [_mention(access, versions, person) for versions in _histories(access, others, damaged)]
+    person = matcher(searched, strict=True)
+    held = _Held(access, subject_id, handle, searched)
+    contents = Contents(access, subject_id, identifiers, handover.treatment, held.versions())
+    memories, mentions = _shown(held, contents, person, set(handover.leave_out))
+    masked = contents.hidden_values > 0
     partition = access.people.partitions([handle])[0]
     access.trail.result_count = len(memories) + len(mentions)
-    return {
+    found = {
         "format": FORMAT,
-        "status": "exported" if subject or memories or mentions else "not_found",
+        "status": "exported" if subject or held.histories else "not_found",
         "subject": subject_id,
+        "reference": case_number(access, case),
+        "file_name": file_name(access, [handle] if handle else [subject_id or "", *given], case),
         "exported_at": rfc3339(access.now),
         "exported_by": access.caller.principal.name,
+        "controller": controller(access),
         "identifiers": identifiers,
         "restricted": partition.state != "open",
-        "legal_hold": None if access.caller.subject else partition.holds > 0 or bool(kept),
+        "legal_hold": None if access.caller.subject else partition.holds > 0 or bool(held.kept_ids),
+        "others": handover.treatment,
+        "left_out": len(held.histories) - len(memories) - len(mentions),
         "to_review": sum(bool(one["review"]) for one in (*memories, *mentions)),
         "memories": memories,
         "mentions_searched": bool(searched),
         "mentions": mentions,
-        "damaged": sorted(damaged),
-        **_accesses(access, handle, set(own), [*others, *kept]),
+        "damaged": sorted(held.damaged),
+        **_accesses(access, handle, {*held.own_ids, *held.kept_ids}, [*held.mention_ids, *held.kept_ids]),
         "requests": _requests(access, subject_id, person),
     }
+    for entry in found["accesses"]:
+        entry["query"] = contents.said(entry["query"])
+        entry["justification"] = contents.said(entry["justification"])
+    return found | {"notices": notices(found, masked=masked)}
+
+
+class _Held:
+    """All that is stored about a person, opened."""
+
+    def __init__(self, access: Access, subject_id: str | None, handle: str, searched: Sequence[str]) -> None:
+        self.damaged: set[str] = set()
+        self.own_ids = partitions.ever_in(access.parts.database, handle)
+        self.kept_ids: list[str] = []  # what an erasure keeps for someone else's hold
+        if access.caller.subject is None:
+            self.kept_ids = sorted(kept_about(access, subject_id).keys() - set(self.own_ids))
+        mentioned_in = mentioning(access, searched)[0]
+        self.mention_ids = sorted(mentioned_in.difference(self.own_ids, self.kept_ids))
+        self.own = list(_histories(access, self.own_ids, self.damaged, lambda row: handle in row.handles))
+        self.kept = []
+        for versions in _histories(access, self.kept_ids, self.damaged):
+            about = [one for one in versions if subject_id in one.record.content["subjects"]]
+            if about:
+                self.kept.append(about)
+        self.mentions = list(_histories(access, self.mention_ids, self.damaged))
+        self.histories = [*self.own, *self.kept, *self.mentions]
+
+    def versions(self) -> list[Opened]:
+        return list(chain.from_iterable(self.histories))
+
+
+def _shown(held: _Held, contents: Contents, person: KnownValues, leave_out: set[str]) -> tuple[list[Json], list[Json]]:
+    """The memories and the mentions that are neither omitted nor left out."""
+    if not leave_out <= {*held.own_ids, *held.kept_ids, *held.mention_ids}:
+        raise Invalid("`leave_out` names a memory that is not in this export. Check the ids against a fresh export.")
+    memories = []
+    for versions in (*held.own, *held.kept):
+        memory = contents.memory(versions)
+        if memory is not None and memory["id"] not in leave_out:
+            memories.append(memory)
+            if memory["id"] in held.kept_ids:
+                memory["review"] = [SHARED, KEPT]
+    mentions = []
+    for versions in held.mentions:
+        mention = contents.mention(versions, person)
+        if mention is not None and mention["id"] not in leave_out:
+            mentions.append(mention)
+    return memories, mentions
 
 
 def _histories(
@@ -124,68 +165,6 @@ def _place(opened: Opened) -> tuple[str, int]:
     return opened.record.id, opened.record.version
 
 
-def _memory(access: Access, versions: list[Opened], theirs: KnownValues) -> Json:
-    """Its newest version as the fields of a write, so that it can be imported. `versions` has all there is."""
-    shown = [_version(access, one) for one in versions]
-    record, newest = versions[-1].record, shown[-1]
-    spellings = {str(value.spelling) for one in versions for value in one.values if value.spelling is not None}
-    reasons = {
-        _SHARED: any(len(one.record.subjects) > 1 for one in versions),
-        _NAMES_OTHERS: not all(_covered(spelling, theirs) for spelling in spellings),
-    }
-    expired = record.expires_at is not None and record.expires_at <= access.now
-    return {
-        "id": record.id,
-        **{name: value for name, value in newest.items() if name in Write.model_fields},
-        **{name: newest[name] for name in ("version", "owner", "created_at", "updated_at")},
-        "purpose": newest.get("purpose"),
-        "state": "expired" if expired else newest["state"],
-        "origin": "inferred" if record.label.source == "model_summary" or newest.get("derived_from") else "given",
-        "review": [reason for reason, applies in reasons.items() if applies],
-        "versions": shown,
-    }
-
-
-def _covered(spelling: str, theirs: KnownValues) -> bool:
-    """Whether a value is the person's own. Their first name inside someone else's full name is not enough."""
-    spans = theirs.find(spelling)
-    return all(any(s.start <= at < s.end for s in spans) for at, letter in enumerate(spelling) if letter.isalnum())
-
-
-def _version(access: Access, opened: Opened) -> Json:
-    def revealed(item: str | int) -> str | int:
-        if isinstance(item, int):
-            return item
-        whole = tokens.MARK.fullmatch(item)
-        value = opened.values[int(whole[2])].spelling if whole and whole[1] not in (None, tokens.ERASED) else None
-        return opened.spelled(item) if value is None else value
-
-    record, bound = opened.record, access.caller.subject
-    content = {name: value for name, value in record.content.items() if not name.startswith("_")}
-    return {
-        **map_free_text(content, revealed),
-        **record.label._asdict(),
-        **{name: rfc3339(content[name]) for name in ("occurred_at", "created_at", "updated_at")},
-        "subjects": [one for one in content["subjects"] if bound in (None, one)],
-        "version": record.version,
-        "expires_at": None if record.expires_at is None else rfc3339(record.expires_at),
-    }
-
-
-def _mention(access: Access, versions: list[Opened], person: KnownValues) -> Json:
-    """The person's own values are revealed, and everyone else's stay tokens."""
-    passages: dict[str, None] = {}
-    for opened in (one for one in versions if cuts_in(one, person)):
-        for marked in searched_strings(opened):
-            passage, done = "", 0
-            for start, end in ranges(marked, opened.spelled, person.find):
-                passage, done = passage + tokens.bare(marked[done:start]) + opened.spelled(marked[start:end]), end
-            passages |= {passage + tokens.bare(marked[done:]): None} if done else {}
-    newest = _version(access, versions[-1])
-    facts = {name: newest[name] for name in ("kind", "source", "occurred_at", "expires_at")}
-    return {"id": versions[-1].record.id, "passages": list(passages), **facts, "review": [_MENTION]}
-
-
 def _accesses(access: Access, handle: str, own: set[str], others: list[str]) -> Json:
     """Every audit entry about the person, and from those who was given which memory."""
     log, theirs = access.parts.log, own.union(others)
@@ -199,6 +178,7 @@ def _accesses(access: Access, handle: str, own: set[str], others: list[str]) -> 
             "principal": entry["agent_id"],
             "operation": entry["operation"],
             "action": entry["action"],
+            "preview": bool(entry["facts"].get("dry_run")),
             "allowed": entry["policy_evaluation"]["allowed"],
             "memory_ids": [memory_id for memory_id in entry["memory_ids"] if memory_id in theirs],
             "query": details.get(entry["id"], {}).get("query"),

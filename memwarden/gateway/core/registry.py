@@ -21,6 +21,8 @@ class Document(NamedTuple):
     media_type: str
     chunks: Iterable[bytes]
     not_found: bool = False  # all it says is that nothing matched
+    notices: Sequence[str] = ()  # for whoever asked, and not part of the document
+    file_name: str | None = None  # without an extension; only ASCII letters, digits and hyphens
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, ValidationError
 
 from memwarden.errors import Invalid
 from memwarden.gateway.settings.backends import BackendSettings
+from memwarden.gateway.settings.controller import ControllerSettings
 from memwarden.gateway.settings.custody import CustodySettings
 from memwarden.gateway.settings.identity import IdentitySettings
 from memwarden.gateway.settings.memory import MemorySettings
@@ -22,7 +23,15 @@ _FILE_NAME = "memwarden.toml"
 _LOCAL_MODELS = ("name_model", "embedding_model", "rerank_model")
 
 
-class Settings(MemorySettings, UpkeepSettings, IdentitySettings, CustodySettings, BackendSettings, ServingSettings):
+class Settings(
+    MemorySettings,
+    UpkeepSettings,
+    IdentitySettings,
+    CustodySettings,
+    BackendSettings,
+    ServingSettings,
+    ControllerSettings,
+):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     @classmethod

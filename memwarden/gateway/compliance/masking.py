@@ -1,0 +1,132 @@
+"""Hide what concerns other people in an export (GDPR article 15(4)).
+
+Nothing says whose a phone number is, so a value is shown only if it is known to be the person's. A place name is
+shown too, because it singles out nobody.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.library import Opened
+from memwarden.gateway.core.people import matcher
+from memwarden.model import BUILT_IN_PII
+from memwarden.redaction import KnownValues, Span, apply_actions, tokens
+
+TYPE_WORDS = {
+    "PERSON": "name",
+    "EMAIL": "e-mail address",
+    "PHONE": "phone number",
+    "ADDRESS": "address",
+    "LOCATION": "place",
+    "BIRTH_DATE": "date of birth",
+    "ACCOUNT": "account or customer number",
+    "IP": "IP address",
+    "CARD": "card number",
+    "IBAN": "bank account",
+    "GOV_ID": "identity number",
+    "SECRET": "password or key",
+}
+_PLACE = "LOCATION"
+_TOKEN = re.compile(r"\{\{([A-Z][A-Z0-9_]*?)(_[0-9]+)?\}\}")
+
+
+def hidden(token_type: str) -> str:
+    """What stands in the place of a value that is not shown."""
+    return f"[{TYPE_WORDS.get(token_type, 'detail')} hidden]"
+
+
+def tokens_in_words(text: str) -> str:
+    """The text with words in place of the gateway's tokens."""
+
+    def in_words(match: re.Match[str]) -> str:
+        if match[1] == tokens.ERASED:
+            return "[erased]"
+        if match[1] in TYPE_WORDS or match[2]:
+            return hidden(match[1])
+        return match[0]
+
+    return _TOKEN.sub(in_words, text)
+
+
+def is_covered(spelling: str, theirs: KnownValues) -> bool:
+    """Whether a value is the person's own. Their first name inside someone else's full name is not enough."""
+    spans = theirs.find(spelling)
+    for at, letter in enumerate(spelling):
+        if letter.isalnum() and not any(span.start <= at < span.end for span in spans):
+            return False
+    return True
+
+
+class Mask:
+    """Spells out stored strings, with every value hidden that may be someone else's."""
+
+    def __init__(
+        self,
+        access: Access,
+        subject_id: str | None,
+        theirs: KnownValues,
+        versions: Sequence[Opened],
+    ) -> None:
+        """What any of the `versions` shows of other people is hidden in all of them."""
+        self.count = 0  # of the values hidden so far
+        self._detector = access.parts.models.detector
+        self._theirs = theirs
+        self._known = _known_of_others(access, subject_id, theirs, versions)
+        # A type that the policy keeps in the clear has no marks, so it is detected here.
+        rules = {**BUILT_IN_PII, **access.policy.pii}
+        self._rules = {name: replace(rule, action="tokenize") for name, rule in rules.items()}
+        self._needs_name_model = rules["PERSON"].action == "keep"
+
+    def stored(self, opened: Opened, marked: str) -> str:
+        """One of a memory's strings."""
+
+        def show(token_type: str, slot: int) -> str:
+            spelling = opened.values[slot].spelling
+            if spelling is None:
+                return f"[{TYPE_WORDS.get(token_type, 'detail')} not kept]"
+            return self._value(token_type, str(spelling))
+
+        return self.plain(tokens.fill(marked, show))
+
+    def plain(self, text: str) -> str:
+        """A string without marks."""
+
+        def show(span: Span) -> str:
+            return self._value(span.type, text[span.start : span.end])
+
+        [spans] = self._detector.find([text], self._rules, known=self._known, names=self._needs_name_model)
+        return apply_actions(text, spans, show)
+
+    def _value(self, token_type: str, spelling: str) -> str:
+        if token_type == _PLACE or is_covered(spelling, self._theirs):
+            return spelling
+        self.count += 1
+        return hidden(token_type)
+
+
+def _known_of_others(
+    access: Access, subject_id: str | None, theirs: KnownValues, versions: Sequence[Opened]
+) -> list[KnownValues]:
+    """The values that are not the person's, and the ids and identifiers of the other subjects."""
+    values = KnownValues()
+    handles: set[str] = set()
+    ids: set[str] = set()
+    for opened in versions:
+        handles.update(opened.record.subjects)
+        ids.update(opened.record.content["subjects"])
+        for value in opened.values:
+            if value.spelling is not None and not is_covered(str(value.spelling), theirs):
+                values.add(str(value.spelling), value.type)
+    for subject in access.people.with_handles(handles):
+        profile = access.parts.vault.subjects.profile(subject)
+        if profile is not None and profile.id != subject_id:
+            for identifier in profile.identifiers:
+                values.add(identifier)
+    return [values, matcher(_telling(ids, subject_id), strict=True)]
+
+
+def _telling(ids: Iterable[str], subject_id: str | None) -> list[str]:
+    """The other subjects' ids, but for short numbers: subject 7 is not meant by "7 days"."""
+    return [one for one in ids if one != subject_id and not (one.isdigit() and len(one) < 4)]
