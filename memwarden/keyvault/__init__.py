@@ -6,7 +6,7 @@ from memwarden.keyvault.ledger import Ledger, erasure_event_id
 from memwarden.keyvault.records import Value
 from memwarden.keyvault.rotation import rewrap
 from memwarden.keyvault.sealing import Key
-from memwarden.keyvault.subjects import Subject, Subjects
+from memwarden.keyvault.subjects import Profile, Subject, Subjects
 from memwarden.keyvault.transit import TransitCustody
 from memwarden.keyvault.vault import Vault
 
@@ -15,6 +15,7 @@ __all__ = [
     "FileCustody",
     "Key",
     "Ledger",
+    "Profile",
     "Subject",
     "Subjects",
     "TransitCustody",

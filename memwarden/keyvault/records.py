@@ -21,6 +21,7 @@ from memwarden.keyvault.tables import BLIND_INDEX, RECORD_SECRETS, TOKEN_MAPS
 from memwarden.model import new_id
 
 MAX_SPARE_SECRETS = 256
+_COMMON = 2000  # a term in this many token maps is not counted further
 
 _ADD_SECRET, _ADD_MAP, _ADD_DIGEST = insert(RECORD_SECRETS), insert(TOKEN_MAPS), insert_new(BLIND_INDEX)
 _OPEN = (
@@ -35,6 +36,15 @@ _HOLDING = (
     .where(among(BLIND_INDEX.c.digest, "digests"))
     .group_by(BLIND_INDEX.c.key_id)
     .having(func.count() >= bindparam("terms"))
+)
+_WITH_TERM = select(BLIND_INDEX.c.key_id).where(among(BLIND_INDEX.c.digest, "digests"))
+_FREQUENCY = select(func.count()).select_from(_WITH_TERM.limit(bindparam("most")).subquery())
+_OTHER = BLIND_INDEX.alias("other")
+_TERMS_HELD = select(func.count()).where(_OTHER.c.key_id == BLIND_INDEX.c.key_id, among(_OTHER.c.digest, "wanted"))
+_NEWEST_HOLDING = (
+    _WITH_TERM.where(_TERMS_HELD.scalar_subquery() >= bindparam("terms"))
+    .order_by(BLIND_INDEX.c.key_id.desc())
+    .limit(bindparam("most"))
 )
 _PLACE = func.row_number().over(partition_by=BLIND_INDEX.c.digest, order_by=BLIND_INDEX.c.key_id.desc())
 _PLACES = select(BLIND_INDEX, _PLACE.label("place")).where(among(BLIND_INDEX.c.digest, "digests")).subquery()
@@ -117,6 +127,14 @@ class RecordKeys:
     def holding(self, terms: Collection[str]) -> list[str]:
         """The ids of the keys whose token maps have all of these term fingerprints."""
         return self._epochs.database.column(_HOLDING, digests=self._digests(terms), terms=len(set(terms)))
+
+    def newest_holding(self, terms: Collection[str], most: int) -> list[str]:
+        """The newest of `holding`. It reads only the keys that have the rarest of the terms."""
+        database = self._epochs.database
+        each = [self._digests([term]) for term in set(terms)]
+        rarest = min(each, key=lambda digests: database.scalar(_FREQUENCY, digests=digests, most=_COMMON))
+        wanted = self._digests(terms)
+        return database.column(_NEWEST_HOLDING, digests=rarest, wanted=wanted, terms=len(each), most=most)
 
     def holding_each(self, terms: Collection[str], most: int) -> list[list[str]]:
         """For each term fingerprint that any token map has, the ids of the newest keys that have it."""

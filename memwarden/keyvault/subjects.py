@@ -1,25 +1,35 @@
 """One random key per person, found by a blinded digest of their id and named elsewhere only by a random handle."""
 
+import logging
 import os
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 
 import orjson
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from memwarden.database import Row, Transaction, among, upsert
 from memwarden.errors import Conflict, TooLarge, VerificationFailed
 from memwarden.keyvault.epochs import Epoch, Epochs
 from memwarden.keyvault.sealing import KEY_BYTES, Key, derive, digest, new_secret
-from memwarden.keyvault.tables import PROFILES, SUBJECT_KEYS
+from memwarden.keyvault.tables import PROFILE_INDEX, PROFILES, SUBJECT_KEYS
 
 MAX_IDENTIFIERS = 200
+INDEXED_AT_ONCE = 100
+
+_log = logging.getLogger(__name__)
 
 _KEYS = select(SUBJECT_KEYS.c.id, SUBJECT_KEYS.c.epoch, SUBJECT_KEYS.c.wrapped)
 _BY_LOOKUP = _KEYS.where(among(SUBJECT_KEYS.c.lookup, "lookups"))
 _BY_HANDLE = _KEYS.where(among(SUBJECT_KEYS.c.id, "handles"))
 _PROFILE = select(PROFILES.c.epoch, PROFILES.c.wrapped).where(PROFILES.c.id == bindparam("handle"))
 _ADD_KEY, _PUT_PROFILE = insert(SUBJECT_KEYS), upsert(PROFILES)
+_UNINDEXED = select(PROFILES.c.id).where(PROFILES.c.indexed < bindparam("before"))
+_UNINDEXED = _UNINDEXED.order_by(PROFILES.c.indexed).limit(bindparam("most"))
+_MARK_INDEXED = update(PROFILES).where(PROFILES.c.id == bindparam("handle")).values(indexed=bindparam("number"))
+_ADD_TERM = insert(PROFILE_INDEX)
+_DROP_TERMS = delete(PROFILE_INDEX).where(PROFILE_INDEX.c.handle == bindparam("subject"))
+_WITH_TERM = select(PROFILE_INDEX.c.handle).where(among(PROFILE_INDEX.c.digest, "digests")).limit(bindparam("most"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,11 +51,15 @@ class Profile:
     identifiers: tuple[str, ...] = field(repr=False)
 
 
+TermsOf = Callable[[Profile], Iterable[str]]
+
+
 class Subjects:
-    def __init__(self, epochs: Epochs, fingerprint: Callable[[str], bytes]) -> None:
+    def __init__(self, epochs: Epochs, fingerprint: Callable[[str, str], str], terms_of: TermsOf | None) -> None:
         self._epochs = epochs
         self._database = epochs.database
-        self._fingerprint = fingerprint
+        self._keyed_digest = fingerprint
+        self._terms_of = terms_of
 
     def find(self, subject_ids: Collection[str]) -> dict[str, Subject]:
         """Those of the ids that have a key."""
@@ -88,14 +102,15 @@ class Subjects:
         fields = orjson.loads(Key("profile", subject.secret).open(sealed, subject.handle.encode()))
         return Profile(fields["id"], tuple(fields["identifiers"]))
 
-    def register(self, subject: Subject, identifiers: Iterable[str]) -> int:
-        """Add identifiers, and return how many the subject has now."""
+    def register(self, subject: Subject, identifiers: Iterable[str], without: Collection[str] = ()) -> int:
+        """Remove the identifiers in `without`, add the others, and return how many the subject has now."""
 
         def add(tx: Transaction, epoch: Epoch) -> int:
             tx.lock(subject.handle)
             if (profile := self.profile(subject, tx)) is None:
                 raise Conflict("The subject was erased while this request ran.")
-            together = tuple(dict.fromkeys((*profile.identifiers, *identifiers)))
+            kept = [one for one in profile.identifiers if one not in without]
+            together = tuple(dict.fromkeys((*kept, *identifiers)))
             if len(together) > MAX_IDENTIFIERS:
                 raise TooLarge(f"A subject can have at most {MAX_IDENTIFIERS} registered identifiers.")
             self._put_profile(tx, epoch, subject, Profile(profile.id, together))
@@ -103,11 +118,46 @@ class Subjects:
 
         return self._epochs.write(add)
 
+    def with_terms(self, terms: Collection[str], most: int) -> set[str]:
+        """The handles of the subjects whose profile has one of the terms, at most `most` for each."""
+        handles: set[str] = set()
+        epochs: list[Epoch] = []
+        while (live := self._epochs.refresh()) != epochs:  # again, if a rotation began meanwhile
+            epochs = live
+            for term in terms:
+                digests = [self._blinded(epoch, term) for epoch in epochs]
+                handles.update(self._database.column(_WITH_TERM, digests=digests, most=most))
+        return handles
+
+    def index_some(self, before: int) -> bool:
+        """Index a batch of the profiles that are not indexed under epoch `before` or a later one.
+
+        Returns whether there were any. Each batch commits by itself, so the work can stop and resume.
+        """
+        handles = self._database.column(_UNINDEXED, before=before, most=INDEXED_AT_ONCE)
+        if not handles or self._terms_of is None:
+            return False
+
+        def index(tx: Transaction, epoch: Epoch) -> None:
+            for handle in sorted(handles):
+                tx.lock(handle)
+                try:
+                    for row in tx.all(_BY_HANDLE, handles=[handle]):
+                        if profile := self.profile(self._unwrap(row, tx), tx):
+                            self._index(tx, epoch, handle, profile)
+                except VerificationFailed:  # one damaged row must not stop every look-up
+                    _log.error("The profile of subject %s does not open, so it cannot be found", handle)
+                tx.run(_MARK_INDEXED, handle=handle, number=epoch.number)
+
+        self._epochs.write(index)
+        return True
+
     def destroy(self, handle: str) -> None:
         """Destroy a subject's key, and with it everything that was sealed under it."""
 
         def remove(tx: Transaction, _: Epoch) -> None:
             tx.lock(handle)
+            tx.run(_DROP_TERMS, subject=handle)
             for table in (SUBJECT_KEYS, PROFILES):
                 tx.run(delete(table).where(table.c.id == handle))
 
@@ -130,4 +180,20 @@ class Subjects:
     def _put_profile(self, tx: Transaction, epoch: Epoch, subject: Subject, profile: Profile) -> None:
         plain = orjson.dumps({"id": profile.id, "identifiers": profile.identifiers})
         sealed = Key("profile", subject.secret).seal(plain, subject.handle.encode())
-        tx.run(_PUT_PROFILE, **epoch.wrap(PROFILES, subject.handle, sealed))
+        indexed = self._index(tx, epoch, subject.handle, profile)
+        tx.run(_PUT_PROFILE, indexed=indexed, **epoch.wrap(PROFILES, subject.handle, sealed))
+
+    def _index(self, tx: Transaction, epoch: Epoch, handle: str, profile: Profile) -> int:
+        """Replace a profile's rows in the index, and return the value for its `indexed` column."""
+        tx.run(_DROP_TERMS, subject=handle)
+        if self._terms_of is None:
+            return 0
+        digests = {self._blinded(epoch, term) for term in self._terms_of(profile)}
+        tx.run_many(_ADD_TERM, ({"handle": handle, "digest": one} for one in digests))
+        return epoch.number
+
+    def _blinded(self, epoch: Epoch, term: str) -> str:
+        return epoch.blind(bytes.fromhex(self._keyed_digest("profile term", term)))
+
+    def _fingerprint(self, subject_id: str) -> bytes:
+        return bytes.fromhex(self._keyed_digest("subject", subject_id))

@@ -3,12 +3,14 @@
 Rows that hold key material have a fixed size, because SQLite can leave stale copies of rows that change size.
 """
 
-from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text, text
 
 from memwarden.database import VAULT
 
 
-def _wrapped_table(name: str, *columns: Column[str]) -> Table:
+def _wrapped_table(name: str, *columns: Column[Any]) -> Table:
     return Table(
         name,
         VAULT,
@@ -29,7 +31,17 @@ EPOCHS = Table(
 )
 CONSTANTS = _wrapped_table("constants")
 SUBJECT_KEYS = _wrapped_table("subject_keys", Column("lookup", Text, nullable=False, unique=True))
-PROFILES = _wrapped_table("profiles")
+# `indexed` is the epoch that blinds the profile's rows in `profile_index`, or 0 if it has none yet.
+PROFILES = _wrapped_table("profiles", Column("indexed", BigInteger, nullable=False, server_default=text("0")))
+Index("profiles_by_indexed", PROFILES.c.indexed)
+PROFILE_INDEX = Table(
+    "profile_index",
+    VAULT,
+    Column("handle", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Index("profile_index_by_digest", "digest"),
+    sqlite_with_rowid=False,
+)
 RECORD_SECRETS = _wrapped_table("record_secrets")
 TOKEN_MAPS = _wrapped_table("token_maps")
 BLIND_INDEX = Table(

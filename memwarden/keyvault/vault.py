@@ -8,7 +8,7 @@ from memwarden.keyvault.custody import IN_FILE, Custody
 from memwarden.keyvault.epochs import Epochs
 from memwarden.keyvault.records import RecordKeys
 from memwarden.keyvault.sealing import Key, derive, digest, new_secret
-from memwarden.keyvault.subjects import Subjects
+from memwarden.keyvault.subjects import Subjects, TermsOf
 from memwarden.keyvault.tables import CONSTANTS, EPOCHS, RECORD_SECRETS
 
 _CONSTANT, _SIGNING = "installation", "signing key"
@@ -16,9 +16,12 @@ _SMALL_VAULT_BYTES = 16 << 20
 
 
 class Vault:
-    """`create` allows a first root key to be made. Pass it only when no data exists that needs an earlier one."""
+    """`create` allows a first root key to be made. Pass it only when no data exists that needs an earlier one.
 
-    def __init__(self, database: Database, custody: Custody, *, create: bool) -> None:
+    `terms_of` gives the terms by which a profile is found. Without it, profiles are left to be indexed later.
+    """
+
+    def __init__(self, database: Database, custody: Custody, *, create: bool, terms_of: TermsOf | None = None) -> None:
         self.database = database
         self.epochs = Epochs(database, custody)
         if not self.epochs.refresh():
@@ -34,7 +37,7 @@ class Vault:
         self._fingerprinting = derive(self._secret, "fingerprint")
         self.installation = derive(self._secret, "installation id")[:8].hex()
         self.signing_seed = self._constant(_SIGNING) or custody.signing_seed(create=create) or derive(secret, "signing")
-        self.subjects = Subjects(self.epochs, lambda name: digest(self._fingerprinting, b"subject\0" + name.encode()))
+        self.subjects = Subjects(self.epochs, self.fingerprint, terms_of)
         self.records = RecordKeys(self.epochs, self.subjects)
 
     def fingerprint(self, purpose: str, text: str) -> str:

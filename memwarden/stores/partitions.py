@@ -6,10 +6,10 @@ Every change to a partition's memories updates this row first. That lock orders 
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, func, select, update
 
 from memwarden.database import Database, Transaction, among, insert_new
-from memwarden.stores.tables import MEMBERS, PARTITIONS
+from memwarden.stores.tables import MEMBERS, PARTITIONS, RECORDS
 
 State = Literal["open", "restricted", "erasing", "erased"]
 
@@ -20,6 +20,12 @@ class Partition(NamedTuple):
     removals: int = 0
     state: State = "open"
     holds: int = 0
+
+
+class Activity(NamedTuple):
+    memories: int
+    first_written: int
+    last_written: int
 
 
 _P, _M = PARTITIONS.c, MEMBERS.c
@@ -35,6 +41,12 @@ _BUMP = (
 _MEMBERS = select(_M.memory_id).where(_M.partition == bindparam("partition"))
 _EVER = _MEMBERS.where(_M.memory_id > bindparam("after")).order_by(_M.memory_id).limit(bindparam("most"))
 _CHANGED = _MEMBERS.where(_M.present == 1, _M.generation > bindparam("after"))
+_NEWEST = _MEMBERS.where(_M.present == 1).order_by(_M.memory_id.desc()).limit(bindparam("most"))
+_ACTIVITY = (
+    select(func.count(_M.memory_id.distinct()), func.min(RECORDS.c.valid_from), func.max(RECORDS.c.valid_from))
+    .join_from(MEMBERS, RECORDS, RECORDS.c.id == _M.memory_id)
+    .where(_M.partition == bindparam("partition"), _M.present == 1)
+)
 
 
 def read(database: Database | Transaction, ids: Iterable[str]) -> dict[str, Partition]:
@@ -72,6 +84,17 @@ def add_holds(tx: Transaction, partition: str, number: int) -> None:
 def changed_since(database: Database, partition: str, generation: int) -> list[str]:
     """The memories that are in a partition now, and came or changed after `generation`."""
     return database.column(_CHANGED, partition=partition, after=generation)
+
+
+def newest_in(database: Database, partition: str, limit: int) -> list[str]:
+    """The newest of the memories that are in a partition now."""
+    return database.column(_NEWEST, partition=partition, most=limit)
+
+
+def activity(database: Database, partition: str) -> Activity:
+    """How many memories are in a partition now, and when they were written. Without any, the times are 0."""
+    memories, first, last = database.all(_ACTIVITY, partition=partition)[0]
+    return Activity(memories, first or 0, last or 0)
 
 
 def ever_in(database: Database | Transaction, partition: str, *, after: str = "", limit: int = 2**62) -> list[str]:

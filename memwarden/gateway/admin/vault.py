@@ -5,6 +5,7 @@ from sqlalchemy import func, select
 from memwarden.database import Transaction, insert_new
 from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.compliance.erasure_state import RETIREMENTS
+from memwarden.gateway.compliance.finding import index_profiles
 from memwarden.gateway.compliance.strays import destroy_strays_now
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.fields import Request
@@ -47,6 +48,7 @@ def rotate_vault(access: Access, request: Request) -> Json:
             moved += rows
             if parts.stopping.wait(_PAUSE_SECONDS):
                 raise Unavailable("The gateway is stopping. Run `memwarden vault rotate` again to finish.")
+        index_profiles(parts)
         status = _status(parts)
     facts = {"epoch": status["epoch"], "resumed": not began, "rows_moved": moved}
     as_job(parts, "rotation", "manage", lambda done: done.trail.facts.update(facts))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from memwarden.database import Database
 from memwarden.errors import Unavailable
+from memwarden.gateway.core.identifier_terms import profile_terms
 from memwarden.gateway.settings import Settings
 from memwarden.keyvault import Custody, FileCustody, Ledger, TransitCustody, Vault
 
@@ -42,6 +43,7 @@ def check_not_moved(ledger: Ledger, settings: Settings) -> None:
 
 def open_vault(database: Database, ledger: Ledger, folder: Path, settings: Settings, *, create: bool) -> Vault:
     """A ledger that has served an installation shows that there was data, so no new vault is made beside it."""
-    vault = Vault(database, custody_for(folder, settings), create=create and "installation" not in ledger.flags())
+    create = create and "installation" not in ledger.flags()
+    vault = Vault(database, custody_for(folder, settings), create=create, terms_of=profile_terms)
     ledger.claim(vault.installation)
     return vault

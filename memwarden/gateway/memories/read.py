@@ -1,8 +1,7 @@
-"""Get a memory by id, reveal a session's tokens, redact text without storing it, and register identifiers."""
+"""Get a memory by id, reveal a session's tokens, and redact text without storing it."""
 
-from memwarden.gateway.compliance.erasure_state import refuse_while_erasing
 from memwarden.gateway.core.access import Access
-from memwarden.gateway.core.fields import Identifiers, Name, Request, check_size
+from memwarden.gateway.core.fields import Name, Request, check_size
 from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.redacting import answer
 from memwarden.gateway.core.registry import action
@@ -11,7 +10,7 @@ from memwarden.gateway.memories.showing import view_for
 from memwarden.gateway.memories.visibility import fetch, hide
 from memwarden.model import Json, Operation
 from memwarden.redaction import tokens
-from memwarden.stores import reading, writing
+from memwarden.stores import reading
 from memwarden.stores.record import SealedRecord
 
 
@@ -23,12 +22,6 @@ class Reveal(Request):
     text: str
     session: Name
     subject: Name | None
-
-
-class Registration(Request):
-    subject: Name
-    identifiers: Identifiers
-    """The person's names, addresses and numbers."""
 
 
 @action("GET /v1/memories/{id}")
@@ -84,18 +77,3 @@ def redact(access: Access, request: Redact) -> Json:
     access.require("write", "search", "manage", "erase")
     check_size(request.text, access.parts.settings.max_text_bytes, "The text")
     return answer(request.text, access.parts.models.detector.find([request.text], access.policy.pii)[0])
-
-
-@action("POST /v1/subjects")
-def register(access: Access, request: Registration) -> Json:
-    """Register a person's identifiers. They are always redacted in their memories, and an erasure finds them."""
-    access.trail.secrets = list(request.identifiers)
-    access.people.find(request.subject)
-    access.require("write", "erase", about=request.subject)
-    refuse_while_erasing(access, [request.subject])
-    subject = access.people.ensure([request.subject])[request.subject]
-    if access.trail.operation == "write":
-        writing.check_open(access.people.partitions([subject.handle]))
-    access.trail.result_count = len(request.identifiers)
-    access.commit()  # the vault lies outside the transaction, so the entry commits first
-    return {"identifiers": access.parts.vault.subjects.register(subject, request.identifiers)}
