@@ -9,9 +9,10 @@ from memwarden.gateway.compliance.erasure_state import HOLDS, RUNNING, RUNNING_I
 from memwarden.gateway.compliance.erasure_worker import wait_for
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Reason, Request
-from memwarden.gateway.core.redacting import redact_texts
+from memwarden.gateway.core.redacting import with_tokens
 from memwarden.gateway.core.registry import action
 from memwarden.model import Json, new_id, rfc3339
+from memwarden.redaction.tokens import Numbering
 from memwarden.stores import notes, partitions
 
 _RESUME_SECONDS = 30
@@ -39,8 +40,7 @@ def place_hold(access: Access, request: NewHold) -> Json:
         "placed_by": access.caller.principal.name,
         "placed_at": access.now,
     }
-    known = access.people.known_values([subject])
-    reason = redact_texts(access.parts.models.detector, [request.reason], access.policy.pii, known)[0]
+    reason = _readable(access, request.reason)
     note = access.parts.library.seal_note({"reason": reason}, str(hold["id"]), "hold", [subject])
 
     def record(tx: Transaction) -> None:
@@ -103,6 +103,17 @@ def lift(tx: Transaction, hold_id: str) -> list[str]:
             erasure.status, erasure.step = "running", "release"
             erasure.save(tx)
     return notes.remove(tx, [hold_id])
+
+
+def _readable(access: Access, reason: str) -> str:
+    """The reason as it was written, but for values that the policy never stores, such as a password.
+
+    It is sealed under the person's key, and another person's erasure clears their name from it.
+    """
+    rules = access.policy.pii
+    unstorable = {name for name, rule in rules.items() if rule.action in ("drop", "reject")}
+    [spans] = access.parts.models.detector.find([reason], rules, names="PERSON" in unstorable)
+    return with_tokens(reason, [span for span in spans if span.type in unstorable], Numbering())
 
 
 def _shares_with_an_erasure(tx: Transaction, handle: str) -> bool:

@@ -1,6 +1,5 @@
 """Pages to read and print. Each is one file with no script, and loads nothing."""
 
-import json
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -24,11 +23,11 @@ def _environment() -> "Environment":
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     pages.filters["when"] = lambda moment: f"{moment[:10]} {moment[11:16]} UTC"
     pages.filters["words"] = lambda name: name.replace("_", " ").capitalize()
-    pages.filters["plain"] = _plain
+    pages.filters["counted"] = _counted
     return pages
 
 
-def _plain(value: object) -> str:
-    if isinstance(value, list):
-        return "; ".join(map(_plain, value))
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+def _counted(count: int, noun: str, plural: str | None = None) -> str:
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count} {plural or noun + 's'}"

@@ -21,11 +21,13 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from memwarden.errors import Invalid, TooLarge
+from memwarden.gateway.core.wording import complaint
 from memwarden.model import Json, to_micros
 
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d(\.\d+)?)?([Zz]|[+-]\d\d:\d\d)", re.ASCII)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _FIELD_NAME = re.compile(r"[a-z_]{1,32}|[a-z]{1,16}[A-Z][a-z]{1,16}")
+_ENTRY = re.compile(r"(.+)\[(\d+)\]")
 _MAX_ERRORS = 5
 _MOST_FIELDS = 200
 
@@ -89,7 +91,7 @@ def parse(model: type[R], fields: object, *, max_depth: int, from_text: bool = F
     try:
         return model.model_validate(fields, strict=not from_text)
     except ValidationError as failure:
-        errors = failure.errors(include_input=False, include_url=False, include_context=False)
+        errors = failure.errors(include_input=False, include_url=False)
         raise Invalid(" ".join(dict.fromkeys(_explain(model, error) for error in errors[:_MAX_ERRORS]))) from None
 
 
@@ -155,8 +157,10 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
     if error["type"] == "missing":
         hint = _MISSING.get(path.rpartition(".")[2], "")
         return f"`{path}` is required{hint}."
-    message = error["msg"].removeprefix("Value error, ").replace("Input should", "should").rstrip(".")
-    return f"`{path}`: {message}." if path else f"{message}."
+    entry = _ENTRY.fullmatch(path)
+    if entry and known is None:  # a row of a batch keeps its index, by which a program finds it
+        return complaint(f"Entry {int(entry[2]) + 1} of `{entry[1]}`", error)
+    return complaint(path and f"`{path}`", error)
 
 
 _MISSING = {"subjects": ": the ids of the people that the memory is about, or [] for nobody"}

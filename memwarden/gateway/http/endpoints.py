@@ -62,7 +62,10 @@ def endpoint_for(
 
 def _response(action: Action, result: object) -> Response:
     if isinstance(result, Document):
-        return StreamingResponse(result.chunks, action.status, _PAGE_HEADERS, result.media_type)
+        headers = dict(_PAGE_HEADERS)
+        if result.file_name is not None:
+            headers["Content-Disposition"] = f'inline; filename="{result.file_name}.html"'
+        return StreamingResponse(result.chunks, action.status, headers, result.media_type)
     if action.status == 204:
         return Response(None, 204, _HEADERS)
     version = result.get("version") if isinstance(result, dict) and "id" in result else None
