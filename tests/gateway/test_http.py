@@ -75,7 +75,7 @@ NOTE = {"text": SECRET, "subjects": []}
     [
         ("memories", {"text": SECRET}, 422, "`subjects` is required"),
         ("memories", NOTE | {"subjects": SECRET}, 422, "`subjects`"),
-        ("memories", NOTE | {"subjects": [""]}, 422, "`subjects[0]`"),
+        ("memories", NOTE | {"subjects": [""]}, 422, "Entry 1 of `subjects`"),
         ("memories", NOTE | {"text": ""}, 422, "`text`"),
         ("memories", NOTE | {"scop": "team"}, 422, "Did you mean `scope`"),
         ("memories", NOTE | {SECRET: 1}, 422, "unknown field"),

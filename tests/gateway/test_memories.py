@@ -285,4 +285,4 @@ def test_nothing_has_occurred_in_the_future(site):
 def test_a_malformed_authority_gets_one_message(site, authority):
     with pytest.raises(Invalid) as refusal:
         site.trusted.remember("Approved", subjects=["u1"], source="verified_tool", authority=authority)
-    assert str(refusal.value) == "`authority`: must be an object, or a list of objects."
+    assert str(refusal.value) == "`authority` must be an object, or a list of objects."
