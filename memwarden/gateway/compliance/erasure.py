@@ -6,12 +6,14 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from memwarden.database import Transaction
-from memwarden.errors import Invalid, NotFound, Unavailable
-from memwarden.gateway.compliance import erasure_state
+from memwarden.errors import NotFound, Unavailable
+from memwarden.gateway.compliance import erasure_state, register
+from memwarden.gateway.compliance.consequences import consequences, open_requests, unmatched_positions
 from memwarden.gateway.compliance.erasure_state import CANARY, ERASURES, IDENTIFIERS, Erasure
 from memwarden.gateway.compliance.erasure_worker import wait_for, wait_for_room
 from memwarden.gateway.compliance.impersonal import impersonal
 from memwarden.gateway.compliance.kept import kept_about
+from memwarden.gateway.compliance.meant import Meant, twins, who_is_meant
 from memwarden.gateway.compliance.pages import HTML, page
 from memwarden.gateway.compliance.preview import preview
 from memwarden.gateway.compliance.receipts import receipt_of, status_of
@@ -29,6 +31,8 @@ class Erase(Request):
     subject: Name | None = None
     identifiers: Identifiers = Field(default_factory=list)
     """The person's names, addresses and numbers, to clear from other memories. Registered ones are added."""
+    mentions_only: bool = False
+    """Without a subject: the identifiers belong to a subject, and only their mentions are meant."""
     dry_run: bool = False
     """Change nothing, and show what would go."""
     wait: float = Field(LONGEST_WAIT_SECONDS, ge=0, le=LONGEST_WAIT_SECONDS)
@@ -63,13 +67,15 @@ class Erasures(Request):
 def erase(access: Access, request: Erase) -> Json:
     """Erase a person: destroy their key, and clear their mentions from other memories. Answers with the receipt."""
     access.trail.secrets = [*request.identifiers, *filter(None, [request.subject])]
-    subject = access.people.find(request.subject) if request.subject is not None else None
+    access.people.find_all([request.subject] if request.subject else [])
     access.require("erase", about=None if request.identifiers else request.subject)
-    refuse_misplaced_subject(access, request.subject, request.identifiers)
-    identifiers = identifiers_of(access, subject, request.identifiers)
+    meant = who_is_meant(access, request.subject, request.identifiers, mentions_only=request.mentions_only)
+    identifiers = identifiers_of(access, meant.subject, meant.given)
     if request.dry_run:
-        return preview(access, request.subject, subject, identifiers)
-    erasure = begin(access, request.subject, identifiers)
+        going = preview(access, meant.subject_id, meant.subject, identifiers)
+        return consequences(access, meant, identifiers, going["mentioned_in"]) | going
+    asked = [case for case in open_requests(access, meant, identifiers) if case.type == "erasure"]
+    erasure = begin(access, meant, register.case_number(access, asked[0]) if asked else None)
     return outcome(access, erasure.id, request.wait)
 
 
@@ -114,24 +120,16 @@ def outcome(access: Access, erasure_id: str, seconds: float, *, new: bool = True
         raise Unavailable(f"Erasure {erasure_id} is recorded. Ask for its receipt later. {error}") from None
 
 
-def refuse_misplaced_subject(access: Access, subject_id: str | None, given: Sequence[str], where: str = "") -> None:
-    """Such a request would look fulfilled, and yet leave out the person's own memories."""
-    if subject_id is None and access.parts.vault.subjects.find(given):
-        raise Invalid(
-            f"{where}No subject was given, but one of the identifiers is a subject's id. Give that as the subject "
-            "(on the command line, before --identifier), or their own memories would be left out."
-        )
-
-
 def identifiers_of(access: Access, subject: Subject | None, given: Sequence[str]) -> list[str]:
     """Those that the officer gives and those that were registered. Never a guess: two people can share a name."""
     profile = access.parts.vault.subjects.profile(subject) if subject else None
     return list(dict.fromkeys([*given, *(profile.identifiers if profile else ())]))
 
 
-def begin(access: Access, subject_id: str | None, identifiers: Sequence[str]) -> Erasure:
+def begin(access: Access, meant: Meant, reference: str | None) -> Erasure:
     """Stage the intent, which fences the subject. If an unfinished erasure covers the same, that one is returned."""
-    subject = access.people.find(subject_id) if subject_id is not None else None
+    subject_id, subject = meant.subject_id, meant.subject
+    identifiers = identifiers_of(access, subject, meant.given)
     library, handle = access.parts.library, subject.handle if subject else None
     access.trail.secrets += identifiers
     for earlier in erasure_state.find(access.parts.database, ERASURES.c.subject == handle) if handle else ():
@@ -140,6 +138,10 @@ def begin(access: Access, subject_id: str | None, identifiers: Sequence[str]) ->
             access.trail.facts = {"erasure": earlier.id}
             return earlier
     erasure = Erasure(new_id(), handle, access.now, access.caller.principal.name, access.trail.id, len(identifiers))
+    erasure.reference = reference
+    if access.caller.subject is None:  # a bound credential learns nothing of other subjects
+        erasure.twins = len(twins(access, meant))
+        erasure.unmatched = unmatched_positions(access, meant)
     # What an earlier erasure still keeps, this one waits for too. The plans there were made for other identifiers.
     erasure.kept = {memory_id: what | {"plan": None} for memory_id, what in kept_about(access, subject_id).items()}
     order = {"identifiers": identifiers, "erasing": subject_id, "entry": access.trail.id}

@@ -1,38 +1,42 @@
 """Do what a request asks. The work and the change to the register are one commit."""
 
 from dataclasses import replace
-from typing import Literal
 
 from pydantic import Field
 
-from memwarden.errors import Conflict, Invalid
+from memwarden.errors import Conflict, Invalid, NotFound
 from memwarden.gateway.compliance import erasure, register
 from memwarden.gateway.compliance.exports import as_page, gather
+from memwarden.gateway.compliance.handover import Handover
 from memwarden.gateway.compliance.kept import kept_about
+from memwarden.gateway.compliance.meant import NO_SUCH_SUBJECT, Meant, people_with, twins, who_is_meant
 from memwarden.gateway.compliance.pages import HTML
 from memwarden.gateway.compliance.preview import mentioning
 from memwarden.gateway.compliance.rectification import Correction, correct
 from memwarden.gateway.compliance.register import Case
-from memwarden.gateway.compliance.requests import OneRequest, closed, load, load_open, shown, stage_change
+from memwarden.gateway.compliance.requests import OneRequest, closed, erasure_has_begun, load, load_open, shown, stage_change, stage_note
 from memwarden.gateway.compliance.restrictions import restrict
 from memwarden.gateway.core.access import Access
-from memwarden.gateway.core.fields import Identifiers
+from memwarden.gateway.core.fields import Identifiers, Name
 from memwarden.gateway.core.registry import Document, action
+from memwarden.identifiers import is_placeholder, split_identifiers
 from memwarden.model import Json, Operation
 from memwarden.redaction.tokens import ERASED_TOKEN
 
 _NEEDS: dict[str, Operation] = {"erasure": "erase", "access": "export", "rectification": "erase", "restriction": "hold"}
 
 
-class Fulfil(OneRequest):
+class Fulfil(Handover, OneRequest):
+    subject: Name | None = None
+    """Whose request it is, if it came without their id or with a wrong one."""
+    mentions_only: bool = False
+    """Without a subject: the identifiers belong to a subject, and only their mentions are meant."""
     identifiers: Identifiers = Field(default_factory=list)
     """More identifiers for an erasure or an export, such as those that a preview suggested."""
     correction: Correction | None = None
     """What to correct. A rectification needs it."""
     nothing_held: bool = False
     """Close a request that matches nobody, once you have checked its spelling. The register then forgets who asked."""
-    format: Literal["json", "html"] = "json"
-    """For an access request, `html` answers with the export's page alone."""
     wait: float = Field(erasure.LONGEST_WAIT_SECONDS, ge=0, le=erasure.LONGEST_WAIT_SECONDS)
     """How many seconds to wait for an erasure."""
 
@@ -52,21 +56,20 @@ def fulfil_request(access: Access, request: Fulfil) -> Json | Document:
         raise Invalid("A rectification needs a `correction`, and no other request takes one.")
     if request.format == "html" and (case.type != "access" or request.nothing_held):
         raise Invalid("Only the export for an access request can be given as `html`.")
-    subject_id = content["subject"]
-    # Someone else's erasure may have cut a shared name out of this request.
-    given = [one for one in (*content["identifiers"], *request.identifiers) if ERASED_TOKEN not in one]
-    if subject_id is not None and ERASED_TOKEN in subject_id:
-        subject_id = access.people.ids_of([case.subject or ""]).get(case.subject or "")
+    meant = _meant(access, case, content, request)
     if request.nothing_held:
-        result = _nothing_held(access, case, subject_id, given)
+        result = _nothing_held(access, case, meant)
     elif case.type == "erasure":
-        subject = access.people.find(subject_id) if subject_id is not None else None
-        begun = erasure.begin(access, subject_id, erasure.identifiers_of(access, subject, given))
-        stage_change(access, replace(case, erasure=begun.id, entry=access.trail.id))  # the erasure closes it
+        begun = erasure.begin(access, meant, register.case_number(access, case))
+        # The erasure closes it.
+        _record(access, replace(case, erasure=begun.id, entry=access.trail.id), content, meant)
         access.trail.facts["request"] = case.id
         result = erasure.outcome(access, begun.id, request.wait)
     else:
-        result = _at_once(access, case, subject_id, given, request.correction)
+        result = _at_once(access, case, meant, request)
+        if result["status"] != "not_found":
+            _record(access, closed(access, case, "done"), content, meant)
+        access.trail.facts["request"] = case.id
     if request.format == "html":
         return as_page(result)
     if not access.committed:
@@ -74,25 +77,82 @@ def fulfil_request(access: Access, request: Fulfil) -> Json | Document:
     return {"request": shown(access, *load(access, case.id)), "result": result}
 
 
-def _at_once(access: Access, case: Case, subject_id: str | None, given: list[str], change: Correction | None) -> Json:
+def _meant(access: Access, case: Case, content: Json, request: Fulfil) -> Meant:
+    """Whose request it is, from what was registered and what the officer adds now."""
+    # Someone else's erasure may have cut a shared name out of this request.
+    typed = split_identifiers([*content["identifiers"], *request.identifiers])
+    typed = [one for one in typed if ERASED_TOKEN not in one]
+    named = register.subject_of(content)
+    if named is not None and ERASED_TOKEN in named:
+        named = access.people.ids_of([case.subject or ""]).get(case.subject or "")
+    chosen = request.subject
+    if chosen is not None and access.people.find(chosen) is None:
+        if chosen != named and not is_placeholder(chosen):
+            who_is_meant(access, chosen)  # says so, if it is a name or an e-mail address
+            raise NotFound(NO_SUCH_SUBJECT)
+        chosen = None
+    if chosen is not None and chosen != named:
+        return _chosen_instead(access, case, named, chosen, typed, request.mentions_only)
+    if named is None and not typed and request.nothing_held:
+        return Meant(None, None, [])
+    meant = who_is_meant(access, named, typed, mentions_only=request.mentions_only)
+    if meant.subject is None and not request.mentions_only and twins(access, meant):
+        raise Conflict(
+            "No subject has this request's id, but one has an id that differs only in letter case, "
+            "spaces or Unicode form. Give that as the subject, or set `mentions_only` if it is "
+            "someone else."
+        )
+    return meant
+
+
+def _chosen_instead(
+    access: Access, case: Case, named: str | None, chosen: str, typed: list[str], mentions_only: bool
+) -> Meant:
+    """The officer's choice, unless the request plainly belongs to someone else."""
+    if erasure_has_begun(access, case):
+        raise Conflict("This request's erasure has begun, so its subject cannot be changed.")
+    if named is None:
+        return who_is_meant(access, chosen, typed, mentions_only=mentions_only)
+    if access.people.find(named) is None:  # it may be a name or an e-mail address
+        who_is_meant(access, chosen, [*typed, named])
+        return who_is_meant(access, chosen, typed, mentions_only=mentions_only)
+    meant = who_is_meant(access, chosen, typed, mentions_only=mentions_only)
+    fitting = [person["subject"] for person in people_with(access, [*typed, named])]
+    if chosen not in fitting and named not in twins(access, meant):
+        raise Conflict(
+            "This request names another subject, and nothing in it points to this one. "
+            "If its id is wrong, refuse it and register it again with the right one."
+        )
+    return meant
+
+
+def _record(access: Access, case: Case, content: Json, meant: Meant) -> None:
+    """Stage the changed request. A chosen subject is noted, under that subject's key."""
+    if meant.subject is None or meant.subject_id == register.subject_of(content):
+        stage_change(access, case)
+        return
+    case = replace(case, subject=meant.subject.handle)
+    stage_note(access, case, content, {"chosen": meant.subject_id}, [meant.subject])
+
+
+def _at_once(access: Access, case: Case, meant: Meant, request: Fulfil) -> Json:
     if case.type == "access":
-        result = gather(access, subject_id, given)
-    elif subject_id is None or access.people.find(subject_id) is None:
-        result = {"status": "not_found"}
-    elif change is not None:
-        access.trail.secrets += [change.wrong, change.right]
-        result = correct(access, subject_id, change)
-    else:
-        result = restrict(access, subject_id) | {"status": "restricted"}
-    if result["status"] != "not_found":
-        stage_change(access, closed(access, case, "done"))
-    access.trail.facts["request"] = case.id
-    return result
+        return gather(access, meant.subject_id, meant.given, request, case)
+    if meant.subject_id is None or meant.subject is None:
+        if people_with(access, meant.given):
+            raise Conflict(
+                f"A request for {case.type} needs a subject. "
+                "Find the person (`memwarden find`), and give their id as the subject."
+            )
+        return {"status": "not_found"}
+    if request.correction is not None:
+        access.trail.secrets += [request.correction.wrong, request.correction.right]
+        return correct(access, meant.subject_id, request.correction)
+    return restrict(access, meant.subject_id) | {"status": "restricted"}
 
 
-def _nothing_held(access: Access, case: Case, subject_id: str | None, identifiers: list[str]) -> Json:
-    known = subject_id is not None and access.people.find(subject_id)
-    if known or kept_about(access, subject_id) or mentioning(access, identifiers)[0]:
+def _nothing_held(access: Access, case: Case, meant: Meant) -> Json:
+    if meant.subject or kept_about(access, meant.subject_id) or mentioning(access, meant.given)[0]:
         raise Conflict("Something is held on this person. Fulfil the request, or refuse it.")
     event = {"type": "requests_cleared", "ids": [case.id], "erasure": None, "at": access.now}
     stage_change(access, replace(case, entry=access.trail.id))

@@ -4,6 +4,7 @@ A row holds the type, the dates and the result, and names nobody. Who asked, and
 note that the erasure shreds. A reference that is only a case number has a note of its own, which stays.
 """
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 from typing import Any
@@ -13,9 +14,12 @@ from sqlalchemy import BigInteger, Column, Table, Text, select
 
 from memwarden.database import MEMORY, Database, Transaction, upsert
 from memwarden.gateway.compliance.erasure_state import Erasure
+from memwarden.gateway.compliance.finding import twins_of
+from memwarden.gateway.compliance.meant import fits_well, owners_of
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.outbox import replays
 from memwarden.gateway.core.people import matcher
+from memwarden.identifiers import split_identifiers
 from memwarden.model import Json
 from memwarden.redaction import KnownValues
 from memwarden.stores import notes
@@ -77,11 +81,73 @@ def lock(tx: Transaction) -> None:
     tx.lock("memwarden requests")
 
 
+def subject_of(note: Json) -> str | None:
+    """The id that the officer chose when fulfilling a request, or else the one that it came with."""
+    subject_id: str | None = note.get("chosen", note.get("subject"))
+    return subject_id
+
+
+def case_number(access: Access, case: Case) -> str | None:
+    """A request's reference, if it is of the kind that may outlive the person."""
+    note = access.parts.library.notes([case.case_number_id]).get(case.case_number_id, {})
+    return note.get("reference")
+
+
 def is_theirs(note: Json, subject_id: str | None, person: KnownValues) -> bool:
     """A request with a subject is that subject's. One without is theirs if all of its identifiers are."""
-    if note.get("subject") is not None:
-        return bool(note["subject"] == subject_id)
-    return bool(note.get("identifiers")) and all(map(person.find, note["identifiers"]))
+    if subject_of(note) is not None:
+        return subject_of(note) == subject_id
+    identifiers = split_identifiers(note.get("identifiers", ()))
+    return bool(identifiers) and all(map(person.find, identifiers))
+
+
+def requests_of(
+    access: Access,
+    subject_id: str | None,
+    handle: str | None,
+    identifiers: Sequence[str],
+    erasure_id: str | None = None,
+) -> list[Case]:
+    """The requests that end with an erasure of this id, handle and identifiers."""
+    cases = find(access.parts.database)
+    contents = access.parts.library.notes(case.id for case in cases)
+    person = matcher(identifiers, strict=True)
+    theirs = []
+    for case in cases:
+        note = contents.get(case.id, {})
+        fulfilled_by_it = erasure_id is not None and case.erasure == erasure_id
+        sealed_for_them = handle is not None and case.subject == handle
+        if fulfilled_by_it or sealed_for_them:
+            theirs.append(case)
+        elif is_theirs(note, subject_id, person) and not _may_be_anothers(access, note, handle):
+            theirs.append(case)
+    return theirs
+
+
+def _may_be_anothers(access: Access, note: Json, erased: str | None) -> bool:
+    """Whether a request fits a subject whom the erasure of this handle leaves in place.
+
+    That may be a namesake, a new person under the same id, or someone of whom only mentions go.
+    """
+
+    def stays(subject_id: str) -> bool:
+        subject = access.parts.vault.subjects.find([subject_id]).get(subject_id)
+        return subject is not None and subject.handle != erased
+
+    named = subject_of(note)
+    identifiers = split_identifiers(note.get("identifiers", ()))
+    if named is not None:
+        if stays(named):
+            return True
+        if erased is not None:
+            return False
+        if twins_of(access, named):
+            return True
+        identifiers += split_identifiers([named])
+    for owner in owners_of(access, identifiers):
+        if stays(owner["subject"]) and (erased is None or fits_well(identifiers, owner["own"])):
+            return True
+    return False
 
 
 def settle(access: Access, job: Erasure, order: Json, *, found: bool) -> bool:
@@ -89,16 +155,8 @@ def settle(access: Access, job: Erasure, order: Json, *, found: bool) -> bool:
 
     If nothing matched, the request for erasure stays open: the officer may have mistyped it.
     """
-    cases = find(access.parts.database)
-    contents = access.parts.library.notes(case.id for case in cases)
-    person = matcher(order.get("identifiers", ()), strict=True)
-    theirs = [
-        case
-        for case in cases
-        if case.erasure == job.id
-        or (job.subject is not None and case.subject == job.subject)
-        or is_theirs(contents.get(case.id, {}), order.get("erasing"), person)
-    ]
+    identifiers = order.get("identifiers", ())
+    theirs = requests_of(access, order.get("erasing"), job.subject, identifiers, job.id)
     if not found and all(case.type == "erasure" for case in theirs):
         return False
     if theirs:

@@ -3,7 +3,8 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date, timedelta
 from typing import Annotated, Literal, Self
@@ -14,14 +15,16 @@ from sqlalchemy import func, select
 from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict, Invalid, NotFound
 from memwarden.gateway.compliance import erasure_state, register
-from memwarden.gateway.compliance.erasure import refuse_misplaced_subject
 from memwarden.gateway.compliance.erasure_state import refuse_while_erasing
 from memwarden.gateway.compliance.impersonal import impersonal
+from memwarden.gateway.compliance.meant import Meant, fits_well, people_with, read_person, refuse_mismatch
 from memwarden.gateway.compliance.receipts import status_of
 from memwarden.gateway.compliance.register import CASE_NUMBER, PERSON, REQUESTS, Case
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Fields, Id, Identifiers, Name, Reason, Request
 from memwarden.gateway.core.registry import action
+from memwarden.identifiers import is_placeholder, split_identifiers
+from memwarden.keyvault import Subject
 from memwarden.model import Json, from_micros, new_id, rfc3339
 from memwarden.stores import notes, partitions
 
@@ -49,8 +52,6 @@ class Received(Fields):
 
     @model_validator(mode="after")
     def _names_someone(self) -> Self:
-        if self.subject is None and self.type in ("rectification", "restriction"):
-            raise ValueError(f"A request for {self.type} needs a `subject`")
         if self.subject is None and not self.identifiers:
             raise ValueError("Give `subject`, `identifiers`, or both")
         return self
@@ -81,18 +82,27 @@ class Refusal(OneRequest):
 
 class Extension(Refusal):
     months: int = Field(2, ge=1, le=2)
+    """How many months to add."""
+    extended_months: int | None = Field(None, ge=1, le=2)
+    """In place of `months`: the whole extension. Repeating such a call changes nothing."""
+
+    @model_validator(mode="after")
+    def _has_one_length(self) -> Self:
+        if self.extended_months is not None and "months" in self.model_fields_set:
+            raise ValueError("Give `months` or `extended_months`, not both")
+        return self
 
 
 @action("POST /v1/requests", status=201, slow=True)
 def add_request(access: Access, request: NewRequest) -> Json:
     """Register a person's request. It is due in one calendar month. One that is there already is not added again."""
-    return _add(access, [request])[0]
+    return _add(access, [request], from_file=False)[0]
 
 
 @action("POST /v1/requests/batch", status=201, slow=True)
 def add_requests(access: Access, request: NewRequests) -> Json:
     """Register many requests: all of them, or none. Each answer says whether it was `added`."""
-    return {"requests": _add(access, request.requests)}
+    return {"requests": _add(access, request.requests, from_file=True)}
 
 
 @action("GET /v1/requests")
@@ -121,11 +131,18 @@ def extend_request(access: Access, request: Extension) -> Json:
     """Extend the deadline, by two months at most in all, before it has passed. Tell the person the reason."""
     access.require("erase")
     case, content = load_open(access, request.id)
+    months = case.months + request.months
+    if request.extended_months is not None:
+        months = 1 + request.extended_months
+    if months == case.months:
+        return shown(access, case, content)
+    if months < case.months:
+        raise Conflict("This request has been extended by more than that already.")
     if _today(access) > case.deadline:
         raise Conflict("The deadline has passed, so it can no longer be extended.")
-    if case.months + request.months > MOST_MONTHS:
+    if months > MOST_MONTHS:
         raise Conflict(f"A request may take {MOST_MONTHS} months at most, and this one already has {case.months}.")
-    return _with_reason(access, replace(case, months=case.months + request.months), content, "extended", request.reason)
+    return _with_reason(access, replace(case, months=months), content, "extended", request.reason)
 
 
 @action("POST /v1/requests/{id}/refuse")
@@ -133,7 +150,7 @@ def refuse_request(access: Access, request: Refusal) -> Json:
     """Close a request without doing it. Tell the person the reason, and that they may complain."""
     access.require("erase")
     case, content = load_open(access, request.id)
-    if case.erasure is not None and shown(access, case, content)["erasure"]["status"] != "not_found":
+    if erasure_has_begun(access, case):
         raise Conflict("This request's erasure has begun, and cannot be called off.")
     return _with_reason(access, closed(access, case, "refused"), content, "refused", request.reason)
 
@@ -155,6 +172,12 @@ def load_open(access: Access, request_id: str) -> tuple[Case, Json]:
     if "identifiers" not in content:
         raise Conflict("The person is being erased, which will close this request.")
     return case, content
+
+
+def erasure_has_begun(access: Access, case: Case) -> bool:
+    """Whether a request has an erasure that found something, or may yet."""
+    erasure = erasure_state.load(access.parts.database, case.erasure) if case.erasure else None
+    return erasure is not None and erasure.status != "not_found"
 
 
 def closed(access: Access, case: Case, status: str) -> Case:
@@ -181,7 +204,7 @@ def shown(access: Access, case: Case, content: Json) -> Json:
         "id": case.id,
         "type": case.type,
         "status": case.status,
-        "subject": content.get("subject"),
+        "subject": register.subject_of(content),
         "identifiers": content.get("identifiers", []),
         "reference": content.get("reference"),
         "received": case.received,
@@ -207,12 +230,21 @@ def _contents(access: Access, cases: list[Case]) -> dict[str, Json]:
 
 
 def _with_reason(access: Access, case: Case, content: Json, what: str, reason: str) -> Json:
+    change = {"reason": [*content.get("reason", []), {"for": what, "reason": reason}]}
+    stage_note(access, case, content, change)
+    return shown(access, case, content | change)
+
+
+def stage_note(
+    access: Access, case: Case, content: Json, change: Json, subjects: list[Subject] | None = None
+) -> None:
+    """Stage a changed row and a change to its note, which stays under its keys unless `subjects` are given."""
     before = next(iter(notes.get(access.parts.database, [case.id])), None)
     if before is None or content != _contents(access, [case])[case.id]:
         raise Stale
-    content = content | {"reason": [*content.get("reason", []), {"for": what, "reason": reason}]}
-    subjects = access.people.with_handles(before.handles)
-    note = access.parts.library.seal_note(content, case.id, PERSON, subjects, before.revision + 1)
+    if subjects is None:
+        subjects = access.people.with_handles(before.handles)
+    note = access.parts.library.seal_note(content | change, case.id, PERSON, subjects, before.revision + 1)
 
     def reseal(tx: Transaction) -> list[str]:
         if notes.remove(tx, [case.id]) != [before.key_id]:
@@ -222,10 +254,9 @@ def _with_reason(access: Access, case: Case, content: Json, what: str, reason: s
 
     stage_change(access, case)
     access.stage_lasting(None, reseal)
-    return shown(access, case, content)
 
 
-def _add(access: Access, received: Sequence[Received]) -> list[Json]:
+def _add(access: Access, received: Sequence[Received], *, from_file: bool) -> list[Json]:
     """Once a person is erased, their request is known again only by its type, date and case number."""
     access.trail.secrets = [identifier for one in received for identifier in one.identifiers]
     access.people.find_all({one.subject for one in received if one.subject})
@@ -237,26 +268,77 @@ def _add(access: Access, received: Sequence[Received]) -> list[Json]:
     answers, count = [], len(cases)
     access.stage(lambda tx: _unchanged(tx, count))
     for at, one in enumerate(received):
-        where = f"requests[{at}]: " if len(received) > 1 else ""
-        if one.received is not None and one.received > (today + timedelta(1)).isoformat():  # a day for time zones
-            raise Invalid(f"{where}`received` lies in the future.")
-        refuse_misplaced_subject(access, one.subject, one.identifiers, where)
-        content = {"subject": one.subject, "identifiers": one.identifiers, "reference": one.reference}
-        earlier = alike[_identity(one.type, content)]
-        erased = alike[_identity(one.type, {"reference": one.reference})] if one.reference else []
-        same = next((case for case in (*earlier, *erased) if _repeats(one, case, today)), None)
-        if same is None:
-            earlier.append(_stage_new(access, one, content))
-            contents[earlier[-1].id] = content
+        with _naming_row(f"requests[{at}]: " if len(received) > 1 else ""):
+            meant = _read(access, one)
+            content = {"subject": meant.subject_id, "identifiers": meant.given, "reference": one.reference}
+            earlier = alike[_identity(one.type, content)]
+            erased = alike[_identity(one.type, {"reference": one.reference})] if one.reference else []
+            repeated = [case for case in (*earlier, *erased) if _repeats(one, case, today)]
+            same = min(repeated, key=lambda case: (case in erased, case.status != "open"), default=None)
+            if same is None:
+                refuse_mismatch(access, meant)
+                earlier.append(_stage_new(access, one, meant, content))
+                contents[earlier[-1].id] = content
+            elif _may_be_new(access, one, meant, same, forgotten=same in erased, from_file=from_file):
+                raise Conflict(
+                    f"That reference is taken by request {same.id}, whose status is {same.status}. "
+                    "If this is a new request, give it a reference of its own."
+                )
         case = same or earlier[-1]
         answers.append(shown(access, case, contents[case.id]) | {"added": same is None})
     access.trail.result_count = sum(answer["added"] for answer in answers)
     return answers
 
 
+@contextmanager
+def _naming_row(where: str) -> Iterator[None]:
+    try:
+        yield
+    except (Conflict, Invalid) as error:
+        raise type(error)(f"{where}{error}") from None
+
+
+def _read(access: Access, one: Received) -> Meant:
+    """A name and an e-mail address are enough to start the clock. Fulfilling settles who it is."""
+    tomorrow = _today(access) + timedelta(1)  # a day for time zones
+    if one.received is not None and one.received > tomorrow.isoformat():
+        raise Invalid("`received` lies in the future.")
+    meant = read_person(access, one.subject, one.identifiers)
+    # An id that is an e-mail address may be all that the officer knows.
+    ids = [identifier for identifier in meant.given if "@" not in identifier]
+    if meant.subject_id is None and access.parts.vault.subjects.find(ids):
+        raise Invalid(
+            "No subject was given, but one of the identifiers is a subject's id. Give that as the "
+            "subject (on the command line, before --identifier)."
+        )
+    return meant
+
+
+def _may_be_new(
+    access: Access, one: Received, meant: Meant, same: Case, *, forgotten: bool, from_file: bool
+) -> bool:
+    """Whether what looks like a repeat may be a new request under an old reference."""
+    if not forgotten:
+        undated = one.received is None and one.reference is not None
+        return undated and same.status != "open" and not from_file
+    if not from_file:
+        return True
+    # The earlier request's person is gone, so a row about someone who is here is another request.
+    if meant.subject is not None:
+        return meant.subject.handle != same.subject
+    if meant.subject_id is not None and "@" not in meant.subject_id:
+        return False
+    typed = split_identifiers([*meant.given, meant.subject_id or ""])
+    return any(fits_well(typed, person["matched"]) for person in people_with(access, typed))
+
+
 def _identity(request_type: str, content: Json) -> tuple[object, ...]:
-    identifiers = frozenset(unicodedata.normalize("NFC", one) for one in content.get("identifiers", ()))
-    return request_type, content.get("subject"), identifiers, content.get("reference")
+    typed = split_identifiers(content.get("identifiers", ()))
+    identifiers = frozenset(unicodedata.normalize("NFC", one) for one in typed)
+    subject_id = content.get("subject")
+    if identifiers and subject_id is not None and is_placeholder(subject_id):
+        subject_id = None
+    return request_type, subject_id, identifiers, content.get("reference")
 
 
 def _repeats(one: Received, case: Case, today: date) -> bool:
@@ -271,14 +353,14 @@ def _unchanged(tx: Transaction, count: int) -> None:
         raise Stale
 
 
-def _stage_new(access: Access, one: Received, content: Json) -> Case:
-    library, named = access.parts.library, [one.subject] if one.subject else []
+def _stage_new(access: Access, one: Received, meant: Meant, content: Json) -> Case:
+    library, named = access.parts.library, [meant.subject_id] if meant.subject_id else []
     refuse_while_erasing(access, named)
     subjects = list(access.people.find_all(named).values())
     day, handle = one.received or _today(access).isoformat(), subjects[0].handle if subjects else None
     case = Case(new_id(), one.type, day, access.caller.principal.name, handle)
     sealed = [library.seal_note(content, case.id, PERSON, subjects)]
-    if one.reference and impersonal(access, one.reference, one.subject, one.identifiers) == one.reference:
+    if one.reference and impersonal(access, one.reference, meant.subject_id, meant.given) == one.reference:
         sealed.append(library.seal_note({"reference": one.reference}, case.case_number_id, CASE_NUMBER))
 
     def add(tx: Transaction) -> None:

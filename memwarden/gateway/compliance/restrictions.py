@@ -7,6 +7,7 @@ from sqlalchemy import BigInteger, Column, Table, Text, delete, select
 
 from memwarden.database import MEMORY, Stale, Transaction, upsert
 from memwarden.errors import Conflict, NotFound
+from memwarden.gateway.compliance.meant import subject_meant
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Request
 from memwarden.gateway.core.outbox import replays
@@ -23,7 +24,6 @@ RESTRICTIONS = Table(
     Column("placed_by", Text, nullable=False),
     Column("placed_at", BigInteger, nullable=False),
 )
-NO_SUCH_SUBJECT = "No subject has that id. Check its spelling."
 _R = RESTRICTIONS.c
 # An erasure ends a restriction by changing the partition's state.
 IN_FORCE = (
@@ -74,8 +74,7 @@ def lift_restriction(access: Access, request: OneRestriction) -> None:
 
 def restrict(access: Access, subject_id: str) -> Json:
     """Stage a restriction. The decision must have been made."""
-    if (subject := access.people.find(subject_id)) is None:
-        raise NotFound(NO_SUCH_SUBJECT)
+    subject = subject_meant(access, subject_id)
     handle, state = subject.handle, access.people.partitions([subject.handle])[0].state
     if state in ("erasing", "erased"):
         raise Conflict("This subject is being erased, so no agent sees their memories as it is.")
