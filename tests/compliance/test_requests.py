@@ -146,7 +146,7 @@ def test_a_file_goes_in_whole_once_and_can_be_fulfilled_in_one_go(site, cli, tmp
         f"Type;Subject;Identifiers;Received;Ref\nerasure;oren;{NAME};25.03.2026;DSR-1\naccess;oren;;2026-03-26;DSR-2\n"
     )
     file = tmp_path / "requests.csv"
-    for bad in ("forget;petra;;;\n", "restriction;;Petra Lund;;\n"):
+    for bad in ("forget;petra;;;\n", "restriction;n/a;TBC;;\n"):
         file.write_text(rows + bad)
         code, _, errors = run("import", file)
         assert (code, "line 4" in errors, listed(site)) == (1, True, [])

@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import update
 
-from memwarden.errors import Invalid
+from memwarden.errors import Conflict, Invalid
 from memwarden.stores.tables import RECORDS
 from tests.compliance import helpers as h
 
@@ -14,7 +14,7 @@ from tests.compliance import helpers as h
 )
 def test_a_subjects_id_among_the_identifiers_is_refused(site, route, fields):
     memory = h.write(site, f"{h.NAME} is allergic to peanuts", "u64")
-    with pytest.raises(Invalid, match="is a subject's id") as refusal:
+    with pytest.raises(Invalid if "type" in fields else Conflict, match="is a subject's id") as refusal:
         site.officer.call(route, identifiers=[h.NAME, "u64"], **fields)
     assert "u64" not in str(refusal.value) and h.NAME in h.read(site, memory)["text"]
     assert site.officer.call(route, subject="u64", identifiers=[h.NAME, "u64"], **fields)["status"] != "not_found"

@@ -14,22 +14,18 @@ from memwarden.stores import reading
 _PAGE = 500
 
 
-def consequences(
-    access: Access, meant: Meant, identifiers: Sequence[str], mentioned_in: Collection[str]
-) -> Json:
+def consequences(access: Access, meant: Meant, identifiers: Sequence[str], mentioned_in: Collection[str]) -> Json:
     """The requests that would end, who else may be meant, and what matched nothing."""
-    found: Json = {"subjects": [], "unmatched": []}
-    if meant.given:
-        found = find_people(access, meant.given)
     ending = [_summary(access, case) for case in open_requests(access, meant, identifiers)]
+    answer: Json = {"open_requests": ending, "people": [], "twins": [], "unmatched": []}
     if access.caller.subject is not None:
-        return {"open_requests": ending, "people": [], "twins": [], "unmatched": []}
-    return {
-        "open_requests": ending,
-        "people": [one for one in found["subjects"] if one["subject"] != meant.subject_id],
-        "twins": twins(access, meant),
-        "unmatched": _not_in(access, found["unmatched"], mentioned_in),
-    }
+        return answer  # a bound credential learns nothing of other subjects
+    found = find_people(access, meant.given)
+    people = [one for one in found["subjects"] if one["subject"] != meant.subject_id]
+    shown = access.parts.vault.subjects.find([one["subject"] for one in people])
+    access.trail.subjects.update(subject.handle for subject in shown.values())
+    unmatched = _not_in(access, found["unmatched"], mentioned_in)
+    return answer | {"people": people, "twins": twins(access, meant), "unmatched": unmatched}
 
 
 def open_requests(access: Access, meant: Meant, identifiers: Sequence[str]) -> list[Case]:

@@ -1,6 +1,7 @@
 """Ask for an erasure, and read its receipt. `erasure_steps` does the work."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -11,8 +12,9 @@ from memwarden.gateway.compliance import erasure_state, register
 from memwarden.gateway.compliance.consequences import consequences, open_requests, unmatched_positions
 from memwarden.gateway.compliance.erasure_state import CANARY, ERASURES, IDENTIFIERS, Erasure
 from memwarden.gateway.compliance.erasure_worker import wait_for, wait_for_room
+from memwarden.gateway.compliance.handover import case_number
 from memwarden.gateway.compliance.impersonal import impersonal
-from memwarden.gateway.compliance.kept import kept_about
+from memwarden.gateway.compliance.kept import holds_awaited, kept_about
 from memwarden.gateway.compliance.meant import Meant, twins, who_is_meant
 from memwarden.gateway.compliance.pages import HTML, page
 from memwarden.gateway.compliance.preview import preview
@@ -75,7 +77,10 @@ def erase(access: Access, request: Erase) -> Json:
         going = preview(access, meant.subject_id, meant.subject, identifiers)
         return consequences(access, meant, identifiers, going["mentioned_in"]) | going
     asked = [case for case in open_requests(access, meant, identifiers) if case.type == "erasure"]
-    erasure = begin(access, meant, register.case_number(access, asked[0]) if asked else None)
+    erasure = begin(access, meant, case_number(access, asked[0]) if asked else None)
+    for case in asked:
+        if meant.subject is not None:  # so that each names the other while a hold makes them wait
+            access.stage(partial(register.link, request_id=case.id, erasure_id=erasure.id))
     return outcome(access, erasure.id, request.wait)
 
 
@@ -105,7 +110,8 @@ def list_erasures(access: Access, request: Erasures) -> Json:
         before = found[-1].id
     cursor = shown[request.limit - 1]["id"] if len(shown) > request.limit else None
     access.trail.result_count = len(shown[: request.limit])
-    return {"erasures": shown[: request.limit], "next_cursor": cursor}
+    listed = [one | {"request": _request_of(access, one["id"])} for one in shown[: request.limit]]
+    return {"erasures": listed, "next_cursor": cursor}
 
 
 def outcome(access: Access, erasure_id: str, seconds: float, *, new: bool = True) -> Json:
@@ -177,9 +183,19 @@ def _summary(access: Access, erasure: Erasure) -> Json:
         "requested_at": rfc3339(erasure.requested_at),
         "requested_by": erasure.requested_by,
         "completed_at": None if ended is None else rfc3339(ended),
+        "subject_found": erasure.subject is not None,
+        "reference": erasure.reference,
+        "holds": holds_awaited(access, erasure),
         "memories": sum(erasure.counts.get(kind, 0) for kind in KINDS),
         "mentions": erasure.counts.get("mentions", 0) + erasure.counts.get("missed_mentions", 0),
     }
+
+
+def _request_of(access: Access, erasure_id: str) -> str | None:
+    """The id of the request that an erasure answers."""
+    columns = register.REQUESTS.c
+    cases = register.find(access.parts.database, columns.erasure == erasure_id, columns.type == "erasure")
+    return cases[0].id if cases else None
 
 
 def _load(access: Access, erasure_id: str) -> Erasure:

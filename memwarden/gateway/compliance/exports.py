@@ -10,11 +10,12 @@ from memwarden.audit import Filter
 from memwarden.errors import Invalid
 from memwarden.gateway.admin.audit import words_of
 from memwarden.gateway.compliance import register
-from memwarden.gateway.compliance.erasure import identifiers_of, refuse_misplaced_subject
+from memwarden.gateway.compliance.erasure import identifiers_of
 from memwarden.gateway.compliance.export_contents import KEPT, SHARED, Contents
 from memwarden.gateway.compliance.export_page import as_page as as_page
 from memwarden.gateway.compliance.handover import Handover, case_number, controller, file_name, notices
 from memwarden.gateway.compliance.kept import kept_about
+from memwarden.gateway.compliance.meant import who_is_meant
 from memwarden.gateway.compliance.pages import HTML
 from memwarden.gateway.compliance.preview import mentioning
 from memwarden.gateway.compliance.readers import add_readers, entries_on, listed, reads_of
@@ -36,6 +37,8 @@ class Export(Handover, Request):
     subject: Name | None = None
     identifiers: Identifiers = Field(default_factory=list)
     """The person's names, addresses and numbers, to find in other memories. Registered ones are added."""
+    mentions_only: bool = False
+    """Without a subject: the identifiers belong to a subject, and only their mentions are meant."""
 
     @model_validator(mode="after")
     def _names_someone(self) -> Self:
@@ -50,8 +53,8 @@ def export(access: Access, request: Export) -> Json | Document:
     access.trail.secrets = list(request.identifiers)
     access.people.find_all([request.subject] if request.subject else [])
     access.require("export", about=None if request.identifiers else request.subject)
-    refuse_misplaced_subject(access, request.subject, request.identifiers)
-    found = gather(access, request.subject, request.identifiers, request)
+    meant = who_is_meant(access, request.subject, request.identifiers, mentions_only=request.mentions_only)
+    found = gather(access, meant.subject_id, meant.given, request)
     return as_page(found) if request.format == "html" else found
 
 

@@ -6,15 +6,25 @@ from pydantic import Field
 
 from memwarden.errors import Conflict, Invalid, NotFound
 from memwarden.gateway.compliance import erasure, register
-from memwarden.gateway.compliance.exports import as_page, gather
-from memwarden.gateway.compliance.handover import Handover
+from memwarden.gateway.compliance.export_page import as_page
+from memwarden.gateway.compliance.exports import gather
+from memwarden.gateway.compliance.handover import Handover, case_number
 from memwarden.gateway.compliance.kept import kept_about
 from memwarden.gateway.compliance.meant import NO_SUCH_SUBJECT, Meant, people_with, twins, who_is_meant
 from memwarden.gateway.compliance.pages import HTML
 from memwarden.gateway.compliance.preview import mentioning
 from memwarden.gateway.compliance.rectification import Correction, correct
 from memwarden.gateway.compliance.register import Case
-from memwarden.gateway.compliance.requests import OneRequest, closed, erasure_has_begun, load, load_open, shown, stage_change, stage_note
+from memwarden.gateway.compliance.requests import (
+    OneRequest,
+    closed,
+    erasure_has_begun,
+    load,
+    load_open,
+    shown,
+    stage_change,
+    stage_note,
+)
 from memwarden.gateway.compliance.restrictions import restrict
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Identifiers, Name
@@ -56,11 +66,13 @@ def fulfil_request(access: Access, request: Fulfil) -> Json | Document:
         raise Invalid("A rectification needs a `correction`, and no other request takes one.")
     if request.format == "html" and (case.type != "access" or request.nothing_held):
         raise Invalid("Only the export for an access request can be given as `html`.")
+    if (request.others or request.leave_out) and case.type != "access":
+        raise Invalid("Only an access request takes `others` and `leave_out`.")
     meant = _meant(access, case, content, request)
     if request.nothing_held:
         result = _nothing_held(access, case, meant)
     elif case.type == "erasure":
-        begun = erasure.begin(access, meant, register.case_number(access, case))
+        begun = erasure.begin(access, meant, case_number(access, case))
         # The erasure closes it.
         _record(access, replace(case, erasure=begun.id, entry=access.trail.id), content, meant)
         access.trail.facts["request"] = case.id

@@ -7,6 +7,7 @@ from memwarden.errors import Conflict, NotFound
 from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import HOLDS, RUNNING, RUNNING_IDS, UNFINISHED, refuse_while_erasing
 from memwarden.gateway.compliance.erasure_worker import wait_for
+from memwarden.gateway.compliance.meant import who_is_meant
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Reason, Request
 from memwarden.gateway.core.redacting import with_tokens
@@ -30,8 +31,9 @@ class OneHold(Request):
 @action("POST /v1/holds", status=201)
 def place_hold(access: Access, request: NewHold) -> Json:
     """Keep all memories about a person, whatever else asks for their end. It also covers those written later."""
-    found = access.people.find(request.subject)
+    access.people.find(request.subject)
     access.require("hold")
+    found = who_is_meant(access, request.subject).subject
     refuse_while_erasing(access, [request.subject])
     subject = found or access.people.ensure([request.subject])[request.subject]
     hold = {

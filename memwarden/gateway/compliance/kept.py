@@ -1,10 +1,24 @@
 """What earlier erasures of a person still keep for someone else's legal hold. The person's key is gone by then."""
 
+from sqlalchemy import select
+
 from memwarden.gateway.compliance import erasure_state
-from memwarden.gateway.compliance.erasure_state import UNFINISHED
+from memwarden.gateway.compliance.erasure_state import HOLDS, UNFINISHED, Erasure
 from memwarden.gateway.core.access import Access
 from memwarden.model import Json
 from memwarden.stores import reading
+
+
+def holds_awaited(access: Access, erasure: Erasure | None) -> list[str]:
+    """The ids of the legal holds that an erasure waits for."""
+    if erasure is None or erasure.status != "held":
+        return []
+    database = access.parts.database
+    handles = {erasure.subject}
+    for row in reading.versions(database, erasure.kept):
+        handles.update(row.handles)
+    holds = database.all(select(HOLDS.c.id, HOLDS.c.subject).order_by(HOLDS.c.id))
+    return [hold_id for hold_id, handle in holds if handle in handles]
 
 
 def kept_about(access: Access, subject_id: str | None) -> dict[str, Json]:

@@ -180,7 +180,8 @@ def _with_id_as_identifiers(meant: Meant, *, mentions_only: bool) -> Meant:
 def _describes_someone(subject_id: str) -> bool:
     """Whether an id has the look of a name, an e-mail address or a phone number."""
     text = subject_id.strip()
-    return "@" in text or text.startswith("+") or len(text.split()) > 1
+    is_a_name = len(text.split()) > 1 or (text.isalpha() and text.istitle())
+    return is_a_name or "@" in text or text.startswith("+")
 
 
 def _is_empty(access: Access, subject: Subject) -> bool:

@@ -14,10 +14,10 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from memwarden.database import Stale, Transaction
-from memwarden.errors import Conflict, NotFound
+from memwarden.errors import Conflict
+from memwarden.gateway.compliance.meant import subject_meant
 from memwarden.gateway.compliance.mentions import ranges
 from memwarden.gateway.compliance.readers import readers_of
-from memwarden.gateway.compliance.restrictions import NO_SUCH_SUBJECT
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Fields, Id, Name, Request
 from memwarden.gateway.core.library import Opened
@@ -57,8 +57,7 @@ def rectify(access: Access, request: Rectify) -> Json:
 
 def correct(access: Access, subject_id: str, correction: Correction, *, dry_run: bool = False) -> Json:
     """Stage a correction. The decision must have been made."""
-    if (subject := access.people.find(subject_id)) is None:
-        raise NotFound(NO_SUCH_SUBJECT)
+    subject = subject_meant(access, subject_id)
     if access.people.partitions([subject.handle])[0].state in ("erasing", "erased"):
         raise Conflict("This subject is being erased, so their memories cannot be changed.")
     ids = set(partitions.changed_since(access.parts.database, subject.handle, 0))

@@ -81,16 +81,17 @@ def lock(tx: Transaction) -> None:
     tx.lock("memwarden requests")
 
 
+def link(tx: Transaction, request_id: str, erasure_id: str) -> None:
+    """Note which erasure answers a request that is still open."""
+    lock(tx)
+    for case in find(tx, REQUESTS.c.id == request_id, REQUESTS.c.status == "open"):
+        replace(case, erasure=erasure_id, revision=case.revision + 1).save(tx)
+
+
 def subject_of(note: Json) -> str | None:
     """The id that the officer chose when fulfilling a request, or else the one that it came with."""
     subject_id: str | None = note.get("chosen", note.get("subject"))
     return subject_id
-
-
-def case_number(access: Access, case: Case) -> str | None:
-    """A request's reference, if it is of the kind that may outlive the person."""
-    note = access.parts.library.notes([case.case_number_id]).get(case.case_number_id, {})
-    return note.get("reference")
 
 
 def is_theirs(note: Json, subject_id: str | None, person: KnownValues) -> bool:
@@ -115,11 +116,10 @@ def requests_of(
     theirs = []
     for case in cases:
         note = contents.get(case.id, {})
-        fulfilled_by_it = erasure_id is not None and case.erasure == erasure_id
+        answered = erasure_id is not None and case.erasure == erasure_id
         sealed_for_them = handle is not None and case.subject == handle
-        if fulfilled_by_it or sealed_for_them:
-            theirs.append(case)
-        elif is_theirs(note, subject_id, person) and not _may_be_anothers(access, note, handle):
+        fits = is_theirs(note, subject_id, person)
+        if answered or sealed_for_them or (fits and not _may_be_anothers(access, note, handle)):
             theirs.append(case)
     return theirs
 

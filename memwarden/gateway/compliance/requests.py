@@ -17,6 +17,7 @@ from memwarden.errors import Conflict, Invalid, NotFound
 from memwarden.gateway.compliance import erasure_state, register
 from memwarden.gateway.compliance.erasure_state import refuse_while_erasing
 from memwarden.gateway.compliance.impersonal import impersonal
+from memwarden.gateway.compliance.kept import holds_awaited
 from memwarden.gateway.compliance.meant import Meant, fits_well, people_with, read_person, refuse_mismatch
 from memwarden.gateway.compliance.receipts import status_of
 from memwarden.gateway.compliance.register import CASE_NUMBER, PERSON, REQUESTS, Case
@@ -26,6 +27,7 @@ from memwarden.gateway.core.registry import action
 from memwarden.identifiers import is_placeholder, split_identifiers
 from memwarden.keyvault import Subject
 from memwarden.model import Json, from_micros, new_id, rfc3339
+from memwarden.redaction.tokens import ERASED_TOKEN
 from memwarden.stores import notes, partitions
 
 MOST_MONTHS = 3
@@ -216,6 +218,8 @@ def shown(access: Access, case: Case, content: Json) -> Json:
         "reasons": content.get("reason", []),
         "closed_at": None if case.closed_at is None else rfc3339(case.closed_at),
         "erasure": erasure and {"id": erasure.id, "status": status_of(access.parts, erasure)},
+        "mentions_only": erasure is not None and erasure.subject is None and case.status == "done",
+        "holds": holds_awaited(access, erasure),
         "audit_entry": case.entry,
     }
 
@@ -235,9 +239,7 @@ def _with_reason(access: Access, case: Case, content: Json, what: str, reason: s
     return shown(access, case, content | change)
 
 
-def stage_note(
-    access: Access, case: Case, content: Json, change: Json, subjects: list[Subject] | None = None
-) -> None:
+def stage_note(access: Access, case: Case, content: Json, change: Json, subjects: list[Subject] | None = None) -> None:
     """Stage a changed row and a change to its note, which stays under its keys unless `subjects` are given."""
     before = next(iter(notes.get(access.parts.database, [case.id])), None)
     if before is None or content != _contents(access, [case])[case.id]:
@@ -265,6 +267,7 @@ def _add(access: Access, received: Sequence[Received], *, from_file: bool) -> li
     contents, alike = _contents(access, cases), defaultdict[tuple[object, ...], list[Case]](list)
     for case in cases:
         alike[_identity(case.type, contents[case.id])].append(case)
+    cut = [case for case in cases if ERASED_TOKEN in str(contents[case.id].get("identifiers"))]
     answers, count = [], len(cases)
     access.stage(lambda tx: _unchanged(tx, count))
     for at, one in enumerate(received):
@@ -273,7 +276,8 @@ def _add(access: Access, received: Sequence[Received], *, from_file: bool) -> li
             content = {"subject": meant.subject_id, "identifiers": meant.given, "reference": one.reference}
             earlier = alike[_identity(one.type, content)]
             erased = alike[_identity(one.type, {"reference": one.reference})] if one.reference else []
-            repeated = [case for case in (*earlier, *erased) if _repeats(one, case, today)]
+            shortened = [case for case in cut if _was_cut_from(one.type, content, case, contents[case.id])]
+            repeated = [case for case in (*earlier, *shortened, *erased) if _repeats(one, case, today)]
             same = min(repeated, key=lambda case: (case in erased, case.status != "open"), default=None)
             if same is None:
                 refuse_mismatch(access, meant)
@@ -314,9 +318,7 @@ def _read(access: Access, one: Received) -> Meant:
     return meant
 
 
-def _may_be_new(
-    access: Access, one: Received, meant: Meant, same: Case, *, forgotten: bool, from_file: bool
-) -> bool:
+def _may_be_new(access: Access, one: Received, meant: Meant, same: Case, *, forgotten: bool, from_file: bool) -> bool:
     """Whether what looks like a repeat may be a new request under an old reference."""
     if not forgotten:
         undated = one.received is None and one.reference is not None
@@ -339,6 +341,15 @@ def _identity(request_type: str, content: Json) -> tuple[object, ...]:
     if identifiers and subject_id is not None and is_placeholder(subject_id):
         subject_id = None
     return request_type, subject_id, identifiers, content.get("reference")
+
+
+def _was_cut_from(request_type: str, content: Json, case: Case, stored: Json) -> bool:
+    """Whether a stored request is this one, after a namesake's erasure cut the name out of it."""
+    left = [one for one in stored["identifiers"] if ERASED_TOKEN not in one]
+    if not (left or stored["subject"]) or not set(left) <= set(content["identifiers"]):
+        return False
+    without = {"identifiers": left}
+    return _identity(case.type, stored | without) == _identity(request_type, content | without)
 
 
 def _repeats(one: Received, case: Case, today: date) -> bool:
