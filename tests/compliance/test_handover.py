@@ -74,6 +74,7 @@ def test_masking_hides_others_everywhere_and_keeps_what_is_the_persons(site, hel
     assert memories[held["own"]]["text"] == f"{NAME} lives in Lisbon, at {EMAIL}"
     assert memories[held["own"]]["metadata"] == {"seats": 4000}
     assert memories[held["text"]]["text"] == f"{NAME} has a sister, [name hidden], at [e-mail address hidden]"
+    assert "77" not in memories[held["shared"]]["text"]  # the detector takes only "cust" for a name
     assert found["mentions"][0]["passages"] == [f"[name hidden] met {NAME}"]
     assert any("add it to their identifiers" in notice for notice in found["notices"])
 

@@ -7,6 +7,7 @@ import pytest
 from memwarden.errors import Invalid
 from memwarden.gateway.core.fields import parse
 from memwarden.gateway.core.registry import actions
+from memwarden.gateway.settings import Settings
 
 WRONG = ("", "Q", "Quokka" * 500, -1, 10**12, 0.5, True, None, [], ["Q"], [["Quokka"]], [1] * 10_001, {"Quokka": 1})
 LIBRARY_WORDS = re.compile(r"Quokka|\b(?:Input|String|List|Value error|should|valid \w+|validation|dictionary)\b|\^")
@@ -44,3 +45,9 @@ def test_no_field_of_any_route_is_refused_in_the_librarys_words():
                     said.add(complaint(route, {name: value}, from_text=True))
     assert len(said) > 100
     assert [one for one in said if LIBRARY_WORDS.search(one) or "the right form" in one] == []
+
+
+def test_a_wrong_setting_is_explained_in_the_same_words(tmp_path):
+    with pytest.raises(Invalid) as refusal:
+        Settings.load(tmp_path, port="Quokka")
+    assert str(refusal.value) == "The setting `port` (MEMWARDEN_PORT) must be a whole number."

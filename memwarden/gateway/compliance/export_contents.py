@@ -103,15 +103,17 @@ class Contents:
         for marked in searched_strings(opened):
             passage, done = "", 0
             for start, end in ranges(marked, opened.spelled, person.find):
-                passage += self._around(marked[done:start]) + opened.spelled(marked[start:end])
+                passage += self._around(opened, marked[done:start]) + opened.spelled(marked[start:end])
                 done = end
             if done:
-                passages.append(passage + self._around(marked[done:]))
+                passages.append(passage + self._around(opened, marked[done:]))
         return passages
 
-    def _around(self, marked: str) -> str:
+    def _around(self, opened: Opened, marked: str) -> str:
         """The words around a mention."""
-        return self.said(tokens.bare(marked)) or ""
+        if self._mask is None:
+            return tokens.bare(marked)
+        return self._mask.stored(opened, marked, every_value=True)
 
     def _version_and_concerns(self, opened: Opened) -> tuple[Json, list[str]]:
         """A version, and the ways in which it may concern someone else."""

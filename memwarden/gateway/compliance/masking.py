@@ -79,31 +79,50 @@ class Mask:
         self._rules = {name: replace(rule, action="tokenize") for name, rule in rules.items()}
         self._needs_name_model = rules["PERSON"].action == "keep"
 
-    def stored(self, opened: Opened, marked: str) -> str:
-        """One of a memory's strings."""
+    def stored(self, opened: Opened, marked: str, *, every_value: bool = False) -> str:
+        """One of a memory's strings. `every_value` is for someone else's memory.
 
-        def show(token_type: str, slot: int) -> str:
-            spelling = opened.values[slot].spelling
+        It is searched with its values spelled out, since a mark may cover only a part of an identifier.
+        """
+        text, done = "", 0
+        to_hide = []
+        for match in tokens.MARK.finditer(marked):
+            text += marked[done : match.start()]
+            done = match.end()
+            if match[1] in (None, tokens.ERASED):
+                text += opened.spelled(match[0])
+                continue
+            spelling = opened.values[int(match[2])].spelling
             if spelling is None:
-                return f"[{TYPE_WORDS.get(token_type, 'detail')} not kept]"
-            return self._value(token_type, str(spelling))
+                text += f"[{TYPE_WORDS.get(match[1], 'detail')} not kept]"
+                continue
+            start = len(text)
+            text += str(spelling)
+            if every_value or not self._may_show(match[1], str(spelling)):
+                to_hide.append(Span(start, len(text), match[1]))
+        return self.plain(text + marked[done:], to_hide)
 
-        return self.plain(tokens.fill(marked, show))
+    def plain(self, text: str, to_hide: Sequence[Span] = ()) -> str:
+        """A string without marks, of which `to_hide` is already known to be someone else's."""
+        [found] = self._detector.find([text], self._rules, known=self._known, names=self._needs_name_model)
+        others = [span for span in found if not self._may_show(span.type, text[span.start : span.end])]
+        spans = _merged([*to_hide, *others])
+        self.count += len(spans)
+        return apply_actions(text, spans, lambda span: hidden(span.type))
 
-    def plain(self, text: str) -> str:
-        """A string without marks."""
+    def _may_show(self, token_type: str, spelling: str) -> bool:
+        return token_type == _PLACE or is_covered(spelling, self._theirs)
 
-        def show(span: Span) -> str:
-            return self._value(span.type, text[span.start : span.end])
 
-        [spans] = self._detector.find([text], self._rules, known=self._known, names=self._needs_name_model)
-        return apply_actions(text, spans, show)
-
-    def _value(self, token_type: str, spelling: str) -> str:
-        if token_type == _PLACE or is_covered(spelling, self._theirs):
-            return spelling
-        self.count += 1
-        return hidden(token_type)
+def _merged(spans: Iterable[Span]) -> list[Span]:
+    """Spans that overlap become one, with the type of the first and longest."""
+    merged: list[Span] = []
+    for span in sorted(spans, key=lambda span: (span.start, -span.end)):
+        if merged and span.start < merged[-1].end:
+            merged[-1] = merged[-1]._replace(end=max(span.end, merged[-1].end))
+        else:
+            merged.append(span)
+    return merged
 
 
 def _known_of_others(

@@ -9,6 +9,7 @@ from typing import Any, Self
 from pydantic import ConfigDict, ValidationError
 
 from memwarden.errors import Invalid
+from memwarden.gateway.core.wording import complaint
 from memwarden.gateway.settings.backends import BackendSettings
 from memwarden.gateway.settings.controller import ControllerSettings
 from memwarden.gateway.settings.custody import CustodySettings
@@ -51,8 +52,11 @@ class Settings(
                 close = difflib.get_close_matches(name, cls.model_fields, 1)
                 hint = f" Did you mean `{close[0]}`?" if close else ""
                 raise Invalid(f"There is no setting `{name}`.{hint}") from None
-            where = f"The setting `{name}` (MEMWARDEN_{name.upper()})" if name else "A setting"
-            raise Invalid(f"{where} is wrong: {error['msg'].removeprefix('Value error, ')}.") from None
+            where = f"The setting `{name}` (MEMWARDEN_{name.upper()})" if name else "A setting is wrong"
+            said = complaint(where, error)
+            if error["type"] == "string_pattern_mismatch":
+                said += f" {cls.model_fields[name].description}"
+            raise Invalid(said) from None
 
 
 def _check_tables(in_file: dict[str, Any]) -> None:
