@@ -11,19 +11,23 @@ from collections.abc import Iterable
 
 _SHORTEST = 2
 _FEWEST_PHONE_DIGITS = 7
+_WHOLE_PHONE_DIGITS = 10
 _MOST_PHONE_DIGITS = 17
 
-_BREAK = re.compile(r"[\n\r\t\v\f\x85\u2028\u2029;；]| [|•·] ")
+_LINE = re.compile(r"(?:&#?\w{2,8};|[^\n\r\t\v\f\x85\u2028\u2029;；])+")  # "&eacute;" ends no line
+_BAR = re.compile(r" [|•] ")
 _SLASH = re.compile(r" / ")
 _COMMA = re.compile(r"[,，、]")
+_DELIMITERS = r"""\s,，、/|:<>()\[\]"“”„‘«»–—@"""
 _EMAIL = re.compile(
-    r"(?<![\w.+%=&-])(?:mailto:)?(\w[\w.+%=&'’-]{0,63}@(?:[\w-]{1,63}\.){1,8}[\w-]{2,63})"
+    rf"(?<![^{_DELIMITERS}])(?:'?mailto:|')?"
+    rf"([^{_DELIMITERS}'][^{_DELIMITERS}]{{0,63}}@(?:[^{_DELIMITERS}.]{{1,63}}\.){{1,8}}[\w-]{{2,63}})"
     r"(?:\?(?:subject|body|cc)=[^\s>)]*)?",
     re.IGNORECASE,
 )
 _PHONE = re.compile(r"\(?\+?\d[\d\s()./‐-―-]*(?:(?:x|ext\.?) ?\d{1,6})?", re.IGNORECASE)
 _NAME_THEN_PHONE = re.compile(r"([^\d+(<]+) [(<]?(\+\d[^>]*|0\d[^>]*)>?")
-_NAME_THEN_ID = re.compile(r"([^\d,(<]+ [^\d,(<]+)(?:, | [(<])([^\W\d][\w-]{0,63}\d)[)>]?")
+_NAME_THEN_ID = re.compile(r"([^\d,(<]+ [^\d,(<]+)(?:, | / | [(<])([^\W\d][\w-]{0,63}\d)[)>]?")
 _LABELS = (
     r"(?:full |customer |user )?(?:name|id)|nom|nombre|nome|naam|e-?mail(?: address)?|mail|courriel"
     r"|correo|t[eé]l(?:[eé](?:phone|fono?|foon))?\.?|phone(?: number)?|mobile?|handy|fax"
@@ -93,7 +97,7 @@ _PLACEHOLDER_WORDS = {_letters(one): len(one.split()) for one in _PLACEHOLDERS.s
 
 def _split_once(text: str) -> list[str]:
     """The result of the first step that changes the text. Each step only makes it shorter."""
-    steps = (_BREAK.split, _trim, _at_emails, _at_slashes, _at_commas, _after_name)
+    steps = (_LINE.findall, _trim, _BAR.split, _at_emails, _at_slashes, _at_commas, _after_name)
     for step in steps:
         pieces = step(text)
         if pieces != [text]:
@@ -116,7 +120,9 @@ def _at_emails(text: str) -> list[str]:
     parts = _EMAIL.split(text)  # the addresses are at the odd positions
     if len(parts) == 1:
         return [text]
-    if len(parts) == 3 and " " not in text and re.search(r"[|:/#]", parts[0] + parts[2]):
+    rest = "".join(parts[::2])
+    is_one_word = len(parts) == 3 and not re.search(r"[ ,，、<(\[]", text)
+    if is_one_word and any(map(str.isalnum, rest)):
         return [text]  # an id or a link with an address in it
     pieces = []
     for position, part in enumerate(parts):
@@ -134,29 +140,46 @@ def _at_emails(text: str) -> list[str]:
 
 
 def _at_slashes(text: str) -> list[str]:
-    """A slash between spaces separates, unless it lies within one number: "030 / 1234567"."""
+    """A slash between spaces separates, but not in "030 / 1234567" or "Ring 5 / Top 3"."""
     if is_placeholder(text):
         return [text]
     parts = _SLASH.split(text)
     pieces = [parts[0]]
     for part in parts[1:]:
-        between_digits = pieces[-1].rstrip(")")[-1:].isdigit() and part[:1].isdigit()
-        if between_digits and not (_is_phone(pieces[-1]) and _is_phone(part) and part[0] == "0"):
-            pieces[-1] += " / " + part
-        else:
+        if _stand_apart(pieces[-1], part):
             pieces.append(part)
+        else:
+            pieces[-1] += " / " + part
     return pieces
+
+
+def _stand_apart(left: str, right: str) -> bool:
+    if left.rstrip(")")[-1:].isdigit() and right[:1].isdigit():
+        is_whole_number = right.startswith("0") or sum(map(str.isdigit, right)) >= _WHOLE_PHONE_DIGITS
+        return _is_phone(left) and is_whole_number
+    if _is_phone(left) or _is_phone(right) or is_placeholder(left) or is_placeholder(right):
+        return True
+    has_digits = any(map(str.isdigit, left + right))
+    if not has_digits:
+        return " " in left and " " in right  # two whole names
+    return _PHONE.fullmatch(right) is not None and not any(map(str.isdigit, left))
 
 
 def _at_commas(text: str) -> list[str]:
     """A comma separates beside a phone number, a quoted value or a placeholder."""
+    parts = _COMMA.split(text)
+    if all(map(is_placeholder, parts)):
+        return []
+    is_surname_first = len(text.split()) == 2 and text.istitle()  # "Null, Christopher"
     pieces = []
     start = 0
     done = 0
-    for end in [*(comma.start() for comma in _COMMA.finditer(text)), len(text)]:
-        part = text[start:end].strip()
+    for part in parts:
+        end = start + len(part)
+        part = part.strip()
         quoted = len(part) > 2 and part[0] + part[-1] in _PAIRS
-        if _is_phone(part) or quoted or (len(part) > 2 and is_placeholder(part)):
+        says_nothing = len(part) > 2 and is_placeholder(part) and not is_surname_first
+        if _is_phone(part) or quoted or says_nothing:
             pieces += [text[done : max(start - 1, done)], part]
             done = end + 1
         start = end + 1
