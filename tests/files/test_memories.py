@@ -223,3 +223,25 @@ def test_a_huge_row_is_skipped_without_being_held(save, frame):
 def test_a_long_array_streams(save):
     path = save(json.dumps({"results": MEMORIES * 5000}))
     assert next(read_memories(path, ReadOptions())).position < path.stat().st_size / 4
+
+
+@pytest.mark.parametrize(
+    ("cell", "subjects"),
+    [("{u42}", ["u42"]), ("{u1, u2}", ["u1", "u2"]), ('{"a, \\"b",c}', ['a, "b', "c"]), ("{}", [])],
+)
+def test_a_postgresql_array_is_a_list(read, cell, subjects):
+    [row] = read(f"text\tsubjects\nLikes tea\t{cell}\n")
+    assert row.fields["subjects"] == subjects
+
+
+@pytest.mark.parametrize("cell", ["{{u1},{u2}}", "{u1,NULL}", "{u1,,u2}", '{"id": 1}', "TBC", "n/a"])
+def test_what_is_no_id_and_no_plain_array_is_refused(read, cell):
+    [row] = read(f"text\tsubjects\nLikes tea\t{cell}\n")
+    assert row.error.startswith("subjects:")
+
+
+def test_a_row_marked_deleted_is_not_imported_as_live(read):
+    text = "text,subject,state\nLikes tea,u1,Deleted\nLikes tea,u1,active\nLikes tea,u1,\n"
+    deleted, active, unmarked = read(text)
+    assert "deleted" in deleted.error
+    assert active.key == unmarked.key == read(text, ignore_columns=("state",))[0].key

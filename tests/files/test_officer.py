@@ -3,7 +3,7 @@ import json
 import pytest
 
 from memwarden.errors import Invalid
-from memwarden.gateway.files import read_requests
+from memwarden.gateway.files import ReadOptions, read_requests
 
 REQUESTS = [
     {"type": "erasure", "subject": "007", "received": "2026-03-25", "reference": "0012"},
@@ -27,7 +27,11 @@ def test_a_spreadsheet_gives_what_json_gives(read):
         (",u1,,", "type must be"),
         ("purge,u1,,", "type must be"),
         ("erasure,,[],", "names nobody"),
-        ('erasure,,"Brandt, Zoë",', "--list-separator"),
+        ("do not delete,u1,,", "type must be"),
+        ("access and deletion,u1,,", "type must be"),
+        ("erasure,n/a,TBC,", "names nobody"),
+        ("erasure,,4.91512E+12,", "as text"),
+        ("erasure,{u42},,", "PostgreSQL array"),
         ("erasure,u1,,03/04/2026", "--date-order"),
     ],
 )
@@ -43,7 +47,68 @@ def test_a_file_must_say_whom_it_is_about(read):
 
 
 def test_every_fault_of_every_row_is_reported_at_once(read):
-    rows = ["purge,u1,,someday", "access,u2,,2999-01-01", "restriction,,Ann Lee,", "access,u3,,2026-03-25"]
+    rows = ["purge,u1,,someday", "access,u2,,2999-01-01", "restriction,,-,", "access,u3,,2026-03-25"]
     both, future, unnamed, good = read("\n".join(["type,subject,identifiers,received", *rows]), read_requests)
     assert "type must be" in both.error and "received:" in both.error
-    assert "future" in future.error and "needs a subject" in unnamed.error and good.error is None
+    assert "future" in future.error and "names nobody" in unnamed.error and good.error is None
+
+
+@pytest.mark.parametrize(
+    ("meant", "written"),
+    [
+        ("erasure", "Deletion|Right to be forgotten|Delete my data|Löschantrag|Art. 17 DSGVO|LÖSCHUNG"),
+        ("access", "SAR|DSAR|Subject Access Request (SAR)|Auskunftsersuchen|Datenauskunft"),
+        ("rectification", "Correction|Berichtigung|Antrag auf Korrektur"),
+        ("restriction", "Restrict processing|Einschränkung der Verarbeitung"),
+    ],
+)
+def test_types_as_people_write_them(read, meant, written):
+    lines = [f"{word},u1" for word in written.split("|")]
+    rows = read("\n".join(["type,subject", *lines]), read_requests)
+    assert [row.fields["type"] for row in rows] == [meant] * len(lines)
+
+
+@pytest.mark.parametrize(
+    ("columns", "cells"),
+    [
+        ("Name;E-mail;Phone", "Zoë Brandt;zoe@example.org;n/a"),
+        ("Last name;First name;Email address;Customer ID", "Brandt;Zoë;mailto:zoe@example.org;TBC"),
+        ("Name;Vorname;E-Mail-Adresse", "Brandt;Zoë;zoe@example.org"),
+        ("Name;First name;Email", "Zoë Brandt;Zoë;zoe@example.org"),
+        ("Identifiers", "Zoë Brandt <zoe@example.org>"),
+        ("Identifiers", "Zoë Brandt, zoe@example.org"),
+        ("Identifiers", "Zoë Brandt|zoe@example.org|-"),
+        ("Identifiers", '{"Zoë Brandt",zoe@example.org,NULL}'),
+    ],
+)
+def test_the_person_may_be_spread_over_columns_or_share_a_cell(read, columns, cells):
+    [row] = read(f"Type;{columns}\nSAR;{cells}\n", read_requests)
+    assert row.fields == {"type": "access", "identifiers": ["Zoë Brandt", "zoe@example.org"]}
+
+
+def test_half_a_name_is_no_identifier(read):
+    text = "Type,First name,Last name,Email\nDeletion,Zoë,,zoe@example.org\nDeletion,Zoë,n/a,\n"
+    with_address, alone = read(text, read_requests)
+    assert with_address.fields["identifiers"] == ["zoe@example.org"]
+    assert "a whole name" in alone.error
+
+
+def test_a_list_of_erasures_needs_its_type_said(save):
+    path = save("Name\nZoë Brandt\n")
+    with pytest.raises(Invalid, match="--type"):
+        list(read_requests(path, ReadOptions()))
+    [row] = read_requests(path, ReadOptions(), request_type="erasure")
+    assert row.fields == {"type": "erasure", "identifiers": ["Zoë Brandt"]}
+    [row] = read_requests(save("Type,Name\nSAR,Zoë Brandt\n"), ReadOptions(), request_type="erasure")
+    assert "differs from --type" in row.error
+
+
+@pytest.mark.parametrize("encoding", ["mac-roman", "cp1250", "cp1252", "utf-8", "utf-16"])
+def test_an_assumed_encoding_is_said(save, encoding):
+    path = save("type,name\nerasure,Renée Müller\n".encode(encoding))
+    notices = []
+    list(read_requests(path, ReadOptions(), notices.append))
+    assert ["--encoding" in notice for notice in notices] == [True] * ("utf" not in encoding)
+    notices.clear()
+    [row] = read_requests(path, ReadOptions(encoding=encoding), notices.append)
+    assert (row.fields["identifiers"], notices) == (["Renée Müller"], [])

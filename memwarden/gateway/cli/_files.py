@@ -19,6 +19,7 @@ def add_read_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--date-order", choices=("dmy", "mdy"), help="whether 03/04/2026 is in April or in March")
     parser.add_argument("--timezone", default="UTC", metavar="NAME", help="of times without an offset (default: UTC)")
     parser.add_argument("--list-separator", metavar="TEXT", help="where to split a cell that holds a list")
+    parser.add_argument("--sheet", metavar="NAME", help="the one sheet to read of an .xlsx file")
     many: dict[str, Any] = {"action": "extend", "nargs": "+", "default": []}
     parser.add_argument("--ignore-columns", metavar="NAME", help="columns to leave out", **many)
     parser.add_argument("--rename-columns", metavar="OLD=NEW", help="columns to read as another field", **many)

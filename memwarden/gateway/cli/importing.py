@@ -22,7 +22,9 @@ _RESPELT = "idempotency key was used for a different write"
 
 def register(commands: Commands) -> None:
     parser = commands.add("import", import_file)
-    parser.add_argument("file", metavar="FILE", help="JSON Lines, JSON, CSV or a mem0 export; - for standard input")
+    parser.add_argument(
+        "file", metavar="FILE", help="JSON Lines, JSON, CSV, .xlsx or a mem0 export; - for standard input"
+    )
     parser.add_argument("--as", dest="principal", required=True, metavar="NAME", help="the principal who writes")
     parser.add_argument("--dry-run", action="store_true", help="check every row, and store nothing")
     add_read_flags(parser)
@@ -37,7 +39,9 @@ def import_file(arguments: Arguments) -> int:
     with open_pipeline(arguments) as pipeline, progress_bar(path, "Importing") as bar:
         write = partial(pipeline.call, pipeline.principal(arguments.principal), "POST /v1/memories/batch")
         try:
-            for batch in _batches(read_memories(path, options), min(BATCH_ROWS, pipeline.settings.max_batch), tally):
+            for batch in _batches(
+                read_memories(path, options, say), min(BATCH_ROWS, pipeline.settings.max_batch), tally
+            ):
                 _write(write, batch, tally)
                 bar.update(batch[-1].position - bar.n)
         except BaseException:
@@ -83,7 +87,7 @@ def _write(write: Callable[[Json], Json], batch: list["Row"], tally: Json) -> No
 
 
 def _fail(row: "Row", cause: str, tally: Json) -> None:
-    say(f"line {row.line}: {cause}")
+    say(f"{row.place}: {cause}")
     tally["failed"] += 1
     if len(tally["errors"]) < MOST_ERRORS_LISTED:
         tally["errors"].append({"line": row.line, "cause": cause})

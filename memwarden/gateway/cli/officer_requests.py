@@ -43,8 +43,9 @@ def register(commands: Commands) -> None:
     parser.add_argument("--received", metavar="DATE", help="such as 2026-03-25 (default: today)")
     parser.add_argument("--reference", metavar="TEXT", help="your own case number")
     parser = group.add("import", import_file, asks=True)
-    parser.add_argument("file", metavar="FILE", help="CSV, JSON or JSON Lines; - for standard input")
+    parser.add_argument("file", metavar="FILE", help=".xlsx, CSV, JSON or JSON Lines; - for standard input")
     parser.add_argument("--fulfil", action="store_true", help="also fulfil them, except rectifications")
+    parser.add_argument("--type", choices=_TYPES, help="of all rows, in a file without that column")
     add_read_flags(parser)
     parser = group.add("list", listing)
     parser.add_argument("--all", action="store_true", help="also the closed ones")
@@ -81,8 +82,8 @@ def import_file(arguments: Arguments) -> int:
 
     if arguments.file == "-" and arguments.fulfil and not arguments.yes:
         raise WrongCall("The requests take up standard input, so nothing can be asked. Pass --yes, or name a file.")
-    rows = list(read_requests(path_of(arguments.file), read_options(arguments)))
-    if bad := [f"line {row.line}: {row.error}" for row in rows if row.error]:
+    rows = list(read_requests(path_of(arguments.file), read_options(arguments), say, arguments.type))
+    if bad := [f"{row.place}: {row.error}" for row in rows if row.error]:
         raise Invalid("\n".join(["Nothing was registered. Correct these rows:", *bad]))
     if not rows:
         raise Invalid("The file holds no requests.")
@@ -90,7 +91,7 @@ def import_file(arguments: Arguments) -> int:
         try:
             requests = operate("POST /v1/requests/batch", requests=[row.fields for row in rows])["requests"]
         except Invalid as error:
-            raise Invalid(f"Nothing was registered. {_with_lines(str(error), [row.line for row in rows])}") from None
+            raise Invalid(f"Nothing was registered. {_with_lines(str(error), [row.place for row in rows])}") from None
         added = sum(request["added"] for request in requests)
         say(f"{added} requests added; {len(requests) - added} were in the register already.")
         if not arguments.fulfil:
@@ -217,8 +218,8 @@ def _names(request: Json) -> set[str]:
     return {name.casefold() for name in (request["subject"], *request["identifiers"]) if name}
 
 
-def _with_lines(message: str, lines: list[int]) -> str:
-    return re.sub(r"requests\[(\d+)\]", lambda match: f"line {lines[int(match[1])]}", message)
+def _with_lines(message: str, places: list[str]) -> str:
+    return re.sub(r"requests\[(\d+)\]", lambda match: places[int(match[1])], message)
 
 
 def _who(request: Json) -> str | None:

@@ -29,7 +29,7 @@ def redact(arguments: Arguments) -> int:
     from memwarden.gateway.offline_redaction import Redactor
 
     path = path_of(arguments.file)
-    with open_text(path, arguments.encoding) as reader, progress_bar(path, "Redacting") as bar:
+    with open_text(path, arguments.encoding, say) as reader, progress_bar(path, "Redacting") as bar:
         policy = (read_file(arguments.policy), arguments.policy) if arguments.policy else None
         redactor = Redactor(folder_of(arguments), policy)
         if arguments.jsonl:

@@ -29,6 +29,7 @@ class Layout:
     finish: Callable[[Json], Json]  # converted values to the fields of a row; `id` goes into the key only
     skipped: frozenset[str] = frozenset()
     objects: frozenset[str] = frozenset()  # fields that may be spread over columns named FIELD.KEY
+    literal: frozenset[str] = frozenset()  # ids, which a spreadsheet must not have reformatted
 
 
 def _fold(name: str) -> str:
@@ -39,6 +40,7 @@ def _fold(name: str) -> str:
 class Columns:
     def __init__(self, layout: Layout, options: ReadOptions) -> None:
         self._layout = layout
+        self.literal = layout.literal
         self._known = {_fold(name): name for name in layout.fields}
         self._known |= {_fold(alias): name for alias, name in layout.aliases.items()}
         self._known |= {_fold(name): "" for name in layout.skipped}
@@ -70,7 +72,10 @@ class Columns:
 
     def check_header(self, names: list[str]) -> None:
         if field := self.missing(names):
-            raise Invalid(f"the header has no column {field}; add it, or point to it with --rename-columns OLD={field}")
+            fix = f"add it, or point to it with --rename-columns OLD={field}"
+            if field == "type":
+                fix += ", or give the type of all rows with --type"
+            raise Invalid(f"the header has no column {field}; {fix}")
         self.resolve(names)
 
     def resolve(self, names: Iterable[str]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from memwarden.errors import Invalid
+from memwarden.gateway.files.options import Notify
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32-le"),  # before UTF-16, whose mark it starts with
@@ -15,12 +16,16 @@ _MARKS = (
     (codecs.BOM_UTF8, "utf-8"),
 )
 _NOT_TEXT = {
-    b"PK\x03\x04": "a spreadsheet (xlsx, ods) or another zip archive; save it as CSV or text, or unpack it",
+    b"PK\x03\x04": "a spreadsheet or a zip archive that cannot be read here; save it as CSV or text, or unpack it",
     b"\xd0\xcf\x11\xe0": "an Excel or Word file; save it as CSV or text",
     b"\x1f\x8b": "compressed with gzip; unpack it first",
     b"%PDF-": "a PDF; save it as text",
     b"SQLite format 3\0": "a database; export it as CSV or JSON",
 }
+_ASSUMED = (
+    "The file is not Unicode, so it is read as Windows-1252. In another encoding, letters with "
+    "accents come out wrong: name it with --encoding, such as windows-1250 or mac-roman."
+)
 _CONTROL = re.compile("[\x00-\x06\x0e-\x19]")
 _ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 _MULTIBYTE = re.compile("[^\x00-\x7f\udc80-\udcff]")
@@ -28,7 +33,7 @@ _MULTIBYTE = re.compile("[^\x00-\x7f\udc80-\udcff]")
 _NOT_WESTERN = re.compile(rb"\xc3[\x80-\xbf]|\xe2\x80[\x80-\xbf]|(?:([\xc0-\xff])(?!\1)){5}")
 
 
-def decode(chunks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
+def decode(chunks: Iterator[bytes], encoding: str | None, notify: Notify | None) -> Iterator[str]:
     """Yield text as bytes arrive. At a byte that does not fit, yield the text before it and raise UnicodeError."""
     head = b""
     for chunk in chunks:
@@ -41,7 +46,7 @@ def decode(chunks: Iterator[bytes], encoding: str | None) -> Iterator[str]:
     mark, marked = next((pair for pair in _MARKS if head.startswith(pair[0])), (b"", None))
     encoding = marked or encoding or _wide_encoding(head)
     chunks = chain([head[len(mark) :]], chunks)
-    yield from _decode_as(chunks, encoding) if encoding else _decode_narrow(chunks)
+    yield from _decode_as(chunks, encoding) if encoding else _decode_narrow(chunks, notify)
 
 
 def check_encoding(encoding: str) -> None:
@@ -87,7 +92,7 @@ def _decode_as(chunks: Iterator[bytes], encoding: str) -> Iterator[str]:
     yield decoder.decode(b"", final=True)
 
 
-def _decode_narrow(chunks: Iterator[bytes]) -> Iterator[str]:
+def _decode_narrow(chunks: Iterator[bytes], notify: Notify | None) -> Iterator[str]:
     """UTF-8 and Windows-1252 agree on ASCII, so the choice waits for the first chunk with another byte."""
     held = b""
     for chunk in chunks:
@@ -101,6 +106,9 @@ def _decode_narrow(chunks: Iterator[bytes]) -> Iterator[str]:
         yield text
         held = held[used:]
     for chunk in chain([held], chunks):
+        if notify is not None and not chunk.isascii():
+            notify(_ASSUMED)
+            notify = None
         foreign = _NOT_WESTERN.search(chunk)
         yield from _decode_as(iter([chunk[: foreign.start()] if foreign else chunk]), "cp1252")
         if foreign:

@@ -6,25 +6,32 @@ from pathlib import Path
 from memwarden.errors import Invalid
 from memwarden.gateway.files import times, values
 from memwarden.gateway.files.columns import Layout
-from memwarden.gateway.files.options import ReadOptions, Row
+from memwarden.gateway.files.options import Notify, ReadOptions, Row
 from memwarden.gateway.files.rows import put, read_rows
 from memwarden.model import Json
 
 _OBJECTS = ("metadata", "authority", "parameters")
 _MEM0_METADATA = ("agent_id", "actor_id", "app_id", "attributed_to", "categories")
-_READ_ONLY = ("version", "updated_at", "owner", "age_days", "score", "state", "origin", "versions", "review")
+_READ_ONLY = ("version", "updated_at", "owner", "age_days", "score", "origin", "versions", "review")
 _COMPUTED = ("position", "success_rate", "conflicts_with", "counters", "valid_from", "hop", "trace")
 _MEM0_COMPUTED = ("hash", "text_lemmatized", "structured_attributes")
+_KEPT_STATES = ("active", "archived", "evicted", "review", "conflict", "expired")
 _SAYS_SOMETHING = ("text", "memory", "entity", "name", "tool")  # a text can be composed from the last three
 _SAME_FIELD = {"memory": "text", "subject": "subjects", "run_id": "session", "expiration_date": "expires_at"}
 
 
-def read_memories(path: Path | None, options: ReadOptions) -> Iterator[Row]:
+def read_memories(path: Path | None, options: ReadOptions, notify: Notify | None = None) -> Iterator[Row]:
     """Each row as the fields of a write. Rows that agree in every field, and in `id` if they have one, share a key."""
-    return read_rows(path, options, _LAYOUT)
+    return read_rows(path, options, _LAYOUT, notify)
 
 
 def _finish(fields: Json) -> Json:
+    state = fields.pop("state", "active")
+    if state not in _KEPT_STATES and not values.is_null(state):
+        raise Invalid(
+            "state is not that of a stored memory, so the row may have been deleted; remove the "
+            "row, or import it as live with --ignore-columns state"
+        )
     if "memory" in fields:  # mem0's name for the text; its role says who spoke
         if "assistant" in (fields.get("role"), fields.get("attributed_to")):
             fields.setdefault("source", "model_summary")
@@ -53,6 +60,7 @@ _LAYOUT = Layout(
     fields={
         **dict.fromkeys(("text", "memory", "purpose", "relation", "name", "tool", "error"), values.text),
         "id": values.row_id,
+        "state": values.choice,
         "subjects": values.people,
         "subject": values.person,
         **dict.fromkeys(("kind", "scope", "classification", "source", "role", "event_type", "layer"), values.choice),
@@ -73,4 +81,5 @@ _LAYOUT = Layout(
     finish=_finish,
     skipped=frozenset(_READ_ONLY + _COMPUTED + _MEM0_COMPUTED),
     objects=frozenset(_OBJECTS),
+    literal=frozenset({"subjects", "subject", "team", "session", "task", "run_id", "key"}),
 )

@@ -1,46 +1,111 @@
 """A compliance officer's file of many requests."""
 
+import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from memwarden.errors import Invalid
-from memwarden.gateway.files import times, values
+from memwarden.gateway.files import request_words, times, values
 from memwarden.gateway.files.columns import Layout
-from memwarden.gateway.files.options import ReadOptions, Row
+from memwarden.gateway.files.options import Notify, ReadOptions, Row
 from memwarden.gateway.files.rows import read_rows
+from memwarden.identifiers import is_placeholder, split_identifiers
 from memwarden.model import Json, system_clock
 
-_TYPES = ("erasure", "access", "rectification", "restriction")
+_NAME_PARTS = ("first_name", "middle_name", "last_name")
+_LISTS = ("name", "email", "phone", "mobile", "identifiers")
+_NAMING = ("subject", "identifiers", "name", "last_name", "email", "phone", "mobile")
 
 
-def read_requests(path: Path | None, options: ReadOptions) -> Iterator[Row]:
-    """Each row as `type`, `subject` and/or `identifiers`, and `received` and `reference` where it gives them."""
-    return read_rows(path, options, _LAYOUT)
+def read_requests(
+    path: Path | None,
+    options: ReadOptions,
+    notify: Notify | None = None,
+    request_type: str | None = None,
+) -> Iterator[Row]:
+    """Each row as `type`, `subject` and/or `identifiers`, and its `received` and `reference`.
+
+    `request_type` is the type of all rows, for a file that need not give one.
+    """
+    layout = _LAYOUT
+    if request_type is not None:
+        finish = partial(_finish, request_type=request_type)
+        layout = replace(layout, required=(_NAMING,), finish=finish)
+    return read_rows(path, options, layout, notify)
 
 
-def _finish(fields: Json) -> Json:
-    if not fields.get("identifiers"):
-        fields.pop("identifiers", None)
-    if faults := list(_faults(fields)):
+def _finish(fields: Json, request_type: str | None = None) -> Json:
+    """The register checks again, but stops at the first fault. Here one run shows them all."""
+    faults = []
+    for name, value in fields.items():
+        if isinstance(value, Invalid):
+            faults.append(f"{name}: {value}")
+    if not any(isinstance(fields.get(name), Invalid) for name in (*_NAME_PARTS, *_NAMING)):
+        faults += _gather_identifiers(fields)
+    if request_type is not None and fields.setdefault("type", request_type) != request_type:
+        faults.append("type differs from --type")
+    if fields.get("type") not in request_words.TYPES:  # never assumed: an erasure is for good
+        faults.append(f"type must be one of {', '.join(request_words.TYPES)}")
+    tomorrow = system_clock().date() + timedelta(days=1)  # a day for time zones
+    received = fields.get("received")
+    if isinstance(received, str) and received > tomorrow.isoformat():
+        faults.append("received lies in the future")
+    if faults:
         raise Invalid(". ".join(faults))
     return fields
 
 
-def _faults(fields: Json) -> Iterator[str]:
-    """The register checks these again, but stops at the first. Here one run shows all that there is to correct."""
-    yield from (f"{name}: {value}" for name, value in fields.items() if isinstance(value, Invalid))
-    if fields.get("type") not in _TYPES:  # never assumed: an erasure cannot be undone
-        yield f"type must be one of {', '.join(_TYPES)}"
-    if "subject" not in fields:
-        if "identifiers" not in fields:
-            yield "the request names nobody; give a subject, identifiers or both"
-        elif fields.get("type") in ("rectification", "restriction"):
-            yield f"a request for {fields['type']} needs a subject"
-    tomorrow = system_clock().date() + timedelta(days=1)  # a day for time zones
-    if isinstance(received := fields.get("received"), str) and received > tomorrow.isoformat():
-        yield "received lies in the future"
+def _gather_identifiers(fields: Json) -> list[str]:
+    """Join the columns that name the person into `identifiers`. Returns the faults."""
+    first, middle, last = (fields.pop(part, "") for part in _NAME_PARTS)
+    names = fields.get("name", [])
+    # Beside a column for one half of the name, "Name" may be the other half.
+    one_half = bool(first) != bool(last)
+    if one_half and len(names) == 1 and not _words(first or last) <= _words(names[0]):
+        other_half = names.pop()
+        first, last = first or other_half, last or other_half
+    identifiers = []
+    # Half a name is left out: it would match everyone who shares it.
+    if first and last:
+        identifiers.append(f"{first} {last}")
+        if middle:
+            identifiers.append(f"{first} {middle} {last}")
+    for column in _LISTS:
+        identifiers += fields.pop(column, [])
+    if identifiers:
+        fields["identifiers"] = list(dict.fromkeys(identifiers))
+    elif "subject" not in fields:
+        return ["the request names nobody; give a subject, a whole name, an address or a number"]
+    return []
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"\w+", name.casefold()))
+
+
+def _type(value: Any, options: ReadOptions) -> str | None:
+    return request_words.type_of(values.text(value, options))
+
+
+def _subject(value: Any, options: ReadOptions) -> str | None:
+    if is_placeholder(values.label(value, options)):
+        return None
+    return values.person(value, options)
+
+
+def _label(value: Any, options: ReadOptions) -> str | None:
+    label = values.label(value, options)
+    if is_placeholder(label):
+        return None
+    return label
+
+
+def _identifiers(value: Any, options: ReadOptions) -> list[str]:
+    return split_identifiers(values.identifiers(value, options))
 
 
 def _or_fault(convert: Callable[[Any, ReadOptions], Any]) -> Callable[[Any, ReadOptions], Any]:
@@ -57,20 +122,16 @@ def _or_fault(convert: Callable[[Any, ReadOptions], Any]) -> Callable[[Any, Read
 
 _LAYOUT = Layout(
     fields={
-        "type": _or_fault(values.choice),
-        "subject": _or_fault(values.person),
-        "identifiers": _or_fault(values.identifiers),
+        "type": _or_fault(_type),
+        "subject": _or_fault(_subject),
+        **dict.fromkeys(_LISTS, _or_fault(_identifiers)),
+        **dict.fromkeys(_NAME_PARTS, _or_fault(_label)),
         "received": _or_fault(times.day),
-        "reference": _or_fault(values.label),
+        "reference": _or_fault(_label),
     },
-    aliases={
-        "request_type": "type",
-        **dict.fromkeys(("user_id", "subject_id"), "subject"),
-        "identifier": "identifiers",
-        **dict.fromkeys(("date_received", "received_at", "received_on"), "received"),
-        "ref": "reference",
-    },
-    required=(("type",), ("subject", "identifiers")),
+    aliases=request_words.COLUMNS,
+    required=(("type",), _NAMING),
     wrappers=frozenset({"requests"}),
     finish=_finish,
+    literal=frozenset({"subject", "reference", *_LISTS, *_NAME_PARTS}),
 )

@@ -1,5 +1,6 @@
 """What a caller may say about a file, what it gets back, and the limits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from typing import Literal, NamedTuple
@@ -11,8 +12,11 @@ from memwarden.model import Json
 MAX_ROW = 4 * 1024 * 1024  # characters: room for the longest memory with every character escaped
 MAX_COLUMNS = 16_384  # as many as a spreadsheet has
 MAX_DEPTH = 64
+MAX_TITLE_ROWS = 100
 HEAD = 64 * 1024  # characters in which the format, the delimiter and the header are looked for
 TOO_LONG = f"the row is longer than {MAX_ROW:,} characters; split it into shorter ones"
+
+Notify = Callable[[str], None]  # tells the user what was assumed about a file, or left out of it
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +31,7 @@ class ReadOptions:
     list_separator: str | None = None
     ignore_columns: tuple[str, ...] = ()
     rename_columns: tuple[str, ...] = ()  # each is OLD=NEW
+    sheet: str | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", "\\t"):
@@ -59,6 +64,14 @@ class Row:
     error: str | None
     key: str = field(repr=False)
     position: int
+    sheet: str | None = None
+
+    @property
+    def place(self) -> str:
+        """Where the user finds this row."""
+        if self.sheet is None:
+            return f"line {self.line}"
+        return f'sheet "{self.sheet}", row {self.line}'
 
 
 class Record(NamedTuple):
@@ -67,3 +80,4 @@ class Record(NamedTuple):
     line: int
     values: Json
     error: str | None = None
+    sheet: str | None = None

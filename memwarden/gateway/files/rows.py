@@ -10,28 +10,43 @@ from typing import Any
 from memwarden.errors import Invalid
 from memwarden.gateway.files import documents, values
 from memwarden.gateway.files.columns import Columns, Layout
-from memwarden.gateway.files.options import HEAD, ReadOptions, Record, Row
+from memwarden.gateway.files.options import HEAD, Notify, ReadOptions, Record, Row
 from memwarden.gateway.files.tables import table
 from memwarden.gateway.files.text import TextReader, open_text
+from memwarden.gateway.files.workbooks import is_workbook, workbook
 from memwarden.model import Json
 
 _KEY_VERSION = "1"  # keys are remembered between imports: any change to `digest` needs a new version
 
 
-def read_rows(path: Path | None, options: ReadOptions, layout: Layout) -> Iterator[Row]:
+def read_rows(path: Path | None, options: ReadOptions, layout: Layout, notify: Notify | None = None) -> Iterator[Row]:
+    """Each row of a file, or of standard input if `path` is None."""
     columns = Columns(layout, options)
-    with open_text(path, options.encoding) as reader:
+    if path is not None and is_workbook(path):
+        for record in workbook(path, columns, options.sheet, notify or _ignore):
+            yield _row(record, options, layout, columns, 0)
+        return
+    if options.sheet is not None:
+        raise Invalid("--sheet needs the name of an .xlsx file")
+    with open_text(path, options.encoding, notify) as reader:
         for record in _records(reader, options, layout, columns):
-            try:
-                if record.error:
-                    raise Invalid(record.error)
-                fields = layout.finish(_convert(record.values, options, layout, columns))
-            except Invalid as error:
-                yield Row(record.line, None, str(error), "", reader.bytes_read)
-            else:
-                key = digest(fields)
-                fields.pop("id", None)
-                yield Row(record.line, fields, None, key, reader.bytes_read)
+            yield _row(record, options, layout, columns, reader.bytes_read)
+
+
+def _ignore(_: str) -> None:
+    pass
+
+
+def _row(record: Record, options: ReadOptions, layout: Layout, columns: Columns, at: int) -> Row:
+    try:
+        if record.error:
+            raise Invalid(record.error)
+        fields = layout.finish(_convert(record.values, options, layout, columns))
+    except Invalid as error:
+        return Row(record.line, None, str(error), "", at, record.sheet)
+    key = digest(fields)
+    fields.pop("id", None)
+    return Row(record.line, fields, None, key, at, record.sheet)
 
 
 def _records(reader: TextReader, options: ReadOptions, layout: Layout, columns: Columns) -> Iterator[Record]:

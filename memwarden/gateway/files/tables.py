@@ -12,18 +12,19 @@ from typing import NamedTuple
 
 from memwarden.errors import Invalid
 from memwarden.gateway.files.columns import Columns
-from memwarden.gateway.files.options import HEAD, MAX_COLUMNS, MAX_ROW, TOO_LONG, Record
+from memwarden.gateway.files.options import HEAD, MAX_COLUMNS, MAX_ROW, MAX_TITLE_ROWS, TOO_LONG, Record
 from memwarden.gateway.files.text import TextReader
 
 _DELIMITERS = ",;\t|"
-_MAX_TITLE_ROWS = 100
 _QUOTE = re.compile('"')
 _SEP_LINE = re.compile(r'"?sep=([^"\r\n])"?[,;\t]*[\r\n]', re.IGNORECASE)
 _TEXT_FORMULA = re.compile(r'="([^"]*)"')  # how exports keep leading zeros from a spreadsheet
 _UNNAMED = re.compile(r"(Unnamed: \d+)?")
 
 
-class _Cells(NamedTuple):
+class Cells(NamedTuple):
+    """One row of a table."""
+
     line: int
     cells: list[str]
     error: str | None
@@ -32,12 +33,18 @@ class _Cells(NamedTuple):
 def table(reader: TextReader, columns: Columns, delimiter: str | None) -> Iterator[Record]:
     delimiter, header_line = _find_header(reader.peek(HEAD), columns, delimiter)
     rows = _rows(reader, delimiter)
-    header = [cell.strip() for cell in next(row for row in rows if row.line >= header_line).cells]
+    header = next(row for row in rows if row.line >= header_line)
+    yield from records_under(header, rows, columns, "line")
+
+
+def records_under(top: Cells, rows: Iterator[Cells], columns: Columns, place: str) -> Iterator[Record]:
+    """The rows, named by the header `top`. `place` is what an error calls a row."""
+    header = [cell.strip() for cell in top.cells]
     names = ["" if _UNNAMED.fullmatch(name) else name for name in header]
     try:
         columns.check_header([name for name in names if name])
     except Invalid as error:
-        raise Invalid(f"line {header_line}: {error}") from None
+        raise Invalid(f"{place} {top.line}: {error}") from None
     # Some programs end every row with a delimiter. In a single row, a spare cell means that the others have shifted.
     first = list(islice(rows, 5))
     width = max(len(header), min((len(row.cells) for row in first if row.cells), default=0))
@@ -50,7 +57,7 @@ def table(reader: TextReader, columns: Columns, delimiter: str | None) -> Iterat
             yield _record(row, names, columns)
 
 
-def _record(row: _Cells, names: list[str], columns: Columns) -> Record:
+def _record(row: Cells, names: list[str], columns: Columns) -> Record:
     values = {}
     for number, (name, cell) in enumerate(zip_longest(names, row.cells, fillvalue=""), 1):
         if name:
@@ -70,7 +77,7 @@ def _find_header(head: str, columns: Columns, delimiter: str | None) -> tuple[st
     found = []
     for candidate in delimiter or _DELIMITERS:
         for row in islice(
-            _rows(TextReader(io.BytesIO(head.encode(errors="replace")), "utf-8"), candidate), _MAX_TITLE_ROWS
+            _rows(TextReader(io.BytesIO(head.encode(errors="replace")), "utf-8"), candidate), MAX_TITLE_ROWS
         ):
             if known := [cell for cell in row.cells if columns.target(cell)]:
                 rank = (1, 0) if columns.missing(known) else (0, row.line)
@@ -84,7 +91,7 @@ def _find_header(head: str, columns: Columns, delimiter: str | None) -> tuple[st
     return delimiter, line
 
 
-def _rows(reader: TextReader, delimiter: str) -> Iterator[_Cells]:
+def _rows(reader: TextReader, delimiter: str) -> Iterator[Cells]:
     """Every row that is not empty."""
     stop = re.compile(f"[{re.escape(delimiter)}\r\n]")
     padding = " \t\ufeff\x1a".replace(delimiter, "")
@@ -107,9 +114,9 @@ def _rows(reader: TextReader, delimiter: str) -> Iterator[_Cells]:
             else:
                 cells.append(_plain(inside or rest.strip()))
         if error:
-            yield _Cells(line, [], error + (f" (the row runs to line {last_line})" if last_line > line else ""))
+            yield Cells(line, [], error + (f" (the row runs to line {last_line})" if last_line > line else ""))
         elif any(cell.strip() for cell in cells):
-            yield _Cells(line, cells, None)
+            yield Cells(line, cells, None)
 
 
 def _quoted(reader: TextReader, room: int) -> str | None:

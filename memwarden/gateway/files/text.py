@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from memwarden.errors import Invalid
 from memwarden.gateway.files.decoding import check_encoding, decode
+from memwarden.gateway.files.options import Notify
 
 _CHUNK = 64 * 1024
 _LINE_END = re.compile("[\r\n]")
@@ -17,11 +18,11 @@ _LINE_END = re.compile("[\r\n]")
 class TextReader:
     """Decoded text with its line ends as written. `bytes_read` drives a progress bar."""
 
-    def __init__(self, stream: BinaryIO, encoding: str | None = None) -> None:
+    def __init__(self, stream: BinaryIO, encoding: str | None = None, notify: Notify | None = None) -> None:
         if encoding is not None:
             check_encoding(encoding)
         self.bytes_read = 0
-        self._pieces = decode(self._chunks(stream), encoding)
+        self._pieces = decode(self._chunks(stream), encoding, notify)
         self._buffer = ""
         self._at = 0  # the first unread character of the buffer
         self._counted = 0  # line ends before this character are in `_line`
@@ -101,13 +102,13 @@ class TextReader:
 
 
 @contextmanager
-def open_text(path: Path | None, encoding: str | None = None) -> Iterator[TextReader]:
+def open_text(path: Path | None, encoding: str | None = None, notify: Notify | None = None) -> Iterator[TextReader]:
     """Read a file, or standard input if `path` is None. A byte-order mark outranks `encoding`."""
     with ExitStack() as stack:
         if path is None:
-            reader = TextReader(sys.stdin.buffer, encoding)
+            reader = TextReader(sys.stdin.buffer, encoding, notify)
         else:
-            reader = TextReader(stack.enter_context(_open(path)), encoding)
+            reader = TextReader(stack.enter_context(_open(path)), encoding, notify)
             reader.peek()  # refuse a binary file before the caller starts any work
         yield reader
 

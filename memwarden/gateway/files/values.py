@@ -2,18 +2,22 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
 from memwarden.errors import Invalid
 from memwarden.gateway.files.documents import parse
 from memwarden.gateway.files.options import ReadOptions
+from memwarden.identifiers import is_placeholder
 
 _NULLS = frozenset({"null", "none", "nan", "nat", "na", "n/a", "#n/a", "\\n", "-"})
 _LOST_ID = re.compile(r"\d[.,]\d+[Ee]\+\d+|\d+\.0|NULL|\\N|#?N/A|#(?:REF|VALUE)!|#NAME\?")
 _INVISIBLE = re.compile("[\x00-\x1f\u200b\ufeff]")
 _NUMBER = re.compile(r"([+-]?(?:\d{1,20}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:[eE][+-]?\d{1,2})?)\s?(%?)")
 _SINGLE_QUOTED_LIST = re.compile(r"\[\s*'[^'\"\\]*'(?:\s*,\s*'[^'\"\\]*')*\s*\]")  # as a data frame writes one
+_ARRAY_ITEM = re.compile(r'"((?:[^"\\]|\\.)*)"|([^\s,{}"\\][^,{}"\\]*)')
+_GUID = re.compile(r"\{[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}\}")  # as Windows writes one
 _TRUTH = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "x", "wahr", "ja", "vrai", "oui"), True),
     **dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "nein", "faux", "non"), False),
@@ -50,7 +54,18 @@ def row_id(value: Any, options: ReadOptions) -> str:
 
 def person(value: Any, options: ReadOptions) -> str:
     """An id that erasure will depend on, so what a spreadsheet or a database left in its place is refused."""
-    if _LOST_ID.fullmatch(name := label(value, options)):
+    name = _intact(label(value, options))
+    if is_placeholder(name):
+        raise Invalid(
+            "a placeholder stands where the id should be; give the id. If this is the id, write it in a JSON list"
+        )
+    if _is_array(name):
+        raise Invalid("this is a PostgreSQL array, not one id; write the id without the braces")
+    return name
+
+
+def _intact(name: str) -> str:
+    if _LOST_ID.fullmatch(name):
         raise Invalid(
             "an export left a reformatted number or a placeholder where the id was; export the column as text. "
             "If this is the id, write it in a JSON list"
@@ -105,12 +120,27 @@ def nested(value: Any, _: ReadOptions) -> Any:
 
 def people(value: Any, options: ReadOptions) -> list[str]:
     """Subject ids. They may hold any character, so they are never split on a guess."""
-    return _list(value, options, splits="", doubts=",;|\n")
+    return _list(value, options, splits="", doubts=",;|\n", check=person)
 
 
 def identifiers(value: Any, options: ReadOptions) -> list[str]:
-    """Names, addresses and numbers. A comma may be part of one."""
-    return _list(value, options, splits=";\n|", doubts=",")
+    """The texts of a cell of names, addresses and numbers, which `split_identifiers` then cuts."""
+    listed = _written_as_list(value)
+    if listed is not None:
+        return [label(item, options) for item in listed if item is not None]
+    parts = [label(value, options)]
+    if options.list_separator is not None:
+        parts = parts[0].split(options.list_separator)
+    elif " " in parts[0] and ";" not in parts[0]:  # a list with bars, unlike the id auth0|5f7c
+        parts = parts[0].split("|")
+    return [_intact_line(part) for part in parts if not is_placeholder(part)]
+
+
+def _intact_line(cell: str) -> str:
+    """Refuses a number that a spreadsheet has reformatted."""
+    if _LOST_ID.fullmatch(cell.strip()):
+        raise Invalid("an export left a reformatted number or an error; export the column as text")
+    return cell
 
 
 def words(value: Any, options: ReadOptions) -> list[str] | None:
@@ -122,11 +152,56 @@ def phrases(value: Any, options: ReadOptions) -> list[str] | None:
     return None if is_null(value) else _list(value, options, splits=";\n|", doubts="") or None
 
 
-def _list(value: Any, options: ReadOptions, splits: str, doubts: str) -> list[str]:
-    if isinstance(value, str) and (cell := value.strip()).startswith("["):
-        value = parse(cell.replace("'", '"') if _SINGLE_QUOTED_LIST.fullmatch(cell) else cell)
+def _is_array(cell: str) -> bool:
+    return cell.startswith("{") and cell.endswith("}") and not _GUID.fullmatch(cell)
+
+
+def _array(cell: str) -> list[str | None]:
+    """A PostgreSQL array of one dimension, such as {u1,"u 2",NULL}."""
+    inside = cell[1:-1].strip()
+    items: list[str | None] = []
+    for found in _ARRAY_ITEM.finditer(inside):
+        if found[2] is None:
+            items.append(re.sub(r"\\(.)", r"\1", found[1]))
+        elif found[2].strip().upper() == "NULL":
+            items.append(None)
+        else:
+            items.append(found[2].strip())
+    shape = "".join(_ARRAY_ITEM.sub("x", inside).split())
+    if shape != ",".join("x" * len(items)):
+        raise Invalid('this is no plain PostgreSQL array; write a JSON list: ["a", "b"]')
+    return items
+
+
+def _written_as_list(value: Any) -> list[Any] | None:
+    """The items of a JSON list, a data frame's list or a PostgreSQL array. None for all else."""
+    if isinstance(value, str):
+        cell = value.strip()
+        if _is_array(cell):
+            return _array(cell)
+        if _SINGLE_QUOTED_LIST.fullmatch(cell):
+            cell = cell.replace("'", '"')
+        if cell.startswith("["):
+            value = parse(cell)
     if isinstance(value, list):
-        items = [label(item, options) for item in value]
+        return value
+    return None
+
+
+def _word(value: Any, options: ReadOptions) -> str:
+    return _intact(label(value, options))
+
+
+def _list(
+    value: Any,
+    options: ReadOptions,
+    splits: str,
+    doubts: str,
+    check: Callable[[Any, ReadOptions], str] = _word,
+) -> list[str]:
+    listed = _written_as_list(value)
+    if listed is not None:
+        items = [label("" if item is None else item, options) for item in listed]
         if not all(item.strip() for item in items):
             raise Invalid("the list has an empty value; remove it")
         return items
@@ -138,8 +213,8 @@ def _list(value: Any, options: ReadOptions, splits: str, doubts: str) -> list[st
                 "this may be one value or several; name the character between values with --list-separator, "
                 'or write a JSON list: ["a", "b"]'
             )
-        return [person(cell, options)]
+        return [check(cell, options)]
     parts = [part.strip() for line in cell.split("\n") for part in line.split(separator)]
     if not any(parts):
         raise Invalid("holds separators and no value; write [] for an empty list")
-    return [person(part, options) for part in parts if part]
+    return [check(part, options) for part in parts if part]
