@@ -155,6 +155,47 @@ def test_the_file_name_differs_by_person_and_tells_nothing(site, url):
     assert answer.headers["Content-Disposition"] == f'inline; filename="{names[0]}.html"'
 
 
+def fulfilled(site, request_type, reference, **fields):
+    asked = {"type": request_type, "subject": "oren", "reference": reference}
+    request = site.officer.call("POST /v1/requests", **asked)
+    return site.officer.call("POST /v1/requests/{id}/fulfil", id=request["id"], **fields)
+
+
+def test_a_fulfilment_takes_the_same_choices_and_names_its_file_by_the_case(site, held):
+    first = fulfilled(site, "access", "DSR-2026/17", others="mask", leave_out=[held["own"]])["result"]
+    assert (traces(first), first["left_out"]) == ([], 1)
+    assert first["file_name"].startswith("export-DSR-2026-17-")
+    named = fulfilled(site, "access", f'Letter from {NAME}"; x')["result"]["file_name"]
+    assert re.fullmatch(r"export-[0-9-]{10}-[0-9a-f]{8}", named)
+    assert named != export(site)["file_name"]
+    printed = fulfilled(site, "access", "DSR-18", format="html")
+    assert traces(printed) == []
+    assert "Our reference DSR-18" in words(printed)
+
+
+def test_the_officer_hears_of_a_twin_and_the_person_does_not(site):
+    write(site, "Likes tea", "oren")
+    assert "nearly the same id" not in " ".join(export(site)["notices"])
+    write(site, "Likes jam", "Oren ")
+    assert "nearly the same id" in " ".join(export(site)["notices"])
+    assert "same id" not in export(site, format="html")
+
+
+def test_a_name_with_an_ending_is_exported_with_its_passage(site):
+    write(site, f"{OTHER} fuhr Jonas Weigels Auto", "petra")
+    [mention] = export(site, None, identifiers=["Jonas Weigel"], others="mask")["mentions"]
+    assert mention["passages"] == ["[name hidden] fuhr Jonas Weigels Auto"]
+
+
+def test_the_printed_receipt_has_the_case_twins_and_what_matched_nothing(site):
+    write(site, f"{NAME} likes tea", "oren")
+    write(site, "Likes jam", "Oren")
+    done = fulfilled(site, "erasure", "DSR-17", identifiers=[NAME, "nobody@example.org"])["result"]
+    text = words(receipt(site, done, format="html"))
+    wanted = (done["headline"], "Case reference DSR-17", "1 other id looks like", "Nothing matched identifier 2,")
+    assert [part for part in wanted if part not in text] == []
+
+
 def test_the_printed_receipt_describes_what_is_kept(site):
     kept = [write(site, text, "oren") for text in ("Likes tea", "Likes jam")]
     hold(site, "oren")

@@ -44,7 +44,7 @@ _BY_ACTION = {
     "rectify": "Corrected your data",
     "export": "Prepared a copy of your data",
     "erase": "Began an erasure",
-    "erasure": "Carried out an erasure",
+    "erasure": "Removed data that someone asked us to erase",
     "register": "Recorded your name or contact details",
     "change_identifiers": "Changed your name or contact details",
 }

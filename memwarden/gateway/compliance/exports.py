@@ -12,7 +12,8 @@ from memwarden.gateway.admin.audit import words_of
 from memwarden.gateway.compliance import register
 from memwarden.gateway.compliance.erasure import identifiers_of
 from memwarden.gateway.compliance.export_contents import KEPT, SHARED, Contents
-from memwarden.gateway.compliance.export_page import as_page as as_page
+from memwarden.gateway.compliance.export_page import as_page
+from memwarden.gateway.compliance.finding import twins_of
 from memwarden.gateway.compliance.handover import Handover, case_number, controller, file_name, notices
 from memwarden.gateway.compliance.kept import kept_about
 from memwarden.gateway.compliance.meant import who_is_meant
@@ -62,11 +63,10 @@ def gather(
     access: Access,
     subject_id: str | None,
     given: Sequence[str],
-    handover: Handover | None = None,
+    handover: Handover,
     case: register.Case | None = None,
 ) -> Json:
     """The export, in answer to `case` if there is one. The decision must have been made."""
-    handover = handover or Handover()
     subject = access.people.find(subject_id) if subject_id is not None else None
     handle = subject.handle if subject else ""
     identifiers = identifiers_of(access, subject, given)
@@ -104,7 +104,10 @@ def gather(
     for entry in found["accesses"]:
         entry["query"] = contents.said(entry["query"])
         entry["justification"] = contents.said(entry["justification"])
-    return found | {"notices": notices(found, masked=masked)}
+    twins = []
+    if subject_id is not None and access.caller.subject is None:
+        twins = twins_of(access, subject_id)
+    return found | {"notices": notices(found, masked=masked, has_twins=bool(twins))}
 
 
 class _Held:

@@ -71,7 +71,7 @@ def file_name(access: Access, person: Sequence[str], case: Case | None) -> str:
     return "-".join(parts)
 
 
-def notices(export: Json, *, masked: bool) -> list[str]:
+def notices(export: Json, *, masked: bool, has_twins: bool) -> list[str]:
     """What the officer should know before handing the export over. No sentence holds content."""
     said = []
     if export["to_review"] and export["others"] == "keep":
@@ -88,6 +88,11 @@ def notices(export: Json, *, masked: bool) -> list[str]:
         said.append(
             "Every name, address and number that is not known to be this person's counts as "
             "someone else's. If one is theirs, add it to their identifiers and export again."
+        )
+    if has_twins:
+        said.append(
+            "Another subject has nearly the same id, and its memories are not in this export. "
+            "Find the person to see whether it is theirs too."
         )
     if export["left_out"]:
         said.append(f"The export says that it leaves out {_memories(export['left_out'])}.")

@@ -138,6 +138,8 @@ def _known_of_others(
         for value in opened.values:
             if value.spelling is not None and not is_covered(str(value.spelling), theirs):
                 values.add(str(value.spelling), value.type)
+    if access.caller.subject is not None:
+        handles.clear()  # what gets hidden would tell a bound credential what others have registered
     for subject in access.people.with_handles(handles):
         profile = access.parts.vault.subjects.profile(subject)
         if profile is not None and profile.id != subject_id:
