@@ -93,6 +93,16 @@ def test_an_id_with_another_customers_identifiers_is_refused(site):
     assert GRETAS in read(site, pauls)["text"]
 
 
+def test_a_wrong_id_is_noticed_where_nothing_is_registered(site):
+    write(site, f"{GRETA} wrote from {GRETAS}", "u1")
+    write(site, f"{PAUL} wrote from {PAULS}", "u2")
+    write(site, "Likes tea", "u3")
+    with pytest.raises(Conflict, match="do not match"):
+        erase(site, "u2", GRETA, GRETAS)
+    for subject in ("u1", "u3"):  # nothing speaks against u3, whom u1 may merely mention
+        assert erase(site, subject, GRETA, GRETAS, dry_run=True)["subject_found"]
+
+
 def test_a_namesake_keeps_her_memories_and_her_request(site):
     customer(site, "u1", GRETA, GRETAS)
     kept = customer(site, "u2", GRETA, NAMESAKES)

@@ -9,7 +9,7 @@
 Nobody is ever chosen for the officer: two people can share a name. A refusal names nobody.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from memwarden.errors import Conflict, Invalid, NotFound
@@ -24,6 +24,7 @@ from memwarden.stores import partitions
 
 NO_SUCH_SUBJECT = "No subject has that id. Check its spelling."
 _FIND = "Find the person (`memwarden find`), and give their id as the subject."
+_MEMORIES_SAMPLED = 50
 _SHARED_BY_MANY = ("PERSON", "ADDRESS", "BIRTH_DATE")
 
 
@@ -97,25 +98,31 @@ def refuse_mismatch(access: Access, meant: Meant) -> None:
     """Refuse a subject's id that comes with another subject's identifiers.
 
     An e-mail address or a number is one person's. A name may be a namesake's too, so it passes
-    if anything else that was given speaks for this subject.
+    if anything else that was given speaks for this subject. Where nothing is registered, it takes
+    a name and such an identifier in one other subject's memories, while this one goes by others.
     """
-    profile = access.parts.vault.subjects.profile(meant.subject) if meant.subject else None
-    if profile is None:
+    subject = meant.subject
+    profile = access.parts.vault.subjects.profile(subject) if subject else None
+    if subject is None or profile is None:
         return
     unknown = [one for one in meant.given if not is_theirs(profile, one)]
-    if not unknown:
-        return
     foreign: set[str] = set()
+    in_other_memories: set[str] = set()
     in_their_memories = False
-    for person in find_people(access, unknown)["subjects"]:
+    for person in people_with(access, unknown):
         if person["subject"] == meant.subject_id:
             in_their_memories = True
         elif person["memories"] or not _is_named_by_id_alone(person):
             foreign.update(person["own"])
+            if _identify_someone(map(guess_type, person["matched"])):
+                in_other_memories.update(person["matched"])
     has_a_name = any(guess_type(one) == "PERSON" for one in profile.identifiers)
-    confirmed = len(unknown) < len(meant.given) or (in_their_memories and not has_a_name)
-    if confirmed:
+    if len(unknown) < len(meant.given) or (in_their_memories and not has_a_name):
         foreign = set(filter(_is_one_persons, foreign))
+    elif in_other_memories and not in_their_memories and not foreign:
+        goes_by_others = has_a_name or _identify_someone(_types_in_memories(access, subject))
+        if goes_by_others:
+            foreign = in_other_memories
     if foreign:
         raise Conflict(
             f"The id and the identifiers do not match: another subject has {_kinds(foreign)}, "
@@ -189,6 +196,21 @@ def _is_empty(access: Access, subject: Subject) -> bool:
     if profile is not None and profile.identifiers:
         return False
     return not partitions.ever_in(access.parts.database, subject.handle, limit=1)
+
+
+def _types_in_memories(access: Access, subject: Subject) -> set[str]:
+    """The types of the detected values in a subject's newest memories."""
+    ids = partitions.newest_in(access.parts.database, subject.handle, _MEMORIES_SAMPLED)
+    types: set[str] = set()
+    for opened in access.parts.library.current(ids, set()).values():
+        types.update(value.type for value in opened.values if value.spelling)
+    return types
+
+
+def _identify_someone(types: Iterable[str]) -> bool:
+    """Whether there is both a name and a way to reach the person."""
+    present = set(types)
+    return "PERSON" in present and not present.isdisjoint(("EMAIL", "PHONE"))
 
 
 def _is_named_by_id_alone(person: Json) -> bool:
