@@ -210,3 +210,14 @@ def test_identifiers_can_be_corrected_and_removed(site):
     with pytest.raises(Conflict, match="legal hold"):
         change(site, "u1", remove=["per@example.org"])
     assert listed(site, "u1") == changed["identifiers"]
+
+
+def test_finding_and_indexing_work_on_postgresql(tmp_path, postgres):
+    site = Site(tmp_path / "data", database_url=postgres.new_database(), vault_url=postgres.new_database())
+    register(site, "u1", *HANNAH)
+    write(site, "Has diabetes", "u1")
+    write(site, "Her sister Hannah Novak called", "u2")
+    site.parts.vault.database.write(lambda tx: tx.run(update(PROFILES).values(indexed=0)))
+    rows = find(site, "Novak, Hannah")["subjects"]
+    assert [(row["subject"], row["registered"], row["memories"]) for row in rows] == [("u1", True, 1), ("u2", False, 1)]
+    site.close()
