@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from memwarden.errors import MemwardenError
+from memwarden.gateway.core import job_failures
+from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.health import probes
 from memwarden.gateway.pipeline import Pipeline
 from memwarden.gateway.settings import Settings
-from memwarden.model import Json
+from memwarden.model import Json, rfc3339
 
 _OTHER_VARIABLES = ("DATA", "URL", "API_KEY", "CACHE")
 _LOW_DISK_BYTES = 1 << 30
@@ -38,6 +40,7 @@ def examine(folder: Path) -> Iterator[Json]:
         checks |= {"name model": lambda: parts.models.detector.warm(), "embedder": lambda: parts.library.embed(["x"])}
         checks |= {"vector index": parts.library.large.index.ping} if parts.library.large else {}
         yield from (_attempt(name, check) for name, check in checks.items())
+        yield from _jobs(parts)
         if parts.vault.epochs.rows_behind():
             yield _finding("rotation", "warning", "A rotation is unfinished. Run `memwarden vault rotate`.")
     yield from _folder(folder)
@@ -60,6 +63,24 @@ def _doubts(settings: Settings) -> Iterator[str]:
         yield "Dumps of the memory database hold unsealed vectors. Set `pgvector_url` to another database."
     if settings.database_url is not None and settings.checkpoint_destination is None:
         yield "No checkpoint is kept elsewhere, so a rolled-back log would not show. Set `checkpoint_destination`."
+
+
+def _jobs(parts: Parts) -> list[Json]:
+    try:
+        failing = list(job_failures.current(parts))
+    except MemwardenError as error:
+        return [_finding("background jobs", "failed", str(error))]
+    findings = []
+    for failure in failing:
+        result = "warning"
+        if failure.failures >= job_failures.KEEPS_FAILING:
+            result = "failed"
+        advice = (
+            f"The job {failure.job} fails ({failure.failures} in a row, last at "
+            f"{rfc3339(failure.failed_at)}): {failure.cause}"
+        )
+        findings.append(_finding("background jobs", result, advice))
+    return findings or [_finding("background jobs", "ok")]
 
 
 def _certificate(settings: Settings) -> Json:

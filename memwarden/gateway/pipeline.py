@@ -4,12 +4,14 @@
 2. Apply the rate limit.
 3. Validate the fields.
 4. Run the action. It gets its decisions from `Access`, and stages its changes there.
-5. Commit the changes and the audit entry together. A refusal commits its entry alone.
+5. Commit the changes and the audit entry together, unless the person was erased since the request
+   arrived. A refusal commits its entry alone.
 6. Only then answer.
 """
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,17 +19,18 @@ from memwarden.errors import NotFound, Unavailable
 from memwarden.gateway import health
 from memwarden.gateway.core import envelopes
 from memwarden.gateway.core.access import perform
+from memwarden.gateway.core.arrival import Arrival
 from memwarden.gateway.core.background import start_jobs
 from memwarden.gateway.core.caller import OPERATOR, Caller, vouched_for
 from memwarden.gateway.core.fields import parse
 from memwarden.gateway.core.parts import Parts
-from memwarden.gateway.core.registry import Action, Document, actions
+from memwarden.gateway.core.registry import Action, Document, actions, jobs
 from memwarden.gateway.identity.authentication import Authenticator
 from memwarden.gateway.settings import Settings
 from memwarden.model import Clock, system_clock
 from memwarden.policies import STARTER_POLICY
 
-__all__ = ["OPERATOR", "Action", "Caller", "Document", "Pipeline", "actions", "vouched_for"]
+__all__ = ["OPERATOR", "Action", "Arrival", "Caller", "Document", "Pipeline", "actions", "vouched_for"]
 
 
 class Pipeline:
@@ -39,11 +42,21 @@ class Pipeline:
         self.is_new, self.starter_policy = self.parts.is_new, STARTER_POLICY
         self._threads: list[threading.Thread] = []
 
-    def call(self, credential: str | Caller, route: str, fields: object, *, from_text: bool = False) -> Any:
+    def call(
+        self,
+        credential: str | Caller,
+        route: str,
+        fields: object,
+        *,
+        from_text: bool = False,
+        arrival: Arrival | None = None,
+    ) -> Any:
         """Do one action. `credential` is a bearer token, or a `Caller` that the embedding program vouches for.
 
         `fields` may be a function that gives them, so that a stranger's input is never even parsed.
+        A door that queues requests makes their `arrival` before the queue.
         """
+        arrival = arrival or Arrival()
         if self.parts.stopping.is_set():
             raise Unavailable("This gateway is closed.")
         if (action := self._actions.get(route)) is None:
@@ -58,6 +71,7 @@ class Pipeline:
             action.name,
             lambda access: action.run(access, request),
             request.justification,
+            arrival,
         )
 
     def identify(self, credential: str | Caller) -> Caller:
@@ -82,6 +96,10 @@ class Pipeline:
 
     def gauges(self) -> dict[str, tuple[str, Callable[[], float]]]:
         return health.gauges(self.parts)
+
+    def job_failures(self) -> dict[str, Callable[[], float]]:
+        """By background job: how to read how often it has failed in a row."""
+        return {job.name: partial(self.parts.job_failures.get, job.name, 0) for job in jobs()}
 
     def seal(self, purpose: str, data: bytes, seconds: int) -> str:
         """A string that only `unseal` opens, on any replica, for the same purpose and until the time is up."""

@@ -97,6 +97,7 @@ NOTES = Table(
     Column("subjects", Text, nullable=False),
     Column("key_id", Text, nullable=False),
     Column("sealed", LargeBinary, nullable=False),
+    Index("notes_by_key", "key_id"),
 )
 
 # What lies outside this database. A restore empties these three, and the vector index then starts again.

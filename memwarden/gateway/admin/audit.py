@@ -170,8 +170,7 @@ def _content(access: Access, versions: dict[str, int]) -> dict[str, str]:
     live = [key for key, (row, _) in heads.items() if row.expires_at is None or row.expires_at > access.now]
     rows = filter(None, (reading.version(database, memory_id, versions[memory_id]) for memory_id in live))
     shown = access.parts.library.open(list(rows), set())
-    access.trail.touched(opened.record for opened in shown)
-    return {opened.record.id: plain_tokens(opened) for opened in shown}
+    return {opened.record.id: plain_tokens(access, opened) for opened in shown}
 
 
 def _may_see_details(access: Access) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from memwarden.audit import Filter
 from memwarden.gateway.compliance import mentions
 from memwarden.gateway.compliance.erasure_state import CANARY, IDENTIFIERS, Erasure
-from memwarden.gateway.compliance.readers import gave_data
+from memwarden.gateway.compliance.readers import only_read
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.people import matcher
 from memwarden.redaction import KnownValues
@@ -42,7 +42,7 @@ def catch_up(access: Access, jobs: Sequence[Erasure]) -> None:
     while True:
         entries, cursor = access.parts.log.find(Filter(allowed=True), 500, cursor)
         fresh = [entry for entry in entries if entry["index"] > since]
-        writes = (entry for entry in fresh if not gave_data(entry) and "erasure" not in entry["facts"])
+        writes = (entry for entry in fresh if not only_read(entry) and "erasure" not in entry["facts"])
         written.update(memory_id for entry in writes for memory_id in entry["memory_ids"])
         if cursor is None or len(fresh) < len(entries):
             break

@@ -16,6 +16,7 @@ from memwarden.errors import Conflict, MemwardenError, Unavailable, Verification
 from memwarden.gateway.admin.vector_index import delete_dead_points
 from memwarden.gateway.admin.working_bodies import tend_working_bodies
 from memwarden.gateway.compliance import erasure_state
+from memwarden.gateway.compliance.earlier_requests import refuse_earlier_writes
 from memwarden.gateway.compliance.erasure_state import ERASURES, RUNNING_COUNT, RUNNING_IDS, Erasure
 from memwarden.gateway.compliance.erasure_steps import SHARED_STEPS, take_step
 from memwarden.gateway.compliance.receipts import seal_receipt
@@ -138,6 +139,9 @@ def _step(ids: Sequence[str], access: Access) -> None:
     due = [first, *(one for one in rest if together and one.status == "running" and _place(one) == _place(first))]
     loaded = [one.as_json() for one in due]
     take_step(access, due)
+    if first.step == "finish":
+        order = access.parts.library.notes([first.id]).get(first.id, {})
+        refuse_earlier_writes(access, order.get("erasing"), order.get("identifiers", ()))
     for erasure, before in zip(due, loaded, strict=True):
         access.stage(partial(erasure.save_over, loaded=before))
     try:

@@ -3,17 +3,20 @@
 Invariants:
 - `commit` refuses unless a decision allowed the access, and the pipeline answers only after `commit`.
 - Changes are staged, and become durable in the same transaction as the entry. Either both exist or neither does.
+- A request commits only if no erasure has overtaken it since it arrived: see `arrival`.
 - Scope is membership and a binding is absolute: `_barrier` applies before any rule, so a rule can only narrow.
 """
 
 import random
 import time
 from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import NoReturn, TypeVar
 
 from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict, Denied, Invalid, MemwardenError, NotFound, Unavailable
+from memwarden.gateway.core import outgoing
+from memwarden.gateway.core.arrival import LOCK, Arrival, asking_about, mark, storing
 from memwarden.gateway.core.caller import Caller, built_in
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.people import People
@@ -30,12 +33,22 @@ _BOUND = Decision(False, "subject-binding", "This credential is bound to one sub
 
 
 class Access:
-    def __init__(self, parts: Parts, caller: Caller, action: str, justification: str | None = None) -> None:
+    def __init__(
+        self,
+        parts: Parts,
+        caller: Caller,
+        action: str,
+        justification: str | None = None,
+        arrival: Arrival | None = None,
+    ) -> None:
         self.parts, self.caller = parts, caller
+        self.arrival = arrival  # None for the gateway's own jobs, which carry erasures out
+        self.marks: set[str] = set()  # for an erasure: the words that earlier requests must not have
+        self._stores: set[str] = set()
         self.moment = parts.clock()
         self.now = to_micros(self.moment)
         self.policy_version, self.policy = parts.policies.current()
-        self.people = People(parts)
+        self.people = People(parts, self.will_store)
         self.trail = Trail(action, justification if justification and justification.strip() else None)
         self.relies_on: set[str] = set()  # key ids of the records that must still exist at the commit
         self.held = ExitStack()  # locks and clean-ups that last as long as the access
@@ -132,12 +145,36 @@ class Access:
         self._has_outbox = True
         self.stage(lambda tx: self.parts.outbox.add(tx, event, change(tx) or ()))
 
+    def will_store(self, subject_ids: Collection[str], identities: Iterable[str] = ()) -> None:
+        """Refuse, now and again at the commit, to store what was erased since the arrival."""
+        self._stores |= storing(subject_ids, identities)
+        self.parts.database.read(self._refuse_if_marked)
+
+    def _refuse_if_marked(self, tx: Transaction) -> None:
+        if self.arrival is not None and not self.marks:  # two erasures do not refuse each other
+            self.arrival.refuse_if_marked(tx, self.parts.vault, self._words())
+
+    def _words(self) -> set[str]:
+        return self._stores | asking_about([*self.people.ids, *filter(None, [self.caller.subject])])
+
+    def _order_against_erasures(self, tx: Transaction) -> None:
+        """The lock puts this commit wholly before an erasure's, or after it. It is taken first."""
+        shown = self.trail.shown.values()
+        if self.marks:
+            tx.lock(LOCK)
+            mark(tx, self.parts.vault, self.marks)
+        elif self.arrival is not None and (shown or self._words()):
+            tx.lock(LOCK, shared=True)
+            self._refuse_if_marked(tx)
+            self.arrival.restart_if_closed(tx, shown)
+
     def commit(self) -> None:
         if self.trail.decision is None or not self.trail.decision.allowed or self.committed:
             raise Unavailable(f"The action {self.trail.action} ended without a decision that allows it.")
         write_entry = self.trail.seal(self)
 
         def transaction(tx: Transaction) -> None:
+            self._order_against_erasures(tx)
             writing.require(tx, self.relies_on, lock=bool(self._staged))
             for change in self._staged:
                 change(tx)
@@ -159,15 +196,27 @@ class Access:
             self.trail.refused(error)
             self.parts.database.write(self.trail.seal(self))
 
+    def commit_failure(self) -> None:
+        """Record that text has left for a remote embedder, although the access came to nothing."""
+        if self.trail.sent and self.trail.decision is not None and not self.committed:
+            self.trail.failed()
+            with suppress(MemwardenError):  # the caller gets the first failure
+                self.parts.database.write(self.trail.seal(self))
+
 
 def perform(
-    parts: Parts, caller: Callable[[], Caller], action: str, work: Callable[[Access], T], why: str | None = None
+    parts: Parts,
+    caller: Callable[[], Caller],
+    action: str,
+    work: Callable[[Access], T],
+    why: str | None = None,
+    arrival: Arrival | None = None,
 ) -> T:
-    """Run `work` as one audited access. It starts again, as a new access, if what it read changed before its commit."""
+    """Run `work` as one audited access. It starts again if what it read changed before its commit."""
     for attempt in range(ATTEMPTS):
-        access = Access(parts, caller(), action, why)
+        access = Access(parts, caller(), action, why, arrival)
         try:
-            with access.held:
+            with access.held, outgoing.noted_in(access.trail.sent):
                 result = work(access)
                 if not access.committed:
                     access.commit()
@@ -175,9 +224,13 @@ def perform(
         except Stale:
             if access.committed:
                 raise
+            access.commit_failure()
             time.sleep(random.uniform(0, 0.002 * min(2**attempt, 128)))  # noqa: S311 - spreads retries out
         except (Denied, NotFound, Conflict, Invalid) as error:
             access.commit_refusal(error)
+            raise
+        except Exception:
+            access.commit_failure()
             raise
     raise Stale
 

@@ -3,6 +3,7 @@
 from functools import cache, cached_property
 
 from memwarden.errors import Invalid
+from memwarden.gateway.core.outgoing import AuditedEmbedder
 from memwarden.gateway.settings import Settings
 from memwarden.redaction import DEFAULT_NAME_MODEL, Detector
 from memwarden.stores.search import (
@@ -29,7 +30,7 @@ class Models:
             raise Invalid("With `embedding_url`, set `embedding_model` to the model's name at that endpoint.")
         else:
             key = settings.embedding_api_key and settings.embedding_api_key.get_secret_value()
-            self.embedder = RemoteEmbedder(settings.embedding_url, settings.embedding_model, key or None)
+            self.embedder = AuditedEmbedder(settings.embedding_url, settings.embedding_model, key or None)
 
     @cached_property
     def detector(self) -> Detector:

@@ -27,6 +27,7 @@ class Parts:
     def __init__(self, folder: Path, settings: Settings, clock: Clock, *, create: bool) -> None:
         self.folder, self.settings, self.clock = folder, settings, clock
         self.stopping = threading.Event()
+        self.job_failures: dict[str, int] = {}  # in a row, by job, in this process
         with ExitStack() as self.resources:
             self._open_storage(create)
             self.signer = Signer(f"memwarden/{self.vault.installation}", self.vault.signing_seed)

@@ -1,6 +1,6 @@
 """The subjects and partitions that one access touches, each read once."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from memwarden.gateway.core.parts import Parts
 from memwarden.keyvault import Subject
@@ -11,8 +11,9 @@ from memwarden.stores.partitions import Partition
 
 
 class People:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: Parts, before_new_keys: Callable[[Collection[str]], None]) -> None:
         self._parts = parts
+        self._before_new_keys = before_new_keys
         self._by_id: dict[str, Subject | None] = {}
         self._partitions: dict[str, Partition] = {}
         self._registered: dict[str, list[KnownValues]] = {}
@@ -38,6 +39,7 @@ class People:
     def ensure(self, subject_ids: Collection[str]) -> dict[str, Subject]:
         """Like `find_all`, but a subject without a key gets one. Call it only once the access is allowed."""
         if missing := set(subject_ids) - self.find_all(subject_ids).keys():
+            self._before_new_keys(missing)
             self._remember({**self._parts.vault.subjects.ensure(missing)})
         return self.find_all(subject_ids)
 

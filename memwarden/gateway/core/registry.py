@@ -49,6 +49,10 @@ class Job(NamedTuple):
     run: Callable[..., Any]
     seconds: float
 
+    @property
+    def name(self) -> str:
+        return self.run.__name__
+
 
 _actions: dict[str, Action] = {}
 _jobs: list[Job] = []

@@ -47,6 +47,9 @@ class Trail:
     facts: Json = field(default_factory=dict)  # nothing personal: these stay for ever
     secrets: list[str] = field(default_factory=list)  # identifiers to keep out of the detail
     revealed: dict[str, Decision] | None = None  # the memories whose values were shown; None if no reveal was asked
+    shown: dict[str, Record] = field(default_factory=dict)  # by id: what the answer holds words of
+    shown_values: bool = False  # with detected values, other than by a reveal
+    sent: Json = field(default_factory=dict)  # facts on what has left for a remote embedder
     _words: Json | None = None
     _kinds: set[str] = field(default_factory=set)
     _checks: dict[str, None] = field(default_factory=dict)
@@ -65,6 +68,21 @@ class Trail:
         if self.decision is not None and self.decision.allowed:
             self.decision = Decision(False, "refused", error.title if isinstance(error, Invalid) else str(error))
         self.result_count, self.revealed, self.facts = 0, None, {}
+        self.shown = {}
+
+    def failed(self) -> None:
+        """Turn into the entry of an access that was allowed, and came to nothing."""
+        self.id = new_id()  # a commit that failed may have got through all the same
+        self.decision = Decision(False, "failed", "It failed after text had left for the embedder.")
+        self.result_count, self.revealed, self.facts = 0, None, {}
+        self.shown = {}
+
+    def show(self, records: Iterable[Record], *, values: bool = False) -> None:
+        """Like `touched`, for memories whose words the caller gets. That makes them a reader."""
+        for record in records:
+            self.touched([record])
+            self.shown[record.id] = record
+            self.shown_values |= values
 
     def touched(self, records: Iterable[Record]) -> None:
         for record in records:
@@ -85,6 +103,7 @@ class Trail:
             rule = next(iter(self.revealed.values()), access.rights("reveal").any).rule
             shown = list(self.revealed)
             changes: Json = {"operation": "reveal", "policy_id": rule, "memory_ids": shown, "checks": ()}
+            changes["facts"] = entries[0].facts | {"shown": bool(shown)}
             entries.append(replace(entries[0], id=new_id(), result_count=len(shown), **changes))
         details: list[SealedNote] = []
         if detail := self._detail(access):
@@ -125,8 +144,23 @@ class Trail:
             policy_version=access.policy_version,
             denied_reason=self.decision.reason,
             checks=list(self._checks),
-            facts=self.facts | {"justified": True} if self.justification else self.facts,
+            facts=self._facts(access),
         )
+
+    def _facts(self, access: "Access") -> Json:
+        """`shown` is true for all of the entry's memories, false for none, or else their ids."""
+        facts = self.facts | self.sent
+        if self.justification:
+            facts["justified"] = True
+        if not self.memories or access.arrival is None:
+            return facts
+        if 0 < len(self.shown) < len(self.memories):
+            facts["shown"] = list(self.shown)
+        else:
+            facts["shown"] = bool(self.shown)
+        if self.shown and self.shown_values:
+            facts["shown_values"] = True
+        return facts
 
     def redact_words(self, access: "Access") -> Json:
         """The query and the justification as the detail keeps them.

@@ -35,6 +35,10 @@ class Metrics:
         self.in_flight = Gauge("memwarden_requests_in_flight", "Requests being answered.", registry=registry)
         for name, (summary, read) in pipeline.gauges().items():
             Gauge(f"memwarden_{name}", summary, registry=registry).set_function(read)
+        summary = "Failures in a row of a background job, in this process."
+        failures = Gauge("memwarden_job_failures", summary, ("job_name",), registry=registry)
+        for name, read in pipeline.job_failures().items():
+            failures.labels(name).set_function(read)
 
 
 class Traces:

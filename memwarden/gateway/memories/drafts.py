@@ -144,10 +144,12 @@ def store(access: Access, drafts: Sequence[Draft], *, restricted_too: bool = Fal
     people, library = access.people, access.parts.library
     subject_ids = {subject for draft in drafts for subject in draft.content["subjects"]}
     refuse_while_erasing(access, subject_ids)
-    subjects = people.ensure(subject_ids)
+    access.will_store(subject_ids, (value.identity for draft in drafts for value in draft.values))
     if not restricted_too:
-        writing.check_open(people.partitions([subject.handle for subject in subjects.values()]))
-    embed(access, drafts)
+        known = people.find_all(subject_ids).values()
+        writing.check_open(people.partitions([subject.handle for subject in known]))
+    embed(access, drafts)  # first, so that an embedder that fails leaves no new key behind
+    subjects = people.ensure(subject_ids)
     records: list[tuple[Record, list[Value]]] = []
     before: list[Record | None] = []
     newest: dict[str, Record] = {}

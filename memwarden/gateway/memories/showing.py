@@ -1,7 +1,7 @@
 """Memories as a response shows them: marks become numbered tokens, or values where the policy allows a reveal."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -49,9 +49,15 @@ class View:
             self.numbering = self._session.numbering
         return self._session
 
-    def show(self, memories: Sequence[Opened], *, echo: bool = False) -> list[Json]:
-        """Call it once for a view. With `echo`, these are the caller's own words, returned to them by a write."""
-        self._access.trail.touched(opened.record for opened in memories)
+    def show(self, memories: Sequence[Opened], *, echo: bool = False, own: Container[str] = ()) -> list[Json]:
+        """Call it once for a view. With `echo`, it answers a write or a change.
+
+        The caller becomes a reader of each memory, except of those `own` ids that hold nothing
+        but what this very request said.
+        """
+        records = [opened.record for opened in memories]
+        self._access.trail.touched(records)
+        self._access.trail.show(record for record in records if record.id not in own)
         typed = [opened for opened in memories if b"{{" in opened.record.body]
         session = self.session if typed or any(opened.values for opened in memories) else self._session
         too_late: set[str] = set()
@@ -74,6 +80,7 @@ class View:
         for label, decision in decisions.items():
             access.trail.check("reveal", label.cell, True)
             access.trail.decided("reveal", decision)
+        access.trail.show([record])
         access.trail.revealed[record.id] = decisions[record.label]
         return True
 
@@ -136,8 +143,9 @@ def _as_type(access: Access, label: Label, value: Value) -> Label:
     return label._replace(classification=rule.classification if rule else "restricted")
 
 
-def plain_tokens(opened: Opened) -> str:
-    """A memory's text with its tokens, numbered by itself."""
+def plain_tokens(access: Access, opened: Opened) -> str:
+    """Show a memory's text with its tokens, numbered by itself."""
+    access.trail.show([opened.record])
     text, numbering = opened.record.content["text"], Numbering()
     numbering.skip_typed(text)
     return tokens.fill(text, lambda kind, slot: f"{{{{{numbering.name(kind, opened.values[slot].identity)}}}}}")

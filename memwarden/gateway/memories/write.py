@@ -13,13 +13,13 @@ from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.memories.drafts import Draft, check_authority, check_fields, check_past, check_shape, team_for
 from memwarden.gateway.memories.escalation import check_reveal
-from memwarden.gateway.memories.idempotency import key_digest
+from memwarden.gateway.memories.idempotency import has_dropped, key_digest, without_dropped
 from memwarden.gateway.memories.inheritance import check_generalisation, derive, written_back
 from memwarden.gateway.memories.kinds.guards import queue
 from memwarden.gateway.memories.kinds.placing import Placer
 from memwarden.gateway.memories.kinds.wording import compose
 from memwarden.gateway.memories.marking import compact, mark
-from memwarden.gateway.memories.requests import Batch, Content, Remember, Write
+from memwarden.gateway.memories.requests import FREE_TEXT, Batch, Content, Remember, Write
 from memwarden.gateway.memories.showing import View, view_for
 from memwarden.gateway.memories.visibility import fetch_all, why_hidden
 from memwarden.model import SECOND, Json, Label
@@ -29,6 +29,7 @@ from memwarden.stores import reading, writing
 _IDEMPOTENCY = {"Idempotency-Key": "idempotency_key"}
 _CONTENT = {*Content.model_fields, "text", "subjects", "importance", "session"} - {"team", "expires_at"}
 _CONTENT |= {"key", "many_valued", "evidence_count", "runs", "successes", "token_count"}
+_REDACTED = "2:"  # opens the summary of a write from which a value was dropped
 _REUSED = "This idempotency key was used for a different write. Use a new key for a new memory."
 
 
@@ -61,6 +62,7 @@ class Writer:
     def __init__(self, access: Access) -> None:
         self._access = access
         self._views: dict[tuple[str | None, str | None], View] = {}
+        self._redacted: dict[int, Json] = {}  # by position: the free text of writes that lost a value
         self._seen: dict[str, KnownValues] = defaultdict(KnownValues)  # by subject: values met earlier in this batch
 
     def write(self, writes: Sequence[Write]) -> list[Json]:
@@ -75,7 +77,7 @@ class Writer:
                 )
         stored = placer.store()
         if first := {digest: at for at in drafts if (digest := digests[at]) is not None}:
-            repeats = {digest: (*versions[at], self._summary(writes[at])) for digest, at in first.items()}
+            repeats = {digest: (*versions[at], self._summary(at, writes[at])) for digest, at in first.items()}
             access.stage(lambda tx: writing.add_repeats(tx, repeats))
         answers |= {digest: stored[versions[at]] for digest, at in first.items()}
         return self._show(writes, [answers[key] if key else stored[versions[at]] for at, key in enumerate(digests)])
@@ -106,13 +108,12 @@ class Writer:
                     memory_id, version, summaries[digest] = replayed[digest]
                     answers[digest] = self._replay(memory_id, version)
                 if digest in summaries:
-                    if summaries[digest] not in (None, self._summary(write)):
-                        raise Conflict(_REUSED)
+                    self._check_repeat(at, write, draft, summaries[digest], answers.get(digest))
                     access.trail.facts |= {"repeated": access.trail.facts.get("repeated", 0) + 1}
                     continue
-                self._redact(write, draft, remember_values=len(writes) > 1)
+                self._redact(at, write, draft, remember_values=len(writes) > 1)
             if digest is not None:
-                summaries[digest] = self._summary(write)
+                summaries[digest] = self._summary(at, write)
             drafts[at] = draft
         return digests, answers, drafts
 
@@ -149,7 +150,7 @@ class Writer:
         check_authority(draft)
         return draft
 
-    def _redact(self, write: Write, draft: Draft, *, remember_values: bool) -> None:
+    def _redact(self, at: int, write: Write, draft: Draft, *, remember_values: bool) -> None:
         access, resolve = self._access, None
         if write.resolve_tokens:
             if write.session is None:
@@ -165,6 +166,8 @@ class Writer:
         draft.content = mark(access, "write", draft.content, draft.values, known, resolve)
         if "_composed" in draft.content:  # again: a field's label finds values that the sentence alone does not
             draft.content, draft.values = compact(draft.content | {"text": compose(draft.content)}, draft.values)
+        if has_dropped(draft.values):
+            self._redacted[at] = without_dropped(draft.content, draft.values)
         check_generalisation(draft)
         check_reveal(access, draft.borrowed_from, draft.label)
         # Decided again: a token that was written back may have raised the classification.
@@ -195,9 +198,30 @@ class Writer:
             return None
         return key_digest(self._access.parts.vault, caller.principal.name, caller.subject, write.idempotency_key)
 
-    def _summary(self, write: Write) -> str:
-        """Keyed by the subject, so that no guess at the request can be tested after their erasure."""
+    def _check_repeat(self, at: int, write: Write, draft: Draft, summary: str | None, stored: Opened | None) -> None:
+        """Refuse a different write under a used key. A dropped value makes no difference."""
+        if summary in (None, self._summary(at, write)):
+            return
+        self._redact(at, write, draft, remember_values=False)
+        if summary == self._summary(at, write):
+            return
+        if stored is not None and at in self._redacted and not str(summary).startswith(_REDACTED):
+            # An older summary covers the dropped value, so the memory itself must decide.
+            if self._redacted[at] == without_dropped(stored.record.content, stored.values):
+                return
+        raise Conflict(_REUSED)
+
+    def _summary(self, at: int, write: Write) -> str:
+        """A digest of a write, without the values that the policy dropped from it."""
         fields = {name: getattr(write, name) for name in Write.model_fields}
+        if at not in self._redacted:
+            return self._digest(write, fields)
+        redacted = self._redacted[at]
+        fields |= {name: redacted.get(name) for name in FREE_TEXT if name in fields}
+        return _REDACTED + self._digest(write, fields)
+
+    def _digest(self, write: Write, fields: Json) -> str:
+        """Keyed by the subject, so that no guess at the request can be tested after their erasure."""
         given = {name: value for name, value in fields.items() if value != Write.model_fields[name].default}
         request = orjson.dumps(given, option=orjson.OPT_SORT_KEYS)
         subject = self._access.people.find(write.subjects[0]) if write.subjects else None
@@ -218,10 +242,19 @@ class Writer:
         for at, write in enumerate(writes):
             places[self._view(write)].append(at)
         shown: dict[int, Json] = {}
+        own = self._own_words(stored)
         for view, group in places.items():
-            shown.update(zip(group, view.show([stored[at] for at in group], echo=True), strict=True))
+            answers = view.show([stored[at] for at in group], echo=True, own=own)
+            shown.update(zip(group, answers, strict=True))
         self._access.trail.result_count = len({opened.record.id for opened in stored})
         return [shown[at] for at in range(len(writes))]
+
+    def _own_words(self, stored: Sequence[Opened]) -> set[str]:
+        """The ids of the memories that this caller began. A later version may hold others' words."""
+        name = self._access.caller.principal.name
+        records = [opened.record for opened in stored]
+        mixed = {one.id for one in records if one.version > 1 or one.label.owner != name}
+        return {one.id for one in records} - mixed
 
 
 @contextmanager

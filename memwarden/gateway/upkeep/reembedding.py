@@ -62,6 +62,7 @@ def _may_process(access: Access, opened: Opened, head: reading.Head | None) -> b
 def _reseal(access: Access, before: list[SealedRecord], outdated: list[Opened]) -> None:
     """Version and revision stay: the content is the same, and the ledger's cuts are addressed by them."""
     library = access.parts.library
+    access.trail.touched(one.record for one in outdated)
     texts = list(dict.fromkeys(one.record.content["text"] for one in outdated))
     vectors = dict(zip(texts, library.embed(texts), strict=True))
     sealed = library.seal([(replace(r, vectors=vectors[r.content["text"]]), values) for r, values, *_ in outdated])
@@ -69,4 +70,3 @@ def _reseal(access: Access, before: list[SealedRecord], outdated: list[Opened]) 
     new = {(row.id, row.version): row for row in sealed}
     after = [new.get((row.id, row.version), row) for row in before]
     access.stage_lasting(None, lambda tx: writing.rewrite(tx, before, after, despite_holds=True))
-    access.trail.touched(one.record for one in outdated)

@@ -1,0 +1,60 @@
+"""Which background jobs fail. The database has it, because `doctor` runs in another process."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from sqlalchemy import BigInteger, Column, Table, Text, bindparam, delete, select
+
+from memwarden.database import MEMORY, upsert
+from memwarden.gateway.core.parts import Parts
+from memwarden.gateway.core.registry import Job, jobs
+from memwarden.model import SECOND
+
+KEEPS_FAILING = 3  # times in a row
+_FORGOTTEN_AFTER_SECONDS = 900  # beyond the job's period: the process that failed is gone
+
+JOB_FAILURES = Table(
+    "job_failures",
+    MEMORY,
+    Column("job", Text, primary_key=True),
+    Column("failures", BigInteger, nullable=False),
+    Column("failed_at", BigInteger, nullable=False),
+    Column("cause", Text, nullable=False),
+    info={"backup": False},
+)
+_THIS = JOB_FAILURES.c.job == bindparam("name")
+_PUT = upsert(JOB_FAILURES)
+_GET = select(JOB_FAILURES).where(_THIS)
+_CLEAR = delete(JOB_FAILURES).where(_THIS)
+
+
+class Failure(NamedTuple):
+    """A job's latest failure, and how many there have been in a row."""
+
+    job: str
+    failures: int
+    failed_at: int
+    cause: str
+
+
+def record(parts: Parts, job: Job, failures: int, cause: str) -> None:
+    """Note a failure. `cause` must hold no content."""
+    failure = Failure(job.name, failures, parts.now(), cause)
+    parts.database.write(lambda tx: tx.run(_PUT, **failure._asdict()))
+
+
+def clear(parts: Parts, job: Job) -> None:
+    """Note that a job works. A replica on which it still fails records that again."""
+    if parts.database.first(_GET, name=job.name):
+        parts.database.write(lambda tx: tx.run(_CLEAR, name=job.name))
+
+
+def current(parts: Parts) -> Iterator[Failure]:
+    """The jobs whose last run failed, on any replica."""
+    for job in jobs():
+        row = parts.database.first(_GET, name=job.name)
+        if row is None:
+            continue
+        failure = Failure._make(row)
+        if parts.now() - failure.failed_at < (job.seconds + _FORGOTTEN_AFTER_SECONDS) * SECOND:
+            yield failure
