@@ -5,7 +5,6 @@ copy of it lies. The secret does not depend on the subjects, so secrets are comm
 without tokens, such as an audit detail, needs no vault commit of its own.
 """
 
-import threading
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -15,15 +14,15 @@ from sqlalchemy import bindparam, delete, func, insert, select
 
 from memwarden.database import Transaction, among, insert_new
 from memwarden.keyvault.epochs import Epoch, Epochs
-from memwarden.keyvault.sealing import DIGEST_BYTES, Key, new_secret
+from memwarden.keyvault.sealing import DIGEST_BYTES, Key
+from memwarden.keyvault.spares import Spares
 from memwarden.keyvault.subjects import Subject, Subjects
 from memwarden.keyvault.tables import BLIND_INDEX, RECORD_SECRETS, TOKEN_MAPS
-from memwarden.model import new_id
 
 MAX_SPARE_SECRETS = 256
 _COMMON = 2000  # a term in this many token maps is not counted further
 
-_ADD_SECRET, _ADD_MAP, _ADD_DIGEST = insert(RECORD_SECRETS), insert(TOKEN_MAPS), insert_new(BLIND_INDEX)
+_ADD_MAP, _ADD_DIGEST = insert(TOKEN_MAPS), insert_new(BLIND_INDEX)
 _OPEN = (
     select(RECORD_SECRETS, TOKEN_MAPS.c.epoch, TOKEN_MAPS.c.wrapped)
     .outerjoin(TOKEN_MAPS, TOKEN_MAPS.c.id == RECORD_SECRETS.c.id)
@@ -69,20 +68,11 @@ class RecordKeys:
     def __init__(self, epochs: Epochs, subjects: Subjects) -> None:
         self._epochs = epochs
         self._subjects = subjects
-        self._spare: list[tuple[str, bytes]] = []
-        self._batch = 2  # doubles, so that a short-lived process leaves few secrets unused
-        self._lock = threading.Lock()
+        self.spares = Spares(epochs)
 
     def new(self, subjects: Iterable[Subject]) -> Key:
         """A key that needs all of `subjects`, and whose secret is already durable."""
-        with self._lock:
-            if not self._spare:
-                fresh = [(new_id(), new_secret()) for _ in range(self._batch)]
-                self._epochs.write(
-                    lambda tx, epoch: tx.run_many(_ADD_SECRET, (epoch.wrap(RECORD_SECRETS, *pair) for pair in fresh))
-                )
-                self._spare, self._batch = fresh[::-1], min(2 * self._batch, MAX_SPARE_SECRETS)
-            key_id, secret = self._spare.pop()
+        key_id, secret = self.spares.take()
         return Key(key_id, secret + b"".join(s.secret for s in sorted(subjects, key=lambda s: s.handle)))
 
     def store_values(self, maps: Iterable[tuple[Key, Sequence[Value]]]) -> None:
@@ -145,6 +135,12 @@ class RecordKeys:
 
     def _digests(self, terms: Collection[str]) -> list[str]:
         return [epoch.blind(bytes.fromhex(term)) for epoch in self._epochs.refresh() for term in terms]
+
+    def between(self, after: str, before: str, limit: int) -> list[str]:
+        """The ids of the secrets that lie between two ids, in order."""
+        ids = RECORD_SECRETS.c.id
+        query = select(ids).where(ids > after, ids < before).order_by(ids).limit(limit)
+        return self._epochs.database.column(query)
 
     def with_values(self, after: str, limit: int) -> list[str]:
         """The ids of the keys that have a token map, in order."""

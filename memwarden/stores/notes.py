@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, delete, select
 
 from memwarden.database import Database, Transaction, among, upsert
 from memwarden.model import Json
+from memwarden.stores import strays
 from memwarden.stores.record import Sealer
 from memwarden.stores.tables import NOTES
 
@@ -16,6 +17,7 @@ PAGE = 1000
 _PUT = upsert(NOTES)
 _BY_ID = select(NOTES).where(among(NOTES.c.id, "ids"))
 _PAGE = select(NOTES).where(NOTES.c.id > bindparam("after")).order_by(NOTES.c.id).limit(bindparam("limit"))
+_KEYS = select(NOTES.c.key_id).where(among(NOTES.c.key_id, "keys"))
 _REMOVE = delete(NOTES).where(among(NOTES.c.id, "ids")).returning(NOTES.c.key_id)
 
 
@@ -46,11 +48,17 @@ class SealedNote(NamedTuple):
 
 
 def put(tx: Transaction, note: SealedNote) -> None:
+    strays.claim(tx, [note.key_id])
     tx.run(_PUT, **note._asdict())
 
 
 def get(database: Database | Transaction, ids: Iterable[str]) -> list[SealedNote]:
     return list(map(SealedNote._make, database.all(_BY_ID, ids=list(ids))))
+
+
+def keys_in_use(database: Database, key_ids: Iterable[str]) -> set[str]:
+    """Those of the keys that a note is sealed under."""
+    return set(database.column(_KEYS, keys=list(key_ids)))
 
 
 def page(database: Database, after: str) -> list[SealedNote]:

@@ -1,5 +1,10 @@
-"""Destroy values that reached the vault for a write that never committed. `stores.strays` makes that safe."""
+"""Destroy what reached the vault and was never used: values of failed writes, and spare secrets.
 
+`stores.strays` makes that safe.
+"""
+
+import time
+from collections.abc import Callable
 from functools import partial
 
 from memwarden.errors import Unavailable
@@ -7,10 +12,11 @@ from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import job
 from memwarden.model import DAY, SECOND
-from memwarden.stores import reading, strays
+from memwarden.stores import notes, reading, strays
 
 GRACE = 900 * SECOND  # a gateway that was started on an old memory database by mistake does no harm this soon
 _FENCE_LASTS = 30 * DAY  # far longer than any write is in flight
+UNUSED_AFTER = 3600 * SECOND  # far longer than any process keeps a spare secret
 _PAGE = 2000
 
 
@@ -18,29 +24,48 @@ _PAGE = 2000
 def destroy_stray_values(parts: Parts) -> None:
     with parts.database.exclusive("strays") as mine:
         if mine:
-            _go_round(parts, GRACE)
+            _go_round(parts, parts.vault.records.with_values, GRACE)
             parts.database.write(lambda tx: strays.forget(tx, parts.now() - _FENCE_LASTS))
+
+
+@job(seconds=3600)
+def reclaim_unused_secrets(parts: Parts) -> None:
+    """Destroy the record secrets that killed processes and restarted requests have left."""
+    made_before = f"{time.time_ns() // 1000 - UNUSED_AFTER:014x}"  # an id opens with its time
+
+    def old_secrets(after: str, limit: int) -> list[str]:
+        return parts.vault.records.between(after, made_before, limit)
+
+    with parts.database.exclusive("unused-secrets") as mine:
+        if mine:
+            _go_round(parts, old_secrets, GRACE)
 
 
 def destroy_strays_now(parts: Parts) -> None:
     """No sweep finds a mention in a stray, so an erasure and a rotation cannot leave them to the job."""
-    if not _go_round(parts, None):
+    if not _go_round(parts, parts.vault.records.with_values, None):
         raise Unavailable("The gateway is stopping. Try again once it is back.")
 
 
-def _go_round(parts: Parts, grace: int | None) -> bool:
-    """Returns whether it came to the end."""
+def _go_round(parts: Parts, page: Callable[[str, int], list[str]], grace: int | None) -> bool:
+    """Destroy those of the keys that nothing uses. Returns whether it came to the end."""
     database, after = parts.database, ""
-    while key_ids := parts.vault.records.with_values(after, _PAGE):
+    while key_ids := page(after, _PAGE):
         if parts.stopping.is_set():
             return False
-        if suspects := set(key_ids) - reading.sealed_under(database, key_ids).keys():
+        if suspects := _unused(parts, set(key_ids)):
             database.write(partial(strays.fence, key_ids=suspects, now=parts.now()))
-            due = suspects if grace is None else set(strays.fenced_by(database, suspects, parts.now() - grace))
-            if doomed := due - reading.sealed_under(database, due).keys():
+            if grace is not None:
+                suspects = set(strays.fenced_by(database, suspects, parts.now() - grace))
+            if doomed := _unused(parts, suspects):
                 as_job(parts, "strays", "delete", partial(_destroy, doomed))
         after = key_ids[-1]
     return True
+
+
+def _unused(parts: Parts, key_ids: set[str]) -> set[str]:
+    without_record = key_ids - reading.sealed_under(parts.database, key_ids).keys()
+    return without_record - notes.keys_in_use(parts.database, without_record)
 
 
 def _destroy(key_ids: set[str], access: Access) -> None:

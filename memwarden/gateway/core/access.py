@@ -225,6 +225,8 @@ def perform(
             if access.committed:
                 raise
             access.commit_failure()
+            if attempt == ATTEMPTS // 2:  # a replica whose clock is wrong may have reclaimed them
+                parts.vault.records.spares.discard()
             time.sleep(random.uniform(0, 0.002 * min(2**attempt, 128)))  # noqa: S311 - spreads retries out
         except (Denied, NotFound, Conflict, Invalid) as error:
             access.commit_refusal(error)

@@ -1,14 +1,14 @@
 """The five lower packages, opened on one installation."""
 
 import threading
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from sqlalchemy import MetaData
 
 from memwarden.audit import AuditLog, Signer
 from memwarden.database import LEDGER, MEMORY, VAULT, Database, insert_new
-from memwarden.errors import Unavailable
+from memwarden.errors import MemwardenError, Unavailable
 from memwarden.gateway.core.bodies import Bodies
 from memwarden.gateway.core.custody import open_ledger, open_vault
 from memwarden.gateway.core.library import Library
@@ -30,6 +30,7 @@ class Parts:
         self.job_failures: dict[str, int] = {}  # in a row, by job, in this process
         with ExitStack() as self.resources:
             self._open_storage(create)
+            self.resources.callback(self._discard_spare_secrets)
             self.signer = Signer(f"memwarden/{self.vault.installation}", self.vault.signing_seed)
             self.log = AuditLog(self.database, self.signer)
             self.outbox = Outbox(self.database, self.vault, self.ledger)
@@ -49,6 +50,10 @@ class Parts:
 
     def now(self) -> int:
         return to_micros(self.clock())
+
+    def _discard_spare_secrets(self) -> None:
+        with suppress(MemwardenError):  # then a job reclaims them, as after a crash
+            self.vault.records.spares.discard()
 
     def _open_storage(self, create: bool) -> None:
         folder, settings = self.folder, self.settings

@@ -12,7 +12,7 @@ from starlette.responses import Response, StreamingResponse
 from memwarden.errors import MemwardenError, Unavailable, VerificationFailed
 from memwarden.gateway.http.problems import problem
 from memwarden.gateway.http.requests import bearer_token, fields_of, read_body, takes_query
-from memwarden.gateway.pipeline import Action, Caller, Document, Pipeline
+from memwarden.gateway.pipeline import Action, Arrival, Caller, Document, Pipeline
 
 THREADS_A_POOL = 8
 _SMALL_BODY_BYTES = 64 * 1024
@@ -35,18 +35,21 @@ def endpoint_for(
     def identify(request: Request) -> None:
         pipeline.identify(credential_of(request))
 
-    def answer(request: Request, body: bytes) -> Response:
+    def answer(request: Request, body: bytes, arrival: Arrival) -> Response:
         fields = partial(fields_of, action, request, body)
-        result = pipeline.call(credential_of(request), action.route, fields, from_text=takes_query(action))
+        result = pipeline.call(
+            credential_of(request), action.route, fields, from_text=takes_query(action), arrival=arrival
+        )
         return _response(action, result)
 
     async def endpoint(request: Request) -> Response:
+        arrival = Arrival()  # before any wait for the body or for a thread
         headers, threads = request.headers, request.app.state.threads
         try:
             if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _SMALL_BODY_BYTES:
                 await to_thread.run_sync(identify, request, limiter=threads["quick"])  # buffer nothing for a stranger
             body = await read_body(request, pipeline.settings.max_request_bytes)
-            return await to_thread.run_sync(answer, request, body, limiter=threads[pool])
+            return await to_thread.run_sync(answer, request, body, arrival, limiter=threads[pool])
         except MemwardenError as error:
             if isinstance(error, Unavailable | VerificationFailed):
                 _log.warning("%s", error)
