@@ -19,7 +19,6 @@ from memwarden.keyvault.spares import Spares
 from memwarden.keyvault.subjects import Subject, Subjects
 from memwarden.keyvault.tables import BLIND_INDEX, RECORD_SECRETS, TOKEN_MAPS
 
-MAX_SPARE_SECRETS = 256
 _COMMON = 2000  # a term in this many token maps is not counted further
 
 _ADD_MAP, _ADD_DIGEST = insert(TOKEN_MAPS), insert_new(BLIND_INDEX)

@@ -10,6 +10,7 @@ from memwarden.database import Transaction
 from memwarden.errors import NotFound, Unavailable
 from memwarden.gateway.compliance import erasure_state, register
 from memwarden.gateway.compliance.consequences import consequences, open_requests, unmatched_positions
+from memwarden.gateway.compliance.earlier_requests import refuse_earlier_requests
 from memwarden.gateway.compliance.erasure_state import CANARY, ERASURES, IDENTIFIERS, Erasure
 from memwarden.gateway.compliance.erasure_worker import wait_for, wait_for_room
 from memwarden.gateway.compliance.handover import case_number
@@ -138,6 +139,7 @@ def begin(access: Access, meant: Meant, reference: str | None) -> Erasure:
     identifiers = identifiers_of(access, subject, meant.given)
     library, handle = access.parts.library, subject.handle if subject else None
     access.trail.secrets += identifiers
+    refuse_earlier_requests(access, subject_id, identifiers)
     for earlier in erasure_state.find(access.parts.database, ERASURES.c.subject == handle) if handle else ():
         covered = library.notes([earlier.id]).get(earlier.id, {}).get("identifiers", ())
         if earlier.status in ("running", "held") and set(identifiers) <= set(covered):
