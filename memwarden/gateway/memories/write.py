@@ -205,11 +205,11 @@ class Writer:
         self._redact(at, write, draft, remember_values=False)
         if summary == self._summary(at, write):
             return
-        if stored is not None and at in self._redacted and not str(summary).startswith(_REDACTED):
-            # An older summary covers the dropped value, so the memory itself must decide.
-            if self._redacted[at] == without_dropped(stored.record.content, stored.values):
-                return
-        raise Conflict(_REUSED)
+        if stored is None or at not in self._redacted or str(summary).startswith(_REDACTED):
+            raise Conflict(_REUSED)
+        # An older summary covers the dropped value, so the memory itself must decide.
+        if self._redacted[at] != without_dropped(stored.record.content, stored.values):
+            raise Conflict(_REUSED)
 
     def _summary(self, at: int, write: Write) -> str:
         """A digest of a write, without the values that the policy dropped from it."""
