@@ -102,6 +102,13 @@ def test_a_type_that_the_policy_keeps_in_the_clear_is_masked_too(site):
     assert traces(export(site, others="mask")) == []
 
 
+def test_a_dropped_or_erased_value_is_not_taken_for_someone_elses(site):
+    write(site, f"Password: hunter2!x and name: {OTHER}", "oren")
+    erase(site, None, OTHER)
+    [memory] = export(site, others="omit")["memories"]
+    assert memory["text"] == "Password: [password or key not kept] and name: {{ERASED}}"
+
+
 def test_single_memories_can_be_left_out_and_a_wrong_id_is_refused(site, held):
     found = export(site, leave_out=[held["own"], held["mention"]])
     assert (found["left_out"], found["mentions"]) == (2, [])

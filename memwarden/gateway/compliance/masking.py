@@ -86,27 +86,39 @@ class Mask:
         """
         text, done = "", 0
         to_hide = []
+        gaps = []  # where a value was dropped or erased
         for match in tokens.MARK.finditer(marked):
             text += marked[done : match.start()]
             done = match.end()
+            start = len(text)
             if match[1] in (None, tokens.ERASED):
                 text += opened.spelled(match[0])
+                gaps.append(range(start, len(text)))
                 continue
             spelling = opened.values[int(match[2])].spelling
             if spelling is None:
                 text += f"[{TYPE_WORDS.get(match[1], 'detail')} not kept]"
+                gaps.append(range(start, len(text)))
                 continue
-            start = len(text)
             text += str(spelling)
             if every_value or not self._may_show(match[1], str(spelling)):
                 to_hide.append(Span(start, len(text), match[1]))
-        return self.plain(text + marked[done:], to_hide)
+        text += marked[done:]
+        for span in self._others_in(text):
+            if not any(span.start in gap for gap in gaps):
+                to_hide.append(span)
+        return self._hide(text, to_hide)
 
-    def plain(self, text: str, to_hide: Sequence[Span] = ()) -> str:
-        """A string without marks, of which `to_hide` is already known to be someone else's."""
+    def plain(self, text: str) -> str:
+        """A string without marks."""
+        return self._hide(text, self._others_in(text))
+
+    def _others_in(self, text: str) -> list[Span]:
         [found] = self._detector.find([text], self._rules, known=self._known, names=self._needs_name_model)
-        others = [span for span in found if not self._may_show(span.type, text[span.start : span.end])]
-        spans = _merged([*to_hide, *others])
+        return [span for span in found if not self._may_show(span.type, text[span.start : span.end])]
+
+    def _hide(self, text: str, to_hide: Sequence[Span]) -> str:
+        spans = _merged(to_hide)
         self.count += len(spans)
         return apply_actions(text, spans, lambda span: hidden(span.type))
 
