@@ -107,13 +107,13 @@ class KnownValues:
                 if len(unabridged := [piece for piece in name if len(piece) > 1]) > 1:
                     yield unabridged, same
             if not self._strict:
-                yield from (([piece], same) for piece in name if len(piece) > 2 and not _is_word(piece))
+                yield from (([piece], same) for piece in name if len(piece) > 2 and not is_word(piece))
 
     def _add_pieces(
         self, pieces: list[str], type: str, registered: bool, lead: str, part: bool, orders: frozenset[str]
     ) -> None:
         key = "".join(pieces)
-        wordlike = key.isalpha() and (_is_word(key) if len(pieces) == 1 else all(map(is_ordinary, pieces)))
+        wordlike = key.isalpha() and (is_word(key) if len(pieces) == 1 else all(map(is_ordinary, pieces)))
         if not key or len(key) > _LONGEST:
             return
         if not registered and ((wordlike and not is_ambiguous(key)) or len(key) < (4 if key.isdigit() else 2)):
@@ -241,7 +241,8 @@ _SHAPES = (
 )
 
 
-def _is_word(word: str) -> bool:
+def is_word(word: str) -> bool:
+    """Whether a folded word is in any of the word lists."""
     return is_ordinary(word) or is_ambiguous(word) or is_product(word) or word in PARTICLES
 
 
@@ -264,7 +265,7 @@ def _fits(value: _Value, text: str, matches: list[re.Match[str]], pieces: list[s
             return False
         if PLACEHOLDER in gap:
             return False
-    if value.orders and len(pieces) > 1 and not _is_one_name(value.orders, text, matches, pieces):
+    if value.orders and len(pieces) > 1 and not is_one_name(value.orders, text, matches, pieces):
         return False
     if not key.isalpha():
         edges = text[max(start - 2, 0) : start + 1], text[end - 1 : end + 2]
@@ -279,12 +280,12 @@ def _fits(value: _Value, text: str, matches: list[re.Match[str]], pieces: list[s
         return False  # "the bookcase" after "Billy Bookcase"; it is left to the name model
     if value.wordlike:
         return _written_as_name(text, start, end)
-    if len(pieces) == 1 and _is_word(key):  # "Mark Et" is not in "market"
+    if len(pieces) == 1 and is_word(key):  # "Mark Et" is not in "market"
         return False
     return len(key) > 7 or not key.isascii() or not _inside_word(text, start, end)
 
 
-def _is_one_name(orders: frozenset[str], text: str, matches: list[re.Match[str]], pieces: list[str]) -> bool:
+def is_one_name(orders: frozenset[str], text: str, matches: list[re.Match[str]], pieces: list[str]) -> bool:
     """An erasure of Ann Lee cannot be undone, so it spares "Ann, Lee and Bo", "Lee Ann Womack" and "Ann Lee-Wong"."""
     gaps = []
     for index, (left, right) in enumerate(pairwise(matches)):
