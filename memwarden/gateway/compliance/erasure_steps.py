@@ -26,10 +26,11 @@ from sqlalchemy import select
 from memwarden.audit import Filter
 from memwarden.database import Stale, Transaction
 from memwarden.errors import VerificationFailed
-from memwarden.gateway.compliance import erasure_sweep, mentions, register
+from memwarden.gateway.compliance import erasure_sweep, mentions, namespaced, register
 from memwarden.gateway.compliance.digests import drop_digests
 from memwarden.gateway.compliance.erasure_state import HOLDS, Erasure
 from memwarden.gateway.compliance.readers import add_readers, entries_on
+from memwarden.gateway.compliance.sought import Person
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.people import matcher
 from memwarden.gateway.core.trail import DETAIL
@@ -64,7 +65,7 @@ def release(access: Access, job: Erasure) -> None:
         _shred(access, job, shredding.plan(access, alike, spare_held=True), despite_holds=False)
         return
     identifiers = _identifiers(access, job)
-    plans = mentions.plans_for(access, alike, matcher(identifiers, strict=True))
+    plans = mentions.plans_for(access, alike, _person(access, job))
     if job.identifiers and not identifiers:  # lost in a restore: then the cuts that were planned at the time
         plans = {memory_id: what["plan"] for memory_id, what in kept.items() if what["plan"]}
         if any(what["plan"] is None for what in kept.values()) or not mentions.still_fit(access, plans):
@@ -78,7 +79,7 @@ def keep(access: Access, job: Erasure) -> None:
     was_held = job.subject_held
     job.subject_held = job.subject is not None and access.people.partitions([job.subject])[0].holds > 0
     if was_held and not job.subject_held:  # months may have passed, so the search counts only if it is done again
-        job.searched, job.swept, job.rounds = False, 0, 0
+        job.searched, job.swept, job.rounds, job.namesakes = False, 0, 0, 0
         job.counts.pop("damaged", None)
     if job.subject is None or job.subject_held:
         job.step = "mentions"
@@ -101,7 +102,7 @@ def keep(access: Access, job: Erasure) -> None:
         if newest in versions:
             _withhold(access, job, memory_id, {"then": "shred"})
         elif versions:
-            plan = mentions.plans_for(access, [memory_id], matcher(identifiers, strict=True)).get(memory_id, {})
+            plan = mentions.plans_for(access, [memory_id], _person(access, job)).get(memory_id, {})
             then = {"then": "drop", "versions": versions, "plan": plan if identifiers else None}
             _withhold(access, job, memory_id, then)
 
@@ -148,12 +149,17 @@ def details(access: Access, job: Erasure) -> None:
 
 def known_mentions(access: Access, job: Erasure) -> None:
     identifiers = _identifiers(access, job)
-    if job.searched or not identifiers:
+    subject_id = _order(access, job).get("erasing")
+    has_items = namespaced.may_exist(access, subject_id, has_key=job.subject is not None)
+    lost = job.identifiers > 0 and not identifiers
+    if job.searched or lost or not (identifiers or has_items):
         job.step = "verify"
         return
     if job.cursor is None:
         job.log_position = erasure_sweep.newest_entry(access)
     ids = [memory_id for memory_id in mentions.indexed(access, identifiers) if memory_id > (job.cursor or "")]
+    if _shred_items(access, job, ids[:SCRUBS_AT_ONCE]):
+        return
     _clear(access, job, ids[:SCRUBS_AT_ONCE], identifiers, "mentions")
     if len(ids) > SCRUBS_AT_ONCE:
         job.cursor = ids[SCRUBS_AT_ONCE - 1]
@@ -162,6 +168,8 @@ def known_mentions(access: Access, job: Erasure) -> None:
 
 
 def clear_suspects(access: Access, job: Erasure) -> None:
+    if job.step != "notes" and _shred_items(access, job, job.suspects[:SCRUBS_AT_ONCE]):
+        return
     ids, job.suspects = job.suspects[:SCRUBS_AT_ONCE], job.suspects[SCRUBS_AT_ONCE:]
     if job.step == "notes":
         _clear_notes(access, job, ids)
@@ -241,6 +249,11 @@ def _identifiers(access: Access, job: Erasure) -> list[str]:
     return list(_order(access, job).get("identifiers", ()))
 
 
+def _person(access: Access, job: Erasure) -> Person:
+    order = _order(access, job)
+    return Person(access, order.get("identifiers", ()), order.get("erasing"))
+
+
 def _rely_on_holds(access: Access) -> None:
     """Run this step again if a hold is placed or lifted before it commits. Later than that, `holds` sees to it."""
     in_force = set(access.parts.database.column(select(HOLDS.c.id)))
@@ -297,11 +310,41 @@ def _drop_versions(
         access.trail.aimed_at(row)
 
 
+def _shred_items(access: Access, job: Erasure, ids: Collection[str]) -> bool:
+    """Shred the person's LangGraph items among these, and note the doubtful ones.
+
+    Returns whether it staged a change. The step then runs again, for the mentions in what is left.
+    """
+    memories = access.parts.library.current(set(ids) - job.kept.keys(), set())
+    items = namespaced.items_of(_order(access, job).get("erasing"), memories.values())
+    job.left = sorted({*job.left, *items.doubtful})
+    if not items.theirs:
+        return False
+    if job.subject_held:
+        return False  # the search is done again when the hold is lifted
+    add_readers(job.readers, entries_on(access.parts.log, items.theirs).values(), without=job.subject)
+    held = shredding.held_in(access.parts.database, items.theirs)
+    for memory_id in held:
+        _withhold(access, job, memory_id, {"then": "shred"})
+    _shred(access, job, shredding.plan(access, set(items.theirs) - held, spare_held=True), despite_holds=False)
+    return True
+
+
+def _note_matches(access: Access, job: Erasure, ids: Collection[str], identifiers: Sequence[str]) -> None:
+    """An identifier that the blind index did not know is no longer unmatched once it is found."""
+    if not job.unmatched or not ids:
+        return
+    people = [Person(access, identifiers[position - 1 : position]) for position in job.unmatched]
+    found = mentions.search_ids(access, sorted(ids), people)
+    job.unmatched = [position for position, hits in zip(job.unmatched, found, strict=True) if not hits]
+
+
 def _clear(access: Access, job: Erasure, ids: Collection[str], identifiers: Sequence[str], counted_as: str) -> bool:
     """Clear the person from these memories, or withhold those that a hold keeps. Returns whether there were any."""
     heads = reading.heads(access.parts.database, set(ids) - job.kept.keys())
     others = [memory_id for memory_id, head in heads.items() if job.subject not in head.record.handles]
-    plans = mentions.plans_for(access, others, matcher(identifiers, strict=True))
+    plans = mentions.plans_for(access, others, _person(access, job))
+    _note_matches(access, job, plans, identifiers)
     held = shredding.held_in(access.parts.database, plans)
     add_readers(job.readers, entries_on(access.parts.log, plans).values(), without=job.subject)
     for memory_id in held:
@@ -315,12 +358,12 @@ def _clear(access: Access, job: Erasure, ids: Collection[str], identifiers: Sequ
 
 def _clear_notes(access: Access, job: Erasure, ids: Collection[str]) -> None:
     order = _order(access, job)
-    person = matcher(order.get("identifiers", ()), strict=True)
+    person, exactly = _person(access, job), matcher(order.get("identifiers", ()), strict=True)
     rows = [row for row in notes.get(access.parts.database, ids) if job.subject not in row.handles]
     contents = access.parts.library.open_notes(rows, set())
     for row in rows:
         if row.purpose == register.PERSON and register.is_theirs(
-            contents.get(row.id, {}), order.get("erasing"), person
+            contents.get(row.id, {}), order.get("erasing"), exactly
         ):
             continue  # it goes whole, at the end
         if row.id in contents and (cuts := mentions.note_cuts(contents[row.id], person)):

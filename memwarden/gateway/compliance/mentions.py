@@ -12,6 +12,8 @@ from itertools import count
 import orjson
 
 from memwarden.database import Stale, Transaction
+from memwarden.gateway.compliance.namespaced import passed_over
+from memwarden.gateway.compliance.sought import Person
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.library import Library, Opened
 from memwarden.gateway.core.people import matcher
@@ -52,8 +54,18 @@ def searched_strings(opened: Opened) -> list[str]:
 def cuts_in(opened: Opened, person: KnownValues) -> list[Cut]:
     if not person.might_hold(opened.spelled(_all_words(opened))):
         return []
+    find = person.finder_in(opened) if isinstance(person, Person) else person.find
     strings = searched_strings(opened)
-    return [(at, *cut) for at, marked in enumerate(strings) for cut in ranges(marked, opened.spelled, person.find)]
+    return [(at, *cut) for at, marked in enumerate(strings) for cut in ranges(marked, opened.spelled, find)]
+
+
+def close_in(opened: Opened, person: Person) -> set[str]:
+    """The spellings in a memory that are near one of the person's names, and would not be cut."""
+    spellings: set[str] = set()
+    if person.might_hold(opened.spelled(_all_words(opened))):
+        for text in map(opened.spelled, searched_strings(opened)):
+            spellings.update(text[span.start : span.end] for span in person.close(text))
+    return spellings
 
 
 def search(library: Library, rows: Sequence[SealedRecord], person: KnownValues, damaged: set[str]) -> list[str]:
@@ -64,13 +76,21 @@ def search(library: Library, rows: Sequence[SealedRecord], person: KnownValues, 
 def search_each(
     library: Library, rows: Sequence[SealedRecord], people: Sequence[KnownValues], damaged: set[str]
 ) -> list[list[str]]:
-    """`search` for each of the people, opening every row once. Few are open at a time, which spares the collector."""
+    """`search` for each of the people, opening every row once. Few are open at a time, which spares the collector.
+
+    It also finds the LangGraph items that have a `Person`'s id in their namespace.
+    """
     found: list[set[str]] = [set() for _ in people]
     for start in range(0, len(rows), _OPEN_AT_ONCE):
         batch = library.open(rows[start : start + _OPEN_AT_ONCE], damaged)
         for who, at in possible_holders([one.spelled(_all_words(one)) for one in batch], people):
             if cuts_in(batch[at], people[who]):
                 found[who].add(batch[at].record.id)
+        for opened in batch:
+            if parts := passed_over(opened):
+                for person, theirs in zip(people, found, strict=True):
+                    if isinstance(person, Person) and person.subject_id in parts:
+                        theirs.add(opened.record.id)
     return list(map(sorted, found))
 
 

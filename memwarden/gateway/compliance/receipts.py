@@ -157,6 +157,11 @@ def _left_alone(erasure: Erasure) -> list[str]:
             "Registered identifiers that are ordinary words or placeholders were left in other "
             f"memories: {erasure.ordinary_left}. To cut them, erase again and give them as identifiers."
         )
+    if erasure.namesakes:
+        statements.append(
+            "A name was left in the own memories of subjects for whom it is registered too. "
+            f"Memories: {erasure.namesakes}."
+        )
     if erasure.left:
         statements.append(
             "The LangGraph items in `left` were not erased, since they may be someone else's. "
