@@ -1,11 +1,13 @@
 """What an erasure would do, and which identifiers it might be given."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 
 from memwarden.gateway.compliance import mentions
 from memwarden.gateway.compliance.kept import kept_about
+from memwarden.gateway.compliance.sought import Person
+from memwarden.gateway.compliance.survey import Survey
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.people import matcher
 from memwarden.gateway.memories import shredding
@@ -15,7 +17,6 @@ from memwarden.stores import partitions, reading
 
 SWEEP_SECONDS = 15
 MOST_SUGGESTIONS = 30
-MOST_MATCHED = 100
 _SHARED_BY_MANY = ("LOCATION", "BIRTH_DATE")
 
 
@@ -24,16 +25,19 @@ def preview(access: Access, subject_id: str | None, subject: Subject | None, ide
     heads = reading.heads(database, partitions.ever_in(database, handle) if handle else ())
     own = {memory_id: head.record for memory_id, head in heads.items() if handle in head.record.handles}
     suspects = reading.children(database, heads.keys() - own.keys())
-    going = shredding.plan(access, own, spare_held=True, person=handle, suspects=suspects)
+    survey = Survey(access, subject_id, subject, identifiers)
+    complete = survey.run(SWEEP_SECONDS)
+    going = shredding.plan(access, {*own, *survey.items}, spare_held=True, person=handle, suspects=suspects)
     earlier = kept_about(access, subject_id)
-    mentioned, complete = mentioning(access, identifiers, time.monotonic() + SWEEP_SECONDS)
-    mentioned -= going.doomed.keys()
-    held = shredding.held_in(access.parts.database, {*heads, *mentioned, *earlier}) | going.held
+    doomed = set(going.doomed)
+    mentioned = survey.mentioned - doomed
+    found = subject or mentioned or earlier or survey.items or survey.doubtful_items
+    held = shredding.held_in(access.parts.database, {*heads, *mentioned, *earlier, *survey.items}) | going.held
     kinds = Counter(row.kind for memory_id, row in going.doomed.items() if memory_id not in held)
     access.trail.facts = {"dry_run": True}
     return {
         "dry_run": True,
-        "status": "preview" if subject or mentioned or earlier or not complete else "not_found",
+        "status": "preview" if found or not complete else "not_found",
         "subject_found": subject is not None,
         "stores": {kind: {"count": kinds[kind], "method": "shredded"} for kind in KINDS}
         | {"mentions": {"count": len(mentioned - held), "method": "value destroyed"}}
@@ -42,7 +46,10 @@ def preview(access: Access, subject_id: str | None, subject: Subject | None, ide
         "mentions": "mentions not searched" if not identifiers else "searched" if complete else "searched in part",
         "identifiers": list(identifiers) if access.has("export") else None,
         "mentioned_in": sorted(mentioned),
-        "matched": _matched(access, mentioned, identifiers),
+        "matched": survey.rows(survey.matched, doomed),
+        "close": survey.rows(survey.close, doomed),
+        "ordinary": survey.rows(survey.ordinary, doomed),
+        "namespaced": {"erased": sorted(survey.items), "left": sorted(survey.doubtful_items)},
         "kept": [{"memory_id": memory_id, "reason": "It is under a legal hold."} for memory_id in sorted(held)],
         "suggested_identifiers": _suggestions(access, subject_id, list(own), identifiers),
     }
@@ -52,7 +59,7 @@ def mentioning(access: Access, identifiers: Sequence[str], deadline: float = flo
     """The memories of which any version holds an identifier, and whether the whole store was searched in time."""
     if not identifiers:
         return set(), True
-    library, person = access.parts.library, matcher(identifiers, strict=True)
+    library, person = access.parts.library, Person(access, identifiers)
     known = reading.versions(access.parts.database, mentions.indexed(access, identifiers))
     found, after = set(mentions.search(library, known, person, set())), ("", 0)
     while page := reading.page(access.parts.database, after):
@@ -61,21 +68,6 @@ def mentioning(access: Access, identifiers: Sequence[str], deadline: float = flo
         found.update(mentions.search(library, page, person, set()))
         after = (page[-1].id, page[-1].version)
     return found, True
-
-
-def _matched(access: Access, ids: set[str], identifiers: Sequence[str]) -> list[Json]:
-    """The words that would be cut, rarest first: a namesake or a longer name stands out. It needs the export right."""
-    if not access.has("export"):
-        return []
-    person, ordered, memories = matcher(identifiers, strict=True), sorted(ids), defaultdict[str, set[str]](set)
-    for start in range(0, len(ordered), 500):
-        rows = reading.versions(access.parts.database, ordered[start : start + 500])
-        for opened in access.parts.library.open(rows, set()):
-            strings = mentions.searched_strings(opened)
-            for at, first, last in mentions.cuts_in(opened, person):
-                memories[opened.spelled(strings[at][first:last])].add(opened.record.id)
-    rarest = sorted(memories, key=lambda words: (len(memories[words]), words))[:MOST_MATCHED]
-    return [{"value": words, "memories": len(memories[words])} for words in rarest]
 
 
 def _suggestions(access: Access, subject_id: str | None, ids: list[str], given: Sequence[str]) -> list[Json]:

@@ -10,6 +10,7 @@ about nobody, or every recall would see it. All lie under one reserved id, and n
 
 import hashlib
 import json
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
@@ -31,6 +32,7 @@ from memwarden.gateway.integrations._support import (
     in_thread,
 )
 from memwarden.gateway.memory import Memory
+from memwarden.gateway.namespaces import SIGNPOSTS, is_label
 from memwarden.model import Classification, Json, Scope, system_clock
 
 with extra("langgraph"):
@@ -55,13 +57,23 @@ Namespace = tuple[str, ...]
 
 _FORMAT = {"langgraph": 1}
 _SESSION = "langgraph"  # one numbering of tokens for each subject, so that what was read can be put back
-_SIGNPOSTS = "langgraph.namespaces"  # LangGraph refuses a period in a namespace, so this is no item's subject
 _MOST_RANKED = 100
 _REFRESH_STEP = 0.01  # of the time to live: each refresh is a new version, so a burst of reads makes only one
 
 
 def _last_part(namespace: Namespace) -> str:
     return namespace[-1]
+
+
+def _warn_if_misfiled(namespace: Namespace) -> None:
+    """Warn about ("u42", "memories"), which files everybody's items under one subject."""
+    if is_label(namespace[-1]) and not all(map(is_label, namespace)):
+        warnings.warn(
+            "MemwardenStore takes the last part of a namespace for the person's id, but here that is "
+            "an ordinary word. Exports, holds and restrictions will miss these items. Say which "
+            "part is the id, as in MemwardenStore(memory, subject=lambda ns: ns[0]).",
+            stacklevel=2,
+        )
 
 
 class MemwardenStore(BaseStore):
@@ -139,6 +151,8 @@ class MemwardenStore(BaseStore):
     def _write(self, op: PutOp) -> Json:
         if not isinstance(op.value, Mapping):
             raise Invalid("An item's value is a dict.")
+        if self._subject_of is _last_part:
+            _warn_if_misfiled(op.namespace)
         subject, value = self._subject(op.namespace), dict(op.value)
         paths = op.index or ()
         lines = [f"{path}: {text}" for path in paths for text in get_text_at_path(value, path)]
@@ -165,7 +179,7 @@ class MemwardenStore(BaseStore):
         for prefix in sorted(places):
             with suppress(Denied):  # a principal that only writes cannot look
                 if not self._bound and not self._has_signpost(prefix):
-                    yield self._keyed(_SIGNPOSTS, _digest(prefix), "LangGraph namespace")
+                    yield self._keyed(SIGNPOSTS, _digest(prefix), "LangGraph namespace")
 
     @cached_property
     def _bound(self) -> bool:
@@ -173,7 +187,7 @@ class MemwardenStore(BaseStore):
         return bool(self._memory.call("GET /v1/whoami")["bound"])
 
     def _has_signpost(self, prefix: Namespace) -> bool:
-        return not self._bound and any(self._list(**about(_SIGNPOSTS), key=_digest(prefix)))
+        return not self._bound and any(self._list(**about(SIGNPOSTS), key=_digest(prefix)))
 
     @contextmanager
     def _below(self, prefix: Namespace) -> Iterator[Json]:

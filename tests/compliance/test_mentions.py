@@ -1,0 +1,202 @@
+"""What an erasure cuts from other people's text, what it leaves, and what it says of that."""
+
+import json
+
+import pytest
+
+from memwarden.gateway.compliance import erasure_worker
+from memwarden.gateway.offline import verify_receipt
+from tests.compliance.helpers import (
+    all_that_opens,
+    assert_hidden,
+    counts,
+    erase,
+    hold,
+    lift,
+    read,
+    receipt,
+    update,
+    write,
+    write_undetected,
+)
+
+
+def register(site, subject, *identifiers):
+    site.trusted.call("POST /v1/subjects", subject=subject, identifiers=list(identifiers))
+
+
+def values(rows):
+    return [row["value"] for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "gone"),
+    [
+        ("김민수", "어제 김민수가 전화했습니다", "김민수"),
+        ("Jonas Weigel", "Jonas Weigels Auto ist rot", "weigel"),
+        ("Jan Kowalski", "To jest list od Jana Kowalskiego", "kowalsk"),
+        ("Иван Петров", "Мы звонили Ивану Петрову", "петров"),
+    ],
+)
+def test_a_name_is_cut_with_its_ending(site, monkeypatch, name, text, gone):
+    register(site, "u1", name)
+    notes = [write(site, text, "u2"), write_undetected(site, monkeypatch, text, "u3")]
+    assert erase(site, "u1", dry_run=True)["mentioned_in"] == sorted(notes)
+    assert len(site.officer.call("POST /v1/exports", subject="u1")["mentions"]) == 2
+    erase(site, "u1")
+    assert all("{{ERASED}}" in read(site, note)["text"] for note in notes)
+    assert gone not in all_that_opens(site)
+
+
+def test_what_is_close_is_shown_and_cut_only_once_it_is_given(site):
+    register(site, "u1", "Jonas Weigel")
+    longer = write(site, "Jonas Weigelt called", "u2")
+    typo = write(site, "Jonas Weigle called", "u2")
+    assert values(erase(site, "u1", dry_run=True)["close"]) == ["Jonas Weigelt", "Jonas Weigle"]
+    assert values(erase(site, "u1", "Jonas Weigle", dry_run=True)["close"]) == ["Jonas Weigelt"]
+    erase(site, "u1", "Jonas Weigle")
+    assert read(site, longer)["text"] == "Jonas Weigelt called"
+    assert read(site, typo)["text"] == "{{ERASED}} called"
+
+
+def test_another_customers_name_is_no_ending(site):
+    register(site, "u1", "Александр Иванов")
+    register(site, "u2", "Александра Иванова")
+    note = write(site, "Александра Иванова звонила", "u3")
+    erase(site, "u1")
+    assert read(site, note)["text"] == "Александра Иванова звонила"
+
+
+def test_a_namesake_keeps_the_name_in_their_own_memories(site):
+    register(site, "u1", "Hannah Novak", "hannah@example.org")
+    register(site, "u2", "Hannah Novak")
+    theirs = write(site, "Hannah Novak knows hannah@example.org", "u2")
+    done = erase(site, "u1")
+    assert read(site, theirs)["text"] == "Hannah Novak knows {{ERASED}}"
+    assert any("registered too. Memories: 1" in line for line in done["not_done"])
+
+
+@pytest.mark.parametrize("words", ["gold plan", "Gold Plan", "premium", "tier 2", "TBC"])
+def test_ordinary_words_that_an_agent_registered_are_left(site, words):
+    register(site, "u1", "Mark Brown")
+    subject = site.parts.vault.subjects.find(["u1"])["u1"]
+    site.parts.vault.subjects.register(subject, [words])  # the route drops a placeholder
+    note = write(site, f"Asked about {words} for Mark Brown", "u2")
+    assert erase(site, "u1", dry_run=True)["ordinary"] == [{"value": words, "memories": 1}]
+    done = erase(site, "u1")
+    assert read(site, note)["text"] == f"Asked about {words} for {{{{ERASED}}}}"
+    assert done["ordinary_left"] == 1
+    assert any("ordinary words" in line for line in done["not_done"])
+
+
+def test_ordinary_words_are_cut_if_the_officer_gives_them(site):
+    register(site, "u1", "gold plan")
+    note = write(site, "Asked about the gold plan", "u2")
+    assert erase(site, "u1", "gold plan")["ordinary_left"] == 0
+    assert read(site, note)["text"] == "Asked about the {{ERASED}}"
+
+
+def test_the_headline_says_whose_memories_went(site):
+    write(site, "Met Oren Tavish", "u2")
+    write(site, "Likes tea", "u1")
+    receipts = [erase(site, None, "Oren Tavish"), erase(site, "u1"), erase(site, "u9")]
+    assert [one["headline"] for one in receipts] == [
+        "Erased mentions only: nobody's own memories were erased.",
+        "The person's memories were erased.",
+        "Nothing was erased.",
+    ]
+    for one in receipts:
+        assert verify_receipt(json.dumps(one), site.parts.signer.verifier_key) == one
+
+
+def put(site, *namespace):
+    """An item as the LangGraph store writes it when it has no mapping."""
+    fields = {"kind": "semantic", "task": json.dumps(namespace), "metadata": {"langgraph": 1}}
+    return write(site, "food: soup", namespace[-1], **fields)
+
+
+def test_items_with_the_id_in_their_namespace_are_erased(site):
+    theirs, other = put(site, "u77", "memories"), put(site, "u7", "memories")
+    assert erase(site, "u77", dry_run=True)["namespaced"] == {"erased": [theirs], "left": []}
+    done = erase(site, "u77")
+    assert (done["status"], counts(done)) == ("erased", {"semantic": 1})
+    assert "mentions only" not in done["headline"]
+    assert_hidden(site, theirs)
+    assert read(site, other)
+
+
+@pytest.mark.parametrize("namespace", [("u77", "u42"), ("u77", "u42", "memories")])
+def test_items_that_may_be_someone_elses_are_named(site, namespace):
+    item = put(site, *namespace)
+    done = erase(site, "u77")
+    assert [one["memory_id"] for one in done["left"]] == [item]
+    assert "LangGraph" in done["headline"]
+    assert read(site, item)
+
+
+def test_an_item_under_a_hold_waits(site):
+    item = put(site, "u77", "memories")
+    placed = hold(site, "memories")
+    begun = erase(site, "u77")
+    assert (begun["status"], [one["memory_id"] for one in begun["kept"]]) == ("held", [item])
+    lift(site, placed)
+    assert counts(receipt(site, begun, wait=30)) == {"semantic": 1}
+
+
+def test_a_memory_that_gains_a_subject_is_redacted_in_every_version(site):
+    register(site, "u1", "grumblewick")
+    memory = write(site, "the grumblewick order is late", "u2")
+    update(site, memory, text="the grumblewick order came")
+    update(site, memory, subjects=["u1", "u2"])
+    versions = site.trusted.history(memory).memories
+    assert len(versions) == 3
+    assert not any("grumblewick" in one.text for one in versions)
+    revealed = site.trusted.history(memory, reveal=True).memories
+    assert "the grumblewick order is late" in [one.text for one in revealed]
+
+
+def test_no_audit_entry_links_the_erasures_that_share_a_sweep(site):
+    for subject in ("u1", "u2"):
+        write(site, "Likes tea", subject)
+    begun = [erase(site, "u1", "Oren Tavish", wait=0), erase(site, "u2", "Ilse Varga", wait=0)]
+    erasure_worker.finish_erasures(site.parts)
+    entries = site.entries(operation="erase")
+    assert any(entry["facts"].get("shared_by") == 2 for entry in entries)
+    for entry in entries:
+        assert len(entry["subjects"]) < 2
+        assert not all(one["id"] in json.dumps(entry) for one in begun)
+
+
+def rectify(site, wrong, right, **fields):
+    return site.officer.call("POST /v1/rectifications", subject="u1", wrong=wrong, right=right, **fields)
+
+
+def registered(site):
+    return set(site.officer.call("GET /v1/subjects/identifiers", subject="u1")["identifiers"])
+
+
+def test_correcting_a_name_shows_each_change_and_leaves_the_address(site):
+    register(site, "u1", "Per Lindqvist", "per.lindqvist@example.org")
+    memory = write(site, "Per Lindqvist is at per.lindqvist@example.org", "u1")
+    shown = rectify(site, "Lindqvist", "Lindquist", dry_run=True)
+    assert [(one["after"], one["applied"]) for one in shown["changes"]] == [
+        ("Per Lindquist is at per.lindqvist@example.org", True),
+        ("Per Lindqvist is at per.Lindquist@example.org", False),
+    ]
+    assert shown["identifiers"] == [{"before": "Per Lindqvist", "after": "Per Lindquist"}]
+    assert "Per Lindqvist" in registered(site)
+
+    assert rectify(site, "Lindqvist", "Lindquist")["changes"] == shown["changes"]
+    assert read(site, memory)["text"] == "Per Lindquist is at per.lindqvist@example.org"
+    assert registered(site) == {"Per Lindquist", "per.lindqvist@example.org"}
+
+    rectify(site, "per.lindqvist@example.org", "per@example.org")
+    assert read(site, memory)["text"] == "Per Lindquist is at per@example.org"
+    assert registered(site) == {"Per Lindquist", "per@example.org"}
+
+
+def test_under_a_hold_the_wrong_identifier_stays_beside_the_right_one(site):
+    register(site, "u1", "Per Lindqvist")
+    hold(site, "u1")
+    assert rectify(site, "Lindqvist", "Lindquist")["status"] == "rectified"
+    assert registered(site) == {"Per Lindqvist", "Per Lindquist"}
