@@ -53,9 +53,7 @@ _PARTICLES = """
     인데 이며 이고
 """
 _KOREAN_PARTICLE = "|".join(_PARTICLES.split())
-KOREAN_ENDING = re.compile(
-    f"(?:{'|'.join(_HONORIFICS.split())}){{0,2}}(?:(?:{_KOREAN_PARTICLE})서?){{0,3}}"
-)
+KOREAN_ENDING = re.compile(f"(?:{'|'.join(_HONORIFICS.split())}){{0,2}}(?:(?:{_KOREAN_PARTICLE})서?){{0,3}}")
 ENDS_KOREAN_NAMES = ("은", "이", "아", "나", "도", "만")  # 김민은 may be 김민, or someone else
 # What ends many Chinese and Japanese given names, and seldom starts the next word.
 ENDS_HAN_NAMES = re.compile("[华華伟偉芳娜敏丽麗磊军軍洋勇艳杰娟涛秀霞辉玲婷鹏红]|明(?![天年日白确显])")

@@ -4,29 +4,27 @@
    when the wrong one did, so a read `as_of` that time gets the correction too.
 2. A memory derived from one of those, which does not have the words, may say the same in others. It goes to review,
    where no agent sees it.
+3. The person's registered identifiers are corrected too, unless the correction names its memories.
 """
 
-import re
 from collections.abc import Collection, Sequence
-from functools import partial
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
 from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict
+from memwarden.gateway.compliance.corrector import Corrector
 from memwarden.gateway.compliance.meant import subject_meant
-from memwarden.gateway.compliance.mentions import ranges
 from memwarden.gateway.compliance.readers import readers_of
+from memwarden.gateway.compliance.subject_identifiers import correct_identifiers
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Fields, Id, Name, Request
 from memwarden.gateway.core.library import Opened
-from memwarden.gateway.core.people import matcher
 from memwarden.gateway.core.registry import action
-from memwarden.gateway.memories.drafts import Draft, check_fields, store
-from memwarden.gateway.memories.marking import map_free_text, mark
+from memwarden.gateway.memories.drafts import Draft, store
+from memwarden.keyvault import Subject
 from memwarden.model import Json
-from memwarden.redaction import KnownValues, Span, tokens
 from memwarden.stores import partitions, reading
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
@@ -43,7 +41,7 @@ class Correction(Fields):
 class Rectify(Correction, Request):
     subject: Name
     dry_run: bool = False
-    """Change nothing, and show which memories would change."""
+    """Change nothing, and show each change that would be made."""
 
 
 @action("POST /v1/rectifications", slow=True)
@@ -61,7 +59,7 @@ def correct(access: Access, subject_id: str, correction: Correction, *, dry_run:
     if access.people.partitions([subject.handle])[0].state in ("erasing", "erased"):
         raise Conflict("This subject is being erased, so their memories cannot be changed.")
     ids = set(partitions.changed_since(access.parts.database, subject.handle, 0))
-    corrector = _Corrector(access, correction, access.people.known_values([subject]))
+    corrector = Corrector(access, correction.wrong, correction.right, access.people.known_values([subject]))
     own = _changeable(access, ids if correction.memory_ids is None else ids.intersection(correction.memory_ids))
     corrected = {one.record.id: draft for one in own if (draft := corrector.draft(one))}
     doubtful: dict[str, Draft] = {}
@@ -72,59 +70,54 @@ def correct(access: Access, subject_id: str, correction: Correction, *, dry_run:
             doubtful[one.record.id] = Draft.after(one)
             doubtful[one.record.id].content["state"] = "review"
     drafts = [*corrected.values(), *doubtful.values()]
+    renamed = _wrong_identifiers(access, subject, corrector) if correction.memory_ids is None else {}
     if drafts and not dry_run:
         _store(access, drafts)
+    if renamed and not dry_run:
+        _rename_after_commit(access, subject, renamed)
     access.trail.facts = {"dry_run": dry_run, "corrected": len(corrected), "in_review": len(doubtful)}
     return {
         "dry_run": dry_run,
-        "status": "not_found" if not corrected else "preview" if dry_run else "rectified",
+        "status": "not_found" if not (corrected or renamed) else "preview" if dry_run else "rectified",
         "corrected": sorted(corrected),
         "in_review": sorted(doubtful),
+        "changes": _shown(access, sorted(corrector.changes, key=lambda change: change["memory_id"])),
+        "identifiers": _shown(access, [{"before": old, "after": new} for old, new in renamed.items()]),
         "readers": readers_of(access.parts.log, [draft.id for draft in drafts]),
     }
 
 
-class _Corrector:
-    def __init__(self, access: Access, correction: Correction, known: Sequence[KnownValues]) -> None:
-        self._access, self._right, self._known = access, correction.right, known
-        words = r"\s+".join(map(re.escape, correction.wrong.split()))
-        # Not inside a longer word or number, nor in a token. Scripts without spaces have no such edges.
-        edge = r"[^\W\u0e00-\u0e7f\u3040-\u9fff]"
-        self._pattern = re.compile(rf"(?<!{edge})(?<!\{{\{{)(?<!\d[.,]){words}(?!{edge}|[.,]\d)", re.IGNORECASE)
-        is_number = sum(map(str.isdigit, correction.wrong)) >= 7
-        self._number = matcher([correction.wrong] if is_number else [], strict=True)
+def _wrong_identifiers(access: Access, subject: Subject, corrector: Corrector) -> dict[str, str]:
+    """The right form of each registered identifier that has the wrong words."""
+    profile = access.parts.vault.subjects.profile(subject)
+    renamed = {}
+    for identifier in profile.identifiers if profile else ():
+        right = corrector.corrected(identifier)
+        if right != identifier:
+            renamed[identifier] = right
+    return renamed
 
-    def draft(self, opened: Opened) -> Draft | None:
-        """The next version of a memory, if it has the wrong words."""
-        draft = Draft.after(opened)
-        content = map_free_text(draft.content, partial(self._string, opened, draft))
-        if content == draft.content:
-            return None
-        check_fields(self._access, content, draft.label)
-        draft.content, draft.valid_from = content, opened.record.valid_from
-        return draft
 
-    def _find(self, text: str) -> list[Span]:
-        return self._number.find(text) or [Span(*match.span(), "") for match in self._pattern.finditer(text)]
+def _rename_after_commit(access: Access, subject: Subject, renamed: dict[str, str]) -> None:
+    """The vault lies outside the transaction. Under a legal hold, the wrong forms stay too."""
+    on_hold = access.people.partitions([subject.handle])[0].holds > 0
 
-    def _string(self, opened: Opened, draft: Draft, item: str | int) -> str | int:
-        marked = str(item)
-        found = ranges(marked, opened.spelled, self._find) if self._find(opened.spelled(marked)) else []
-        for start, end in reversed(found):
-            marked = marked[:start] + self._marked(opened, draft, marked[start:end]) + marked[end:]
-        if isinstance(item, int) and marked.isascii() and marked.isdigit() and len(marked) < 19:
-            return int(marked)
-        return marked
+    def rename() -> None:
+        if not access.committed:
+            return
+        if on_hold:
+            access.parts.vault.subjects.register(subject, renamed.values())
+        else:
+            correct_identifiers(access, subject, renamed)
 
-    def _marked(self, opened: Opened, draft: Draft, stored: str) -> str:
-        """The right words for a stored range. What replaces a detected value is a value of the same type."""
-        text = opened.spelled(stored)
-        for span in reversed(self._find(text)):
-            text = text[: span.start] + self._right + text[span.end :]
-        same_type = KnownValues(strict=True)
-        if (whole := tokens.MARK.fullmatch(stored)) and whole[1]:
-            same_type.add(text, whole[1])
-        return str(mark(self._access, "erase", {"text": text}, draft.values, [same_type, *self._known])["text"])
+    access.held.callback(rename)
+
+
+def _shown(access: Access, changes: list[Json]) -> list[Json]:
+    """The words of a change are the person's data, so they need the export right."""
+    if access.has("export"):
+        return changes
+    return [change | {"before": None, "after": None} for change in changes]
 
 
 def _changeable(access: Access, ids: Collection[str]) -> list[Opened]:
