@@ -83,10 +83,11 @@ def is_declined(name: Sequence[str], words: Sequence[str]) -> bool:
     pairs = list(zip(name, words, strict=True))
     if len(pairs) > 1 and name[-1] == words[-1] and _INDECLINABLE.search(name[-1]):
         pairs.pop()
-    for changes in _CHANGES:
-        if all(_is_changed(base, word, changes) for base, word in pairs):
-            return True
-    return False
+    return any(_are_changed(pairs, changes) for changes in _CHANGES)
+
+
+def _are_changed(pairs: Sequence[tuple[str, str]], changes: Sequence[tuple[str, str]]) -> bool:
+    return all(_is_changed(base, word, changes) for base, word in pairs)
 
 
 def _is_changed(base: str, word: str, changes: Sequence[tuple[str, str]]) -> bool:

@@ -131,9 +131,11 @@ class InflectedValues(KnownValues):
                 continue
             if self._is_name(name, text, here, spelt):
                 yield _Match(start, end, True)
-            elif not here[0][0].islower() and not here[-1][0].islower():
-                if _is_near(name, spelt) or _is_near(name[::-1], spelt):
-                    yield _with_hyphenated(text, start, end)
+                continue
+            if here[0][0].islower() or here[-1][0].islower():
+                continue
+            if _is_near(name, spelt) or _is_near(name[::-1], spelt):
+                yield _with_hyphenated(text, start, end)
 
     def _is_name(self, name: list[str], text: str, here: list[re.Match[str]], spelt: list[str]) -> bool:
         start, end = here[0].start(), here[-1].end()
@@ -192,10 +194,7 @@ def _whole_run(run: re.Pattern[str], match: re.Match[str]) -> tuple[int, int]:
 
 
 def _are_adjacent(text: str, words: list[re.Match[str]]) -> bool:
-    for left, right in pairwise(words):
-        if not _GAP.fullmatch(text, left.end(), right.start()):
-            return False
-    return True
+    return all(_GAP.fullmatch(text, left.end(), right.start()) for left, right in pairwise(words))
 
 
 def _is_near(name: list[str], words: list[str]) -> bool:

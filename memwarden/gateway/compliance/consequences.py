@@ -6,8 +6,8 @@ from memwarden.gateway.compliance import mentions, register
 from memwarden.gateway.compliance.finding import find_people
 from memwarden.gateway.compliance.meant import Meant, twins
 from memwarden.gateway.compliance.register import Case
+from memwarden.gateway.compliance.sought import Person
 from memwarden.gateway.core.access import Access
-from memwarden.gateway.core.people import matcher
 from memwarden.model import Json
 from memwarden.stores import reading
 
@@ -56,7 +56,7 @@ def _summary(access: Access, case: Case) -> Json:
 
 def _not_in(access: Access, identifiers: Sequence[str], memory_ids: Collection[str]) -> list[str]:
     """Those of the identifiers that none of the memories holds."""
-    missing = {one: matcher([one], strict=True) for one in identifiers}
+    missing = {one: Person(access, [one]) for one in identifiers}
     ids = sorted(memory_ids)
     for start in range(0, len(ids), _PAGE):
         if not missing:

@@ -12,7 +12,6 @@ from memwarden.gateway.compliance.handover import Handover, case_number
 from memwarden.gateway.compliance.kept import kept_about
 from memwarden.gateway.compliance.meant import NO_SUCH_SUBJECT, Meant, people_with, twins, who_is_meant
 from memwarden.gateway.compliance.pages import HTML
-from memwarden.gateway.compliance.preview import mentioning
 from memwarden.gateway.compliance.rectification import Correction, correct
 from memwarden.gateway.compliance.register import Case
 from memwarden.gateway.compliance.requests import (
@@ -26,6 +25,7 @@ from memwarden.gateway.compliance.requests import (
     stage_note,
 )
 from memwarden.gateway.compliance.restrictions import restrict
+from memwarden.gateway.compliance.survey import Survey
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Identifiers, Name
 from memwarden.gateway.core.registry import Document, action
@@ -163,8 +163,14 @@ def _at_once(access: Access, case: Case, meant: Meant, request: Fulfil) -> Json:
     return restrict(access, meant.subject_id) | {"status": "restricted"}
 
 
+def _is_named_anywhere(access: Access, meant: Meant) -> bool:
+    survey = Survey(access, meant.subject_id, None, meant.given)
+    survey.run(float("inf"))
+    return bool(survey.mentioned or survey.items or survey.doubtful_items)
+
+
 def _nothing_held(access: Access, case: Case, meant: Meant) -> Json:
-    if meant.subject or kept_about(access, meant.subject_id) or mentioning(access, meant.given)[0]:
+    if meant.subject or kept_about(access, meant.subject_id) or _is_named_anywhere(access, meant):
         raise Conflict("Something is held on this person. Fulfil the request, or refuse it.")
     event = {"type": "requests_cleared", "ids": [case.id], "erasure": None, "at": access.now}
     stage_change(access, replace(case, entry=access.trail.id))
