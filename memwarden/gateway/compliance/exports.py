@@ -20,6 +20,7 @@ from memwarden.gateway.compliance.meant import who_is_meant
 from memwarden.gateway.compliance.pages import HTML
 from memwarden.gateway.compliance.preview import mentioning
 from memwarden.gateway.compliance.readers import add_readers, entries_on, listed, reads_of
+from memwarden.gateway.compliance.sought import Person
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Identifiers, Name, Request
 from memwarden.gateway.core.library import Opened
@@ -72,7 +73,7 @@ def gather(
     identifiers = identifiers_of(access, subject, given)
     # A credential that is bound to the person must not learn what others' memories hold, and can register anything.
     searched = identifiers if access.caller.subject is None else []
-    person = matcher(searched, strict=True)
+    person = Person(access, searched, subject_id)
     held = _Held(access, subject_id, handle, searched)
     contents = Contents(access, subject_id, identifiers, handover.treatment, held.versions())
     memories, mentions = _shown(held, contents, person, set(handover.leave_out))
@@ -99,7 +100,7 @@ def gather(
         "mentions": mentions,
         "damaged": sorted(held.damaged),
         **_accesses(access, handle, {*held.own_ids, *held.kept_ids}, [*held.mention_ids, *held.kept_ids]),
-        "requests": _requests(access, subject_id, person),
+        "requests": _requests(access, subject_id, matcher(searched, strict=True)),
     }
     for entry in found["accesses"]:
         entry["query"] = contents.said(entry["query"])
