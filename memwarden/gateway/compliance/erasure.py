@@ -20,6 +20,7 @@ from memwarden.gateway.compliance.meant import Meant, twins, who_is_meant
 from memwarden.gateway.compliance.pages import HTML, page
 from memwarden.gateway.compliance.preview import preview
 from memwarden.gateway.compliance.receipts import receipt_of, status_of
+from memwarden.gateway.compliance.sought import ordinary_of
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Identifiers, Name, Request
 from memwarden.gateway.core.registry import Document, action
@@ -128,9 +129,14 @@ def outcome(access: Access, erasure_id: str, seconds: float, *, new: bool = True
 
 
 def identifiers_of(access: Access, subject: Subject | None, given: Sequence[str]) -> list[str]:
-    """Those that the officer gives and those that were registered. Never a guess: two people can share a name."""
+    """Those that the officer gives and those that were registered. Never a guess: two people can share a name.
+
+    Ordinary words count only if the officer gives them.
+    """
     profile = access.parts.vault.subjects.profile(subject) if subject else None
-    return list(dict.fromkeys([*given, *(profile.identifiers if profile else ())]))
+    ordinary = ordinary_of(access, subject, given)
+    registered = [one for one in (profile.identifiers if profile else ()) if one not in ordinary]
+    return list(dict.fromkeys([*given, *registered]))
 
 
 def begin(access: Access, meant: Meant, reference: str | None) -> Erasure:
@@ -147,6 +153,7 @@ def begin(access: Access, meant: Meant, reference: str | None) -> Erasure:
             return earlier
     erasure = Erasure(new_id(), handle, access.now, access.caller.principal.name, access.trail.id, len(identifiers))
     erasure.reference = reference
+    erasure.ordinary_left = len(ordinary_of(access, subject, identifiers))
     if access.caller.subject is None:  # a bound credential learns nothing of other subjects
         erasure.twins = len(twins(access, meant))
         erasure.unmatched = unmatched_positions(access, meant)
