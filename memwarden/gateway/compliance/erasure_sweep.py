@@ -10,9 +10,8 @@ from memwarden.audit import Filter
 from memwarden.gateway.compliance import mentions
 from memwarden.gateway.compliance.erasure_state import CANARY, IDENTIFIERS, Erasure
 from memwarden.gateway.compliance.readers import only_read
+from memwarden.gateway.compliance.sought import Person
 from memwarden.gateway.core.access import Access
-from memwarden.gateway.core.people import matcher
-from memwarden.redaction import KnownValues
 from memwarden.stores import notes, reading
 
 CATCH_UP_ROUNDS = 3
@@ -20,8 +19,10 @@ CATCH_UP_ROUNDS = 3
 
 def sweep(access: Access, jobs: Sequence[Erasure]) -> None:
     page, damaged = reading.page(access.parts.database, tuple(jobs[0].cursor)), set[str]()
-    found = mentions.search_each(access.parts.library, page, _people(access, jobs), damaged)
-    for job, suspects in zip(jobs, found, strict=True):
+    people = _people(access, jobs)
+    found = mentions.search_each(access.parts.library, page, people, damaged)
+    for job, person, suspects in zip(jobs, people, found, strict=True):
+        job.namesakes += len(person.left_to_namesakes)
         job.suspects, job.swept = suspects, job.swept + len(page)
         job.count("damaged", len(damaged))
         job.cursor = [page[-1].id, page[-1].version] if len(page) == reading.PAGE else None
@@ -72,6 +73,10 @@ def newest_entry(access: Access) -> int:
     return int(next((entry["index"] for entry in access.parts.log.find(Filter(), 1)[0]), -1))
 
 
-def _people(access: Access, jobs: Sequence[Erasure]) -> list[KnownValues]:
+def _people(access: Access, jobs: Sequence[Erasure]) -> list[Person]:
     orders = access.parts.library.notes(job.id for job in jobs)
-    return [matcher(orders.get(job.id, {}).get("identifiers", ()), strict=True) for job in jobs]
+    people = []
+    for job in jobs:
+        order = orders.get(job.id, {})
+        people.append(Person(access, order.get("identifiers", ()), order.get("erasing")))
+    return people
