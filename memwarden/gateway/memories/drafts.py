@@ -11,6 +11,7 @@ from memwarden.gateway.compliance.erasure_state import refuse_while_erasing
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import check_size
 from memwarden.gateway.core.library import Opened
+from memwarden.gateway.memories.earlier_versions import redact_again
 from memwarden.gateway.memories.marking import compact
 from memwarden.gateway.memories.requests import CONVERGENT, EXCLUSIVE, FREE_TEXT, KIND_OF, NEEDS
 from memwarden.keyvault import Value
@@ -165,9 +166,19 @@ def store(access: Access, drafts: Sequence[Draft], *, restricted_too: bool = Fal
         for row, previous, draft in zip(sealed, before, drafts, strict=True)
     ]
     access.relies_on |= {draft.previous.key_id for draft in drafts if draft.previous}
+    _redact_earlier_versions(access, drafts)
     access.stage(lambda tx: writing.add(tx, additions))
     access.trail.touched(record for record, _ in records)
     return [Opened(record, values, row.key_id) for row, (record, values) in zip(sealed, records, strict=True)]
+
+
+def _redact_earlier_versions(access: Access, drafts: Sequence[Draft]) -> None:
+    for draft in drafts:
+        if draft.previous is None:
+            continue
+        gained = set(draft.content["subjects"]) - set(draft.previous.record.content["subjects"])
+        if gained:
+            discard_unless_committed(access, redact_again(access, draft.id, gained))
 
 
 def discard_unless_committed(access: Access, key_ids: list[str]) -> None:
