@@ -80,6 +80,8 @@ class Corrector:
     def _list_changes(self, opened: Opened, text: str) -> None:
         applied = set(self._find(text))
         for span in self._occurrences(text):
+            if self._access.has("export"):
+                self._access.trail.show([opened.record], values=True)
             left = text[max(span.start - _CONTEXT, 0) : span.start]
             right = text[span.end : span.end + _CONTEXT]
             self.changes.append(

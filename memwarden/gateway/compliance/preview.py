@@ -81,6 +81,8 @@ def _suggestions(access: Access, subject_id: str | None, ids: list[str], given: 
             values = {v.identity: v for v in opened.values if v.spelling and v.type not in _SHARED_BY_MANY}
             memories.update(values.keys())
             examples |= values
+            if values:
+                access.trail.show([opened.record], values=True)
     found = [(examples[key], count) for key, count in memories.most_common()]
     suggested = [{"value": str(value.spelling), "type": value.type, "memories": count} for value, count in found]
     if subject_id is not None and "@" in subject_id:

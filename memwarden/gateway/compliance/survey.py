@@ -12,7 +12,7 @@ from memwarden.gateway.core.people import matcher
 from memwarden.keyvault import Subject
 from memwarden.model import Json
 from memwarden.stores import reading
-from memwarden.stores.record import SealedRecord
+from memwarden.stores.record import Record, SealedRecord
 
 MOST_SPELLINGS = 100
 
@@ -33,6 +33,7 @@ class Survey:
         self.close: dict[str, set[str]] = defaultdict(set)
         self.ordinary: dict[str, set[str]] = {one: set() for one in self._ordinary}
         self.mentioned: set[str] = set()
+        self._quoted: dict[str, Record] = {}
         self.items: set[str] = set()
         self.doubtful_items: set[str] = set()
 
@@ -61,7 +62,11 @@ class Survey:
             if shown or not memory_ids:
                 rows.append({"value": spelling, "memories": len(shown)})
         rows.sort(key=lambda row: (row["memories"], row["value"]))
-        return rows[:MOST_SPELLINGS]
+        del rows[MOST_SPELLINGS:]
+        for row in rows:
+            quoted = (spellings[row["value"]] - without) & self._quoted.keys()
+            self._access.trail.show([self._quoted[key] for key in sorted(quoted)], values=True)
+        return rows
 
     def _read(self, rows: Sequence[SealedRecord]) -> None:
         others = [row for row in rows if self._handle not in row.handles]
@@ -76,9 +81,11 @@ class Survey:
         memory_id = opened.record.id
         for at, first, last in mentions.cuts_in(opened, self._person):
             self.mentioned.add(memory_id)
+            self._quoted[memory_id] = opened.record
             self.matched[opened.spelled(mentions.searched_strings(opened)[at][first:last])].add(memory_id)
         for spelling in mentions.close_in(opened, self._person):
             self.close[spelling].add(memory_id)
+            self._quoted[memory_id] = opened.record
         for identifier, words in self._ordinary.items():
             if mentions.cuts_in(opened, words):
                 self.ordinary[identifier].add(memory_id)
