@@ -76,7 +76,7 @@ def test_a_namesake_keeps_the_name_in_their_own_memories(site):
     assert any("registered too. Memories: 1" in line for line in done["not_done"])
 
 
-@pytest.mark.parametrize("words", ["gold plan", "Gold Plan", "premium", "tier 2", "TBC"])
+@pytest.mark.parametrize("words", ["gold plan", "Gold Plan", "Premium", "tier 2", "TBC"])
 def test_ordinary_words_that_an_agent_registered_are_left(site, words):
     register(site, "u1", "Mark Brown")
     subject = site.parts.vault.subjects.find(["u1"])["u1"]
