@@ -112,6 +112,8 @@ def test_a_crowd_of_namesakes_does_not_hide_the_one_with_the_address(site, monke
     found = find(site, "Hannah Novak", "h7@example.org")
     assert found["more"] and len(found["subjects"]) == 2
     assert found["subjects"][0]["own"] == ["Hannah Novak", "h7@example.org"]
+    register(site, "z", "z@example.org")
+    assert who(site, "Hannah Novak", "z@example.org")[0] == ("z", True)
 
 
 def test_twin_ids_stay_distinct_and_are_reported(site):
@@ -148,6 +150,15 @@ def test_without_the_export_right_no_other_identifier_is_shown(site):
         counsel.call("GET /v1/subjects/identifiers", subject="u1")
     with pytest.raises(Denied):
         counsel.call("POST /v1/subjects/identifiers", subject="u1", remove=HANNAH[:1])
+
+
+def test_whoever_is_shown_values_is_a_reader_and_the_person_sees_a_look_up(site):
+    memory_id = write(site, "Write to jm@example.org", "u1")
+    assert find(site, "u1")["subjects"][0]["values"] == ["jm@example.org"]
+    [entry] = [one for one in site.entries() if one["action"] == "find_subjects"]
+    assert entry["memory_ids"] == [memory_id]
+    page = site.officer.call("POST /v1/exports", subject="u1", format="html")
+    assert "Looked you up" in page
 
 
 def test_an_erased_person_leaves_the_index(site):

@@ -19,6 +19,7 @@ from memwarden.gateway.core import identifier_terms
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Request
 from memwarden.gateway.core.identifier_terms import id_term, is_like_their_name, is_theirs
+from memwarden.gateway.core.library import Opened
 from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import action, job
 from memwarden.gateway.memories.marking import term_of
@@ -62,6 +63,9 @@ def find_subjects(access: Access, request: Find) -> Json:
         raise Invalid("There is nothing to look for. Give a name, an e-mail address, a phone number or an id.")
     shown = access.parts.vault.subjects.find([row["subject"] for row in found["subjects"]])
     access.trail.subjects.update(subject.handle for subject in shown.values())
+    for row in found["subjects"]:
+        if access.has("export") and row["subject"] in shown:
+            row["values"] = _frequent_values(access, shown[row["subject"]].handle)
     access.trail.result_count = len(found["subjects"])
     access.trail.facts = {"lookup": True}
     return found
@@ -79,7 +83,8 @@ def find_people(access: Access, identifiers: Sequence[str]) -> Json:
     """`subjects`, best first; the identifiers that are `unmatched`; and whether there are `more`.
 
     In a row, `own` has the identifiers that are the person's id or registered for them. `matched`
-    adds those that are like their name or stand in their memories. The caller gets the decision.
+    adds those that are like their name or stand in their memories. `values` stays empty, so nothing
+    from a memory is shown. Deciding and auditing are left to the action that calls this.
     """
     _complete_index(access.parts)
     given = _read(access, identifiers)
@@ -105,9 +110,7 @@ def find_people(access: Access, identifiers: Sequence[str]) -> Json:
                 candidate.matched.append(identifier)
         if candidate.matched:
             candidates.append(candidate)
-    candidates.sort(
-        key=lambda one: (-len(one.own), -len(one.matched), one.profile.id not in identifiers, one.profile.id)
-    )
+    _rank(candidates, identifiers)
     matched = {identifier for candidate in candidates for identifier in candidate.matched}
     return {
         "subjects": [_row(access, candidate) for candidate in candidates[:MOST_PEOPLE]],
@@ -120,6 +123,19 @@ def twins_of(access: Access, subject_id: str) -> list[str]:
     """The other subjects whose ids differ from this one only in Unicode form, space or case."""
     _complete_index(access.parts)
     return [twin for twin in _ids_like(access, subject_id) if twin != subject_id]
+
+
+def _rank(candidates: list[_Candidate], typed: Sequence[str]) -> None:
+    """Best first. Between equals, what few share (an address) counts before what many do (a name)."""
+    sharing: Counter[str] = Counter()
+    for candidate in candidates:
+        sharing.update(candidate.matched)
+
+    def place(one: _Candidate) -> tuple[int, int, int, bool, str]:
+        rarest = min(sharing[identifier] for identifier in one.matched)
+        return -len(one.own), -len(one.matched), rarest, one.profile.id not in typed, one.profile.id
+
+    candidates.sort(key=place)
 
 
 def _complete_index(parts: Parts) -> None:
@@ -179,7 +195,7 @@ def _subjects_mentioning(access: Access, identifier: str) -> tuple[set[str], boo
 
 
 def _row(access: Access, candidate: _Candidate) -> Json:
-    """Identifiers and values that the caller did not give are shown only with the export right."""
+    """Identifiers that the caller did not give are shown only with the export right."""
     activity = partitions.activity(access.parts.database, candidate.handle)
     partition = access.people.partitions([candidate.handle])[0]
     row: Json = {
@@ -201,7 +217,6 @@ def _row(access: Access, candidate: _Candidate) -> Json:
         row["last_seen"] = rfc3339(activity.last_written)
     if access.has("export"):
         row["identifiers"] = list(candidate.profile.identifiers)
-        row["values"] = _frequent_values(access, candidate.handle)
     return row
 
 
@@ -209,8 +224,14 @@ def _frequent_values(access: Access, handle: str) -> list[str]:
     """Names, contact details and places from the newest memories, to tell namesakes apart."""
     memory_ids = partitions.newest_in(access.parts.database, handle, _MEMORIES_SAMPLED)
     counts: Counter[str] = Counter()
+    sources: dict[str, Opened] = {}
     for opened in access.parts.library.current(memory_ids, set()).values():
         for value in opened.values:
             if value.spelling and value.type in _TELLING_TYPES:
                 counts[str(value.spelling)] += 1
-    return [spelling for spelling, _ in counts.most_common(_MOST_VALUES)]
+                sources[str(value.spelling)] = opened
+    frequent = [spelling for spelling, _ in counts.most_common(_MOST_VALUES)]
+    for spelling in frequent:
+        access.relies_on.add(sources[spelling].key_id)
+        access.trail.show([sources[spelling].record], values=True)
+    return frequent
