@@ -99,7 +99,7 @@ class Pipeline:
 
     def job_failures(self) -> dict[str, Callable[[], float]]:
         """By background job: how to read how often it has failed in a row."""
-        return {job.name: partial(self.parts.job_failures.get, job.name, 0) for job in jobs()}
+        return {job.name: partial(self.parts.job_failures.__getitem__, job.name) for job in jobs()}
 
     def seal(self, purpose: str, data: bytes, seconds: int) -> str:
         """A string that only `unseal` opens, on any replica, for the same purpose and until the time is up."""

@@ -1,6 +1,7 @@
 """The five lower packages, opened on one installation."""
 
 import threading
+from collections import Counter
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -27,7 +28,7 @@ class Parts:
     def __init__(self, folder: Path, settings: Settings, clock: Clock, *, create: bool) -> None:
         self.folder, self.settings, self.clock = folder, settings, clock
         self.stopping = threading.Event()
-        self.job_failures: dict[str, int] = {}  # in a row, by job, in this process
+        self.job_failures: Counter[str] = Counter()  # in a row, by job, in this process
         with ExitStack() as self.resources:
             self._open_storage(create)
             self.resources.callback(self._discard_spare_secrets)
