@@ -31,6 +31,7 @@ def test_a_spreadsheet_gives_what_json_gives(read):
         ("access and deletion,u1,,", "type must be"),
         ("erasure,n/a,TBC,", "names nobody"),
         ("erasure,,4.91512E+12,", "as text"),
+        ("erasure,,Zoë\0 Brandt,", "control character"),
         ("erasure,{u42},,", "PostgreSQL array"),
         ("erasure,u1,,03/04/2026", "--date-order"),
     ],
@@ -86,9 +87,11 @@ def test_the_person_may_be_spread_over_columns_or_share_a_cell(read, columns, ce
     assert row.fields == {"type": "access", "identifiers": ["Zoë Brandt", "zoe@example.org"]}
 
 
-def test_half_a_name_is_no_identifier(read):
+def test_half_a_name_is_no_identifier(save):
     text = "Type,First name,Last name,Email\nDeletion,Zoë,,zoe@example.org\nDeletion,Zoë,n/a,\n"
-    with_address, alone = read(text, read_requests)
+    notices = []
+    with_address, alone = read_requests(save(text), ReadOptions(), notices.append)
+    assert len(notices) == 1 and "half a name" in notices[0]
     assert with_address.fields["identifiers"] == ["zoe@example.org"]
     assert "a whole name" in alone.error
 

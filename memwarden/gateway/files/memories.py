@@ -6,7 +6,7 @@ from pathlib import Path
 from memwarden.errors import Invalid
 from memwarden.gateway.files import times, values
 from memwarden.gateway.files.columns import Layout
-from memwarden.gateway.files.options import Notify, ReadOptions, Row
+from memwarden.gateway.files.options import Notify, ReadOptions, Row, ignore
 from memwarden.gateway.files.rows import put, read_rows
 from memwarden.model import Json
 
@@ -20,7 +20,7 @@ _SAYS_SOMETHING = ("text", "memory", "entity", "name", "tool")  # a text can be 
 _SAME_FIELD = {"memory": "text", "subject": "subjects", "run_id": "session", "expiration_date": "expires_at"}
 
 
-def read_memories(path: Path | None, options: ReadOptions, notify: Notify | None = None) -> Iterator[Row]:
+def read_memories(path: Path | None, options: ReadOptions, notify: Notify = ignore) -> Iterator[Row]:
     """Each row as the fields of a write. Rows that agree in every field, and in `id` if they have one, share a key."""
     return read_rows(path, options, _LAYOUT, notify)
 

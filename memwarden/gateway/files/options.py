@@ -19,6 +19,10 @@ TOO_LONG = f"the row is longer than {MAX_ROW:,} characters; split it into shorte
 Notify = Callable[[str], None]  # tells the user what was assumed about a file, or left out of it
 
 
+def ignore(_: str) -> None:
+    """A `Notify` that tells nobody."""
+
+
 @dataclass(frozen=True, slots=True)
 class ReadOptions:
     """Settles what a file leaves open. Each field is a command-line flag of the same name."""

@@ -19,11 +19,11 @@ from memwarden.model import Json
 _KEY_VERSION = "1"  # keys are remembered between imports: any change to `digest` needs a new version
 
 
-def read_rows(path: Path | None, options: ReadOptions, layout: Layout, notify: Notify | None = None) -> Iterator[Row]:
+def read_rows(path: Path | None, options: ReadOptions, layout: Layout, notify: Notify) -> Iterator[Row]:
     """Each row of a file, or of standard input if `path` is None."""
     columns = Columns(layout, options)
     if path is not None and is_workbook(path):
-        for record in workbook(path, columns, options.sheet, notify or _ignore):
+        for record in workbook(path, columns, options.sheet, notify):
             yield _row(record, options, layout, columns, 0)
         return
     if options.sheet is not None:
@@ -31,10 +31,6 @@ def read_rows(path: Path | None, options: ReadOptions, layout: Layout, notify: N
     with open_text(path, options.encoding, notify) as reader:
         for record in _records(reader, options, layout, columns):
             yield _row(record, options, layout, columns, reader.bytes_read)
-
-
-def _ignore(_: str) -> None:
-    pass
 
 
 def _row(record: Record, options: ReadOptions, layout: Layout, columns: Columns, at: int) -> Row:
