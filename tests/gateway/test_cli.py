@@ -23,7 +23,7 @@ def everything(site, subject):
 def test_the_demo_tells_the_whole_story_and_touches_no_real_database(cli, monkeypatch):
     monkeypatch.setenv("MEMWARDEN_DATABASE_URL", "not a database")
     code, out, _ = cli("demo")
-    assert code == 0 and STORED in out and out.count("✓") == 8
+    assert code == 0 and STORED in out and out.count("✓") == 11
 
 
 def test_init_is_safe_to_repeat_and_nothing_else_makes_a_folder_by_mistake(cli, tmp_path):

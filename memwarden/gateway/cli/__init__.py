@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from memwarden.errors import MemwardenError
-from memwarden.gateway.cli._support import Commands, WrongCall, say
+from memwarden.gateway.cli._support import Commands, WrongCall, say, with_flags
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -42,7 +42,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         code: int = arguments.run(arguments) or 0
         sys.stdout.flush()
     except MemwardenError as error:
-        say(f"memwarden: {error}")
+        say(f"memwarden: {with_flags(str(error))}")
         return 2 if isinstance(error, WrongCall) else 1
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -105,6 +105,11 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
+def with_flags(message: str) -> str:
+    """A refusal names fields of the HTTP API. Here they are flags."""
+    return message.replace("set `mentions_only`", "pass --mentions-only")
+
+
 def as_json(result: object) -> str:
     return json.dumps(result, indent=2)
 

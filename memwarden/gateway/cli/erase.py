@@ -7,12 +7,14 @@ from memwarden.gateway.cli._officer import (
     PROGRESS_SECONDS,
     add_justification,
     add_person,
+    erasure_question,
     follow,
     person_of,
     preview_text,
     receipt_text,
     table_of,
 )
+from memwarden.gateway.cli._people import add_mentions_only, offer
 from memwarden.gateway.cli._support import (
     Arguments,
     Commands,
@@ -30,6 +32,7 @@ from memwarden.model import Json
 def register(commands: Commands) -> None:
     parser = commands.add("erase", erase, asks=True)
     add_person(parser)
+    add_mentions_only(parser)
     add_justification(parser)
     parser.add_argument("--dry-run", action="store_true", help="only show what would go")
     receipt = commands.group("receipt", "Show and verify erasure receipts.")
@@ -44,15 +47,16 @@ def register(commands: Commands) -> None:
 
 def erase(arguments: Arguments) -> int:
     """Erase a person, and print the signed receipt as JSON."""
-    fields = person_of(arguments) | {"justification": arguments.justification}
+    person = person_of(arguments) | {"mentions_only": arguments.mentions_only}
     with operator(arguments) as operate:
+        fields = offer(arguments, operate, person) | {"justification": arguments.justification}
         if arguments.dry_run or not arguments.yes:
             preview = operate("POST /v1/erasures", dry_run=True, **fields)
             if arguments.dry_run:
                 report(arguments, preview, preview_text)
                 return int(preview["status"] == "not_found")
             say(preview_text(preview))
-            confirm(arguments, "Erase this for good?")
+            confirm(arguments, erasure_question(preview))
         receipt = follow(operate, operate("POST /v1/erasures", wait=PROGRESS_SECONDS, **fields))
     print(as_json(receipt))
     say(receipt_text(receipt))

@@ -1,16 +1,17 @@
 """`export`, `rectify`, `hold`, `restriction` and `retention`."""
 
-import sys
-
 from memwarden.gateway.cli._officer import (
     NO_MATCH,
+    add_handover,
     add_justification,
     add_person,
     export_text,
     person_of,
+    print_page,
     rectification_text,
     table_of,
 )
+from memwarden.gateway.cli._people import add_mentions_only, offer, offer_subject
 from memwarden.gateway.cli._support import Arguments, Commands, as_json, confirm, operator, report, say
 from memwarden.model import Json
 
@@ -18,6 +19,8 @@ from memwarden.model import Json
 def register(commands: Commands) -> None:
     parser = commands.add("export", export)
     add_person(parser)
+    add_mentions_only(parser)
+    add_handover(parser)
     add_justification(parser)
     parser.add_argument("--html", action="store_true", help="print a page for the person to read")
     parser = commands.add("rectify", rectify, asks=True)
@@ -44,12 +47,14 @@ def register(commands: Commands) -> None:
 
 def export(arguments: Arguments) -> int:
     """Print all that is held on a person as JSON, with its values revealed."""
-    fields = person_of(arguments)
+    person = person_of(arguments) | {"mentions_only": arguments.mentions_only}
     with operator(arguments) as operate:
+        fields = offer(arguments, operate, person)
+        fields |= {"others": arguments.others, "leave_out": arguments.leave_out}
         form = "html" if arguments.html else "json"
         found = operate("POST /v1/exports", format=form, justification=arguments.justification, **fields)
     if arguments.html:
-        sys.stdout.buffer.writelines(found.chunks)
+        print_page(found)
         if found.not_found:
             say(NO_MATCH)
         return int(found.not_found)
@@ -60,10 +65,11 @@ def export(arguments: Arguments) -> int:
 
 def rectify(arguments: Arguments) -> int:
     """Replace wrong words in a person's memories, and in what was derived from them."""
-    fields = {name: getattr(arguments, name) for name in ("subject", "wrong", "right", "justification")}
+    fields = {name: getattr(arguments, name) for name in ("wrong", "right", "justification")}
     with operator(arguments) as operate:
+        fields["subject"] = offer_subject(arguments, operate)
         result = operate("POST /v1/rectifications", dry_run=True, memory_ids=arguments.memory, **fields)
-        if not arguments.dry_run and result["corrected"]:
+        if not arguments.dry_run and result["status"] != "not_found":
             if not arguments.yes:
                 say(rectification_text(result))
             confirm(arguments, "Correct these?")
@@ -75,7 +81,8 @@ def rectify(arguments: Arguments) -> int:
 def place_hold(arguments: Arguments) -> None:
     """Keep all memories about a person, whatever else asks for their end."""
     with operator(arguments) as operate:
-        hold = operate("POST /v1/holds", subject=arguments.subject, reason=arguments.reason)
+        subject = offer_subject(arguments, operate)
+        hold = operate("POST /v1/holds", subject=subject, reason=arguments.reason)
     report(arguments, hold, lambda _: f"Hold {hold['id']} keeps {hold['memories']} memories, and any written later.")
     if not hold["memories"]:
         say("No memory is about that id yet. Check its spelling.")
@@ -101,7 +108,7 @@ def lift_hold(arguments: Arguments) -> None:
 def place_restriction(arguments: Arguments) -> None:
     """Keep a person's memories, but let no agent read, change or add to them."""
     with operator(arguments) as operate:
-        placed = operate("POST /v1/restrictions", subject=arguments.subject)
+        placed = operate("POST /v1/restrictions", subject=offer_subject(arguments, operate))
     report(arguments, placed, lambda _: f"Restriction {placed['id']} hides {placed['memories']} memories.")
 
 

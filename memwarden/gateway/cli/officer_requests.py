@@ -1,22 +1,26 @@
 """`request`: the register."""
 
 import re
-import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain
 
-from memwarden.errors import Invalid
+from memwarden.errors import Conflict, Invalid
 from memwarden.gateway.cli._files import add_read_flags, path_of, read_options
 from memwarden.gateway.cli._officer import (
-    PROGRESS_SECONDS,
+    add_handover,
     add_identifiers,
     add_person,
+    erasure_question,
     export_text,
-    follow,
     person_of,
     preview_text,
+    print_page,
     receipt_text,
     rectification_text,
-    table_of,
 )
+from memwarden.gateway.cli._people import add_mentions_only, unknown_among
+from memwarden.gateway.cli._requests import TYPES, Batch, choose, fulfil_one, person_in, preview_of, request_table
 from memwarden.gateway.cli._support import (
     Arguments,
     Commands,
@@ -24,28 +28,28 @@ from memwarden.gateway.cli._support import (
     WrongCall,
     as_json,
     confirm,
+    given,
     operator,
     report,
     say,
 )
 from memwarden.model import Json
 
-_TYPES = ("access", "rectification", "restriction", "erasure")  # in the order in which many are fulfilled
 _SUMMARIES = {"access": export_text, "erasure": receipt_text}
-_COLUMNS = ("id", "type", "who", "reference", "received", "deadline", "status")
+_FULFIL_FLAGS = ("subject", "mentions_only", "nothing_held", "others", "leave_out")
 
 
 def register(commands: Commands) -> None:
     group = commands.group("request", "The register of people's requests, and their deadlines.")
     parser = group.add("add", add)
-    parser.add_argument("type", choices=_TYPES)
+    parser.add_argument("type", choices=TYPES)
     add_person(parser)
     parser.add_argument("--received", metavar="DATE", help="such as 2026-03-25 (default: today)")
     parser.add_argument("--reference", metavar="TEXT", help="your own case number")
     parser = group.add("import", import_file, asks=True)
     parser.add_argument("file", metavar="FILE", help=".xlsx, CSV, JSON or JSON Lines; - for standard input")
     parser.add_argument("--fulfil", action="store_true", help="also fulfil them, except rectifications")
-    parser.add_argument("--type", choices=_TYPES, help="of all rows, in a file without that column")
+    parser.add_argument("--type", choices=TYPES, help="of all rows, in a file without that column")
     add_read_flags(parser)
     parser = group.add("list", listing)
     parser.add_argument("--all", action="store_true", help="also the closed ones")
@@ -59,7 +63,11 @@ def register(commands: Commands) -> None:
     extending.add_argument("--months", type=int, choices=(1, 2), default=2)
     parser = group.add("fulfil", fulfil, asks=True)
     parser.add_argument("id", metavar="ID")
+    summary = "whose request it is, if it came without their id"
+    parser.add_argument("--subject", type=given, metavar="SUBJECT", help=summary)
     add_identifiers(parser)
+    add_mentions_only(parser)
+    add_handover(parser)
     parser.add_argument("--wrong", metavar="WORDS", help="for a rectification")
     parser.add_argument("--right", metavar="WORDS", help="for a rectification")
     parser.add_argument("--html", action="store_true", help="for an access request: print the export as a page")
@@ -71,7 +79,7 @@ def add(arguments: Arguments) -> None:
     fields = person_of(arguments) | {name: getattr(arguments, name) for name in ("type", "received", "reference")}
     with operator(arguments) as operate:
         request = operate("POST /v1/requests", **fields)
-    report(arguments, request, lambda _: _table([request]))
+    report(arguments, request, lambda _: request_table([request]))
     if not request["added"]:
         say("It was in the register already.")
 
@@ -88,31 +96,64 @@ def import_file(arguments: Arguments) -> int:
     if not rows:
         raise Invalid("The file holds no requests.")
     with operator(arguments) as operate:
+        places = [row.place for row in rows]
         try:
-            requests = operate("POST /v1/requests/batch", requests=[row.fields for row in rows])["requests"]
-        except Invalid as error:
-            raise Invalid(f"Nothing was registered. {_with_lines(str(error), [row.place for row in rows])}") from None
+            answer = operate("POST /v1/requests/batch", requests=[row.fields for row in rows])
+        except (Invalid, Conflict) as error:
+            raise Invalid(f"Nothing was registered. {_with_lines(str(error), places)}") from None
+        requests = answer["requests"]
         added = sum(request["added"] for request in requests)
         say(f"{added} requests added; {len(requests) - added} were in the register already.")
-        if not arguments.fulfil:
-            report(arguments, {"requests": requests}, lambda _: _table(requests))
-            return 0
-        answers = _fulfil_all(arguments, operate, requests)
-    print(as_json({"fulfilled": answers}))
-    say(_table([answer["request"] for answer in answers]))
-    for request, result in ((answer["request"], answer["result"]) for answer in answers):
+        _report_unknown(operate, requests, places)
+        if arguments.fulfil:
+            return _fulfil_all(arguments, operate, requests)
+    report(arguments, {"requests": requests}, lambda _: request_table(requests))
+    return 0
+
+
+def _report_unknown(operate: Operate, requests: list[Json], places: list[str]) -> None:
+    """A typing mistake or a wrong encoding shows as an identifier that nobody has."""
+    named = {}
+    for place, request in zip(places, requests, strict=True):
+        if request["status"] == "open":
+            named[place, request["id"]] = [request["subject"] or "", *request["identifiers"]]
+    unknown = unknown_among(operate, chain.from_iterable(named.values()))
+    for (place, _), identifiers in named.items():
+        missed = [one for one in identifiers if one in unknown]
+        if missed:
+            say(f"{place}: matched no known person, so check the spelling: {'; '.join(missed)}")
+
+
+def _fulfil_all(arguments: Arguments, operate: Operate, requests: list[Json]) -> int:
+    batch = Batch(arguments, operate, requests)
+    answers = batch.fulfil()
+    left_open = [{"id": key, "cause": cause} for key, cause in batch.left_open.items()]
+    print(as_json({"fulfilled": answers, "left_open": left_open}))
+    if answers:
+        say(request_table([answer["request"] for answer in answers]))
+    for answer in answers:
+        request, result = answer["request"], answer["result"]
         if request["type"] == "access":
             say(f"Export for {request['id']}: {export_text(result)}")
-    if left := sum(one["type"] == "rectification" and one["status"] == "open" for one in requests):
-        say(f"{left} rectifications need their correction: `memwarden request fulfil ID --wrong WORDS --right WORDS`.")
-    return int(any(answer["result"]["status"] == "not_found" for answer in answers))
+        elif request["type"] == "erasure":
+            say(f"Erasure for {request['id']}: {result['headline']}")
+    for key, cause in batch.left_open.items():
+        say(f"Request {key} stays open. {cause}")
+    if left_open:
+        say("For each of those, run `memwarden request fulfil ID --subject SUBJECT`.")
+    left = sum(one["type"] == "rectification" and one["status"] == "open" for one in requests)
+    if left:
+        command = "memwarden request fulfil ID --wrong WORDS --right WORDS"
+        say(f"{left} rectifications need their correction: `{command}`.")
+    missed = any(answer["result"]["status"] == "not_found" for answer in answers)
+    return int(missed or bool(left_open))
 
 
 def listing(arguments: Arguments) -> None:
     """List the open requests, earliest deadline first."""
     with operator(arguments) as operate:
         found = operate("GET /v1/requests", all=arguments.all, due_within_days=arguments.due)
-    report(arguments, found, lambda _: _table(found["requests"]))
+    report(arguments, found, lambda _: request_table(found["requests"]))
 
 
 def extend(arguments: Arguments) -> None:
@@ -120,115 +161,67 @@ def extend(arguments: Arguments) -> None:
     with operator(arguments) as operate:
         fields = {"id": arguments.id, "reason": arguments.reason, "months": arguments.months}
         request = operate("POST /v1/requests/{id}/extend", **fields)
-    report(arguments, request, lambda _: _table([request]))
+    report(arguments, request, lambda _: request_table([request]))
 
 
 def refuse(arguments: Arguments) -> None:
     """Close a request without doing it. Tell the person the reason."""
     with operator(arguments) as operate:
         request = operate("POST /v1/requests/{id}/refuse", id=arguments.id, reason=arguments.reason)
-    report(arguments, request, lambda _: _table([request]))
+    report(arguments, request, lambda _: request_table([request]))
 
 
 def fulfil(arguments: Arguments) -> int:
     """Do what a request asks, and print the result as JSON: the receipt, the export, or what changed."""
     if (arguments.wrong is None) != (arguments.right is None):
         raise WrongCall("--wrong and --right go together.")
-    correction = None if arguments.wrong is None else {"wrong": arguments.wrong, "right": arguments.right}
-    fields = {"identifiers": arguments.identifier, "correction": correction, "nothing_held": arguments.nothing_held}
-    with operator(arguments) as operate:
+    fields = {name: getattr(arguments, name) for name in _FULFIL_FLAGS}
+    fields["identifiers"] = arguments.identifier
+    if arguments.wrong is not None:
+        fields["correction"] = {"wrong": arguments.wrong, "right": arguments.right}
+    with operator(arguments) as operate, _naming_the_flag():
+        request = operate("GET /v1/requests/{id}", id=arguments.id)
+        if request["status"] == "open" and not arguments.nothing_held:
+            fields = choose(arguments, operate, request, fields)
+            if not arguments.yes and not arguments.html:
+                _ask_first(arguments, operate, request, fields)
         if arguments.html:
-            page = operate("POST /v1/requests/{id}/fulfil", id=arguments.id, format="html", **fields)
-            sys.stdout.buffer.writelines(page.chunks)
+            route = "POST /v1/requests/{id}/fulfil"
+            print_page(operate(route, id=arguments.id, format="html", **fields))
             request = operate("GET /v1/requests/{id}", id=arguments.id)
             missed = request["status"] == "open"
         else:
-            request = operate("GET /v1/requests/{id}", id=arguments.id)
-            if request["status"] == "open" and not arguments.yes and not arguments.nothing_held:
-                _ask_first(arguments, operate, request, correction)
-            answer = _fulfil(operate, arguments.id, **fields)
+            answer = fulfil_one(operate, arguments.id, **fields)
             print(as_json(answer["result"]))
             request, missed = answer["request"], answer["result"]["status"] == "not_found"
-            if request["status"] == "done" and (summary := _SUMMARIES.get(request["type"])):
-                say(summary(answer["result"]))
-    say(_table([request]))
+            if request["status"] == "done" and request["type"] in _SUMMARIES and not arguments.nothing_held:
+                say(_SUMMARIES[request["type"]](answer["result"]))
+    say(request_table([request]))
     if missed:
         say("Nothing matched, so it stays open. If its spelling is right, close it with --nothing-held.")
     return int(missed)
 
 
-def _ask_first(arguments: Arguments, operate: Operate, request: Json, correction: Json | None) -> None:
+@contextmanager
+def _naming_the_flag() -> Iterator[None]:
+    try:
+        yield
+    except Conflict as refusal:
+        raise Conflict(str(refusal).replace("as the subject", "with --subject")) from None
+
+
+def _ask_first(arguments: Arguments, operate: Operate, request: Json, fields: Json) -> None:
+    subject = person_in(request, fields)["subject"]
     if request["type"] == "erasure":
-        say(_preview(operate, request, arguments.identifier or []))
-        others = [one for one in operate("GET /v1/requests")["requests"] if one["type"] == "access"]
-        if first := [one for one in others if _names(one) & _names(request)]:
-            say(f"This person also asked for access. Fulfil that first, or the erasure closes it:\n{_table(first)}")
-        confirm(arguments, "Erase this for good?")
-    elif request["type"] == "rectification" and correction:
-        preview = operate("POST /v1/rectifications", subject=request["subject"], dry_run=True, **correction)
+        preview = preview_of(operate, request, fields)
+        say(preview_text(preview))
+        confirm(arguments, erasure_question(preview))
+    elif request["type"] == "rectification" and subject and "correction" in fields:
+        route = "POST /v1/rectifications"
+        preview = operate(route, subject=subject, dry_run=True, **fields["correction"])
         say(rectification_text(preview))
         confirm(arguments, "Correct these?")
 
 
-def _preview(operate: Operate, request: Json, more: list[str]) -> str:
-    fields = {"subject": request["subject"], "identifiers": [*request["identifiers"], *more]}
-    return preview_text(operate("POST /v1/erasures", dry_run=True, **fields))
-
-
-def _fulfil(operate: Operate, request_id: str, **fields: object) -> Json:
-    return _ended(operate, operate("POST /v1/requests/{id}/fulfil", id=request_id, wait=0, **fields))
-
-
-def _ended(operate: Operate, answer: Json) -> Json:
-    if answer["result"]["status"] != "running":
-        return answer
-    receipt = follow(operate, operate("GET /v1/erasures/{id}", id=answer["result"]["id"], wait=PROGRESS_SECONDS))
-    return {"request": operate("GET /v1/requests/{id}", id=answer["request"]["id"]), "result": receipt}
-
-
-def _fulfil_all(arguments: Arguments, operate: Operate, requests: list[Json]) -> list[Json]:
-    """Erasures go last, so that someone who also asked for access gets their export."""
-    due = {one["id"]: one for one in requests if one["status"] == "open" and one["type"] != "rectification"}
-    erasures = [one for one in due.values() if one["type"] == "erasure"]
-    others = [one for one in due.values() if one["type"] != "erasure"]
-    if erasures and not arguments.yes:
-        for request in erasures:
-            say(f"{_who(request)}: {_preview(operate, request, [])}")
-        confirm(arguments, f"Erase these {len(erasures)} for good?")
-    answers = [_fulfil(operate, one["id"]) for one in sorted(others, key=lambda one: _TYPES.index(one["type"]))]
-    while erasures:
-        begun, erasures = _begin_together(operate, erasures)
-        answers += [_ended(operate, answer) for answer in begun]
-    return answers
-
-
-def _begin_together(operate: Operate, erasures: list[Json]) -> tuple[list[Json], list[Json]]:
-    """Those that are begun share one sweep. A second request for a person waits, since the first may close it."""
-    begun, later, named = [], [], set[str]()
-    for request in erasures:
-        if not named.isdisjoint(names := _names(request)):
-            later.append(request)
-        elif operate("GET /v1/requests/{id}", id=request["id"])["status"] == "open":
-            begun.append(operate("POST /v1/requests/{id}/fulfil", id=request["id"], wait=0))
-            named |= names
-    return begun, later
-
-
-def _names(request: Json) -> set[str]:
-    return {name.casefold() for name in (request["subject"], *request["identifiers"]) if name}
-
-
 def _with_lines(message: str, places: list[str]) -> str:
     return re.sub(r"requests\[(\d+)\]", lambda match: places[int(match[1])], message)
-
-
-def _who(request: Json) -> str | None:
-    return request["subject"] or "; ".join(request["identifiers"]) or None
-
-
-def _table(requests: list[Json]) -> str:
-    def status(request: Json) -> str:
-        erasure = [f"erasure {request['erasure']['status']}"] if request["erasure"] else []
-        return ", ".join([request["status"], *erasure, *["LATE"] * request["late"]])
-
-    return table_of([one | {"who": _who(one), "status": status(one)} for one in requests], _COLUMNS)

@@ -1,4 +1,4 @@
-"""Remember, recall, reveal, audit, erase. Each claim is checked as it is printed, and a false one stops the demo."""
+"""Remember, recall, reveal, find, erase. Each claim is checked, and a false one stops the demo."""
 
 import json
 import os
@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing
 from datetime import timedelta
 from pathlib import Path
 
-from memwarden.errors import Denied, NotFound, VerificationFailed
+from memwarden.errors import Conflict, Denied, NotFound, VerificationFailed
 from memwarden.gateway.client import Client
 from memwarden.gateway.embedded import EmbeddedClient
 from memwarden.gateway.http.server import serving_in_background
@@ -21,6 +21,9 @@ from memwarden.model import Json, system_clock
 
 CALL = "John Smith called from 555-123-4567 about account #12345"
 QUESTION = "Who phoned us regarding their account?"
+NAME = "John Smith"
+EMAIL = "john.smith@example.com"
+_FULFIL = "POST /v1/requests/{id}/fulfil"
 _CAST = {"support-bot": "agent", "billing-bot": "agent", "support-desk": "support", "privacy-officer": "compliance"}
 
 
@@ -40,7 +43,8 @@ def tell() -> None:
             _recall(cast["billing-bot"], theirs)
             _reveal(cast["billing-bot"], cast["support-desk"], theirs)
             _copy_database(folder / "live" / "memory.db", folder / "before.db")
-            _erase(cast["privacy-officer"], theirs)
+            request_id, subject = _find(cast["privacy-officer"])
+            _erase(cast["privacy-officer"], request_id, subject, theirs)
             log = cast["privacy-officer"].call("POST /v1/audit/verify")
         _try_old_copy(folder, theirs, others, log)
     print("\nNext: `memwarden serve` starts a gateway of your own, and prints a curl line to try.")
@@ -48,6 +52,8 @@ def tell() -> None:
 
 def _remember(agent: Client) -> tuple[str, str]:
     _heading("1. A support agent remembers a call from customer-42")
+    agent.call("POST /v1/subjects", subject="customer-42", identifiers=[NAME, EMAIL])
+    agent.call("POST /v1/subjects", subject="customer-77", identifiers=[NAME, "js@example.org"])
     memory = agent.remember(CALL, subjects=["customer-42"], scope="team")
     _line("told", CALL)
     _line("stored", memory.text)
@@ -94,24 +100,47 @@ def _reveal(agent: Client, desk: Client, memory_id: str) -> None:
     _claim(original == CALL, "The support role gets the original, exactly.")
 
 
-def _erase(officer: Client, memory_id: str) -> None:
-    _heading("4. The privacy officer sees who read it and why, then erases the customer")
+def _find(officer: Client) -> tuple[str, str]:
+    _heading("4. An e-mail asks for a copy and an erasure. It gives no customer id")
+    sender = f"{NAME} <{EMAIL}>"
+    _line("from", sender)
+    access = officer.call("POST /v1/requests", type="access", identifiers=[sender])
+    erasure = officer.call("POST /v1/requests", type="erasure", identifiers=[sender])
+    try:
+        officer.call(_FULFIL, id=erasure["id"])
+    except Conflict:
+        _claim(True, "The request cannot be closed until the officer says who is meant.")
+    else:
+        _claim(False, "The request stays open until its person is chosen.")
+    people = officer.call("POST /v1/subjects/find", identifiers=[sender])["subjects"]
+    for person in people:
+        matched = " and ".join(person["matched"])
+        _line("found", f"{person['subject']}: matches {matched} (memories: {person['memories']})")
+    subject = people[0]["subject"]
+    _claim(subject == "customer-42", "The address tells him from his namesake.")
+    export = officer.call(_FULFIL, id=access["id"], subject=subject, others="mask")["result"]
+    _claim(len(export["memories"]) == 3, "His copy has all 3 memories about him.")
+    return erasure["id"], subject
+
+
+def _erase(officer: Client, request_id: str, subject: str, memory_id: str) -> None:
+    _heading("5. The privacy officer sees who read it and why, then erases the customer")
     for entry in reversed(officer.call("GET /v1/audit", memory_id=memory_id)["entries"]):
         verdict = "allowed" if entry["policy_evaluation"]["allowed"] else "DENIED"
         why = entry["access_justification"] or ""
         print(
-            f"   {entry['timestamp'][11:19]}  {entry['agent_id']:13} {entry['operation']:7} {verdict:8} {why}".rstrip()
+            f"   {entry['timestamp'][11:19]}  {entry['agent_id']:15} {entry['operation']:7} {verdict:8} {why}".rstrip()
         )
-    receipt = officer.erase("customer-42", identifiers=["John Smith", "555-123-4567"])
+    receipt = officer.call(_FULFIL, id=request_id, subject=subject)["result"]
     print()
-    _line("receipt", f"{receipt['status']}: {receipt['stores']['episodic']['count']} memories shredded")
+    _line("receipt", f"{receipt['headline']} Shredded: {receipt['stores']['episodic']['count']}.")
     _line("to tell", ", ".join(reader["principal"] for reader in receipt["readers"]))
     checked = verify_receipt(json.dumps(receipt), officer.call("GET /v1/audit/key")["key"])
     _claim(checked["status"] == "erased", "The receipt is signed, and verifies with the public key alone.")
 
 
 def _try_old_copy(folder: Path, erased_id: str, other_id: str, log: Json) -> None:
-    _heading("5. Someone kept a copy of the memory database from before the erasure")
+    _heading("6. Someone kept a copy of the memory database from before the erasure")
     shutil.copytree(folder / "live", folder / "copy", ignore=shutil.ignore_patterns("memory.db*"))
     shutil.copy(folder / "before.db", folder / "copy" / "memory.db")
     with Pipeline(folder / "copy", isolated=True) as pipeline:
@@ -123,7 +152,7 @@ def _try_old_copy(folder: Path, erased_id: str, other_id: str, log: Json) -> Non
         else:
             _claim(False, "customer-42's record no longer opens.")
         other = reader.get(other_id).text
-        _claim(bool(other), f'customer-77\'s record still opens: "{other}"')
+        _claim(bool(other), f'His namesake\'s record still opens: "{other}"')
     _claim(log["ok"], f"The audit log still verifies: {log.get('entries')} entries.")
 
 
