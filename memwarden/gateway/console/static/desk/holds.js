@@ -6,8 +6,9 @@ import { h } from "../lib/dom.js";
 import { button, card, empty, heading, muted, region, table, toast, tokenText, toolbar } from "../lib/ui.js";
 import { moment } from "../lib/words.js";
 import { hold, restrict } from "./actions.js";
+import { askWho, idOf } from "./finding.js";
 
-const HOLDS = {
+export const HOLDS = {
   name: "holds",
   title: "Legal holds",
   noun: "hold",
@@ -17,7 +18,7 @@ const HOLDS = {
   lifting:
     "If an erasure is waiting for this hold, it goes on at once and cannot be undone. Expired memories are destroyed too.",
 };
-const RESTRICTIONS = {
+export const RESTRICTIONS = {
   name: "restrictions",
   title: "Restrictions",
   noun: "restriction",
@@ -38,35 +39,41 @@ export default function holdsPage() {
   ];
 }
 
-function listCard({ name, title, noun, add: [label, place], columns, none, lifting }) {
+/** A table of holds or of restrictions, each of which can be lifted. */
+export function liftableTable(kind, rows, changed) {
   async function lift(one) {
-    const run = () => call(`DELETE /v1/${name}/{id}`, { id: one.id });
-    if (
-      !(await ask({
-        title: `Lift the ${noun} on ${one.subject ?? "this person"}`,
-        body: lifting,
-        confirm: `Lift the ${noun}`,
-        danger: true,
-        run,
-      }))
-    )
-      return;
-    toast(`The ${noun} is lifted.`);
-    await list.reload();
+    const lifted = await ask({
+      title: `Lift the ${kind.noun} on ${one.subject ?? "this person"}`,
+      body: kind.lifting,
+      confirm: `Lift the ${kind.noun}`,
+      danger: true,
+      run: () => call(`DELETE /v1/${kind.name}/{id}`, { id: one.id }),
+    });
+    if (!lifted) return;
+    toast(`The ${kind.noun} is lifted.`);
+    await changed();
   }
-  const all = {
-    Person: (one) => (one.subject ? h("strong", one.subject) : muted("Being erased")),
-    ...columns,
+  const columns = {
+    Person: (one) => (one.subject ? idOf(one.subject) : muted("Being erased")),
+    ...kind.columns,
     Placed: (one) => moment(one.placed_at),
     By: (one) => one.placed_by,
     Actions: (one) => toolbar(button("Lift", () => lift(one), "small")),
   };
-  const list = region(async () =>
-    table(all, (await call(`GET /v1/${name}`))[name], { none: empty(`No ${name}`, none) }),
-  );
-  return card(
-    title,
-    button(label, async () => (await place()) && list.reload(), "small"),
-    list,
-  );
+  return table(columns, rows, { none: empty(`No ${kind.name}`, kind.none) });
+}
+
+export async function inForce(kind) {
+  const answer = await call(`GET /v1/${kind.name}`);
+  return answer[kind.name];
+}
+
+function listCard(kind) {
+  const [label, place] = kind.add;
+  async function add() {
+    const person = await askWho(label);
+    if (person && (await place(person.subject))) await list.reload();
+  }
+  const list = region(async () => liftableTable(kind, await inForce(kind), list.reload));
+  return card(kind.title, button(label, add, "small"), list);
 }

@@ -2,38 +2,58 @@
 
 import { call, may } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { form, row, split, submit, textField } from "../lib/forms.js";
+import { form, row, submit } from "../lib/forms.js";
 import { go } from "../lib/navigation.js";
-import { badge, button, card, empty, figures, heading, muted, notice, region } from "../lib/ui.js";
-import { NOBODY, ONLY_MENTIONS, SUBJECT_HINT, correct, erase, hold, ownCount, previewOf, restrict } from "./actions.js";
+import {
+  badge,
+  button,
+  card,
+  empty,
+  figures,
+  heading,
+  muted,
+  notice,
+  paged,
+  region,
+  table,
+  tokenText,
+} from "../lib/ui.js";
+import { KINDS, day, memories, moment, number } from "../lib/words.js";
+import { correct, hold, restrict } from "./actions.js";
+import { ONLY_MENTIONS, erase, previewOf } from "./erase.js";
 import { showExport } from "./export.js";
-import { readersTable } from "./receipt.js";
+import { find, foundView, idOf, twinsNotice, whoField } from "./finding.js";
+import { HOLDS, RESTRICTIONS, inForce, liftableTable } from "./holds.js";
+import { identifiersCard } from "./identifiers.js";
+import { readersTable, showReceipt } from "./receipt.js";
+
+const MEMORY_COLUMNS = {
+  Date: (one) => h("span.nowrap", day(one.occurred_at)),
+  Memory: (one) => [one.shared && [badge("Shared"), " "], tokenText(one.text)],
+  Kind: (one) => KINDS[one.kind],
+};
+const CORRECTION_COLUMNS = {
+  When: (one) => moment(one.at),
+  By: (one) => one.by,
+  Changed: (one) => memories(one.memories),
+};
 
 export default function personPage() {
-  const start = card(
-    null,
-    null,
-    empty(
-      "Look someone up",
-      "You will see how much is held on them and who read it. Looking changes nothing, and is logged.",
-    ),
-  );
-  const result = region(
-    async (person) =>
-      person.subject || person.identifiers.length ? personView(person, () => result.reload(person)) : start,
-    start,
-  );
-  const search = form(
-    ({ subject, identifiers }) => result.reload({ subject, identifiers: split(identifiers, ";") }),
-    row(
-      textField("Person's id", "subject", { wide: true, hint: SUBJECT_HINT }),
-      textField("Names, addresses and numbers", "identifiers", {
-        wide: true,
-        hint: "Optional. Put a semicolon between them.",
-      }),
-      submit("Find"),
-    ),
-  );
+  const advice = "A name and an e-mail address are enough. Looking changes nothing, and is logged.";
+  const result = region((view) => view(), card(null, null, empty("Look someone up", advice)));
+
+  async function peopleView(who) {
+    const found = await find([who]);
+    const back = () => result.reload(() => peopleView(who));
+    function open(person) {
+      const view = person.subject ? personView : mentionsView;
+      const twins = found.subjects.find((one) => one.subject === person.subject)?.twins;
+      return result.reload(() => view(person, { twins, back, changed: () => open(person) }));
+    }
+    return card("Who is meant?", null, foundView(found, open, may("erase", "export") && "Mentions only"));
+  }
+
+  const search = form(({ who }) => result.reload(() => peopleView(who)), row(whoField(), submit("Find")));
   return [
     heading("Find a person", "See what is held on someone, then export, correct, restrict or erase it."),
     card(null, null, search),
@@ -41,41 +61,81 @@ export default function personPage() {
   ];
 }
 
-async function personView(person, changed) {
+function exportButton(person) {
+  const gather = (options) => call("POST /v1/exports", { ...person, ...options });
+  return may("export") && button("Export", () => showExport(gather));
+}
+
+const eraseButton = (person, changed) => may("erase") && button("Erase…", () => erase(person, changed), "risky");
+
+async function mentionsView(person, { back, changed }) {
+  const preview = may("erase") && (await previewOf(person));
+  return card(
+    `Mentions of ${person.identifiers.join(", ")}`,
+    [button("Back", back), exportButton(person), eraseButton(person, changed)],
+    notice("warn", ONLY_MENTIONS),
+    preview && figures(["Mentions", preview.stores.mentions.count], ["Kept under a legal hold", preview.kept.length]),
+  );
+}
+
+async function theirs(kind, subject) {
+  if (!may("hold")) return [];
+  const all = await inForce(kind);
+  return all.filter((one) => one.subject === subject);
+}
+
+async function personView(person, { twins, back, changed }) {
   const { subject } = person;
-  const standing = (route, name) =>
-    subject && may("hold") && call(route).then((all) => all[name].some((one) => one.subject === subject));
-  const [preview, held, restricted] = await Promise.all([
-    may("erase") && previewOf(person),
-    standing("GET /v1/holds", "holds"),
-    standing("GET /v1/restrictions", "restrictions"),
-  ]);
-  if (preview.status === "not_found") return card(null, null, empty("Nobody found", NOBODY));
-  const known = subject && preview.subject_found !== false;
+  let overview;
+  try {
+    overview = await call("POST /v1/subjects/overview", { subject });
+  } catch (error) {
+    if (error.status !== 404) throw error;
+    return card(null, null, empty("This person is no longer known", "See Erasures for the receipt."));
+  }
+  const [holds, restrictions] = await Promise.all([theirs(HOLDS, subject), theirs(RESTRICTIONS, subject)]);
   const act = (label, run) => button(label, async () => (await run(subject)) && changed());
-  const actions = [
-    may("export") && button("Export", async () => showExport(await call("POST /v1/exports", person), person)),
-    known && may("erase") && act("Correct", correct),
-    known && may("hold") && [!restricted && act("Restrict", restrict), act("Place a hold", hold)],
-    may("erase") && button("Erase…", () => erase(person, changed), "risky"),
-  ];
   const title = [
-    subject ?? person.identifiers[0],
-    held && [" ", badge("Legal hold", "warn")],
-    restricted && [" ", badge("Restricted", "info")],
+    idOf(subject),
+    holds.length > 0 && [" ", badge("Legal hold", "warn")],
+    restrictions.length > 0 && [" ", badge("Restricted", "info")],
   ];
-  const tiles =
-    preview &&
-    figures(
-      [held ? "Memories outside the hold" : "Their memories", ownCount(preview)],
-      ["Mentions elsewhere", preview.stores.mentions.count],
-      ["Kept under a legal hold", preview.kept.length],
-    );
-  const names = preview.identifiers?.length > 0 && h("p", muted("Also known by: "), preview.identifiers.join(", "));
+  const actions = [
+    button("Back", back),
+    exportButton(person),
+    may("erase") && act("Correct", correct),
+    may("hold") && [restrictions.length === 0 && act("Restrict", restrict), act("Place a hold", hold)],
+    eraseButton(person, changed),
+  ];
+  const tiles = figures(
+    ["Their own memories", number(overview.own_memories)],
+    ["Shared with others", number(overview.shared_memories)],
+  );
   return [
-    card(title, actions, names, !known && notice("warn", ONLY_MENTIONS), tiles),
-    known && may("audit") && readersCard(subject),
+    card(title, actions, overview.erasures.map(pendingNotice), twinsNotice(twins), tiles),
+    holds.length > 0 && card(HOLDS.title, null, liftableTable(HOLDS, holds, changed)),
+    restrictions.length > 0 && card(RESTRICTIONS.title, null, liftableTable(RESTRICTIONS, restrictions, changed)),
+    overview.identifiers && identifiersCard(person, overview.identifiers, changed),
+    may("export") && memoriesCard(subject),
+    overview.corrections.length > 0 && card("Corrections", null, table(CORRECTION_COLUMNS, overview.corrections)),
+    may("audit") && readersCard(subject),
   ];
+}
+
+function pendingNotice({ id, status }) {
+  const words = status === "held" ? "Their erasure waits for a legal hold. " : "Their erasure is running. ";
+  return notice("warn", words, may("erase") && button("Show the receipt", () => showReceipt(id), "link"));
+}
+
+/** The memories are shown on request only, because whoever sees them is listed among their readers. */
+function memoriesCard(subject) {
+  async function load(cursor) {
+    const page = await call("POST /v1/subjects/memories", { subject, cursor });
+    const damaged = page.damaged.length > 0 && notice("bad", `${memories(page.damaged.length)} did not open.`);
+    return [[damaged, table(MEMORY_COLUMNS, page.memories, { none: muted("There are none.") })], page.next_cursor];
+  }
+  const list = paged(load, muted("They hold real values, so you will be listed among those who read them."));
+  return card("Memories", button("Show the memories", list.restart, "small"), list);
 }
 
 function readersCard(subject) {

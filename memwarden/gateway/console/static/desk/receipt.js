@@ -1,10 +1,11 @@
 // An erasure: its progress while it runs, then its receipt.
 
-import { call } from "../lib/api.js";
+import { call, may } from "../lib/api.js";
 import { panel } from "../lib/dialog.js";
 import { h, saveJson } from "../lib/dom.js";
 import { badge, bullets, button, facts, muted, notice, prose, region, section, table, toolbar } from "../lib/ui.js";
-import { exactly, moment, number, sentence, shortId } from "../lib/words.js";
+import { exactly, moment, number, sentence } from "../lib/words.js";
+import { twinsNotice, unmatchedNotice } from "./finding.js";
 
 const STATUSES = {
   running: [
@@ -37,7 +38,23 @@ const STORES = {
 };
 const POLL_SECONDS = 1;
 
-export const erasureBadge = (status) => badge(...STATUSES[status]);
+const ENDED = ["erased", "final"];
+const MENTIONS_ONLY = ["Mentions only", "warn", "No person's own memories were erased."];
+
+export const onlyMentions = (erasure) => ENDED.includes(erasure.status) && erasure.subject_found === false;
+
+/** The label, the tone and the meaning of an erasure's state. It is green only if a person was erased. */
+const standingOf = (erasure) => (onlyMentions(erasure) ? MENTIONS_ONLY : STATUSES[erasure.status]);
+
+export const erasureBadge = (erasure) => badge(...standingOf(erasure));
+
+/** The holds for which an erasure waits, in words. */
+export async function holdsOf(id) {
+  if (!may("hold")) return ["A legal hold"];
+  const [waits, all] = await Promise.all([call("GET /v1/erasures/{id}/holds", { id }), call("GET /v1/holds")]);
+  const holds = all.holds.filter((one) => waits.holds.includes(one.id));
+  return holds.map((one) => `The hold “${one.reason ?? "reason no longer kept"}”, by ${one.placed_by}`);
+}
 
 export function readersTable(readers, none = "The audit log shows nobody who was given this person's data.") {
   const columns = {
@@ -52,9 +69,13 @@ export function readersTable(readers, none = "The audit log shows nobody who was
 export function showReceipt(id, ended) {
   const content = region(async (wait = 0) => {
     const receipt = await call("GET /v1/erasures/{id}", { id, wait });
-    const [, tone, meaning] = STATUSES[receipt.status];
-    const status = notice(tone, h("strong", { role: "status" }, STATUSES[receipt.status][0]), h("p", meaning));
-    if (receipt.status !== "running") return (ended?.(), [status, receiptView(receipt)]);
+    const [label, tone, meaning] = standingOf(receipt);
+    const status = notice(tone, h("strong", { role: "status" }, receipt.headline ?? label), h("p", meaning));
+    if (receipt.status !== "running") {
+      ended?.();
+      const holds = receipt.status === "held" ? await holdsOf(id) : [];
+      return [status, holds.length > 0 && section("It waits for", bullets(holds)), receiptView(receipt)];
+    }
     setTimeout(() => content.isConnected && content.reload(POLL_SECONDS), 500);
     return [status, progressView(receipt.progress)];
   });
@@ -78,11 +99,14 @@ function receiptView(receipt) {
     How: ([, store]) => sentence(store.method),
   };
   return [
+    twinsNotice(receipt.twins),
+    unmatchedNotice(receipt.unmatched),
     toolbar(
       button("Print", () => print(), "primary"),
       button("Download the signed file", () => saveJson(`receipt-${receipt.id}.json`, receipt)),
     ),
     facts({
+      "Your reference": receipt.reference,
       Receipt: h("code", receipt.id),
       Requested: `${exactly(receipt.requested_at)}, by ${receipt.requested_by}`,
       Completed: !held && receipt.completed_at && exactly(receipt.completed_at),
@@ -105,8 +129,8 @@ function receiptView(receipt) {
 
 function keptTable(kept) {
   const columns = {
-    Count: ([, group]) => number(group.length),
-    Why: ([reason, group]) => [reason, h("small", `Memories ${group.map((one) => shortId(one.memory_id)).join(", ")}`)],
+    Memories: ([, group]) => number(group.length),
+    Why: ([reason]) => reason,
   };
   return table(columns, [...Map.groupBy(kept, (one) => one.reason)]);
 }

@@ -1,10 +1,11 @@
 // The register of people's requests, earliest deadline first.
 
-import { call, may } from "../lib/api.js";
+import { Problem, call, may } from "../lib/api.js";
 import { ask, panel } from "../lib/dialog.js";
-import { h } from "../lib/dom.js";
-import { row, selectField, split, textField } from "../lib/forms.js";
+import { h, saveJson } from "../lib/dom.js";
+import { row, selectField, textField } from "../lib/forms.js";
 import {
+  afterReading,
   badge,
   bullets,
   button,
@@ -22,9 +23,11 @@ import {
   toolbar,
 } from "../lib/ui.js";
 import { count, day, moment } from "../lib/words.js";
-import { IDENTIFIERS_HINT, SUBJECT_HINT, correct, erase, restrict } from "./actions.js";
-import { showExport } from "./export.js";
-import { showReceipt } from "./receipt.js";
+import { correct, restrict } from "./actions.js";
+import { erase } from "./erase.js";
+import { fileStem, showExport } from "./export.js";
+import { choosePerson, find, meaning, whoField } from "./finding.js";
+import { onlyMentions, showReceipt } from "./receipt.js";
 
 const TYPES = {
   erasure: "Erase my data",
@@ -78,12 +81,21 @@ export default function requestsPage() {
 }
 
 const nameOf = (one) => one.subject ?? one.identifiers[0] ?? muted("No longer kept");
-const personOf = (one) => ({
-  subject: one.subject ?? undefined,
-  identifiers: one.identifiers.filter((name) => !name.includes(ERASED)),
-});
+const coversMentions = (type) => type === "erasure" || type === "access";
+
+/** Whom a request means. The officer chooses, unless it has an id and nobody else is known by its words. */
+async function personOf(one) {
+  const identifiers = one.identifiers.filter((name) => !name.includes(ERASED));
+  if (one.subject?.includes(ERASED)) return { subject: one.subject, identifiers };
+  const found = await find([one.subject, ...identifiers].filter(Boolean));
+  const known = found.subjects.filter((person) => person.registered);
+  if (known.length === 1 && known[0].subject === one.subject) return { subject: one.subject, identifiers };
+  return choosePerson(found, coversMentions(one.type) && "Mentions only");
+}
 
 function standing(one) {
+  if (one.status === "done" && one.erasure && onlyMentions(one.erasure))
+    return badge(one.late ? "Mentions only, late" : "Mentions only", "warn");
   if (one.status !== "open")
     return badge(
       CLOSED[one.status] + (one.late ? ", late" : ""),
@@ -118,15 +130,19 @@ function requestTable(requests, showing, changed) {
 function register() {
   const body = [
     selectField("They ask", "type", TYPES),
-    textField("Person's id", "subject", { hint: SUBJECT_HINT }),
-    textField("Names, addresses and numbers", "identifiers", { rows: 3, hint: IDENTIFIERS_HINT }),
+    whoField(),
     row(
       textField("Received on", "received", { type: "date", hint: "Leave empty for today." }),
       textField("Your reference", "reference", { hint: "Such as DSR-17." }),
     ),
   ];
-  async function run(values) {
-    const added = await call("POST /v1/requests", { ...values, identifiers: split(values.identifiers) });
+  async function run({ who, ...values }) {
+    const found = await find([who]);
+    let person = meaning(found);
+    if (found.subjects.length > 0) person = await choosePerson(found, "Decide later");
+    if (!person) throw new Problem(409, "Not registered yet", "Choose the person, or decide later.");
+    const { subject, identifiers } = person;
+    const added = await call("POST /v1/requests", { ...values, subject, identifiers });
     toast(added.added ? `Registered. It is due on ${day(added.deadline)}.` : "This request was already registered.");
   }
   return ask({ title: "New request", body, confirm: "Register", run });
@@ -144,8 +160,8 @@ function openRequest(one, changed) {
     TYPES[one.type],
     facts({
       Status: standing(one),
-      Person: nameOf(one),
-      "Also known by": one.identifiers.join(", "),
+      Person: one.subject ?? (one.status === "open" && "Not chosen yet"),
+      "Known by": one.identifiers.join(", "),
       Reference: one.reference,
       Received: day(one.received),
       Deadline: day(one.deadline),
@@ -163,56 +179,73 @@ function openRequest(one, changed) {
         one.type === "access" &&
         (one.subject || one.identifiers.length > 0) &&
         may("export") &&
-        button("Export again", async () => showExport(await call("POST /v1/exports", personOf(one)), personOf(one))),
+        button("Export again", () => exportAgain(one)),
       one.erasure && button("Show the receipt", () => showReceipt(one.erasure.id)),
     ),
   );
 }
 
+async function exportAgain(one) {
+  const person = await personOf(one);
+  if (person) await showExport((options) => call("POST /v1/exports", { ...person, ...options }));
+}
+
 async function fulfil(one, changed) {
-  const run = async (fields) => (await call("POST /v1/requests/{id}/fulfil", { id: one.id, ...fields })).result;
-  const person = personOf(one);
-  if (one.type === "erasure") return erase(person, changed, (identifiers) => run({ identifiers, wait: 0 }));
-  if (one.type === "rectification") return correct(one.subject, (correction) => run({ correction }));
-  if (one.type === "restriction") return restrict(one.subject, run);
-  const atOnce = one.subject?.includes(ERASED); // only the register still knows whom it means
-  const body = [
-    "This gathers all that is held on the person, with the real values.",
-    atOnce ? "It closes the request, so download the data now." : "Close the request once you have handed it over.",
-  ];
-  const gather = () => (atOnce ? run({}) : call("POST /v1/exports", person));
-  const found = await ask({ title: "Prepare the export", body, confirm: "Prepare it", run: gather });
-  const close = button("Close the request", async () => (await run({}), shown.close(), changed()));
-  const shown = found && showExport(found, person, !atOnce && close);
+  const person = await personOf(one);
+  if (!person) return false;
+  async function run({ subject, ...fields }) {
+    if (subject !== one.subject) fields.subject = subject;
+    const answer = await call("POST /v1/requests/{id}/fulfil", { id: one.id, ...fields });
+    return answer.result;
+  }
+  const { subject } = person;
+  if (one.type === "erasure") return erase(person, changed, run);
+  if (one.type === "rectification") return correct(subject, (correction) => run({ subject, correction }));
+  if (one.type === "restriction") return restrict(subject, () => run({ subject }));
+  if (subject?.includes(ERASED)) return exportAtOnce(() => run(person));
+  async function close() {
+    await run(person);
+    shown.close();
+    await changed();
+  }
+  const gather = (options) => call("POST /v1/exports", { ...person, ...options });
+  const shown = await showExport(gather, afterReading(button("Close the request", close)));
   return shown;
 }
 
-function withReason(route, one, title, intro, more = {}, ...fields) {
-  const body = [intro, ...fields, textField("Reason", "reason", { rows: 3, required: true })];
-  const run = ({ reason, months }) => call(route, { id: one.id, reason, months: months && Number(months) });
-  return ask({ title, body, confirm: title, run, ...more });
+/** Only the register still knows whom this request means, so it can be exported only by fulfilling it. */
+async function exportAtOnce(fulfilRequest) {
+  const body = "This downloads all that is held on the person and closes the request. Check the file yourself.";
+  async function run() {
+    const found = await fulfilRequest();
+    saveJson(`${fileStem(found)}.json`, found);
+  }
+  return ask({ title: "Prepare the export", body, confirm: "Download and close", run });
 }
 
 function extend(one) {
-  const months = selectField("By", "months", { 1: "One month", ...(one.extended_months === 0 && { 2: "Two months" }) });
-  return withReason(
-    "POST /v1/requests/{id}/extend",
-    one,
-    "Extend the deadline",
+  const totals = one.extended_months === 0 ? { 1: "One month", 2: "Two months" } : { 2: "One more month" };
+  const body = [
     "Tell the person the reason before the present deadline passes.",
-    {},
-    months,
-  );
+    selectField("By", "total", totals),
+    textField("Reason", "reason", { rows: 3, required: true }),
+  ];
+  async function run({ total, reason }) {
+    // The total is sent, and not the step, so that a retry cannot extend twice.
+    const fields = { id: one.id, reason, extended_months: Number(total) };
+    const extended = await call("POST /v1/requests/{id}/extend", fields);
+    toast(`Extended. It is now due on ${day(extended.deadline)}.`);
+  }
+  return ask({ title: "Extend the deadline", body, confirm: "Extend the deadline", run });
 }
 
 function refuse(one) {
-  return withReason(
-    "POST /v1/requests/{id}/refuse",
-    one,
-    "Refuse the request",
+  const body = [
     "Tell the person the reason, and that they may complain.",
-    { danger: true },
-  );
+    textField("Reason", "reason", { rows: 3, required: true }),
+  ];
+  const run = ({ reason }) => call("POST /v1/requests/{id}/refuse", { id: one.id, reason });
+  return ask({ title: "Refuse the request", body, confirm: "Refuse the request", danger: true, run });
 }
 
 function closeAsEmpty(one) {

@@ -3,7 +3,7 @@
 import { call } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { button, card, empty, heading, paged, toast, tokenText } from "../lib/ui.js";
+import { afterReading, button, card, empty, heading, paged, toast, tokenText } from "../lib/ui.js";
 import { SCOPES, count, day, memories } from "../lib/words.js";
 
 export default function reviewsPage() {
@@ -43,7 +43,7 @@ function reviewCard({ id, seen, reason, people, sources, memory }, changed) {
       : ["Made from data that was corrected", "Approve it only if it is still true."];
   return card(
     title,
-    [button("Reject", reject, "small.risky"), button("Approve", approve, "small.primary")],
+    [button("Reject", reject, "small.risky"), afterReading(button("Approve", approve, "small.primary"))],
     h("p.quote", tokenText([memory.text, ...(memory.steps ?? [])].join("\n"))),
     h(
       "small",

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { form, submit } from "./forms.js";
+import { afterReading } from "./ui.js";
 
 function show(style, title, content) {
   const close = h("button.close", { type: "button", "aria-label": "Close", onclick: () => dialog.close() }, "×");
@@ -28,7 +29,9 @@ export function ask({ title, body, confirm, cancel = "Cancel", danger, wide, run
       [body].flat().map((part) => (typeof part === "string" && part ? h("p", part) : part)),
     );
     const leave = h("button", { type: "button", onclick: () => dialog.close() }, cancel);
-    const footer = h("footer", leave, confirm && submit(confirm, danger ? "danger" : "primary"));
+    const agree = confirm && submit(confirm, danger ? "danger" : "primary");
+    if (agree && !content.querySelector("[required]")) afterReading(agree); // one click would be enough
+    const footer = h("footer", leave, agree);
     const element = form(finish, content, footer);
     content.append(element.failure);
     const dialog = show(wide ? "ask.wide" : "ask", title, element);

@@ -86,6 +86,15 @@ export function button(label, run, style = "", attributes = {}) {
   return h(`button.${style}`, { type: "button", onclick, ...attributes }, label);
 }
 
+const READING_MILLISECONDS = 800;
+
+/** Keep a new button disabled for a moment, so that a repeated click on what was there before cannot press it. */
+export function afterReading(element) {
+  element.disabled = true;
+  setTimeout(() => (element.disabled = false), READING_MILLISECONDS);
+  return element;
+}
+
 /** A region that shows that it is loading, then what `load` gives or why it failed. `reload` loads it again. */
 export function region(load, placeholder) {
   const element = h("div.region", placeholder);
