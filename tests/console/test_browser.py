@@ -55,7 +55,6 @@ def test_markup_is_shown_as_text_everywhere(site, url, visit):
         ("Holds and restrictions", {}, None, []),
         ("Review queue", {}, None, []),
         ("Credentials", {}, None, ["Revoke"]),
-        ("Find a person", {"Person's id": MARKUP}, "Find", ["Export", "Erase…"]),
         ("Activity", {"Agent or user": MARKUP, "Operation": "Search"}, "Filter", ["tbody tr"]),
         ("Requests", {}, None, ["tbody tr"]),
         ("What if", {"Or an agent's name": MARKUP}, "Ask", []),
@@ -70,6 +69,13 @@ def test_markup_is_shown_as_text_everywhere(site, url, visit):
         shown_as_text()
         for name in opens:
             open_and_close(user.button(name) if name[0].isupper() else user.front.locator(name).first)
+    user.find(MARKUP)
+    shown_as_text()
+    user.press("Choose")
+    user.press("Show the memories")
+    shown_as_text()
+    for name in ("Export", "Erase…"):
+        open_and_close(user.button(name))
     user.go("Map")
     for dot in (0, 1):
         expect(user.front.locator("circle[role=button]")).to_have_count(2)
@@ -154,9 +160,7 @@ def test_empty_pages_fit_a_laptop_and_a_failure_can_be_retried(site, url, visit)
 def test_a_running_erasure_shows_its_progress_then_its_receipt(site, url, visit):
     site.agent.remember("Prefers paper invoices", subjects=["u1"])
     user = visit(url, site.key("compliance"))
-    user.go("Find a person")
-    user.fill({"Person's id": "u1"})
-    user.press("Find")
+    user.find("u1", choose="u1")
     user.press("Erase…")
     user.sees("were not searched")
     polls = []
@@ -169,7 +173,7 @@ def test_a_running_erasure_shows_its_progress_then_its_receipt(site, url, visit)
     polls[0].continue_()
     user.sees("What was done")
     user.close_dialog()
-    user.sees("Nobody found")
+    user.sees("no longer known")
 
 
 def test_a_preview_shows_the_words_that_would_be_cut(site, url, visit):
@@ -178,6 +182,7 @@ def test_a_preview_shows_the_words_that_would_be_cut(site, url, visit):
     user = visit(url, site.key("compliance"))
     user.row("Oren Tavish").click()
     user.press("Preview the erasure")
+    user.press("Mentions only")
     user.sees("These words would be cut")
     expect(user.front.locator("li")).to_have_text("OREN TAVISH · in 1 memory")
 

@@ -12,6 +12,7 @@ from playwright.sync_api import expect
 from memwarden import Client
 from memwarden.errors import Denied, NotFound, Unauthenticated
 from memwarden.gateway.offline import verify_receipt
+from tests.console.visitor import WHO
 from tests.support.gateway import COMMAND
 from tests.support.servers import free_port
 
@@ -77,16 +78,16 @@ def test_an_officer_answers_an_erasure_request_and_prints_the_receipt(demo, visi
 def test_an_officer_registers_extends_exports_and_corrects(demo, visit):
     officer = visit(demo.url, demo.officer)
     officer.press("New request")
+    officer.fill({"They ask": "Send me my data", WHO: "Lucas Ferreira"})
     officer.press("Register")
-    officer.sees("Check what you entered")
-    officer.answer("New request", {"They ask": "Send me my data", "Person's id": "cus-1420"}, "Register")
+    officer.press("Choose", officer.page.locator("dialog tr", has_text="cus-1420"))
+    expect(officer.page.locator("dialog")).to_have_count(0)
     officer.row("cus-1420").click()
     officer.press("Extend the deadline")
     officer.answer("Extend the deadline", {"Reason": "Many records"}, "Extend the deadline")
     expect(officer.row("cus-1420")).to_contain_text("Extended")
     officer.row("cus-1420").click()
     officer.press("Prepare the export")
-    officer.answer("Prepare the export", {}, "Prepare it")
     officer.sees("Lucas Ferreira rides")
     assert json.loads(officer.download("Download as data (JSON)"))["subject"] == "cus-1420"
     assert "Lucas Ferreira" in officer.download("Download a readable page")
@@ -109,12 +110,9 @@ def test_an_officer_registers_extends_exports_and_corrects(demo, visit):
 
 def test_an_officer_finds_holds_restricts_and_reviews(demo, visit):
     officer = visit(demo.url, demo.officer)
-    officer.go("Find a person")
-    officer.fill({"Person's id": "cus-0000"})
-    officer.press("Find")
+    officer.find("cus-0000")
     officer.sees("Nobody found")
-    officer.fill({"Person's id": "cus-1486"})
-    officer.press("Find")
+    officer.find("cus-1486", choose="cus-1486")
     expect(officer.row("support-bot")).to_contain_text("Placeholders only")
     officer.press("Place a hold")
     officer.answer("Place a legal hold", {"Reason": "Warranty case 12"}, "Place the hold")

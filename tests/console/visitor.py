@@ -4,6 +4,7 @@ from pathlib import Path
 
 from playwright.sync_api import expect
 
+WHO = "Name, e-mail, number or id"
 _WATCH = "addEventListener('securitypolicyviolation', (event) => reportViolation(event.effectiveDirective))"
 
 
@@ -61,6 +62,14 @@ class Visitor:
         self.fill(values)
         self.press(confirm, dialog)
         expect(dialog).to_have_count(0)
+
+    def find(self, text, choose=None):
+        """Look someone up on the page for that, and choose the row that has the text `choose`."""
+        self.go("Find a person")
+        self.fill({WHO: text})
+        self.press("Find")
+        if choose:
+            self.press("Choose", self.row(choose))
 
     def row(self, text):
         return self.front.locator("tbody tr", has_text=text).first

@@ -39,14 +39,9 @@ def subject_overview(access: Access, request: Overview) -> Json:
     heads = reading.heads(database, partitions.ever_in(database, subject.handle))
     theirs = [head.record for head in heads.values() if subject.handle in head.record.handles]
     shared = sum(len(record.handles) > 1 for record in theirs)
-    profile = access.parts.vault.subjects.profile(subject)
-    identifiers = None
-    if profile is not None and access.has("export"):
-        identifiers = list(profile.identifiers)
     unfinished = erasure_state.find(database, ERASURES.c.subject == subject.handle, UNFINISHED)
     return {
         "subject": request.subject,
-        "identifiers": identifiers,
         "own_memories": len(theirs) - shared,
         "shared_memories": shared,
         "corrections": _corrections(access, subject.handle),

@@ -2,19 +2,21 @@
 
 import { Problem, call } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
-import { checkField, textField } from "../lib/forms.js";
-import { notice, table, toast, tokenText } from "../lib/ui.js";
+import { textField } from "../lib/forms.js";
+import { muted, notice, section, table, toast, tokenText } from "../lib/ui.js";
 import { memories } from "../lib/words.js";
 import { NOBODY } from "./finding.js";
 
-/** Each change of a correction, with a box to leave its memory out. */
-function changesTable(changes) {
-  const columns = {
-    Change: (one) => checkField("Yes", "memory", { value: one.memory_id, checked: true }),
-    Now: (one) => tokenText(one.before),
-    Afterwards: (one) => tokenText(one.after),
-  };
-  return table(columns, changes);
+const STAYS = "Stays as it is. To change an address or a link, give all of it as the wrong words.";
+const CHANGE_COLUMNS = {
+  Now: (one) => tokenText(one.before),
+  Afterwards: (one) => (one.applied === false ? muted(STAYS) : tokenText(one.after)),
+};
+
+/** The gateway gives the words of a change only to someone who may export. */
+function changesPart(title, changes) {
+  const readable = changes.filter((one) => one.before);
+  return readable.length > 0 && section(title, table(CHANGE_COLUMNS, readable));
 }
 
 export async function correct(
@@ -37,7 +39,8 @@ export async function correct(
   const readers = preview.readers.map((one) => one.principal);
   const effect = [
     `“${correction.wrong}” becomes “${correction.right}” in ${memories(preview.corrected.length)}.`,
-    preview.changes?.length > 0 && changesTable(preview.changes),
+    changesPart("In their memories", preview.changes),
+    changesPart("In what they are known by", preview.identifiers),
     preview.in_review.length > 0 && `${memories(preview.in_review.length)} made from them will go to the review queue.`,
     readers.length > 0 && notice("info", `Tell those who were given the wrong data: ${readers.join(", ")}.`),
   ];

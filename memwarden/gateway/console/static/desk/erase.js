@@ -41,6 +41,8 @@ function previewView(preview) {
     endingNotice(preview.open_requests),
     twinsNotice(preview.twins),
     unmatchedNotice(preview.unmatched),
+    preview.namespaced?.left.length > 0 &&
+      notice("warn", `${memories(preview.namespaced.left.length)} with this id stay: they are filed under someone else.`),
     preview.identifiers?.length > 0 && h("p", muted("Looked for: "), preview.identifiers.join(", ")),
     preview.mentions === "mentions not searched" &&
       notice(

@@ -87,6 +87,7 @@ export function foundView(found, choose, without) {
   return [
     peopleTable(found.subjects, (one) => choose(meaning(found, one))),
     found.subjects.length > 0 && unmatchedNotice(found.unmatched),
+    found.more && notice("info", "More people match than are shown. Add an e-mail address or a number."),
     without &&
       toolbar(
         button(without, () => choose(meaning(found))),

@@ -21,7 +21,7 @@ import {
 import { KINDS, day, memories, moment, number } from "../lib/words.js";
 import { correct, hold, restrict } from "./actions.js";
 import { ONLY_MENTIONS, erase, previewOf } from "./erase.js";
-import { showExport } from "./export.js";
+import { exportOf, showExport } from "./export.js";
 import { find, foundView, idOf, twinsNotice, whoField } from "./finding.js";
 import { HOLDS, RESTRICTIONS, inForce, liftableTable } from "./holds.js";
 import { identifiersCard } from "./identifiers.js";
@@ -61,11 +61,7 @@ export default function personPage() {
   ];
 }
 
-function exportButton(person) {
-  const gather = (options) => call("POST /v1/exports", { ...person, ...options });
-  return may("export") && button("Export", () => showExport(gather));
-}
-
+const exportButton = (person) => may("export") && button("Export", () => showExport(exportOf(person)));
 const eraseButton = (person, changed) => may("erase") && button("Erase…", () => erase(person, changed), "risky");
 
 async function mentionsView(person, { back, changed }) {
@@ -95,6 +91,10 @@ async function personView(person, { twins, back, changed }) {
   }
   const [holds, restrictions] = await Promise.all([theirs(HOLDS, subject), theirs(RESTRICTIONS, subject)]);
   const act = (label, run) => button(label, async () => (await run(subject)) && changed());
+  function forget(identifier) {
+    person.identifiers = person.identifiers.filter((one) => one !== identifier);
+    return changed();
+  }
   const title = [
     idOf(subject),
     holds.length > 0 && [" ", badge("Legal hold", "warn")],
@@ -115,7 +115,7 @@ async function personView(person, { twins, back, changed }) {
     card(title, actions, overview.erasures.map(pendingNotice), twinsNotice(twins), tiles),
     holds.length > 0 && card(HOLDS.title, null, liftableTable(HOLDS, holds, changed)),
     restrictions.length > 0 && card(RESTRICTIONS.title, null, liftableTable(RESTRICTIONS, restrictions, changed)),
-    overview.identifiers && identifiersCard(person, overview.identifiers, changed),
+    may("export") && identifiersCard(subject, forget),
     may("export") && memoriesCard(subject),
     overview.corrections.length > 0 && card("Corrections", null, table(CORRECTION_COLUMNS, overview.corrections)),
     may("audit") && readersCard(subject),

@@ -5,7 +5,6 @@ import { panel } from "../lib/dialog.js";
 import { h, saveJson } from "../lib/dom.js";
 import { badge, bullets, button, facts, muted, notice, prose, region, section, table, toolbar } from "../lib/ui.js";
 import { exactly, moment, number, sentence } from "../lib/words.js";
-import { twinsNotice, unmatchedNotice } from "./finding.js";
 
 const STATUSES = {
   running: [
@@ -39,12 +38,17 @@ const STORES = {
 const POLL_SECONDS = 1;
 
 const ENDED = ["erased", "final"];
-const MENTIONS_ONLY = ["Mentions only", "warn", "No person's own memories were erased."];
+const MENTIONS_ONLY = ["Mentions only", "warn", "If this person has memories of their own, find them and erase those too."];
 
 export const onlyMentions = (erasure) => ENDED.includes(erasure.status) && erasure.subject_found === false;
 
 /** The label, the tone and the meaning of an erasure's state. It is green only if a person was erased. */
-const standingOf = (erasure) => (onlyMentions(erasure) ? MENTIONS_ONLY : STATUSES[erasure.status]);
+function standingOf(erasure) {
+  if (onlyMentions(erasure)) return MENTIONS_ONLY;
+  const [label, tone, meaning] = STATUSES[erasure.status];
+  const somethingRemains = erasure.twins > 0 || erasure.left?.length > 0;
+  return [label, somethingRemains ? "warn" : tone, meaning];
+}
 
 export const erasureBadge = (erasure) => badge(...standingOf(erasure));
 
@@ -99,8 +103,6 @@ function receiptView(receipt) {
     How: ([, store]) => sentence(store.method),
   };
   return [
-    twinsNotice(receipt.twins),
-    unmatchedNotice(receipt.unmatched),
     toolbar(
       button("Print", () => print(), "primary"),
       button("Download the signed file", () => saveJson(`receipt-${receipt.id}.json`, receipt)),

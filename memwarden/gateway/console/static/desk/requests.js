@@ -5,7 +5,6 @@ import { ask, panel } from "../lib/dialog.js";
 import { h, saveJson } from "../lib/dom.js";
 import { row, selectField, textField } from "../lib/forms.js";
 import {
-  afterReading,
   badge,
   bullets,
   button,
@@ -25,7 +24,7 @@ import {
 import { count, day, moment } from "../lib/words.js";
 import { correct, restrict } from "./actions.js";
 import { erase } from "./erase.js";
-import { fileStem, showExport } from "./export.js";
+import { exportOf, showExport } from "./export.js";
 import { choosePerson, find, meaning, whoField } from "./finding.js";
 import { onlyMentions, showReceipt } from "./receipt.js";
 
@@ -87,10 +86,12 @@ const coversMentions = (type) => type === "erasure" || type === "access";
 async function personOf(one) {
   const identifiers = one.identifiers.filter((name) => !name.includes(ERASED));
   if (one.subject?.includes(ERASED)) return { subject: one.subject, identifiers };
-  const found = await find([one.subject, ...identifiers].filter(Boolean));
+  const found = await find([one.subject, ...identifiers]);
   const known = found.subjects.filter((person) => person.registered);
   if (known.length === 1 && known[0].subject === one.subject) return { subject: one.subject, identifiers };
-  return choosePerson(found, coversMentions(one.type) && "Mentions only");
+  const chosen = await choosePerson(found, coversMentions(one.type) && "Mentions only");
+  if (chosen?.subject) chosen.identifiers = chosen.identifiers.filter((name) => name !== one.subject);
+  return chosen;
 }
 
 function standing(one) {
@@ -187,7 +188,7 @@ function openRequest(one, changed) {
 
 async function exportAgain(one) {
   const person = await personOf(one);
-  if (person) await showExport((options) => call("POST /v1/exports", { ...person, ...options }));
+  if (person) await showExport(exportOf(person));
 }
 
 async function fulfil(one, changed) {
@@ -202,14 +203,13 @@ async function fulfil(one, changed) {
   if (one.type === "erasure") return erase(person, changed, run);
   if (one.type === "rectification") return correct(subject, (correction) => run({ subject, correction }));
   if (one.type === "restriction") return restrict(subject, () => run({ subject }));
-  if (subject?.includes(ERASED)) return exportAtOnce(() => run(person));
-  async function close() {
-    await run(person);
+  if (subject?.includes(ERASED)) return exportAtOnce(() => run({ ...person, others: "mask" }));
+  async function close(options) {
+    await run({ ...person, ...options });
     shown.close();
     await changed();
   }
-  const gather = (options) => call("POST /v1/exports", { ...person, ...options });
-  const shown = await showExport(gather, afterReading(button("Close the request", close)));
+  const shown = await showExport(exportOf(person), close);
   return shown;
 }
 
@@ -217,8 +217,9 @@ async function fulfil(one, changed) {
 async function exportAtOnce(fulfilRequest) {
   const body = "This downloads all that is held on the person and closes the request. Check the file yourself.";
   async function run() {
-    const found = await fulfilRequest();
-    saveJson(`${fileStem(found)}.json`, found);
+    const { notices, ...theirs } = await fulfilRequest();
+    saveJson(`${theirs.file_name}.json`, theirs);
+    toast(notices.join(" ") || "The request is closed.");
   }
   return ask({ title: "Prepare the export", body, confirm: "Download and close", run });
 }

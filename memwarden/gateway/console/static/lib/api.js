@@ -2,6 +2,7 @@
 
 import { ask } from "./dialog.js";
 import { textField } from "./forms.js";
+import { plainly } from "./words.js";
 
 export const session = { me: null, csrf: "", sso: false, ended: () => {} };
 
@@ -23,7 +24,8 @@ export async function send(method, path, body) {
   if (!response.ok) {
     const problem = await response.json().catch(() => ({}));
     const detail = problem.detail ?? `The server answered with status ${response.status}. Try again in a moment.`;
-    throw new Problem(response.status, problem.title ?? "Something went wrong", detail);
+    const aboutPolicy = path.startsWith("/api/v1/policy"); // such a message quotes the admin's own text
+    throw new Problem(response.status, problem.title ?? "Something went wrong", aboutPolicy ? detail : plainly(detail));
   }
   if (response.status === 204) return null;
   return response.headers.get("Content-Type") === "application/json" ? response.json() : response.blob();

@@ -30,6 +30,31 @@ export const OTHER_OPERATIONS = {
 };
 export const OPERATIONS = { ...MEMORY_OPERATIONS, ...OTHER_OPERATIONS };
 
+// The fields that the gateway's messages name, as the forms call them.
+const FIELDS = {
+  identifiers: "a name, address or number",
+  add: "a name, address or number",
+  subject: "the person's id",
+  received: "the date of receipt",
+  reference: "your reference",
+  reason: "the reason",
+  wrong: "the wrong words",
+  right: "the right words",
+  mentions_only: "“Mentions only”",
+};
+
+/** A message that was written for a program's author, in the words of the console. */
+export function plainly(message) {
+  return message
+    .replace(/ \(`memwarden [^`]*`\)/g, "")
+    .replace(/`(?:\w+\.)?(\w+)(?:\[\d+\])?`/g, (whole, name) => (Object.hasOwn(FIELDS, name) ? FIELDS[name] : whole))
+    .replace(/\bString should\b/g, "should")
+    .replace(/(?<!`)\bsubject\b/g, "person")
+    .replace(/(?<!`)\bidentifiers\b/g, "names, addresses or numbers")
+    .replace(/(?<!`)\bidentifier\b/g, "name, address or number")
+    .replace(/^[a-z]/, (letter) => letter.toUpperCase());
+}
+
 export const sentence = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
 export const number = (count) => count.toLocaleString("en");
 export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
