@@ -151,6 +151,14 @@ def test_the_preview_switches_to_an_offered_person_and_cuts_what_is_ticked(site,
     assert "Wants the {{ERASED}}" in texts(site, "u9")
 
 
+def test_a_surname_that_served_to_find_her_is_not_cut_from_others(site, officer):
+    site.agent.remember("Met Peter Novak at the fair", subjects=["u9"], scope="team")
+    officer.find("Novak; hannah.novak@example.com", choose="u7")
+    officer.press("Erase…")
+    confirm_erasure(officer)
+    assert "Met Peter Novak at the fair" in texts(site, "u9")
+
+
 def test_a_waiting_erasure_names_its_hold_and_request_and_her_page_lifts_it(site, officer):
     officer.go("Holds and restrictions")
     officer.press("Place a hold")

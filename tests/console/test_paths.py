@@ -113,7 +113,7 @@ def test_an_officer_finds_holds_restricts_and_reviews(demo, visit):
     officer.find("cus-0000")
     officer.sees("Nobody found")
     officer.find("cus-1486", choose="cus-1486")
-    expect(officer.row("support-bot")).to_contain_text("Placeholders only")
+    expect(officer.row("support-bot")).to_contain_text("Names and details hidden")
     officer.press("Place a hold")
     officer.answer("Place a legal hold", {"Reason": "Warranty case 12"}, "Place the hold")
     expect(officer.front.locator(".badge", has_text="Legal hold")).to_be_visible()

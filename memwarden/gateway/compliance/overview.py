@@ -1,12 +1,11 @@
 """One person at a glance: their memories, the corrections made, and an erasure that waits."""
 
 from pydantic import Field
-from sqlalchemy import select
 
 from memwarden.audit import Filter
 from memwarden.errors import NotFound
 from memwarden.gateway.compliance import erasure_state
-from memwarden.gateway.compliance.erasure_state import ERASURES, HOLDS, UNFINISHED
+from memwarden.gateway.compliance.erasure_state import ERASURES, UNFINISHED
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Request
 from memwarden.gateway.core.library import Opened
@@ -17,10 +16,6 @@ from memwarden.stores import partitions, reading
 
 class Overview(Request):
     subject: Name
-
-
-class WaitingErasure(Request):
-    id: Id
 
 
 class TheirMemories(Overview):
@@ -71,24 +66,6 @@ def subject_memories(access: Access, request: TheirMemories) -> Json:
         "damaged": sorted(damaged),
         "next_cursor": page[-1] if len(ids) > len(page) else None,
     }
-
-
-@action("GET /v1/erasures/{id}/holds")
-def erasure_holds(access: Access, request: WaitingErasure) -> Json:
-    """The ids of the legal holds that an erasure waits for."""
-    access.require("erase")
-    database = access.parts.database
-    erasure = erasure_state.load(database, request.id)
-    if erasure is None:
-        raise NotFound("There is no erasure with that id.")
-    access.trail.facts = {"erasure": erasure.id}
-    if erasure.status != "held":
-        return {"holds": []}
-    handles = {erasure.subject}
-    for row in reading.versions(database, erasure.kept):
-        handles.update(row.handles)
-    holds = database.all(select(HOLDS.c.id, HOLDS.c.subject).order_by(HOLDS.c.id))
-    return {"holds": [hold_id for hold_id, handle in holds if handle in handles]}
 
 
 def _shown(opened: Opened) -> Json:

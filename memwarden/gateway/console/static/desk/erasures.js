@@ -2,9 +2,9 @@
 
 import { call } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { card, choices, empty, heading, muted, notice, paged, prose, table } from "../lib/ui.js";
-import { day, moment, number, shortId } from "../lib/words.js";
-import { erasureBadge, holdsOf, showReceipt } from "./receipt.js";
+import { card, choices, empty, heading, muted, notice, paged, prose, region, table } from "../lib/ui.js";
+import { moment, number, shortId } from "../lib/words.js";
+import { erasureBadge, holdsInWords, showReceipt } from "./receipt.js";
 
 const WAITS_FOR = {
   running: "The erasure to finish",
@@ -12,34 +12,24 @@ const WAITS_FOR = {
 };
 const COLUMNS = {
   Receipt: (one) => h("code", shortId(one.id)),
-  Request: (one) => requestOf(one.request),
+  Request: (one) => one.reference ?? muted(one.request ? "Without a case number" : "None"),
   Requested: (one) => moment(one.requested_at),
   By: (one) => one.requested_by,
   Memories: (one) => number(one.memories),
   Mentions: (one) => number(one.mentions),
   Status: (one) => erasureBadge(one),
-  "Waits for": (one) => one.holds?.map((hold) => h("p", hold)) ?? WAITS_FOR[one.status] ?? "Nothing",
+  "Waits for": waitsFor,
 };
 
-function requestOf(request) {
-  if (!request) return muted("None");
-  return request.reference ?? `Received on ${day(request.received)}`;
-}
-
-/** Add to each erasure the request that it answers, and the holds that it waits for. */
-async function explain(erasures) {
-  const { requests } = await call("GET /v1/requests", { all: true });
-  for (const erasure of erasures) {
-    erasure.request = requests.find((one) => one.type === "erasure" && one.erasure?.id === erasure.id);
-    if (erasure.status === "held") erasure.holds = await holdsOf(erasure.id);
-  }
+function waitsFor(erasure) {
+  if (erasure.status !== "held") return WAITS_FOR[erasure.status] ?? "Nothing";
+  return region(async () => (await holdsInWords(erasure.holds)).map((hold) => h("p", hold)));
 }
 
 export default function erasuresPage() {
   let all = false;
   const list = paged(async (cursor) => {
     const page = await call("GET /v1/erasures", { all, cursor, limit: 25 });
-    await explain(page.erasures);
     const none = all
       ? empty("No erasures yet", "Start one from a request, or from Find a person.")
       : empty("Nothing is waiting", "No erasure is running, held or waiting to become final.");

@@ -32,7 +32,14 @@ export function meaning(found, person) {
   const given = [...new Set([...found.subjects.flatMap((one) => one.matched), ...found.unmatched])];
   if (!person) return { identifiers: given, mentions_only: true };
   const ids = [person.subject, ...person.twins].map((id) => id.trim());
-  return { subject: person.subject, identifiers: given.filter((one) => !ids.includes(one.trim())) };
+  const identifiers = given.filter((one) => !ids.includes(one.trim()) && !isPartOfTheirName(one, person));
+  return { subject: person.subject, identifiers };
+}
+
+/** A surname that only served to find someone must not be cut from everyone who shares it. */
+function isPartOfTheirName(text, person) {
+  const words = person.identifiers.flatMap((one) => one.toLowerCase().split(/\s+/));
+  return !person.own.includes(text) && words.includes(text.toLowerCase());
 }
 
 /** An id, with what the eye would miss in it put into words. */
@@ -61,13 +68,18 @@ function activity(one) {
   return [day(one.first_seen), h("small", `to ${day(one.last_seen)}`)];
 }
 
+function knownBy({ identifiers, values }) {
+  const more = values.filter((value) => !identifiers.includes(value));
+  return [identifiers.map((name) => h("p", name)), more.length > 0 && h("small", `In their memories: ${more.join(", ")}`)];
+}
+
 /** People as the search gives them, with what tells namesakes apart. */
 export function peopleTable(people, choose, label = "Choose") {
   const columns = {
     Person: (one) => [idOf(one.subject), one.twins.length > 0 && h("small.flag", "Nearly the same: ", idsOf(one.twins))],
-    "Known by": (one) => one.identifiers?.map((name) => h("p", name)),
-    Matches: (one) => [
-      one.registered ? badge("Their own", "info") : badge("Only in their memories", "warn"),
+    "Known by": (one) => knownBy(one),
+    Match: (one) => [
+      one.registered ? badge("Registered", "info") : badge("Possibly", "warn"),
       one.matched.map((name) => h("small", name)),
     ],
     Memories: (one) => number(one.memories),

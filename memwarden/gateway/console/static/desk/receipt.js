@@ -40,7 +40,7 @@ const POLL_SECONDS = 1;
 const ENDED = ["erased", "final"];
 const MENTIONS_ONLY = ["Mentions only", "warn", "If this person has memories of their own, find them and erase those too."];
 
-export const onlyMentions = (erasure) => ENDED.includes(erasure.status) && erasure.subject_found === false;
+const onlyMentions = (erasure) => ENDED.includes(erasure.status) && erasure.subject_found === false;
 
 /** The label, the tone and the meaning of an erasure's state. It is green only if a person was erased. */
 function standingOf(erasure) {
@@ -52,19 +52,25 @@ function standingOf(erasure) {
 
 export const erasureBadge = (erasure) => badge(...standingOf(erasure));
 
-/** The holds for which an erasure waits, in words. */
-export async function holdsOf(id) {
+/** These legal holds, in words. */
+export async function holdsInWords(ids) {
+  if (ids.length === 0) return [];
   if (!may("hold")) return ["A legal hold"];
-  const [waits, all] = await Promise.all([call("GET /v1/erasures/{id}/holds", { id }), call("GET /v1/holds")]);
-  const holds = all.holds.filter((one) => waits.holds.includes(one.id));
-  return holds.map((one) => `The hold “${one.reason ?? "reason no longer kept"}”, by ${one.placed_by}`);
+  const { holds } = await call("GET /v1/holds");
+  const awaited = holds.filter((one) => ids.includes(one.id));
+  return awaited.map((one) => `The hold “${one.reason ?? "reason no longer kept"}”, by ${one.placed_by}`);
+}
+
+async function holdsOf(id) {
+  const { erasures } = await call("GET /v1/erasures", { limit: 1000 });
+  return holdsInWords(erasures.find((one) => one.id === id)?.holds ?? []);
 }
 
 export function readersTable(readers, none = "The audit log shows nobody who was given this person's data.") {
   const columns = {
     Who: (one) => one.principal,
     Times: (one) => number(one.accesses),
-    Saw: (one) => (one.saw_values ? badge("Real values", "warn") : badge("Placeholders only")),
+    Saw: (one) => (one.saw_values ? badge("The full text", "warn") : badge("Names and details hidden")),
     Last: (one) => moment(one.last_access),
   };
   return table(columns, readers, { none: h("p.muted", none) });

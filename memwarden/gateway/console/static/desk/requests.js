@@ -26,7 +26,7 @@ import { correct, restrict } from "./actions.js";
 import { erase } from "./erase.js";
 import { exportOf, showExport } from "./export.js";
 import { choosePerson, find, meaning, whoField } from "./finding.js";
-import { onlyMentions, showReceipt } from "./receipt.js";
+import { holdsInWords, showReceipt } from "./receipt.js";
 
 const TYPES = {
   erasure: "Erase my data",
@@ -95,7 +95,7 @@ async function personOf(one) {
 }
 
 function standing(one) {
-  if (one.status === "done" && one.erasure && onlyMentions(one.erasure))
+  if (one.status === "done" && one.mentions_only)
     return badge(one.late ? "Mentions only, late" : "Mentions only", "warn");
   if (one.status !== "open")
     return badge(
@@ -166,6 +166,7 @@ function openRequest(one, changed) {
       Reference: one.reference,
       Received: day(one.received),
       Deadline: day(one.deadline),
+      "Waits for": one.holds.length > 0 && region(async () => (await holdsInWords(one.holds)).join("; ")),
       "Registered by": one.registered_by,
       Closed: one.closed_at && moment(one.closed_at),
     }),

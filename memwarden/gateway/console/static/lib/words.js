@@ -48,7 +48,7 @@ export function plainly(message) {
   return message
     .replace(/ \(`memwarden [^`]*`\)/g, "")
     .replace(/`(?:\w+\.)?(\w+)(?:\[\d+\])?`/g, (whole, name) => (Object.hasOwn(FIELDS, name) ? FIELDS[name] : whole))
-    .replace(/\bString should\b/g, "should")
+    .replace(/\bEntry \d+ of /g, "")
     .replace(/(?<!`)\bsubject\b/g, "person")
     .replace(/(?<!`)\bidentifiers\b/g, "names, addresses or numbers")
     .replace(/(?<!`)\bidentifier\b/g, "name, address or number")
