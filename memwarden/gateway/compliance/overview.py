@@ -59,7 +59,7 @@ def subject_memories(access: Access, request: TheirMemories) -> Json:
     found = access.parts.library.current(page, damaged)
     memories = [found[memory_id] for memory_id in page if memory_id in found]
     access.relies_on |= {one.key_id for one in memories}
-    access.trail.touched(one.record for one in memories)
+    access.trail.show((one.record for one in memories), values=True)
     access.trail.result_count = len(memories)
     return {
         "memories": [_shown(one) for one in memories],

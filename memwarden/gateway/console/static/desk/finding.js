@@ -90,7 +90,7 @@ export function peopleTable(people, choose, label = "Choose") {
 }
 
 const WITHOUT_A_PERSON = {
-  "Mentions only": "None of these? Cover only the places where other people's memories mention those words.",
+  "Mentions only": "No record of their own? Cover only the places where other people's memories mention those words.",
   "Decide later": "Not sure? The deadline runs, and the request stays open until you choose.",
 };
 
