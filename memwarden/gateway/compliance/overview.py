@@ -85,7 +85,5 @@ def _corrections(access: Access, handle: str) -> list[Json]:
     for entry in access.parts.log.scan(Filter(subject=handle, operation="erase", allowed=True)):
         facts = entry["facts"]
         if facts.get("corrected") and not facts.get("dry_run"):
-            corrections.append(
-                {"at": entry["timestamp"], "by": entry["agent_id"], "memories": facts["corrected"]}
-            )
+            corrections.append({"at": entry["timestamp"], "by": entry["agent_id"], "memories": facts["corrected"]})
     return corrections
