@@ -3,15 +3,12 @@
 import argparse
 import sys
 import time
-from typing import TYPE_CHECKING
+from typing import Any
 
 from memwarden.errors import Unavailable
 from memwarden.gateway.cli._people import people_table, twins_text
 from memwarden.gateway.cli._support import Arguments, Operate, WrongCall, say, table
 from memwarden.model import Json
-
-if TYPE_CHECKING:
-    from memwarden.gateway.core.registry import Document
 
 PROGRESS_SECONDS = 3
 NO_MATCH = "Nothing matches. Check the spelling of the subject and the identifiers."
@@ -40,7 +37,7 @@ def add_handover(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--leave-out", action="extend", nargs="+", metavar="ID", help=summary)
 
 
-def print_page(page: "Document") -> None:
+def print_page(page: Any) -> None:
     """The page goes to the person, and its notices to the officer."""
     sys.stdout.buffer.writelines(page.chunks)
     for notice in page.notices:
