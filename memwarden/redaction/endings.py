@@ -21,10 +21,11 @@ def _squashed(text: str) -> frozenset[str]:
 # These follow the last word alone.
 _FINNISH = _squashed("lle lta lla ssa sta ksi")
 _HUNGARIAN = _squashed("nak nek val vel nál nél hoz hez tól ról ból ért ként")
-_TURKISH = _squashed("dan den tan ten nın nun yla yle")
-_SUFFIXES = _FINNISH | _HUNGARIAN | _TURKISH | {"i" + ending for ending in _FINNISH}
+_SUFFIXES = _FINNISH | _HUNGARIAN | {"i" + ending for ending in _FINNISH}
 _FINNISH_NEN = {"sen", "sta", "seen", "sena"} | {"se" + ending for ending in _FINNISH}
-# These follow the last word of a full name: Bengali, Marathi, Tamil, Georgian and Armenian.
+# These count only after a full name: "Christen" is not Chris, nor "Andreas Berg" Andrea.
+_TURKISH = _squashed("dan den tan ten nın nun yla yle")  # with an apostrophe, any ending counts
+# Bengali, Marathi, Tamil, Georgian and Armenian
 _OTHER_SCRIPTS = _squashed("র কে ला ने चा ுக்கு ின் ிடம் ுடன் ს მ მა ის ի ին ը ից ով")
 
 # Slavic languages and Greek decline every word of a name. Each row is one case, and each entry
@@ -55,8 +56,9 @@ _PARTICLES = """
 _KOREAN_PARTICLE = "|".join(_PARTICLES.split())
 KOREAN_ENDING = re.compile(f"(?:{'|'.join(_HONORIFICS.split())}){{0,2}}(?:(?:{_KOREAN_PARTICLE})서?){{0,3}}")
 ENDS_KOREAN_NAMES = ("은", "이", "아", "나", "도", "만")  # 김민은 may be 김민, or someone else
-# What ends many Chinese and Japanese given names, and seldom starts the next word.
+# What ends many given names, and seldom starts the next word.
 ENDS_HAN_NAMES = re.compile("[华華伟偉芳娜敏丽麗磊军軍洋勇艳杰娟涛秀霞辉玲婷鹏红]|明(?![天年日白确显])")
+ENDS_JAPANESE_NAMES = ("子", "郎")
 # Hebrew and Arabic put "and", "to", "from" and the like in front of the first word.
 _PREFIXES = _squashed("ו ל ב ש מ ול וב ומ و ل ب ول وب")
 _BEFORE_GERMAN_NOUN = re.compile(r" (?:([a-zäöüß]{3,}e[mnrs]?) )?([A-ZÄÖÜ][\w-]+)")
@@ -64,18 +66,28 @@ _BEFORE_GERMAN_NOUN = re.compile(r" (?:([a-zäöüß]{3,}e[mnrs]?) )?([A-ZÄÖÜ
 
 def is_inflected(name: Sequence[str], words: Sequence[str], following: str) -> bool:
     """Whether the words are the name with its endings. `following` is the text after them."""
-    if words[:-1] == name[:-1]:
-        if _has_suffix(name[-1], words[-1]):
-            return True
-        if words[-1] == name[-1] + "s" and _starts_with_noun(following):
-            return True
+    only_last_differs = words[:-1] == name[:-1]
+    if only_last_differs and _has_suffix(name[-1], words[-1]):
+        return True
     if len(name) == 1:
         return False
     if words[1:] == name[1:] and _added(name[0][::-1], words[0][::-1])[::-1] in _PREFIXES:
         return True
-    if words[:-1] == name[:-1] and _added(name[-1], words[-1]) in _OTHER_SCRIPTS:
-        return True
-    return is_declined(name, words)
+    if not only_last_differs:
+        return is_declined(name, words)
+    ending = _added(name[-1], words[-1])
+    if ending == "s":
+        return _starts_with_noun(following)
+    return ending in _OTHER_SCRIPTS or (ending in _TURKISH and len(name[-1]) >= _SHORTEST_STEM)
+
+
+def stem(word: str) -> str:
+    """The start of a word that no ending changes."""
+    shortest = word.removesuffix("nen")[: max(3, len(word) - 2)]
+    for changes in _CHANGES:
+        for old, _ in changes:
+            shortest = min(shortest, word.removesuffix(old), key=len)
+    return shortest
 
 
 def is_declined(name: Sequence[str], words: Sequence[str]) -> bool:
@@ -109,7 +121,7 @@ def _has_suffix(base: str, word: str) -> bool:
     doubled = [base + base[-1], base[:-1] + base[-2:]]  # Péterrel, Kováccsal
     if base[-2:] not in ("cs", "gy", "ny", "sz", "zs"):
         doubled.pop()
-    return any(_added(stem, word) in ("al", "el") for stem in doubled)
+    return any(_added(start, word) in ("al", "el") for start in doubled)
 
 
 def _starts_with_noun(following: str) -> bool:

@@ -45,6 +45,7 @@ class InflectedValues(KnownValues):
         super().__init__(strict=True)
         self._is_someone_else = is_someone_else
         self._spaced: list[list[str]] = []
+        self._stems: list[list[str]] = []
         self._unspaced: list[tuple[re.Pattern[str], Callable[[re.Match[str]], _Match]]] = []
         self._whole = KnownValues(strict=True)  # all but the names that may lie inside longer ones
         for identifier in identifiers:
@@ -102,8 +103,12 @@ class InflectedValues(KnownValues):
             if not name or name in self._spaced or (len(name) == 1 and is_word(name[0])):
                 continue
             self._spaced.append(name)
-            longest = max(name, key=len)
-            self._note(longest[: max(2, len(longest) - 3)])
+            self._stems.append([endings.stem(word) for word in name])
+
+    def _might_be_in(self, letters: str) -> bool:
+        if super()._might_be_in(letters):
+            return True
+        return any(all(map(letters.__contains__, stems)) for stems in self._stems)
 
     def _matches(self, text: str) -> Iterator[_Match]:
         for pattern, judge in self._unspaced:
@@ -168,7 +173,8 @@ class InflectedValues(KnownValues):
         for longer in range(end + 1, last + 1):
             if self._is_someone_else(text[start:longer]):
                 return _Match(start, longer, False)
-        if len(match[0]) == 2 and endings.ENDS_HAN_NAMES.match(text, end):
+        goes_on = len(match[0]) == 2 and endings.ENDS_HAN_NAMES.match(text, end)
+        if goes_on or text.startswith(endings.ENDS_JAPANESE_NAMES, end):
             return _Match(start, end + 1, False)
         return _Match(start, end, True)
 
