@@ -200,3 +200,19 @@ def test_under_a_hold_the_wrong_identifier_stays_beside_the_right_one(site):
     hold(site, "u1")
     assert rectify(site, "Lindqvist", "Lindquist")["status"] == "rectified"
     assert registered(site) == {"Per Lindqvist", "Per Lindquist"}
+
+
+def test_a_change_is_shown_between_whole_words(site):
+    write(site, "Drinks a lot of green tea, and was referred by someone@example.com last week", "u1")
+    change = rectify(site, "green", "black", dry_run=True)["changes"][0]
+    assert change["after"] == "Drinks a lot of black tea, and was referred by …"
+
+
+def test_a_receipt_reports_twins_and_what_matched_nothing(site, monkeypatch):
+    for subject in ("u7", "U7"):
+        write(site, "Likes tea", subject)
+    write_undetected(site, monkeypatch, "Jonas Weigels Auto", "u2")
+    site.officer.call("POST /v1/requests", type="erasure", subject="u7", reference="DSR-17")
+    done = erase(site, "u7", "Jonas Weigel", "nobody@example.org")
+    assert (done["twins"], done["unmatched"], done["reference"]) == (1, [2], "DSR-17")
+    assert "nearly the same id" in done["headline"]

@@ -82,8 +82,7 @@ class Corrector:
         for span in self._occurrences(text):
             if self._access.has("export"):
                 self._access.trail.show([opened.record], values=True)
-            left = text[max(span.start - _CONTEXT, 0) : span.start]
-            right = text[span.end : span.end + _CONTEXT]
+            left, right = _around(text, span)
             self.changes.append(
                 {
                     "memory_id": opened.record.id,
@@ -100,3 +99,14 @@ class Corrector:
         if (whole := tokens.MARK.fullmatch(stored)) and whole[1]:
             same_type.add(text, whole[1])
         return str(mark(self._access, "erase", {"text": text}, draft.values, [same_type, *self._known])["text"])
+
+
+def _around(text: str, span: Span) -> tuple[str, str]:
+    """The text on each side of a span, with an ellipsis where it was shortened."""
+    left = text[max(span.start - _CONTEXT, 0) : span.start]
+    right = text[span.end : span.end + _CONTEXT]
+    if span.start > _CONTEXT:
+        left = "… " + left.split(" ", 1)[-1]
+    if span.end + _CONTEXT < len(text):
+        right = right.rsplit(" ", 1)[0] + " …"
+    return left, right
