@@ -61,6 +61,7 @@ def test_whoever_only_has_the_identifiers_in_their_memories_is_offered(site):
     memory = write(site, f"{GRETA} wrote from {GRETAS}", "u1")
     preview = erase(site, None, GRETA, GRETAS, "nobody@example.org", dry_run=True)
     assert [(one["subject"], one["registered"]) for one in preview["people"]] == [("u1", False)]
+    assert "mentions only" in site.officer.call("POST /v1/exports", identifiers=[GRETAS])["notices"][0]
     assert preview["unmatched"] == ["nobody@example.org"]
     for route in BOTH_ROUTES:
         for typed in (GRETAS, f"{GRETA}, {GRETAS}"):

@@ -74,6 +74,11 @@ def file_name(access: Access, person: Sequence[str], case: Case | None) -> str:
 def notices(export: Json, *, masked: bool, has_twins: bool) -> list[str]:
     """What the officer should know before handing the export over. No sentence holds content."""
     said = []
+    if export["mentions"] and not export["memories"] and not export["left_out"]:
+        said.append(
+            "This export holds mentions only. If the person has memories of their own, "
+            "find them and give their id as the subject."
+        )
     if export["to_review"] and export["others"] == "keep":
         said.append(
             f"Other people's data may be in {_memories(export['to_review'])}. "

@@ -214,7 +214,7 @@ def _identify_someone(types: Iterable[str]) -> bool:
 
 
 def _is_named_by_id_alone(person: Json) -> bool:
-    return person["own"] == [person["subject"]]
+    return bool(person["own"] == [person["subject"]])
 
 
 def _is_one_persons(identifier: str) -> bool:

@@ -345,11 +345,12 @@ def _identity(request_type: str, content: Json) -> tuple[object, ...]:
 
 def _was_cut_from(request_type: str, content: Json, case: Case, stored: Json) -> bool:
     """Whether a stored request is this one, after a namesake's erasure cut the name out of it."""
-    left = [one for one in stored["identifiers"] if ERASED_TOKEN not in one]
-    if not (left or stored["subject"]) or not set(left) <= set(content["identifiers"]):
+    if (stored["subject"], stored["reference"]) != (content["subject"], content["reference"]):
         return False
-    without = {"identifiers": left}
-    return _identity(case.type, stored | without) == _identity(request_type, content | without)
+    left = [one for one in stored["identifiers"] if ERASED_TOKEN not in one]
+    if not left and stored["subject"] is None:
+        return False
+    return case.type == request_type and set(left) <= set(content["identifiers"])
 
 
 def _repeats(one: Received, case: Case, today: date) -> bool:
