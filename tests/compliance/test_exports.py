@@ -38,7 +38,8 @@ def test_it_has_every_memory_version_mention_and_reader(site, monkeypatch):
     passages = {one["id"]: one["passages"] for one in found["mentions"]}
     assert passages == {mention: [f"{{{{PERSON}}}} met {NAME}"], missed: [f"Plays chess with {HANDLE}"]}
     assert not [word for word in ("Petra Lund", "asthma", "unrelated") if word in json.dumps(found)]
-    [reader] = found["readers"]
+    reader, updater = sorted(found["readers"], key=lambda one: one["principal"])
+    assert updater["principal"] == "trusted-1"  # the answer to its update showed the text
     assert (reader["principal"], reader["saw_values"], reader["memory_ids"]) == ("support-1", True, [given])
     assert ("coffee", "A call") in [(one["query"], one["justification"]) for one in found["accesses"]]
     assert (found["restricted"], found["legal_hold"], found["to_review"]) == (True, True, 4)
