@@ -140,15 +140,17 @@ def test_erasing_only_mentions_offers_the_person_and_is_never_green(site, office
 
 
 def test_the_preview_switches_to_an_offered_person_and_cuts_what_is_ticked(site, officer):
+    site.agent.remember("Met Hanah Novak", subjects=["u9"], scope="team")
     officer.find("hannah.novak@example.com")
     officer.press("Mentions only")
     officer.press("Erase…")
     officer.press("Preview theirs", dialog(officer, "Erase mentions of"))
     dialog(officer, "Erase u7").get_by_label("gold plan").check()
-    expect(officer.figure("Mentions to clear")).to_have_text("2")
+    officer.front.locator("section", has_text="Close spellings").get_by_label("Hanah Novak").check()
+    expect(officer.figure("Mentions to clear")).to_have_text("3")
     confirm_erasure(officer)
     assert texts(site, "u7") == []
-    assert "Wants the {{ERASED}}" in texts(site, "u9")
+    assert {"Wants the {{ERASED}}", "Met {{ERASED}}"} <= set(texts(site, "u9"))
 
 
 def test_a_surname_that_served_to_find_her_is_not_cut_from_others(site, officer):
@@ -201,6 +203,18 @@ def test_the_persons_page_shows_and_corrects_what_is_held(site, officer):
     officer.answer("Remove Piet", {}, "Remove")
     registered = site.officer.call("GET /v1/subjects/identifiers", subject="u9")
     assert registered["identifiers"] == ["piet@example.nl"]
+
+
+def test_a_request_for_restriction_stays_open_until_the_person_is_chosen(site, officer):
+    register(officer, "Stop using my data", "DSR-5")
+    choice = start(officer, "DSR-5", "Restrict their data")
+    expect(choice).not_to_contain_text("Mentions only")
+    assert statuses(site) == {"DSR-5": "open"}
+    officer.press("Choose", choice)
+    officer.answer("Restrict u7", {}, "Restrict")
+    [restriction] = site.officer.call("GET /v1/restrictions")["restrictions"]
+    assert restriction["subject"] == "u7"
+    assert statuses(site) == {"DSR-5": "done"}
 
 
 def test_an_extension_whose_answer_was_lost_is_not_made_twice(site, officer):

@@ -7,7 +7,10 @@ import { muted, notice, section, table, toast, tokenText } from "../lib/ui.js";
 import { memories } from "../lib/words.js";
 import { NOBODY } from "./finding.js";
 
-const STAYS = "Stays as it is. To change an address or a link, give all of it as the wrong words.";
+const WHOLE_ADDRESS = "To change an address or a link, give all of it as the wrong words.";
+const STAYS = `Stays as it is. ${WHOLE_ADDRESS}`;
+const ONLY_IN_ADDRESSES = `Those words stand only inside an address or a link. ${WHOLE_ADDRESS}`;
+const NOT_THERE = "None of their memories holds those words. Check the spelling.";
 const CHANGE_COLUMNS = {
   Now: (one) => tokenText(one.before),
   Afterwards: (one) => (one.applied === false ? muted(STAYS) : tokenText(one.after)),
@@ -30,7 +33,7 @@ export async function correct(
   async function check(correction) {
     const preview = await call("POST /v1/rectifications", { subject, ...correction, dry_run: true });
     if (preview.status === "not_found")
-      throw new Problem(404, "Nothing to correct", "None of their memories holds those words. Check the spelling.");
+      throw new Problem(404, "Nothing to correct", preview.changes.length > 0 ? ONLY_IN_ADDRESSES : NOT_THERE);
     return { correction, preview };
   }
   const checked = await ask({ title: `Correct the data of ${subject}`, body, confirm: "Preview", run: check });

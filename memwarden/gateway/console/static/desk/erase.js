@@ -6,7 +6,7 @@ import { h } from "../lib/dom.js";
 import { checkField } from "../lib/forms.js";
 import { bullets, figures, muted, notice, region, section } from "../lib/ui.js";
 import { KINDS, count, day, memories } from "../lib/words.js";
-import { NOBODY, peopleTable, twinsNotice, unmatchedNotice } from "./finding.js";
+import { NOBODY, choiceOf, peopleTable, twinsNotice, unmatchedNotice } from "./finding.js";
 import { showReceipt } from "./receipt.js";
 
 export const ONLY_MENTIONS =
@@ -107,7 +107,7 @@ export async function erase(person, ended, begin = (fields) => call("POST /v1/er
 
   let instead;
   function switchTo(other) {
-    instead = { subject: other.subject, identifiers: person.identifiers.filter((one) => one !== other.subject) };
+    instead = choiceOf(other, person.identifiers);
     preview.closest("dialog").close();
   }
   const offered = person.subject ? [] : first.people;

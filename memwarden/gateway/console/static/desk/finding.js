@@ -6,7 +6,7 @@ import { Problem, call } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { textField } from "../lib/forms.js";
-import { badge, button, empty, muted, notice, table, toolbar } from "../lib/ui.js";
+import { afterReading, badge, button, empty, muted, notice, table, toolbar } from "../lib/ui.js";
 import { day, number } from "../lib/words.js";
 
 export const NOBODY = "Nothing matches this person. Check the spelling of each name, address, number and id.";
@@ -30,7 +30,11 @@ export function find(texts) {
 /** The choice of one of the people found, or with no person, of the mentions. */
 export function meaning(found, person) {
   const given = [...new Set([...found.subjects.flatMap((one) => one.matched), ...found.unmatched])];
-  if (!person) return { identifiers: given, mentions_only: true };
+  return person ? choiceOf(person, given) : { identifiers: given, mentions_only: true };
+}
+
+/** The choice of a person, with those of the given words that are worth searching for elsewhere. */
+export function choiceOf(person, given) {
   const ids = [person.subject, ...person.twins].map((id) => id.trim());
   const identifiers = given.filter((one) => !ids.includes(one.trim()) && !isPartOfTheirName(one, person));
   return { subject: person.subject, identifiers };
@@ -116,6 +120,7 @@ export async function choosePerson(found, without) {
     body.closest("dialog").close();
   }
   const body = h("div.stack", foundView(found, choose, without));
+  body.querySelectorAll("button").forEach(afterReading);
   await ask({ title: "Who is meant?", body, wide: true });
   return chosen;
 }
