@@ -249,11 +249,11 @@ def test_it_takes_both_clients_and_passes_on_a_justification(site, url, analyst)
     assert [item.value for item in asyncio.run(main())] == [{"text": STORED}] * 3
 
 
-def test_an_erasure_that_misses_the_item_does_not_pass_for_a_success(site):
+def test_an_erasure_reaches_an_item_with_or_without_a_mapping(site):
     store, namespace = MemwardenStore(site.agent), ("user-7", "memories")
     assert store.search(namespace[:1]) == []
     store.put(namespace, "k", {"text": "has diabetes"})
-    assert site.officer.erase("user-7")["status"] == "not_found" and store.get(namespace, "k")
+    assert site.officer.erase("user-7")["status"] == "erased" and store.get(namespace, "k") is None
     assert site.agent.list_memories(subject="someone else").memories == []
     (signpost,) = site.agent.list_memories(subject="langgraph.namespaces").memories
     assert "user-7" not in repr(signpost.raw)
