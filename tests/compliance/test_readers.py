@@ -35,10 +35,11 @@ REACHING = {
     "wrong": "Keeps",
     "right": "Has",
     "add_tags": ["pet"],
-    "identifiers": ["Keeps a"],
+    "identifiers": ["u1", "Keeps a"],
 }
 SHOWING = {"get", "recall", "list_memories", "update", "edit", "roll_back", "versions", "context"}
 SHOWING |= {"graph", "map_memories", "record_run", "match_skills", "blackboard", "read_audit"}
+SHOWING |= {"erase", "export", "rectify", "find_subjects"}
 
 
 def names(readers):
@@ -62,7 +63,7 @@ def test_every_route_that_answers_with_content_makes_a_reader(site):
     text = f"Keeps a {WORD}, says {EMAIL}"
     skill = write(site, text, "u1", kind="procedural", name="pet", steps=["feed"], **shared)
     write(site, text, "u1", kind="semantic", entity="user", relation="keeps", value=WORD, **shared)
-    write(site, text, "u1", kind="working", task="t1", **shared)
+    write(site, text, "u1", kind="working", task="t1", layer="goal", **shared)
     shown_to = set()
     last = ("DELETE", "/archive", "/tasks/end", "/restrictions", "/holds")  # they hide memories
     for route in sorted(actions(), key=lambda route: any(part in route for part in last)):
