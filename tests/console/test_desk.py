@@ -140,13 +140,13 @@ def test_erasing_only_mentions_offers_the_person_and_is_never_green(site, office
 
 
 def test_the_preview_switches_to_an_offered_person_and_cuts_what_is_ticked(site, officer):
-    site.agent.remember("Met Hanah Novak", subjects=["u9"], scope="team")
+    site.agent.remember("Met Hanna Novak", subjects=["u9"], scope="team")
     officer.find("hannah.novak@example.com")
     officer.press("Mentions only")
     officer.press("Erase…")
     officer.press("Preview theirs", dialog(officer, "Erase mentions of"))
     dialog(officer, "Erase u7").get_by_label("gold plan").check()
-    officer.front.locator("section", has_text="Close spellings").get_by_label("Hanah Novak").check()
+    officer.front.locator("section", has_text="Close spellings").get_by_label("Hanna Novak").check()
     expect(officer.figure("Mentions to clear")).to_have_text("3")
     confirm_erasure(officer)
     assert texts(site, "u7") == []
