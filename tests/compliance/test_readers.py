@@ -6,6 +6,7 @@ import orjson
 import pytest
 
 from memwarden.errors import Conflict, Denied, Invalid, NotFound
+from memwarden.gateway.compliance import mentions
 from memwarden.gateway.compliance.readers import gave_data
 from memwarden.gateway.core.trail import Trail
 from memwarden.gateway.pipeline import Document, actions, vouched_for
@@ -95,6 +96,19 @@ def test_the_receipt_names_who_got_text_back_from_a_change_and_no_mere_writer(si
 def test_a_change_to_a_memory_that_only_mentions_the_person_counts(site):
     update(site, write(site, f"Write to {EMAIL}", "u2"), importance=0.9)
     assert names(erase(site, None, EMAIL)["readers"]) == ["trusted-1"]
+
+
+def test_a_read_while_a_mention_is_being_cleared_counts(site, monkeypatch):
+    memory = write(site, f"Write to {EMAIL}", "u2", scope="organization")
+    scrub = mentions.scrub
+
+    def read_then_scrub(access, plans):
+        if plans:
+            assert EMAIL in site.client("trusted", name="late").get(memory, reveal=True).text
+        scrub(access, plans)
+
+    monkeypatch.setattr(mentions, "scrub", read_then_scrub)
+    assert names(erase(site, None, EMAIL)["readers"]) == ["late"]
 
 
 def test_entries_from_before_the_fact_shown_still_count(site, monkeypatch):

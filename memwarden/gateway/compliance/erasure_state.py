@@ -73,6 +73,8 @@ class Erasure:
     kept: dict[str, Json] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     readers: dict[str, Json] = field(default_factory=dict)
+    # {"ids", "after"}: the memories just cleared, and the last audit entry whose reader is counted.
+    late_reads: Json | None = None
     completed_at: int | None = None
     epoch: int | None = None  # the newest root epoch when the last key was destroyed
     files_cleared: bool = False

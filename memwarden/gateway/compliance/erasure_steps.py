@@ -229,6 +229,8 @@ SHARED_STEPS: dict[str, Callable[[Access, Sequence[Erasure]], None]] = {
 def take_step(access: Access, jobs: Sequence[Erasure]) -> None:
     """Stage the next step of one erasure, or of several that are at the same place in a sweep."""
     job = jobs[0]
+    for one in jobs:
+        _count_late_readers(access, one)
     if job.step in SHARED_STEPS and not job.suspects:
         # The entry stays for ever, so it names no subject and no erasure: that would link them.
         access.trail.facts = {"step": job.step, "shared_by": len(jobs)}
@@ -346,7 +348,7 @@ def _clear(access: Access, job: Erasure, ids: Collection[str], identifiers: Sequ
     plans = mentions.plans_for(access, others, _person(access, job))
     _note_matches(access, job, plans, identifiers)
     held = shredding.held_in(access.parts.database, plans)
-    add_readers(job.readers, entries_on(access.parts.log, plans).values(), without=job.subject)
+    _count_readers(access, job, list(plans))
     for memory_id in held:
         _withhold(access, job, memory_id, {"then": "scrub", "plan": plans[memory_id]})
     mentions.scrub(access, {memory_id: plan for memory_id, plan in plans.items() if memory_id not in held})
@@ -354,6 +356,25 @@ def _clear(access: Access, job: Erasure, ids: Collection[str], identifiers: Sequ
     job.count(counted_as, len(cleared))
     job.count("vector_index", outside.count_indexed(access.parts.database, cleared))
     return bool(plans)
+
+
+def _count_readers(access: Access, job: Erasure, ids: list[str]) -> None:
+    """Count who has read memories that this step clears. Until it commits, others still can."""
+    if not ids:
+        return
+    newest = erasure_sweep.newest_entry(access)
+    entries = entries_on(access.parts.log, ids).values()
+    add_readers(job.readers, (one for one in entries if one["index"] <= newest), without=job.subject)
+    job.late_reads = {"ids": ids, "after": newest}
+
+
+def _count_late_readers(access: Access, job: Erasure) -> None:
+    if job.late_reads is None:
+        return
+    entries = entries_on(access.parts.log, job.late_reads["ids"]).values()
+    late = [one for one in entries if one["index"] > job.late_reads["after"]]
+    add_readers(job.readers, late, without=job.subject)
+    job.late_reads = None
 
 
 def _clear_notes(access: Access, job: Erasure, ids: Collection[str]) -> None:
