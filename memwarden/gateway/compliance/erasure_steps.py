@@ -324,7 +324,7 @@ def _shred_items(access: Access, job: Erasure, ids: Collection[str]) -> bool:
         return False
     if job.subject_held:
         return False  # the search is done again when the hold is lifted
-    add_readers(job.readers, entries_on(access.parts.log, items.theirs).values(), without=job.subject)
+    _count_readers(access, job, list(items.theirs))
     held = shredding.held_in(access.parts.database, items.theirs)
     for memory_id in held:
         _withhold(access, job, memory_id, {"then": "shred"})
