@@ -188,6 +188,18 @@ def test_the_officer_hears_of_a_twin_and_the_person_does_not(site):
     assert "same id" not in export(site, format="html")
 
 
+def test_a_name_with_an_ending_is_exported_with_its_passage(site):
+    write(site, f"{OTHER} fuhr Jonas Weigels Auto", "petra")
+    [mention] = export(site, None, identifiers=["Jonas Weigel"], others="mask")["mentions"]
+    assert mention["passages"] == ["[name hidden] fuhr Jonas Weigels Auto"]
+
+
+def test_the_persons_own_name_with_an_ending_is_not_masked(site):
+    write(site, "Jonas Weigels Auto", "u1")
+    [memory] = export(site, "u1", identifiers=["Jonas Weigel"], others="mask")["memories"]
+    assert memory["text"] == "Jonas Weigels Auto"
+
+
 def test_the_printed_receipt_has_the_case_twins_and_what_matched_nothing(site):
     write(site, f"{NAME} likes tea", "oren")
     write(site, "Likes jam", "Oren")

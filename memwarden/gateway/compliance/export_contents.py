@@ -29,6 +29,7 @@ class Contents:
         access: Access,
         subject_id: str | None,
         identifiers: Sequence[str],
+        person: KnownValues,
         others: Others,
         versions: Sequence[Opened],
     ) -> None:
@@ -39,7 +40,7 @@ class Contents:
         self._theirs = matcher([*identifiers, *filter(None, [subject_id])])
         self._mask = None
         if others != "keep":
-            self._mask = Mask(access, subject_id, self._theirs, versions)
+            self._mask = Mask(access, subject_id, self._theirs, person, versions)
 
     @property
     def hidden_values(self) -> int:

@@ -75,7 +75,7 @@ def gather(
     searched = identifiers if access.caller.subject is None else []
     person = Person(access, searched, subject_id)
     held = _Held(access, subject_id, handle, searched)
-    contents = Contents(access, subject_id, identifiers, handover.treatment, held.versions())
+    contents = Contents(access, subject_id, identifiers, person, handover.treatment, held.versions())
     memories, mentions = _shown(held, contents, person, set(handover.leave_out))
     masked = contents.hidden_values > 0
     partition = access.people.partitions([handle])[0]
@@ -163,7 +163,7 @@ def _histories(
         opened = access.parts.library.open(rows, damaged)
         damaged.update(key for key, _ in {(row.id, row.version) for row in rows}.difference(map(_place, opened)))
         access.relies_on |= {one.key_id for one in opened}
-        access.trail.touched(one.record for one in opened)
+        access.trail.show((one.record for one in opened), values=True)
         for _, versions in groupby(sorted(opened, key=_place), lambda one: one.record.id):
             yield list(versions)
 

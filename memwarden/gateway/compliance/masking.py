@@ -67,12 +67,14 @@ class Mask:
         access: Access,
         subject_id: str | None,
         theirs: KnownValues,
+        person: KnownValues,
         versions: Sequence[Opened],
     ) -> None:
         """What any of the `versions` shows of other people is hidden in all of them."""
         self.count = 0  # of the values hidden so far
         self._detector = access.parts.models.detector
         self._theirs = theirs
+        self._person = person  # finds their name with an ending, which takes the words around it
         self._known = _known_of_others(access, subject_id, theirs, versions)
         # A type that the policy keeps in the clear has no marks, so it is detected here.
         rules = {**BUILT_IN_PII, **access.policy.pii}
@@ -118,7 +120,13 @@ class Mask:
         return [span for span in found if not self._may_show(span.type, text[span.start : span.end])]
 
     def _hide(self, text: str, to_hide: Sequence[Span]) -> str:
-        spans = _merged(to_hide)
+        if not to_hide:
+            return text
+        own = self._person.find(text)
+        spans = []
+        for span in _merged(to_hide):
+            if not any(name.start <= span.start and span.end <= name.end for name in own):
+                spans.append(span)
         self.count += len(spans)
         return apply_actions(text, spans, lambda span: hidden(span.type))
 
