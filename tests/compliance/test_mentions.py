@@ -144,15 +144,16 @@ def test_an_item_under_a_hold_waits(site):
 
 
 def test_a_memory_that_gains_a_subject_is_redacted_in_every_version(site):
-    register(site, "u1", "grumblewick")
-    memory = write(site, "the grumblewick order is late", "u2")
-    update(site, memory, text="the grumblewick order came")
+    register(site, "u1", "hamster88")
+    memory = write(site, "the hamster88 order is late", "u2")
+    update(site, memory, text="the hamster88 order came")
+    assert all("hamster88" in one.text for one in site.trusted.history(memory).memories)
     update(site, memory, subjects=["u1", "u2"])
     versions = site.trusted.history(memory).memories
     assert len(versions) == 3
-    assert not any("grumblewick" in one.text for one in versions)
+    assert not any("hamster88" in one.text for one in versions)
     revealed = site.trusted.history(memory, reveal=True).memories
-    assert "the grumblewick order is late" in [one.text for one in revealed]
+    assert "the hamster88 order is late" in [one.text for one in revealed]
 
 
 def test_no_audit_entry_links_the_erasures_that_share_a_sweep(site):

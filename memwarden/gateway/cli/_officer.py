@@ -77,7 +77,7 @@ def follow(operate: Operate, receipt: Json) -> Json:
 
 def preview_text(preview: Json) -> str:
     if preview["status"] == "not_found":
-        return "\n".join([NO_MATCH, *_people_left(preview)])
+        return "\n".join([NO_MATCH, *_words_left(preview), *_people_left(preview)])
     lines = [
         *_requests_ended(preview),
         "An erasure would do this:",
@@ -95,6 +95,7 @@ def preview_text(preview: Json) -> str:
     if matched := preview["matched"]:
         lines.append("These words would be cut. Check that none is another person:")
         lines.append(table(("MEMORIES", "VALUE"), [(one["memories"], one["value"]) for one in matched]))
+    lines += preview["notices"]
     lines += _words_left(preview)
     if suggested := preview["suggested_identifiers"]:
         lines.append("These values stand in their memories. Pass those that are the person's own as --identifier:")

@@ -86,6 +86,8 @@ def place_hold(arguments: Arguments) -> None:
     report(arguments, hold, lambda _: f"Hold {hold['id']} keeps {hold['memories']} memories, and any written later.")
     if not hold["memories"]:
         say("No memory is about that id yet. Check its spelling.")
+    for notice in hold["notices"]:
+        say(notice)
 
 
 def list_holds(arguments: Arguments) -> None:
@@ -110,6 +112,8 @@ def place_restriction(arguments: Arguments) -> None:
     with operator(arguments) as operate:
         placed = operate("POST /v1/restrictions", subject=offer_subject(arguments, operate))
     report(arguments, placed, lambda _: f"Restriction {placed['id']} hides {placed['memories']} memories.")
+    for notice in placed["notices"]:
+        say(notice)
 
 
 def list_restrictions(arguments: Arguments) -> None:

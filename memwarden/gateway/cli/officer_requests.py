@@ -196,6 +196,9 @@ def fulfil(arguments: Arguments) -> int:
             request, missed = answer["request"], answer["result"]["status"] == "not_found"
             if request["status"] == "done" and request["type"] in _SUMMARIES and not arguments.nothing_held:
                 say(_SUMMARIES[request["type"]](answer["result"]))
+            if request["type"] == "restriction":
+                for notice in answer["result"].get("notices", ()):
+                    say(notice)
     say(request_table([request]))
     if missed:
         say("Nothing matched, so it stays open. If its spelling is right, close it with --nothing-held.")

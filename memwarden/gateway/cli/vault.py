@@ -96,6 +96,10 @@ def restore(arguments: Arguments) -> None:
             f"Erasure {erasure_id} lost its identifiers. Run `memwarden erase --identifier` for it again, once any "
             "hold on the person is lifted."
         )
+    for subject in done["identifiers_to_correct"]:
+        say(f"The identifiers of {subject} were corrected after the backup. Correct them again.")
+    for memory_id in done["shredded_whole"]:
+        say(f"Memory {memory_id} was shredded whole: an erased mention could not be cut from it.")
     for kind in ("hold", "restriction"):
         for one in done[f"{kind}s_to_repeat"]:
             say(

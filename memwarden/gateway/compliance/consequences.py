@@ -1,5 +1,6 @@
 """What an officer should know before an erasure, besides what it would remove."""
 
+import re
 from collections.abc import Collection, Sequence
 
 from memwarden.gateway.compliance import mentions, register
@@ -12,12 +13,14 @@ from memwarden.model import Json
 from memwarden.stores import reading
 
 _PAGE = 500
+_HAN_NAME = re.compile(r"[\u3400-\u9fff\s]+")
 
 
 def consequences(access: Access, meant: Meant, identifiers: Sequence[str], mentioned_in: Collection[str]) -> Json:
     """The requests that would end, who else may be meant, and what matched nothing."""
     ending = [_summary(access, case) for case in open_requests(access, meant, identifiers)]
     answer: Json = {"open_requests": ending, "people": [], "twins": [], "unmatched": []}
+    answer["notices"] = _unspaced_names(identifiers, mentioned_in)
     if access.caller.subject is not None:
         return answer  # a bound credential learns nothing of other subjects
     found = find_people(access, meant.given)
@@ -42,6 +45,15 @@ def unmatched_positions(access: Access, meant: Meant) -> list[int]:
         return []
     unmatched = find_people(access, meant.given)["unmatched"]
     return [position for position, one in enumerate(meant.given, 1) if one in unmatched]
+
+
+def _unspaced_names(identifiers: Sequence[str], mentioned_in: Collection[str]) -> list[str]:
+    if not mentioned_in or not any(map(_HAN_NAME.fullmatch, identifiers)):
+        return []
+    return [
+        "Nothing marks where a Chinese or Japanese name ends, so it may also be cut from a longer "
+        "name that is not registered. Export the person, and read the mentions, before you erase."
+    ]
 
 
 def _summary(access: Access, case: Case) -> Json:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from memwarden.audit import Filter
 from memwarden.errors import Invalid
 from memwarden.gateway.admin.audit import words_of
-from memwarden.gateway.compliance import register
+from memwarden.gateway.compliance import namespaced, register
 from memwarden.gateway.compliance.erasure import identifiers_of
 from memwarden.gateway.compliance.export_contents import KEPT, SHARED, Contents
 from memwarden.gateway.compliance.export_page import as_page
@@ -17,6 +17,7 @@ from memwarden.gateway.compliance.finding import twins_of
 from memwarden.gateway.compliance.handover import Handover, case_number, controller, file_name, notices
 from memwarden.gateway.compliance.kept import kept_about
 from memwarden.gateway.compliance.meant import who_is_meant
+from memwarden.gateway.compliance.out_of_reach import item_notices
 from memwarden.gateway.compliance.pages import HTML
 from memwarden.gateway.compliance.preview import mentioning
 from memwarden.gateway.compliance.readers import add_readers, entries_on, listed, reads_of
@@ -106,9 +107,12 @@ def gather(
         entry["query"] = contents.said(entry["query"])
         entry["justification"] = contents.said(entry["justification"])
     twins = []
+    missed = []
     if subject_id is not None and access.caller.subject is None:
         twins = twins_of(access, subject_id)
-    return found | {"notices": notices(found, masked=masked, has_twins=bool(twins))}
+        if namespaced.may_exist(access, subject_id, has_key=subject is not None):
+            missed = item_notices(access, subject_id)
+    return found | {"notices": missed + notices(found, masked=masked, has_twins=bool(twins))}
 
 
 class _Held:

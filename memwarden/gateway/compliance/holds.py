@@ -8,6 +8,7 @@ from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import HOLDS, RUNNING, RUNNING_IDS, UNFINISHED, refuse_while_erasing
 from memwarden.gateway.compliance.erasure_worker import wait_for
 from memwarden.gateway.compliance.meant import who_is_meant
+from memwarden.gateway.compliance.out_of_reach import not_covered
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Reason, Request
 from memwarden.gateway.core.redacting import with_tokens
@@ -61,7 +62,8 @@ def place_hold(access: Access, request: NewHold) -> Json:
     access.trail.facts = {"hold": hold["id"]}
     access.stage_lasting({"type": "hold", "hold": hold}, record)
     count = len(partitions.ever_in(access.parts.database, subject.handle))
-    return _shown(hold, request.subject, reason) | {"memories": count}
+    notices = not_covered(access, request.subject)
+    return _shown(hold, request.subject, reason) | {"memories": count, "notices": notices}
 
 
 @action("GET /v1/holds")

@@ -17,7 +17,7 @@ from memwarden.errors import Conflict
 from memwarden.gateway.compliance.corrector import Corrector
 from memwarden.gateway.compliance.meant import subject_meant
 from memwarden.gateway.compliance.readers import readers_of
-from memwarden.gateway.compliance.subject_identifiers import correct_identifiers
+from memwarden.gateway.compliance.subject_identifiers import correct_identifiers, note_correction
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Fields, Id, Name, Request
 from memwarden.gateway.core.library import Opened
@@ -110,6 +110,7 @@ def _rename_after_commit(access: Access, subject: Subject, renamed: dict[str, st
         else:
             correct_identifiers(access, subject, renamed)
 
+    note_correction(access, subject)
     access.held.callback(rename)
 
 

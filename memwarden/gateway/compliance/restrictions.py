@@ -8,6 +8,7 @@ from sqlalchemy import BigInteger, Column, Table, Text, delete, select
 from memwarden.database import MEMORY, Stale, Transaction, upsert
 from memwarden.errors import Conflict, NotFound
 from memwarden.gateway.compliance.meant import subject_meant
+from memwarden.gateway.compliance.out_of_reach import not_covered
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Request
 from memwarden.gateway.core.outbox import replays
@@ -89,7 +90,9 @@ def restrict(access: Access, subject_id: str) -> Json:
 
     access.stage_lasting(event, change)
     access.trail.facts = {"restriction": restriction["id"]}
-    return _shown(restriction, subject_id) | {"memories": len(partitions.ever_in(access.parts.database, handle))}
+    count = len(partitions.ever_in(access.parts.database, handle))
+    notices = not_covered(access, subject_id)
+    return _shown(restriction, subject_id) | {"memories": count, "notices": notices}
 
 
 def record(tx: Transaction, event: Json) -> None:

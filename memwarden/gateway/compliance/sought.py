@@ -11,7 +11,7 @@ from memwarden.identifiers import is_placeholder
 from memwarden.keyvault import Subject
 from memwarden.redaction import InflectedValues, Span
 from memwarden.redaction.known import is_word
-from memwarden.redaction.lexicon import is_ambiguous
+from memwarden.redaction.lexicon import PARTICLES, TITLES, is_ambiguous
 from memwarden.redaction.text import fold
 
 _WORDS_ONLY = re.compile(r"([a-z]+(?:[ '-]+[a-z]+)*)(?: \d\d?)?")  # "gold plan", "tier 2"
@@ -66,9 +66,11 @@ def ordinary_of(access: Access, subject: Subject | None, given: Collection[str])
 
 
 def _is_ordinary(access: Access, identifier: str) -> bool:
-    """Whether it is a placeholder, or English words that nothing marks as a name."""
+    """Whether it is a placeholder, or words that nothing marks as a name."""
     if is_placeholder(identifier):
         return True
+    if _is_cased_like_a_phrase(identifier):
+        return not _is_detected_name(access, identifier)
     match = _WORDS_ONLY.fullmatch(" ".join(identifier.lower().split()))
     if match is None:
         return False
@@ -79,8 +81,24 @@ def _is_ordinary(access: Access, identifier: str) -> bool:
         return len(words) == 1 and identifier.islower()
     if identifier.islower():
         return True
-    spans = access.parts.models.detector.find([identifier])[0]
-    return not any(span.type == "PERSON" and span.end - span.start == len(identifier) for span in spans)
+    return not _is_detected_name(access, identifier)
+
+
+def _is_cased_like_a_phrase(identifier: str) -> bool:
+    """In any language, a name that has capitals begins with one, or with a particle or title."""
+    words = identifier.split()
+    if len(words) < 2 or not all(map(str.isalpha, words)):
+        return False
+    if not words[0].islower() or words[0] in PARTICLES or words[0] in TITLES:
+        return False
+    return any(map(str.istitle, words))
+
+
+def _is_detected_name(access: Access, identifier: str) -> bool:
+    for span in access.parts.models.detector.find([identifier])[0]:
+        if span.type == "PERSON" and span.end - span.start == len(identifier):
+            return True
+    return False
 
 
 def _registered(access: Access, subject: Subject) -> tuple[str, ...]:

@@ -9,11 +9,14 @@ from memwarden.gateway.compliance.erasure_state import refuse_while_erasing
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Identifier, Identifiers, Name, Request
 from memwarden.gateway.core.identifier_terms import id_term
+from memwarden.gateway.core.outbox import replays
 from memwarden.gateway.core.registry import action
 from memwarden.identifiers import split_identifiers
 from memwarden.keyvault import Subject
 from memwarden.model import Json
 from memwarden.stores import writing
+
+CORRECTED = "identifiers_corrected"
 
 
 class OneSubject(Request):
@@ -75,12 +78,23 @@ def change_identifiers(access: Access, request: Correction) -> Json:
     if removed and access.people.partitions([subject.handle])[0].holds:
         raise Conflict("This person is under a legal hold, so no identifier can be removed until it is lifted.")
     access.trail.facts = {"added": len(added), "removed": len(removed)}
+    note_correction(access, subject)
     access.commit()  # the vault lies outside the transaction, so the entry commits first
     count = access.parts.vault.subjects.register(subject, added, without=removed)
     answer: Json = {"subject": request.subject, "count": count, "identifiers": []}
     if access.has("export"):
         answer["identifiers"] = _registered(access, subject)
     return answer
+
+
+def note_correction(access: Access, subject: Subject) -> None:
+    """Tell the ledger whose identifiers change, so that a restore can say what it has undone."""
+    access.stage_lasting({"type": CORRECTED, "subject": subject.handle}, lambda _: None)
+
+
+@replays(CORRECTED)
+def _replay(access: Access, event: Json) -> None:
+    """The ledger holds nothing personal, so the officer must repeat the correction."""
 
 
 def correct_identifiers(access: Access, subject: Subject, changes: Mapping[str, str | None]) -> None:

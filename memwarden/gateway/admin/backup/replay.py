@@ -6,6 +6,7 @@ that it cut. That is sound only for a backup whose data the erasure saw, which `
 
 from collections.abc import Collection, Iterable
 from functools import partial
+from typing import NamedTuple
 
 from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.admin.backup.manifest import Manifest
@@ -14,6 +15,7 @@ from memwarden.gateway.compliance.erasure import fence
 from memwarden.gateway.compliance.erasure_state import ERASURES, RUNNING, UNFINISHED, Erasure
 from memwarden.gateway.compliance.erasure_steps import SHARED_STEPS, take_step
 from memwarden.gateway.compliance.strays import destroy_strays_now
+from memwarden.gateway.compliance.subject_identifiers import CORRECTED
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.outbox import REPLAYS, replays
 from memwarden.gateway.core.parts import Parts
@@ -25,6 +27,15 @@ from memwarden.stores import notes, reading, writing
 
 MARKS = ("backup", "restored")  # events that change no data
 UNSAFE = "--unsafe-revive-erased-data"
+
+
+class Replayed(NamedTuple):
+    """What a replay did."""
+
+    events: int
+    incomplete: list[str]  # the erasures whose search for mentions cannot be finished
+    shredded_whole: list[str]  # the memories that should only have lost a mention
+    corrected: set[str]  # the handles of those whose identifiers were corrected since
 
 
 def check_replayable(ledger: Ledger | None, manifest: Manifest, *, unsafe: bool) -> None:
@@ -60,10 +71,16 @@ def check_replayable(ledger: Ledger | None, manifest: Manifest, *, unsafe: bool)
             )
 
 
-def replay(parts: Parts, events: Iterable[Json]) -> tuple[int, list[str]]:
-    """Returns how many events there were, and the erasures whose search for mentions cannot be finished."""
+def replay(parts: Parts, events: Iterable[Json]) -> Replayed:
+    """Repeat the events, and say what could not be repeated as it was."""
     count = 0
+    shredded: set[str] = set()
+    corrected: set[str] = set()
     for event in events:
+        if event["type"] == "scrub":
+            shredded |= _cannot_be_cleared(parts, event["plans"])
+        if event["type"] == CORRECTED:
+            corrected.add(event["subject"])
         if event["type"] not in MARKS:
             as_job(parts, "replay", "manage", partial(_replay_one, event))
             count += 1
@@ -78,7 +95,7 @@ def replay(parts: Parts, events: Iterable[Json]) -> tuple[int, list[str]]:
             incomplete.append(erasure.id)
     parts.outbox.flush()
     destroy_strays_now(parts)
-    return count, incomplete
+    return Replayed(count, incomplete, sorted(shredded), corrected)
 
 
 def _replay_one(event: Json, access: Access) -> None:
@@ -100,14 +117,21 @@ def _shred(ids: Collection[str], access: Access) -> None:
     shredding.carry_out(access, shredding.plan(access, ids, only_these=True), despite_holds=True)
 
 
+def _cannot_be_cleared(parts: Parts, plans: Json) -> set[str]:
+    """The memories from before the cuts' revision, and those whose body was in Redis."""
+    behind = set()
+    for row in reading.versions(parts.database, plans):
+        planned = plans[row.id].get(str(row.version), {}).get("revision", -1)
+        if row.revision < planned or (row.revision == planned and not parts.library.open([row], set())):
+            behind.add(row.id)
+    return behind
+
+
 @replays("scrub")
 def _scrub(access: Access, event: Json) -> None:
-    """What cannot be cleared goes whole: a record from before the cuts' revision, or one whose body was in Redis."""
-    plans, behind = event["plans"], set[str]()
-    for row in reading.versions(access.parts.database, plans):
-        planned = plans[row.id].get(str(row.version), {}).get("revision", -1)
-        if row.revision < planned or (row.revision == planned and not access.parts.library.open([row], set())):
-            behind.add(row.id)
+    """What cannot be cleared goes whole."""
+    plans = event["plans"]
+    behind = _cannot_be_cleared(access.parts, plans)
     if behind:
         as_job(access.parts, "replay", "delete", partial(_shred, behind))
     mentions.scrub(access, plans, despite_holds=True)

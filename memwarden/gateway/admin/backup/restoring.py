@@ -108,10 +108,27 @@ def _bring_up_to_date(parts: Parts, ledger: Ledger, manifest: Manifest) -> Json:
     ledger.append(waiting_events(parts.database))  # all but those of a gateway that died are there already
     parts.outbox.flush()
     mark = ledger.position_of(manifest.id)
-    events, incomplete = replay(parts, ledger.since(mark or 0))
+    replayed = replay(parts, ledger.since(mark or 0))
+    events = replayed.events
     result = {"backup": manifest.id, "origin": origin, "events_replayed": events, "ledger_complete": mark is not None}
     audited(parts, "restore", result)
-    return result | {"created_at": manifest.created_at, "erasures_to_repeat": incomplete, **_about_nobody(parts)}
+    return result | {
+        "created_at": manifest.created_at,
+        "erasures_to_repeat": replayed.incomplete,
+        "identifiers_to_correct": _subject_ids(parts, replayed.corrected),
+        "shredded_whole": replayed.shredded_whole,
+        **_about_nobody(parts),
+    }
+
+
+def _subject_ids(parts: Parts, handles: set[str]) -> list[str]:
+    """The ids of those whom the backup knows, and who have not been erased since."""
+    ids = []
+    for subject in parts.vault.subjects.by_handle(handles).values():
+        profile = parts.vault.subjects.profile(subject)
+        if profile is not None:
+            ids.append(profile.id)
+    return sorted(ids)
 
 
 def _about_nobody(parts: Parts) -> Json:

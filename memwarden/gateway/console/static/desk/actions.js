@@ -58,7 +58,7 @@ export function restrict(subject, apply = () => call("POST /v1/restrictions", { 
   async function run() {
     const placed = await apply();
     if (placed.status === "not_found") throw new Problem(404, "Nobody found", NOBODY);
-    toast(`Restricted ${memories(placed.memories)}.`);
+    toast([`Restricted ${memories(placed.memories)}.`, ...placed.notices].join(" "));
   }
   return ask({ title: `Restrict ${subject}`, body, confirm: "Restrict", run });
 }
@@ -70,7 +70,7 @@ export function hold(subject) {
   ];
   async function run({ reason }) {
     const placed = await call("POST /v1/holds", { subject, reason });
-    toast(`The hold keeps ${memories(placed.memories)}.`);
+    toast([`The hold keeps ${memories(placed.memories)}.`, ...placed.notices].join(" "));
   }
   return ask({ title: `Place a legal hold on ${subject}`, body, confirm: "Place the hold", run });
 }

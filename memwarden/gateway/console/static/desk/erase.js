@@ -29,6 +29,14 @@ function endingNotice(requests) {
   return notice("warn", h("strong", "This ends open requests. Answer them first"), bullets(others.map(describe)));
 }
 
+function whatStays({ twins, namespaced }) {
+  const left = namespaced.left.length;
+  return [
+    twinsNotice(twins),
+    left > 0 && notice("warn", `${memories(left)} with this id stay: they are filed under someone else.`),
+  ];
+}
+
 function previewView(preview) {
   const { mentions, generalisations } = preview.stores;
   return [
@@ -39,10 +47,9 @@ function previewView(preview) {
     ),
     !preview.subject_found && notice("warn", ONLY_MENTIONS),
     endingNotice(preview.open_requests),
-    twinsNotice(preview.twins),
+    ...whatStays(preview),
     unmatchedNotice(preview.unmatched),
-    preview.namespaced?.left.length > 0 &&
-      notice("warn", `${memories(preview.namespaced.left.length)} with this id stay: they are filed under someone else.`),
+    ...preview.notices.map((text) => notice("warn", text)),
     preview.identifiers?.length > 0 && h("p", muted("Looked for: "), preview.identifiers.join(", ")),
     preview.mentions === "mentions not searched" &&
       notice(
@@ -93,7 +100,7 @@ function offeredWords(onchange) {
 export async function erase(person, ended, begin = (fields) => call("POST /v1/erasures", fields)) {
   const first = await previewOf(person);
   if (first.status === "not_found" && first.close.length === 0) {
-    await ask({ title: "Nothing to erase", body: NOBODY, cancel: "Close" });
+    await ask({ title: "Nothing to erase", body: [NOBODY, ...whatStays(first)], cancel: "Close" });
     return false;
   }
   const words = offeredWords(() => preview.reload());
