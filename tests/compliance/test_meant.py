@@ -68,7 +68,11 @@ def test_whoever_only_has_the_identifiers_in_their_memories_is_offered(site):
             with pytest.raises(Conflict, match="someone's memories hold it"):
                 site.officer.call(route, subject=typed)
     request = add(site, "erasure", identifiers=[GRETA, GRETAS, "nobody@example.org"])
-    answer = do(site, "fulfil", request)
+    for unsettled in (add(site, "access", identifiers=[GRETA, GRETAS]), request):
+        with pytest.raises(Conflict, match="may be the person's own"):
+            do(site, "fulfil", unsettled)
+        assert now(site, unsettled)["status"] == "open"
+    answer = do(site, "fulfil", request, mentions_only=True)
     assert (answer["request"]["status"], answer["request"]["mentions_only"]) == ("done", True)
     assert answer["result"]["unmatched"] == [3]
     assert read(site, memory)["text"] == "{{ERASED}} wrote from {{ERASED}}"
@@ -102,6 +106,27 @@ def test_a_wrong_id_is_noticed_where_nothing_is_registered(site):
         erase(site, "u2", GRETA, GRETAS)
     for subject in ("u1", "u3"):  # nothing speaks against u3, whom u1 may merely mention
         assert erase(site, subject, GRETA, GRETAS, dry_run=True)["subject_found"]
+
+
+def test_what_two_people_share_speaks_for_neither(site):
+    customer(site, "u1", GRETA, "family@example.org")
+    customer(site, "u2", PAUL, "family@example.org", text=f"Lives with {GRETA}")
+    write(site, f"{GRETA} wrote from {NAMESAKES}", "u3")
+    for route in BOTH_ROUTES:
+        for subject, address in (("u2", "family@example.org"), ("u1", NAMESAKES)):
+            with pytest.raises(Conflict, match="do not match"):
+                site.officer.call(route, subject=subject, identifiers=[GRETA, address])
+    for subject, address in (("u1", "family@example.org"), ("u3", NAMESAKES)):
+        assert erase(site, subject, GRETA, address, dry_run=True)["subject_found"]
+
+
+def test_a_hold_on_a_mistyped_id_is_refused(site):
+    write(site, "Likes tea", "u1")
+    with pytest.raises(Conflict, match="differs only in"):
+        hold(site, "U1")
+    assert site.officer.call("GET /v1/holds")["holds"] == []
+    customer(site, "U1", PAUL)
+    assert hold(site, "U1")
 
 
 def test_a_namesake_keeps_her_memories_and_her_request(site):

@@ -10,7 +10,14 @@ from memwarden.gateway.compliance.export_page import as_page
 from memwarden.gateway.compliance.exports import gather
 from memwarden.gateway.compliance.handover import Handover, case_number
 from memwarden.gateway.compliance.kept import kept_about
-from memwarden.gateway.compliance.meant import NO_SUCH_SUBJECT, Meant, people_with, twins, who_is_meant
+from memwarden.gateway.compliance.meant import (
+    NO_SUCH_SUBJECT,
+    Meant,
+    people_with,
+    refuse_likely_owner,
+    twins,
+    who_is_meant,
+)
 from memwarden.gateway.compliance.pages import HTML
 from memwarden.gateway.compliance.rectification import Correction, correct
 from memwarden.gateway.compliance.register import Case
@@ -114,6 +121,8 @@ def _meant(access: Access, case: Case, content: Json, request: Fulfil) -> Meant:
             "spaces or Unicode form. Give that as the subject, or set `mentions_only` if it is "
             "someone else."
         )
+    if meant.subject is None and not request.mentions_only and not erasure_has_begun(access, case):
+        refuse_likely_owner(access, meant)
     return meant
 
 

@@ -7,7 +7,7 @@ from memwarden.errors import Conflict, NotFound
 from memwarden.gateway.compliance import erasure_state
 from memwarden.gateway.compliance.erasure_state import HOLDS, RUNNING, RUNNING_IDS, UNFINISHED, refuse_while_erasing
 from memwarden.gateway.compliance.erasure_worker import wait_for
-from memwarden.gateway.compliance.meant import who_is_meant
+from memwarden.gateway.compliance.meant import twins, who_is_meant
 from memwarden.gateway.compliance.out_of_reach import not_covered
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Reason, Request
@@ -34,7 +34,14 @@ def place_hold(access: Access, request: NewHold) -> Json:
     """Keep all memories about a person, whatever else asks for their end. It also covers those written later."""
     access.people.find(request.subject)
     access.require("hold")
-    found = who_is_meant(access, request.subject).subject
+    meant = who_is_meant(access, request.subject)
+    found = meant.subject
+    if found is None and access.caller.subject is None and twins(access, meant):
+        raise Conflict(
+            "No subject has that id, but one has an id that differs only in letter case, spaces "
+            "or Unicode form, and this hold would not keep their memories. Find the person "
+            "(`memwarden find`), and give their exact id. If it is someone new, register them first."
+        )
     refuse_while_erasing(access, [request.subject])
     subject = found or access.people.ensure([request.subject])[request.subject]
     hold = {

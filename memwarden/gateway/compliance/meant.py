@@ -119,6 +119,7 @@ def refuse_mismatch(access: Access, meant: Meant) -> None:
     has_a_name = any(guess_type(one) == "PERSON" for one in profile.identifiers)
     if len(unknown) < len(meant.given) or (in_their_memories and not has_a_name):
         foreign = set(filter(_is_one_persons, foreign))
+        foreign |= _fitting_another_better(access, meant, unknown, in_their_memories)
     elif in_other_memories and not in_their_memories and not foreign:
         goes_by_others = has_a_name or _identify_someone(_types_in_memories(access, subject))
         if goes_by_others:
@@ -129,6 +130,20 @@ def refuse_mismatch(access: Access, meant: Meant) -> None:
             f"and this one does not. {_FIND} If the id is right, leave that identifier "
             "out, or register it for this subject first."
         )
+
+
+def refuse_likely_owner(access: Access, meant: Meant) -> None:
+    """Refuse to answer a request with mentions, if those may be the person's own memories.
+
+    Clearing the name and the address from them would leave the rest, and no way to find it.
+    """
+    for person in people_with(access, meant.given):
+        if _may_be_described(person):
+            raise Conflict(
+                "No subject was given, but the name and the e-mail address or phone number stand "
+                f"in one subject's memories, which may be the person's own. {_FIND} If that "
+                "subject is someone else, set `mentions_only`."
+            )
 
 
 def owners_of(access: Access, identifiers: Sequence[str]) -> list[Json]:
@@ -154,6 +169,34 @@ def twins(access: Access, meant: Meant) -> list[str]:
 def fits_well(identifiers: Sequence[str], matched: Sequence[str]) -> bool:
     """Whether a match is more than a namesake's: all identifiers, or one that is one person's."""
     return set(identifiers) <= set(matched) or any(map(_is_one_persons, matched))
+
+
+def _fitting_another_better(access: Access, meant: Meant, unknown: list[str], in_their_memories: bool) -> set[str]:
+    """The unknown identifiers of another subject who has all the known ones too.
+
+    What two people share, such as a name or a family's address, speaks for neither of them.
+    """
+    known = set(meant.given) - set(unknown)
+    foreign: set[str] = set()
+    if not known or not unknown:
+        return foreign
+    for person in people_with(access, meant.given):
+        if person["subject"] == meant.subject_id:
+            continue
+        if known <= set(person["own"]):
+            foreign.update(person["own"])
+        elif known <= set(person["matched"]) and not in_their_memories:
+            only_a_namesake = not any(map(_is_one_persons, known))
+            if only_a_namesake and _may_be_described(person):
+                foreign.update(filter(_is_one_persons, person["matched"]))
+    return foreign - known
+
+
+def _may_be_described(person: Json) -> bool:
+    """Whether a name and a way to reach someone matched, in a subject with no registered name."""
+    if "PERSON" in map(guess_type, person["identifiers"]):
+        return False
+    return _identify_someone(map(guess_type, person["matched"]))
 
 
 def _refuse_identifier_as_id(access: Access, meant: Meant) -> None:
