@@ -116,12 +116,12 @@ def main():
     arguments = parser.parse_args()
     detector = Detector()
     detector.find(["Lena Park warms the detector up."])
-    stock = stock_presidio() if arguments.parts != ["growth"] and importlib.util.find_spec("en_core_web_lg") else None
-    if "turns" in arguments.parts:
+    stock = stock_presidio() if arguments.services != ["growth"] and importlib.util.find_spec("en_core_web_lg") else None
+    if "turns" in arguments.services:
         report_turns(detector, stock, arguments.folder)
-    if "growth" in arguments.parts:
+    if "growth" in arguments.services:
         report_growth(detector, arguments.folder)
-    for case in CASES if "scores" in arguments.parts else ():
+    for case in CASES if "scores" in arguments.services else ():
         print(f"memwarden, {case}:", scores(lambda text: detector.find([text])[0], arguments.folder, case))
         if stock:
             print(f"stock Presidio, {case}:", scores(stock, arguments.folder, case))

@@ -18,7 +18,7 @@ from pathlib import Path
 from sqlalchemy import update
 
 from benchmarks.timing import Timer
-from memwarden.gateway.compliance.finding import index_profiles
+from memwarden.gateway.actions.compliance.finding import index_profiles
 from memwarden.gateway.pipeline import OPERATOR, Pipeline, vouched_for
 from memwarden.keyvault import Key, Profile, Value
 from memwarden.keyvault.tables import PROFILES
@@ -62,7 +62,7 @@ def store(vault, people):
 def measure(pipeline, count):
     people = make_people(count)
     ids = list(people)
-    vault = pipeline.parts.vault
+    vault = pipeline.services.vault
     for start in range(0, count, BATCH):
         store(vault, {key: people[key] for key in ids[start : start + BATCH]})
     agent = vouched_for("agent", ["agent"], [], None)
@@ -80,7 +80,7 @@ def measure(pipeline, count):
     vault.database.write(lambda tx: tx.run(update(PROFILES).where(PROFILES.c.id < "1").values(indexed=0)))
     behind = len(vault.database.all(PROFILES.select().where(PROFILES.c.indexed == 0)))
     began = time.process_time()
-    index_profiles(pipeline.parts)
+    index_profiles(pipeline.services)
     indexing = 1000 * (time.process_time() - began) / behind
     return {"people": count, "find": timer.figures(), "index_one_profile_cpu_ms": round(indexing, 2)}
 

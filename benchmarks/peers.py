@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.detection import stock_presidio
 from benchmarks.timing import Timer
-from memwarden.gateway.embedded import EmbeddedClient
+from memwarden.gateway.doors.embedded import EmbeddedClient
 from memwarden.gateway.pipeline import Pipeline, vouched_for
 from memwarden.stores.search import LocalEmbedder
 
@@ -36,7 +36,7 @@ def contenders(folder):
         "memwarden": (
             lambda t: ours.remember(t["text"], subjects=["u"], session=t["session"], occurred_at=t["occurred_at"]),
             lambda question: ours.recall(question, subject="u"),
-            pipeline.parts.log.extend,
+            pipeline.services.log.extend,
         ),
         "mem0": (
             lambda turn: plain.add(turn["text"], user_id="u", infer=False),

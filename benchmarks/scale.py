@@ -12,9 +12,9 @@ from functools import partial
 import numpy as np
 
 from benchmarks.timing import Timer
+from memwarden.gateway.actions.memories.drafts import Draft, store
 from memwarden.gateway.core.access import as_job, perform
-from memwarden.gateway.embedded import EmbeddedClient
-from memwarden.gateway.memories.drafts import Draft, store
+from memwarden.gateway.doors.embedded import EmbeddedClient
 from memwarden.gateway.pipeline import Pipeline, vouched_for
 from memwarden.keyvault import Value
 from memwarden.model import Label
@@ -39,7 +39,7 @@ class ReadyMade:
 
 @contextmanager
 def ready_made(pipeline):
-    models = pipeline.parts.models
+    models = pipeline.services.models
     real, models.embedder = models.embedder, ReadyMade(models.embedder.name)
     yield
     models.embedder = real
@@ -54,7 +54,7 @@ def fill(pipeline, texts, subjects):
     chooser = random.Random(0)
 
     def write(subject, access):
-        drafts, digest = [], access.parts.vault.fingerprint("term", subject)
+        drafts, digest = [], access.vault.fingerprint("term", subject)
         for number, text in enumerate(chooser.choices(texts, k=PER_SUBJECT)):
             values = [] if number % 3 else [Value("PERSON", "Speaker", digest, [digest])]
             content = {"text": tokens.mark("PERSON", 0) * len(values) + text, "subjects": [subject], "state": "active"}
@@ -64,8 +64,8 @@ def fill(pipeline, texts, subjects):
 
     with ready_made(pipeline):
         for subject in subjects:
-            as_job(pipeline.parts, "fill", "write", partial(write, subject))
-    pipeline.parts.log.extend()
+            as_job(pipeline.services, "fill", "write", partial(write, subject))
+    pipeline.services.log.extend()
 
 
 def overhead(folder, texts):
@@ -82,7 +82,7 @@ def overhead(folder, texts):
         memory = client(pipeline)
         few = memory.remember_batch({"text": text, "subjects": ["few"]} for text in texts[:10])
         calls = {
-            "write alone": lambda _: perform(pipeline.parts, lambda: caller, "remember", bare_write),
+            "write alone": lambda _: perform(pipeline.services, lambda: caller, "remember", bare_write),
             "write with patterns and indexing": lambda n: memory.remember(
                 f"the parcel is late by {n % 9} days", subjects=["many"]
             ),
@@ -96,7 +96,7 @@ def overhead(folder, texts):
             for number in range(1000):
                 timers[name](call, number)
                 if number % 100 == 99:
-                    timers[name].spread(pipeline.parts.log.extend)
+                    timers[name].spread(pipeline.services.log.extend)
     return {name: timer.figures() for name, timer in timers.items()}
 
 
@@ -140,4 +140,4 @@ def large_partition(folder, texts, questions, size):
             warm(memory.recall, question, subject="u")
             scan(lambda: np.argpartition(matrix @ matrix[0], -10)[-10:])
         figures = {"cold open": cold.figures(), "warm search": warm.figures(), "bare NumPy scan": scan.figures()}
-        return figures | {"cache bytes a memory": pipeline.parts.library.cache.nbytes // size}
+        return figures | {"cache bytes a memory": pipeline.services.records.cache.nbytes // size}

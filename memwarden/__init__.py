@@ -9,17 +9,22 @@ from typing import TYPE_CHECKING, Any
 from memwarden.errors import MemwardenError
 
 if TYPE_CHECKING:
-    from memwarden.gateway.client import AsyncClient, Client
-    from memwarden.gateway.embedded import Gateway
-    from memwarden.gateway.memory import Memory
+    from memwarden.client.http import AsyncClient, Client
+    from memwarden.client.memory import Memory
+    from memwarden.gateway.doors.embedded import Gateway
 
 __all__ = ["AsyncClient", "Client", "Gateway", "Memory", "MemwardenError"]
 
-_HOMES = {"AsyncClient": "client", "Client": "client", "Gateway": "embedded", "Memory": "memory"}
+_HOMES = {
+    "AsyncClient": "memwarden.client.http",
+    "Client": "memwarden.client.http",
+    "Gateway": "memwarden.gateway.doors.embedded",
+    "Memory": "memwarden.client.memory",
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that a program with only a `Client` loads no database library and no model."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"memwarden.gateway.{_HOMES[name]}"), name)
+    return getattr(importlib.import_module(_HOMES[name]), name)

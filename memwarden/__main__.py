@@ -1,5 +1,5 @@
 """`python -m memwarden` is the `memwarden` command."""
 
-from memwarden.gateway.cli import main
+from memwarden.gateway.doors.cli import main
 
 raise SystemExit(main())

@@ -11,7 +11,7 @@ import pytest
 
 from memwarden.audit import verify_export
 from memwarden.errors import NotFound, Unauthenticated
-from memwarden.gateway.embedded import EmbeddedClient
+from memwarden.gateway.doors.embedded import EmbeddedClient
 from memwarden.gateway.offline import verify_receipt
 from tests.support.gateway import Clock, Site
 from tests.support.servers import ROOT

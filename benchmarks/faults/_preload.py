@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-import memwarden.gateway.http.server  # noqa: F401
+import memwarden.gateway.doors.http.server  # noqa: F401
 from memwarden.gateway.core.models import Models
 from memwarden.gateway.pipeline import actions
 from memwarden.gateway.settings import Settings

@@ -12,7 +12,7 @@ from pathlib import Path
 import httpx
 
 from memwarden import Client
-from memwarden.gateway.http.server import Server, listen
+from memwarden.gateway.doors.http.server import Server, listen
 from memwarden.gateway.pipeline import OPERATOR, Pipeline
 
 ALL_ROLES = ("trusted", "compliance", "admin")

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from benchmarks.faults.injection import Injector
 from memwarden.errors import NotFound, Unavailable
-from memwarden.gateway.compliance.erasure_worker import finish_erasures
-from memwarden.gateway.compliance.retention import finish_deletions
+from memwarden.gateway.actions.compliance.erasure_worker import finish_erasures
+from memwarden.gateway.actions.compliance.retention import finish_deletions
 from tests.support.gateway import Site
 
 ADDRESS = "ann@example.com"
@@ -88,8 +88,8 @@ class Trials:
         assert ADDRESS not in said and "555" not in said, "the error repeats content"
         if refusal is None and not (self._name == "erase" and answer["status"] == "running"):
             assert _state(site) == self._after, "it was acknowledged, and is not done"
-        finish_deletions(site.parts)  # what a server does by itself within seconds
-        finish_erasures(site.parts)
+        finish_deletions(site.services)  # what a server does by itself within seconds
+        finish_erasures(site.services)
         state = _state(site)
         assert state == self._after or (refusal and state == BEFORE), f"it is half done: {state}"
         self._check_log(site, happened=state == self._after)
@@ -114,7 +114,7 @@ class Trials:
         assert site.admin.call("GET /v1/vault")["rows_behind"] == 0
         if self._name == "erase":
             assert {one["status"] for one in site.officer.call("GET /v1/erasures")["erasures"]} == {"erased"}
-            assert not site.parts.vault.subjects.find(["ann"]), "the key is still there"
+            assert not site.services.vault.subjects.find(["ann"]), "the key is still there"
 
 
 def main(*names):

@@ -15,7 +15,13 @@ from pathlib import Path
 
 import hypothesis
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
 from benchmarks.faults.model import LEVELS, POLICY, Memory, Principal, Version, World
 from memwarden.errors import Conflict, Denied, Invalid, NotFound
@@ -154,8 +160,8 @@ class Machine(RuleBasedStateMachine):
         where = {"all_subjects": True} if who.role == "admin" else {"subject": min(twin.subjects)}
         answer = self.clients[who].call("POST /v1/upkeep", older_than_days=0, **where)
         self.done["changes by upkeep"] += sum(answer["counts"].values())
-        stored = {row.id for row in reading.page(self.site.parts.database, ("", 0))}
-        for memory_id, opened in sorted(self.site.parts.library.current(stored - self.world.memories.keys()).items()):
+        stored = {row.id for row in reading.page(self.site.services.database, ("", 0))}
+        for memory_id, opened in sorted(self.site.services.records.current(stored - self.world.memories.keys()).items()):
             sources = opened.record.content["derived_from"]
             parents = [self.world.memories[source] for source in sources]
             version = parents[0].versions[-1]
@@ -329,7 +335,7 @@ class Machine(RuleBasedStateMachine):
 
     def _follow_archiving(self):
         """A move into or out of the archive is a new version with the same label and words."""
-        for memory_id, head in reading.heads(self.site.parts.database, list(self.world.memories)).items():
+        for memory_id, head in reading.heads(self.site.services.database, list(self.world.memories)).items():
             versions = self.world.memories[memory_id].versions
             versions += versions[-1:] * (head.record.version - len(versions))
 

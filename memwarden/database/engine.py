@@ -13,7 +13,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, ClauseElement, Engine, MetaData, create_engine, event, exc, make_url, text
+from sqlalchemy import (
+    URL,
+    ClauseElement,
+    Engine,
+    MetaData,
+    create_engine,
+    event,
+    exc,
+    make_url,
+    text,
+)
 
 from memwarden.database import privileges
 from memwarden.database.statements import Compiler, Row, Stale, Transaction

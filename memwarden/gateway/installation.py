@@ -5,8 +5,8 @@ Each is audited like an action. `restore` and `move` work where no pipeline can 
 
 from pathlib import Path
 
-from memwarden.gateway.admin import backup
-from memwarden.gateway.admin.backup import move, restore
+from memwarden.gateway.actions.admin import backup
+from memwarden.gateway.actions.admin.backup import move, restore
 from memwarden.gateway.pipeline import Pipeline
 from memwarden.model import Json
 
@@ -14,9 +14,9 @@ __all__ = ["back_up", "ledger_file", "move", "restore"]
 
 
 def back_up(pipeline: Pipeline, destination: Path) -> Json:
-    return backup.back_up(pipeline.parts, destination)
+    return backup.back_up(pipeline.services, destination)
 
 
 def ledger_file(pipeline: Pipeline) -> Path | None:
     """None if the ledger is on PostgreSQL."""
-    return pipeline.parts.ledger.database.path
+    return pipeline.services.ledger.database.path

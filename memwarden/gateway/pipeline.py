@@ -17,15 +17,15 @@ from typing import Any, Self
 
 from memwarden.errors import NotFound, Unavailable
 from memwarden.gateway import health
+from memwarden.gateway.actions.identity.authentication import Authenticator
 from memwarden.gateway.core import envelopes
 from memwarden.gateway.core.access import perform
 from memwarden.gateway.core.arrival import Arrival
 from memwarden.gateway.core.background import start_jobs
 from memwarden.gateway.core.caller import OPERATOR, Caller, vouched_for
 from memwarden.gateway.core.fields import parse
-from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import Action, Document, actions, jobs
-from memwarden.gateway.identity.authentication import Authenticator
+from memwarden.gateway.core.services import Services
 from memwarden.gateway.settings import Settings
 from memwarden.model import Clock, system_clock
 from memwarden.policies import STARTER_POLICY
@@ -37,9 +37,9 @@ class Pipeline:
     def __init__(self, folder: Path, *, create: bool = False, clock: Clock = system_clock, **settings: Any) -> None:
         self._actions = actions()  # their modules declare tables, so this comes before the databases open
         self.settings = Settings.load(folder, **settings)
-        self.parts = Parts(folder, self.settings, clock, create=create)
-        self.authenticator = Authenticator(self.parts)
-        self.is_new, self.starter_policy = self.parts.is_new, STARTER_POLICY
+        self.services = Services(folder, self.settings, clock, create=create)
+        self.authenticator = Authenticator(self.services)
+        self.is_new, self.starter_policy = self.services.is_new, STARTER_POLICY
         self._threads: list[threading.Thread] = []
 
     def call(
@@ -57,7 +57,7 @@ class Pipeline:
         A door that queues requests makes their `arrival` before the queue.
         """
         arrival = arrival or Arrival()
-        if self.parts.stopping.is_set():
+        if self.services.stopping.is_set():
             raise Unavailable("This gateway is closed.")
         if (action := self._actions.get(route)) is None:
             raise NotFound("There is no such route. /openapi.json lists them.")
@@ -66,7 +66,7 @@ class Pipeline:
         fields = fields() if callable(fields) else fields
         request = parse(action.request, fields, max_depth=self.settings.max_json_depth, from_text=from_text)  # 3
         return perform(  # 4, 5
-            self.parts,
+            self.services,
             lambda: callers.pop() if callers else self.authenticator.identify(credential),
             action.name,
             lambda access: action.run(access, request),
@@ -83,40 +83,40 @@ class Pipeline:
 
     def is_untouched(self) -> bool:
         """Whether the starter policy still holds, and no API key has ever been issued."""
-        return self.parts.policies.newest() == 1 and not self.authenticator.has_keys()
+        return self.services.policies.newest() == 1 and not self.authenticator.has_keys()
 
     def warm(self) -> None:
         """Download and load the models now, instead of in the first request."""
-        self.parts.models.warm()
+        self.services.models.warm()
 
     def check_ready(self) -> None:
         """Raise `Unavailable` unless every part that a request needs answers."""
-        for probe in health.probes(self.parts).values():
+        for probe in health.probes(self.services).values():
             probe()
 
     def gauges(self) -> dict[str, tuple[str, Callable[[], float]]]:
-        return health.gauges(self.parts)
+        return health.gauges(self.services)
 
     def job_failures(self) -> dict[str, Callable[[], float]]:
         """By background job: how to read how often it has failed in a row."""
-        return {job.name: partial(self.parts.job_failures.__getitem__, job.name) for job in jobs()}
+        return {job.name: partial(self.services.job_failures.__getitem__, job.name) for job in jobs()}
 
     def seal(self, purpose: str, data: bytes, seconds: int) -> str:
         """A string that only `unseal` opens, on any replica, for the same purpose and until the time is up."""
-        return envelopes.seal(self.parts, purpose, data, seconds)
+        return envelopes.seal(self.services, purpose, data, seconds)
 
     def unseal(self, purpose: str, token: str) -> bytes:
-        return envelopes.unseal(self.parts, purpose, token)
+        return envelopes.unseal(self.services, purpose, token)
 
     def start_jobs(self) -> None:
         """Run the background jobs until `close`: the log's tree, unfinished erasures, retention and the like."""
-        self._threads = self._threads or start_jobs(self.parts)
+        self._threads = self._threads or start_jobs(self.services)
 
     def close(self) -> None:
-        self.parts.stopping.set()
+        self.services.stopping.set()
         for thread in self._threads:
             thread.join()
-        self.parts.close()
+        self.services.close()
 
     def __enter__(self) -> Self:
         return self

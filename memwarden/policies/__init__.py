@@ -8,7 +8,14 @@ from memwarden.policies.policy import POLICY_SCHEMA, STARTER_POLICY, Policy
 from memwarden.policies.questions import can_manage, explain, matrix, who_can
 from memwarden.policies.recorded import Recorded, replay
 from memwarden.policies.rights import Decision, Rights
-from memwarden.policies.text import cases_text, check_text, diff_text, explain_text, replay_text, who_can_text
+from memwarden.policies.text import (
+    cases_text,
+    check_text,
+    diff_text,
+    explain_text,
+    replay_text,
+    who_can_text,
+)
 
 __all__ = [
     "POLICY_SCHEMA",

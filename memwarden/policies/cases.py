@@ -7,7 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from memwarden.model import AUDIT_LEVELS, MEMORY_OPERATIONS, OTHER_OPERATIONS, Cell, Json, Operation, Principal
+from memwarden.model import (
+    AUDIT_LEVELS,
+    MEMORY_OPERATIONS,
+    OTHER_OPERATIONS,
+    Cell,
+    Json,
+    Operation,
+    Principal,
+)
 from memwarden.policies.cells import FILTERS, OPERATIONS, cells_in, mask_of
 from memwarden.policies.format import EFFECTS, read_version
 from memwarden.policies.policy import Policy

@@ -14,7 +14,14 @@ from memwarden.model import CLASSIFICATIONS, Json, Operation, PiiRule
 from memwarden.policies.cells import EVERY_CELL, OPERATIONS, boxes, split
 from memwarden.policies.hours import Hours, Situation, situations
 from memwarden.policies.policy import Policy
-from memwarden.policies.rules import Holder, Obligations, Rule, allowed_cells, cells_by_obligations, strictest
+from memwarden.policies.rules import (
+    Holder,
+    Obligations,
+    Rule,
+    allowed_cells,
+    cells_by_obligations,
+    strictest,
+)
 
 _ORDER = ("gained", "loosened", "lost", "tightened")
 _PII_ACTIONS = ("keep", "tokenize", "drop", "reject")  # loosest first

@@ -12,11 +12,26 @@ from typing import Literal, get_args
 import regex
 from cronsim import CronSimError
 
-from memwarden.model import AUDIT_LEVELS, BUILT_IN_PII, CLASSIFICATIONS, OTHER_OPERATIONS, PiiAction, PiiRule, PiiRules
+from memwarden.model import (
+    AUDIT_LEVELS,
+    BUILT_IN_PII,
+    CLASSIFICATIONS,
+    OTHER_OPERATIONS,
+    PiiAction,
+    PiiRule,
+    PiiRules,
+)
 from memwarden.policies.cells import FILTERS, OPERATIONS, mask_of
 from memwarden.policies.hours import Hours
 from memwarden.policies.reader import Reader, quote, suggest
-from memwarden.policies.rules import EVERYONE, RESERVED_IDS, RESERVED_PREFIX, Obligations, Rule, RuleBook
+from memwarden.policies.rules import (
+    EVERYONE,
+    RESERVED_IDS,
+    RESERVED_PREFIX,
+    Obligations,
+    Rule,
+    RuleBook,
+)
 from memwarden.policies.tree import Node
 
 MAX_PATTERN = 2_000  # characters

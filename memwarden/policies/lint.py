@@ -7,7 +7,15 @@ from memwarden.policies.cells import EVERY_CELL
 from memwarden.policies.format import read_policy
 from memwarden.policies.hours import situations
 from memwarden.policies.reader import MAX_ERRORS, Problem, Reader, quote
-from memwarden.policies.rules import EVERYONE, Holder, Obligations, Rule, RuleBook, allowed_cells, strictest
+from memwarden.policies.rules import (
+    EVERYONE,
+    Holder,
+    Obligations,
+    Rule,
+    RuleBook,
+    allowed_cells,
+    strictest,
+)
 
 
 def check(source: str | bytes, name: str = "policy") -> Json:

@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from memwarden.redaction.credentials import is_secret_value, trim
-from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ordinary, is_product, word_set
+from memwarden.redaction.lexicon import (
+    PARTICLES,
+    SUFFIXES,
+    TITLES,
+    is_ordinary,
+    is_product,
+    word_set,
+)
 from memwarden.redaction.numbers import DATE, count_digits
 from memwarden.redaction.spans import Claim, Rank
 from memwarden.redaction.text import PLACEHOLDER, fold

@@ -7,10 +7,26 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from memwarden.redaction.lexicon import PARTICLES, SUFFIXES, TITLES, is_ambiguous, is_ordinary, is_product
+from memwarden.redaction.lexicon import (
+    PARTICLES,
+    SUFFIXES,
+    TITLES,
+    is_ambiguous,
+    is_ordinary,
+    is_product,
+)
 from memwarden.redaction.spans import Claim, Rank, Span, settle
 from memwarden.redaction.terms import ip_address, phone_parts
-from memwarden.redaction.text import EMAIL, PIECE, PLACEHOLDER, View, fold, has_escapes, spelt_out, squash
+from memwarden.redaction.text import (
+    EMAIL,
+    PIECE,
+    PLACEHOLDER,
+    View,
+    fold,
+    has_escapes,
+    spelt_out,
+    squash,
+)
 
 _LONGEST = 256  # letters and digits of a value that are compared
 _FEW = 64  # identifiers that `might_hold` looks for one by one

@@ -145,7 +145,7 @@ def _squashed(character: str) -> str:
 
 
 def windows(text: str, size: int, margin: int) -> Iterator[tuple[int, int, int, int]]:
-    """Parts of about `size`, as (context start, start, end, context end), each cut at a break if one is near."""
+    """Services of about `size`, as (context start, start, end, context end), each cut at a break if one is near."""
     start = 0
     while start < len(text):
         end = _next_break(text, start + size)

@@ -52,10 +52,10 @@ class PartitionCache:
         self._opened: OrderedDict[str, OpenPartition] = OrderedDict()
         self._lock = threading.Lock()
         self.nbytes = 0
-        self.instead: Callable[[Partition, OpenPartition | None], OpenPartition | None] | None = None
+        self.proxy_for: Callable[[Partition, OpenPartition | None], OpenPartition | None] | None = None
 
     def get(self, partition: Partition) -> OpenPartition:
-        if self.instead and (stand_in := self.instead(partition, self._opened.get(partition.id))):
+        if self.proxy_for and (stand_in := self.proxy_for(partition, self._opened.get(partition.id))):
             self.forget([partition.id])
             return stand_in
         with self._lock:

@@ -13,7 +13,7 @@ from sqlalchemy import bindparam, delete, insert, null, select, update
 
 from memwarden.database import Stale, Transaction, among, insert_new, upsert
 from memwarden.errors import Conflict
-from memwarden.stores import outside, partitions, reading, strays
+from memwarden.stores import external_copies, partitions, reading, strays
 from memwarden.stores.partitions import Partition
 from memwarden.stores.record import Record, SealedRecord
 from memwarden.stores.tables import LINEAGE, MEMBERS, MEMORIES, RECORDS, REPEATS
@@ -104,7 +104,7 @@ def rewrite(
     if {record.key_id for record in reading.versions(tx, ids)} != old:
         raise Stale
     strays.claim(tx, kept - old)
-    outside.note_dropped(tx, [record for record in before if record.key_id not in kept])
+    external_copies.note_dropped(tx, [record for record in before if record.key_id not in kept])
     tx.run(_DROP_RECORDS, keys=list(old - kept))
     tx.run_many(_ADD_RECORD, (record._asdict() for record in after if record.key_id not in old))
     places = {(partition, record.id) for record in before for partition in record.partitions}

@@ -6,9 +6,9 @@ import httpx
 import pytest
 
 from memwarden.errors import Conflict, Denied, Invalid, NotFound, RateLimited, Unauthenticated
-from memwarden.gateway.embedded import EmbeddedClient
-from memwarden.gateway.http.server import serving_in_background
-from memwarden.gateway.identity import limits
+from memwarden.gateway.actions.identity import limits
+from memwarden.gateway.doors.embedded import EmbeddedClient
+from memwarden.gateway.doors.http.server import serving_in_background
 from tests.support.gateway import Site, files_holding
 from tests.support.servers import free_port, program, running
 

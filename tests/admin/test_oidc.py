@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memwarden.errors import Denied, Invalid, NotFound, RateLimited, Unauthenticated, Unavailable
-from memwarden.gateway.embedded import EmbeddedClient
-from memwarden.gateway.identity import issuer as fetching
-from memwarden.gateway.identity.oidc import Oidc
+from memwarden.gateway.actions.identity import issuer as fetching
+from memwarden.gateway.actions.identity.oidc import Oidc
+from memwarden.gateway.doors.embedded import EmbeddedClient
 from memwarden.gateway.settings import Settings
 from memwarden.model import Principal, system_clock
 from tests.support.gateway import Site, files_holding

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from memwarden.errors import Denied, NotFound
-from memwarden.gateway.http.server import serving_in_background
+from memwarden.gateway.doors.http.server import serving_in_background
 from memwarden.policies import STARTER_POLICY
 from tests.support.gateway import CALL, Site
 from tests.support.servers import ROOT, free_port, program, running, wait_until

@@ -98,7 +98,7 @@ def test_one_thread_parses_a_new_version(site, monkeypatch):
 
     monkeypatch.setattr(Policy, "parse", parse)
     with ThreadPoolExecutor(6) as pool:
-        assert len(set(pool.map(lambda _: site.parts.policies.current(), range(6)))) == 1
+        assert len(set(pool.map(lambda _: site.services.policies.current(), range(6)))) == 1
     assert parsed == [BASE]
 
 
@@ -261,7 +261,7 @@ def test_commands_on_an_installation(cli, site, tmp_path, monkeypatch):
 
 def test_apply_stops_if_the_policy_changes_while_it_asks(cli, site, tmp_path, monkeypatch):
     (draft := tmp_path / "draft.yaml").write_text(BASE)
-    monkeypatch.setattr("memwarden.gateway.cli.policy.confirm", lambda *_: apply(site, NO_WRITES))
+    monkeypatch.setattr("memwarden.gateway.doors.cli.policy.confirm", lambda *_: apply(site, NO_WRITES))
     code, _, err = cli("policy", "apply", draft, "--data", site.folder)
     assert code == 1 and "Version 2 of the policy is in force by now" in err
     assert in_force(site)["text"] == NO_WRITES

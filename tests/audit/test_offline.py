@@ -9,7 +9,15 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memwarden.audit import AuditLog, Checkpoint, Signer, Verifier, open_checkpoint, to_csv, verify_export
+from memwarden.audit import (
+    AuditLog,
+    Checkpoint,
+    Signer,
+    Verifier,
+    open_checkpoint,
+    to_csv,
+    verify_export,
+)
 from memwarden.audit.checkpoints import sign_checkpoint
 from memwarden.errors import Invalid, VerificationFailed
 from tests.audit.support import SIGNER, fill, open_database

@@ -10,8 +10,8 @@ from contextlib import ExitStack, contextmanager
 import psycopg
 import redis
 
-from memwarden.gateway.admin.vector_index import keep_vector_index
-from memwarden.gateway.admin.working_bodies import tend_working_bodies
+from memwarden.gateway.actions.admin.vector_index import keep_vector_index
+from memwarden.gateway.actions.admin.working_bodies import tend_working_bodies
 from tests.support.servers import Postgres, free_port, program, running, wait_until
 
 
@@ -132,8 +132,8 @@ def without_owners(settings):
 
 
 def run_jobs(site):
-    keep_vector_index(site.parts)
-    tend_working_bodies(site.parts)
+    keep_vector_index(site.services)
+    tend_working_bodies(site.services)
 
 
 def ids(memories):

@@ -34,7 +34,7 @@ def site(request, tmp_path_factory):
         )
     site = Site(folder / "data", vector_index_threshold=1, **settings)
     yield site
-    if site.parts.library.large:
+    if site.services.records.external_index:
         site.operator.call("DELETE /v1/index")
     site.close()
 
@@ -217,4 +217,4 @@ def test_the_log_has_every_access_and_verifies(site, who):
     site.agent.recall("jazz", subject=who, justification="A ticket")
     search, write = site.entries(memory_id=memory.id)
     assert (write["operation"], search["operation"], search["access_justification"]) == ("write", "search", "A ticket")
-    assert site.parts.log.verify(site.parts.log.checkpoint(), indexes=True).entries > search["index"]
+    assert site.services.log.verify(site.services.log.checkpoint(), indexes=True).entries > search["index"]

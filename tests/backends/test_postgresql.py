@@ -88,7 +88,7 @@ def test_replicas_that_start_together_make_one_installation(postgres, tmp_path):
     memory = sites[0].agent.remember("Likes tea", subjects=["u1"])
     sites[1].agent.forget(memory.id)
     assert sum(site.pipeline.is_new for site in sites) == 1
-    assert len({site.parts.vault.installation for site in sites}) == 1
+    assert len({site.services.vault.installation for site in sites}) == 1
     assert [path.name for path in tmp_path.rglob("*.db")] == []
     assert sql(settings["vault_url"], "SELECT 1 FROM ledger_events WHERE event LIKE %s", [f"%{memory.id}%"])
     for site in sites:

@@ -24,7 +24,7 @@ def turn(site, text=CALL, who="ann@example.org", **fields):
 
 
 def bodies(site, memory):
-    return [row.sealed for row in reading.versions(site.parts.database, [memory.id])]
+    return [row.sealed for row in reading.versions(site.services.database, [memory.id])]
 
 
 def test_redis_holds_one_sealed_body_with_a_time_to_live(site, valkey):
@@ -77,7 +77,7 @@ def test_an_earlier_version_lasts_as_long_as_its_memory(site, valkey):
 
 def test_what_redis_lost_is_gone_everywhere_and_its_key_goes(site, valkey):
     memory, kept = turn(site, who="u1", key="draft"), site.support.remember(CALL, subjects=["u1"])
-    [row] = reading.versions(site.parts.database, [memory.id])
+    [row] = reading.versions(site.services.database, [memory.id])
     assert ids(site.support.recall("who called", subject="u1")) == {memory.id, kept.id}
     valkey.client.flushall()
     assert ids(site.support.recall("who called", subject="u1")) == {kept.id}
@@ -86,7 +86,7 @@ def test_what_redis_lost_is_gone_everywhere_and_its_key_goes(site, valkey):
     assert site.support.get(turn(site, "Anew", who="u1", key="draft").id).text == "Anew"
     run_jobs(site)
     assert bodies(site, memory) == []
-    assert site.parts.vault.records.open({row.key_id: row.handles}) == {}
+    assert site.services.vault.records.open({row.key_id: row.handles}) == {}
 
 
 def test_without_redis_no_working_memory_is_served_or_stored(tmp_path):

@@ -148,7 +148,7 @@ def test_an_outage_is_a_quick_503_and_ends_by_itself(world, name, fault):
     replica, who = world.replicas[0], f"cust-{next(NUMBERS)}"
     memory_id = replica.write(who, kind="working").json()["id"]
     assert memory_id in replica.finds(who)
-    with ThreadPoolExecutor(90) as pool, getattr(world.parts[name], fault)():
+    with ThreadPoolExecutor(90) as pool, getattr(world.services[name], fault)():
         started = time.monotonic()
         calls = [pool.submit(replica.search, subject) for subject in [who] * 87 + [None] * (name != "redis")]
         calls += [
@@ -168,7 +168,7 @@ def test_an_outage_is_a_quick_503_and_ends_by_itself(world, name, fault):
 
 def test_a_killed_replica_loses_nothing_and_the_log_has_no_gap_or_fork(world):
     doomed, survivor = world.replicas
-    log, checkpoints = world.site.parts.log, []
+    log, checkpoints = world.site.services.log, []
     with load(world.replicas, may_fail=True) as acknowledged:
         for replica in world.replicas * 2:
             checkpoints.append(replica.send("GET /v1/audit/checkpoint", "compliance").json()["checkpoint"])

@@ -8,10 +8,10 @@ from contextlib import closing
 import pytest
 
 from memwarden.errors import Invalid, Unavailable
-from memwarden.gateway.compliance.erasure_worker import finish_erasures
-from memwarden.gateway.core import large as large_module
-from memwarden.gateway.memories import candidates
-from memwarden.stores import outside
+from memwarden.gateway.actions.compliance.erasure_worker import finish_erasures
+from memwarden.gateway.actions.memories import candidates
+from memwarden.gateway.core import external_index as large_module
+from memwarden.stores import external_copies
 from memwarden.stores.indexes import Where
 from tests.backends.stack import ids, run_jobs, sql
 from tests.support.gateway import CALL, Site
@@ -39,7 +39,7 @@ def points(site):
     if url := site.settings.get("pgvector_url"):
         tables = sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
         return [row[0] for (table,) in tables for row in sql(url, f"SELECT to_jsonb(t) FROM {table} t")]
-    client = site.parts.library.large.index._client
+    client = site.services.records.external_index.index._client
     found = [client.scroll(one.name, limit=1000, with_vectors=True)[0] for one in client.get_collections().collections]
     return [point.payload | {"vector": point.vector} for page in found for point in page]
 
@@ -66,7 +66,7 @@ def test_only_large_partitions_are_indexed_and_nothing_readable(site):
 def test_neither_a_search_nor_a_write_opens_the_partition(site, monkeypatch):
     call = site.support.remember(CALL, subjects=["u1"])
     run_jobs(site)
-    library, opened = site.parts.library, []
+    library, opened = site.services.records, []
     real = library.open
     monkeypatch.setattr(library, "open", lambda rows, *more: opened.extend(row.id for row in rows) or real(rows, *more))
     monkeypatch.setattr(candidates, "NEAREST", (2,))
@@ -93,7 +93,7 @@ def test_a_hit_from_the_index_is_not_trusted(site, monkeypatch):
     elsewhere = site.support.remember("Enjoys tea", subjects=["u2"])
     run_jobs(site)
     tea = site.written["tea"].id
-    monkeypatch.setattr(site.parts.library.large.index, "nearest", lambda *_: [private.id, elsewhere.id, "junk", tea])
+    monkeypatch.setattr(site.services.records.external_index.index, "nearest", lambda *_: [private.id, elsewhere.id, "junk", tea])
     assert ids(site.support.recall("Enjoys tea", subject="u1")) == {tea}
 
 
@@ -113,12 +113,12 @@ def test_a_receipt_waits_until_the_deletes_are_confirmed(site, monkeypatch):
         raise Unavailable("down")
 
     with monkeypatch.context() as patch:
-        patch.setattr(type(site.parts.library.large.index), "delete", down)
+        patch.setattr(type(site.services.records.external_index.index), "delete", down)
         receipt = site.officer.erase("u1")
         assert (receipt["status"], len(points(site))) == ("running", 10)
         assert site.support.recall("tea", subject="u1") == []
     site.restart()
-    finish_erasures(site.parts)
+    finish_erasures(site.services)
     receipt = site.officer.call("GET /v1/erasures/{id}", id=receipt["id"])
     assert (receipt["status"], receipt["stores"]["vector_index"]) == ("erased", {"count": 10, "method": "deleted"})
     assert points(site) == []
@@ -142,12 +142,12 @@ def test_a_scrubbed_mention_loses_its_old_vector(site):
 
 
 def test_vectors_of_two_models_never_meet(site, monkeypatch):
-    first = site.parts.library.large.space
+    first = site.services.records.external_index.space
     site.restart()
-    monkeypatch.setitem(vars(site.parts.models.embedder), "name", "another model")
+    monkeypatch.setitem(vars(site.services.models.embedder), "name", "another model")
     fresh = site.support.remember("Enjoys coffee", subjects=["u1"])
     run_jobs(site)
-    large, vector = site.parts.library.large, site.parts.models.embedder.query("tea")
+    large, vector = site.services.records.external_index, site.services.models.embedder.query("tea")
     assert large.index.nearest(large.space, vector, Where({}, 0), 50) == [fresh.id]
     assert fresh.id not in large.index.nearest(first, vector, Where({}, 0), 50)
     site.officer.erase("u1")
@@ -155,19 +155,19 @@ def test_vectors_of_two_models_never_meet(site, monkeypatch):
 
 
 def test_an_index_that_lost_its_data_or_outlived_a_restore_starts_again(site):
-    site.parts.library.large.index.clear()
+    site.services.records.external_index.index.clear()
     with pytest.raises(Unavailable):
         best(site, "tea")
     run_jobs(site)
     assert indexed(site) == sorted(ids(site.written.values()))
-    site.parts.database.write(outside.withdraw)  # as a restore leaves these tables
+    site.services.database.write(external_copies.withdraw)  # as a restore leaves these tables
     run_jobs(site)
     assert points(site) == []
     assert best(site, "tea") == site.written["tea"].id
 
 
 def test_the_commands_rebuild_and_drop(site, cli, monkeypatch):
-    site.parts.library.large.index.delete(points(site)[0]["partition"], [points(site)[0]["key_id"]])
+    site.services.records.external_index.index.delete(points(site)[0]["partition"], [points(site)[0]["key_id"]])
     for name, value in site.settings.items():
         monkeypatch.setenv(f"MEMWARDEN_{name.upper()}", str(value))
     for command, answer, left in (("rebuild", "n", 9), ("rebuild", "y", 10), ("drop", "y", 0)):

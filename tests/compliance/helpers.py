@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import select
 
 from memwarden.errors import NotFound
-from memwarden.gateway.compliance import erasure_state, erasure_worker
+from memwarden.gateway.actions.compliance import erasure_state, erasure_worker
 from memwarden.stores import reading
 from memwarden.stores.notes import SealedNote
 from memwarden.stores.record import SealedRecord
@@ -29,7 +29,7 @@ def write(site, text, *subjects, **fields):
 def write_undetected(site, monkeypatch, text, *subjects, **fields):
     """A memory in which the detector misses everything."""
     with monkeypatch.context() as patch:
-        patch.setattr(site.parts.models.detector, "find", lambda texts, *_, **__: [[] for _ in texts])
+        patch.setattr(site.services.models.detector, "find", lambda texts, *_, **__: [[] for _ in texts])
         return write(site, text, *subjects, **fields)
 
 
@@ -68,17 +68,17 @@ def lift(site, hold_id):
 
 
 def run_until(site, begun, step):
-    erasure_worker.drive(site.parts, lambda: erasure_state.load(site.parts.database, begun["id"]).step == step)
-    assert erasure_state.load(site.parts.database, begun["id"]).step == step
+    erasure_worker.drive(site.services, lambda: erasure_state.load(site.services.database, begun["id"]).step == step)
+    assert erasure_state.load(site.services.database, begun["id"]).step == step
 
 
 def stored_versions(site, memory_id):
-    return [row.version for row in reading.versions(site.parts.database, [memory_id])]
+    return [row.version for row in reading.versions(site.services.database, [memory_id])]
 
 
 def sealed_rows(site):
     """What a copy of the memory database would hold now."""
-    database = site.parts.database
+    database = site.services.database
     records = list(map(SealedRecord._make, database.all(select(RECORDS))))
     return records, list(map(SealedNote._make, database.all(select(NOTES))))
 
@@ -86,7 +86,7 @@ def sealed_rows(site):
 def all_that_opens(site, rows=None):
     """Every word that today's vault gets out of these rows, in lower case."""
     records, notes = rows or sealed_rows(site)
-    keys = site.parts.vault.records.open({row.key_id: row.handles for row in (*records, *notes)})
+    keys = site.services.vault.records.open({row.key_id: row.handles for row in (*records, *notes)})
     texts = [repr(row.open(keys[row.key_id][0])) for row in notes if row.key_id in keys]
     for row in (row for row in records if row.key_id in keys):
         key, values = keys[row.key_id]

@@ -11,11 +11,11 @@ from anyio import CapacityLimiter
 from memwarden import Client
 from memwarden.database import Stale
 from memwarden.errors import Conflict, Unavailable
-from memwarden.gateway.compliance.earlier_requests import expire_erasure_marks
+from memwarden.gateway.actions.compliance.earlier_requests import expire_erasure_marks
 from memwarden.gateway.core import arrival
 from memwarden.gateway.core.access import Access
-from memwarden.gateway.http import app
-from memwarden.gateway.http.server import serving_in_background
+from memwarden.gateway.doors.http import app
+from memwarden.gateway.doors.http.server import serving_in_background
 from memwarden.gateway.pipeline import Arrival, vouched_for
 from tests.backends.stack import with_roles
 from tests.compliance.helpers import EMAIL, NAME, erase, hold, receipt, write
@@ -64,7 +64,7 @@ def test_a_write_that_arrived_before_an_erasure_on_another_replica_is_refused(re
         erase(b, subject)
         with pytest.raises(Conflict, match="since it arrived"):
             remember(a, arrived, subject=subject)
-        assert a.parts.vault.subjects.find([subject]) == {}
+        assert a.services.vault.subjects.find([subject]) == {}
         assert remember(a, arrived, subject="someone-else")["version"] == 1
         assert remember(a, Arrival(), subject=subject)["version"] == 1
         with pytest.raises(Conflict, match="since it arrived"):  # though the id has a key again
@@ -74,13 +74,13 @@ def test_a_write_that_arrived_before_an_erasure_on_another_replica_is_refused(re
 def test_a_write_that_waits_for_a_thread_of_the_server_is_refused(site, monkeypatch):
     pools = {name: CapacityLimiter(1) for name in ("quick", "slow", "waiting")}
     monkeypatch.setattr(app, "thread_pools", lambda: pools)
-    go_on, embed = threading.Event(), site.parts.library.embed
+    go_on, embed = threading.Event(), site.services.records.embed
 
     def slow_embed(texts):
         assert go_on.wait(60)
         return embed(texts)
 
-    monkeypatch.setattr(site.parts.library, "embed", slow_embed)
+    monkeypatch.setattr(site.services.records, "embed", slow_embed)
     with serving_in_background(site.pipeline) as url, ThreadPoolExecutor() as threads:
         client = Client(url, site.key("agent"))
         try:
@@ -94,7 +94,7 @@ def test_a_write_that_waits_for_a_thread_of_the_server_is_refused(site, monkeypa
         assert first.result().version == 1
         with pytest.raises(Conflict, match="since it arrived"):
             queued.result()
-    assert site.parts.vault.subjects.find(["zoe"]) == {}
+    assert site.services.vault.subjects.find(["zoe"]) == {}
 
 
 def test_a_write_that_arrived_while_the_erasure_ran_is_refused_after_it(site):
@@ -113,7 +113,7 @@ def test_an_action_that_starts_again_keeps_its_arrival(site, monkeypatch):
 
     with before_the_next_commit(monkeypatch, erase_and_collide), pytest.raises(Conflict):
         write(site, "Has asthma", "zoe")
-    assert site.parts.vault.subjects.find(["zoe"]) == {}
+    assert site.services.vault.subjects.find(["zoe"]) == {}
 
 
 def test_a_first_write_that_slips_in_before_the_erasure_commits_is_erased(site, monkeypatch):
@@ -131,7 +131,7 @@ def test_earlier_mentions_and_registrations_are_refused_too(site):
     fields = {"subject": "zoe", "identifiers": [NAME]}
     with pytest.raises(Conflict, match="since it arrived"):
         site.pipeline.call(AGENT, "POST /v1/subjects", fields, arrival=arrived)
-    assert site.parts.vault.subjects.find(["zoe", "neighbour"]) == {}
+    assert site.services.vault.subjects.find(["zoe", "neighbour"]) == {}
 
 
 def test_a_running_search_is_refused_at_its_commit(replicas, monkeypatch):
@@ -157,10 +157,10 @@ def test_a_running_search_across_people_leaves_out_what_a_hold_keeps(site, monke
 
 def test_marks_expire_and_a_request_that_is_older_than_they_get_is_refused(site, monkeypatch):
     erase(site, "zoe")
-    expire_erasure_marks(site.parts)
-    assert site.parts.database.read(arrival.any_marks)
+    expire_erasure_marks(site.services)
+    assert site.services.database.read(arrival.any_marks)
     with pytest.raises(Unavailable, match="more than an hour"):
         remember(site, Arrival(time.monotonic() - 3601))
     monkeypatch.setattr(arrival, "LONGEST_WAIT", 0)
-    expire_erasure_marks(site.parts)
-    assert not site.parts.database.read(arrival.any_marks)
+    expire_erasure_marks(site.services)
+    assert not site.services.database.read(arrival.any_marks)

@@ -4,9 +4,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 from memwarden import Client
-from memwarden.gateway.compliance import erasure, erasure_state, erasure_sweep, erasure_worker
-from memwarden.gateway.compliance.erasure_steps import SHARED_STEPS
-from memwarden.gateway.http.endpoints import THREADS_A_POOL
+from memwarden.gateway.actions.compliance import (
+    erasure,
+    erasure_state,
+    erasure_sweep,
+    erasure_worker,
+)
+from memwarden.gateway.actions.compliance.erasure_steps import SHARED_STEPS
+from memwarden.gateway.doors.http.endpoints import THREADS_A_POOL
 from memwarden.stores import notes, reading
 from tests.compliance import helpers as h
 
@@ -27,7 +32,7 @@ def test_one_sweep_serves_all_that_wait_and_each_gets_its_own_counts(site, monke
         for _ in range(times):
             h.write_undetected(site, monkeypatch, f"Saw {name}", "bob")
     pages, begun = count_pages(monkeypatch), [h.erase(site, None, name, wait=0) for name in NAMES]
-    erasure_worker.finish_erasures(site.parts)
+    erasure_worker.finish_erasures(site.services)
     assert len(pages) == len(set(pages)) == 4
     assert [h.counts(h.receipt(site, one)) for one in begun] == [{"missed_mentions": n} for n in (1, 2, 3, 4)]
     assert h.read(site, shared)["text"] == "Met " + ", ".join(["{{ERASED}}"] * 4) + " and a stranger"
@@ -38,9 +43,9 @@ def test_those_that_come_during_a_sweep_share_the_next_and_miss_nothing(site, mo
     for name in (*NAMES, "nobody"):
         h.write_undetected(site, monkeypatch, f"Saw {name}", "bob")
     pages, first = count_pages(monkeypatch), h.erase(site, None, NAMES[-1], wait=0)
-    erasure_worker.drive(site.parts, lambda: len(pages) == 2)
+    erasure_worker.drive(site.services, lambda: len(pages) == 2)
     later = [h.erase(site, None, name, wait=0) for name in NAMES[:-1]]
-    erasure_worker.finish_erasures(site.parts)
+    erasure_worker.finish_erasures(site.services)
     assert len(pages) == 6
     for receipt in (h.receipt(site, one) for one in (first, *later)):
         assert (receipt["mentions"], h.counts(receipt)) == (
@@ -55,7 +60,7 @@ def test_an_erasure_without_identifiers_does_not_wait_for_a_sweep(site, monkeypa
     endless = h.erase(site, None, NAMES[0], wait=0)
     h.run_until(site, endless, "sweep")
     assert h.erase(site, "ann")["status"] == "erased"
-    assert erasure_state.load(site.parts.database, endless["id"]).step == "sweep"
+    assert erasure_state.load(site.services.database, endless["id"]).step == "sweep"
 
 
 def test_the_sweep_ends_though_new_notes_keep_coming(site, monkeypatch):

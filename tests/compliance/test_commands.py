@@ -5,7 +5,7 @@ import json
 import pytest
 from openpyxl import Workbook
 
-from memwarden.gateway.cli import _people
+from memwarden.gateway.doors.cli import _people
 
 NAME, EMAIL = "Hannah Novak", "hannah.novak@example.com"
 SENDER = f"{NAME} <{EMAIL}>"

@@ -8,9 +8,9 @@ import orjson
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from memwarden.gateway.compliance import mentions
-from memwarden.gateway.core.library import Opened
+from memwarden.gateway.actions.compliance import mentions
 from memwarden.gateway.core.people import matcher
+from memwarden.gateway.core.sealer import Opened
 from memwarden.keyvault import Value
 from memwarden.model import Label
 from memwarden.redaction import tokens
@@ -68,12 +68,12 @@ def test_facts_and_vectors_go_with_their_source(site):
         return json.dumps(site.trusted.call("POST /v1/graph", subject="oren", entity=NAME))
 
     assert "married" in graph()
-    copy, vector = sealed_rows(site), site.parts.library.current([source])[source].record.vectors[-64:]
+    copy, vector = sealed_rows(site), site.services.records.current([source])[source].record.vectors[-64:]
     site.trusted.forget(source)
     assert "married" not in graph()
     assert "tavish" not in all_that_opens(site, copy)
     assert files_holding(site.folder, vector) == []
-    assert site.parts.vault.records.with_values("", 10) == []
+    assert site.services.vault.records.with_values("", 10) == []
 
 
 def test_a_summary_goes_with_one_source_and_the_other_stays(site):

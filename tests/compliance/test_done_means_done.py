@@ -21,7 +21,7 @@ from hypothesis.stateful import (
 )
 
 from memwarden.errors import Conflict, Invalid, NotFound
-from memwarden.gateway.compliance import erasure_worker
+from memwarden.gateway.actions.compliance import erasure_worker
 from tests.compliance.helpers import hold, lift, read, write
 from tests.support.gateway import Site
 
@@ -84,7 +84,7 @@ class Desk(RuleBasedStateMachine):
         self.site.close()
 
     def stored(self):
-        found = self.site.parts.library.current(list(self.texts), set())
+        found = self.site.services.records.current(list(self.texts), set())
         return {key: one.spelled(one.record.content["text"]) for key, one in found.items()}
 
     def memories_of(self, person):
@@ -181,7 +181,7 @@ class Desk(RuleBasedStateMachine):
     @rule(steps=st.sampled_from([1, 3, 1000]))
     def erasures_go_on(self, steps):
         taken = count()
-        erasure_worker.drive(self.site.parts, lambda: next(taken) >= steps)
+        erasure_worker.drive(self.site.services, lambda: next(taken) >= steps)
         self.site.clock.advance(days=3)
 
     @rule(person=customers, by_name=st.booleans())

@@ -3,10 +3,10 @@ import time
 
 import pytest
 
+from memwarden.client.http import Client
 from memwarden.errors import Conflict, Denied, NotFound, Unauthenticated
-from memwarden.gateway.client import Client
-from memwarden.gateway.compliance import erasure_steps
-from memwarden.gateway.embedded import EmbeddedClient
+from memwarden.gateway.actions.compliance import erasure_steps
+from memwarden.gateway.doors.embedded import EmbeddedClient
 from memwarden.keyvault.tables import RECORD_SECRETS
 from memwarden.stores import notes, reading
 from memwarden.stores.tables import LINEAGE, MEMBERS, MEMORIES, RECORDS
@@ -49,15 +49,15 @@ def a_life(site, monkeypatch):
 
 def test_no_file_holds_their_text_vectors_identifiers_or_keys(site, monkeypatch):
     own, caught, missed = a_life(site, monkeypatch)
-    vault, subject = site.parts.vault, site.parts.vault.subjects.find([EMAIL])[EMAIL]
-    rows = reading.versions(site.parts.database, [*own, caught, missed])
+    vault, subject = site.services.vault, site.services.vault.subjects.find([EMAIL])[EMAIL]
+    rows = reading.versions(site.services.database, [*own, caught, missed])
     key_ids = [row.key_id for row in rows]
     secrets = vault_rows(site, "record_secrets", key_ids)
     [key_row] = vault_rows(site, "subject_keys", [subject.handle])
     others = [*vault_rows(site, "token_maps", key_ids), *vault_rows(site, "profiles", [subject.handle])]
     wrapped = [row[2][:48] for row in (*secrets, key_row, *others)] + [row.sealed[:48] for row in rows]
     raw = [vault.epochs.get(epoch).unwrap(RECORD_SECRETS, key_id, blob) for key_id, epoch, blob in secrets]
-    raw += [subject.secret, subject.fingerprint, *(one.record.vectors[-64:] for one in site.parts.library.open(rows))]
+    raw += [subject.secret, subject.fingerprint, *(one.record.vectors[-64:] for one in site.services.records.open(rows))]
     assert {needle for _, needle in files_holding(site.folder, *wrapped)} == set(wrapped)
 
     done = erase(site, EMAIL, NAME, PHONE, HANDLE, EMAIL)
@@ -68,7 +68,7 @@ def test_no_file_holds_their_text_vectors_identifiers_or_keys(site, monkeypatch)
     assert files_holding(site.folder, *wrapped, *raw, key_row[3], *WORDS) == []
     assert not [word for word in WORDS if word in all_that_opens(site)]
     for table in (RECORDS, MEMORIES, MEMBERS, LINEAGE):
-        assert not set(own) & {cell for row in site.parts.database.all(table.select()) for cell in row}
+        assert not set(own) & {cell for row in site.services.database.all(table.select()) for cell in row}
     assert read(site, caught)["text"] == "Petra Lund is married to {{ERASED}}, on {{ERASED}}"
     assert read(site, missed)["text"] == "Plays chess with {{ERASED}}"
     assert read(site, missed)["tags"] == ["{{ERASED}}", "chess"]
@@ -88,7 +88,7 @@ def test_an_older_memory_database_opens_nothing_of_theirs(site, monkeypatch):
 
 def test_a_cleared_mention_gets_new_vectors_and_leaves_the_blind_index(site, monkeypatch):
     _, caught, missed = a_life(site, monkeypatch)
-    library = site.parts.library
+    library = site.services.records
     before = library.current([missed])[missed].record.vectors
     erase(site, None, NAME, HANDLE)
     after = library.current([missed])[missed].record
@@ -181,7 +181,7 @@ def test_a_generalisation_returns_to_review_and_goes_below_three_people(site):
     sources = [write(site, "Asked for a refund", f"u{n}") for n in range(4)]
     lesson = write(site, "Customers ask for refunds", derived_from=sources)
     assert counts(erase(site, "u0"))["generalisations"] == 1
-    content = site.parts.library.current([lesson])[lesson].record.content
+    content = site.services.records.current([lesson])[lesson].record.content
     assert (content["state"], content["derived_from"]) == ("review", sources[1:])
     erase(site, "u1")
     assert stored_versions(site, lesson) == []
@@ -230,12 +230,12 @@ def test_a_write_during_an_erasure_is_refused(site, step):
     with pytest.raises(Conflict):
         site.trusted.call("POST /v1/subjects", subject="oren", identifiers=[EMAIL])
     assert receipt(site, begun, wait=30)["status"] == "erased"
-    assert site.parts.vault.subjects.find(["oren"]) == {}
+    assert site.services.vault.subjects.find(["oren"]) == {}
 
 
 def test_a_write_that_is_sealed_before_the_erasure_and_commits_after_it_is_refused(site, monkeypatch):
     write(site, "Likes tea", "oren")
-    library, real = site.parts.library, site.parts.library.seal
+    library, real = site.services.records, site.services.records.seal
 
     def seal_then_erase(*arguments):
         monkeypatch.setattr(library, "seal", real)
@@ -246,8 +246,8 @@ def test_a_write_that_is_sealed_before_the_erasure_and_commits_after_it_is_refus
     monkeypatch.setattr(library, "seal", seal_then_erase)
     with pytest.raises(Conflict):
         write(site, f"{NAME} has epilepsy", "oren")
-    assert reading.count(site.parts.database) == 0
-    assert site.parts.vault.records.with_values("", 10) == []
+    assert reading.count(site.services.database) == 0
+    assert site.services.vault.records.with_values("", 10) == []
 
 
 def test_racing_writes_are_refused_or_erased(site):
@@ -273,7 +273,7 @@ def test_racing_writes_are_refused_or_erased(site):
         for thread in threads:
             thread.join()
     assert counts(receipt(site, begun, wait=30))["episodic"] == len(stored)
-    assert reading.count(site.parts.database) == 0
+    assert reading.count(site.services.database) == 0
 
 
 def test_a_mention_written_behind_the_sweep_is_cleared(site, monkeypatch):
@@ -281,7 +281,7 @@ def test_a_mention_written_behind_the_sweep_is_cleared(site, monkeypatch):
     begun = erase(site, None, HANDLE, wait=0)
     run_until(site, begun, "notes")
     with monkeypatch.context() as patch:
-        patch.setattr(site.parts.models.detector, "find", lambda texts, *_, **__: [[] for _ in texts])
+        patch.setattr(site.services.models.detector, "find", lambda texts, *_, **__: [[] for _ in texts])
         update(site, old, text=f"Plays chess with {HANDLE}")
     assert receipt(site, begun, wait=30)["status"] == "erased"
     assert read(site, old)["text"] == "Plays chess with {{ERASED}}"
@@ -303,7 +303,7 @@ def test_small_pages_miss_nothing(site, monkeypatch):
 def test_a_damaged_version_is_reported_and_does_not_stall_the_erasure(site):
     memory = write(site, f"Met {NAME}", "petra")
     update(site, memory, text=f"Saw {NAME}")
-    site.parts.database.write(lambda tx: tx.run(RECORDS.update().where(RECORDS.c.version == 1).values(owner="x")))
+    site.services.database.write(lambda tx: tx.run(RECORDS.update().where(RECORDS.c.version == 1).values(owner="x")))
     done = erase(site, None, NAME)
     assert done["status"] == "erased"
     assert any("1 damaged" in statement for statement in done["not_done"])
@@ -314,7 +314,7 @@ def test_a_key_that_survives_gives_no_receipt_and_holds_up_no_other_erasure(site
     for subject in ("oren", "petra"):
         write(site, "Likes tea", subject)
     with monkeypatch.context() as patch:
-        patch.setattr(site.parts.vault.subjects, "destroy", lambda *_, **__: None)
+        patch.setattr(site.services.vault.subjects, "destroy", lambda *_, **__: None)
         stuck = erase(site, "oren")
     assert stuck["status"] == "running"
     assert erase(site, "petra")["status"] == "erased"

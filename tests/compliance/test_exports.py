@@ -1,7 +1,7 @@
 import json
 
-from memwarden.gateway.compliance import exports
-from memwarden.gateway.memories.requests import Write
+from memwarden.gateway.actions.compliance import exports
+from memwarden.gateway.actions.memories.requests import Write
 from memwarden.stores.tables import RECORDS
 from tests.compliance.helpers import EMAIL, HANDLE, NAME, hold, update, write, write_undetected
 from tests.support.gateway import Site
@@ -49,7 +49,7 @@ def test_it_has_every_memory_version_mention_and_reader(site, monkeypatch):
 def test_it_is_not_cut_short_by_the_result_limit_and_names_damage(tmp_path):
     site = Site(tmp_path, max_results=2)
     ids = [write(site, f"Note {number}", "oren") for number in range(5)]
-    site.parts.database.write(lambda tx: tx.run(RECORDS.update().where(RECORDS.c.id == ids[0]).values(owner="x")))
+    site.services.database.write(lambda tx: tx.run(RECORDS.update().where(RECORDS.c.id == ids[0]).values(owner="x")))
     found = export(site)
     assert ([one["id"] for one in found["memories"]], found["damaged"]) == (ids[1:], ids[:1])
     assert export(site, "oran")["status"] == "not_found"

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import delete, select, update
 
 from memwarden.errors import Conflict, Denied, Invalid, NotFound
-from memwarden.gateway.compliance import finding
+from memwarden.gateway.actions.compliance import finding
 from memwarden.keyvault import subjects as vault_subjects
 from memwarden.keyvault.tables import PROFILE_INDEX, PROFILES
 from tests.compliance.helpers import erase, hold, write
@@ -163,10 +163,10 @@ def test_whoever_is_shown_values_is_a_reader_and_the_person_sees_a_look_up(site)
 
 def test_an_erased_person_leaves_the_index(site):
     register(site, "u1", *HANNAH)
-    assert site.parts.vault.database.all(select(PROFILE_INDEX))
+    assert site.services.vault.database.all(select(PROFILE_INDEX))
     erase(site, "u1")
     assert who(site, *HANNAH, "u1") == []
-    assert site.parts.vault.database.all(select(PROFILE_INDEX)) == []
+    assert site.services.vault.database.all(select(PROFILE_INDEX)) == []
 
 
 def test_people_that_the_first_release_stored_are_found(tmp_path):
@@ -180,22 +180,22 @@ def test_people_that_the_first_release_stored_are_found(tmp_path):
 
 def test_indexing_resumes_and_a_look_up_never_answers_from_half_an_index(site, monkeypatch):
     monkeypatch.setattr(vault_subjects, "INDEXED_AT_ONCE", 2)
-    vault = site.parts.vault
+    vault = site.services.vault
     for subject in vault.subjects.ensure([f"u{number}" for number in range(5)]).values():
         vault.subjects.register(subject, ["Hannah Novak <h@example.org>"])  # unsplit, as once stored
     vault.database.write(lambda tx: [tx.run(delete(PROFILE_INDEX)), tx.run(update(PROFILES).values(indexed=0))])
     assert vault.subjects.index_some(1)
     site.restart()
-    assert sorted(site.parts.vault.database.column(select(PROFILES.c.indexed))) == [0, 0, 0, 1, 1]
+    assert sorted(site.services.vault.database.column(select(PROFILES.c.indexed))) == [0, 0, 0, 1, 1]
     assert who(site, "h@example.org") == [(f"u{number}", True) for number in range(5)]
 
 
 def test_a_rotation_blinds_the_index_anew(site, cli):
     register(site, "u1", *HANNAH)
     digests = select(PROFILE_INDEX.c.digest)
-    before = set(site.parts.vault.database.column(digests))
+    before = set(site.services.vault.database.column(digests))
     assert cli("vault", "rotate", "--data", site.folder)[0] == 0
-    assert before.isdisjoint(site.parts.vault.database.column(digests))
+    assert before.isdisjoint(site.services.vault.database.column(digests))
     assert who(site, "Hannah Novak") == [("u1", True)]
 
 
@@ -228,7 +228,7 @@ def test_finding_and_indexing_work_on_postgresql(tmp_path, postgres):
     register(site, "u1", *HANNAH)
     write(site, "Has diabetes", "u1")
     write(site, "Her sister Hannah Novak called", "u2")
-    site.parts.vault.database.write(lambda tx: tx.run(update(PROFILES).values(indexed=0)))
+    site.services.vault.database.write(lambda tx: tx.run(update(PROFILES).values(indexed=0)))
     rows = find(site, "Novak, Hannah")["subjects"]
     assert [(row["subject"], row["registered"], row["memories"]) for row in rows] == [("u1", True, 1), ("u2", False, 1)]
     site.close()

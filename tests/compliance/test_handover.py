@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from memwarden.errors import Invalid
-from memwarden.gateway.compliance.pages import page
+from memwarden.gateway.actions.compliance.pages import page
 from memwarden.gateway.settings.controller import ControllerSettings
 from tests.compliance.helpers import (
     EMAIL,

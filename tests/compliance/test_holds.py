@@ -1,7 +1,7 @@
 import pytest
 
 from memwarden.errors import Conflict, NotFound
-from memwarden.gateway.compliance import erasure_steps
+from memwarden.gateway.actions.compliance import erasure_steps
 from tests.compliance.helpers import (
     NAME,
     POLICY,
@@ -110,7 +110,7 @@ def test_a_hold_that_is_lifted_during_the_last_check_does_not_leave_the_erasure_
         monkeypatch.undo()
         erasure_steps.verify(access, job)
         with monkeypatch.context() as patch:
-            patch.setattr("memwarden.gateway.compliance.holds._RESUME_SECONDS", 0)
+            patch.setattr("memwarden.gateway.actions.compliance.holds._RESUME_SECONDS", 0)
             lift(site, held)
 
     monkeypatch.setitem(erasure_steps.STEPS, "verify", verify_then_lift)
@@ -160,7 +160,7 @@ def test_the_server_shreds_on_time_by_itself(site):
     for _ in range(500):
         if "likes tea" not in all_that_opens(site, copy):
             break
-        site.parts.stopping.wait(0.02)
+        site.services.stopping.wait(0.02)
     assert "likes tea" not in all_that_opens(site, copy)
     assert stored_versions(site, memory) == []
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from memwarden.gateway.compliance import erasure_worker
+from memwarden.gateway.actions.compliance import erasure_worker
 from memwarden.gateway.offline import verify_receipt
 from tests.compliance.helpers import (
     all_that_opens,
@@ -79,8 +79,8 @@ def test_a_namesake_keeps_the_name_in_their_own_memories(site):
 @pytest.mark.parametrize("words", ["gold plan", "Gold Plan", "Premium", "tier 2", "TBC"])
 def test_ordinary_words_that_an_agent_registered_are_left(site, words):
     register(site, "u1", "Mark Brown")
-    subject = site.parts.vault.subjects.find(["u1"])["u1"]
-    site.parts.vault.subjects.register(subject, [words])  # the route drops a placeholder
+    subject = site.services.vault.subjects.find(["u1"])["u1"]
+    site.services.vault.subjects.register(subject, [words])  # the route drops a placeholder
     note = write(site, f"Asked about {words} for Mark Brown", "u2")
     assert erase(site, "u1", dry_run=True)["ordinary"] == [{"value": words, "memories": 1}]
     done = erase(site, "u1")
@@ -106,7 +106,7 @@ def test_the_headline_says_whose_memories_went(site):
         "Nothing was erased.",
     ]
     for one in receipts:
-        assert verify_receipt(json.dumps(one), site.parts.signer.verifier_key) == one
+        assert verify_receipt(json.dumps(one), site.services.signer.verifier_key) == one
 
 
 def put(site, *namespace):
@@ -160,7 +160,7 @@ def test_no_audit_entry_links_the_erasures_that_share_a_sweep(site):
     for subject in ("u1", "u2"):
         write(site, "Likes tea", subject)
     begun = [erase(site, "u1", "Oren Tavish", wait=0), erase(site, "u2", "Ilse Varga", wait=0)]
-    erasure_worker.finish_erasures(site.parts)
+    erasure_worker.finish_erasures(site.services)
     entries = site.entries(operation="erase")
     assert any(entry["facts"].get("shared_by") == 2 for entry in entries)
     for entry in entries:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from memwarden.gateway.cli._officer import preview_text
+from memwarden.gateway.doors.cli._officer import preview_text
 from memwarden.gateway.integrations.langgraph import MemwardenStore
 from tests.compliance.helpers import erase, read, write
 from tests.custody import support as s

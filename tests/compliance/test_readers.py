@@ -6,9 +6,9 @@ import orjson
 import pytest
 
 from memwarden.errors import Conflict, Denied, Invalid, NotFound
-from memwarden.gateway.compliance import mentions
-from memwarden.gateway.compliance.readers import gave_data
-from memwarden.gateway.core.trail import Trail
+from memwarden.gateway.actions.compliance import mentions
+from memwarden.gateway.actions.compliance.readers import gave_data
+from memwarden.gateway.core.audit_entry import AuditEntryBuilder
 from memwarden.gateway.pipeline import Document, actions, vouched_for
 from tests.compliance.helpers import EMAIL, erase, update, write
 from tests.support.requests import smallest_request
@@ -113,7 +113,7 @@ def test_a_read_while_a_mention_is_being_cleared_counts(site, monkeypatch):
 
 def test_entries_from_before_the_fact_shown_still_count(site, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(Trail, "_facts", lambda trail, _: trail.facts)
+        patch.setattr(AuditEntryBuilder, "_facts", lambda trail, _: trail.facts)
         memory = write(site, f"Keeps a {WORD}", "u1", scope="organization")
         site.client("trusted", name="reader").recall(WORD, subject="u1")
         site.client("trusted", name="patcher").update(memory, importance=0.9)

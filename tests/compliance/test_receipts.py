@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from memwarden.audit import Signer
 from memwarden.errors import VerificationFailed
-from memwarden.gateway.compliance.erasure_state import RETIREMENTS
+from memwarden.gateway.actions.compliance.erasure_state import RETIREMENTS
 from memwarden.gateway.offline import verify_receipt
 from tests.compliance.helpers import NAME, erase, hold, receipt, write
 from tests.support.gateway import Site
@@ -29,7 +29,7 @@ def signed(tmp_path_factory):
     hold(site, "petra")
     receipts = erase(site, "oren", NAME), erase(site, "nobody")
     site.close()
-    return receipts[0], site.parts.signer.verifier_key, site.parts.signer, receipts[1]
+    return receipts[0], site.services.signer.verifier_key, site.services.signer, receipts[1]
 
 
 def edits(value):
@@ -114,9 +114,9 @@ def test_a_receipt_becomes_final_and_then_leaves_the_list(site):
     assert [page["erasures"][0]["id"] for page in (first, second)] == [typo["id"], done["id"]]
     assert second["next_cursor"] is None
     retired = RETIREMENTS.insert().values(oldest_kept=done["root_epoch"] + 1, retired_at=0)
-    site.parts.database.write(lambda tx: tx.run(retired))
+    site.services.database.write(lambda tx: tx.run(retired))
     receipts = [running, done, receipt(site, done), typo]
-    statuses = [verify_receipt(json.dumps(one), site.parts.signer.verifier_key)["status"] for one in receipts]
+    statuses = [verify_receipt(json.dumps(one), site.services.signer.verifier_key)["status"] for one in receipts]
     assert statuses == ["running", "erased", "final", "not_found"]
     assert listed()["erasures"] == []
 

@@ -7,9 +7,16 @@ from sqlalchemy import func, select
 
 from memwarden.database import Stale
 from memwarden.errors import Conflict, Unavailable
-from memwarden.gateway.compliance import erasure, erasure_state, erasure_steps, erasure_sweep, erasure_worker, strays
+from memwarden.gateway.actions.compliance import (
+    erasure,
+    erasure_state,
+    erasure_steps,
+    erasure_sweep,
+    erasure_worker,
+    strays,
+)
+from memwarden.gateway.actions.memories.sessions import SESSIONS
 from memwarden.gateway.core.access import Access, as_job
-from memwarden.gateway.memories.sessions import SESSIONS
 from memwarden.stores import reading
 from memwarden.stores import strays as fences
 from memwarden.stores.tables import REPEATS
@@ -32,7 +39,7 @@ def die_before_the_commit(site, monkeypatch):
 
 
 def token_maps(site):
-    return site.parts.vault.records.with_values("", 100)
+    return site.services.vault.records.with_values("", 100)
 
 
 @pytest.mark.parametrize(
@@ -47,12 +54,12 @@ def test_an_erasure_and_a_rotation_destroy_the_values_of_a_write_that_died(site,
 def test_the_job_destroys_strays_across_a_restart(site, monkeypatch):
     die_before_the_commit(site, monkeypatch)
     kept = h.write(site, f"Call {h.PHONE}", "bob")
-    strays.destroy_stray_values(site.parts)
+    strays.destroy_stray_values(site.services)
     assert len(token_maps(site)) == 2
     site.close()
     site.open()
     site.clock.advance(seconds=901)
-    strays.destroy_stray_values(site.parts)
+    strays.destroy_stray_values(site.services)
     assert len(token_maps(site)) == 1
     assert h.read(site, kept)["text"] == f"Call {h.PHONE}"
 
@@ -64,10 +71,10 @@ def test_strays_are_destroyed_only_with_an_audit_entry(site, monkeypatch):
     die_before_the_commit(site, monkeypatch)
     with monkeypatch.context() as patch, pytest.raises(Unavailable):
         patch.setattr(Access, "commit", refuse)
-        strays.destroy_strays_now(site.parts)
+        strays.destroy_strays_now(site.services)
     assert len(token_maps(site)) == 1
-    strays.destroy_strays_now(site.parts)
-    strays.destroy_strays_now(site.parts)
+    strays.destroy_strays_now(site.services)
+    strays.destroy_strays_now(site.services)
     assert token_maps(site) == []
     assert [(one["operation"], one["result_count"]) for one in site.entries(agent_id="strays-job")] == [("delete", 1)]
 
@@ -78,9 +85,9 @@ def test_an_audited_destruction_of_strays_finishes_after_a_vault_failure(site, m
 
     die_before_the_commit(site, monkeypatch)
     with monkeypatch.context() as patch, pytest.raises(Unavailable):
-        patch.setattr(site.parts.vault.records, "destroy", refuse)
-        strays.destroy_strays_now(site.parts)
-    site.parts.outbox.flush()
+        patch.setattr(site.services.vault.records, "destroy", refuse)
+        strays.destroy_strays_now(site.services)
+    site.services.outbox.flush()
     assert token_maps(site) == []
     assert len(site.entries(agent_id="strays-job")) == 1
 
@@ -90,7 +97,7 @@ def test_a_write_in_flight_does_not_lose_its_values(site, monkeypatch):
 
     def late(access):
         while sweeps:
-            sweeps.pop()(site.parts)
+            sweeps.pop()(site.services)
         commit(access)
 
     monkeypatch.setattr(Access, "commit", late)
@@ -99,7 +106,7 @@ def test_a_write_in_flight_does_not_lose_its_values(site, monkeypatch):
 
 def test_on_postgresql_a_fence_waits_for_a_write_that_has_claimed_the_key(tmp_path, postgres):
     site = Site(tmp_path / "data", database_url=postgres.new_database())
-    database = site.parts.database
+    database = site.services.database
     fencing = threading.Thread(target=database.write, args=[lambda tx: fences.fence(tx, ["key"], 1)])
 
     def write(tx):
@@ -129,8 +136,8 @@ def test_a_worker_that_lost_its_lock_does_not_overwrite_a_finished_erasure(site,
         finished.append(h.receipt(site, begun, wait=30))
 
     monkeypatch.setitem(erasure_steps.STEPS, "details", overtaken)
-    as_job(site.parts, "erasure", "erase", lambda access: erasure_worker._step([begun["id"]], access))
-    assert erasure_state.load(site.parts.database, begun["id"]).status == "erased"
+    as_job(site.services, "erasure", "erase", lambda access: erasure_worker._step([begun["id"]], access))
+    assert erasure_state.load(site.services.database, begun["id"]).status == "erased"
     assert [h.receipt(site, begun)] == finished
 
 
@@ -159,7 +166,7 @@ def test_session_names_and_idempotency_keys_that_name_the_person_go(site):
         h.write(site, f"The office is on {h.PHONE}", session=name, idempotency_key=name)
 
     def rows():
-        return [site.parts.database.scalar(select(func.count()).select_from(table)) for table in (SESSIONS, REPEATS)]
+        return [site.services.database.scalar(select(func.count()).select_from(table)) for table in (SESSIONS, REPEATS)]
 
     assert rows() == [3, 3]
     h.erase(site, "ann", h.EMAIL)
@@ -178,9 +185,9 @@ def test_a_generalisation_stops_counting_a_person_whose_memory_was_relabelled(si
     if hold:
         h.lift(site, hold)
     h.assert_hidden(site, general)
-    left = [one.record.content["derived_from"] for one in site.parts.library.current([general]).values()]
+    left = [one.record.content["derived_from"] for one in site.services.records.current([general]).values()]
     assert left == ([sources[1:]] if people == 4 else [])
-    assert reading.children(site.parts.database, sources[:1]) == set()
+    assert reading.children(site.services.database, sources[:1]) == set()
     assert h.read(site, sources[0])["text"] == "Likes tea"
 
 
@@ -221,7 +228,7 @@ def test_an_export_does_not_name_others_in_queries(site):
 
 def test_an_export_lists_a_memory_whose_key_is_missing(site):
     keyless = h.write(site, "Likes tea", "ann")
-    site.parts.vault.records.destroy(row.key_id for row in reading.versions(site.parts.database, [keyless]))
+    site.services.vault.records.destroy(row.key_id for row in reading.versions(site.services.database, [keyless]))
     assert site.officer.call("POST /v1/exports", subject="ann")["damaged"] == [keyless]
 
 

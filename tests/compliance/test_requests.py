@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from memwarden.client.http import Client
 from memwarden.errors import Conflict, Denied, Invalid
-from memwarden.gateway.client import Client
 from tests.compliance.helpers import (
     EMAIL,
     NAME,

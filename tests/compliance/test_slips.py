@@ -28,7 +28,7 @@ def test_the_sweep_reads_through_a_terminals_colours(site, monkeypatch):
 
 def test_a_receipt_that_found_nothing_names_the_records_that_did_not_open(site, monkeypatch):
     h.write_undetected(site, monkeypatch, "Saw grumblewick", "bob")
-    site.parts.database.write(lambda tx: tx.run(update(RECORDS).values(classification="public")))
+    site.services.database.write(lambda tx: tx.run(update(RECORDS).values(classification="public")))
     receipt = h.erase(site, None, "grumblewick")
     assert receipt["status"] == "not_found" and receipt["not_done"][1].startswith("1 damaged records")
 

@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import Error, expect
 
-from memwarden.gateway.http.server import serving_in_background
+from memwarden.gateway.doors.http.server import serving_in_background
 from memwarden.model import system_clock
 from tests.support.gateway import Site
 from tests.support.issuer import Issuer

@@ -98,7 +98,7 @@ def test_an_officer_registers_extends_exports_and_corrects(demo, visit):
 
     officer.row("cus-1218").click()
     officer.press("Make the correction")
-    officer.answer("Correct the data", {"Wrong words": "Commuter 3", "Right words": "Trail 7"}, "Preview")
+    officer.answer("Correct the data", {"Wrong words": "Commuter 3", "Right words": "AuditEntryBuilder 7"}, "Preview")
     officer.answer("Confirm the correction", {}, "Correct")
     expect(officer.row("cus-1218")).to_have_count(0)
     officer.press("Closed")

@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 import pytest
 
-from memwarden.gateway.http.server import serving_in_background
+from memwarden.gateway.doors.http.server import serving_in_background
 from memwarden.gateway.pipeline import actions
 from tests.support.gateway import Site
 from tests.support.issuer import Issuer

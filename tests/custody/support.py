@@ -10,7 +10,7 @@ from sqlalchemy import select
 
 from memwarden.database import MEMORY, VAULT, Database
 from memwarden.errors import NotFound, Unavailable
-from memwarden.gateway.admin.backup import back_up, restore, restoring
+from memwarden.gateway.actions.admin.backup import back_up, restore, restoring
 from memwarden.gateway.settings import Settings
 from memwarden.keyvault import FileCustody, Vault
 from memwarden.keyvault.tables import EPOCHS
@@ -98,7 +98,7 @@ def leaks_of_copies(memory_file, vault_file, keys, scratch):
 
 
 def backup(site, name="backup"):
-    back_up(site.parts, site.folder.parent / name)
+    back_up(site.services, site.folder.parent / name)
     return site.folder.parent / name
 
 

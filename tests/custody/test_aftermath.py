@@ -81,10 +81,10 @@ def test_the_ledger_lists_erased_subjects_but_not_held_ones(any_site):
     site = any_site
     for subject in ("ann", "bob"):
         h.write(site, "Likes tea", subject)
-    ann = site.parts.vault.subjects.find(["ann"])["ann"].handle
+    ann = site.services.vault.subjects.find(["ann"])["ann"].handle
     h.hold(site, "bob")
     assert [h.erase(site, subject)["status"] for subject in ("ann", "bob")] == ["erased", "held"]
-    assert list(site.parts.ledger.erased()) == [[ann]]
+    assert list(site.services.ledger.erased()) == [[ann]]
 
 
 def test_a_restore_names_what_protects_nobody_and_receipts_name_the_gap_in_the_log(site):

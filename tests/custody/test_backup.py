@@ -7,7 +7,7 @@ import pytest
 
 from memwarden.database import MEMORY, VAULT, Database
 from memwarden.errors import Conflict, Unavailable
-from memwarden.gateway.admin.backup import back_up, copying, taking
+from memwarden.gateway.actions.admin.backup import back_up, copying, taking
 from memwarden.keyvault import FileCustody, Vault
 from memwarden.stores import reading
 from tests.custody import support as s
@@ -19,7 +19,7 @@ def test_a_backup_holds_no_key_no_ledger_and_no_text(site):
     backup = s.backup(site)
     assert sorted(path.name for path in backup.iterdir()) == ["manifest.json", "memory.db", "vault.db"]
     keys = [(site.folder / "keys" / name).read_bytes().split()[1] for name in ("root-1.key", "signing.key")]
-    raw = [FileCustody(site.folder / "keys").load(1, "file"), site.parts.vault.signing_seed]
+    raw = [FileCustody(site.folder / "keys").load(1, "file"), site.services.vault.signing_seed]
     assert not files_holding(backup, *keys, *raw, *s.GONE, "ledger_events")
     assert backup.stat().st_mode & 0o077 == 0
     manifest = json.loads((backup / "manifest.json").read_text())
@@ -34,7 +34,7 @@ def test_every_record_of_a_backup_under_load_has_its_key(any_site, monkeypatch):
     def churn():
         while not stop.is_set():
             site.trusted.forget(
-                site.trusted.remember("call 555-123-4567", subjects=[str(site.parts.ledger.position())]).id
+                site.trusted.remember("call 555-123-4567", subjects=[str(site.services.ledger.position())]).id
             )
 
     with ThreadPoolExecutor(2) as pool:
@@ -83,10 +83,10 @@ def test_a_backup_is_whole_or_absent_and_replaces_nothing(site, tmp_path, monkey
         patch.setattr(taking, "digest_of", full)
         for name in ("new", "empty"):
             with pytest.raises(Unavailable, match="No space left"):
-                back_up(site.parts, tmp_path / name)
+                back_up(site.services, tmp_path / name)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "empty"]
     assert not site.admin.call("GET /v1/vault")["backed_up"]
     assert len(list(s.backup(site, "empty").iterdir())) == 3
     for taken in (tmp_path / "empty", site.folder, site.folder / "memory.db"):
         with pytest.raises(Conflict, match="exists already"):
-            back_up(site.parts, taken)
+            back_up(site.services, taken)

@@ -2,7 +2,7 @@ import ast
 from pathlib import Path
 
 import memwarden.gateway
-from memwarden.gateway.admin.backup.replay import MARKS
+from memwarden.gateway.actions.admin.backup.replay import MARKS
 from memwarden.gateway.core.outbox import REPLAYS
 from memwarden.gateway.pipeline import actions
 

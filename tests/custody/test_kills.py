@@ -5,7 +5,7 @@ from contextlib import closing
 from itertools import count
 
 from memwarden.errors import Unavailable
-from memwarden.gateway.compliance.erasure_worker import finish_erasures
+from memwarden.gateway.actions.compliance.erasure_worker import finish_erasures
 from tests.custody import support as s
 from tests.support.gateway import Site
 
@@ -30,15 +30,15 @@ def test_an_erasure_ends_or_never_began(site):
     for _ in kills(site, lambda: s.erase(Site(site.folder))):
         with closing(Site(site.folder)) as after:
             seen = s.texts(after, ids)
-            finish_erasures(after.parts)
-            after.parts.outbox.flush()
-            events = list(after.parts.ledger.since(0))
+            finish_erasures(after.services)
+            after.services.outbox.flush()
+            events = list(after.services.ledger.since(0))
             ended = [event["erasure"] for event in events if event["type"] == "erasure_ended"]
             outcomes.add(len(ended))
             if ended:
                 assert "ann" not in seen
                 assert (ended[0]["status"], ended[0]["counts"]["episodic"]) == ("erased", 2)
-                assert s.leaks(after.parts.database, after.parts.vault) == []
+                assert s.leaks(after.services.database, after.services.vault) == []
             assert s.texts(after, ids) == (s.SURVIVORS if ended else before)
     assert outcomes == {0, 1}
 
@@ -93,5 +93,5 @@ def test_a_killed_restore_stops_every_start_until_it_is_run_again(site):
             after = Site(site.folder)
         with closing(after):
             assert (s.texts(after, ids), s.receipt(after, erasure)) == (s.SURVIVORS, erasure)
-            assert s.leaks(after.parts.database, after.parts.vault) == []
+            assert s.leaks(after.services.database, after.services.vault) == []
     assert barred > 5

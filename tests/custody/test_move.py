@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from memwarden.errors import Unavailable
-from memwarden.gateway.admin.backup import copying, moving
+from memwarden.gateway.actions.admin.backup import copying, moving
 from tests.custody import support as s
 from tests.support.gateway import Site
 
@@ -19,7 +19,7 @@ def test_a_moved_installation_goes_on_under_its_origin(site, cli, urls, ledger):
     if ledger == "with the vault":
         del urls["ledger_url"]
     ids, backup = s.populate(site), s.backup(site)
-    erasure, checkpoint = s.erase_and_delete(site, ids), site.parts.log.checkpoint()
+    erasure, checkpoint = s.erase_and_delete(site, ids), site.services.log.checkpoint()
     assert "Stop every replica" in move(cli, site, urls)[2]
     site.close()
     code, output, _ = move(cli, site, urls, "--yes", "--json")
@@ -33,7 +33,7 @@ def test_a_moved_installation_goes_on_under_its_origin(site, cli, urls, ledger):
         assert (s.texts(moved, ids), s.receipt(moved, erasure)) == (s.SURVIVORS, erasure)
         moved.trusted.forget(moved.trusted.remember("written on the new server", subjects=["bob"]).id)
         assert moved.officer.call("POST /v1/audit/verify", checkpoint=checkpoint)["ok"]
-        assert moved.parts.log.checkpoint().split("\n")[0] == checkpoint.split("\n")[0]
+        assert moved.services.log.checkpoint().split("\n")[0] == checkpoint.split("\n")[0]
         s.restore_site(moved, backup)  # from SQLite, with the ledger that was written there
         assert s.texts(moved, ids) == s.SURVIVORS
 

@@ -6,8 +6,15 @@ import pytest
 from sqlalchemy import delete
 
 from memwarden.audit.tables import ENTRIES
-from memwarden.errors import Conflict, Invalid, MemwardenError, Unauthenticated, Unavailable, VerificationFailed
-from memwarden.gateway.admin.backup import copying, restoring
+from memwarden.errors import (
+    Conflict,
+    Invalid,
+    MemwardenError,
+    Unauthenticated,
+    Unavailable,
+    VerificationFailed,
+)
+from memwarden.gateway.actions.admin.backup import copying, restoring
 from memwarden.gateway.core.outbox import Outbox
 from memwarden.gateway.offline import verify_receipt
 from memwarden.stores import notes, reading
@@ -17,7 +24,7 @@ from tests.support.gateway import Site, files_holding
 
 
 def origin(site):
-    return site.parts.log.checkpoint().split("\n")[0]
+    return site.services.log.checkpoint().split("\n")[0]
 
 
 def hold(site, subject):
@@ -36,14 +43,14 @@ def test_a_restore_brings_nobody_back_and_loses_nobody_else(any_site):
     site.admin.call("DELETE /v1/keys/{id}", id=keys[1].split("_")[1])
     hold(site, "bob")
     ids["later"] = site.trusted.remember("written after the backup", subjects=["bob"]).id
-    events = list(site.parts.ledger.since(0))
+    events = list(site.services.ledger.since(0))
     for times in (1, 2):
         assert s.restore_site(site, backup)["erasures_to_repeat"] == []
         assert s.texts(site, ids) == s.SURVIVORS
-        assert s.leaks(site.parts.database, site.parts.vault) == []
-        assert not site.parts.vault.subjects.find(["ann"])
+        assert s.leaks(site.services.database, site.services.vault) == []
+        assert not site.services.vault.subjects.find(["ann"])
         assert s.receipt(site, erasure) == erasure
-        assert [event["type"] for event in site.parts.ledger.since(0)] == [e["type"] for e in events] + [
+        assert [event["type"] for event in site.services.ledger.since(0)] == [e["type"] for e in events] + [
             "restored"
         ] * times
         origins.add(origin(site))
@@ -54,10 +61,10 @@ def test_a_restore_brings_nobody_back_and_loses_nobody_else(any_site):
     with pytest.raises(Conflict, match="legal hold"):
         site.trusted.forget(ids["bob"])
     with pytest.raises(Unavailable):
-        site.parts.database.write(lambda tx: tx.run(delete(ENTRIES)))
+        site.services.database.write(lambda tx: tx.run(delete(ENTRIES)))
     assert site.officer.call("POST /v1/audit/verify")["ok"]
     assert "restore" in {entry["action"] for entry in site.entries(agent_id="local-operator")}
-    assert verify_receipt(json.dumps(s.receipt(site, erasure)), site.parts.signer.verifier_key)
+    assert verify_receipt(json.dumps(s.receipt(site, erasure)), site.services.signer.verifier_key)
 
 
 @pytest.mark.parametrize("damage", ["deleted", "garbled"])
@@ -134,7 +141,7 @@ def test_a_backup_that_cannot_be_used_changes_nothing(site, tmp_path):
     ]:
         with pytest.raises(error, match=message):
             s.restore_site(site, source)
-    site.parts.ledger.append({"future": {"type": "from a later release"}})
+    site.services.ledger.append({"future": {"type": "from a later release"}})
     with pytest.raises(MemwardenError, match="cannot replay"):
         s.restore_site(site, good, unsafe_revive_erased_data=True)
     assert s.texts(site, ids) == s.SURVIVORS
@@ -183,8 +190,8 @@ def test_an_event_that_never_left_the_outbox_still_counts(site, monkeypatch, wai
         (site.folder / "memory.db").unlink()
         s.restore_site(site, newer)
     s.restore_site(site, older)
-    assert "mistake" not in s.leaks(site.parts.database, site.parts.vault)
-    assert [event["type"] for event in site.parts.ledger.since(0)].count("shred") == 1
+    assert "mistake" not in s.leaks(site.services.database, site.services.vault)
+    assert [event["type"] for event in site.services.ledger.since(0)].count("shred") == 1
 
 
 @pytest.mark.parametrize("held", ["ann", "bob"])
@@ -197,11 +204,11 @@ def test_an_erasure_that_waits_for_a_hold_waits_after_a_restore_too(site, held, 
     backup = backup if taken == "first" else s.backup(site, "held")
     s.restore_site(site, backup)
     assert (erasure["status"], s.receipt(site, erasure), s.texts(site, ids)) == ("held", erasure, waiting)
-    assert "allergic to cats" in s.all_that_opens(site.parts.database, site.parts.vault)
+    assert "allergic to cats" in s.all_that_opens(site.services.database, site.services.vault)
     lift(site, hold_id)
     for _ in range(2):
         assert (s.receipt(site, erasure)["status"], s.texts(site, ids)) == ("erased", s.SURVIVORS)
-        assert s.leaks(site.parts.database, site.parts.vault) == []
+        assert s.leaks(site.services.database, site.services.vault) == []
         s.restore_site(site, backup)
 
 
@@ -211,7 +218,7 @@ def test_an_unfinished_erasure_destroys_the_key_before_anything_is_served(site, 
     erasure = s.erase(site, wait=0)
     early = taken == "before it began"
     result = s.restore_site(site, backup if early else s.backup(site, "running"))
-    assert not site.parts.vault.subjects.find(["ann"])
+    assert not site.services.vault.subjects.find(["ann"])
     assert result["erasures_to_repeat"] == ([erasure["id"]] if early else [])
     ended = s.receipt(site, erasure, wait=30)
     assert (ended["status"], ended["mentions"] == "mentions not searched") == ("erased", early)
@@ -257,13 +264,13 @@ def test_a_restriction_and_a_narrowed_principal_outlast_a_restore(site):
 
 def test_what_the_ledgers_cuts_do_not_fit_is_shredded(site):
     ids, backup = s.populate(site), s.backup(site)
-    note = notes.page(site.parts.database, "")[0].id
+    note = notes.page(site.services.database, "")[0].id
     cuts = {"revision": 1, "cuts": [[0, 0, 1]]}
     events = [{"type": "scrub", "plans": {ids["missed"]: {"1": cuts}}}, {"type": "scrub_note", "id": note, **cuts}]
-    site.parts.ledger.append({event["type"]: event for event in events})
+    site.services.ledger.append({event["type"]: event for event in events})
     s.restore_site(site, backup)
     assert s.texts(site, ids).keys() == ids.keys() - {"missed"}
-    assert not notes.get(site.parts.database, [note])
+    assert not notes.get(site.services.database, [note])
 
 
 def test_redis_and_a_vector_index_follow_a_restore(tmp_path):
@@ -279,7 +286,7 @@ def test_redis_and_a_vector_index_follow_a_restore(tmp_path):
         backup = s.backup(site)
         s.erase_and_delete(site, ids)
         s.restore_site(site, backup)
-        assert not reading.versions(site.parts.database, [cleared])  # its body is gone, and its values must follow
+        assert not reading.versions(site.services.database, [cleared])  # its body is gone, and its values must follow
         run_jobs(site)
         assert s.texts(site, ids | {"kept": kept}) == s.SURVIVORS | {"kept": "He wants a refund"}
         assert site.trusted.recall("who plays chess?", subject="bob")[0].id == ids["missed"]

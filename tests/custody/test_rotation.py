@@ -5,8 +5,8 @@ from itertools import product
 import pytest
 
 from memwarden.errors import Conflict, Denied, Unavailable
-from memwarden.gateway.admin.checkpoints import ship_checkpoint
-from memwarden.gateway.admin.vault import drop_retired_keys
+from memwarden.gateway.actions.admin.checkpoints import ship_checkpoint
+from memwarden.gateway.actions.admin.vault import drop_retired_keys
 from memwarden.gateway.offline import verify_receipt
 from memwarden.keyvault import FileCustody
 from tests.custody import support as s
@@ -40,7 +40,7 @@ def test_only_erasures_from_before_the_rotation_become_final(any_site):
     assert s.receipt(site, before)["status"] == "erased"
     assert site.admin.call("POST /v1/vault/retire")["unretired_epochs"] == []
     final = json.dumps(s.receipt(site, before))
-    assert verify_receipt(final, site.parts.signer.verifier_key)["status"] == "final"
+    assert verify_receipt(final, site.services.signer.verifier_key)["status"] == "final"
     assert s.receipt(site, after)["status"] == "erased"
 
 
@@ -65,9 +65,9 @@ def test_another_process_serves_on_and_drops_the_retired_key(any_site):
     with closing(Site(site.folder, **site.settings)) as other:
         before = s.texts(other, ids)
         s.retire(site)
-        assert [epoch.number for epoch in other.parts.vault.epochs.known()] == [1]
-        drop_retired_keys(other.parts)
-        assert [epoch.number for epoch in other.parts.vault.epochs.known()] == [2]
+        assert [epoch.number for epoch in other.services.vault.epochs.known()] == [1]
+        drop_retired_keys(other.services)
+        assert [epoch.number for epoch in other.services.vault.epochs.known()] == [2]
         assert s.texts(other, ids) == before
         assert other.trusted.recall("555-987-6543", subject="bob")[0].id == ids["bob"]
 
@@ -76,7 +76,7 @@ def test_custody_needs_manage_and_one_rotation_runs_at_a_time(site):
     for route in ("GET /v1/vault", "POST /v1/vault/rotate", "POST /v1/vault/retire"):
         with pytest.raises(Denied):
             site.officer.call(route)
-    with site.parts.vault.database.exclusive("rotation"), pytest.raises(Conflict, match="is running"):
+    with site.services.vault.database.exclusive("rotation"), pytest.raises(Conflict, match="is running"):
         site.admin.call("POST /v1/vault/rotate")
     assert site.admin.call("GET /v1/vault")["epoch"] == 1
 
@@ -106,12 +106,12 @@ def test_replicas_ship_one_checkpoint_a_period(tmp_path):
     with closing(Site(tmp_path / "data", **settings)) as one, closing(Site(one.folder, one.clock, **settings)) as two:
         (tmp_path / "shipped").touch()
         with pytest.raises(Unavailable, match="writable folder"):
-            ship_checkpoint(one.parts)
+            ship_checkpoint(one.services)
         (tmp_path / "shipped").unlink()
         for seconds, expected in ((0, 1), (599, 1), (1, 2)):
             one.clock.advance(seconds=seconds)
-            ship_checkpoint(one.parts)
-            ship_checkpoint(two.parts)
+            ship_checkpoint(one.services)
+            ship_checkpoint(two.services)
             shipped = sorted((tmp_path / "shipped").glob("*/*.checkpoint"))
             assert len(shipped) == expected
         assert one.officer.call("POST /v1/audit/verify", checkpoint=shipped[-1].read_text())["ok"]

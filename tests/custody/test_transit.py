@@ -43,13 +43,13 @@ def transit(server):
 def test_replicas_need_no_key_file_and_a_retirement_cannot_be_undone(server, transit, urls, tmp_path):
     engine, key = server.secrets.transit, transit["transit_key"]
     with closing(Site(tmp_path / "one", **urls, **transit)) as site:
-        ids, old_ticket = s.populate(site), site.parts.vault.epochs.describe()[0]["ticket"]
+        ids, old_ticket = s.populate(site), site.services.vault.epochs.describe()[0]["ticket"]
         erasure = s.erase_and_delete(site, ids)
         assert engine.decrypt_data(key, old_ticket)["data"]["plaintext"]
         with closing(Site(tmp_path / "two", **urls, **transit)) as replica:
             newest = s.retire(site)
             assert (s.texts(replica, ids), s.receipt(replica, erasure)["status"]) == (s.SURVIVORS, "final")
-            assert replica.parts.signer.verifier_key == site.parts.signer.verifier_key
+            assert replica.services.signer.verifier_key == site.services.signer.verifier_key
         with pytest.raises(InvalidRequest):
             engine.update_key_configuration(key, min_decryption_version=1)
         with pytest.raises(InvalidRequest):
@@ -61,7 +61,7 @@ def test_replicas_need_no_key_file_and_a_retirement_cannot_be_undone(server, tra
 
 
 def test_a_rotation_takes_an_installation_from_files_to_transit(site, transit):
-    ids, verifier_key = s.populate(site), site.parts.signer.verifier_key
+    ids, verifier_key = s.populate(site), site.services.signer.verifier_key
     s.erase_and_delete(site, ids)
     site.settings = transit
     site.restart()
@@ -69,7 +69,7 @@ def test_a_rotation_takes_an_installation_from_files_to_transit(site, transit):
     assert [path.name for path in (site.folder / "keys").glob("*.key")] == ["signing.key"]
     (site.folder / "keys" / "signing.key").unlink()
     site.restart()
-    assert (s.texts(site, ids), site.parts.signer.verifier_key) == (s.SURVIVORS, verifier_key)
+    assert (s.texts(site, ids), site.services.signer.verifier_key) == (s.SURVIVORS, verifier_key)
     with pytest.raises(Unavailable, match="MEMWARDEN_TRANSIT_URL"):
         Site(site.folder)
 

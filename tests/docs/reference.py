@@ -10,8 +10,9 @@ from pydantic import SecretStr
 
 import memwarden
 from memwarden import errors
-from memwarden.gateway import calls, integrations
-from memwarden.gateway.cli import build_parser
+from memwarden.client import calls
+from memwarden.gateway import integrations
+from memwarden.gateway.doors.cli import build_parser
 from memwarden.gateway.pipeline import actions
 from memwarden.gateway.settings import Settings
 from tests.support.servers import ROOT

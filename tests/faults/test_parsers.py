@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from starlette.requests import Request
 
 from memwarden.errors import Invalid, Unauthenticated, VerificationFailed
-from memwarden.gateway.console.cookies import Cookie
-from memwarden.gateway.http.requests import parse_json
+from memwarden.gateway.doors.http.console.cookies import Cookie
+from memwarden.gateway.doors.http.requests import parse_json
 from memwarden.keyvault import Key
 from memwarden.model import Label
 from memwarden.stores.notes import SealedNote

@@ -5,9 +5,9 @@ import re
 import pytest
 
 from memwarden.errors import TooLarge
-from memwarden.gateway.compliance.erasure_state import Erasure
-from memwarden.gateway.compliance.erasure_worker import finish_erasures
-from memwarden.gateway.http.openapi import describe
+from memwarden.gateway.actions.compliance.erasure_state import Erasure
+from memwarden.gateway.actions.compliance.erasure_worker import finish_erasures
+from memwarden.gateway.doors.http.openapi import describe
 from memwarden.gateway.pipeline import actions
 
 
@@ -24,7 +24,7 @@ def test_a_token_shown_before_the_subjects_first_write_keeps_its_meaning(site):
 
 
 def test_a_batch_is_refused_before_any_of_it_is_redacted(site, monkeypatch):
-    monkeypatch.setattr(site.parts.models.detector, "find", lambda *_, **__: pytest.fail("the detector ran"))
+    monkeypatch.setattr(site.services.models.detector, "find", lambda *_, **__: pytest.fail("the detector ran"))
     with pytest.raises(TooLarge, match=r"memories\[1\]"):
         site.agent.remember_batch([{"text": text, "subjects": []} for text in ("fine", "a" * 300_000)])
 
@@ -59,6 +59,6 @@ def test_a_backlog_of_erasures_is_not_read_whole_for_every_step(site, monkeypatc
         site.officer.call("POST /v1/erasures", subject=subject, wait=0)
     read, parse = [], Erasure.from_json
     monkeypatch.setattr(Erasure, "from_json", lambda state: read.append(state["id"]) or parse(state))
-    finish_erasures(site.parts)
+    finish_erasures(site.services)
     assert len(read) < 60 * len(subjects)  # about ten steps each, and a few reads a step
     assert [one["status"] for one in site.officer.call("GET /v1/erasures")["erasures"]] == ["erased"] * 20

@@ -1,6 +1,6 @@
 import pytest
 
-from memwarden.gateway.files import ReadOptions, read_memories
+from memwarden.gateway.doors.cli.files import ReadOptions, read_memories
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,8 @@ import tracemalloc
 import pytest
 
 from memwarden.errors import Invalid
-from memwarden.gateway.files import ReadOptions, read_memories
-from memwarden.gateway.files.options import MAX_ROW
+from memwarden.gateway.doors.cli.files import ReadOptions, read_memories
+from memwarden.gateway.doors.cli.files.options import MAX_ROW
 from tests.support.servers import public_data
 
 MEMORIES = [

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from memwarden.errors import Invalid
-from memwarden.gateway.files import ReadOptions, read_requests
+from memwarden.gateway.doors.cli.files import ReadOptions, read_requests
 
 REQUESTS = [
     {"type": "erasure", "subject": "007", "received": "2026-03-25", "reference": "0012"},

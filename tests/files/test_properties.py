@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memwarden.errors import Invalid
-from memwarden.gateway.files import read_memories, read_requests
+from memwarden.gateway.doors.cli.files import read_memories, read_requests
 
 SECRET = "Veldtmoor"
 NAMES = [

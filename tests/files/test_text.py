@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memwarden.errors import Invalid
-from memwarden.gateway.files import TextReader, open_text, paragraphs, read_texts
+from memwarden.gateway.doors.cli.files import TextReader, open_text, paragraphs, read_texts
 
 WIDE = ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
 

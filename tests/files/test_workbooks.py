@@ -5,7 +5,7 @@ import pytest
 from openpyxl import Workbook
 
 from memwarden.errors import Invalid, TooLarge
-from memwarden.gateway.files import ReadOptions, read_memories, read_requests, workbooks
+from memwarden.gateway.doors.cli.files import ReadOptions, read_memories, read_requests, workbooks
 
 HEADER = ["Request type", "Customer ID", "Name", "Date received"]
 

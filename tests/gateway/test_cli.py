@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from memwarden.gateway.files.memories import _LAYOUT
-from memwarden.gateway.memories.requests import Write
+from memwarden.gateway.actions.memories.requests import Write
+from memwarden.gateway.doors.cli.files.memories import _LAYOUT
 from tests.support.gateway import CALL, STORED
 from tests.support.servers import public_data
 
@@ -42,7 +42,7 @@ def test_a_wrong_call_exits_with_2(cli, arguments):
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys; from memwarden.gateway.cli import build_parser; build_parser(); print(*sys.modules)"
+    code = "import sys; from memwarden.gateway.doors.cli import build_parser; build_parser(); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"numpy", "sqlalchemy", "pydantic", "httpx", "cryptography"}.isdisjoint(loaded)
 

@@ -34,20 +34,20 @@ def test_an_unforeseen_error_answers_500_with_no_content_in_the_answer_or_the_lo
 def test_a_job_that_fails_runs_again_and_logs_once_without_content(site, monkeypatch, caplog):
     runs = []
 
-    def flaky(parts):
-        runs.append(parts)
+    def flaky(services):
+        runs.append(services)
         if len(runs) < 3:
             fail()
-        parts.stopping.set()
+        services.stopping.set()
 
     monkeypatch.setattr(background, "jobs", lambda: [Job(flaky, 0)])
-    background.start_jobs(site.parts)[0].join(30)
+    background.start_jobs(site.services)[0].join(30)
     assert len(runs) == 3
     assert caplog.messages == ["The job flaky failed and will run again: ValueError"]
 
 
 def test_a_shared_commit_that_fails_fails_for_every_caller(site, monkeypatch):
-    database, began, release = site.parts.database, threading.Event(), threading.Event()
+    database, began, release = site.services.database, threading.Event(), threading.Event()
 
     def refuse(*_):
         raise Unavailable("The disk is full.")

@@ -69,7 +69,7 @@ def test_an_entry_says_who_read_what_and_why(site):
     assert entry["query"] == "did {{PERSON_1}} ring from {{PHONE_1}}?"
     assert entry["access_justification"] == "{{PERSON_2}} asked"
     assert entry["policy_evaluation"]["allowed"] and entry["policy_evaluation"]["policy_id"].startswith("agent")
-    detail = site.parts.library.notes([entry["id"]])[entry["id"]]
+    detail = site.services.records.notes([entry["id"]])[entry["id"]]
     assert commit_to(bytes.fromhex(detail.pop("salt")), orjson.dumps(detail)) == entry["commitment"]
     (without_detail,) = site.admin.call("GET /v1/audit", operation="search")["entries"]
     assert (without_detail["query"], without_detail["access_justification"]) == (None, None)

@@ -8,8 +8,15 @@ import httpx
 import pytest
 
 from memwarden import AsyncClient, Client
-from memwarden.errors import Denied, Invalid, NotFound, Unauthenticated, Unavailable, VersionMismatch
-from memwarden.gateway.http.app import create_app
+from memwarden.errors import (
+    Denied,
+    Invalid,
+    NotFound,
+    Unauthenticated,
+    Unavailable,
+    VersionMismatch,
+)
+from memwarden.gateway.doors.http.app import create_app
 from memwarden.gateway.pipeline import actions
 from tests.support.gateway import CALL, STORED
 from tests.support.requests import smallest_request

@@ -7,11 +7,11 @@ from prometheus_client import generate_latest
 from sqlalchemy import select
 
 from memwarden.errors import Conflict, Unavailable
-from memwarden.gateway.compliance import strays
+from memwarden.gateway.actions.compliance import strays
+from memwarden.gateway.actions.memories import write as writing
 from memwarden.gateway.core import job_failures, registry
-from memwarden.gateway.doctor import examine
-from memwarden.gateway.http.observing import Metrics
-from memwarden.gateway.memories import write as writing
+from memwarden.gateway.doors.cli._checks import examine
+from memwarden.gateway.doors.http.observing import Metrics
 from memwarden.keyvault import spares
 from memwarden.keyvault.tables import RECORD_SECRETS
 from memwarden.model import system_clock
@@ -37,7 +37,7 @@ def test_text_that_left_for_an_embedder_that_failed_is_logged_and_leaves_no_key(
         ):
             with pytest.raises(Unavailable, match="answered 500"):
                 call()
-        assert site.parts.vault.subjects.find(["newcomer"]) == {}
+        assert site.services.vault.subjects.find(["newcomer"]) == {}
         endpoint.reply = lambda _: (200, {"data": [{"index": 0, "embedding": [1, 0]}]})
         second = write(site, "Owns a raft", "u1")
         endpoint.reply = lambda _: (500, {})
@@ -75,21 +75,21 @@ def test_the_stored_digest_is_the_same_whatever_value_was_dropped(site):
     summaries = set()
     for password in ("Tr0ub4dor&3", "An0ther&one77"):
         memory = write(site, LOGIN.format(password), "u1", idempotency_key="k1")
-        summaries.update(site.parts.database.column(select(REPEATS.c.summary)))
+        summaries.update(site.services.database.column(select(REPEATS.c.summary)))
         site.trusted.forget(memory)
     assert len(summaries) == 1
 
 
 def unused_secrets(site):
-    used = [site.parts.database.column(select(table.c.key_id)) for table in (RECORDS, NOTES)]
-    return set(site.parts.vault.database.column(select(RECORD_SECRETS.c.id))).difference(*used)
+    used = [site.services.database.column(select(table.c.key_id)) for table in (RECORDS, NOTES)]
+    return set(site.services.vault.database.column(select(RECORD_SECRETS.c.id))).difference(*used)
 
 
 def reclaim(site):
     """Two rounds: the first fences, and the second destroys."""
-    strays.reclaim_unused_secrets(site.parts)
+    strays.reclaim_unused_secrets(site.services)
     site.clock.advance(hours=1)
-    strays.reclaim_unused_secrets(site.parts)
+    strays.reclaim_unused_secrets(site.services)
 
 
 def test_a_gateway_that_closes_leaves_no_unused_secret(site):
@@ -124,7 +124,7 @@ def test_a_spare_secret_is_not_used_once_it_is_old(site, monkeypatch):
     old = unused_secrets(site)
     monkeypatch.setattr(spares, "SPARE_SECONDS", -1)
     write(site, "Likes coffee", "u1")
-    assert old.isdisjoint(site.parts.vault.database.column(select(RECORD_SECRETS.c.id)))
+    assert old.isdisjoint(site.services.vault.database.column(select(RECORD_SECRETS.c.id)))
 
 
 def test_a_job_that_keeps_failing_shows_in_a_metric_and_in_doctor(tmp_path, monkeypatch):
@@ -151,5 +151,5 @@ def test_a_job_that_keeps_failing_shows_in_a_metric_and_in_doctor(tmp_path, monk
         assert finding["result"] == "failed"
         assert "sweep_the_yard" in finding["advice"] and finding["advice"].endswith("KeyError")
         broken.clear()
-        wait_until(lambda: not list(job_failures.current(site.parts)))
+        wait_until(lambda: not list(job_failures.current(site.services)))
         assert metric() == 0 and [one["result"] for one in findings()] == ["ok"]

@@ -210,7 +210,7 @@ def test_a_batch_is_all_or_none_and_in_order(site):
     with pytest.raises(Denied, match=r"memories\[5\]"):
         site.agent.remember_batch([*writes, {"text": "x", "subjects": [], "scope": "organization"}])
     assert site.agent.list_memories(subject="u0").memories == []
-    assert site.parts.vault.subjects.find(["u0", "u1"]) == {}
+    assert site.services.vault.subjects.find(["u0", "u1"]) == {}
     assert texts(site.agent.remember_batch(writes)) == [write["text"] for write in writes]
     with pytest.raises(TooLarge):
         site.agent.remember_batch(writes * 201)

@@ -3,7 +3,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from memwarden.errors import Denied, Invalid
-from memwarden.gateway.memories.sessions import drop_idle_sessions
+from memwarden.gateway.actions.memories.sessions import drop_idle_sessions
 from tests.support.gateway import CALL, STORED, Site
 
 CARD = "4111 1111 1111 1111"
@@ -82,9 +82,9 @@ def test_only_an_idle_session_is_dropped_and_the_log_shows_it(site):
     memory = site.support.remember("Omar Haddad ordered a lamp", subjects=["u1"], session="idle")
     for _ in range(2):
         site.support.get(memory.id, session="used")
-        drop_idle_sessions(site.parts)
+        drop_idle_sessions(site.services)
         site.clock.advance(days=50)
-    drop_idle_sessions(site.parts)
+    drop_idle_sessions(site.services)
     revealed = [site.support.reveal("{{PERSON_1}}", session=session, subject="u1") for session in ("idle", "used")]
     assert revealed == ["{{PERSON_1}}", "Omar Haddad"]
     assert [(one["operation"], one["result_count"]) for one in site.entries(agent_id="sessions-job")] == [("delete", 1)]

@@ -81,7 +81,7 @@ def test_tokens_from_a_recall_of_several_memories_keep_their_values_in_an_update
 
 
 def test_every_argument_is_a_field_of_the_tools_route():
-    from memwarden.gateway.memories import requests
+    from memwarden.gateway.actions.memories import requests
 
     models = (requests.Remember, requests.Search, requests.Update, requests.OneMemory)
     for tool, model in zip(TOOLS.values(), models, strict=True):

@@ -8,7 +8,13 @@ from sqlalchemy import select, update
 
 from memwarden.errors import Conflict, Unavailable, VerificationFailed
 from memwarden.keyvault import FileCustody, rewrap, rotation
-from memwarden.keyvault.tables import BLIND_INDEX, PROFILES, RECORD_SECRETS, SUBJECT_KEYS, TOKEN_MAPS
+from memwarden.keyvault.tables import (
+    BLIND_INDEX,
+    PROFILES,
+    RECORD_SECRETS,
+    SUBJECT_KEYS,
+    TOKEN_MAPS,
+)
 from tests.keyvault.support import rotate, rotate_and_retire, spellings, store
 from tests.support.gateway import files_holding
 

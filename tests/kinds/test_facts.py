@@ -1,9 +1,9 @@
 import pytest
 
 from memwarden.errors import Conflict, Invalid, NotFound
+from memwarden.gateway.actions.memories.drafts import Draft
+from memwarden.gateway.actions.memories.kinds.placing import Placer
 from memwarden.gateway.core.access import perform
-from memwarden.gateway.memories.drafts import Draft
-from memwarden.gateway.memories.kinds.placing import Placer
 from memwarden.gateway.pipeline import vouched_for
 from memwarden.model import Label
 from tests.kinds.helpers import at_once, fact, listed, values
@@ -168,7 +168,7 @@ def test_repeating_a_batch_adds_no_version_and_no_evidence(shared, who):
 def test_a_dry_run_stores_nothing(shared, who):
     write = {"text": "Ring 555-123-4567", "subjects": [who]}
     assert shared.agent.remember_batch([write], dry_run=True) == []
-    assert shared.parts.vault.subjects.find([who]) == {}
+    assert shared.services.vault.subjects.find([who]) == {}
     with pytest.raises(Invalid, match=r"memories\[1\]: `entity` needs `relation` and `value`"):
         shared.agent.remember_batch([write, {**write, "kind": "semantic", "entity": "x"}], dry_run=True)
 
@@ -187,7 +187,7 @@ def test_merging_facts_from_the_same_episodes_twice_changes_nothing(shared, who)
             stored = placer.store()[version]
             return stored.record.version, stored.record.content["value"]
 
-        return perform(shared.parts, lambda: vouched_for("agent-1", ["agent"], [], None), "test", work)
+        return perform(shared.services, lambda: vouched_for("agent-1", ["agent"], [], None), "test", work)
 
     steps = [("basic", episodes[:2]), ("pro", episodes[2:])]
     assert [merge(*step) for step in steps * 2] == [(1, "basic"), (2, "pro"), (2, "pro"), (2, "pro")]
@@ -206,7 +206,7 @@ def test_an_update_keeps_the_text_in_step_and_the_slot_single(shared, who):
 
 
 def test_writers_in_two_gateways_leave_one_fact_and_lose_no_evidence(shared, who, monkeypatch):
-    monkeypatch.setattr("memwarden.gateway.memories.write.queue", lambda *_: None)  # as between two processes
+    monkeypatch.setattr("memwarden.gateway.actions.memories.write.queue", lambda *_: None)  # as between two processes
     other = Site(shared.folder, shared.clock)
     try:
         at_once(lambda site: fact(site.agent, who, "customer", "plan", "pro"), [shared, other] * 2)
@@ -240,7 +240,7 @@ def test_a_relation_or_a_key_tells_the_detector_what_its_value_is(shared, who):
 
 
 def test_on_postgresql_too_racing_writers_leave_one_fact(tmp_path, postgres, monkeypatch):
-    monkeypatch.setattr("memwarden.gateway.memories.write.queue", lambda *_: None)
+    monkeypatch.setattr("memwarden.gateway.actions.memories.write.queue", lambda *_: None)
     site = Site(tmp_path / "data", database_url=postgres.new_database(), vault_url=postgres.new_database())
     try:
         at_once(lambda key: fact(site.agent, "ann", "customer", "plan", "pro", idempotency_key=key), "aabcd")

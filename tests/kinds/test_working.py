@@ -41,7 +41,7 @@ def test_the_cap_is_for_one_session_of_one_writer(small, who):
 
 
 def test_racing_turns_never_pass_the_cap(small, who, monkeypatch):
-    monkeypatch.setattr("memwarden.gateway.memories.write.queue", lambda *_: None)  # as between two processes
+    monkeypatch.setattr("memwarden.gateway.actions.memories.write.queue", lambda *_: None)  # as between two processes
     at_once(lambda at: turn(small.agent, who, f"turn {at}"), range(5))
     assert sorted(one.raw["position"] for one in listed(small.agent, who)) == [3, 4, 5]
 
@@ -67,7 +67,7 @@ def test_a_turn_lives_an_hour_and_one_that_was_kept_lives_on(small, who):
     small.clock.advance(seconds=3600)
     assert [(one.id, one.kind, one.expires_at) for one in listed(small.agent, who)] == [(kept.id, "episodic", None)]
     small.officer.call("POST /v1/retention/sweep")
-    assert reading.versions(small.parts.database, [gone.id]) == []
+    assert reading.versions(small.services.database, [gone.id]) == []
     small.agent.forget(kept.id)
     assert listed(small.agent, who) == []
 
@@ -84,7 +84,7 @@ def test_the_end_of_a_task_shreds_its_working_memory_alone(small, who):
     turn(small.agent, who, "other task", task="t10", session="chat-2")
     turn(small.support, who, "not mine", task="t1")
     assert small.agent.end_task(subject=who, task="t1") == {"ended": 4, "episodes": [], "left": 0}
-    assert reading.versions(small.parts.database, [one.id for one in turns]) == []
+    assert reading.versions(small.services.database, [one.id for one in turns]) == []
     assert texts(listed(small.agent, who) + listed(small.support, who)) == ["what happened", "other task", "not mine"]
     with pytest.raises(Invalid, match="`task` or the `session`"):
         small.agent.end_task(subject=who)
@@ -106,10 +106,10 @@ def test_under_a_hold_nothing_is_shredded_until_it_is_lifted(small, who):
     with pytest.raises(NotFound):
         small.agent.get(ids[0])
     small.officer.call("POST /v1/retention/sweep")
-    assert len(small.parts.library.current(ids)) == 4
+    assert len(small.services.records.current(ids)) == 4
     small.officer.call("DELETE /v1/holds/{id}", id=hold["id"])
     small.officer.call("POST /v1/retention/sweep")
-    assert reading.versions(small.parts.database, ids) == []
+    assert reading.versions(small.services.database, ids) == []
 
 
 def test_a_bound_credential_ends_only_what_is_about_its_subject_alone(small, who):

@@ -19,7 +19,7 @@ from cryptography.hazmat.primitives.hashes import SHA256
 
 from memwarden import Client
 from memwarden.errors import Invalid, Unavailable
-from memwarden.gateway.http.server import serving_in_background
+from memwarden.gateway.doors.http.server import serving_in_background
 from memwarden.gateway.settings import Settings
 from tests.support.gateway import CALL, STORED, Site, files_holding, server_process
 from tests.support.servers import wait_until

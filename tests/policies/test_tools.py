@@ -11,7 +11,15 @@ from hypothesis import strategies as st
 from memwarden import policies
 from memwarden.errors import Invalid
 from memwarden.model import Cell, Principal
-from memwarden.policies import POLICY_SCHEMA, STARTER_POLICY, Policy, Recorded, check, diff, run_cases
+from memwarden.policies import (
+    POLICY_SCHEMA,
+    STARTER_POLICY,
+    Policy,
+    Recorded,
+    check,
+    diff,
+    run_cases,
+)
 from memwarden.policies.format import RULE_KEYS
 
 EXAMPLES = Path(__file__).parents[2] / "examples" / "policies"

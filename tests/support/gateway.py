@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from memwarden.gateway.embedded import EmbeddedClient
-from memwarden.gateway.http.server import serving_in_background
+from memwarden.gateway.doors.embedded import EmbeddedClient
+from memwarden.gateway.doors.http.server import serving_in_background
 from memwarden.gateway.pipeline import OPERATOR, Pipeline, vouched_for
 from tests.support.servers import free_port, running
 
@@ -38,7 +38,7 @@ class Site:
 
     def open(self):
         self.pipeline = Pipeline(self.folder, create=True, clock=self.clock, **self.settings)
-        self.parts = self.pipeline.parts
+        self.services = self.pipeline.services
         self.operator = EmbeddedClient(self.pipeline, OPERATOR)
         self.agent, self.support, self.trusted = (self.client(role) for role in ("agent", "support", "trusted"))
         self.officer, self.admin = self.client("compliance"), self.client("admin")
@@ -62,8 +62,8 @@ class Site:
 
         from memwarden.gateway.core.policies import POLICIES
 
-        row = {"version": self.parts.policies.newest() + 1, "text": text, "applied_by": "test", "applied_at": 0}
-        self.parts.database.write(lambda tx: tx.run(insert(POLICIES), **row))
+        row = {"version": self.services.policies.newest() + 1, "text": text, "applied_by": "test", "applied_at": 0}
+        self.services.database.write(lambda tx: tx.run(insert(POLICIES), **row))
 
     def entries(self, **filters):
         return self.officer.call("GET /v1/audit", **filters)["entries"]
@@ -111,7 +111,7 @@ def cli(capfd, monkeypatch):
     """Run the command line in this process, where the models are loaded. Gives (exit code, stdout, stderr)."""
     import io
 
-    from memwarden.gateway.cli import main
+    from memwarden.gateway.doors.cli import main
 
     def run(*arguments, stdin=""):
         data = stdin if isinstance(stdin, bytes) else stdin.encode()

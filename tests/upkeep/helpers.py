@@ -34,7 +34,7 @@ def snapshot(site):
     """Every stored record, byte for byte."""
     from memwarden.stores import reading
 
-    return reading.page(site.parts.database, ("", 0))
+    return reading.page(site.services.database, ("", 0))
 
 
 def completion(summary="A summary.", *triples):

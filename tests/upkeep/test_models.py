@@ -8,7 +8,15 @@ import pytest
 from memwarden.errors import Denied, Invalid, Unavailable
 from memwarden.stores import reading
 from tests.support.gateway import Site, files_holding
-from tests.upkeep.helpers import completion, facts, listed, recording_endpoint, snapshot, upkeep, write
+from tests.upkeep.helpers import (
+    completion,
+    facts,
+    listed,
+    recording_endpoint,
+    snapshot,
+    upkeep,
+    write,
+)
 
 CALLS = ["Oren Tavish asked about the invoice", "Oren Tavish wants the invoice sent to oren@example.com"]
 
@@ -79,7 +87,7 @@ def test_an_erasure_while_the_model_thinks_leaves_nothing(chatty, endpoint):
         write(chatty, text)
     endpoint.reply = lambda _: chatty.officer.erase("u1") and completion("{{PERSON_1}} wants invoices")
     assert upkeep(chatty.admin)["changes"] == [] and len(endpoint.requests) == 1
-    assert snapshot(chatty) == [] and chatty.parts.vault.subjects.find(["u1"]) == {}
+    assert snapshot(chatty) == [] and chatty.services.vault.subjects.find(["u1"]) == {}
 
 
 def test_a_bad_reply_loses_nothing_and_is_asked_for_again(chatty, endpoint):
@@ -157,9 +165,9 @@ def test_reembedding_resumes_and_makes_no_new_version(site, endpoint):
     assert boats() == [kayak.id] and "ann@" not in sent(endpoint)
     assert site.trusted.get(first.id, reveal=True).text == "Write to ann@example.com"
     assert [row[:3] for row in snapshot(site)] == [row[:3] for row in before]
-    opened = site.parts.library.open(reading.versions(site.parts.database, [first.id, kayak.id]))
-    assert [site.parts.library.vectors_of(one.record).shape for one in opened] == [(1, 2)] * 3
-    assert site.parts.vault.records.open({row.key_id: row.handles for row in before}) == {}
+    opened = site.services.records.open(reading.versions(site.services.database, [first.id, kayak.id]))
+    assert [site.services.records.vectors_of(one.record).shape for one in opened] == [(1, 2)] * 3
+    assert site.services.vault.records.open({row.key_id: row.handles for row in before}) == {}
 
 
 def test_a_name_is_found_in_its_other_spelling_with_a_remote_embedder(site, endpoint):

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memwarden.gateway.upkeep.rules import likeness, sequences
-from memwarden.gateway.upkeep.rules.compression import Episode, superseded
-from memwarden.gateway.upkeep.rules.extraction import facts_in
-from memwarden.gateway.upkeep.rules.forgetting import Forgetting
+from memwarden.gateway.actions.upkeep.rules import likeness, sequences
+from memwarden.gateway.actions.upkeep.rules.compression import Episode, superseded
+from memwarden.gateway.actions.upkeep.rules.extraction import facts_in
+from memwarden.gateway.actions.upkeep.rules.forgetting import Forgetting
 from memwarden.model import DAY
 from memwarden.redaction.tokens import ERASED_MARK, mark
 from memwarden.stores.search import strength

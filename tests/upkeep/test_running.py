@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from memwarden import Client
 from memwarden.errors import Denied, Invalid
-from memwarden.gateway.upkeep import tidying
-from memwarden.gateway.upkeep.jobs import keep_house
+from memwarden.gateway.actions.upkeep import tidying
+from memwarden.gateway.actions.upkeep.jobs import keep_house
 from tests.support.gateway import Site
 from tests.upkeep.helpers import NOTHING, listed, snapshot, texts, upkeep, write
 
@@ -100,25 +100,25 @@ def test_a_memory_that_is_pinned_after_the_plan_is_not_touched(site, monkeypatch
 
 def test_housekeeping_is_off_until_an_admin_turns_it_on_and_runs_once_a_period(site):
     write(site, "old", 50)
-    keep_house(site.parts)
+    keep_house(site.services)
     with pytest.raises(Denied):
         site.trusted.call("POST /v1/housekeeping", enabled=True)
     assert site.admin.call("GET /v1/housekeeping") == {"enabled": False, "every_hours": 24, "last_run_at": None}
     assert texts(site.trusted) == ["old"]
     site.admin.call("POST /v1/housekeeping", enabled=True)
-    with site.parts.database.exclusive("housekeeping"):  # another replica is at it
-        keep_house(site.parts)
+    with site.services.database.exclusive("housekeeping"):  # another replica is at it
+        keep_house(site.services)
     assert texts(site.trusted) == ["old"]
-    keep_house(site.parts)
+    keep_house(site.services)
     write(site, "older", 60)
-    keep_house(site.parts)
+    keep_house(site.services)
     assert texts(site.trusted) == ["older"]
     site.clock.advance(hours=24)
     site.admin.call("POST /v1/housekeeping", enabled=False)
-    keep_house(site.parts)
+    keep_house(site.services)
     assert texts(site.trusted) == ["older"]
     site.admin.call("POST /v1/housekeeping", enabled=True)
-    keep_house(site.parts)
+    keep_house(site.services)
     assert texts(site.trusted) == []
 
 
@@ -135,7 +135,7 @@ def test_two_replicas_on_postgresql_do_the_work_once(postgres, tmp_path):
         fill(one, subjects=["u2"])
         one.admin.call("POST /v1/housekeeping", enabled=True)
         with ThreadPoolExecutor(2) as pool:
-            list(pool.map(keep_house, (one.parts, two.parts)))
+            list(pool.map(keep_house, (one.services, two.services)))
         assert len(one.entries(agent_id="housekeeping-job")) == 1 and len(listed(one.trusted, "u2")) == 2
         two.trusted.forget(summary.id)
         assert texts(one.trusted, kinds=["episodic"]) == ["I prefer tea", "likes trains"]

@@ -151,7 +151,7 @@ def test_a_starred_and_used_memory_of_45_days_stays_and_upkeep_is_no_use(site):
         site.trusted.feedback(memory.id, 1)
     upkeep(site.trusted)
     assert texts(site.trusted, state="archived") == ["owns a kayak", "plays chess"]
-    assert site.parts.log.uses([used.id, starred.id]) == {used.id: 5, starred.id: 1}  # one each is the list above
+    assert site.services.log.uses([used.id, starred.id]) == {used.id: 5, starred.id: 1}  # one each is the list above
 
 
 def test_archiving_on_request(site):
@@ -172,7 +172,7 @@ def test_archiving_on_request(site):
 
 
 def test_erasure_reaches_the_archive_and_all_that_upkeep_made(site):
-    from memwarden.gateway.upkeep.done import UPKEEP_DONE
+    from memwarden.gateway.actions.memories.derivation_log import UPKEEP_DONE
 
     for text, days in (("I prefer tea", 9), ("likes trains", 9), ("likes trains", 10), ("owns a kayak", 50)):
         write(site, text, days)
@@ -184,4 +184,4 @@ def test_erasure_reaches_the_archive_and_all_that_upkeep_made(site):
         "compress": 2,
     }
     assert site.officer.erase("u1")["status"] == "erased"
-    assert snapshot(site) == [] and site.parts.database.all(UPKEEP_DONE.select()) == []
+    assert snapshot(site) == [] and site.services.database.all(UPKEEP_DONE.select()) == []

@@ -17,10 +17,10 @@ from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict, Denied, Invalid, MemwardenError, NotFound, Unavailable
 from memwarden.gateway.core import outgoing
 from memwarden.gateway.core.arrival import LOCK, Arrival, asking_about, mark, storing
+from memwarden.gateway.core.audit_entry import AuditEntryBuilder
 from memwarden.gateway.core.caller import Caller, built_in
-from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.people import People
-from memwarden.gateway.core.trail import Trail
+from memwarden.gateway.core.services import Services
 from memwarden.model import MEMORY_OPERATIONS, Cell, Json, Label, Operation, to_micros
 from memwarden.policies import Decision, Rights
 from memwarden.stores import writing
@@ -35,21 +35,27 @@ _BOUND = Decision(False, "subject-binding", "This credential is bound to one sub
 class Access:
     def __init__(
         self,
-        parts: Parts,
+        services: Services,
         caller: Caller,
         action: str,
         justification: str | None = None,
         arrival: Arrival | None = None,
     ) -> None:
-        self.parts, self.caller = parts, caller
+        self.services, self.caller = services, caller
         self.arrival = arrival  # None for the gateway's own jobs, which carry erasures out
         self.marks: set[str] = set()  # for an erasure: the words that earlier requests must not have
         self._stores: set[str] = set()
-        self.moment = parts.clock()
+        self.settings = services.settings
+        self.models = services.models
+        self.database = services.database
+        self.records = services.records
+        self.vault = services.vault
+        self.log = services.log
+        self.moment = services.clock()
         self.now = to_micros(self.moment)
-        self.policy_version, self.policy = parts.policies.current()
-        self.people = People(parts, self.will_store)
-        self.trail = Trail(action, justification if justification and justification.strip() else None)
+        self.policy_version, self.policy = services.policies.current()
+        self.people = People(services, self.will_store)
+        self.entry = AuditEntryBuilder(action, justification if justification and justification.strip() else None)
         self.relies_on: set[str] = set()  # key ids of the records that must still exist at the commit
         self.held = ExitStack()  # locks and clean-ups that last as long as the access
         self.committed = False
@@ -64,8 +70,8 @@ class Access:
             return _BUILT_IN
         if (rights := self._rights.get(operation)) is None:
             rights = self.policy.rights(self.caller.principal, operation, self.moment)
-            if self.parts.veto is not None:
-                rights = self.parts.veto.narrow(rights, self.caller.principal, operation, self.moment)
+            if self.services.veto is not None:
+                rights = self.services.veto.narrow(rights, self.caller.principal, operation, self.moment)
             self._rights[operation] = rights
         return rights
 
@@ -84,7 +90,7 @@ class Access:
 
     def require_on(self, operation: Operation, label: Label, subjects: Sequence[str] = ()) -> Decision:
         """Decide on one memory, record the decision, and raise `Denied` unless it allows."""
-        self.trail.check(operation, label.cell, self.rights(operation).decide(label.cell).allowed)
+        self.entry.check(operation, label.cell, self.rights(operation).decide(label.cell).allowed)
         return self._enforce(operation, self.decide(operation, label, subjects))
 
     def require(self, *operations: Operation, about: str | None = None) -> Decision:
@@ -94,7 +100,7 @@ class Access:
         """
         operation = next((one for one in operations if self.rights(one).any.allowed), operations[0])
         rights, bound = self.rights(operation), self.caller.subject
-        self.trail.check(operation, None, rights.any.allowed)
+        self.entry.check(operation, None, rights.any.allowed)
         crosses = about is not None or operation == "search_all" or operation not in MEMORY_OPERATIONS
         if bound is not None and crosses and about != bound:
             return self._enforce(operation, _BOUND)
@@ -102,18 +108,18 @@ class Access:
 
     def refuse(self, operation: Operation, rule: str, reason: str, error: MemwardenError) -> NoReturn:
         """Raise `error`, and keep a `reason` for the audit entry that the caller does not get."""
-        self.trail.decided(operation, Decision(False, rule, reason))
+        self.entry.decided(operation, Decision(False, rule, reason))
         raise error
 
     def _enforce(self, operation: Operation, decision: Decision) -> Decision:
-        self.trail.decided(operation, decision)
+        self.entry.decided(operation, decision)
         if not decision.allowed:
             unknown = not self.caller.principal.roles <= set(self.policy.roles)
             raise Denied(f"{decision.reason} One of its roles is not in the policy." if unknown else decision.reason)
         return decision
 
     def _ask(self, operation: Operation, cell: Cell | None = None) -> Decision:
-        return self.rights(operation).for_request(operation, cell, justified=self.trail.justification is not None)
+        return self.rights(operation).for_request(operation, cell, justified=self.entry.justification is not None)
 
     def _barrier(self, label: Label, subjects: Sequence[str]) -> Decision | None:
         principal = self.caller.principal
@@ -143,35 +149,35 @@ class Access:
     def stage_lasting(self, event: Json | None, change: Callable[[Transaction], Iterable[str] | None]) -> None:
         """Stage a change that a restore must not undo. `event` goes to the ledger; returned keys are destroyed."""
         self._has_outbox = True
-        self.stage(lambda tx: self.parts.outbox.add(tx, event, change(tx) or ()))
+        self.stage(lambda tx: self.services.outbox.add(tx, event, change(tx) or ()))
 
     def will_store(self, subject_ids: Collection[str], identities: Iterable[str] = ()) -> None:
         """Refuse, now and again at the commit, to store what was erased since the arrival."""
         self._stores |= storing(subject_ids, identities)
-        self.parts.database.read(self._refuse_if_marked)
+        self.services.database.read(self._refuse_if_marked)
 
     def _refuse_if_marked(self, tx: Transaction) -> None:
         if self.arrival is not None and not self.marks:  # two erasures do not refuse each other
-            self.arrival.refuse_if_marked(tx, self.parts.vault, self._words())
+            self.arrival.refuse_if_marked(tx, self.services.vault, self._words())
 
     def _words(self) -> set[str]:
         return self._stores | asking_about([*self.people.ids, *filter(None, [self.caller.subject])])
 
     def _order_against_erasures(self, tx: Transaction) -> None:
         """The lock puts this commit wholly before an erasure's, or after it. It is taken first."""
-        shown = self.trail.shown.values()
+        shown = self.entry.shown.values()
         if self.marks:
             tx.lock(LOCK)
-            mark(tx, self.parts.vault, self.marks)
+            mark(tx, self.services.vault, self.marks)
         elif self.arrival is not None and (shown or self._words()):
             tx.lock(LOCK, shared=True)
             self._refuse_if_marked(tx)
             self.arrival.restart_if_closed(tx, shown)
 
     def commit(self) -> None:
-        if self.trail.decision is None or not self.trail.decision.allowed or self.committed:
-            raise Unavailable(f"The action {self.trail.action} ended without a decision that allows it.")
-        write_entry = self.trail.seal(self)
+        if self.entry.decision is None or not self.entry.decision.allowed or self.committed:
+            raise Unavailable(f"The action {self.entry.action} ended without a decision that allows it.")
+        write_entry = self.entry.seal(self)
 
         def transaction(tx: Transaction) -> None:
             self._order_against_erasures(tx)
@@ -180,11 +186,11 @@ class Access:
                 change(tx)
             write_entry(tx)
 
-        self.parts.database.write(transaction)
+        self.services.database.write(transaction)
         self.committed = True
         if self._has_outbox:
             try:
-                self.parts.outbox.flush()
+                self.services.outbox.flush()
             except Unavailable as error:
                 raise Unavailable(
                     f"The change is stored and holds, but its last step waits and will finish by itself. {error}"
@@ -192,20 +198,20 @@ class Access:
 
     def commit_refusal(self, error: MemwardenError) -> None:
         """Record a refusal, with none of the staged changes. Input that is refused before any decision is no access."""
-        if self.trail.decision is not None and not self.committed:
-            self.trail.refused(error)
-            self.parts.database.write(self.trail.seal(self))
+        if self.entry.decision is not None and not self.committed:
+            self.entry.refused(error)
+            self.services.database.write(self.entry.seal(self))
 
     def commit_failure(self) -> None:
         """Record that text has left for a remote embedder, although the access came to nothing."""
-        if self.trail.sent and self.trail.decision is not None and not self.committed:
-            self.trail.failed()
+        if self.entry.sent and self.entry.decision is not None and not self.committed:
+            self.entry.failed()
             with suppress(MemwardenError):  # the caller gets the first failure
-                self.parts.database.write(self.trail.seal(self))
+                self.services.database.write(self.entry.seal(self))
 
 
 def perform(
-    parts: Parts,
+    services: Services,
     caller: Callable[[], Caller],
     action: str,
     work: Callable[[Access], T],
@@ -214,9 +220,9 @@ def perform(
 ) -> T:
     """Run `work` as one audited access. It starts again if what it read changed before its commit."""
     for attempt in range(ATTEMPTS):
-        access = Access(parts, caller(), action, why, arrival)
+        access = Access(services, caller(), action, why, arrival)
         try:
-            with access.held, outgoing.noted_in(access.trail.sent):
+            with access.held, outgoing.noted_in(access.entry.sent):
                 result = work(access)
                 if not access.committed:
                     access.commit()
@@ -226,7 +232,7 @@ def perform(
                 raise
             access.commit_failure()
             if attempt == ATTEMPTS // 2:  # a replica whose clock is wrong may have reclaimed them
-                parts.vault.records.spares.discard()
+                services.vault.records.spares.discard()
             time.sleep(random.uniform(0, 0.002 * min(2**attempt, 128)))  # noqa: S311 - spreads retries out
         except (Denied, NotFound, Conflict, Invalid) as error:
             access.commit_refusal(error)
@@ -237,14 +243,14 @@ def perform(
     raise Stale
 
 
-def as_job(parts: Parts, name: str, operation: Operation, work: Callable[[Access], T]) -> T:
+def as_job(services: Services, name: str, operation: Operation, work: Callable[[Access], T]) -> T:
     """Run one audited step of one of the gateway's own jobs."""
 
     def decided(access: Access) -> T:
         access.require(operation)
         return work(access)
 
-    return perform(parts, lambda: built_in(f"{name}-job"), name, decided)
+    return perform(services, lambda: built_in(f"{name}-job"), name, decided)
 
 
 def again_if_stale(read: Callable[[], T]) -> T:

@@ -7,51 +7,51 @@ from contextlib import suppress
 
 from memwarden.errors import MemwardenError
 from memwarden.gateway.core import job_failures
-from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import Job, jobs
+from memwarden.gateway.core.services import Services
 
 _RECORD_EVERY_SECONDS = 30
 _log = logging.getLogger(__name__)
 
 
-def start_jobs(parts: Parts) -> list[threading.Thread]:
-    """One thread a job, so that a long sweep holds up nothing else. They end once `parts.stopping` is set."""
-    threads = [threading.Thread(target=_repeat, args=(parts, job), name=job.name, daemon=True) for job in jobs()]
+def start_jobs(services: Services) -> list[threading.Thread]:
+    """One thread a job, so that a long sweep holds up nothing else. They end once `services.stopping` is set."""
+    threads = [threading.Thread(target=_repeat, args=(services, job), name=job.name, daemon=True) for job in jobs()]
     for thread in threads:
         thread.start()
     return threads
 
 
-def _repeat(parts: Parts, job: Job) -> None:
+def _repeat(services: Services, job: Job) -> None:
     last_cause = None
     failures = 0
     recorded_at: float | None = 0  # None while the database is known to have no failure of ours
-    while not parts.stopping.is_set():
-        cause = _run(parts, job)
+    while not services.stopping.is_set():
+        cause = _run(services, job)
         if cause is None:
             failures = 0
         else:
             failures += 1
-        parts.job_failures[job.name] = failures
+        services.job_failures[job.name] = failures
         if cause not in (None, last_cause):
             _log.error("The job %s failed and will run again: %s", job.name, cause)
         last_cause = cause
         with suppress(MemwardenError):  # the metric still tells, and the next round tries again
             if cause is not None and _worth_recording(failures, recorded_at):
                 recorded_at = time.monotonic()
-                job_failures.record(parts, job, failures, cause)
+                job_failures.record(services, job, failures, cause)
             elif cause is None and recorded_at is not None:
-                job_failures.clear(parts, job)
+                job_failures.clear(services, job)
                 recorded_at = None
-        parts.stopping.wait(job.seconds)
+        services.stopping.wait(job.seconds)
 
 
-def _run(parts: Parts, job: Job) -> str | None:
+def _run(services: Services, job: Job) -> str | None:
     """Why the job failed, if it did."""
     try:
-        job.run(parts)
+        job.run(services)
     except MemwardenError as error:
-        if parts.stopping.is_set():
+        if services.stopping.is_set():
             return None  # it was cut short
         return str(error)
     except Exception as error:  # noqa: BLE001 - a job grants nothing by failing, and must run again

@@ -3,21 +3,21 @@
 import base64
 
 from memwarden.errors import Unauthenticated, VerificationFailed
-from memwarden.gateway.core.parts import Parts
+from memwarden.gateway.core.services import Services
 from memwarden.model import SECOND
 
 
-def seal(parts: Parts, purpose: str, data: bytes, seconds: int) -> str:
-    plain = (parts.now() + seconds * SECOND).to_bytes(8) + data
-    sealed = parts.vault.service_key("envelope").seal(plain, purpose.encode())
+def seal(services: Services, purpose: str, data: bytes, seconds: int) -> str:
+    plain = (services.now() + seconds * SECOND).to_bytes(8) + data
+    sealed = services.vault.service_key("envelope").seal(plain, purpose.encode())
     return base64.urlsafe_b64encode(sealed).decode().rstrip("=")
 
 
-def unseal(parts: Parts, purpose: str, token: str) -> bytes:
+def unseal(services: Services, purpose: str, token: str) -> bytes:
     try:
-        plain = parts.vault.service_key("envelope").open(base64.urlsafe_b64decode(token + "=="), purpose.encode())
+        plain = services.vault.service_key("envelope").open(base64.urlsafe_b64decode(token + "=="), purpose.encode())
     except (VerificationFailed, ValueError):
         plain = b""
-    if not plain or int.from_bytes(plain[:8]) <= parts.now():
+    if not plain or int.from_bytes(plain[:8]) <= services.now():
         raise Unauthenticated("The sign-in is missing or has expired. Sign in again.")
     return plain[8:]

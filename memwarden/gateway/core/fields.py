@@ -21,7 +21,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from memwarden.errors import Invalid, TooLarge
-from memwarden.gateway.core.wording import complaint
+from memwarden.gateway.settings.wording import complaint
 from memwarden.model import Json, to_micros
 
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d(\.\d+)?)?([Zz]|[+-]\d\d:\d\d)", re.ASCII)

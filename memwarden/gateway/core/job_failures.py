@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqlalchemy import BigInteger, Column, Table, Text, bindparam, delete, select
 
 from memwarden.database import MEMORY, upsert
-from memwarden.gateway.core.parts import Parts
 from memwarden.gateway.core.registry import Job, jobs
+from memwarden.gateway.core.services import Services
 from memwarden.model import SECOND
 
 KEEPS_FAILING = 3  # times in a row
@@ -37,24 +37,24 @@ class Failure(NamedTuple):
     cause: str
 
 
-def record(parts: Parts, job: Job, failures: int, cause: str) -> None:
+def record(services: Services, job: Job, failures: int, cause: str) -> None:
     """Note a failure. `cause` must hold no content."""
-    failure = Failure(job.name, failures, parts.now(), cause)
-    parts.database.write(lambda tx: tx.run(_PUT, **failure._asdict()))
+    failure = Failure(job.name, failures, services.now(), cause)
+    services.database.write(lambda tx: tx.run(_PUT, **failure._asdict()))
 
 
-def clear(parts: Parts, job: Job) -> None:
+def clear(services: Services, job: Job) -> None:
     """Note that a job works. A replica on which it still fails records that again."""
-    if parts.database.first(_GET, name=job.name):
-        parts.database.write(lambda tx: tx.run(_CLEAR, name=job.name))
+    if services.database.first(_GET, name=job.name):
+        services.database.write(lambda tx: tx.run(_CLEAR, name=job.name))
 
 
-def current(parts: Parts) -> Iterator[Failure]:
+def current(services: Services) -> Iterator[Failure]:
     """The jobs whose last run failed, on any replica."""
     for job in jobs():
-        row = parts.database.first(_GET, name=job.name)
+        row = services.database.first(_GET, name=job.name)
         if row is None:
             continue
         failure = Failure._make(row)
-        if parts.now() - failure.failed_at < (job.seconds + _FORGOTTEN_AFTER_SECONDS) * SECOND:
+        if services.now() - failure.failed_at < (job.seconds + _FORGOTTEN_AFTER_SECONDS) * SECOND:
             yield failure

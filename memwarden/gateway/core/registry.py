@@ -69,7 +69,7 @@ def action(route: str, **options: Any) -> Callable[[F], F]:
 
 
 def job(seconds: float) -> Callable[[F], F]:
-    """Register `function(parts)`, to run at the start of a serving process and then every `seconds`."""
+    """Register `function(services)`, to run at the start of a serving process and then every `seconds`."""
 
     def register(function: F) -> F:
         _jobs.append(Job(function, seconds))
@@ -81,7 +81,7 @@ def job(seconds: float) -> Callable[[F], F]:
 @cache
 def actions() -> Mapping[str, Action]:
     for name in _PACKAGES:
-        package = importlib.import_module(f"memwarden.gateway.{name}")
+        package = importlib.import_module(f"memwarden.gateway.actions.{name}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
     return _actions

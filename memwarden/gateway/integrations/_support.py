@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import anyio.from_thread
 import anyio.to_thread
 
+from memwarden.client.calls import Awaiting, Blocking, Call, Calls
+from memwarden.client.memory import Memory
 from memwarden.errors import Denied, Invalid, Unavailable
-from memwarden.gateway.calls import Awaiting, Blocking, Call, Calls
-from memwarden.gateway.memory import Memory
 from memwarden.model import Json
 
 T = TypeVar("T")

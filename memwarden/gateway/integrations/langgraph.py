@@ -18,8 +18,9 @@ from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
+from memwarden.client.calls import Calls
+from memwarden.client.memory import Memory
 from memwarden.errors import Conflict, Denied, Invalid, NotFound
-from memwarden.gateway.calls import Calls
 from memwarden.gateway.integrations._filters import ValueFilter
 from memwarden.gateway.integrations._support import (
     Caller,
@@ -31,7 +32,6 @@ from memwarden.gateway.integrations._support import (
     holds_tokens,
     in_thread,
 )
-from memwarden.gateway.memory import Memory
 from memwarden.gateway.namespaces import SIGNPOSTS, is_label
 from memwarden.model import Classification, Json, Scope, system_clock
 

@@ -10,9 +10,9 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from memwarden.client.calls import Calls
+from memwarden.client.http import AsyncClient
 from memwarden.errors import Invalid, MemwardenError, Unauthenticated
-from memwarden.gateway.calls import Calls
-from memwarden.gateway.client import AsyncClient
 from memwarden.gateway.integrations._support import Caller, extra, in_thread
 from memwarden.gateway.integrations._tools import INSTRUCTIONS, TOOLS
 from memwarden.model import Json

@@ -9,11 +9,11 @@ from datetime import UTC, date, datetime, time, timedelta
 from itertools import islice
 from typing import Any, NoReturn, Self
 
+from memwarden.client.calls import Calls
+from memwarden.client.http import Client
+from memwarden.client.memory import Memory as Stored
 from memwarden.errors import Invalid, NotFound
-from memwarden.gateway.calls import Calls
-from memwarden.gateway.client import Client
 from memwarden.gateway.integrations._support import Caller, about, all_of, as_name, holds_tokens
-from memwarden.gateway.memory import Memory as Stored
 from memwarden.model import Json, Scope
 
 __all__ = ["Memory"]
@@ -224,7 +224,7 @@ class Memory:
         if url := os.environ.get("MEMWARDEN_URL"):
             self._opened = client = Client(url, os.environ.get("MEMWARDEN_API_KEY", ""))
             return client
-        from memwarden.gateway.embedded import Gateway
+        from memwarden.gateway.doors.embedded import Gateway
 
         self._opened = gateway = Gateway.open()
         return gateway.as_principal("mem0", roles=["agent"])

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any, cast
 
+from memwarden.client.calls import Calls
+from memwarden.client.memory import Memory
 from memwarden.errors import Invalid
-from memwarden.gateway.calls import Calls
 from memwarden.gateway.integrations._items import pack, unpack
 from memwarden.gateway.integrations._support import Caller, about, extra, in_thread
-from memwarden.gateway.memory import Memory
 from memwarden.model import Classification, Json, system_clock
 
 with extra("openai-agents"):

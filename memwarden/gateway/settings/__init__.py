@@ -9,7 +9,6 @@ from typing import Any, Self
 from pydantic import ConfigDict, ValidationError
 
 from memwarden.errors import Invalid
-from memwarden.gateway.core.wording import complaint
 from memwarden.gateway.settings.backends import BackendSettings
 from memwarden.gateway.settings.controller import ControllerSettings
 from memwarden.gateway.settings.custody import CustodySettings
@@ -17,6 +16,7 @@ from memwarden.gateway.settings.identity import IdentitySettings
 from memwarden.gateway.settings.memory import MemorySettings
 from memwarden.gateway.settings.serving import ServingSettings
 from memwarden.gateway.settings.upkeep import UpkeepSettings
+from memwarden.gateway.settings.wording import complaint
 
 __all__ = ["Settings"]
 

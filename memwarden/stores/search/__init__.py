@@ -7,7 +7,14 @@ from memwarden.stores.search.decay import strength
 from memwarden.stores.search.embedders import Embedder, LocalEmbedder
 from memwarden.stores.search.index import Index
 from memwarden.stores.search.metadata import MetadataFilter
-from memwarden.stores.search.model import DEFAULT_EMBEDDER, DEFAULT_RERANKER, Filter, Hit, Item, Query
+from memwarden.stores.search.model import (
+    DEFAULT_EMBEDDER,
+    DEFAULT_RERANKER,
+    Filter,
+    Hit,
+    Item,
+    Query,
+)
 from memwarden.stores.search.packing import pack
 from memwarden.stores.search.pool import eligible
 from memwarden.stores.search.ranking import search

@@ -6,7 +6,16 @@ from datetime import UTC, datetime
 import numpy as np
 
 from memwarden.model import DAY, Label, to_micros
-from memwarden.stores.search import Filter, Index, Item, LocalEmbedder, Query, Reranker, embeddable, search
+from memwarden.stores.search import (
+    Filter,
+    Index,
+    Item,
+    LocalEmbedder,
+    Query,
+    Reranker,
+    embeddable,
+    search,
+)
 
 NOW = to_micros(datetime(2024, 6, 15, 12, tzinfo=UTC))
 LABEL = Label("private", "internal", "episodic", "user", "bot", None)

@@ -1,0 +1,189 @@
+"""Read, export and verify the audit log. Reading it is an entry too."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from functools import partial
+from itertools import islice
+from typing import Literal
+
+from pydantic import Field
+
+from memwarden.audit import Filter, to_csv
+from memwarden.errors import Invalid, VerificationFailed
+from memwarden.gateway.actions.memories.showing import plain_tokens
+from memwarden.gateway.core.access import Access, again_if_stale
+from memwarden.gateway.core.audit_entry import SAID
+from memwarden.gateway.core.fields import Id, Name, Request, Time
+from memwarden.gateway.core.redacting import redact_texts
+from memwarden.gateway.core.registry import Document, action, job
+from memwarden.gateway.core.services import Services
+from memwarden.model import SECOND, Json, Operation
+from memwarden.stores import reading
+
+MOST_ENTRIES = 1000
+_LINES_A_CHUNK = 256
+
+
+class Entries(Request):
+    agent_id: Name | None = None
+    subject: Name | None = None
+    memory_id: Id | None = None
+    operation: Operation | None = None
+    allowed: bool | None = None
+    since: Time | None = None
+    until: Time | None = None
+    index: int | None = Field(None, ge=0)
+
+
+class Page(Entries):
+    limit: int = Field(100, ge=1, le=MOST_ENTRIES)
+    cursor: Id | None = None
+
+
+class Activity(Entries):
+    period_seconds: int = Field(3600, ge=1, le=366 * 86400)
+
+
+class Export(Entries):
+    format: Literal["jsonl", "csv"] = "jsonl"
+
+
+class Verification(Request):
+    checkpoint: str | None = None
+    """A checkpoint that was kept elsewhere. Only that exposes a log that was cut short or rolled back."""
+    indexes: bool = False
+    """Also check the indexes by memory and by subject, which filters and receipts rely on. It is slower."""
+
+
+class Inclusion(Request):
+    index: int = Field(ge=0)
+    size: int | None = Field(None, ge=1)
+
+
+class Consistency(Request):
+    old_size: int = Field(ge=1)
+    new_size: int | None = Field(None, ge=1)
+
+
+@job(seconds=0.5)
+def extend_log(services: Services) -> None:
+    services.log.extend()
+
+
+@action("GET /v1/audit", slow=True)
+def read_audit(access: Access, request: Page) -> Json:
+    """Entries, newest first. The query and justification need `audit_detail`, and are null once they are shredded."""
+    entries, cursor = access.log.find(_filter(access, request), request.limit, request.cursor)
+    access.entry.result_count = len(entries)
+    return {"entries": with_details(access, entries, shown=_may_see_details(access)), "next_cursor": cursor}
+
+
+@action("GET /v1/audit/activity")
+def audit_activity(access: Access, request: Activity) -> Json:
+    """How many accesses were allowed and denied in each period."""
+    return {"periods": access.log.activity(_filter(access, request), request.period_seconds * SECOND)}
+
+
+@action("GET /v1/audit/export", documents=("application/jsonl", "text/csv"), slow=True)
+def export_audit(access: Access, request: Export) -> Document:
+    """The whole log as JSON Lines, each line a Merkle leaf. Or chosen entries as CSV, with their details."""
+    chosen = _filter(access, request)
+    if request.format == "jsonl" and chosen != Filter():
+        raise Invalid("A JSON Lines export is the whole log, so that it verifies. Filters go with the format csv.")
+    shown = request.format == "csv" and _may_see_details(access)
+    access.commit()
+    if request.format == "jsonl":
+        lines = access.log.export()
+        return Document("application/jsonl", iter(lambda: b"".join(islice(lines, _LINES_A_CHUNK)), b""))
+    entries = access.log.scan(chosen)
+
+    def detailed() -> Iterator[Json]:
+        while page := list(islice(entries, _LINES_A_CHUNK)):
+            yield from with_details(access, page, shown=shown)
+
+    return Document("text/csv; charset=utf-8", (row.encode() for row in to_csv(detailed())))
+
+
+@action("GET /v1/audit/checkpoint")
+def audit_checkpoint(access: Access, request: Request) -> Json:
+    """A signed checkpoint over all entries so far, this call's included. Keep it somewhere else."""
+    access.require("audit")
+    access.commit()
+    return {"checkpoint": access.log.checkpoint()}
+
+
+@action("GET /v1/audit/key")
+def audit_key(access: Access, request: Request) -> Json:
+    """The public key that verifies checkpoints and receipts."""
+    access.require("audit", "erase")
+    return {"key": access.services.signer.verifier_key}
+
+
+@action("POST /v1/audit/verify", slow=True)
+def verify_audit(access: Access, request: Verification) -> Json:
+    """Recompute the log from its leaves. If it fails, `ok` is false and `problem` says where."""
+    access.require("audit")
+    access.commit()
+    try:
+        return {"ok": True, **asdict(access.log.verify(request.checkpoint, indexes=request.indexes))}
+    except VerificationFailed as failure:
+        return {"ok": False, "problem": str(failure)}
+
+
+@action("GET /v1/audit/inclusion")
+def prove_inclusion(access: Access, request: Inclusion) -> Json:
+    """An RFC 6962 proof that an entry is in the log."""
+    access.require("audit")
+    return access.log.inclusion(request.index, request.size)
+
+
+@action("GET /v1/audit/consistency")
+def prove_consistency(access: Access, request: Consistency) -> Json:
+    """An RFC 6962 proof that the log at one size is the beginning of the log at another."""
+    access.require("audit")
+    return access.log.consistency(request.old_size, request.new_size)
+
+
+def words_of(access: Access, details: dict[str, Json]) -> dict[str, Json]:
+    """The `query` and `justification` of each detail. They are stored without the name model, and pass it here."""
+    said = {key: tuple(detail.get(name) or "" for name in SAID) for key, detail in details.items()}
+    shown = {pair: redact_texts(access.models.detector, pair, access.policy.pii) for pair in set(said.values())}
+    return {key: {name: text or None for name, text in zip(SAID, shown[said[key]], strict=True)} for key in details}
+
+
+def with_details(access: Access, entries: list[Json], *, shown: bool) -> list[Json]:
+    """Entries with `query` and `access_justification`."""
+    details = access.records.notes(entry["id"] for entry in entries if entry["commitment"]) if shown else {}
+    words = words_of(access, details)
+    for entry in entries:
+        detail, said = details.get(entry["id"], {}), words.get(entry["id"], {})
+        entry["query"], entry["access_justification"] = said.get("query"), said.get("justification")
+        if "versions" in detail and not access.committed:  # a CSV export has no such column
+            entry["content"] = again_if_stale(partial(_content, access, detail["versions"]))
+    return entries
+
+
+def _content(access: Access, versions: dict[str, int]) -> dict[str, str]:
+    """At level `content`: the redacted text of those of the versions that still exist and have not expired."""
+    database = access.database
+    heads = reading.heads(database, versions)
+    live = [key for key, (row, _) in heads.items() if row.expires_at is None or row.expires_at > access.now]
+    rows = filter(None, (reading.version(database, memory_id, versions[memory_id]) for memory_id in live))
+    shown = access.records.open(list(rows), set())
+    return {opened.record.id: plain_tokens(access, opened) for opened in shown}
+
+
+def _may_see_details(access: Access) -> bool:
+    if allowed := access.has("audit_detail"):
+        access.require("audit_detail")
+    return allowed
+
+
+def _filter(access: Access, request: Entries) -> Filter:
+    access.require("audit")
+    chosen = Filter(**{name: getattr(request, name) for name in Entries.model_fields if name != "justification"})
+    if request.subject is None:
+        return chosen
+    subject = access.people.find(request.subject)
+    # An id that has no key is nobody's. It may be a handle, which is all that is left of an erased person.
+    return replace(chosen, subject=subject.handle if subject else request.subject)

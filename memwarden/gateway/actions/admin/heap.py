@@ -1,0 +1,16 @@
+"""Give freed memory back to the system.
+
+glibc keeps a heap for each thread, at the largest size that it ever had. With many threads that looks like a leak.
+"""
+
+import ctypes
+import sys
+
+from memwarden.gateway.core.registry import job
+from memwarden.gateway.core.services import Services
+
+
+@job(seconds=5)
+def trim_heap(services: Services) -> None:
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):  # musl has none
+        trim(ctypes.c_size_t(0))

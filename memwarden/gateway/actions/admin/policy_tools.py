@@ -1,0 +1,235 @@
+"""Questions about a policy. Whatever takes policy text needs `manage`; the policy in force is open to `audit` too."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import cast
+
+import orjson
+from pydantic import Field
+
+from memwarden import policies
+from memwarden.audit import Filter
+from memwarden.errors import Invalid, NotFound
+from memwarden.gateway.actions.identity.authentication import stored_principal
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.fields import Name, Request, Time
+from memwarden.gateway.core.registry import action
+from memwarden.model import (
+    DAY,
+    Cell,
+    Classification,
+    Json,
+    Kind,
+    Operation,
+    Principal,
+    Scope,
+    Source,
+    from_micros,
+)
+from memwarden.policies import Policy, Recorded
+
+_FILTERING = ("search", "search_all", "read", "reveal")
+_WITHOUT_A_FILTER = ("mint_token", "redact")  # these actions ask for such a right, and reach no memory
+
+
+class Draft(Request):
+    text: str
+    """A policy, as YAML."""
+
+
+class MaybeDraft(Request):
+    text: str | None = None
+    """A policy, as YAML. By default, the one in force."""
+
+
+class Cases(MaybeDraft):
+    cases: str
+    """The test cases, as YAML."""
+
+
+class Comparison(Draft):
+    old: str | None = None
+    """The policy to compare with. By default, the one in force."""
+
+
+class Replay(Draft):
+    days: float = Field(7, gt=0, le=36_500)
+
+
+class Doing(MaybeDraft):
+    operation: Operation
+    scope: Scope | None = None
+    """Like the classification, kind and source: left out, it means every one."""
+    classification: Classification | None = None
+    kind: Kind | None = None
+    source: Source | None = None
+
+    def memory(self) -> Json:
+        return {field: getattr(self, field) for field in Cell._fields}
+
+
+class Described(Doing):
+    agent: Name | None = None
+    """The principal's name."""
+    roles: list[Name] | None = Field(None, max_length=1000)
+    """By default, the roles that the principal's API keys have."""
+    at: Time | None = None
+
+
+class Logged(Request):
+    index: int = Field(ge=0, lt=2**63)
+
+
+class Matrix(MaybeDraft):
+    at: Time | None = None
+
+
+@action("GET /v1/policy/schema")
+def policy_schema(access: Access, request: Request) -> Json:
+    """The JSON Schema of the policy file, for editors."""
+    access.require("manage", "audit")
+    return cast(Json, orjson.loads(policies.POLICY_SCHEMA))
+
+
+@action("POST /v1/policy/check", slow=True)
+def check_policy(access: Access, request: Draft) -> Json:
+    """Errors and warnings, each with its line, cause and a suggestion. `ok` says whether it could be applied."""
+    access.require("manage")
+    return policies.check(request.text)
+
+
+@action("POST /v1/policy/test", slow=True)
+def run_policy_cases(access: Access, request: Cases) -> Json:
+    """Run test cases, and name the rules that none reaches. No cases is a failure."""
+    access.require("manage")
+    return policies.run_cases(_chosen(access, request.text), request.cases)
+
+
+@action("POST /v1/policy/diff", slow=True)
+def diff_policy(access: Access, request: Comparison) -> Json:
+    """Every right gained or lost, and every obligation loosened or tightened. `gains` says if anything opens."""
+    new = _chosen(access, request.text)
+    return policies.diff(_chosen(access, request.old), new)
+
+
+@action("POST /v1/policy/who-can", slow=True)
+def who_can(access: Access, request: Doing) -> Json:
+    """Each role and named agent that may do this at any time."""
+    return policies.who_can(_chosen(access, request.text), request.operation, request.memory())
+
+
+@action("POST /v1/policy/matrix", slow=True)
+def policy_matrix(access: Access, request: Matrix) -> Json:
+    """For each role and named agent: `all`, `some` or `none`, by scope, operation and classification."""
+    return policies.matrix(_chosen(access, request.text), _moment(access, request.at))
+
+
+@action("POST /v1/policy/explain", slow=True)
+def explain_request(access: Access, request: Described) -> Json:
+    """The rule that decides a described request, or the nearest misses."""
+    policy = _chosen(access, request.text)
+    if request.roles is not None:
+        principal = Principal(request.agent or "", frozenset(request.roles))
+    elif request.agent is None:
+        raise Invalid("Say who asks: give `roles`, `agent` or both.")
+    elif (stored := stored_principal(access.database, request.agent)) is None:
+        raise NotFound(
+            "No API key was issued to that principal, so its roles are not known. Give its `roles` (--role) too."
+        )
+    else:
+        principal = stored
+    return policies.explain(policy, principal, request.operation, request.memory(), _moment(access, request.at))
+
+
+@action("GET /v1/audit/{index}/explain", slow=True)
+def explain_entry(access: Access, request: Logged) -> Json:
+    """Why a logged request was allowed or denied, under the policy of that moment.
+
+    `decided_by` is `policy`, or what else settled it: `opa`, `scope`, `subject-binding`, `justification`,
+    `built-in`, `authenticated`, or `refused` when the request was allowed and then failed.
+    """
+    access.require("audit")
+    entries, _ = access.log.find(Filter(index=request.index), 1)
+    if not entries:
+        raise NotFound("The audit log has no entry with that index. `memwarden audit log` lists them.")
+    entry, evaluation = entries[0], entries[0]["policy_evaluation"]
+    policy, asked = access.services.policies.version(evaluation["policy_version"]), _recorded(entry)
+    checks = [] if entry["credential"] is None else asked.checks
+    explained = [policies.explain(policy, asked.principal, operation, cell, asked.at) for operation, cell, _ in checks]
+    access.entry.facts = {"index": request.index}
+    return {
+        **{name: entry[name] for name in ("index", "timestamp", "agent_id", "operation", "action")},
+        **evaluation,
+        "decided_by": _decided_by(evaluation, explained),
+        "checks": explained,
+    }
+
+
+@action("POST /v1/policy/replay", slow=True)
+def replay_policy(access: Access, request: Replay) -> Json:
+    """Which logged requests a draft would decide differently, and which searches it would filter differently.
+
+    It shows what principals did, so it needs `audit` as well as `manage`.
+    """
+    draft = _chosen(access, request.text)
+    access.require("audit")
+    log, vetoed = access.log, 0
+    log.extend()
+
+    def requests() -> Iterator[Recorded]:
+        nonlocal vetoed
+        for entry in log.scan(Filter(since=max(0, access.now - int(request.days * DAY)))):
+            evaluation = entry["policy_evaluation"]
+            if entry["credential"] is not None and entry["checks"]:  # only the built-in callers have no credential
+                vetoed += evaluation["policy_id"] == "opa"
+                yield _as_the_policy_saw_it(entry, access.services.policies.version(evaluation["policy_version"]))
+
+    return policies.replay(draft, requests()) | {"vetoed_by_opa": vetoed}
+
+
+def _chosen(access: Access, text: str | None) -> Policy:
+    if text is None:
+        access.require("manage", "audit")
+        return access.policy
+    access.require("manage")
+    return Policy.parse(text)
+
+
+def _moment(access: Access, at: int | None) -> datetime:
+    if at is not None and not 1970 <= from_micros(at).year < 9999:
+        raise Invalid("`at` must lie between the years 1970 and 9998.")
+    return access.moment if at is None else from_micros(at)
+
+
+def _recorded(entry: Json) -> Recorded:
+    checks = []
+    for check in entry["checks"]:
+        operation, _, cell = check[1:].partition(":")
+        checks.append((operation, Cell(*cell.split("/")) if cell else None, check[0] == "+"))
+    principal = Principal(entry["agent_id"], frozenset(entry["roles"]))
+    at = datetime.fromisoformat(entry["timestamp"])
+    return Recorded(entry["index"], principal, at, checks, justified="justified" in entry["facts"])
+
+
+def _as_the_policy_saw_it(entry: Json, then: Policy) -> Recorded:
+    """The logged verdicts include OPA's veto, which no draft changes. So the policy of that moment is asked again."""
+    logged, checks, filters = _recorded(entry), [], []
+    filtered = entry["policy_evaluation"]["allowed"] and entry["action"] not in _WITHOUT_A_FILTER
+    for operation, cell, _ in logged.checks:
+        rights = then.rights(logged.principal, operation, logged.at)
+        checks.append((operation, cell, rights.for_request(operation, cell, justified=logged.justified).allowed))
+        if filtered and cell is None and operation in _FILTERING:
+            filters.append((operation, rights.cells))
+    return logged._replace(checks=checks, filters=filters)
+
+
+def _decided_by(evaluation: Json, explained: list[Json]) -> str:
+    rule = evaluation["policy_id"]
+    if rule in ("opa", "scope", "subject-binding", "built-in", "authenticated", "refused"):
+        return str(rule)
+    if rule == "not-found" or rule.startswith("pii."):
+        return "refused"
+    outcomes = (outcome for check in explained for outcome in check["outcomes"])
+    if not evaluation["allowed"] and any(one["rule"] == rule and one["allowed"] for one in outcomes):
+        return "justification"  # the only way in which an allow rule denies
+    return "policy"

@@ -1,0 +1,117 @@
+"""Rotate and retire root keys. An erasure is `final` once every root key that could open its remains is retired."""
+
+from sqlalchemy import func, select
+
+from memwarden.database import Transaction, insert_new
+from memwarden.errors import Conflict, Unavailable
+from memwarden.gateway.actions.compliance.erasure_state import RETIREMENTS
+from memwarden.gateway.actions.compliance.finding import index_profiles
+from memwarden.gateway.actions.compliance.strays import destroy_strays_now
+from memwarden.gateway.core.access import Access, as_job
+from memwarden.gateway.core.fields import Request
+from memwarden.gateway.core.outbox import replays
+from memwarden.gateway.core.registry import action, job
+from memwarden.gateway.core.services import Services
+from memwarden.keyvault import rewrap
+from memwarden.keyvault.custody import IN_FILE
+from memwarden.model import Json
+
+_PAUSE_SECONDS = 0.01  # between batches, so that other processes get SQLite's write lock
+
+
+class Retire(Request):
+    dry_run: bool = False
+    """Change nothing, and say whether it would be refused."""
+
+
+@action("GET /v1/vault", slow=True)
+def vault_status(access: Access, request: Request) -> Json:
+    """The root epochs, and how far a rotation has come."""
+    access.require("manage")
+    return _status(access.services)
+
+
+@action("POST /v1/vault/rotate", slow=True)
+def rotate_vault(access: Access, request: Request) -> Json:
+    """Make a new root key and move every vault row to it, while serving. An unfinished rotation is resumed instead."""
+    access.require("manage")
+    services, moved = access.services, 0
+    with services.vault.database.exclusive("rotation") as mine:
+        if not mine:
+            raise Conflict("A rotation is running. `memwarden vault status` shows how far it has come.")
+        access.commit()
+        services.outbox.flush()  # a key that waits to be destroyed must not move to the new epoch
+        destroy_strays_now(services)
+        began = services.vault.begin_rotation()
+        record_epochs(services)
+        for rows in rewrap(services.vault.epochs):
+            moved += rows
+            if services.stopping.wait(_PAUSE_SECONDS):
+                raise Unavailable("The gateway is stopping. Run `memwarden vault rotate` again to finish.")
+        index_profiles(services)
+        status = _status(services)
+    facts = {"epoch": status["epoch"], "resumed": not began, "rows_moved": moved}
+    as_job(services, "rotation", "manage", lambda done: done.entry.facts.update(facts))
+    return status | facts
+
+
+@action("POST /v1/vault/retire", slow=True)
+def retire_vault(access: Access, request: Retire) -> Json:
+    """Destroy every root key but the newest. Earlier backups die with them, and earlier erasures become `final`.
+
+    It is refused until the rotation is complete and a backup exists under the newest key.
+    """
+    access.require("manage")
+    services = access.services
+    services.vault.epochs.check_retirable()
+    before = _status(services)
+    if request.dry_run:
+        access.entry.facts = {"dry_run": True}
+        return before
+    access.commit()
+    event = {"type": "retired", "oldest_kept": services.vault.epochs.retire(), "retired_at": access.now}
+
+    def record(done: Access) -> None:
+        done.entry.facts = {"oldest_kept": event["oldest_kept"]}
+        done.stage_lasting(event, lambda tx: _record_retirement(tx, event))
+
+    as_job(services, "retirement", "manage", record)  # only now: a receipt must never say `final` while a key exists
+    return _status(services)
+
+
+@job(seconds=2)
+def drop_retired_keys(services: Services) -> None:
+    services.vault.epochs.refresh()
+
+
+def record_epochs(services: Services) -> None:
+    """Tell the ledger of the live epochs. A restored vault must know them, or they would escape retirement."""
+    described = services.vault.epochs.describe()
+    services.ledger.append({f"epoch-{one['check_value']}": {"type": "epoch", "root": one} for one in described})
+
+
+@replays("epoch")
+def _adopt_epoch(access: Access, event: Json) -> None:
+    access.vault.epochs.adopt(event["root"])
+
+
+@replays("retired")
+def _repeat_retirement(access: Access, event: Json) -> None:
+    access.stage(lambda tx: _record_retirement(tx, event))
+
+
+def _record_retirement(tx: Transaction, event: Json) -> None:
+    tx.run(insert_new(RETIREMENTS), oldest_kept=event["oldest_kept"], retired_at=event["retired_at"])
+
+
+def _status(services: Services) -> Json:
+    epochs = services.vault.epochs
+    newest = epochs.describe()[-1]
+    oldest_kept = services.database.scalar(select(func.max(RETIREMENTS.c.oldest_kept))) or 1
+    return {
+        "epoch": newest["epoch"],
+        "custody": "file" if newest["ticket"] == IN_FILE else "transit",
+        "unretired_epochs": list(range(oldest_kept, newest["epoch"])),
+        "rows_behind": epochs.rows_behind(),
+        "backed_up": epochs.is_backed_up(),
+    }

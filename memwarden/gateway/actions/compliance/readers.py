@@ -1,0 +1,99 @@
+"""Who has been given a person's data, from the audit log.
+
+An entry's fact `shown` says so, whatever its operation: `AuditEntryBuilder.show` sets it where words are shown.
+"""
+
+from collections.abc import Iterable
+
+from memwarden.audit import AuditLog, Filter
+from memwarden.database import Database
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.fields import Name, Request
+from memwarden.gateway.core.registry import action
+from memwarden.model import Json
+from memwarden.stores import partitions, reading
+
+_READS = ("read", "search", "search_all", "reveal", "export", "review")
+# Before entries had `shown`, these actions answered with content under other operations.
+_ONCE_UNMARKED = ("update", "edit", "roll_back", "resolve_conflict", "record_run", "read_audit", "export_audit")
+
+
+class Readers(Request):
+    subject: Name
+
+
+@action("GET /v1/audit/readers", slow=True)
+def list_readers(access: Access, request: Readers) -> Json:
+    """Who was given memories about a person: how often, when last, and whether with their values."""
+    subject = access.people.find(request.subject)
+    access.require("audit")
+    readers: dict[str, Json] = {}
+    if subject is not None:
+        database, entries = access.database, access.log.scan(Filter(subject=subject.handle))
+        add_readers(readers, reads_of(database, entries, set(partitions.ever_in(database, subject.handle))))
+    access.entry.result_count = len(readers)
+    return {"readers": listed(readers)}
+
+
+def reads_of(database: Database, entries: Iterable[Json], theirs: set[str]) -> list[Json]:
+    """The entries that returned one of `theirs`, or a memory that is gone and so may have been.
+
+    A search for a person also returns memories about nobody, and being given only those tells nothing about them.
+    """
+    reads = list(filter(gave_data, entries))
+    unrelated = reading.heads(database, {key for entry in reads for key in shown_ids(entry)} - theirs).keys()
+    return [entry for entry in reads if any(key not in unrelated for key in shown_ids(entry))]
+
+
+def only_read(entry: Json) -> bool:
+    """Whether an access returned something by an operation that reads."""
+    allowed = entry["policy_evaluation"]["allowed"]
+    return bool(allowed and entry["result_count"] and entry["operation"] in _READS)
+
+
+def gave_data(entry: Json) -> bool:
+    """Whether an access showed its caller content."""
+    if only_read(entry):
+        return True
+    if not entry["policy_evaluation"]["allowed"] or not entry["memory_ids"]:
+        return False
+    return bool(entry["facts"].get("shown", entry["action"] in _ONCE_UNMARKED))
+
+
+def shown_ids(entry: Json) -> list[str]:
+    """Which of its memories an entry that gave data showed. A change also names those it led to."""
+    shown = entry["facts"].get("shown")
+    if isinstance(shown, list) and not only_read(entry):
+        return shown
+    return list(entry["memory_ids"])
+
+
+def add_readers(readers: dict[str, Json], entries: Iterable[Json], *, without: str | None = None) -> None:
+    """Count, by principal, the entries that returned something. Those about `without` are counted apart."""
+    for entry in entries:
+        if gave_data(entry) and without not in entry["subjects"]:
+            reader = readers.setdefault(entry["agent_id"], {"accesses": 0, "saw_values": False, "last_access": ""})
+            reader["accesses"] += 1
+            reader["saw_values"] |= entry["operation"] in ("reveal", "export")
+            reader["saw_values"] |= "shown_values" in entry["facts"]
+            reader["last_access"] = max(reader["last_access"], entry["timestamp"])
+
+
+def entries_on(log: AuditLog, memory_ids: Iterable[str]) -> dict[int, Json]:
+    """The entries that name any of these memories, by index, unless they showed only others."""
+    entries = {}
+    for memory_id in memory_ids:
+        for entry in log.scan(Filter(memory_id=memory_id)):
+            if memory_id in shown_ids(entry):
+                entries[entry["index"]] = entry
+    return entries
+
+
+def readers_of(log: AuditLog, memory_ids: Iterable[str]) -> list[Json]:
+    readers: dict[str, Json] = {}
+    add_readers(readers, entries_on(log, memory_ids).values())
+    return listed(readers)
+
+
+def listed(readers: dict[str, Json]) -> list[Json]:
+    return [{"principal": name, **reader} for name, reader in sorted(readers.items())]

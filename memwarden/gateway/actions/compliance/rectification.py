@@ -1,0 +1,148 @@
+"""Correct wrong words in a person's memories, and in what was derived from them.
+
+1. Each memory about the person that has the words gets a new version with the right ones. That version holds from
+   when the wrong one did, so a read `as_of` that time gets the correction too.
+2. A memory derived from one of those, which does not have the words, may say the same in others. It goes to review,
+   where no agent sees it.
+3. The person's registered identifiers are corrected too, unless the correction names its memories.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
+from memwarden.database import Stale, Transaction
+from memwarden.errors import Conflict
+from memwarden.gateway.actions.compliance.corrector import Corrector
+from memwarden.gateway.actions.compliance.meant import subject_meant
+from memwarden.gateway.actions.compliance.readers import readers_of
+from memwarden.gateway.actions.compliance.subject_identifiers import (
+    correct_identifiers,
+    note_correction,
+)
+from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.fields import Fields, Id, Name, Request
+from memwarden.gateway.core.registry import action
+from memwarden.gateway.core.sealer import Opened
+from memwarden.keyvault import Subject
+from memwarden.model import Json
+from memwarden.stores import partitions, reading
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
+
+
+class Correction(Fields):
+    wrong: Words
+    """Matched as whole words, in any letter case. A phone or account number is matched however it is spaced."""
+    right: Words
+    memory_ids: Annotated[list[Id], Field(min_length=1, max_length=1000)] | None = None
+    """Correct only these memories, and what was derived from them."""
+
+
+class Rectify(Correction, Request):
+    subject: Name
+    dry_run: bool = False
+    """Change nothing, and show each change that would be made."""
+
+
+@action("POST /v1/rectifications", slow=True)
+def rectify(access: Access, request: Rectify) -> Json:
+    """Replace wrong words in a person's memories. Derived memories are corrected too, or go to review."""
+    access.entry.secrets = [request.wrong, request.right]
+    access.people.find(request.subject)
+    access.require("erase")
+    return correct(access, request.subject, request, dry_run=request.dry_run)
+
+
+def correct(access: Access, subject_id: str, correction: Correction, *, dry_run: bool = False) -> Json:
+    """Stage a correction. The decision must have been made."""
+    subject = subject_meant(access, subject_id)
+    if access.people.partitions([subject.handle])[0].state in ("erasing", "erased"):
+        raise Conflict("This subject is being erased, so their memories cannot be changed.")
+    ids = set(partitions.changed_since(access.database, subject.handle, 0))
+    corrector = Corrector(access, correction.wrong, correction.right, access.people.known_values([subject]))
+    own = _changeable(access, ids if correction.memory_ids is None else ids.intersection(correction.memory_ids))
+    corrected = {one.record.id: draft for one in own if (draft := corrector.draft(one))}
+    doubtful: dict[str, Draft] = {}
+    for one in _changeable(access, reading.descendants(access.database, corrected) - corrected.keys()):
+        if one.record.subjects and (draft := corrector.draft(one)):  # what is about nobody must gain no values
+            corrected[one.record.id] = draft
+        else:
+            doubtful[one.record.id] = Draft.after(one)
+            doubtful[one.record.id].content["state"] = "review"
+    drafts = [*corrected.values(), *doubtful.values()]
+    renamed = _wrong_identifiers(access, subject, corrector) if correction.memory_ids is None else {}
+    if drafts and not dry_run:
+        _store(access, drafts)
+    if renamed and not dry_run:
+        _rename_after_commit(access, subject, renamed)
+    access.entry.facts = {"dry_run": dry_run, "corrected": len(corrected), "in_review": len(doubtful)}
+    return {
+        "dry_run": dry_run,
+        "status": "not_found" if not (corrected or renamed) else "preview" if dry_run else "rectified",
+        "corrected": sorted(corrected),
+        "in_review": sorted(doubtful),
+        "changes": _shown(access, sorted(corrector.changes, key=lambda change: change["memory_id"])),
+        "identifiers": _shown(access, [{"before": old, "after": new} for old, new in renamed.items()]),
+        "readers": readers_of(access.log, [draft.id for draft in drafts]),
+    }
+
+
+def _wrong_identifiers(access: Access, subject: Subject, corrector: Corrector) -> dict[str, str]:
+    """The right form of each registered identifier that has the wrong words."""
+    profile = access.vault.subjects.profile(subject)
+    renamed = {}
+    for identifier in profile.identifiers if profile else ():
+        right = corrector.corrected(identifier)
+        if right != identifier:
+            renamed[identifier] = right
+    return renamed
+
+
+def _rename_after_commit(access: Access, subject: Subject, renamed: dict[str, str]) -> None:
+    """The vault lies outside the transaction. Under a legal hold, the wrong forms stay too."""
+    on_hold = access.people.partitions([subject.handle])[0].holds > 0
+
+    def rename() -> None:
+        if not access.committed:
+            return
+        if on_hold:
+            access.vault.subjects.register(subject, renamed.values())
+        else:
+            correct_identifiers(access, subject, renamed)
+
+    note_correction(access, subject)
+    access.held.callback(rename)
+
+
+def _shown(access: Access, changes: list[Json]) -> list[Json]:
+    """The words of a change are the person's data, so they need the export right."""
+    if access.has("export"):
+        return changes
+    return [change | {"before": None, "after": None} for change in changes]
+
+
+def _changeable(access: Access, ids: Collection[str]) -> list[Opened]:
+    """Those of the memories that no erasure is waiting for."""
+
+    def being_erased(one: Opened) -> bool:
+        return one.withheld or any(p.state == "erasing" for p in access.people.partitions(one.record.subjects))
+
+    return [one for one in access.records.current(ids).values() if not being_erased(one)]
+
+
+def _store(access: Access, drafts: Sequence[Draft]) -> None:
+    """A person who contests a fact is often restricted meanwhile. The restriction gives way inside this commit only."""
+    restricted = access.people.closed({h for draft in drafts if draft.previous for h in draft.previous.record.subjects})
+
+    def switch(tx: Transaction, old: partitions.State, new: partitions.State) -> None:
+        for handle, partition in partitions.bump(tx, restricted).items():
+            if partition.state != old:
+                raise Stale
+            partitions.set_state(tx, handle, new)
+
+    access.stage(lambda tx: switch(tx, "restricted", "open"))
+    store(access, drafts, restricted_too=True)
+    access.stage(lambda tx: switch(tx, "open", "restricted"))

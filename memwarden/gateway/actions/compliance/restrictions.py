@@ -1,0 +1,120 @@
+"""Restriction of processing: a person's memories are kept, and no agent can read, change or add to them."""
+
+from functools import partial
+from typing import Any
+
+from sqlalchemy import BigInteger, Column, Table, Text, delete, select
+
+from memwarden.database import MEMORY, Stale, Transaction, upsert
+from memwarden.errors import Conflict, NotFound
+from memwarden.gateway.actions.compliance.meant import subject_meant
+from memwarden.gateway.actions.compliance.out_of_reach import not_covered
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.fields import Id, Name, Request
+from memwarden.gateway.core.outbox import replays
+from memwarden.gateway.core.registry import action
+from memwarden.model import Json, new_id, rfc3339
+from memwarden.stores import partitions
+from memwarden.stores.tables import PARTITIONS
+
+RESTRICTIONS = Table(
+    "restrictions",
+    MEMORY,
+    Column("subject", Text, primary_key=True),
+    Column("id", Text, nullable=False),
+    Column("placed_by", Text, nullable=False),
+    Column("placed_at", BigInteger, nullable=False),
+)
+_R = RESTRICTIONS.c
+# An erasure ends a restriction by changing the partition's state.
+IN_FORCE = (
+    select(RESTRICTIONS)
+    .join_from(RESTRICTIONS, PARTITIONS, PARTITIONS.c.id == _R.subject)
+    .where(PARTITIONS.c.state == "restricted")
+    .order_by(_R.id)
+)
+
+
+class NewRestriction(Request):
+    subject: Name
+
+
+class OneRestriction(Request):
+    id: Id
+
+
+@action("POST /v1/restrictions", status=201)
+def place_restriction(access: Access, request: NewRestriction) -> Json:
+    """Keep a person's memories, past their expiry too, but hide them from every agent. Repeating it changes nothing."""
+    access.people.find(request.subject)
+    access.require("hold")
+    return restrict(access, request.subject)
+
+
+@action("GET /v1/restrictions")
+def list_restrictions(access: Access, request: Request) -> Json:
+    """The restrictions in force, oldest first."""
+    access.require("hold")
+    found = _in_force(access)
+    ids = access.people.ids_of([one["subject"] for one in found])
+    access.entry.result_count = len(found)
+    return {"restrictions": [_shown(one, ids.get(one["subject"])) for one in found]}
+
+
+@action("DELETE /v1/restrictions/{id}", status=204)
+def lift_restriction(access: Access, request: OneRestriction) -> None:
+    """Lift a restriction. Tell the person first."""
+    access.require("hold")
+    if not (found := _in_force(access, _R.id == request.id)):
+        raise NotFound("There is no restriction with that id.")
+    access.entry.subjects.add(found[0]["subject"])
+    access.entry.facts = {"restriction": request.id}
+    event = {"type": "restriction", "subject": found[0]["subject"], "restriction": None}
+    access.stage_lasting(event, partial(record, event=event))
+
+
+def restrict(access: Access, subject_id: str) -> Json:
+    """Stage a restriction. The decision must have been made."""
+    subject = subject_meant(access, subject_id)
+    handle, state = subject.handle, access.people.partitions([subject.handle])[0].state
+    if state in ("erasing", "erased"):
+        raise Conflict("This subject is being erased, so no agent sees their memories as it is.")
+    new = {"subject": handle, "id": new_id(), "placed_by": access.caller.principal.name, "placed_at": access.now}
+    restriction = next(iter(_in_force(access, _R.subject == handle)), new)
+    event = {"type": "restriction", "subject": handle, "restriction": restriction}
+
+    def change(tx: Transaction) -> None:
+        if partitions.bump(tx, [handle])[handle].state != state:
+            raise Stale
+        record(tx, event)
+
+    access.stage_lasting(event, change)
+    access.entry.facts = {"restriction": restriction["id"]}
+    count = len(partitions.ever_in(access.database, handle))
+    notices = not_covered(access, subject_id)
+    return _shown(restriction, subject_id) | {"memories": count, "notices": notices}
+
+
+def record(tx: Transaction, event: Json) -> None:
+    """Place or lift a restriction. It never reopens a subject whose erasure has begun."""
+    handle, restriction = event["subject"], event["restriction"]
+    if partitions.bump(tx, [handle])[handle].state in ("open", "restricted"):
+        partitions.set_state(tx, handle, "restricted" if restriction else "open")
+    if restriction:
+        tx.run(upsert(RESTRICTIONS), **restriction)
+    else:
+        tx.run(delete(RESTRICTIONS).where(_R.subject == handle))
+
+
+@replays("restriction")
+def _replay(access: Access, event: Json) -> None:
+    access.stage(partial(record, event=event))
+
+
+def _in_force(access: Access, *conditions: Any) -> list[Json]:
+    rows = access.database.all(IN_FORCE.where(*conditions))
+    return [dict(zip(map(str, _R.keys()), row, strict=True)) for row in rows]
+
+
+def _shown(restriction: Json, subject_id: str | None) -> Json:
+    return restriction | {"subject": subject_id, "placed_at": rfc3339(restriction["placed_at"])}

@@ -1,0 +1,120 @@
+"""From an OpenID Connect token to a caller.
+
+- PyJWT checks the signature, issuer, audience and times. The algorithm is the key's, which the settings allow.
+- A principal's name starts with `oidc:`, which no API key's can, so a claim never takes over a key's principal.
+- End users share one name, so that no subject's id reaches the audit log. Their binding keeps them apart.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import jwt
+from pydantic import TypeAdapter, ValidationError
+
+from memwarden.errors import Unauthenticated
+from memwarden.gateway.actions.identity.issuer import Issuer
+from memwarden.gateway.core.caller import END_USER, OIDC_PREFIX, Caller
+from memwarden.gateway.core.fields import Name
+from memwarden.gateway.settings import Settings
+from memwarden.model import SECOND, Json, Principal
+
+MAX_TOKEN_CHARACTERS = 32 * 1024
+LEEWAY_SECONDS = 30  # for an issuer whose clock is ahead
+
+_LAST_SECOND = 253_402_300_799  # of the year 9999
+_NAMES = TypeAdapter(list[Name])
+_CAUSES: Mapping[type[Exception], str] = {
+    jwt.ExpiredSignatureError: "has expired",
+    jwt.ImmatureSignatureError: "is not valid yet",
+    jwt.InvalidAudienceError: "is for another audience",
+    jwt.InvalidIssuerError: "is from another issuer",
+    jwt.MissingRequiredClaimError: "lacks one of the claims iss, aud, sub and exp",
+    jwt.InvalidKeyError: "is signed with a key that is too weak",
+}
+
+
+class Oidc:
+    def __init__(self, url: str, settings: Settings) -> None:
+        self.issuer, self._settings = Issuer(url, settings), settings
+
+    def from_bearer_token(self, token: str) -> Caller:
+        if self._settings.oidc_audience is None:
+            raise Unauthenticated("This gateway has no `oidc_audience`, so it takes no OIDC token. Send an API key.")
+        return self._caller(self._claims(token, self._settings.oidc_audience))
+
+    def from_id_token(self, token: str, nonce: str | None) -> Caller:
+        if (client := self._settings.oidc_client_id) is None:
+            raise Unauthenticated("This gateway has no `oidc_client_id`. Sign in with an API key.")
+        claims = self._claims(token, client)
+        if claims.get("azp", client) != client or (nonce is not None and claims.get("nonce") != nonce):
+            raise _refusal("belongs to another sign-in")
+        return self._caller(claims)
+
+    def _claims(self, token: str, audience: str) -> Json:
+        if len(token) > MAX_TOKEN_CHARACTERS or not token.isascii():
+            raise _refusal("is malformed")
+        try:
+            header = jwt.get_unverified_header(token)
+            if header.get("alg") not in self._settings.oidc_algorithms:
+                raise _refusal("is signed with an algorithm that `oidc_algorithms` does not list")
+            for key in self.issuer.signing_keys():
+                if key.algorithm_name == header["alg"] and header.get("kid") in (None, key.key_id):
+                    try:
+                        return self._decode(token, key, audience)
+                    except jwt.InvalidSignatureError:
+                        continue
+        except (jwt.PyJWTError, RecursionError) as error:
+            raise _refusal(_CAUSES.get(type(error), "is malformed")) from None
+        raise _refusal("is not signed by a key of the issuer")
+
+    def _decode(self, token: str, key: jwt.PyJWK, audience: str) -> Json:
+        return jwt.decode(
+            token,
+            key,
+            algorithms=self._settings.oidc_algorithms,
+            audience=audience,
+            issuer=self.issuer.url,
+            leeway=LEEWAY_SECONDS,
+            options={"require": ["iss", "aud", "sub", "exp"], "enforce_minimum_key_length": True},
+        )
+
+    def _caller(self, claims: Json) -> Caller:
+        settings = self._settings
+        roles = _mapped(_values(claims, settings.oidc_roles_claim), settings.oidc_role_map)
+        teams = _mapped(_values(claims, settings.oidc_teams_claim), settings.oidc_team_map)
+        expires_at = min(int(claims["exp"]), _LAST_SECOND) * SECOND
+        is_staff = bool(roles) and roles <= set(settings.oidc_unbound_roles)
+        if settings.oidc_subject_claim is not None and not is_staff:
+            subject = _one(claims, settings.oidc_subject_claim)
+            return Caller(Principal(END_USER, roles, teams), "oidc", subject, expires_at)
+        name = OIDC_PREFIX + _one(claims, settings.oidc_name_claim)
+        return Caller(Principal(name, roles, teams), "oidc", None, expires_at)
+
+
+def _values(claims: Json, path: str | None) -> list[str]:
+    """A claim as a list of names. A claim whose own name has dots, as a URL does, comes before a path."""
+    if path is None:
+        return []
+    value: object = claims
+    for step in [path] if path in claims else path.split("."):
+        value = value.get(step) if isinstance(value, dict) else None
+    if path == "email" and value is not None and claims.get("email_verified") is not True:
+        raise _refusal("has an `email` that the issuer has not verified")
+    listed = [] if value is None else value if isinstance(value, list) else [value]
+    try:
+        return _NAMES.validate_python([str(one) if type(one) is int else one for one in listed], strict=True)
+    except ValidationError:
+        raise _refusal(f"has a claim `{path}` that is not a name or a list of names") from None
+
+
+def _one(claims: Json, path: str) -> str:
+    if len(values := _values(claims, path)) != 1:
+        raise _refusal(f"needs one value in its claim `{path}`")
+    return values[0]
+
+
+def _mapped(values: list[str], mapping: Mapping[str, Sequence[str]] | None) -> frozenset[str]:
+    return frozenset(values if mapping is None else (name for value in values for name in mapping.get(value, ())))
+
+
+def _refusal(cause: str) -> Unauthenticated:
+    return Unauthenticated(f"This OIDC token {cause}. Get a new one from the issuer, or ask an admin.")

@@ -1,0 +1,80 @@
+"""An OpenAI-compatible chat endpoint. It takes a `Prompt` and not a string, so it can be sent only redacted text."""
+
+import time
+from typing import Self
+
+import httpx
+import orjson
+
+from memwarden.errors import Invalid, Unavailable
+from memwarden.gateway.actions.upkeep.rules.prompts import INSTRUCTIONS, SCHEMA, BadReply, Prompt
+from memwarden.gateway.settings import Settings
+
+MAX_REPLY_BYTES = 256 * 1024
+MAX_REPLY_TOKENS = 600
+
+
+class Chat:
+    """Redirects and proxy variables are not followed. Errors leave out their causes, which may quote the exchange."""
+
+    def __init__(self, url: httpx.URL, model: str, key: str, seconds: float) -> None:
+        self._url = url.copy_with(path=url.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions")
+        self._model, self._seconds = model, seconds
+        self._headers = {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {key}"} if key else {})
+
+    @classmethod
+    def named_by(cls, settings: Settings) -> Self | None:
+        if settings.chat_url is None:
+            return None
+        key = settings.chat_api_key.get_secret_value() if settings.chat_api_key else ""
+        try:
+            url = httpx.URL(settings.chat_url)
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not url.host:
+            raise Invalid("The setting `chat_url` must be an http or https URL, such as https://HOST/v1.")
+        if settings.chat_model is None:
+            raise Invalid("With `chat_url`, set `chat_model` to the model's name at that endpoint.")
+        if not (key.isascii() and key.isprintable()):
+            raise Invalid("The setting `chat_api_key` has a line break or another stray character. Remove it.")
+        return cls(url, settings.chat_model, key, settings.chat_timeout_seconds)
+
+    def ask(self, prompt: Prompt) -> str:
+        """Raises `BadReply` if only this exchange failed, and `Unavailable` if the next would fail too."""
+        request = {
+            "model": self._model,
+            "messages": [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": prompt.text}],
+            "temperature": 0,
+            "max_tokens": MAX_REPLY_TOKENS,
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "abstraction", "strict": True, "schema": SCHEMA},
+            },
+        }
+        try:
+            content = orjson.loads(self._post(request))["choices"][0]["message"]["content"]
+        except httpx.HTTPError as error:
+            cause = type(error).__name__
+            raise Unavailable(f"The chat endpoint did not answer ({cause}). Check its URL and health.") from None
+        except (ValueError, TypeError, LookupError):
+            raise BadReply from None
+        if not isinstance(content, str):
+            raise BadReply
+        return content
+
+    def _post(self, request: object) -> bytes:
+        deadline, body = time.monotonic() + self._seconds, b""
+        with (
+            httpx.Client(headers=self._headers, timeout=self._seconds, transport=httpx.HTTPTransport()) as client,
+            client.stream("POST", self._url, json=request) as reply,
+        ):
+            if reply.status_code in (400, 413, 422):  # such as a prompt that is too long for the model
+                raise BadReply
+            if reply.status_code != httpx.codes.OK:
+                raise Unavailable(f"The chat endpoint answered {reply.status_code}. Check its URL, model and API key.")
+            for chunk in reply.iter_raw():
+                if len(body := body + chunk) > MAX_REPLY_BYTES:
+                    raise BadReply
+                if time.monotonic() > deadline:
+                    raise Unavailable("The chat endpoint is too slow. Raise `chat_timeout_seconds`.")
+        return body

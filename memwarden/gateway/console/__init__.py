@@ -1,5 +1,0 @@
-"""The web console: static pages, sign-in, and the pipeline's actions behind a cookie. It only translates."""
-
-from memwarden.gateway.console.routes import mount
-
-__all__ = ["mount"]

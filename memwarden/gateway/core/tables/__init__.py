@@ -1,0 +1,1 @@
+"""The gateway's own tables, each with the statements that read and change it."""

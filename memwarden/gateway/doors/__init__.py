@@ -1,0 +1,1 @@
+"""The ways in. A door only translates, and calls the pipeline."""

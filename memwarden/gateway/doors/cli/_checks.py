@@ -1,0 +1,119 @@
+"""Check an installation's settings, keys, models and servers, and say what to fix. It reads no memory."""
+
+import ipaddress
+import os
+import shutil
+import ssl
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from memwarden.errors import MemwardenError
+from memwarden.gateway.core import job_failures
+from memwarden.gateway.core.services import Services
+from memwarden.gateway.health import probes
+from memwarden.gateway.pipeline import Pipeline
+from memwarden.gateway.settings import Settings
+from memwarden.model import Json, rfc3339
+
+_OTHER_VARIABLES = ("DATA", "URL", "API_KEY", "CACHE")
+_LOW_DISK_BYTES = 1 << 30
+
+
+def examine(folder: Path) -> Iterator[Json]:
+    """Findings, each `ok`, `warning` or `failed`."""
+    try:
+        settings = Settings.load(folder)
+    except MemwardenError as error:
+        yield _finding("settings", "failed", str(error))
+        return
+    yield from [_finding("settings", "warning", text) for text in _doubts(settings)] or [_finding("settings", "ok")]
+    if settings.tls_cert_file:
+        yield _certificate(settings)
+    try:
+        pipeline = Pipeline(folder)
+    except MemwardenError as error:
+        yield _finding("installation", "failed", str(error))
+        return
+    with pipeline:
+        services = pipeline.services
+        checks = probes(services) | {"audit log": services.log.extend, "deletions": services.outbox.flush}
+        checks |= {"name model": lambda: services.models.detector.warm(), "embedder": lambda: services.records.embed(["x"])}
+        checks |= {"vector index": services.records.external_index.index.ping} if services.records.external_index else {}
+        yield from (_attempt(name, check) for name, check in checks.items())
+        yield from _jobs(services)
+        if services.vault.epochs.rows_behind():
+            yield _finding("rotation", "warning", "A rotation is unfinished. Run `memwarden vault rotate`.")
+    yield from _folder(folder)
+
+
+def _doubts(settings: Settings) -> Iterator[str]:
+    known = {f"MEMWARDEN_{name.upper()}" for name in (*Settings.model_fields, *_OTHER_VARIABLES)}
+    for name in sorted(os.environ):
+        if name.startswith("MEMWARDEN_") and name not in known and not name.endswith("_KEY") and "_TEST_" not in name:
+            yield f"{name} is not a setting, so it does nothing. Check its spelling."
+    if not (_is_loopback(settings.host) or settings.tls_cert_file or settings.trusted_proxies):
+        yield "Keys and memories would cross the network in the clear. Set `tls_cert_file`, or `trusted_proxies`."
+    if settings.database_url is not None and settings.database_url == settings.vault_url:
+        yield "The vault shares the memory database, so every dump holds both. Give it a database of its own."
+    if settings.database_url is not None and settings.vault_url is None:
+        yield "The vault is a local file, which other replicas cannot share. Set `vault_url`."
+    if settings.vault_url is not None and settings.ledger_url is None:
+        yield "The ledger lies in the vault's database, so that database's own restore rolls it back. Set `ledger_url`."
+    if settings.vector_index == "pgvector" and settings.pgvector_url is None:
+        yield "Dumps of the memory database hold unsealed vectors. Set `pgvector_url` to another database."
+    if settings.database_url is not None and settings.checkpoint_destination is None:
+        yield "No checkpoint is kept elsewhere, so a rolled-back log would not show. Set `checkpoint_destination`."
+
+
+def _jobs(services: Services) -> list[Json]:
+    try:
+        failing = list(job_failures.current(services))
+    except MemwardenError as error:
+        return [_finding("background jobs", "failed", str(error))]
+    findings = []
+    for failure in failing:
+        result = "warning"
+        if failure.failures >= job_failures.KEEPS_FAILING:
+            result = "failed"
+        advice = (
+            f"The job {failure.job} fails ({failure.failures} in a row, last at "
+            f"{rfc3339(failure.failed_at)}): {failure.cause}"
+        )
+        findings.append(_finding("background jobs", result, advice))
+    return findings or [_finding("background jobs", "ok")]
+
+
+def _certificate(settings: Settings) -> Json:
+    try:
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert_file or "", settings.tls_key_file, "")
+    except OSError as error:
+        return _finding("TLS", "failed", f"Cannot use `tls_cert_file` and `tls_key_file`: {error.strerror}.")
+    return _finding("TLS", "ok")
+
+
+def _folder(folder: Path) -> Iterator[Json]:
+    secrets = [*folder.glob("keys/*.key"), *folder.glob("starter-keys.env")] if os.name == "posix" else []
+    for path in secrets:
+        if path.stat().st_mode & 0o007:
+            yield _finding("key files", "failed", f"Every user can read or write {path}. Run chmod 600 on it.")
+    if folder.is_dir() and shutil.disk_usage(folder).free < _LOW_DISK_BYTES and (folder / "memory.db").exists():
+        yield _finding("disk", "warning", "Less than 1 GiB is free. With a full disk, every request fails.")
+
+
+def _attempt(name: str, check: Callable[[], object]) -> Json:
+    try:
+        check()
+    except MemwardenError as error:
+        return _finding(name, "failed", str(error))
+    return _finding(name, "ok")
+
+
+def _finding(check: str, result: str, advice: str = "") -> Json:
+    return {"check": check, "result": result, "advice": advice}
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,152 @@
+"""What the commands share. Results go to standard output, and everything else to standard error."""
+
+import argparse
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from memwarden.errors import Conflict, MemwardenError
+
+if TYPE_CHECKING:
+    from memwarden.gateway.pipeline import Pipeline
+
+Arguments = argparse.Namespace
+Run = Callable[[Arguments], int | None]
+Operate = Callable[..., Any]
+
+MAX_FILE_BYTES = 64 * 1024 * 1024
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class WrongCall(MemwardenError):
+    """The arguments do not make sense. It exits with 2."""
+
+
+class Commands:
+    """A level of commands. `--data` is accepted before and after any of them."""
+
+    def __init__(self, parser: argparse.ArgumentParser) -> None:
+        _add_data(parser)
+        parser.set_defaults(run=None, parser=parser)
+        self._subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
+        self._groups: dict[str, Commands] = {}
+
+    def group(self, name: str, summary: str) -> "Commands":
+        if name not in self._groups:
+            self._groups[name] = Commands(self._parser(name, summary))
+        return self._groups[name]
+
+    def add(self, name: str, run: Run, *, reports: bool = True, asks: bool = False) -> argparse.ArgumentParser:
+        """A command, described by `run`'s docstring. `reports` adds --json, and `asks` adds --yes."""
+        parser = self._parser(name, run.__doc__ or "")
+        _add_data(parser)
+        parser.set_defaults(run=run, parser=parser)
+        if reports:
+            parser.add_argument("--json", action="store_true", help="print the result as JSON")
+        if asks:
+            parser.add_argument("--yes", "-y", action="store_true", help="do not ask first")
+        return parser
+
+    def _parser(self, name: str, summary: str) -> argparse.ArgumentParser:
+        parser: argparse.ArgumentParser
+        parser = self._subparsers.add_parser(name, help=summary.split("\n")[0], description=summary, allow_abbrev=False)
+        return parser
+
+
+def _add_data(parser: argparse.ArgumentParser) -> None:
+    summary = "the data folder (default: MEMWARDEN_DATA, else ./memwarden-data)"
+    parser.add_argument("--data", type=given, metavar="DIR", default=argparse.SUPPRESS, help=summary)
+
+
+def folder_of(arguments: Arguments) -> Path:
+    from memwarden.gateway.settings.folder import data_folder
+
+    return data_folder(getattr(arguments, "data", None))
+
+
+def open_pipeline(arguments: Arguments, *, create: bool = False, **settings: Any) -> "Pipeline":
+    from memwarden.gateway.pipeline import Pipeline
+
+    return Pipeline(folder_of(arguments), create=create, **settings)
+
+
+def operator_of(pipeline: "Pipeline") -> Operate:
+    """`operate(route, **fields)` calls the pipeline as the local operator. Fields that are None are left out."""
+    from memwarden.gateway.pipeline import OPERATOR
+
+    def operate(route: str, /, **fields: Any) -> Any:
+        return pipeline.call(OPERATOR, route, {name: value for name, value in fields.items() if value is not None})
+
+    return operate
+
+
+@contextmanager
+def operator(arguments: Arguments, *, create: bool = False) -> Iterator[Operate]:
+    with open_pipeline(arguments, create=create) as pipeline:
+        yield operator_of(pipeline)
+
+
+def pages(operate: Operate, route: str, **fields: object) -> Iterator[Any]:
+    yield (page := operate(route, **fields))
+    while page["next_cursor"] is not None:
+        yield (page := operate(route, cursor=page["next_cursor"], **fields))
+
+
+def printable(text: object) -> str:
+    """Users' text stays text: it cannot move the cursor or recolour the terminal."""
+    return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), str(text))
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+def with_flags(message: str) -> str:
+    """A refusal names fields of the HTTP API. Here they are flags."""
+    return message.replace("set `mentions_only`", "pass --mentions-only")
+
+
+def as_json(result: object) -> str:
+    return json.dumps(result, indent=2)
+
+
+def report(arguments: Arguments, result: Any, as_text: Callable[[Any], str]) -> None:
+    print(as_json(result) if arguments.json else printable(as_text(result)))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    cells = [[printable("-" if cell is None else cell).replace("\n", " ") for cell in row] for row in [header, *rows]]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def confirm(arguments: Arguments, question: str) -> None:
+    """Ask, once what will happen has been shown. No answer is a no."""
+    if not arguments.yes:
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin is None or sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise Conflict("Nothing was done. Answer y, or pass --yes in a script.")
+
+
+def read_file(path: str) -> bytes:
+    """A small file whole, or standard input for `-`."""
+    with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
+        if len(data := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+            raise WrongCall(f"{path} is larger than {MAX_FILE_BYTES} bytes, so it is not the file that is meant.")
+        return data
+
+
+def given(text: str) -> str:
+    """An argument type: an unset shell variable must not pass for a flag that was left out."""
+    if not text:
+        raise argparse.ArgumentTypeError("it is empty; give a value, or leave the flag out")
+    return text
+
+
+def moment(text: str) -> str:
+    """An argument type: an RFC 3339 time, or a date, which means its start in UTC."""
+    return f"{text}T00:00:00Z" if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else text

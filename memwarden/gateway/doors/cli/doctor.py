@@ -1,0 +1,18 @@
+"""`doctor`."""
+
+from memwarden.gateway.doors.cli._support import Arguments, Commands, folder_of, report, table
+
+
+def register(commands: Commands) -> None:
+    commands.add("doctor", doctor)
+
+
+def doctor(arguments: Arguments) -> int:
+    """Check the settings, keys, models and servers, and say what to fix."""
+    from memwarden.gateway.doors.cli._checks import examine
+
+    findings = list(examine(folder_of(arguments)))
+    ok = all(finding["result"] != "failed" for finding in findings)
+    rows = [list(finding.values()) for finding in findings]
+    report(arguments, {"ok": ok, "findings": findings}, lambda _: table(("CHECK", "RESULT", "WHAT TO DO"), rows))
+    return int(not ok)

@@ -1,0 +1,99 @@
+"""`import`."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from memwarden.errors import Conflict, Denied, Invalid, NotFound
+from memwarden.gateway.doors.cli._files import add_read_flags, path_of, progress_bar, read_options
+from memwarden.gateway.doors.cli._support import Arguments, Commands, open_pipeline, report, say
+from memwarden.model import Json
+
+if TYPE_CHECKING:
+    from memwarden.gateway.doors.cli.files import Row
+
+BATCH_ROWS = 100
+BATCH_BYTES = 256 * 1024
+MOST_ERRORS_LISTED = 1000
+# A row's key is a digest of its meaning, so a write that differs under the same key is that row, saved another way.
+_RESPELT = "idempotency key was used for a different write"
+
+
+def register(commands: Commands) -> None:
+    parser = commands.add("import", import_file)
+    parser.add_argument(
+        "file", metavar="FILE", help="JSON Lines, JSON, CSV, .xlsx or a mem0 export; - for standard input"
+    )
+    parser.add_argument("--as", dest="principal", required=True, metavar="NAME", help="the principal who writes")
+    parser.add_argument("--dry-run", action="store_true", help="check every row, and store nothing")
+    add_read_flags(parser)
+
+
+def import_file(arguments: Arguments) -> int:
+    """Write each row of a file as a memory. Running it again adds only what is missing."""
+    from memwarden.gateway.doors.cli.files import read_memories
+
+    path, options = path_of(arguments.file), read_options(arguments)
+    tally: Json = {"dry_run": arguments.dry_run, "imported": 0, "already_there": 0, "failed": 0, "errors": []}
+    with open_pipeline(arguments) as pipeline, progress_bar(path, "Importing") as bar:
+        write = partial(pipeline.call, pipeline.principal(arguments.principal), "POST /v1/memories/batch")
+        try:
+            for batch in _batches(
+                read_memories(path, options, say), min(BATCH_ROWS, pipeline.settings.max_batch), tally
+            ):
+                _write(write, batch, tally)
+                bar.update(batch[-1].position - bar.n)
+        except BaseException:
+            if tally["imported"] and not arguments.dry_run:
+                say(f"Stopped after importing {tally['imported']} rows. The same command goes on from there.")
+            raise
+    report(arguments, tally, _summary)
+    return int(tally["failed"] > 0)
+
+
+def _batches(rows: Iterable["Row"], most: int, tally: Json) -> Iterator[list["Row"]]:
+    batch: list[Row] = []
+    size = 0
+    for row in rows:
+        if row.error is not None:
+            _fail(row, row.error, tally)
+            continue
+        batch.append(row)
+        size += len(str(row.fields))
+        if len(batch) == most or size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def _write(write: Callable[[Json], Json], batch: list["Row"], tally: Json) -> None:
+    """A batch is all or none, so one that is refused is written again row by row."""
+    memories = [{**(row.fields or {}), "idempotency_key": f"import {row.key}"} for row in batch]
+    try:
+        repeated = write({"memories": memories, "dry_run": tally["dry_run"]})["repeated"]
+    except (Invalid, Denied, NotFound, Conflict) as error:
+        if len(batch) > 1:
+            for row in batch:
+                _write(write, [row], tally)
+        elif isinstance(error, Conflict) and _RESPELT in str(error):
+            tally["already_there"] += 1
+        else:
+            _fail(batch[0], re.sub(r"memories\[0\](\.|: )?", "", str(error)), tally)
+    else:
+        tally["imported"] += len(batch) - repeated
+        tally["already_there"] += repeated
+
+
+def _fail(row: "Row", cause: str, tally: Json) -> None:
+    say(f"{row.place}: {cause}")
+    tally["failed"] += 1
+    if len(tally["errors"]) < MOST_ERRORS_LISTED:
+        tally["errors"].append({"line": row.line, "cause": cause})
+
+
+def _summary(tally: Json) -> str:
+    verb = "Would import" if tally["dry_run"] else "Imported"
+    text = f"{verb} {tally['imported']}; {tally['already_there']} already there; {tally['failed']} failed."
+    return f"{text} Fix the failed rows and run it again." if tally["failed"] else text

@@ -1,0 +1,104 @@
+"""`keys`."""
+
+import argparse
+import re
+
+from memwarden.errors import Conflict
+from memwarden.gateway.doors.cli._support import (
+    Arguments,
+    Commands,
+    confirm,
+    moment,
+    operator,
+    report,
+    say,
+    table,
+)
+from memwarden.model import Json
+
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+
+
+def register(commands: Commands) -> None:
+    keys = commands.group("keys", "Issue, list, rotate and revoke API keys.")
+    parser = keys.add("create", create, asks=True)
+    parser.add_argument("name", metavar="NAME", help="the principal")
+    parser.add_argument("--role", action="extend", nargs="+", help="the principal's roles")
+    parser.add_argument("--team", action="extend", nargs="+", help="the principal's teams")
+    parser.add_argument("--subject", help="bind the key to this one subject")
+    parser.add_argument("--expires", type=moment, metavar="TIME", help="when the key stops working")
+    keys.add("list", list_keys)
+    parser = keys.add("rotate", rotate, asks=True)
+    parser.add_argument("id", type=_without_secret, metavar="ID", help="the key's id, from `keys list`")
+    parser.add_argument("--grace", type=_duration, default=0, help="how long the old key still works: 30m, 12h, 7d")
+    parser.add_argument("--expires", type=moment, metavar="TIME", help="when the new key stops working")
+    summary = "a key or its id, or a principal's name for all of its keys"
+    keys.add("revoke", revoke, asks=True).add_argument("which", type=_without_secret, metavar="ID|NAME", help=summary)
+
+
+def create(arguments: Arguments) -> None:
+    """Print a new API key for a principal."""
+    fields = {"roles": arguments.role, "teams": arguments.team, "subject": arguments.subject}
+    fields |= {"name": arguments.name, "expires_at": arguments.expires}
+    with operator(arguments, create=True) as operate:
+        try:
+            issued = operate("POST /v1/keys", **fields)
+        except Conflict as conflict:
+            say(str(conflict))
+            confirm(arguments, "Replace them?")
+            issued = operate("POST /v1/keys", replace=True, **fields)
+    if not issued["roles"]:
+        say("This principal has no role, so it may do only what a rule allows to its name. Give it one with --role.")
+    report(arguments, issued, lambda _: str(issued["key"]))
+
+
+def list_keys(arguments: Arguments) -> None:
+    """List the API keys, without their secrets."""
+    with operator(arguments) as operate:
+        report(arguments, operate("GET /v1/keys"), _table)
+
+
+def rotate(arguments: Arguments) -> None:
+    """Print a new API key that replaces an old one."""
+    with operator(arguments) as operate:
+        if old := [key for key in operate("GET /v1/keys")["keys"] if key["id"] == arguments.id]:
+            say(_table({"keys": old}))
+            when = f"in {arguments.grace} seconds" if arguments.grace else "at once"
+            confirm(arguments, f"Replace this key? It stops working {when}.")
+        fields = {"id": arguments.id, "grace_seconds": arguments.grace, "expires_at": arguments.expires}
+        issued = operate("POST /v1/keys/{id}/rotate", **fields)
+    report(arguments, issued, lambda _: str(issued["key"]))
+
+
+def revoke(arguments: Arguments) -> None:
+    """Revoke an API key, or all of a principal's. They fail from the next request on."""
+    with operator(arguments) as operate:
+        result = operate("POST /v1/keys/revoke", id_or_name=arguments.which, dry_run=True)
+        if result["keys"]:
+            say(_table(result))
+            confirm(arguments, "Revoke this key?" if len(result["keys"]) == 1 else "Revoke these keys?")
+            result = operate("POST /v1/keys/revoke", id_or_name=arguments.which)
+    ids = [key["id"] for key in result["keys"]]
+    report(arguments, {"revoked": ids}, lambda _: f"Revoked {', '.join(ids)}." if ids else "Revoked already.")
+
+
+def _table(listed: Json) -> str:
+    rows = [
+        (
+            *(key["id"], key["name"], ",".join(key["roles"]) or None, ",".join(key["teams"]) or None),
+            *("yes" if key["bound"] else "no", key["status"], key["expires_at"], key["last_used_at"]),
+        )
+        for key in listed["keys"]
+    ]
+    return table(("ID", "PRINCIPAL", "ROLES", "TEAMS", "BOUND", "STATUS", "EXPIRES", "LAST USED"), rows)
+
+
+def _without_secret(text: str) -> str:
+    """Whoever finds a leaked key has the key at hand, and not its id."""
+    return match[1] if (match := re.fullmatch(r"mw_([0-9a-f]{16})_[0-9a-f]+", text)) else text
+
+
+def _duration(text: str) -> int:
+    if (match := re.fullmatch(r"([0-9]{1,9})([smhd])", text)) is None:
+        raise argparse.ArgumentTypeError("give a number and a unit, such as 90s, 30m, 12h or 7d")
+    return int(match[1]) * _SECONDS[match[2]]

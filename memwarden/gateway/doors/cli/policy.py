@@ -1,0 +1,241 @@
+"""`policy`. Whatever is asked about files alone needs no data folder."""
+
+import argparse
+import sys
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from memwarden.gateway.doors.cli._support import (
+    Arguments,
+    Commands,
+    Operate,
+    WrongCall,
+    confirm,
+    given,
+    moment,
+    operator,
+    read_file,
+    report,
+    say,
+    table,
+)
+from memwarden.model import (
+    CLASSIFICATIONS,
+    KINDS,
+    MEMORY_OPERATIONS,
+    OTHER_OPERATIONS,
+    SCOPES,
+    SOURCES,
+    Json,
+    Principal,
+)
+
+if TYPE_CHECKING:
+    from memwarden.policies import Policy
+
+_ATTRIBUTES = {"scope": SCOPES, "classification": CLASSIFICATIONS, "kind": KINDS, "source": SOURCES}
+_OUTSIDE_THE_POLICY = {
+    "opa": "OPA vetoed it. The policy itself says:",
+    "scope": "Membership of the scope refused it, which no rule can widen. The policy itself says:",
+    "subject-binding": "The credential is bound to a subject, which no rule can widen. The policy itself says:",
+    "justification": "It gave no justification, and a rule requires one:",
+    "refused": "The policy allowed it, and then it failed:",
+    "built-in": "The policy does not limit the local operator or the gateway's own jobs.",
+    "authenticated": "Every valid credential may do this.",
+}
+
+
+def register(commands: Commands) -> None:
+    policy = commands.group("policy", "Check, test, explain, compare and apply policies.")
+    policy.add("check", check).add_argument("file", metavar="FILE", help="the policy")
+    parser = policy.add("test", run_cases)
+    parser.add_argument("file", metavar="FILE", help="the policy")
+    parser.add_argument("cases", metavar="CASES", help="the test cases")
+    parser = policy.add("explain", explain)
+    parser.add_argument("--entry", type=int, metavar="INDEX", help="an audit entry, instead of a described request")
+    parser.add_argument("--role", action="extend", nargs="+", help="the roles of who asks")
+    parser.add_argument("--agent", metavar="NAME", help="the principal; without --role, it has the roles of its keys")
+    parser.add_argument("--at", type=moment, metavar="TIME", help="when it asks (default: now)")
+    _add_request(parser, required=False)
+    _add_request(policy.add("who-can", who_can), required=True)
+    parser = policy.add("diff", diff)
+    parser.add_argument("old", metavar="OLD", help="the policy before")
+    parser.add_argument("new", metavar="NEW", help="the policy after")
+    parser.add_argument("--fail-on-gain", action="store_true", help="exit with 1 if NEW opens anything")
+    parser = policy.add("replay", replay)
+    parser.add_argument("file", metavar="FILE", help="the draft")
+    parser.add_argument("--days", type=float, default=7, metavar="N", help="how far back to read the log (default: 7)")
+    applying, rolling_back = policy.add("apply", apply, asks=True), policy.add("rollback", rollback, asks=True)
+    applying.add_argument("file", metavar="FILE", help="the new policy")
+    rolling_back.add_argument("target", type=int, metavar="N", help="a version, from `policy history`")
+    policy.add("show", show).add_argument("number", type=int, nargs="?", metavar="N", help="an earlier version")
+    policy.add("history", history)
+    policy.add("schema", schema, reports=False)
+
+
+def _add_request(parser: argparse.ArgumentParser, *, required: bool) -> None:
+    parser.add_argument("--policy", type=given, metavar="FILE", help="a policy file, instead of the policy in force")
+    operations = (*MEMORY_OPERATIONS, *OTHER_OPERATIONS)
+    parser.add_argument("--operation", choices=operations, required=required, help="what is asked for")
+    for name, values in _ATTRIBUTES.items():
+        parser.add_argument(f"--{name}", choices=values, help=f"the memory's {name} (default: every one)")
+
+
+def check(arguments: Arguments) -> int:
+    """List a policy's errors and warnings, each with its line, cause and a suggestion."""
+    from memwarden import policies
+
+    result = policies.check(read_file(arguments.file), arguments.file)
+    report(arguments, result, policies.check_text)
+    return 0 if result["ok"] else 1
+
+
+def run_cases(arguments: Arguments) -> int:
+    """Run test cases against a policy, and name the rules that none reaches."""
+    from memwarden import policies
+
+    result = policies.run_cases(_read(arguments.file), read_file(arguments.cases), arguments.cases)
+    report(arguments, result, policies.cases_text)
+    return 0 if result["ok"] else 1
+
+
+def explain(arguments: Arguments) -> None:
+    """Give the rule that decides a described request or an audit entry, or the nearest misses."""
+    from memwarden import policies
+
+    memory = {name: getattr(arguments, name) for name in _ATTRIBUTES}
+    who = {"roles": arguments.role, "agent": arguments.agent}
+    if arguments.entry is not None:
+        if any((*memory.values(), *who.values(), arguments.operation, arguments.at, arguments.policy)):
+            raise WrongCall("An entry has its own request and policy, so --entry goes alone.")
+        with operator(arguments) as operate:
+            report(arguments, operate("GET /v1/audit/{index}/explain", index=arguments.entry), _entry_text)
+        return
+    if arguments.operation is None or not any(who.values()):
+        raise WrongCall("Describe a request with --operation and --role or --agent, or name one with --entry.")
+    if arguments.policy:
+        principal = Principal(arguments.agent or "", frozenset(arguments.role or ()))
+        result = policies.explain(_read(arguments.policy), principal, arguments.operation, memory, _time(arguments.at))
+    else:
+        with operator(arguments) as operate:
+            result = operate("POST /v1/policy/explain", operation=arguments.operation, at=arguments.at, **who, **memory)
+    report(arguments, result, policies.explain_text)
+
+
+def who_can(arguments: Arguments) -> None:
+    """List the roles and agents that may do a thing, such as reveal restricted data."""
+    from memwarden import policies
+
+    memory = {name: getattr(arguments, name) for name in _ATTRIBUTES}
+    if arguments.policy:
+        result = policies.who_can(_read(arguments.policy), arguments.operation, memory)
+    else:
+        with operator(arguments) as operate:
+            result = operate("POST /v1/policy/who-can", operation=arguments.operation, **memory)
+    report(arguments, result, policies.who_can_text)
+
+
+def diff(arguments: Arguments) -> int:
+    """List every right gained or lost between two policies."""
+    from memwarden import policies
+
+    result = policies.diff(_read(arguments.old), _read(arguments.new))
+    report(arguments, result, policies.diff_text)
+    return int(arguments.fail_on_gain and result["gains"])
+
+
+def replay(arguments: Arguments) -> None:
+    """List the logged requests that a draft would decide differently."""
+    from memwarden.policies import replay_text
+
+    text = _read(arguments.file).text
+    with operator(arguments) as operate:
+        report(arguments, operate("POST /v1/policy/replay", text=text, days=arguments.days), replay_text)
+
+
+def apply(arguments: Arguments) -> None:
+    """Validate a policy, show the diff, and put it in force from the next request on."""
+    if arguments.file == "-" and not arguments.yes:
+        raise WrongCall("The policy takes up standard input, so nothing can be asked. Pass --yes, or name a file.")
+    text = _read(arguments.file).text
+    with operator(arguments) as operate:
+        _change(arguments, operate, "POST /v1/policy", arguments.file, text=text)
+
+
+def rollback(arguments: Arguments) -> None:
+    """Apply the text of an earlier version, as a new version."""
+    number = arguments.target
+    with operator(arguments) as operate:
+        _change(arguments, operate, "POST /v1/policy/rollback", f"version {number}", version=number)
+
+
+def show(arguments: Arguments) -> None:
+    """Print the policy in force, or an earlier version."""
+    with operator(arguments) as operate:
+        report(
+            arguments,
+            operate("GET /v1/policy", version=arguments.number),
+            lambda shown: shown["text"].removesuffix("\n"),
+        )
+
+
+def history(arguments: Arguments) -> None:
+    """List the versions of the policy, newest first."""
+    with operator(arguments) as operate:
+        result = operate("GET /v1/policy/history")
+    rows = [(one["version"], one["applied_at"], one["applied_by"]) for one in result["versions"]]
+    report(arguments, result, lambda _: table(("VERSION", "APPLIED", "BY"), rows))
+
+
+def schema(arguments: Arguments) -> None:
+    """Print the JSON Schema of the policy file, for editors."""
+    from memwarden.policies import POLICY_SCHEMA
+
+    sys.stdout.write(POLICY_SCHEMA)
+
+
+def _change(arguments: Arguments, operate: Operate, route: str, name: str, **fields: object) -> None:
+    from memwarden.policies import diff_text
+
+    result = operate(route, dry_run=True, **fields)
+    if not result["changed"]:
+        report(arguments, result, lambda _: f"This policy is in force already, as version {result['version']}.")
+        return
+    for warning in result["warnings"]:
+        say(f"{name}:{warning['line']}: warning: {warning['cause']}\n    {warning['suggestion']}")
+    say(diff_text(result["diff"]))
+    if locks_out := result["locks_out_admins"]:
+        say("Warning: this locks out the last admin. Only this command line could change the policy again.")
+    confirm(arguments, f"Replace version {result['version']}?")
+    result = operate(route, base_version=result["base_version"], lock_out_admins=locks_out, **fields)
+    report(arguments, result, lambda _: f"Version {result['version']} is in force.")
+
+
+def _read(path: str) -> "Policy":
+    from memwarden.policies import Policy
+
+    return Policy.parse(read_file(path), path)
+
+
+def _time(text: str | None) -> datetime:
+    try:
+        at = datetime.fromisoformat(text) if text else datetime.now(UTC)
+        if at.tzinfo is not None and 1970 <= at.year < 9999:
+            return at
+    except ValueError:
+        pass
+    raise WrongCall("--at must be a time with an offset, such as 2026-03-04T09:30:00Z.")
+
+
+def _entry_text(result: Json) -> str:
+    from memwarden.policies import explain_text
+
+    verdict = "allowed" if result["allowed"] else "denied"
+    lines = [
+        f"Entry {result['index']}, {result['timestamp']}: {result['action']} by {result['agent_id']} was {verdict} "
+        f"under policy version {result['policy_version']}.",
+        result["denied_reason"],
+        _OUTSIDE_THE_POLICY.get(result["decided_by"]),
+        *map(explain_text, result["checks"]),
+    ]
+    return "\n".join(filter(None, lines))

@@ -1,0 +1,5 @@
+"""The web console: static pages, sign-in, and the pipeline's actions behind a cookie. It only translates."""
+
+from memwarden.gateway.doors.http.console.routes import mount
+
+__all__ = ["mount"]

@@ -1,0 +1,82 @@
+"""Serve the app on uvicorn."""
+
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+import uvicorn
+
+from memwarden.errors import Unavailable
+from memwarden.gateway.doors.http.app import create_app
+from memwarden.gateway.pipeline import Pipeline
+
+SHUTDOWN_SECONDS = 40  # longer than an erasure waits
+KEEP_ALIVE_SECONDS = 75  # longer than clients and load balancers keep theirs, so that they are the ones who close
+
+
+class Server(uvicorn.Server):
+    """Its own access log is off: a URL can hold a subject id or a justification."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        settings, self._app = pipeline.settings, create_app(pipeline)
+        config = uvicorn.Config(
+            self._app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            ws="none",
+            proxy_headers=settings.trusted_proxies is not None,
+            forwarded_allow_ips=settings.trusted_proxies or "",
+            ssl_certfile=settings.tls_cert_file,
+            ssl_keyfile=settings.tls_key_file,
+            ssl_keyfile_password="",
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
+            timeout_lame_duck=settings.drain_seconds,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
+        )
+        try:
+            config.load()
+        except OSError as error:
+            raise Unavailable(f"Cannot use `tls_cert_file` and `tls_key_file`: {error.strerror}.") from None
+        super().__init__(config)
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        """Finish the requests in flight and return, where uvicorn would raise the signal again."""
+        self._app.state.draining.set()
+        self.force_exit, self.should_exit = self.should_exit, True
+
+    def url(self, listener: socket.socket) -> str:
+        host, port = listener.getsockname()[:2]
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)  # noqa: S104
+        return f"{'https' if self.config.is_ssl else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = (error.strerror or "").partition(" (")[0]
+        raise Unavailable(f"Cannot serve on {host} port {port}: {cause}. Choose another --host or --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+@contextmanager
+def serving_in_background(pipeline: Pipeline, port: int = 0) -> Iterator[str]:
+    """Serve on loopback from a thread, and give the URL."""
+    with listen("127.0.0.1", port) as listener:
+        server = Server(pipeline)
+        url = server.url(listener)
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        while thread.is_alive() and not server.started:
+            time.sleep(0.01)
+        try:
+            yield url
+        finally:
+            server.should_exit = True
+            thread.join()
