@@ -24,22 +24,34 @@ def _log(folder):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("data", type=Path, metavar="FOLDER")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--store", type=int, default=1_000_000, help="memories in the large store")
-    parser.add_argument("--partition", type=int, default=100_000, help="memories in the large partition")
-    parser.add_argument("--chart", type=Path, default=Path(__file__).parents[1] / "docs" / "performance.svg")
+    parser.add_argument(
+        "--partition", type=int, default=100_000, help="memories in the large partition"
+    )
+    parser.add_argument(
+        "--chart", type=Path, default=Path(__file__).parents[1] / "docs" / "performance.svg"
+    )
     arguments = parser.parse_args()
     conversations = recall.read(arguments.data / "locomo.jsonl")
     turns = [turn for conversation in conversations for turn in conversation["turns"]]
-    questions = [question["question"] for conversation in conversations for question in conversation["questions"]]
+    questions = [
+        question["question"]
+        for conversation in conversations
+        for question in conversation["questions"]
+    ]
     texts = [turn["text"].partition(":")[2] for turn in turns]
     runs = {
         "peers": lambda folder: peers.measure(conversations, folder),
         "overhead": lambda folder: scale.overhead(folder, texts),
         "store": lambda folder: scale.large_store(folder, texts, questions, arguments.store),
-        "partition": lambda folder: scale.large_partition(folder, texts, questions, arguments.partition),
+        "partition": lambda folder: scale.large_partition(
+            folder, texts, questions, arguments.partition
+        ),
         "log": _log,
         "footprint": lambda folder: footprint.measure(folder, turns, questions),
     }

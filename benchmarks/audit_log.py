@@ -43,7 +43,10 @@ class Stopwatch:
         for run in range(runs):
             with each(run):
                 assert check()
-        self.cpu[name], self.wall[name] = statistics.median(each.cpu.values()), statistics.median(each.wall.values())
+        self.cpu[name], self.wall[name] = (
+            statistics.median(each.cpu.values()),
+            statistics.median(each.wall.values()),
+        )
 
 
 def search(number, ids):
@@ -85,7 +88,9 @@ def lookups(log, count):
         "extend, idle": log.extend,
         "find by agent": lambda: log.find(Filter(agent_id="agent-3")),
         "find by memory": lambda: log.find(Filter(memory_id=CHANCE.choice(MEMORIES))),
-        "find by subject": lambda: log.find(Filter(subject=CHANCE.choice(SUBJECTS), operation="search")),
+        "find by subject": lambda: log.find(
+            Filter(subject=CHANCE.choice(SUBJECTS), operation="search")
+        ),
         "find denials (none)": lambda: log.find(Filter(allowed=False)),
         "find in one second": lambda: log.find(Filter(since=middle, until=middle + SECOND)),
         "uses of 100 memories": lambda: log.uses(CHANCE.sample(MEMORIES, 100)),
@@ -116,7 +121,9 @@ def run(database, folder, count, ids, memory):
     log = AuditLog(database, signer)
     MEMORY.create_all(database.engine)
     if log.find(limit=1)[0]:
-        raise SystemExit("This database has audit entries. Give an empty one: entries cannot be removed again.")
+        raise SystemExit(
+            "This database has audit entries. Give an empty one: entries cannot be removed again."
+        )
     fill(database, log, count, ids, timed)
     checkpoint = log.checkpoint()
     with timed("export"), export.open("wb") as file:
@@ -133,10 +140,14 @@ def run(database, folder, count, ids, memory):
     }
     for name, check in checks.items():
         timed.median_of(5, name, lambda check=check: check().signed == count)
-    print(f"{count:,} entries of {export.stat().st_size // count} bytes, {ids} memory ids each, {database.engine.name}")
+    print(
+        f"{count:,} entries of {export.stat().st_size // count} bytes, {ids} memory ids each, {database.engine.name}"
+    )
     print(f"{'':26}{'CPU µs':>9}{'wall µs':>9}{'a CPU second':>14}")
     for name, cpu in timed.cpu.items():
-        print(f"{name:26}{cpu / count * 1e6:9.1f}{timed.wall[name] / count * 1e6:9.1f}{count / cpu:14,.0f}")
+        print(
+            f"{name:26}{cpu / count * 1e6:9.1f}{timed.wall[name] / count * 1e6:9.1f}{count / cpu:14,.0f}"
+        )
     for name, call in lookups(log, count).items():
         print(f"{name:26}{median_millis(call):9.2f} ms wall, median")
     for name, check in checks.items() if memory else ():
@@ -146,11 +157,15 @@ def run(database, folder, count, ids, memory):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--entries", type=int, default=100_000)
     parser.add_argument("--ids", type=int, default=10)
     parser.add_argument("--url")
-    parser.add_argument("--memory", action="store_true", help="also trace what verification allocates (slow)")
+    parser.add_argument(
+        "--memory", action="store_true", help="also trace what verification allocates (slow)"
+    )
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         database = Database(options.url or Path(folder, "memory.db"), MEMORY)

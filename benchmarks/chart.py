@@ -5,7 +5,11 @@ def draw(figures, path):
     import matplotlib
 
     matplotlib.use("svg")
-    matplotlib.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "memwarden", "font.family": "sans-serif"}
+    matplotlib.rcParams |= {
+        "svg.fonttype": "none",
+        "svg.hashsalt": "memwarden",
+        "font.family": "sans-serif",
+    }
     from matplotlib import pyplot
 
     titles = {"write": "Write a turn", "search": "Search 1,000 memories"}
@@ -13,7 +17,9 @@ def draw(figures, path):
     for panel, (job, title) in zip(panels, titles.items(), strict=True):
         names = sorted(figures[job], key=lambda name: -figures[job][name]["cpu_ms"])
         colours = ["#2a6f97" if name == "memwarden" else "#b8c2cc" for name in names]
-        bars = panel.barh(names, [figures[job][name]["cpu_ms"] for name in names], color=colours, height=0.6)
+        bars = panel.barh(
+            names, [figures[job][name]["cpu_ms"] for name in names], color=colours, height=0.6
+        )
         panel.bar_label(bars, fmt="%.1f", padding=3)
         panel.set_title(f"{title} (ms of CPU)", loc="left", fontsize=11)
         panel.spines[["top", "right", "bottom"]].set_visible(False)

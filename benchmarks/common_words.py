@@ -23,8 +23,14 @@ def ranks(model):
 
 
 def common_words():
-    web = json.loads((model_folder("openai-community/gpt2", "vocab.json") / "vocab.json").read_text(encoding="utf-8"))
-    web = {word[1:]: rank for word, rank in web.items() if word.startswith("Ġ")}  # Ġ marks the start of a word
+    web = json.loads(
+        (model_folder("openai-community/gpt2", "vocab.json") / "vocab.json").read_text(
+            encoding="utf-8"
+        )
+    )
+    web = {
+        word[1:]: rank for word, rank in web.items() if word.startswith("Ġ")
+    }  # Ġ marks the start of a word
     cased, uncased = ranks("google-bert/bert-base-cased"), ranks("dslim/bert-base-NER-uncased")
     for word in sorted({*web, *cased}):
         if not (word.isascii() and word.isalpha() and word.islower() and len(word) > 1):
@@ -33,9 +39,13 @@ def common_words():
         on_the_web = web.get(word, NEVER) < web.get(capital, NEVER)
         in_books = cased.get(word, NEVER) < cased.get(capital, NEVER)
         if word in cased:
-            common = (on_the_web and (in_books or len(word) > 3)) or (in_books and capital not in web)
+            common = (on_the_web and (in_books or len(word) > 3)) or (
+                in_books and capital not in web
+            )
         else:  # a short entry of GPT-2's may be only the start of a word
-            common = on_the_web and capital not in cased and len(word) >= (4 if word in uncased else 7)
+            common = (
+                on_the_web and capital not in cased and len(word) >= (4 if word in uncased else 7)
+            )
         if common:
             yield word
 

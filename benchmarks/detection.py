@@ -25,7 +25,9 @@ def rows(folder, name):
 
 
 def letters(text, spans):
-    return {index for span in spans for index in range(span.start, span.end) if text[index].isalnum()}
+    return {
+        index for span in spans for index in range(span.start, span.end) if text[index].isalnum()
+    }
 
 
 def scores(find, folder, case="as written", every=1):
@@ -34,17 +36,24 @@ def scores(find, folder, case="as written", every=1):
     for name in ("synth", "ewt", "wnut"):
         right = claimed = 0
         for row in rows(folder, name)[::every]:
-            text, truth = row["text"], [Span(span["start"], span["end"], span["type"]) for span in row["spans"]]
+            text, truth = (
+                row["text"],
+                [Span(span["start"], span["end"], span["type"]) for span in row["spans"]],
+            )
             spans = find("".join(new if len(new := CASES[case](old)) == 1 else old for old in text))
             for span in truth:
                 kind = "structured" if span.type in STRUCTURED else span.type
                 total[kind] += 1
                 hidden[kind] += letters(text, [span]) <= letters(text, spans)
-            counted = letters(text, [span for span in spans if name == "synth" or span.type in ("PERSON", "LOCATION")])
+            counted = letters(
+                text,
+                [span for span in spans if name == "synth" or span.type in ("PERSON", "LOCATION")],
+            )
             right, claimed = right + len(counted & letters(text, truth)), claimed + len(counted)
         figures[f"precision {name}"] = round(100 * right / claimed, 1)
     return figures | {
-        kind: round(100 * hidden[kind] / total[kind], 1) for kind in ("PERSON", "structured", "STREET_ADDRESS")
+        kind: round(100 * hidden[kind] / total[kind], 1)
+        for kind in ("PERSON", "structured", "STREET_ADDRESS")
     }
 
 
@@ -53,9 +62,13 @@ def stock_presidio():
     from presidio_analyzer.predefined_recognizers.generic import email_recognizer
     from tldextract import TLDExtract
 
-    email_recognizer.tldextract.extract = TLDExtract(suffix_list_urls=())  # its bundled list, and no download
+    email_recognizer.tldextract.extract = TLDExtract(
+        suffix_list_urls=()
+    )  # its bundled list, and no download
     engine = AnalyzerEngine()
-    return lambda text: [Span(found.start, found.end, found.entity_type) for found in engine.analyze(text, "en")]
+    return lambda text: [
+        Span(found.start, found.end, found.entity_type) for found in engine.analyze(text, "en")
+    ]
 
 
 def learning(detector):
@@ -88,15 +101,22 @@ def report_turns(detector, stock, folder):
     identifiers = KnownValues(strict=True)
     for value in ("Lena Park", "lena@example.com", "+44 20 7946 0958", "536-90-4399"):
         identifiers.add(value)
-    print("might_hold on 200 characters:", cost(identifiers.might_hold, [(turn * 9)[:200] for turn in turns] * 10))
+    print(
+        "might_hold on 200 characters:",
+        cost(identifiers.might_hold, [(turn * 9)[:200] for turn in turns] * 10),
+    )
 
 
 def report_growth(detector, folder):
     def redact(text):
         apply_actions(text, detector.find([text])[0], lambda span: span.type)
 
-    prose = "\n".join(turn["text"] for conversation in rows(folder, "locomo") for turn in conversation["turns"])
-    identifiers = " ".join(f"user{n}@example.com 206-555-{n:04} 10.1.{n // 250}.{n % 250}" for n in range(9000))
+    prose = "\n".join(
+        turn["text"] for conversation in rows(folder, "locomo") for turn in conversation["turns"]
+    )
+    identifiers = " ".join(
+        f"user{n}@example.com 206-555-{n:04} 10.1.{n // 250}.{n % 250}" for n in range(9000)
+    )
     for name, text in (("prose", prose), ("identifiers", identifiers)):
         for size in (10_000, 100_000, 262_144):
             took = cost(redact, [text[:size]])
@@ -116,13 +136,20 @@ def main():
     arguments = parser.parse_args()
     detector = Detector()
     detector.find(["Lena Park warms the detector up."])
-    stock = stock_presidio() if arguments.services != ["growth"] and importlib.util.find_spec("en_core_web_lg") else None
+    stock = (
+        stock_presidio()
+        if arguments.services != ["growth"] and importlib.util.find_spec("en_core_web_lg")
+        else None
+    )
     if "turns" in arguments.services:
         report_turns(detector, stock, arguments.folder)
     if "growth" in arguments.services:
         report_growth(detector, arguments.folder)
     for case in CASES if "scores" in arguments.services else ():
-        print(f"memwarden, {case}:", scores(lambda text: detector.find([text])[0], arguments.folder, case))
+        print(
+            f"memwarden, {case}:",
+            scores(lambda text: detector.find([text])[0], arguments.folder, case),
+        )
         if stock:
             print(f"stock Presidio, {case}:", scores(stock, arguments.folder, case))
 

@@ -77,15 +77,24 @@ def measure(pipeline, count):
         if found["subjects"][0]["subject"] != subject:
             raise SystemExit("The wrong person came first.")
 
-    vault.database.write(lambda tx: tx.run(update(PROFILES).where(PROFILES.c.id < "1").values(indexed=0)))
+    vault.database.write(
+        lambda tx: tx.run(update(PROFILES).where(PROFILES.c.id < "1").values(indexed=0))
+    )
     behind = len(vault.database.all(PROFILES.select().where(PROFILES.c.indexed == 0)))
     began = time.process_time()
     index_profiles(pipeline.services)
     indexing = 1000 * (time.process_time() - began) / behind
-    return {"people": count, "find": timer.figures(), "index_one_profile_cpu_ms": round(indexing, 2)}
+    return {
+        "people": count,
+        "find": timer.figures(),
+        "index_one_profile_cpu_ms": round(indexing, 2),
+    }
 
 
 if __name__ == "__main__":
     for size in map(int, sys.argv[1:] or (1000, 100_000)):
-        with tempfile.TemporaryDirectory() as folder, Pipeline(Path(folder) / "data", create=True) as gateway:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            Pipeline(Path(folder) / "data", create=True) as gateway,
+        ):
             print(measure(gateway, size), flush=True)

@@ -39,7 +39,19 @@ def make_items(random, size, dialogue):
         session = f"session{number // 20}" if dialogue else None
         vectors = random.integers(-127, 128, (1, DIMENSIONS), np.int8)
         names = (f"name{number % 2:028}",)
-        fields = LABEL, ("subject",), "active", number * SECOND, None, session, None, 0.5, text, names, vectors
+        fields = (
+            LABEL,
+            ("subject",),
+            "active",
+            number * SECOND,
+            None,
+            session,
+            None,
+            0.5,
+            text,
+            names,
+            vectors,
+        )
         items.append(Item(f"{number:032}", *fields))
     return items
 
@@ -70,11 +82,20 @@ def measure(size, dialogue):
     build = median_ms(lambda: index.put(items), repeats=1)
     vector = items[0].vectors[0]
     matrix = np.concatenate([item.vectors for item in items]).astype(np.float32)
-    queries = iter([Query(f"Ann {words(random, 5)}", [(0, 3, items[0].value_terms[0])]) for _ in range(41)])
+    queries = iter(
+        [Query(f"Ann {words(random, 5)}", [(0, 3, items[0].value_terms[0])]) for _ in range(41)]
+    )
     new = (replace(items[-1], id=f"new{number}") for number in range(41))
 
     def ask():
-        return search([index], EVERYTHING, next(queries), embed=lambda _: vector, reranker=reranker, uses=dict.fromkeys)
+        return search(
+            [index],
+            EVERYTHING,
+            next(queries),
+            embed=lambda _: vector,
+            reranker=reranker,
+            uses=dict.fromkeys,
+        )
 
     scan = median_ms(lambda: np.argpartition(matrix @ matrix[0], -10)[-10:])
     searching = median_ms(ask)

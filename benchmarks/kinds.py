@@ -23,7 +23,12 @@ def main(writes: int) -> None:
     shapes: dict[str, Callable[[int], dict[str, Any]]] = {
         "episodes": lambda at: {"text": f"turn {at}"},
         "turns": lambda at: {"text": f"turn {at}", "kind": "working", "session": "chat"},
-        "facts": lambda at: {"kind": "semantic", "entity": f"item {at}", "relation": "costs", "value": "ten"},
+        "facts": lambda at: {
+            "kind": "semantic",
+            "entity": f"item {at}",
+            "relation": "costs",
+            "value": "ten",
+        },
         "one key": lambda at: {"text": f"turn {at}", "key": "k"},
     }
     with tempfile.TemporaryDirectory() as folder, Gateway.open(folder) as gateway:
@@ -36,9 +41,14 @@ def main(writes: int) -> None:
                     size = min(1000, growth - start)
                     batch = [{"subjects": [name], **shape(next(numbers))} for _ in range(size)]
                     in_batch = cpu_ms(partial(memory.remember_batch, batch)) / size
-                singles = [cpu_ms(partial(memory.remember, subjects=[name], **shape(next(numbers)))) for _ in range(50)]
+                singles = [
+                    cpu_ms(partial(memory.remember, subjects=[name], **shape(next(numbers))))
+                    for _ in range(50)
+                ]
                 costs.append(f"{sorted(singles)[25]:5.1f} alone, {in_batch:5.1f} in a batch")
-            ask = partial(memory.context, "what costs ten?", subject=name, session="chat", token_budget=4000)
+            ask = partial(
+                memory.context, "what costs ten?", subject=name, session="chat", token_budget=4000
+            )
             context = sorted(cpu_ms(ask) for _ in range(5))[2]
             print(f"{name:9} at 100: {costs[0]} | at {writes}: {costs[1]} | context {context:5.1f}")
 

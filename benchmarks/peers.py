@@ -30,11 +30,17 @@ def contenders(folder):
 
     pipeline = Pipeline(folder / "memwarden", create=True, isolated=True)
     ours = EmbeddedClient(pipeline, vouched_for("benchmark", ["agent"], [], None))
-    plain, redacted, store = _mem0(folder / "plain", embed), _mem0(folder / "redacted", embed), _store(folder, embed)
+    plain, redacted, store = (
+        _mem0(folder / "plain", embed),
+        _mem0(folder / "redacted", embed),
+        _store(folder, embed),
+    )
     redact = _presidio()
     return pipeline, {
         "memwarden": (
-            lambda t: ours.remember(t["text"], subjects=["u"], session=t["session"], occurred_at=t["occurred_at"]),
+            lambda t: ours.remember(
+                t["text"], subjects=["u"], session=t["session"], occurred_at=t["occurred_at"]
+            ),
             lambda question: ours.recall(question, subject="u"),
             pipeline.services.log.extend,
         ),
@@ -43,7 +49,11 @@ def contenders(folder):
             lambda question: plain.search(question, filters={"user_id": "u"}, top_k=10)["results"],
             None,
         ),
-        PRESIDIO_MEM0: (lambda turn: redacted.add(redact(turn["text"]), user_id="u", infer=False), None, None),
+        PRESIDIO_MEM0: (
+            lambda turn: redacted.add(redact(turn["text"]), user_id="u", infer=False),
+            None,
+            None,
+        ),
         "SqliteStore": (
             lambda turn: store.put(("u",), os.urandom(8).hex(), {"text": turn["text"]}),
             lambda question: store.search(("u",), query=question, limit=10),
@@ -53,23 +63,34 @@ def contenders(folder):
 
 
 def measure(conversations, folder):
-    turns = [turn | {"session": one["id"] + turn["session"]} for one in conversations for turn in one["turns"]]
+    turns = [
+        turn | {"session": one["id"] + turn["session"]}
+        for one in conversations
+        for turn in one["turns"]
+    ]
     questions = [question["question"] for one in conversations for question in one["questions"]]
     pipeline, racing = contenders(Path(folder))
     timers = {"write": defaultdict(Timer), "search": defaultdict(Timer)}
     with pipeline:
-        for slot, (job, inputs) in enumerate((("write", turns[:MEMORIES]), ("search", questions[:SEARCHES]))):
+        for slot, (job, inputs) in enumerate(
+            (("write", turns[:MEMORIES]), ("search", questions[:SEARCHES]))
+        ):
             for start in range(0, len(inputs), ROUND):
                 for name, calls in racing.items():
                     if calls[slot] is None:
                         continue
-                    timer = timers[job][name] if start else Timer()  # the first round loads models and caches
+                    timer = (
+                        timers[job][name] if start else Timer()
+                    )  # the first round loads models and caches
                     results = [timer(calls[slot], item) for item in inputs[start : start + ROUND]]
                     if job == "search" and not any(results):
                         raise SystemExit(f"{name} found nothing, so its time would mean nothing.")
                     if calls[2]:
                         timer.spread(calls[2])
-    return {job: {name: timer.figures() for name, timer in by_name.items()} for job, by_name in timers.items()}
+    return {
+        job: {name: timer.figures() for name, timer in by_name.items()}
+        for job, by_name in timers.items()
+    }
 
 
 def _mem0(folder, embed):
@@ -78,10 +99,19 @@ def _mem0(folder, embed):
     from mem0 import Memory
     from mem0.utils import spacy_models
 
-    spacy_models.get_nlp_full = spacy_models.get_nlp_lemma = lambda: None  # else it would download a spaCy model
-    unused = {"provider": "openai", "config": {"api_key": "unused", "openai_base_url": "http://127.0.0.1:9"}}
+    spacy_models.get_nlp_full = spacy_models.get_nlp_lemma = lambda: (
+        None
+    )  # else it would download a spaCy model
+    unused = {
+        "provider": "openai",
+        "config": {"api_key": "unused", "openai_base_url": "http://127.0.0.1:9"},
+    }
     vectors = {"path": str(folder / "qdrant"), "embedding_model_dims": 384, "on_disk": True}
-    configuration = {"vector_store": {"provider": "qdrant", "config": vectors}, "llm": unused, "embedder": unused}
+    configuration = {
+        "vector_store": {"provider": "qdrant", "config": vectors},
+        "llm": unused,
+        "embedder": unused,
+    }
     memory = Memory.from_config(configuration | {"history_db_path": str(folder / "history.db")})
     memory.embedding_model.embed = lambda text, memory_action=None: embed(text)
     return memory
@@ -92,7 +122,8 @@ def _store(folder, embed):
 
     connection = sqlite3.connect(folder / "store.db", isolation_level=None, check_same_thread=False)
     store = SqliteStore(
-        connection, index={"dims": 384, "embed": lambda texts: [*map(embed, texts)], "fields": ["text"]}
+        connection,
+        index={"dims": 384, "embed": lambda texts: [*map(embed, texts)], "fields": ["text"]},
     )
     store.setup()
     return store
@@ -104,5 +135,7 @@ def _presidio():
 
     find, anonymizer = stock_presidio(), AnonymizerEngine()
     return lambda text: (
-        anonymizer.anonymize(text, [RecognizerResult(s.type, s.start, s.end, 1) for s in find(text)]).text
+        anonymizer.anonymize(
+            text, [RecognizerResult(s.type, s.start, s.end, 1) for s in find(text)]
+        ).text
     )

@@ -41,7 +41,9 @@ def decide(policy: Policy, count: int) -> None:
 
 
 def main() -> int:
-    print("| Rules | Roles | Parse | First decision | Warm decision | check | diff, one rule removed |")
+    print(
+        "| Rules | Roles | Parse | First decision | Warm decision | check | diff, one rule removed |"
+    )
     slowest = 0.0
     for rules, roles in ((10, 1), (10_000, 101), (10_000, 1)):
         lines = generate(rules, roles)
@@ -50,7 +52,9 @@ def main() -> int:
         checking = timed(check, policy.text)[1]
         diffing = timed(diff, policy, Policy.parse("\n".join(lines[:-1])))[1]
         decisions = f"{first * 1e3:.0f} ms | {warm:.1f} µs"
-        print(f"| {rules:,} | {roles} | {parse:.2f} s | {decisions} | {checking:.2f} s | {diffing:.2f} s |")
+        print(
+            f"| {rules:,} | {roles} | {parse:.2f} s | {decisions} | {checking:.2f} s | {diffing:.2f} s |"
+        )
         slowest = max(slowest, warm)
     return int(slowest >= WARM_LIMIT_MICROSECONDS)
 

@@ -34,14 +34,27 @@ def measure(conversations, rerank_every=0):
         for conversation in conversations:
             subject, turn_of = conversation["id"], {}
             for turn in conversation["turns"]:
-                fields = {"subjects": [subject], "session": turn["session"], "occurred_at": turn["occurred_at"]}
+                fields = {
+                    "subjects": [subject],
+                    "session": turn["session"],
+                    "occurred_at": turn["occurred_at"],
+                }
                 turn_of[memory.remember(turn["text"], **fields).id] = turn["id"]
             for number, question in enumerate(conversation["questions"]):
-                for mode in ("default", "rerank") if rerank_every and number % rerank_every == 0 else ("default",):
-                    found = memory.recall(question["question"], subject=subject, rerank=mode == "rerank")
-                    scored[mode].append(figures([turn_of[one.id] for one in found], set(question["evidence"])))
+                for mode in (
+                    ("default", "rerank")
+                    if rerank_every and number % rerank_every == 0
+                    else ("default",)
+                ):
+                    found = memory.recall(
+                        question["question"], subject=subject, rerank=mode == "rerank"
+                    )
+                    scored[mode].append(
+                        figures([turn_of[one.id] for one in found], set(question["evidence"]))
+                    )
     return {
-        mode: {"questions": len(rows)} | {name: round(fmean(row[name] for row in rows), 3) for name in rows[0]}
+        mode: {"questions": len(rows)}
+        | {name: round(fmean(row[name] for row in rows), 3) for name in rows[0]}
         for mode, rows in scored.items()
         if rows
     }
@@ -53,8 +66,14 @@ def read(path):
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("folder", type=Path)
     parser.add_argument("--rerank-every", type=int, default=1, metavar="N")
     arguments = parser.parse_args()
-    print(json.dumps(measure(read(arguments.folder / "locomo.jsonl"), arguments.rerank_every), indent=2))
+    print(
+        json.dumps(
+            measure(read(arguments.folder / "locomo.jsonl"), arguments.rerank_every), indent=2
+        )
+    )

@@ -23,7 +23,16 @@ from tests.support.gateway import Site, server_process
 from tests.support.servers import Postgres
 
 WARM_UP_SECONDS = 2
-THINGS = ["parcel", "invoice", "refund", "password", "subscription", "flight", "booking", "warranty"]
+THINGS = [
+    "parcel",
+    "invoice",
+    "refund",
+    "password",
+    "subscription",
+    "flight",
+    "booking",
+    "warranty",
+]
 STATES = ["is late", "was charged twice", "has been cancelled", "needs a new date", "works again"]
 NAMES = ["Oren Tavish", "Mika Laine", "Runa Berg", "John Smith"]
 
@@ -42,7 +51,9 @@ def request(work, chance, stored):
         return "GET", f"/v1/memories/{memory_id}", None
     if work == "write":
         return "POST", "/v1/memories", json.dumps(note(chance, subject))
-    query = f"which {chance.choice(THINGS)} {chance.choice(STATES)}, case {chance.randrange(10**6)}?"
+    query = (
+        f"which {chance.choice(THINGS)} {chance.choice(STATES)}, case {chance.randrange(10**6)}?"
+    )
     return "POST", "/v1/search", json.dumps({"query": query, "subject": subject})
 
 
@@ -66,32 +77,52 @@ def measure(urls, key, work, stored, options):
     start = time.perf_counter() + WARM_UP_SECONDS
     with ThreadPoolExecutor(options.clients) as pool:
         runs = [
-            pool.submit(client, urls[n % len(urls)], key, work, stored, f"{start}/{n}", start, start + options.seconds)
+            pool.submit(
+                client,
+                urls[n % len(urls)],
+                key,
+                work,
+                stored,
+                f"{start}/{n}",
+                start,
+                start + options.seconds,
+            )
             for n in range(options.clients)
         ]
     times = sorted(latency for run in runs for latency in run.result()[0])
-    p50, p99 = (f"{1000 * times[int(share * len(times))]:.1f}" if times else "-" for share in (0.5, 0.99))
+    p50, p99 = (
+        f"{1000 * times[int(share * len(times))]:.1f}" if times else "-" for share in (0.5, 0.99)
+    )
     failed = sum(run.result()[1] for run in runs)
-    print(f"| {work} | {len(urls)} | {len(times) / options.seconds:.0f} | {p50} | {p99} | {failed} |", flush=True)
+    print(
+        f"| {work} | {len(urls)} | {len(times) / options.seconds:.0f} | {p50} | {p99} | {failed} |",
+        flush=True,
+    )
 
 
 def fill(folder, settings, options):
     chance, stored = random.Random(1), []
     with closing(Site(folder, **settings)) as site:
         for subject in (f"cust-{number}" for number in range(options.subjects)):
-            written = site.agent.remember_batch([note(chance, subject) for _ in range(options.memories)])
+            written = site.agent.remember_batch(
+                [note(chance, subject) for _ in range(options.memories)]
+            )
             stored += [(memory.id, subject) for memory in written]
         return site.key("agent"), stored
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("--seconds", type=float, default=20, help="for each row")
     parser.add_argument("--clients", type=int, default=8, choices=range(2, 129), metavar="2..128")
     parser.add_argument("--subjects", type=int, default=50)
     parser.add_argument("--memories", type=int, default=20, help="for each subject")
     options = parser.parse_args()
-    for name in [name for name in os.environ if name.startswith("MEMWARDEN_") and name.endswith("_URL")]:
+    for name in [
+        name for name in os.environ if name.startswith("MEMWARDEN_") and name.endswith("_URL")
+    ]:
         del os.environ[name]  # the load must never reach a real installation
     with ExitStack() as held:
         folder, postgres = Path(held.enter_context(tempfile.TemporaryDirectory())), Postgres()
@@ -102,8 +133,14 @@ def main():
         key, stored = fill(folder, settings, options)
         variables = {f"MEMWARDEN_{name.upper()}": value for name, value in settings.items()}
         urls = [held.enter_context(server_process(folder, env=variables))[1] for _ in range(2)]
-        print(f"{options.clients} clients, {len(stored)} memories, {os.cpu_count()} cores. Mixed is 10% writes.\n")
-        print("| Work | Replicas | Requests a second | p50, ms | p99, ms | Failed |\n" + "| --- " * 6 + "|")
+        print(
+            f"{options.clients} clients, {len(stored)} memories, {os.cpu_count()} cores. Mixed is 10% writes.\n"
+        )
+        print(
+            "| Work | Replicas | Requests a second | p50, ms | p99, ms | Failed |\n"
+            + "| --- " * 6
+            + "|"
+        )
         for work in ("get", "search", "mixed", "write"):
             for count in (1, 2):
                 measure(urls[:count], key, work, stored, options)

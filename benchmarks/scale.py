@@ -57,7 +57,11 @@ def fill(pipeline, texts, subjects):
         drafts, digest = [], access.vault.fingerprint("term", subject)
         for number, text in enumerate(chooser.choices(texts, k=PER_SUBJECT)):
             values = [] if number % 3 else [Value("PERSON", "Speaker", digest, [digest])]
-            content = {"text": tokens.mark("PERSON", 0) * len(values) + text, "subjects": [subject], "state": "active"}
+            content = {
+                "text": tokens.mark("PERSON", 0) * len(values) + text,
+                "subjects": [subject],
+                "state": "active",
+            }
             content |= {"importance": 0.5, "occurred_at": access.now, "created_at": access.now}
             drafts.append(Draft(LABEL, content, values))
         store(access, drafts)
@@ -75,14 +79,21 @@ def overhead(folder, texts):
     def bare_write(access):
         access.require_on("write", LABEL)
         content = {"text": texts[0], "subjects": ["bare"], "state": "active", "importance": 0.5}
-        store(access, [Draft(LABEL, content | {"occurred_at": access.now, "created_at": access.now})])
+        store(
+            access, [Draft(LABEL, content | {"occurred_at": access.now, "created_at": access.now})]
+        )
 
     caller = vouched_for("benchmark", ["agent"], [], None)
-    with Pipeline(folder / "overhead", create=True, isolated=True) as pipeline, ready_made(pipeline):
+    with (
+        Pipeline(folder / "overhead", create=True, isolated=True) as pipeline,
+        ready_made(pipeline),
+    ):
         memory = client(pipeline)
         few = memory.remember_batch({"text": text, "subjects": ["few"]} for text in texts[:10])
         calls = {
-            "write alone": lambda _: perform(pipeline.services, lambda: caller, "remember", bare_write),
+            "write alone": lambda _: perform(
+                pipeline.services, lambda: caller, "remember", bare_write
+            ),
             "write with patterns and indexing": lambda n: memory.remember(
                 f"the parcel is late by {n % 9} days", subjects=["many"]
             ),
@@ -109,7 +120,10 @@ def large_store(folder, texts, questions, size):
         for count, pipeline in stores.items():
             fill(pipeline, texts, [f"u{number}" for number in range(count // PER_SUBJECT)])
             client(pipeline).recall(questions[0], subject="u5")
-        on_disk = {name: round((folder / "large" / name).stat().st_size / size) for name in ("memory.db", "vault.db")}
+        on_disk = {
+            name: round((folder / "large" / name).stat().st_size / size)
+            for name in ("memory.db", "vault.db")
+        }
         for question in questions[:300]:
             for count, pipeline in stores.items():
                 timers[count](client(pipeline).recall, question, subject="u5")
@@ -122,11 +136,16 @@ def _erase(pipeline, size):
     receipt = shredding(officer.erase, "u5")
     if receipt["status"] != "erased" or client(pipeline).list_memories(subject="u5").memories:
         raise SystemExit("The erasure did not happen.")
-    receipt = sweeping(officer.erase, identifiers=["Brannock Veldtmoor", "+44 7700 900456", "bv@example.com"])
+    receipt = sweeping(
+        officer.erase, identifiers=["Brannock Veldtmoor", "+44 7700 900456", "bv@example.com"]
+    )
     while receipt["status"] == "running":
         receipt = sweeping(officer.call, "GET /v1/erasures/{id}", id=receipt["id"], wait=30)
     rates = {"cpu": round(size / sum(sweeping.cpu)), "wall": round(size / sum(sweeping.wall))}
-    return {"erase 1000 memories, to the receipt": shredding.figures(), "sweep, records a second": rates}
+    return {
+        "erase 1000 memories, to the receipt": shredding.figures(),
+        "sweep, records a second": rates,
+    }
 
 
 def large_partition(folder, texts, questions, size):
@@ -139,5 +158,9 @@ def large_partition(folder, texts, questions, size):
         for question in questions[:100]:
             warm(memory.recall, question, subject="u")
             scan(lambda: np.argpartition(matrix @ matrix[0], -10)[-10:])
-        figures = {"cold open": cold.figures(), "warm search": warm.figures(), "bare NumPy scan": scan.figures()}
+        figures = {
+            "cold open": cold.figures(),
+            "warm search": warm.figures(),
+            "bare NumPy scan": scan.figures(),
+        }
         return figures | {"cache bytes a memory": pipeline.services.records.cache.nbytes // size}

@@ -18,7 +18,13 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 MEMWARDEN = [sys.executable, "-m", "memwarden"]
-PASSWORDS = ("OWNER_PASSWORD", "MEMORY_PASSWORD", "VAULT_PASSWORD", "LEDGER_PASSWORD", "VALKEY_PASSWORD")
+PASSWORDS = (
+    "OWNER_PASSWORD",
+    "MEMORY_PASSWORD",
+    "VAULT_PASSWORD",
+    "LEDGER_PASSWORD",
+    "VALKEY_PASSWORD",
+)
 
 
 class Stack(ExitStack):
@@ -28,10 +34,19 @@ class Stack(ExitStack):
         self.processes: dict[str, subprocess.Popen[bytes]] = {}
         self.passwords = self._passwords()
 
-    def start(self, name: str, command: list[object], port: int, stop: int = signal.SIGTERM, **options: object) -> None:
+    def start(
+        self,
+        name: str,
+        command: list[object],
+        port: int,
+        stop: int = signal.SIGTERM,
+        **options: object,
+    ) -> None:
         log = self.enter_context((self.folder / f"{name}.log").open("ab"))
         arguments = list(map(str, command))
-        process = subprocess.Popen(arguments, stdout=log, stderr=log, start_new_session=True, **options)
+        process = subprocess.Popen(
+            arguments, stdout=log, stderr=log, start_new_session=True, **options
+        )
         self.callback(process.wait)
         self.callback(process.send_signal, stop)
         self.processes[name] = process
@@ -52,7 +67,10 @@ class Stack(ExitStack):
             shutil.chown(home, user)
         options = {"user": user, "cwd": home}
         if not (home / "data").exists():
-            authentication = ["--auth-local=trust", "--auth-host=scram-sha-256"]  # the socket's folder is private
+            authentication = [
+                "--auth-local=trust",
+                "--auth-host=scram-sha-256",
+            ]  # the socket's folder is private
             command = ["initdb", "-D", "data", "-U", "postgres", "-E", "UTF8", *authentication]
             subprocess.run(command, check=True, stdout=subprocess.DEVNULL, **options)
         command = ["postgres", "-D", "data", "-h", "127.0.0.1", "-p", port, "-k", home, "-N", 300]
@@ -94,26 +112,39 @@ def run(stack: Stack, ports: list[int], backup: Path | None) -> None:
     )
     stack.start("valkey", ["valkey-server", configuration], valkey, cwd=stack.folder)
     quiet = ["--skip-version-check", "--log-level", "error"]
-    stack.start("opa", ["opa", "run", "--server", "--addr", f"127.0.0.1:{opa}", *quiet, HERE / "opa"], opa)
+    stack.start(
+        "opa", ["opa", "run", "--server", "--addr", f"127.0.0.1:{opa}", *quiet, HERE / "opa"], opa
+    )
     settings = {"database_url": url("memory", "memory"), "vault_url": url("vault", "vault")}
-    settings |= {"ledger_url": url("ledger", "ledger"), "redis_url": f"redis://:{password}@127.0.0.1:{valkey}"}
+    settings |= {
+        "ledger_url": url("ledger", "ledger"),
+        "redis_url": f"redis://:{password}@127.0.0.1:{valkey}",
+    }
     settings |= {"opa_url": f"http://127.0.0.1:{opa}"}
     data = stack.folder / "data"
     data.mkdir(mode=0o700, exist_ok=True)
-    (data / "memwarden.toml").write_text("".join(f'{name} = "{value}"\n' for name, value in settings.items()))
-    env = {name: value for name, value in os.environ.items() if not name.endswith("_URL")}  # never another database
+    (data / "memwarden.toml").write_text(
+        "".join(f'{name} = "{value}"\n' for name, value in settings.items())
+    )
+    env = {
+        name: value for name, value in os.environ.items() if not name.endswith("_URL")
+    }  # never another database
     owner = {
         "MEMWARDEN_DATABASE_OWNER_URL": url("owner", "memory"),
         "MEMWARDEN_LEDGER_OWNER_URL": url("owner", "ledger"),
     }
     for step in ([["restore", backup]] if backup else []) + [["init"]]:
-        done = subprocess.run([*MEMWARDEN, *step, "--data", data], check=False, env=env | owner, stdout=sys.stderr)
+        done = subprocess.run(
+            [*MEMWARDEN, *step, "--data", data], check=False, env=env | owner, stdout=sys.stderr
+        )
         if done.returncode:
             sys.exit(f"`memwarden {step[0]}` did not finish, so no replica was started.")
     for number, port in enumerate(replicas, 1):
         command = [*MEMWARDEN, "serve", "--data", data, "--host", "127.0.0.1", "--port", port]
         stack.start(f"gateway-{number}", command, port, env=env)
-    print(f"Serving on {' and '.join(f'http://127.0.0.1:{port}' for port in replicas)}.", flush=True)
+    print(
+        f"Serving on {' and '.join(f'http://127.0.0.1:{port}' for port in replicas)}.", flush=True
+    )
     print(f"API keys are in {data / 'starter-keys.env'}. Commands take --data {data}.", flush=True)
     print(f"Logs are in {stack.folder / '*.log'}.", flush=True)
     while True:
@@ -125,12 +156,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=Path("memwarden-stack"))
     summary = "of the two replicas, PostgreSQL, Valkey and OPA (default: 8420 to 8424)"
-    parser.add_argument("--ports", type=int, nargs=5, default=list(range(8420, 8425)), metavar="PORT", help=summary)
+    parser.add_argument(
+        "--ports", type=int, nargs=5, default=list(range(8420, 8425)), metavar="PORT", help=summary
+    )
     summary = "restore this backup before the replicas start; it asks first"
     parser.add_argument("--restore", type=Path, metavar="DIR", help=summary)
     arguments = parser.parse_args()
-    if missing := [name for name in ("initdb", "postgres", "psql", "valkey-server", "opa") if not shutil.which(name)]:
-        sys.exit(f"Not on PATH: {', '.join(missing)}. conda-forge has them as postgresql, valkey-server and opa.")
+    if missing := [
+        name
+        for name in ("initdb", "postgres", "psql", "valkey-server", "opa")
+        if not shutil.which(name)
+    ]:
+        sys.exit(
+            f"Not on PATH: {', '.join(missing)}. conda-forge has them as postgresql, valkey-server and opa."
+        )
     if taken := [str(port) for port in arguments.ports if listening(port)]:
         sys.exit(f"Already in use: port {', '.join(taken)}. Choose others with --ports.")
     arguments.folder.mkdir(exist_ok=True)

@@ -6,7 +6,9 @@ from memwarden import Gateway
 from memwarden.gateway.integrations.mem0 import Memory  # was: from mem0 import Memory
 
 with tempfile.TemporaryDirectory() as folder, Gateway.open(folder) as gateway:
-    memory = Memory(gateway.as_principal("assistant", roles=["agent"]))  # or Memory(), which finds the gateway itself
+    memory = Memory(
+        gateway.as_principal("assistant", roles=["agent"])
+    )  # or Memory(), which finds the gateway itself
 
     memory.add("Send receipts to ann.lee@example.com", user_id="u42", metadata={"topic": "billing"})
     hit = memory.search("where do receipts go?", filters={"user_id": "u42"})["results"][0]

@@ -25,10 +25,16 @@ model = ScriptedModel(  # put your own model here
 
 
 async def main(gateway):
-    session = MemwardenSession("chat-7", gateway.as_principal("billing-bot", roles=["agent"]), subject="u42")
+    session = MemwardenSession(
+        "chat-7", gateway.as_principal("billing-bot", roles=["agent"]), subject="u42"
+    )
     agent = Agent(name="Billing", model=model, tools=[send_invoice])
-    config = RunConfig(tracing_disabled=True)  # a trace would carry the conversation to another service
-    await Runner.run(agent, "Send my invoice to ann.lee@example.com", session=session, run_config=config)
+    config = RunConfig(
+        tracing_disabled=True
+    )  # a trace would carry the conversation to another service
+    await Runner.run(
+        agent, "Send my invoice to ann.lee@example.com", session=session, run_config=config
+    )
     for item in await session.get_items():
         print(item)
 

@@ -28,20 +28,26 @@ class Chat:
     id: str
 
     def __post_init__(self):
-        self.memory = self.gateway.as_principal("support-bot", roles=["support"], teams=["desk"], subject=self.customer)
+        self.memory = self.gateway.as_principal(
+            "support-bot", roles=["support"], teams=["desk"], subject=self.customer
+        )
         self.backend = self.gateway.as_principal("payments", roles=["trusted"], teams=["desk"])
         self.session = MemwardenSession(self.id, self.memory, subject=self.customer)
 
     async def say(self, message):
         print("Customer:  ", message)
         config = RunConfig(call_model_input_filter=self.session.redact_input, tracing_disabled=True)
-        result = await Runner.run(agent, message, session=self.session, context=self, run_config=config)
+        result = await Runner.run(
+            agent, message, session=self.session, context=self, run_config=config
+        )
         print("Model:     ", result.final_output)
         print("On screen: ", await self.session.reveal(result.final_output))
 
 
 @function_tool
-async def request_refund(context: RunContextWrapper[Chat], order: str, name: str, email: str) -> str:
+async def request_refund(
+    context: RunContextWrapper[Chat], order: str, name: str, email: str
+) -> str:
     """Ask for the refund of an order, with a confirmation by e-mail."""
     chat = context.context
     name, email = await chat.session.reveal(name), await chat.session.reveal(email)
@@ -60,11 +66,15 @@ async def request_refund(context: RunContextWrapper[Chat], order: str, name: str
 def find_refund(context: RunContextWrapper[Chat], question: str) -> str:
     """Find this customer's earlier refund, and where it stands now."""
     chat = context.context
-    found = chat.memory.recall(question, subject=chat.customer, session=chat.id, sources=["verified_tool"], limit=1)
+    found = chat.memory.recall(
+        question, subject=chat.customer, session=chat.id, sources=["verified_tool"], limit=1
+    )
     if not found:
         return "There is none."
     status = payments[found[0].authority["operation_id"]]["status"]
-    return json.dumps({"request": found[0].text, "days_ago": round(found[0].age_days), "status": status})
+    return json.dumps(
+        {"request": found[0].text, "days_ago": round(found[0].age_days), "status": status}
+    )
 
 
 def token(kind, call):
@@ -77,12 +87,20 @@ def ask_for_refund(call):
 
 
 def confirm(call):
-    return [assistant_message(f"Thank you, {token('PERSON', call)}. We will write to {token('EMAIL', call)}.")]
+    return [
+        assistant_message(
+            f"Thank you, {token('PERSON', call)}. We will write to {token('EMAIL', call)}."
+        )
+    ]
 
 
 def report(call):
     refund, name = json.loads(call.input[-1]["output"]), token("PERSON", call)
-    return [assistant_message(f"{name}, your refund from {refund['days_ago']} days ago is {refund['status']}.")]
+    return [
+        assistant_message(
+            f"{name}, your refund from {refund['days_ago']} days ago is {refund['status']}."
+        )
+    ]
 
 
 look_up = [function_call("find_refund", {"question": "refund of an order"}, call_id="call_2")]

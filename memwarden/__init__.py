@@ -1,6 +1,7 @@
 """A governance and privacy gateway in front of the memory of AI agents.
 
-The public surface is these names, `memwarden.errors`, and the modules of `memwarden.gateway.integrations`.
+The public surface is these names, `memwarden.errors`, and the modules of
+`memwarden.gateway.integrations`.
 """
 
 import importlib
@@ -24,7 +25,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    """Import on first use, so that a program with only a `Client` loads no database library and no model."""
+    """Import on first use, so that a `Client` alone loads no database library and no model."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)

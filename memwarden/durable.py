@@ -7,7 +7,9 @@ from pathlib import Path
 
 def sync(*paths: Path) -> None:
     """Put these files, or these folders' lists of names, on the disk."""
-    for path in paths if os.name == "posix" else ():
+    if os.name != "posix":
+        return
+    for path in paths:
         descriptor = os.open(path, os.O_RDONLY)
         try:
             os.fsync(descriptor)
@@ -16,7 +18,7 @@ def sync(*paths: Path) -> None:
 
 
 def create_once(path: Path, content: bytes, draft_prefix: str) -> bool:
-    """The file appears whole or not at all, and never replaces another. Returns whether this call made it."""
+    """Make a file whole or not at all, never over another. Returns whether this call made it."""
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=draft_prefix) as draft:
         draft.write(content)
         draft.flush()

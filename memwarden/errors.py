@@ -1,10 +1,10 @@
-"""The one error tree. A message names the cause and the fix, and never repeats the caller's content."""
+"""The one error tree. A message names the cause and the fix, and never repeats content."""
 
 from typing import ClassVar
 
 
 class MemwardenError(Exception):
-    """Base of every error that memwarden raises on purpose. `status` is the HTTP status that it travels as."""
+    """Base of every error that memwarden raises on purpose. `status` is its HTTP status."""
 
     status: ClassVar[int] = 500
     title: ClassVar[str] = "Internal error"
@@ -71,7 +71,10 @@ class RateLimited(MemwardenError):
 
 
 class Unavailable(MemwardenError):
-    """A needed part is down, missing or misconfigured. A change that was being committed may still have been stored."""
+    """A needed part is down, missing or misconfigured.
+
+    A change that was being committed may still have been stored.
+    """
 
     status = 503
     title = "A needed part is unavailable"

@@ -155,7 +155,9 @@ def _at_slashes(text: str) -> list[str]:
 
 def _stand_apart(left: str, right: str) -> bool:
     if left.rstrip(")")[-1:].isdigit() and right[:1].isdigit():
-        is_whole_number = right.startswith("0") or sum(map(str.isdigit, right)) >= _WHOLE_PHONE_DIGITS
+        is_whole_number = (
+            right.startswith("0") or sum(map(str.isdigit, right)) >= _WHOLE_PHONE_DIGITS
+        )
         return _is_phone(left) and is_whole_number
     if _is_phone(left) or _is_phone(right) or is_placeholder(left) or is_placeholder(right):
         return True

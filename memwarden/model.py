@@ -12,7 +12,9 @@ Kind = Literal["episodic", "semantic", "procedural", "working"]
 Scope = Literal["private", "team", "organization"]
 Classification = Literal["public", "internal", "confidential", "restricted"]
 Source = Literal["verified_tool", "user", "model_summary"]
-MemoryOperation = Literal["read", "search", "search_all", "write", "update", "delete", "reveal", "generalize"]
+MemoryOperation = Literal[
+    "read", "search", "search_all", "write", "update", "delete", "reveal", "generalize"
+]
 OtherOperation = Literal["erase", "export", "hold", "review", "audit", "audit_detail", "manage"]
 Operation = Literal[MemoryOperation, OtherOperation]
 AuditLevel = Literal["none", "access", "content"]
@@ -36,19 +38,23 @@ _MICROSECOND = timedelta(microseconds=1)
 
 
 def system_clock() -> datetime:
+    """The present time, in UTC."""
     return datetime.now(UTC)
 
 
 def to_micros(moment: datetime) -> int:
+    """A time as it is stored."""
     return (moment - _EPOCH) // _MICROSECOND
 
 
 def from_micros(micros: int) -> datetime:
+    """A stored time, in UTC."""
     return _EPOCH + timedelta(microseconds=micros)
 
 
 @lru_cache(4096)  # the same memories are shown again and again
 def rfc3339(micros: int) -> str:
+    """A stored time as answers give it."""
     return from_micros(micros).isoformat().replace("+00:00", "Z")
 
 
@@ -62,7 +68,7 @@ class Principal:
 
 
 class Cell(NamedTuple):
-    """What a policy rule can say about a memory. With 144 cells, questions about a policy have exact answers."""
+    """What a rule can say about a memory. Cells are few, so questions have exact answers."""
 
     scope: Scope
     classification: Classification
@@ -82,12 +88,13 @@ class Label(NamedTuple):
 
     @property
     def cell(self) -> Cell:
+        """The part that the policy sees."""
         return Cell(self.scope, self.classification, self.kind, self.source)
 
 
 @dataclass(frozen=True, slots=True)
 class PiiRule:
-    """How one token type is found and treated: an entry of the policy's `pii` section, with defaults filled in."""
+    """How one token type is found and treated: an entry of the policy's `pii` section."""
 
     classification: Classification
     action: PiiAction = "tokenize"
@@ -99,7 +106,8 @@ PiiRules = Mapping[str, PiiRule]
 
 BUILT_IN_PII: PiiRules = {
     **dict.fromkeys(
-        ("PERSON", "EMAIL", "PHONE", "ADDRESS", "LOCATION", "BIRTH_DATE", "ACCOUNT", "IP"), PiiRule("confidential")
+        ("PERSON", "EMAIL", "PHONE", "ADDRESS", "LOCATION", "BIRTH_DATE", "ACCOUNT", "IP"),
+        PiiRule("confidential"),
     ),
     **dict.fromkeys(("CARD", "IBAN", "GOV_ID"), PiiRule("restricted")),
     "SECRET": PiiRule("restricted", "drop"),
@@ -107,5 +115,5 @@ BUILT_IN_PII: PiiRules = {
 
 
 def new_id() -> str:
-    """32 hex digits that sort by time of making, so that new rows lie together in an index. 72 bits are random."""
+    """32 hex digits, of which 72 bits are random. They sort by time, so new rows lie together."""
     return f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"

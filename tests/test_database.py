@@ -13,7 +13,11 @@ EVERYTHING = select(THINGS).order_by(THINGS.c.id)
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def database(request, tmp_path):
-    url = tmp_path / "a.db" if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
+    url = (
+        tmp_path / "a.db"
+        if request.param == "sqlite"
+        else request.getfixturevalue("postgres").new_database()
+    )
     database = Database(url, SCHEMA)
     SCHEMA.create_all(database.engine)
     yield database
@@ -21,7 +25,9 @@ def database(request, tmp_path):
 
 
 def test_conflict_clauses_and_lists(database):
-    database.write(lambda tx: tx.run_many(insert(THINGS), [{"id": "a%", "size": 1}, {"id": "ab", "size": 2}]))
+    database.write(
+        lambda tx: tx.run_many(insert(THINGS), [{"id": "a%", "size": 1}, {"id": "ab", "size": 2}])
+    )
     assert database.write(lambda tx: tx.run(insert_new(THINGS), id="ab", size=9)) == 0
     database.write(lambda tx: tx.run(upsert(THINGS), id="a%", size=3))
     chosen = select(THINGS).where(among(THINGS.c.id, "ids"), THINGS.c.size > 0).limit(5)

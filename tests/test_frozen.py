@@ -46,17 +46,26 @@ def test_the_data_folder_opens_whole(folder):
     assert site.trusted.recall("555 123 4567", subject="u1")[0].id == first["id"]
     assert len(site.trusted.history(first["id"]).memories) == 2
     assert site.trusted.reveal("{{PERSON_1}}", session="chat", subject="u1") == "Nadia Ferris"
-    assert site.trusted.remember("Once only", subjects=["u1"], idempotency_key="k").id == EXPECTED["repeated"]
+    assert (
+        site.trusted.remember("Once only", subjects=["u1"], idempotency_key="k").id
+        == EXPECTED["repeated"]
+    )
     for credential in EXPECTED["credentials"]:
         assert EmbeddedClient(site.pipeline, credential).get(first["id"]).id == first["id"]
     with pytest.raises(Unauthenticated):
         EmbeddedClient(site.pipeline, EXPECTED["revoked"]).get(first["id"])
     assert [hold["reason"] for hold in site.officer.call("GET /v1/holds")["holds"]] == ["a dispute"]
-    assert [request["subject"] for request in site.officer.call("GET /v1/requests")["requests"]] == ["u1"]
+    assert [
+        request["subject"] for request in site.officer.call("GET /v1/requests")["requests"]
+    ] == ["u1"]
     assert site.entries(operation="search")[-1]["access_justification"] == "a call back"
-    assert site.officer.call("POST /v1/audit/verify", checkpoint=(SAMPLES / "checkpoint").read_text("utf-8"))["ok"]
+    assert site.officer.call(
+        "POST /v1/audit/verify", checkpoint=(SAMPLES / "checkpoint").read_text("utf-8")
+    )["ok"]
     receipt = json.loads((SAMPLES / "receipt.json").read_bytes())
-    assert site.officer.call("GET /v1/erasures/{id}", id=receipt["id"])["stores"] == receipt["stores"]
+    assert (
+        site.officer.call("GET /v1/erasures/{id}", id=receipt["id"])["stores"] == receipt["stores"]
+    )
     assert site.officer.erase("u1", identifiers=["Nadia Ferris"])["status"] == "erased"
     site.close()
 
@@ -69,6 +78,12 @@ def test_the_backup_restores_with_its_ledger(folder, cli):
 
 
 def test_the_receipt_and_the_export_verify_offline():
-    assert verify_receipt((SAMPLES / "receipt.json").read_bytes(), EXPECTED["key"])["status"] == "erased"
+    assert (
+        verify_receipt((SAMPLES / "receipt.json").read_bytes(), EXPECTED["key"])["status"]
+        == "erased"
+    )
     with (SAMPLES / "export.jsonl").open("rb") as export:
-        assert verify_export(export, (SAMPLES / "checkpoint").read_bytes(), EXPECTED["key"]).signed > 20
+        assert (
+            verify_export(export, (SAMPLES / "checkpoint").read_bytes(), EXPECTED["key"]).signed
+            > 20
+        )

@@ -5,17 +5,74 @@ import pytest
 
 from memwarden.identifiers import is_placeholder, split_identifiers
 
-NAMES = ["Hannah Novak", "Novak, Hannah", "Seán O'Brien", "García Márquez, Gabriel José", "김민수", "Ζωή Παππάς"]
-EMAILS = ["h.novak@example.org", "o'brien+shop@mail.example.ie", "jürgen@müller.example", "a!b=c@example.com"]
-EMAILS += [unicodedata.normalize("NFD", "jürgen@bücher.example")]
-PHONES = ["+49 30 5550 1234", "030/55501234", "030 / 5550 1234", "(415) 555-0134", "+44 (0)20 7946 0958"]
-OTHERS = [
-    *("12 Mill Road, Flat 3, Leeds LS1 4AP", "Ring 5 / Top 3, 1010 Wien", "1 Elm St, Salem, 97301-1234"),
-    *("auth0|5f7c", "KD-2024/117", "urn:shop:user:42", "google|ann@example.org", "https://example.org/@ann"),
-    *("DE89 3704 0044 0532 0130 00", "@hannah", "Null, Christopher", "Smith, Jr., John", "Jos&eacute; Ruiz"),
+NAMES = [
+    "Hannah Novak",
+    "Novak, Hannah",
+    "Seán O'Brien",
+    "García Márquez, Gabriel José",
+    "김민수",
+    "Ζωή Παππάς",
 ]
-PLACEHOLDERS = ["n/a", "N/A", "N / A", "#N/A", "NA", "TBC", "t.b.d.", "-", "—", "???", "", "(none)", "NULL"]
-PLACEHOLDERS += ["Unknown", "not known", "k. A.", "unbekannt", "Non renseigné", "n.v.t.", "xxx", "000000"]
+EMAILS = [
+    "h.novak@example.org",
+    "o'brien+shop@mail.example.ie",
+    "jürgen@müller.example",
+    "a!b=c@example.com",
+]
+EMAILS += [unicodedata.normalize("NFD", "jürgen@bücher.example")]
+PHONES = [
+    "+49 30 5550 1234",
+    "030/55501234",
+    "030 / 5550 1234",
+    "(415) 555-0134",
+    "+44 (0)20 7946 0958",
+]
+OTHERS = [
+    *(
+        "12 Mill Road, Flat 3, Leeds LS1 4AP",
+        "Ring 5 / Top 3, 1010 Wien",
+        "1 Elm St, Salem, 97301-1234",
+    ),
+    *(
+        "auth0|5f7c",
+        "KD-2024/117",
+        "urn:shop:user:42",
+        "google|ann@example.org",
+        "https://example.org/@ann",
+    ),
+    *(
+        "DE89 3704 0044 0532 0130 00",
+        "@hannah",
+        "Null, Christopher",
+        "Smith, Jr., John",
+        "Jos&eacute; Ruiz",
+    ),
+]
+PLACEHOLDERS = [
+    "n/a",
+    "N/A",
+    "N / A",
+    "#N/A",
+    "NA",
+    "TBC",
+    "t.b.d.",
+    "-",
+    "—",
+    "???",
+    "",
+    "(none)",
+    "NULL",
+]
+PLACEHOLDERS += [
+    "Unknown",
+    "not known",
+    "k. A.",
+    "unbekannt",
+    "Non renseigné",
+    "n.v.t.",
+    "xxx",
+    "000000",
+]
 
 
 @pytest.mark.parametrize("text", [*NAMES, *EMAILS, *PHONES, *OTHERS])
@@ -48,7 +105,9 @@ def test_what_people_paste_is_read(text, expected):
 def test_placeholders_are_told_from_names_and_ids():
     assert [text for text in PLACEHOLDERS if not is_placeholder(text)] == []
     assert split_identifiers(PLACEHOLDERS) == []
-    assert [text for text in ("Na", "Nada", "No Ne", "0", "u0", "no_name", "王") if is_placeholder(text)] == []
+    assert [
+        text for text in ("Na", "Nada", "No Ne", "0", "u0", "no_name", "王") if is_placeholder(text)
+    ] == []
 
 
 def contact(chance):
@@ -76,7 +135,17 @@ def test_joined_identifiers_come_apart_as_they_were():
 
 def test_any_text_is_read_once_and_for_all_and_nothing_is_made_up():
     chance = random.Random(12)
-    bits = [*NAMES, *EMAILS, *PHONES, *PLACEHOLDERS, *"<>()[]\"',;/|:@+ \n", " / ", ", ", "mailto:", "Tel: "]
+    bits = [
+        *NAMES,
+        *EMAILS,
+        *PHONES,
+        *PLACEHOLDERS,
+        *"<>()[]\"',;/|:@+ \n",
+        " / ",
+        ", ",
+        "mailto:",
+        "Tel: ",
+    ]
     for _ in range(3000):
         text = "".join(chance.choices(bits, k=chance.randint(1, 7)))
         found = split_identifiers([text])

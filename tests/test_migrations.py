@@ -18,7 +18,11 @@ def new(request, tmp_path):
 
     def make(schema):
         on_disk = request.param == "sqlite"
-        url = tmp_path / f"{len(made)}.db" if on_disk else request.getfixturevalue("postgres").new_database()
+        url = (
+            tmp_path / f"{len(made)}.db"
+            if on_disk
+            else request.getfixturevalue("postgres").new_database()
+        )
         made.append(Database(url, schema))
         return made[-1]
 
@@ -33,7 +37,9 @@ def shape(database):
         name: (
             [(one["name"], str(one["type"]), one["nullable"]) for one in found.get_columns(name)],
             found.get_pk_constraint(name)["constrained_columns"],
-            sorted((one["name"], one["column_names"], one["unique"]) for one in found.get_indexes(name)),
+            sorted(
+                (one["name"], one["column_names"], one["unique"]) for one in found.get_indexes(name)
+            ),
         )
         for name in set(found.get_table_names()) - {f"{database.name}_version"}
     }

@@ -19,13 +19,19 @@ def install(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "script", "reason"),
     [
-        ("initdb", "echo 'initdb (PostgreSQL) 13.9 (Debian 13.9-0+deb11u1)'", "15 or later, and found 13.9"),
+        (
+            "initdb",
+            "echo 'initdb (PostgreSQL) 13.9 (Debian 13.9-0+deb11u1)'",
+            "15 or later, and found 13.9",
+        ),
         ("opa", "echo 'Version: 0.68.0'", "1.0 or later"),
         ("docker-compose", "echo 'docker-compose version 1.29.2, build unknown'", "2 or later"),
         ("vault", "exit 127", "that runs"),
     ],
 )
-@pytest.mark.parametrize(("ci", "outcome"), [("", pytest.skip.Exception), ("true", pytest.fail.Exception)])
+@pytest.mark.parametrize(
+    ("ci", "outcome"), [("", pytest.skip.Exception), ("true", pytest.fail.Exception)]
+)
 def test_an_old_or_broken_program(install, monkeypatch, name, script, reason, ci, outcome):
     monkeypatch.setenv("CI", ci)
     install(name, script)

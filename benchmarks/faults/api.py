@@ -20,7 +20,11 @@ from benchmarks.faults.forked import Forked, issue_keys
 CANARY = "Zq7-canary"
 HANG_SECONDS = 90  # a call may wait 30 s on purpose
 SUBJECT = "u1"
-_CONFORMANCE = [checks.status_code_conformance, checks.content_type_conformance, checks.response_schema_conformance]
+_CONFORMANCE = [
+    checks.status_code_conformance,
+    checks.content_type_conformance,
+    checks.response_schema_conformance,
+]
 _MEMORIES = (
     {"text": "John Smith called from 555-123-4567", "metadata": {"topic": "billing"}},
     {"kind": "semantic", "entity": "the printer", "relation": "stands in", "value": "room 4"},
@@ -40,7 +44,10 @@ def _strings(value):
 def _marked(value, known):
     """The same request with the canary in every string that is not a word of the description, such as a kind."""
     if isinstance(value, dict):
-        return {key if key in known else CANARY + key: _marked(inner, known) for key, inner in value.items()}
+        return {
+            key if key in known else CANARY + key: _marked(inner, known)
+            for key, inner in value.items()
+        }
     if isinstance(value, list):
         return [_marked(inner, known) for inner in value]
     return CANARY + value if isinstance(value, str) and value not in known else value
@@ -53,9 +60,16 @@ class Fuzzer:
         self.http.trust_env = False
         self.headers = {"Authorization": f"Bearer {key}"}
         description = self.client.call("GET /openapi.json")
-        del description["security"], description["components"]["securitySchemes"]  # or it would fuzz our key away
+        del (
+            description["security"],
+            description["components"]["securitySchemes"],
+        )  # or it would fuzz our key away
         self.schema = schemathesis.openapi.from_dict(description)
-        fields = (name for schema in description["components"]["schemas"].values() for name in schema["properties"])
+        fields = (
+            name
+            for schema in description["components"]["schemas"].values()
+            for name in schema["properties"]
+        )
         self.known = {*_strings(description), *fields} - {""}
         self.statuses, self.faults = Counter(), {}
 
@@ -92,7 +106,9 @@ class Fuzzer:
         try:
             send()
         except hypothesis.errors.Unsatisfiable:
-            assert mode != schemathesis.GenerationMode.POSITIVE, f"no valid request exists for {operation.label}"
+            assert mode != schemathesis.GenerationMode.POSITIVE, (
+                f"no valid request exists for {operation.label}"
+            )
 
     def _real_ids(self, path):
         """Random ids find nothing, and would leave all that lies behind the 404 untried."""
@@ -114,8 +130,13 @@ class Fuzzer:
             case.path_parameters = {"id": real_id}
         if isinstance(case.body, dict) and "subject" in case.body:
             case.body, changed = case.body | {"subject": SUBJECT}, True
-        if case.operation.path.split("/")[2] in ("holds", "restrictions", "erasures") and case.method == "POST":
-            case.body = case.body | {"subject": "u5"} if changed else case.body  # or later routes would find nothing
+        if (
+            case.operation.path.split("/")[2] in ("holds", "restrictions", "erasures")
+            and case.method == "POST"
+        ):
+            case.body = (
+                case.body | {"subject": "u5"} if changed else case.body
+            )  # or later routes would find nothing
         return changed
 
     def _send(self, case):
@@ -134,7 +155,9 @@ class Fuzzer:
                 fault = failures.exceptions[0].title
         if fault:
             request = f"{response.request.url} {response.request.body!r}"
-            self.faults.setdefault((case.operation.label, fault), f"{request[:1500]} -> {response.text[:500]}")
+            self.faults.setdefault(
+                (case.operation.label, fault), f"{request[:1500]} -> {response.text[:500]}"
+            )
 
 
 def run(folder, cases, seed, share=1):
@@ -143,7 +166,9 @@ def run(folder, cases, seed, share=1):
     with Forked(folder) as server:
         fuzzer = Fuzzer(server, key)
         for subject in (SUBJECT, "u2", "u3", "u5"):
-            fuzzer.client.remember_batch([{"subjects": [subject], **fields} for fields in _MEMORIES])
+            fuzzer.client.remember_batch(
+                [{"subjects": [subject], **fields} for fields in _MEMORIES]
+            )
         faults = fuzzer.run(cases, seed, share)
         assert fuzzer.client.call("POST /v1/audit/verify")["ok"]
         return faults, fuzzer.statuses
@@ -152,7 +177,9 @@ def run(folder, cases, seed, share=1):
 def main(cases=50, seed=1):
     with tempfile.TemporaryDirectory() as folder:
         faults, statuses = run(Path(folder), cases, seed)
-    print(f"{statuses.total()} requests, by status: {dict(sorted(statuses.items()))}. {len(faults)} faults.")
+    print(
+        f"{statuses.total()} requests, by status: {dict(sorted(statuses.items()))}. {len(faults)} faults."
+    )
     for (route, fault), example in faults.items():
         print(f"{route}: {fault}\n    {example}")
     return bool(faults)

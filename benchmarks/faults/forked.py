@@ -23,7 +23,10 @@ def issue_keys(folder, names, roles=ALL_ROLES):
     """Make an installation with a key for each name, all in one team."""
     with Pipeline(folder, create=True) as pipeline:
         fields = {"roles": list(roles), "teams": ["desk"]}
-        return [pipeline.call(OPERATOR, "POST /v1/keys", {"name": name, **fields})["key"] for name in names]
+        return [
+            pipeline.call(OPERATOR, "POST /v1/keys", {"name": name, **fields})["key"]
+            for name in names
+        ]
 
 
 def _serve(folder, settings, announce):
@@ -42,7 +45,9 @@ class Forked:
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(["benchmarks.faults._preload"])
         heard, announce = context.Pipe(duplex=False)
-        self.process = context.Process(target=_serve, args=(folder, settings, announce), daemon=True)
+        self.process = context.Process(
+            target=_serve, args=(folder, settings, announce), daemon=True
+        )
         self.process.start()
         announce.close()
         with heard:
@@ -50,7 +55,9 @@ class Forked:
             self.url = heard.recv()
 
     def client(self, key):
-        return Client(self.url, key, timeout=120, verify=False, trust_env=False)  # plain HTTP: load no certificates
+        return Client(
+            self.url, key, timeout=120, verify=False, trust_env=False
+        )  # plain HTTP: load no certificates
 
     def limit(self, what, most):
         resource.prlimit(self.process.pid, what, (most, resource.RLIM_INFINITY))
@@ -64,7 +71,9 @@ class Forked:
         return int(float(re.search(rf"^memwarden_{name} (\S+)", metrics, re.MULTILINE)[1]))
 
     def cpu_seconds(self):
-        return sum(map(int, self._proc("stat").rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
+        return sum(map(int, self._proc("stat").rpartition(")")[2].split()[11:13])) / os.sysconf(
+            "SC_CLK_TCK"
+        )
 
     def kill(self):
         self.process.kill()

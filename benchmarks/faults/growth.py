@@ -27,11 +27,15 @@ def _note():
 
 
 def text(site, subject, size):
-    return lambda: site.trusted.remember("".join(_sentence() for _ in range(size // 90)), subjects=[subject])
+    return lambda: site.trusted.remember(
+        "".join(_sentence() for _ in range(size // 90)), subjects=[subject]
+    )
 
 
 def batch(site, subject, size):
-    return lambda: site.trusted.remember_batch([{"text": _sentence(), "subjects": [subject]} for _ in range(size)])
+    return lambda: site.trusted.remember_batch(
+        [{"text": _sentence(), "subjects": [subject]} for _ in range(size)]
+    )
 
 
 def metadata(site, subject, size):
@@ -58,7 +62,9 @@ def history(site, subject, size):
 def session(site, subject, size):
     """A search in a session that has numbered `size` values."""
     texts = (f"mail clerk{next(_numbers)}@example.com" for _ in range(size))
-    site.trusted.remember_batch([{"text": one, "subjects": [subject], "session": "chat"} for one in texts])
+    site.trusted.remember_batch(
+        [{"text": one, "subjects": [subject], "session": "chat"} for one in texts]
+    )
     return lambda: site.trusted.recall("whom to mail?", subject=subject, session="chat")
 
 
@@ -70,11 +76,20 @@ def _fill(site, subject, size):
 def partition(site, subject, size):
     """A write, and then a search that must see it."""
     _fill(site, subject, size)
-    return lambda: (site.trusted.remember(_note(), subjects=[subject]), site.trusted.recall("parcel", subject=subject))
+    return lambda: (
+        site.trusted.remember(_note(), subjects=[subject]),
+        site.trusted.recall("parcel", subject=subject),
+    )
 
 
 # Each shape's usual size, and by how much the job itself grows at ten times that.
-SHAPES = {text: (4000, 10), batch: (20, 10), metadata: (100, 10), history: (100, 1), session: (100, 10)}
+SHAPES = {
+    text: (4000, 10),
+    batch: (20, 10),
+    metadata: (100, 10),
+    history: (100, 1),
+    session: (100, 10),
+}
 SHAPES[partition] = (500, 10)
 
 
@@ -93,7 +108,9 @@ def main(*names):
     with tempfile.TemporaryDirectory() as folder, closing(Site(Path(folder))) as site:
         for shape, (size, bound) in SHAPES.items():
             if not names or shape.__name__ in names:
-                usual, large = (_cpu_ms(shape(site, f"{shape.__name__}-{n}", n)) for n in (size, 10 * size))
+                usual, large = (
+                    _cpu_ms(shape(site, f"{shape.__name__}-{n}", n)) for n in (size, 10 * size)
+                )
                 print(
                     f"{shape.__name__:10} {size:5}: {usual:7.1f} ms, x10: {large:7.1f} ms, {large / usual:.1f}x",
                     flush=True,

@@ -9,7 +9,10 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from unittest.mock import patch
 
-_FILE_OPERATIONS = ((io, "open"), *((os, name) for name in ("open", "fsync", "link", "unlink", "mkdir", "listdir")))
+_FILE_OPERATIONS = (
+    (io, "open"),
+    *((os, name) for name in ("open", "fsync", "link", "unlink", "mkdir", "listdir")),
+)
 
 
 class Injector:
@@ -37,9 +40,15 @@ class Injector:
                 return self.cursor().execute(*arguments)
 
         with ExitStack() as stack:
-            stack.enter_context(patch.object(sqlite3.dbapi2, "connect", partial(sqlite3.connect, factory=Connection)))
+            stack.enter_context(
+                patch.object(
+                    sqlite3.dbapi2, "connect", partial(sqlite3.connect, factory=Connection)
+                )
+            )
             for module, name in _FILE_OPERATIONS:
-                stack.enter_context(patch.object(module, name, partial(self._file, name, getattr(module, name))))
+                stack.enter_context(
+                    patch.object(module, name, partial(self._file, name, getattr(module, name)))
+                )
             yield self
 
     @contextmanager
@@ -60,7 +69,9 @@ class Injector:
         operation = partial(run, target, *more, **options)
         if name != "fsync" and not str(target).startswith(self._folder):
             return operation()
-        return self._attempt(f"file {name}", operation, OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)))
+        return self._attempt(
+            f"file {name}", operation, OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        )
 
     def _attempt(self, name, operation, error):
         if self._fail_at is None:

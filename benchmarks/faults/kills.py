@@ -38,7 +38,9 @@ def _one_life(server, users, chance, admin):
     goal = sum(user.done.total() for user in users) + chance.randint(1, 16)
     with ThreadPoolExecutor(len(steps)) as pool:
         running = [pool.submit(_until_killed, killed, step) for step in steps]
-        while sum(user.done.total() for user in users) < goal and not any(one.done() for one in running):
+        while sum(user.done.total() for user in users) < goal and not any(
+            one.done() for one in running
+        ):
             time.sleep(0.005)
         time.sleep(chance.uniform(0, 0.03))
         killed.set()
@@ -67,7 +69,13 @@ def run(folder, kills, seed):
             _one_life(server, users, chance, admin)
     done = sum((user.done for user in users), Counter())
     erased = sum(len(user.erased) for user in users)
-    return {"kills": kills, **done, "people erased": erased, "root epochs": status["epoch"], "audit entries": entries}
+    return {
+        "kills": kills,
+        **done,
+        "people erased": erased,
+        "root epochs": status["epoch"],
+        "audit entries": entries,
+    }
 
 
 def main(kills=200, seed=1):

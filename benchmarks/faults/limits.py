@@ -20,7 +20,9 @@ NEARLY_ALL = 15 * MIB  # of the 16 MiB that a request may take
 
 
 def _write(**fields):
-    return "/v1/memories", json.dumps({"text": "a note", "subjects": ["u1"], **fields}, separators=(",", ":"))
+    return "/v1/memories", json.dumps(
+        {"text": "a note", "subjects": ["u1"], **fields}, separators=(",", ":")
+    )
 
 
 def _post(path, **fields):
@@ -47,7 +49,9 @@ def _keys(count):
     return dict.fromkeys(map("k{:x}".format, range(count)), 0)
 
 
-_ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+_ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60)
+)
 
 # Each makes a path and a body.
 CASES = {
@@ -56,7 +60,9 @@ CASES = {
     "text, one byte too long": lambda: _write(text=_words(MIB)[: 256 * 1024 + 1]),
     "text of 15 MiB": lambda: _write(text=_words(NEARLY_ALL)),
     "text that is too long in bytes only": lambda: _write(text="\N{GRINNING FACE}" * 70_000),
-    "a fact's value of 15 MiB": lambda: _write(kind="semantic", entity="a", relation="b", value=_words(NEARLY_ALL)),
+    "a fact's value of 15 MiB": lambda: _write(
+        kind="semantic", entity="a", relation="b", value=_words(NEARLY_ALL)
+    ),
     "metadata with 900,000 keys": lambda: _write(metadata=_keys(MANY)),
     "metadata with 900,000 numbers": lambda: _write(metadata={"n": [0] * MANY}),
     "metadata with 7 million numbers": lambda: _write(metadata={"n": [0] * 7_000_000}),
@@ -84,8 +90,12 @@ CASES = {
         "/v1/context", query=_words(NEARLY_ALL), subject="u1", token_budget=100
     ),
     "15 MiB to redact": lambda: _post("/v1/redact", text=_words(NEARLY_ALL)),
-    "15 MiB to reveal": lambda: _post("/v1/reveal", text="{{PERSON_1}}" * MIB, session="s", subject="u1"),
-    "an entity of 15 MiB in a graph query": lambda: _post("/v1/graph", subject="u1", entity=_words(NEARLY_ALL)),
+    "15 MiB to reveal": lambda: _post(
+        "/v1/reveal", text="{{PERSON_1}}" * MIB, session="s", subject="u1"
+    ),
+    "an entity of 15 MiB in a graph query": lambda: _post(
+        "/v1/graph", subject="u1", entity=_words(NEARLY_ALL)
+    ),
     "900,000 identifiers": lambda: _post("/v1/erasures", identifiers=["ab"] * MANY),
     "900,000 wrong counters": lambda: _post(
         "/v1/memories/0/edits", edit_id="e", counters=dict.fromkeys(_keys(MANY), "")
@@ -101,7 +111,10 @@ def run(folder, names=CASES):
     (key,) = issue_keys(folder, ["sender"])
     headers, waiting, results = {"Authorization": f"Bearer {key}"}, list(names), {}
     while waiting:  # a server that a case has killed is replaced
-        with Forked(folder) as server, httpx.Client(base_url=server.url, headers=headers, trust_env=False) as http:
+        with (
+            Forked(folder) as server,
+            httpx.Client(base_url=server.url, headers=headers, trust_env=False) as http,
+        ):
             client = server.client(key)
             client.remember("Ann met Bob.", subjects=["u1"])
             client.recall("who met?", subject="u1")

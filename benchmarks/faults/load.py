@@ -10,7 +10,16 @@ from memwarden.errors import NotFound
 from memwarden.gateway.pipeline import actions
 
 _MOST_MEMORIES = 12  # of one person, who is then erased
-_MIX = {"write": 20, "batch": 4, "update": 12, "delete": 6, "search": 33, "get": 15, "context": 5, "erase": 5}
+_MIX = {
+    "write": 20,
+    "batch": 4,
+    "update": 12,
+    "delete": 6,
+    "search": 33,
+    "get": 15,
+    "context": 5,
+    "erase": 5,
+}
 
 
 @dataclass
@@ -63,7 +72,10 @@ class User:
         assert not self._texts_of(person), f"{person.id} is back"
         self._absent([*person.texts, *person.deleted])
         if finished and person.mention:
-            assert self._call("GET /v1/memories/{id}", id=person.mention, reveal=True)["text"] == "ask {{ERASED}} first"
+            assert (
+                self._call("GET /v1/memories/{id}", id=person.mention, reveal=True)["text"]
+                == "ask {{ERASED}} first"
+            )
 
     def _texts_of(self, person):
         listed = self._call("POST /v1/memories/list", subject=person.id, reveal=True)["memories"]
@@ -80,15 +92,23 @@ class User:
     def _call(self, route, **fields):
         answer = self.client.call(route, **fields)
         shown = (answer or {}).get("memories", (answer or {}).get("results"))
-        ids = [one["id"] for one in shown] if shown is not None else [fields.get("id") or answer["id"]]
-        self.accesses[actions()[route].name, frozenset(ids if "memories" in route or shown else ())] += 1
+        ids = (
+            [one["id"] for one in shown]
+            if shown is not None
+            else [fields.get("id") or answer["id"]]
+        )
+        self.accesses[
+            actions()[route].name, frozenset(ids if "memories" in route or shown else ())
+        ] += 1
         return answer
 
     def _text(self):
         return f"parcel {self.random.randrange(10**4)} goes to {self.person.address}"
 
     def _expect(self, *new, without=None):
-        self.in_flight = sorted([*(text for key, text in self.person.texts.items() if key != without), *new])
+        self.in_flight = sorted(
+            [*(text for key, text in self.person.texts.items() if key != without), *new]
+        )
 
     def _fields(self, text):
         return {"text": text, "subjects": [self.person.id], "scope": "team"}
@@ -99,8 +119,12 @@ class User:
 
     def _batch(self):
         self._expect(*(texts := [self._text() for _ in range(3)]))
-        stored = self._call("POST /v1/memories/batch", memories=list(map(self._fields, texts)))["memories"]
-        self.person.texts |= {memory["id"]: text for memory, text in zip(stored, texts, strict=True)}
+        stored = self._call("POST /v1/memories/batch", memories=list(map(self._fields, texts)))[
+            "memories"
+        ]
+        self.person.texts |= {
+            memory["id"]: text for memory, text in zip(stored, texts, strict=True)
+        }
 
     def _update(self):
         memory_id, text = self.random.choice(sorted(self.person.texts)), self._text()
@@ -117,15 +141,30 @@ class User:
 
     def _get(self):
         memory_id = self.random.choice(sorted(self.person.texts))
-        assert self._call("GET /v1/memories/{id}", id=memory_id, reveal=True)["text"] == self.person.texts[memory_id]
+        assert (
+            self._call("GET /v1/memories/{id}", id=memory_id, reveal=True)["text"]
+            == self.person.texts[memory_id]
+        )
 
     def _search(self):
-        fields = {"query": "where does the parcel go?", "subject": self.person.id, "reveal": True, "limit": 100}
-        found = {one["id"]: one["text"] for one in self._call("POST /v1/search", **fields)["results"]}
+        fields = {
+            "query": "where does the parcel go?",
+            "subject": self.person.id,
+            "reveal": True,
+            "limit": 100,
+        }
+        found = {
+            one["id"]: one["text"] for one in self._call("POST /v1/search", **fields)["results"]
+        }
         assert found == self.person.texts, f"a search for {self.person} gave {found}"
 
     def _context(self):
-        fields = {"query": "the parcel", "subject": self.person.id, "session": "chat", "token_budget": 2000}
+        fields = {
+            "query": "the parcel",
+            "subject": self.person.id,
+            "session": "chat",
+            "token_budget": 2000,
+        }
         found = {one["id"] for one in self._call("POST /v1/context", **fields)["memories"]}
         assert found <= self.person.texts.keys(), f"a context for {self.person} gave {found}"
 
@@ -133,20 +172,34 @@ class User:
         """Every fourth person is also mentioned elsewhere, so that their erasure sweeps the whole store."""
         person, mentioned = self.person, len(self.erased) % 4 == 0
         if mentioned and person.mention is None:
-            fields = self._fields(f"ask {person.address} first") | {"subjects": [f"{self.name}-friend"]}
+            fields = self._fields(f"ask {person.address} first") | {
+                "subjects": [f"{self.name}-friend"]
+            }
             person.mention = self._call("POST /v1/memories", **fields)["id"]
         self.in_flight, self.erasing = [], True
         identifiers = [person.address] if mentioned else []
-        self._call("POST /v1/erasures", subject=person.id, identifiers=identifiers, wait=self.random.choice([0, 1]))
+        self._call(
+            "POST /v1/erasures",
+            subject=person.id,
+            identifiers=identifiers,
+            wait=self.random.choice([0, 1]),
+        )
         self.erased.append(person)
-        self.person, self.in_flight, self.erasing = Person(f"{self.name}-{len(self.erased)}"), None, False
+        self.person, self.in_flight, self.erasing = (
+            Person(f"{self.name}-{len(self.erased)}"),
+            None,
+            False,
+        )
 
 
 def check_the_end(client, users, checkpoints=()):
     """Erasures finish, the log extends its checkpoints, and it has each answered call and each stored version."""
     for erasure in client.call("GET /v1/erasures", limit=1000)["erasures"]:
         if erasure["status"] == "running":
-            waits = (client.call("GET /v1/erasures/{id}", id=erasure["id"], wait=30)["status"] for _ in range(10))
+            waits = (
+                client.call("GET /v1/erasures/{id}", id=erasure["id"], wait=30)["status"]
+                for _ in range(10)
+            )
             assert any(status != "running" for status in waits), "an erasure does not finish"
     for user in users:
         user.settle()
@@ -154,16 +207,30 @@ def check_the_end(client, users, checkpoints=()):
             user.check_erased(person, finished=True)
     client.call("GET /v1/audit/checkpoint")
     for checkpoint in (None, *checkpoints):
-        assert (verdict := client.call("POST /v1/audit/verify", checkpoint=checkpoint))["ok"], verdict
+        assert (verdict := client.call("POST /v1/audit/verify", checkpoint=checkpoint))["ok"], (
+            verdict
+        )
     entries = [orjson.loads(line) for line in client.call("GET /v1/audit/export").splitlines()]
     allowed = [entry for entry in entries if entry["policy_evaluation"]["allowed"]]
-    logged = Counter((entry["agent_id"], entry["action"], frozenset(entry["memory_ids"])) for entry in allowed)
+    logged = Counter(
+        (entry["agent_id"], entry["action"], frozenset(entry["memory_ids"])) for entry in allowed
+    )
     stored = Counter(
-        key for entry in allowed if entry["operation"] in ("write", "update") for key in entry["memory_ids"]
+        key
+        for entry in allowed
+        if entry["operation"] in ("write", "update")
+        for key in entry["memory_ids"]
     )
     for user in users:
-        missing = Counter({(user.name, *access): count for access, count in user.accesses.items()}) - logged
+        missing = (
+            Counter({(user.name, *access): count for access, count in user.accesses.items()})
+            - logged
+        )
         assert not missing, f"answered calls have no entry: {missing}"
-        for memory in user.client.call("POST /v1/memories/list", subject=user.person.id)["memories"]:
-            assert memory["version"] == stored[memory["id"]], "a version and its entry did not commit together"
+        for memory in user.client.call("POST /v1/memories/list", subject=user.person.id)[
+            "memories"
+        ]:
+            assert memory["version"] == stored[memory["id"]], (
+                "a version and its entry did not commit together"
+            )
     return len(entries)

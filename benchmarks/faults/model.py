@@ -46,11 +46,15 @@ class Version:
     place: str  # private, organization, or the name of a team
     level: int
     subjects: frozenset[str]
-    strings: frozenset[tuple[str, int | None]]  # each with its type's level, or None if it is no personal data
+    strings: frozenset[
+        tuple[str, int | None]
+    ]  # each with its type's level, or None if it is no personal data
     erased: bool = False
 
     def allows(self, who, what):
-        member = {"private": who.name == self.owner, "organization": True}.get(self.place, self.place in who.teams)
+        member = {"private": who.name == self.owner, "organization": True}.get(
+            self.place, self.place in who.teams
+        )
         reaches = who.bound_to is None or not self.subjects or who.bound_to in self.subjects
         if what == "change":
             reaches = who.bound_to is None or self.subjects == {who.bound_to}
@@ -60,7 +64,12 @@ class Version:
     def derived_from(self, source):
         places = {self.place, source.place} - {"organization"}
         place = "private" if len(places) > 1 else next(iter(places), "organization")
-        return replace(self, place=place, level=max(self.level, source.level), subjects=self.subjects | source.subjects)
+        return replace(
+            self,
+            place=place,
+            level=max(self.level, source.level),
+            subjects=self.subjects | source.subjects,
+        )
 
 
 @dataclass
@@ -69,7 +78,9 @@ class Memory:
     sources: tuple[str, ...] = ()
     expires: float = float("inf")  # in days from the start
     gone: bool = False
-    in_doubt: bool = False  # a hold met its erasure, or it may wait for review: it may also be hidden
+    in_doubt: bool = (
+        False  # a hold met its erasure, or it may wait for review: it may also be hidden
+    )
     is_summary: bool = False  # it quotes only some of its strings
 
 
@@ -79,7 +90,9 @@ class World:
     day: int = 0
     holds: dict[str, str] = field(default_factory=dict)  # by subject, the id
     restrictions: dict[str, str] = field(default_factory=dict)
-    cleared: set[str] = field(default_factory=set)  # values that were erased wherever they were mentioned
+    cleared: set[str] = field(
+        default_factory=set
+    )  # values that were erased wherever they were mentioned
 
     def readable(self, who, memory_id):
         """The numbers of the versions that a principal may read."""
@@ -87,7 +100,9 @@ class World:
         passing = [
             number
             for number, version in enumerate(memory.versions, 1)
-            if version.allows(who, "read") and not version.erased and version.subjects.isdisjoint(self.restrictions)
+            if version.allows(who, "read")
+            and not version.erased
+            and version.subjects.isdisjoint(self.restrictions)
         ]
         alive = not memory.gone and self.day < memory.expires
         return passing if alive and len(memory.versions) in passing else []
@@ -98,7 +113,11 @@ class World:
             memory_id
             for memory_id, memory in self.memories.items()
             if self.readable(who, memory_id)
-            and (subject == "*" or subject in memory.versions[-1].subjects or not memory.versions[-1].subjects)
+            and (
+                subject == "*"
+                or subject in memory.versions[-1].subjects
+                or not memory.versions[-1].subjects
+            )
         }
 
     def strings(self, who, memory_id, number, *, reveal):
@@ -107,12 +126,19 @@ class World:
         version = versions[number - 1]
         reveals = reveal and version.allows(who, "reveal") and versions[-1].allows(who, "reveal")
         return {
-            string for string, level in version.strings if level is None or (reveals and who.can("reveal", level))
+            string
+            for string, level in version.strings
+            if level is None or (reveals and who.can("reveal", level))
         } - self.cleared
 
     def forbidden(self, who, *, reveal):
         """Every string ever written that no answer to this principal may hold."""
-        every = {string for one in self.memories.values() for version in one.versions for string, _ in version.strings}
+        every = {
+            string
+            for one in self.memories.values()
+            for version in one.versions
+            for string, _ in version.strings
+        }
         for memory_id in self.memories:
             for number in self.readable(who, memory_id):
                 every -= self.strings(who, memory_id, number, reveal=reveal)
@@ -120,7 +146,10 @@ class World:
 
     def with_descendants(self, ids):
         family = set(ids)
-        for memory_id, memory in self.memories.items():  # a source is older than what is made from it
+        for (
+            memory_id,
+            memory,
+        ) in self.memories.items():  # a source is older than what is made from it
             if family.intersection(memory.sources) and (not memory.gone or memory.in_doubt):
                 family.add(memory_id)
         return family
@@ -149,12 +178,23 @@ class World:
             memory.in_doubt |= not surely
 
     def erase(self, subject):
-        alive = {memory_id: memory for memory_id, memory in self.memories.items() if not memory.gone}
-        touched = [key for key, memory in alive.items() if any(subject in one.subjects for one in memory.versions)]
+        alive = {
+            memory_id: memory for memory_id, memory in self.memories.items() if not memory.gone
+        }
+        touched = [
+            key
+            for key, memory in alive.items()
+            if any(subject in one.subjects for one in memory.versions)
+        ]
         theirs = [key for key in touched if subject in alive[key].versions[-1].subjects]
-        kept = any(map(self.is_held, self.with_descendants(touched))) or any(alive[key].in_doubt for key in touched)
+        kept = any(map(self.is_held, self.with_descendants(touched))) or any(
+            alive[key].in_doubt for key in touched
+        )
         for memory in map(alive.get, touched):
             memory.in_doubt |= kept
-            memory.versions = [replace(one, erased=one.erased or subject in one.subjects) for one in memory.versions]
+            memory.versions = [
+                replace(one, erased=one.erased or subject in one.subjects)
+                for one in memory.versions
+            ]
         self.end(theirs, surely=not kept)
         self.restrictions.pop(subject, None)

@@ -25,13 +25,17 @@ BEFORE = {"ann": [OLD], "bob": [MENTION], "new": []}
 # What each operation does, and what everyone's memories say after it.
 OPERATIONS = {
     "write": (
-        lambda site, _: site.trusted.remember(NEW, subjects=["ann", "new"], session="chat", idempotency_key="k"),
+        lambda site, _: site.trusted.remember(
+            NEW, subjects=["ann", "new"], session="chat", idempotency_key="k"
+        ),
         BEFORE | {"ann": [OLD, NEW], "new": [NEW]},
     ),
     "update": (lambda site, key: site.trusted.update(key, text=NEW), BEFORE | {"ann": [NEW]}),
     "delete": (lambda site, key: site.trusted.forget(key), BEFORE | {"ann": []}),
     "erase": (
-        lambda site, _: site.officer.call("POST /v1/erasures", subject="ann", identifiers=[ADDRESS]),
+        lambda site, _: site.officer.call(
+            "POST /v1/erasures", subject="ann", identifiers=[ADDRESS]
+        ),
         BEFORE | {"ann": [], "bob": ["ask {{ERASED}} first"]},
     ),
     "rotate": (lambda site, _: site.admin.call("POST /v1/vault/rotate"), BEFORE),
@@ -40,8 +44,13 @@ _ACTIONS = {"write": "remember", "delete": "forget", "rotate": "rotate_vault"}
 
 
 def _state(site):
-    pages = {subject: site.trusted.call("POST /v1/memories/list", subject=subject, reveal=True) for subject in BEFORE}
-    return {subject: [memory["text"] for memory in page["memories"]] for subject, page in pages.items()}
+    pages = {
+        subject: site.trusted.call("POST /v1/memories/list", subject=subject, reveal=True)
+        for subject in BEFORE
+    }
+    return {
+        subject: [memory["text"] for memory in page["memories"]] for subject, page in pages.items()
+    }
 
 
 class Trials:
@@ -59,7 +68,11 @@ class Trials:
         """Every (N, mode). Only an operation that makes something durable can fail late."""
         self.trial()
         seen = self._injector.seen
-        durable = [at for at, name in enumerate(seen) if name.startswith(("COMMIT", "file fsync", "file link"))]
+        durable = [
+            at
+            for at, name in enumerate(seen)
+            if name.startswith(("COMMIT", "file fsync", "file link"))
+        ]
         return [(at, mode) for at in range(len(seen)) for mode in ("once", "lasting")] + [
             (at, "late") for at in durable
         ]
@@ -68,7 +81,9 @@ class Trials:
         shutil.rmtree(self._folder, ignore_errors=True)
         shutil.copytree(self._template, self._folder)
         with self._injector.installed(), closing(Site(self._folder)) as site:
-            assert _state(site) == BEFORE  # this also fills the cache, which a failure must not leave wrong
+            assert (
+                _state(site) == BEFORE
+            )  # this also fills the cache, which a failure must not leave wrong
             try:
                 return self._fail_and_check(site, at, mode)
             except BaseException as error:
@@ -84,7 +99,9 @@ class Trials:
                 answer = self._operate(site, self._id)
             except Unavailable as error:
                 refusal = error
-        said = re.sub(r"\b[0-9a-f]{32}\b", "", str(refusal))  # an erasure's random id may have any digits
+        said = re.sub(
+            r"\b[0-9a-f]{32}\b", "", str(refusal)
+        )  # an erasure's random id may have any digits
         assert ADDRESS not in said and "555" not in said, "the error repeats content"
         if refusal is None and not (self._name == "erase" and answer["status"] == "running"):
             assert _state(site) == self._after, "it was acknowledged, and is not done"
@@ -97,15 +114,29 @@ class Trials:
             with suppress(*[NotFound] * (state != BEFORE)):
                 self._operate(site, self._id)
         self._check_finished(site)
-        return "answered" if refusal is None else "refused" if state == BEFORE else "refused, and happened"
+        return (
+            "answered"
+            if refusal is None
+            else "refused"
+            if state == BEFORE
+            else "refused, and happened"
+        )
 
     def _check_log(self, site, *, happened):
         action = _ACTIONS.get(self._name, self._name)
-        entries = [one for one in site.admin.call("GET /v1/audit", allowed=True)["entries"] if one["action"] == action]
+        entries = [
+            one
+            for one in site.admin.call("GET /v1/audit", allowed=True)["entries"]
+            if one["action"] == action
+        ]
         if self._name == "rotate":
-            assert entries or site.admin.call("GET /v1/vault")["epoch"] == 1, "a new root key has no entry"
+            assert entries or site.admin.call("GET /v1/vault")["epoch"] == 1, (
+                "a new root key has no entry"
+            )
         else:
-            assert len(entries) - 2 * (self._name == "write") == happened, "a change and its entry went apart"
+            assert len(entries) - 2 * (self._name == "write") == happened, (
+                "a change and its entry went apart"
+            )
 
     def _check_finished(self, site):
         site.restart()
@@ -113,7 +144,9 @@ class Trials:
         assert site.officer.call("POST /v1/audit/verify")["ok"]
         assert site.admin.call("GET /v1/vault")["rows_behind"] == 0
         if self._name == "erase":
-            assert {one["status"] for one in site.officer.call("GET /v1/erasures")["erasures"]} == {"erased"}
+            assert {one["status"] for one in site.officer.call("GET /v1/erasures")["erasures"]} == {
+                "erased"
+            }
             assert not site.services.vault.subjects.find(["ann"]), "the key is still there"
 
 
@@ -130,7 +163,10 @@ def main(*names):
                 except Exception as error:  # noqa: BLE001 - it is reported, and fails the run
                     faults += 1
                     print("FAULT", repr(error), *getattr(error, "__notes__", ()), flush=True)
-        print(f"{name}: {max(plan)[0] + 1} operations, {len(plan)} trials, {dict(outcomes)}", flush=True)
+        print(
+            f"{name}: {max(plan)[0] + 1} operations, {len(plan)} trials, {dict(outcomes)}",
+            flush=True,
+        )
     return bool(faults)
 
 

@@ -38,7 +38,9 @@ PRINCIPALS = (
     Principal("fay", "admin", ("red", "blue")),
 )
 REFUSALS = (Denied, NotFound, Conflict, Invalid)
-_ALL_TOKENS = " ".join(f"{{{{{kind}_{number}}}}}" for kind in ("EMAIL", "BADGE") for number in range(1, 100))
+_ALL_TOKENS = " ".join(
+    f"{{{{{kind}_{number}}}}}" for kind in ("EMAIL", "BADGE") for number in range(1, 100)
+)
 
 # Each rule draws a seeded generator, and so chooses evenly among the memories that exist by then.
 chance = st.randoms(use_true_random=True)
@@ -51,9 +53,13 @@ class Machine(RuleBasedStateMachine):
         self.folder = tempfile.TemporaryDirectory()
         self.site = Site(Path(self.folder.name))
         self.site.apply_policy(POLICY)
-        self.start, self.late = self.site.clock(), set()  # subjects whose erasure has waited for a hold
+        self.start, self.late = (
+            self.site.clock(),
+            set(),
+        )  # subjects whose erasure has waited for a hold
         self.clients = {
-            who: self.site.client(who.role, name=who.name, teams=who.teams, subject=who.bound_to) for who in PRINCIPALS
+            who: self.site.client(who.role, name=who.name, teams=who.teams, subject=who.bound_to)
+            for who in PRINCIPALS
         }
 
     def teardown(self):
@@ -72,33 +78,50 @@ class Machine(RuleBasedStateMachine):
     @rule(random=chance)
     def write(self, random, sources=()):
         who = random.choice(PRINCIPALS[:4] * 4 + PRINCIPALS)
-        if sources and (able := [one for one in PRINCIPALS[:4] if self.world.readable(one, sources[0])]):
+        if sources and (
+            able := [one for one in PRINCIPALS[:4] if self.world.readable(one, sources[0])]
+        ):
             who = random.choice(able * 4 + [who])
         text, strings = self._text()
         version = Version(who.name, strings=strings, **_label(random, who))
         if sources and random.random() < 0.7:
             version = replace(version, subjects=frozenset([who.bound_to] if who.bound_to else []))
         memory = Memory([version], tuple(sources))
-        fields = {"text": text, "kind": random.choice(["episodic", "episodic", "semantic"]), **_fields(version)}
+        fields = {
+            "text": text,
+            "kind": random.choice(["episodic", "episodic", "semantic"]),
+            **_fields(version),
+        }
         if random.random() < 0.25:
             memory.expires = self.world.day + random.choice([5, 30])
             fields["expires_at"] = (self.start + timedelta(days=memory.expires)).isoformat()
         parents = [self.world.memories[source] for source in sources]
         for parent in parents:
-            version, memory.expires = version.derived_from(parent.versions[-1]), min(memory.expires, parent.expires)
+            version, memory.expires = (
+                version.derived_from(parent.versions[-1]),
+                min(memory.expires, parent.expires),
+            )
         groups = [parent.versions[-1].subjects for parent in parents]
-        allowed = all(self.world.readable(who, source) for source in sources) and self._may_store(who, version)
-        allowed = allowed and (not groups or frozenset().union(*groups) in groups)  # else it is a generalisation
+        allowed = all(self.world.readable(who, source) for source in sources) and self._may_store(
+            who, version
+        )
+        allowed = allowed and (
+            not groups or frozenset().union(*groups) in groups
+        )  # else it is a generalisation
         allowed = allowed and (who.bound_to is None or fields["subjects"] == [who.bound_to])
         fields |= {"derived_from": list(sources)} if sources else {}
-        if answer := self._try("derive" if sources else "write", who, allowed, sources, "POST /v1/memories", fields):
+        if answer := self._try(
+            "derive" if sources else "write", who, allowed, sources, "POST /v1/memories", fields
+        ):
             memory.versions, memory.in_doubt = [version], any(parent.in_doubt for parent in parents)
             self.world.memories[answer["id"]] = memory
 
     @rule(random=chance)
     def derive(self, random):
         if self.world.memories:
-            self.write(random, sorted({self._target(random)[1] for _ in range(random.randint(1, 2))}))
+            self.write(
+                random, sorted({self._target(random)[1] for _ in range(random.randint(1, 2))})
+            )
 
     @rule(random=chance, change=st.sampled_from(["text", "place", "level", "subjects"]))
     def edit(self, random, change):
@@ -114,9 +137,19 @@ class Machine(RuleBasedStateMachine):
             fields = _fields(after)
         allowed = self._may_change(who, memory_id) and self._may_store(who, after)
         family = self.world.with_descendants([memory_id])
-        if any(self._is_restricted(self.world.memories[key].versions[-1]) for key in family - {memory_id}):
+        if any(
+            self._is_restricted(self.world.memories[key].versions[-1])
+            for key in family - {memory_id}
+        ):
             return  # it is refused only if the restricted memory would have to follow
-        if self._try(f"edit {change}", who, allowed, family, "PATCH /v1/memories/{id}", fields | {"id": memory_id}):
+        if self._try(
+            f"edit {change}",
+            who,
+            allowed,
+            family,
+            "PATCH /v1/memories/{id}",
+            fields | {"id": memory_id},
+        ):
             self.world.edit(memory_id, after)
 
     @rule(random=chance)
@@ -131,10 +164,19 @@ class Machine(RuleBasedStateMachine):
         who, memory_id = self._target(random)
         family = self.world.with_descendants([memory_id])
         allowed = self._may_change(who, memory_id) and not any(map(self.world.is_held, family))
-        restricted = any(self._is_restricted(self.world.memories[key].versions[-1]) for key in family)
+        restricted = any(
+            self._is_restricted(self.world.memories[key].versions[-1]) for key in family
+        )
         if any(self.world.memories[key].in_doubt for key in family):
             return
-        if self._try("delete", who, allowed and not restricted, family, "DELETE /v1/memories/{id}", {"id": memory_id}):
+        if self._try(
+            "delete",
+            who,
+            allowed and not restricted,
+            family,
+            "DELETE /v1/memories/{id}",
+            {"id": memory_id},
+        ):
             self.world.end([memory_id])
             self._follow_archiving()
 
@@ -143,7 +185,9 @@ class Machine(RuleBasedStateMachine):
         self.site.clock.advance(days=days)
         self.world.day += days
         if sweep:
-            self.done["expired and shredded"] += self.site.officer.call("POST /v1/retention/sweep")["shredded"]
+            self.done["expired and shredded"] += self.site.officer.call("POST /v1/retention/sweep")[
+                "shredded"
+            ]
             self._follow_archiving()
 
     @rule(random=chance)
@@ -151,27 +195,47 @@ class Machine(RuleBasedStateMachine):
         """The gateway chooses what to archive and to sum up. The model works out who may see the result."""
         who = random.choice([PRINCIPALS[0], PRINCIPALS[-1]])
         twin = Version("ann", "red", 1, frozenset([random.choice(SUBJECTS)]), frozenset())
-        for _ in range(2 if self._may_store(PRINCIPALS[0], twin) else 0):  # two that belong in one summary
+        for _ in range(
+            2 if self._may_store(PRINCIPALS[0], twin) else 0
+        ):  # two that belong in one summary
             text, strings = self._text()
             if answer := self._try(
-                "write", PRINCIPALS[0], True, (), "POST /v1/memories", _fields(twin) | {"text": text}
+                "write",
+                PRINCIPALS[0],
+                True,
+                (),
+                "POST /v1/memories",
+                _fields(twin) | {"text": text},
             ):
                 self.world.memories[answer["id"]] = Memory([replace(twin, strings=strings)])
         where = {"all_subjects": True} if who.role == "admin" else {"subject": min(twin.subjects)}
         answer = self.clients[who].call("POST /v1/upkeep", older_than_days=0, **where)
         self.done["changes by upkeep"] += sum(answer["counts"].values())
         stored = {row.id for row in reading.page(self.site.services.database, ("", 0))}
-        for memory_id, opened in sorted(self.site.services.records.current(stored - self.world.memories.keys()).items()):
+        for memory_id, opened in sorted(
+            self.site.services.records.current(stored - self.world.memories.keys()).items()
+        ):
             sources = opened.record.content["derived_from"]
             parents = [self.world.memories[source] for source in sources]
             version = parents[0].versions[-1]
             for other in (parent.versions[-1] for parent in parents[1:]):
-                version = replace(version.derived_from(other), strings=version.strings | other.strings)
-            expires, doubt = min(one.expires for one in parents), any(one.in_doubt for one in parents)
-            self.world.memories[memory_id] = Memory([version], tuple(sources), expires, in_doubt=doubt, is_summary=True)
+                version = replace(
+                    version.derived_from(other), strings=version.strings | other.strings
+                )
+            expires, doubt = (
+                min(one.expires for one in parents),
+                any(one.in_doubt for one in parents),
+            )
+            self.world.memories[memory_id] = Memory(
+                [version], tuple(sources), expires, in_doubt=doubt, is_summary=True
+            )
         self._follow_archiving()
 
-    @rule(subject=st.sampled_from(SUBJECTS), what=st.sampled_from(["holds", "restrictions"]), lift=st.booleans())
+    @rule(
+        subject=st.sampled_from(SUBJECTS),
+        what=st.sampled_from(["holds", "restrictions"]),
+        lift=st.booleans(),
+    )
     def hold_or_restrict(self, subject, what, lift):
         in_force = getattr(self.world, what)
         if subject in in_force or (lift and in_force):
@@ -182,17 +246,25 @@ class Machine(RuleBasedStateMachine):
             return
         with suppress(NotFound, Conflict):  # nobody has that id, or they are being erased
             reason = {"reason": "a lawsuit"} if what == "holds" else {}
-            in_force[subject] = self.site.officer.call(f"POST /v1/{what}", subject=subject, **reason)["id"]
+            in_force[subject] = self.site.officer.call(
+                f"POST /v1/{what}", subject=subject, **reason
+            )["id"]
             self.done[what] += 1
 
     @rule(subject=st.sampled_from(SUBJECTS), random=chance)
     def erase(self, subject, random):
         """Also an address of theirs that some memory mentions, unless a hold could keep that memory."""
         memories = self.world.memories.values()
-        addresses = sorted(text for one in memories for text, level in one.versions[-1].strings if level == 2)
+        addresses = sorted(
+            text for one in memories for text, level in one.versions[-1].strings if level == 2
+        )
         identifiers = [random.choice(addresses)] if addresses and not self.world.holds else []
-        status = self.site.officer.call("POST /v1/erasures", subject=subject, identifiers=identifiers)["status"]
-        assert status in (("erased", "not_found", "held") if self.world.holds else ("erased", "not_found"))
+        status = self.site.officer.call(
+            "POST /v1/erasures", subject=subject, identifiers=identifiers
+        )["status"]
+        assert status in (
+            ("erased", "not_found", "held") if self.world.holds else ("erased", "not_found")
+        )
         self.done[f"erasures, {status}"] += 1
         self.late |= {subject} if status == "held" else set()
         self.world.erase(subject)
@@ -220,22 +292,37 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def everyone_gets_exactly_their_versions(self):
-        changed = [(key, memory) for key, memory in self.world.memories.items() if len(memory.versions) > 1]
+        changed = [
+            (key, memory) for key, memory in self.world.memories.items() if len(memory.versions) > 1
+        ]
         for who, (memory_id, memory) in product(PRINCIPALS, changed):
             shown = []
             with suppress(NotFound):
                 shown = self._ask(who, "GET /v1/memories/{id}/versions", id=memory_id)["memories"]
             numbers = sorted(one["version"] for one in shown)
-            assert numbers == self.world.readable(who, memory_id) or (memory.in_doubt and not numbers), (who, memory)
+            assert numbers == self.world.readable(who, memory_id) or (
+                memory.in_doubt and not numbers
+            ), (who, memory)
             self._check_texts(who, shown)
 
     def _search(self, who, subject):
-        where = {"all_subjects": True} if subject == "*" else {"subject": subject, "session": "chat"}
-        crosses = who.role != "analyst" if subject == "*" else who.bound_to and subject not in (who.bound_to, None)
+        where = (
+            {"all_subjects": True} if subject == "*" else {"subject": subject, "session": "chat"}
+        )
+        crosses = (
+            who.role != "analyst"
+            if subject == "*"
+            else who.bound_to and subject not in (who.bound_to, None)
+        )
         try:
-            for route, key, more in (("memories/list", "memories", {}), ("search", "results", {"query": "the parcel"})):
+            for route, key, more in (
+                ("memories/list", "memories", {}),
+                ("search", "results", {"query": "the parcel"}),
+            ):
                 pages = [
-                    self._ask(who, f"POST /v1/{route}", limit=100, state=state, **where, **more)[key]
+                    self._ask(who, f"POST /v1/{route}", limit=100, state=state, **where, **more)[
+                        key
+                    ]
                     for state in ("active", "archived")
                 ]
                 assert not crosses and who.can("read"), (who, subject)
@@ -244,8 +331,13 @@ class Machine(RuleBasedStateMachine):
             assert crosses or not who.can("read"), (who, subject)
             return
         if subject != "*":
-            context = self._ask(who, "POST /v1/context", query="parcel", token_budget=10**5, route="all", **where)
-            assert {one["id"] for one in context["memories"]} <= self.world.found(who, subject), (who, subject)
+            context = self._ask(
+                who, "POST /v1/context", query="parcel", token_budget=10**5, route="all", **where
+            )
+            assert {one["id"] for one in context["memories"]} <= self.world.found(who, subject), (
+                who,
+                subject,
+            )
             self.done["memories shown in a context"] += len(context["memories"])
             self._reveal_session(who, where)
 
@@ -276,7 +368,9 @@ class Machine(RuleBasedStateMachine):
     def _no_leak(self, who, answer, *, reveal):
         text = json.dumps(answer)
         if "parcel" in text or "@" in text or "BADGE-" in text:
-            assert not (leaked := [one for one in self.world.forbidden(who, reveal=reveal) if one in text]), (
+            assert not (
+                leaked := [one for one in self.world.forbidden(who, reveal=reveal) if one in text]
+            ), (
                 who,
                 leaked,
             )
@@ -293,7 +387,11 @@ class Machine(RuleBasedStateMachine):
         for one in shown:
             memory = self.world.memories[one["id"]]
             wanted = self.world.strings(who, one["id"], one["version"], reveal=True)
-            present = {string for string, _ in memory.versions[one["version"] - 1].strings if string in one["text"]}
+            present = {
+                string
+                for string, _ in memory.versions[one["version"] - 1].strings
+                if string in one["text"]
+            }
             assert present == wanted or (memory.is_summary and present < wanted), (who, one, wanted)
             assert who.bound_to is None or set(one["subjects"]) <= {who.bound_to}
 
@@ -312,7 +410,9 @@ class Machine(RuleBasedStateMachine):
         return random.choice(able if able and random.random() < 0.8 else pairs)
 
     def _may_change(self, who, memory_id):
-        return self.world.readable(who, memory_id) and self.world.memories[memory_id].versions[-1].allows(who, "change")
+        return self.world.readable(who, memory_id) and self.world.memories[memory_id].versions[
+            -1
+        ].allows(who, "change")
 
     def _may_store(self, who, version):
         return version.allows(who, "change") and not self._is_restricted(version)
@@ -326,7 +426,11 @@ class Machine(RuleBasedStateMachine):
             answer = self.clients[who].call(route, **fields)
         except REFUSALS as refusal:
             waits = isinstance(refusal, Conflict) and self.world.holds and self.late
-            assert not allowed or waits or any(self.world.memories[key].in_doubt for key in ids), (who, fields, refusal)
+            assert not allowed or waits or any(self.world.memories[key].in_doubt for key in ids), (
+                who,
+                fields,
+                refusal,
+            )
             self.done["refused changes"] += 1
             return None
         assert allowed, (who, route, fields)
@@ -335,7 +439,9 @@ class Machine(RuleBasedStateMachine):
 
     def _follow_archiving(self):
         """A move into or out of the archive is a new version with the same label and words."""
-        for memory_id, head in reading.heads(self.site.services.database, list(self.world.memories)).items():
+        for memory_id, head in reading.heads(
+            self.site.services.database, list(self.world.memories)
+        ).items():
             versions = self.world.memories[memory_id].versions
             versions += versions[-1:] * (head.record.version - len(versions))
 
@@ -345,7 +451,11 @@ def _label(random, who):
     if who.bound_to and random.random() < 0.8:
         subjects = [who.bound_to]
     place = random.choice(["private", "organization", "red", "blue", *who.teams, *who.teams])
-    return {"place": place, "level": random.choice([0, 1, 1, 2, 2, 3]), "subjects": frozenset(subjects)}
+    return {
+        "place": place,
+        "level": random.choice([0, 1, 1, 2, 2, 3]),
+        "subjects": frozenset(subjects),
+    }
 
 
 def _fields(version):
@@ -363,7 +473,9 @@ def run(histories=100, steps=40, seed=1):
         deadline=None,
         database=None,
         derandomize=False,
-        phases=[hypothesis.Phase.generate],  # shrinking would take hours: the failing history is printed as it is
+        phases=[
+            hypothesis.Phase.generate
+        ],  # shrinking would take hours: the failing history is printed as it is
         suppress_health_check=list(hypothesis.HealthCheck),
     )
     run_state_machine_as_test(hypothesis.seed(seed)(lambda: Machine(done)), settings=settings)

@@ -95,8 +95,13 @@ def _page(answer: Json) -> Page:
 
 
 def _context(answer: Json) -> Context:
-    plain = {name: answer[name] for name in ("text", "summary", "tokens", "answered_by", "turns_left_out")}
-    return Context(turns=_memories("turns")(answer), memories=_memories("memories")(answer), **plain)
+    plain = {
+        name: answer[name]
+        for name in ("text", "summary", "tokens", "answered_by", "turns_left_out")
+    }
+    return Context(
+        turns=_memories("turns")(answer), memories=_memories("memories")(answer), **plain
+    )
 
 
 def _same(answer: Any) -> Any:
@@ -113,9 +118,13 @@ class Calls:
         return Call("POST /v1/memories", {"text": text, **fields}, Memory._from_json)
 
     @method
-    def remember_batch(self, /, memories: Iterable[Mapping[str, Any]], **fields: Any) -> Call[list[Memory]]:
+    def remember_batch(
+        self, /, memories: Iterable[Mapping[str, Any]], **fields: Any
+    ) -> Call[list[Memory]]:
         """Store several memories, each given as the fields of `remember`: all of them, or none."""
-        return Call("POST /v1/memories/batch", {"memories": [*memories], **fields}, _memories("memories"))
+        return Call(
+            "POST /v1/memories/batch", {"memories": [*memories], **fields}, _memories("memories")
+        )
 
     @method
     def recall(self, /, query: str, **fields: Any) -> Call[list[Memory]]:
@@ -160,7 +169,11 @@ class Calls:
     @method
     def rollback(self, /, id: str, version: int, **fields: Any) -> Call[Memory]:
         """Make an earlier version's content the newest version."""
-        return Call("POST /v1/memories/{id}/rollback", {"id": id, "version": version, **fields}, Memory._from_json)
+        return Call(
+            "POST /v1/memories/{id}/rollback",
+            {"id": id, "version": version, **fields},
+            Memory._from_json,
+        )
 
     @method
     def feedback(self, /, id: str, score: float, **fields: Any) -> Call[Any]:

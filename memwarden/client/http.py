@@ -31,7 +31,9 @@ _ERRORS = {
 class Client(Calls, Blocking):
     """Threads may share one. `options` go to `httpx.Client`, such as `verify` for a private certificate authority."""
 
-    def __init__(self, url: str, api_key: str, *, timeout: float = TIMEOUT_SECONDS, **options: Any) -> None:
+    def __init__(
+        self, url: str, api_key: str, *, timeout: float = TIMEOUT_SECONDS, **options: Any
+    ) -> None:
         self._http = httpx.Client(**_connection(url, api_key, timeout), **options)
 
     def close(self) -> None:
@@ -53,7 +55,9 @@ class Client(Calls, Blocking):
 class AsyncClient(Calls, Awaiting):
     """The methods and errors of `Client`, to be awaited."""
 
-    def __init__(self, url: str, api_key: str, *, timeout: float = TIMEOUT_SECONDS, **options: Any) -> None:
+    def __init__(
+        self, url: str, api_key: str, *, timeout: float = TIMEOUT_SECONDS, **options: Any
+    ) -> None:
         self._http = httpx.AsyncClient(**_connection(url, api_key, timeout), **options)
 
     async def close(self) -> None:
@@ -78,7 +82,11 @@ def _connection(url: str, api_key: str, timeout: float) -> dict[str, Any]:
     if not re.fullmatch(r"[!-~]+", (api_key or "").strip()):
         raise Unauthenticated("The API key is empty, or holds characters that no key has.")
     headers = {"Authorization": f"Bearer {api_key.strip()}", "Content-Type": "application/json"}
-    return {"base_url": url, "headers": headers, "timeout": httpx.Timeout(timeout, connect=min(timeout, 10))}
+    return {
+        "base_url": url,
+        "headers": headers,
+        "timeout": httpx.Timeout(timeout, connect=min(timeout, 10)),
+    }
 
 
 def _request(call: Call[Any]) -> dict[str, Any]:
@@ -87,12 +95,16 @@ def _request(call: Call[Any]) -> dict[str, Any]:
     for name in re.findall(r"\{(\w+)\}", path):
         if not (value := str(fields.pop(name, ""))):
             raise NotFound(f"`{name}` is empty, so it names nothing.")
-        path = path.replace(f"{{{name}}}", quote(value, safe="", errors="replace").replace(".", "%2E"))
+        path = path.replace(
+            f"{{{name}}}", quote(value, safe="", errors="replace").replace(".", "%2E")
+        )
     if not path.startswith("/"):
         raise NotFound("A route looks like `GET /v1/holds`. /openapi.json lists them.")
     try:
         if verb in ("GET", "DELETE"):
-            query = httpx.QueryParams({name: value for name, value in fields.items() if value is not None})
+            query = httpx.QueryParams(
+                {name: value for name, value in fields.items() if value is not None}
+            )
             return {"method": verb, "url": f"{path}?{query}" if query else path}
         return {"method": verb, "url": path, "content": json.dumps(fields)}
     except (TypeError, ValueError, RecursionError):
@@ -128,12 +140,16 @@ def _json(response: httpx.Response) -> Any:
 
 
 def _not_a_gateway(response: httpx.Response) -> Unavailable:
-    return Unavailable(f"The server answered HTTP {response.status_code}, and not as a gateway does. Check the URL.")
+    return Unavailable(
+        f"The server answered HTTP {response.status_code}, and not as a gateway does. Check the URL."
+    )
 
 
 def _unreachable(error: httpx.RequestError) -> Unavailable:
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-        return Unavailable("Cannot connect to the gateway. Check its URL, its certificate, and that it is serving.")
+        return Unavailable(
+            "Cannot connect to the gateway. Check its URL, its certificate, and that it is serving."
+        )
     return Unavailable(
         f"The gateway did not answer ({type(error).__name__}), so the call may or may not have happened. "
         "A write with an `idempotency_key` is safe to repeat."

@@ -42,7 +42,9 @@ class Memory:
     @classmethod
     def _from_json(cls, answer: Json) -> Self:
         known = {name: answer[name] for name in _NAMES if name in answer}
-        times: Json = {name: datetime.fromisoformat(known[name]) for name in _TIMES if known.get(name)}
+        times: Json = {
+            name: datetime.fromisoformat(known[name]) for name in _TIMES if known.get(name)
+        }
         return cls(**known | times, raw=answer)
 
 

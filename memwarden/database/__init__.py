@@ -2,6 +2,7 @@
 
 from memwarden.database.engine import Database
 from memwarden.database.outage import Outage
+from memwarden.database.reader import Reader
 from memwarden.database.schema import LEDGER, MEMORY, VAULT
 from memwarden.database.statements import Row, Stale, Transaction, among, insert_new, upsert
 
@@ -11,6 +12,7 @@ __all__ = [
     "VAULT",
     "Database",
     "Outage",
+    "Reader",
     "Row",
     "Stale",
     "Transaction",

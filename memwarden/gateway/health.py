@@ -1,4 +1,4 @@
-"""Whether the parts that a request needs answer, and the numbers that an operator should alert on."""
+"""Whether the parts that a request needs answer, and the numbers to alert on."""
 
 import math
 from collections.abc import Callable
@@ -9,8 +9,8 @@ from sqlalchemy import Select, func, select
 from memwarden.audit.tables import WAITING
 from memwarden.errors import MemwardenError
 from memwarden.gateway.actions.compliance.erasure_state import RUNNING_COUNT
-from memwarden.gateway.core.outbox import OUTBOX
 from memwarden.gateway.core.services import Services
+from memwarden.gateway.core.tables.outbox import OUTBOX
 
 
 def probes(services: Services) -> dict[str, Callable[[], object]]:
@@ -20,8 +20,11 @@ def probes(services: Services) -> dict[str, Callable[[], object]]:
         "vault and root keys": services.vault.epochs.refresh,
         "ledger": services.ledger.position,
     }
-    optional = {"OPA": services.veto, "Redis": services.redis}
-    return found | {name: part.ping for name, part in optional.items() if part is not None}
+    if services.veto is not None:
+        found["OPA"] = services.veto.ping
+    if services.redis is not None:
+        found["Redis"] = services.redis.ping
+    return found
 
 
 def gauges(services: Services) -> dict[str, tuple[str, Callable[[], float]]]:
@@ -35,8 +38,17 @@ def gauges(services: Services) -> dict[str, tuple[str, Callable[[], float]]]:
 
     count = select(func.count())
     return {
-        "cache_bytes": ("Estimated size of the opened partitions.", lambda: services.records.cache.nbytes),
-        "audit_waiting": ("Audit entries that are not yet in the tree.", partial(read, count.select_from(WAITING))),
-        "outbox_waiting": ("Key destructions and ledger events to come.", partial(read, count.select_from(OUTBOX))),
+        "cache_bytes": (
+            "Estimated size of the opened partitions.",
+            lambda: services.records.cache.nbytes,
+        ),
+        "audit_waiting": (
+            "Audit entries that are not yet in the tree.",
+            partial(read, count.select_from(WAITING)),
+        ),
+        "outbox_waiting": (
+            "Key destructions and ledger events to come.",
+            partial(read, count.select_from(OUTBOX)),
+        ),
         "erasures_running": ("Erasures that have not ended.", partial(read, RUNNING_COUNT)),
     }

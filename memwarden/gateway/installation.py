@@ -1,6 +1,7 @@
-"""What the local operator does to an installation as a whole. These take local paths, so they have no route.
+"""What the local operator does to an installation as a whole.
 
-Each is audited like an action. `restore` and `move` work where no pipeline can open.
+These take local paths, so they have no route. Each is audited like an action. `restore` and `move`
+work where no pipeline can open.
 """
 
 from pathlib import Path
@@ -14,6 +15,7 @@ __all__ = ["back_up", "ledger_file", "move", "restore"]
 
 
 def back_up(pipeline: Pipeline, destination: Path) -> Json:
+    """Write a backup to a new folder."""
     return backup.back_up(pipeline.services, destination)
 
 

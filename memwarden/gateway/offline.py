@@ -25,12 +25,15 @@ def verify_receipt(document: bytes | str, verifier_key: str) -> Json:
     try:
         receipt: Json = json.loads(document, object_pairs_hook=_without_duplicates)
         signature = base64.b64decode(receipt["signature"], validate=True)
-        signed = rfc8785.dumps({name: value for name, value in receipt.items() if name != "signature"})
+        unsigned = dict(receipt)
+        del unsigned["signature"]
+        signed = rfc8785.dumps(unsigned)
     except json.JSONDecodeError as error:
         raise _not_a_receipt(f"it is not JSON, at line {error.lineno}") from None
     except (ValueError, TypeError, KeyError, RecursionError):
         raise _not_a_receipt("it is not a JSON object with a base64 `signature`") from None
-    if base64.b64encode(signature).decode() != receipt["signature"]:  # base64 has spare bits, which nothing covers
+    # Base64 has spare bits, which the signature does not cover.
+    if base64.b64encode(signature).decode() != receipt["signature"]:
         raise _not_a_receipt("its signature was edited")
     verifier.check(signature, signed)  # 1
     if receipt.get("format") != 1 or not {"id", "log", "status", "stores"} <= receipt.keys():
@@ -43,25 +46,33 @@ def verify_receipt(document: bytes | str, verifier_key: str) -> Json:
 def verify_proof(document: bytes, verifier_key: str, checkpoint: str | None) -> Json:
     """Return what the output of `audit prove` shows, or raise `VerificationFailed`.
 
-    An inclusion proof stands alone. A consistency proof leads from `checkpoint` to the one that it carries. Sizes and
-    roots are taken from those two, since nothing signs the proof's own.
+    An inclusion proof stands alone. A consistency proof leads from `checkpoint` to the one that it
+    carries. Sizes and roots are taken from those two, since nothing signs the proof's own.
     """
     verifier = Verifier.parse(verifier_key)
-    malformed = VerificationFailed("That is not a proof. Use the output of `memwarden audit prove`, unchanged.")
+    malformed = VerificationFailed(
+        "That is not a proof. Use the output of `memwarden audit prove`, unchanged."
+    )
     try:
         proof = json.loads(document, object_pairs_hook=_without_duplicates)
         path = [bytes.fromhex(node) for node in proof["proof"]]
     except (VerificationFailed, ValueError, TypeError, KeyError, RecursionError):
         raise malformed from None
     if ("leaf" in proof) == (checkpoint is not None):
-        raise Invalid("A consistency proof needs the --checkpoint that it starts from. An inclusion proof takes none.")
+        raise Invalid(
+            "A consistency proof needs the --checkpoint that it starts from. "
+            "An inclusion proof takes none."
+        )
     if checkpoint is None:
         return {"entry": verify_entry(proof, verifier), "size": proof["size"]}
     if not isinstance(proof.get("checkpoint"), str):
         raise malformed
-    old, new = open_checkpoint(checkpoint, verifier), open_checkpoint(proof["checkpoint"], verifier)
+    old = open_checkpoint(checkpoint, verifier)
+    new = open_checkpoint(proof["checkpoint"], verifier)
     if proof.get("old_size") != old.size:
-        raise VerificationFailed(f"It does not start from that checkpoint. Ask for one with --from-size {old.size}.")
+        raise VerificationFailed(
+            f"It does not start from that checkpoint. Ask for one with --from-size {old.size}."
+        )
     verify_consistency(old.size, new.size, path, old.root, new.root)
     return {"old_size": old.size, "size": new.size}
 
@@ -69,19 +80,31 @@ def verify_proof(document: bytes, verifier_key: str, checkpoint: str | None) -> 
 def _check_against(facts: Json, receipt: Json) -> None:
     if facts.get("erasure") != receipt["id"]:
         raise VerificationFailed("The audit entry in the receipt is about another erasure.")
-    if receipt["status"] != "running":
-        status = "erased" if receipt["status"] == "final" else receipt["status"]
-        counts = facts.get("counts", {})
-        same = all(store["count"] == counts.get(name, 0) for name, store in receipt["stores"].items())
-        if facts.get("status") != status or not same:
-            raise VerificationFailed("The audit entry in the receipt gives another status, or other counts.")
+    status = receipt["status"]
+    if status == "running":
+        return
+    if status == "final":
+        status = "erased"
+    differs = VerificationFailed(
+        "The audit entry in the receipt gives another status, or other counts."
+    )
+    if facts.get("status") != status:
+        raise differs
+    counts = facts.get("counts", {})
+    for name, store in receipt["stores"].items():
+        if store["count"] != counts.get(name, 0):
+            raise differs
 
 
 def _without_duplicates(pairs: list[tuple[str, object]]) -> Json:
-    if len(fields := dict(pairs)) < len(pairs):  # a reader might believe the copy that the signature does not cover
+    """Of two copies of a field, a reader might believe the one that is not signed."""
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
         raise _not_a_receipt("a field appears twice")
     return fields
 
 
 def _not_a_receipt(reason: str) -> VerificationFailed:
-    return VerificationFailed(f"The receipt cannot be read: {reason}. Use the JSON of an erasure, unchanged.")
+    return VerificationFailed(
+        f"The receipt cannot be read: {reason}. Use the JSON of an erasure, unchanged."
+    )

@@ -1,4 +1,4 @@
-"""Redaction without an installation: the detector and numbering of `POST /v1/redact`, with no vault and no log."""
+"""Redaction as `POST /v1/redact` does it, without an installation: no vault and no log."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -23,6 +23,7 @@ class Redactor:
         self._detector = Detector(settings.name_model or DEFAULT_NAME_MODEL)
 
     def answer(self, text: str) -> Json:
+        """The text with tokens, and where they are."""
         check_size(text, self.max_text_bytes, "A text")
         return answer(text, self._detector.find([text], self._rules)[0])
 

@@ -1,4 +1,4 @@
-"""The one door. HTTP, the command line, the console and the Python classes all come through `Pipeline.call`.
+"""The one door. HTTP, the command line, the console and the Python classes all call `Pipeline.call`.
 
 1. Authenticate. The caller's identity comes from the credential, never from a field.
 2. Apply the rate limit.
@@ -30,16 +30,31 @@ from memwarden.gateway.settings import Settings
 from memwarden.model import Clock, system_clock
 from memwarden.policies import STARTER_POLICY
 
-__all__ = ["OPERATOR", "Action", "Arrival", "Caller", "Document", "Pipeline", "actions", "vouched_for"]
+__all__ = [
+    "OPERATOR",
+    "Action",
+    "Arrival",
+    "Caller",
+    "Document",
+    "Pipeline",
+    "actions",
+    "vouched_for",
+]
 
 
 class Pipeline:
-    def __init__(self, folder: Path, *, create: bool = False, clock: Clock = system_clock, **settings: Any) -> None:
-        self._actions = actions()  # their modules declare tables, so this comes before the databases open
+    """One open installation. Threads may share it."""
+
+    def __init__(
+        self, folder: Path, *, create: bool = False, clock: Clock = system_clock, **settings: Any
+    ) -> None:
+        # Importing the actions declares their tables, so it comes before the databases open.
+        self._actions = actions()
         self.settings = Settings.load(folder, **settings)
         self.services = Services(folder, self.settings, clock, create=create)
         self.authenticator = Authenticator(self.services)
-        self.is_new, self.starter_policy = self.services.is_new, STARTER_POLICY
+        self.is_new = self.services.is_new
+        self.starter_policy = STARTER_POLICY
         self._threads: list[threading.Thread] = []
 
     def call(
@@ -51,23 +66,42 @@ class Pipeline:
         from_text: bool = False,
         arrival: Arrival | None = None,
     ) -> Any:
-        """Do one action. `credential` is a bearer token, or a `Caller` that the embedding program vouches for.
+        """Do one action, and return its answer.
 
-        `fields` may be a function that gives them, so that a stranger's input is never even parsed.
+        `credential` is a bearer token, or a `Caller` that the embedding program vouches for.
+        `fields` may be a function that gives them, so that a stranger's input is never parsed.
         A door that queues requests makes their `arrival` before the queue.
         """
         arrival = arrival or Arrival()
         if self.services.stopping.is_set():
             raise Unavailable("This gateway is closed.")
-        if (action := self._actions.get(route)) is None:
+        action = self._actions.get(route)
+        if action is None:
             raise NotFound("There is no such route. /openapi.json lists them.")
-        callers = [self.authenticator.identify(credential)]  # 1
-        self.authenticator.admit(callers[0])  # 2
-        fields = fields() if callable(fields) else fields
-        request = parse(action.request, fields, max_depth=self.settings.max_json_depth, from_text=from_text)  # 3
-        return perform(  # 4, 5
+
+        # 1. Authenticate.
+        caller = self.authenticator.identify(credential)
+
+        # 2. Apply the rate limit.
+        self.authenticator.admit(caller)
+
+        # 3. Validate the fields.
+        if callable(fields):
+            fields = fields()
+        max_depth = self.settings.max_json_depth
+        request = parse(action.request, fields, max_depth=max_depth, from_text=from_text)
+
+        # 4 and 5. Run the action and commit. If it has to start again, so does authentication.
+        unused_callers = [caller]
+
+        def caller_for_attempt() -> Caller:
+            if unused_callers:
+                return unused_callers.pop()
+            return self.authenticator.identify(credential)
+
+        return perform(
             self.services,
-            lambda: callers.pop() if callers else self.authenticator.identify(credential),
+            caller_for_attempt,
             action.name,
             lambda access: action.run(access, request),
             request.justification,
@@ -75,6 +109,7 @@ class Pipeline:
         )
 
     def identify(self, credential: str | Caller) -> Caller:
+        """The caller behind a credential. Raises `Unauthenticated`."""
         return self.authenticator.identify(credential)
 
     def principal(self, name: str) -> Caller:
@@ -95,24 +130,29 @@ class Pipeline:
             probe()
 
     def gauges(self) -> dict[str, tuple[str, Callable[[], float]]]:
+        """By metric: what it means, and how to read it."""
         return health.gauges(self.services)
 
     def job_failures(self) -> dict[str, Callable[[], float]]:
         """By background job: how to read how often it has failed in a row."""
-        return {job.name: partial(self.services.job_failures.__getitem__, job.name) for job in jobs()}
+        failures = self.services.job_failures
+        return {job.name: partial(failures.__getitem__, job.name) for job in jobs()}
 
     def seal(self, purpose: str, data: bytes, seconds: int) -> str:
-        """A string that only `unseal` opens, on any replica, for the same purpose and until the time is up."""
+        """A string that `unseal` opens on any replica, for the same purpose, for `seconds`."""
         return envelopes.seal(self.services, purpose, data, seconds)
 
     def unseal(self, purpose: str, token: str) -> bytes:
+        """Open what `seal` made. Raises `Unauthenticated`."""
         return envelopes.unseal(self.services, purpose, token)
 
     def start_jobs(self) -> None:
-        """Run the background jobs until `close`: the log's tree, unfinished erasures, retention and the like."""
-        self._threads = self._threads or start_jobs(self.services)
+        """Run the background jobs until `close`: the log's tree, erasures, retention and so on."""
+        if not self._threads:
+            self._threads = start_jobs(self.services)
 
     def close(self) -> None:
+        """Stop the jobs, and close every connection."""
         self.services.stopping.set()
         for thread in self._threads:
             thread.join()

@@ -27,7 +27,9 @@ class OpenPartition:
     nbytes: int = 0
     payload_bytes: int = 0
     damaged: set[str] = field(default_factory=set)
-    derived: Any = None  # what the owner built from the items; dropped when anything leaves the partition
+    derived: Any = (
+        None  # what the owner built from the items; dropped when anything leaves the partition
+    )
     large: Any = None  # set if the partition is too large to open: then `index` is empty, and this finds candidates
     lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -52,10 +54,14 @@ class PartitionCache:
         self._opened: OrderedDict[str, OpenPartition] = OrderedDict()
         self._lock = threading.Lock()
         self.nbytes = 0
-        self.proxy_for: Callable[[Partition, OpenPartition | None], OpenPartition | None] | None = None
+        self.proxy_for: Callable[[Partition, OpenPartition | None], OpenPartition | None] | None = (
+            None
+        )
 
     def get(self, partition: Partition) -> OpenPartition:
-        if self.proxy_for and (stand_in := self.proxy_for(partition, self._opened.get(partition.id))):
+        if self.proxy_for and (
+            stand_in := self.proxy_for(partition, self._opened.get(partition.id))
+        ):
             self.forget([partition.id])
             return stand_in
         with self._lock:
@@ -95,11 +101,17 @@ class PartitionCache:
             page = changed[start : start + _PAGE]
             items = self._load(page, opened)
             gone |= set(page) - {item.id for item in items}
-            payload += sum(map(self._weigh, items)) - self._weight(index, [item.id for item in items])
+            payload += sum(map(self._weigh, items)) - self._weight(
+                index, [item.id for item in items]
+            )
             index.put(items)
         payload -= self._weight(index, list(gone))
         index.remove(gone)
-        opened.generation, opened.removals, opened.payload_bytes = partition.generation, partition.removals, payload
+        opened.generation, opened.removals, opened.payload_bytes = (
+            partition.generation,
+            partition.removals,
+            payload,
+        )
         with self._lock:
             if self._opened.get(partition.id) is opened:
                 size = index.nbytes + payload + _OVERHEAD_BYTES

@@ -53,17 +53,25 @@ _ADVANCE = (
 _SINCE = select(_M.generation).where(_HERE, _M.generation > bindparam("after"))
 _PAGE_END = _SINCE.order_by(_M.generation).limit(1).offset(PAGE - 1)
 _BETWEEN = _SINCE.where(_M.generation <= bindparam("until")).with_only_columns(_M.memory_id)
-_NEW = select(func.count()).select_from(_SINCE.where(_M.present == 1).limit(bindparam("most")).subquery())
+_NEW = select(func.count()).select_from(
+    _SINCE.where(_M.present == 1).limit(bindparam("most")).subquery()
+)
 _PRESENT = select(_M.memory_id).where(_HERE, _M.present == 1, _M.memory_id > bindparam("after"))
 _IN_ORDER = _PRESENT.order_by(_M.memory_id).limit(4 * PAGE)
 _KEYS = select(_R.key_id).where(among(_R.id, "ids"))
 _HOLDERS = select(_R.key_id, _R.id, _R.partition, _R.subjects).where(among(_R.key_id, "keys"))
-_TAGGED = select(_T.memory_id).where(_T.partition == bindparam("partition"), _T.tag == bindparam("tag"))
+_TAGGED = select(_T.memory_id).where(
+    _T.partition == bindparam("partition"), _T.tag == bindparam("tag")
+)
 _DROP_TAGS = delete(TAGS).where(_T.partition == bindparam("partition"), among(_T.key_id, "keys"))
-_ELSEWHERE = select(RECORDS).where(IN_REDIS, _R.key_id > bindparam("after")).order_by(_R.key_id).limit(PAGE)
+_ELSEWHERE = (
+    select(RECORDS).where(IN_REDIS, _R.key_id > bindparam("after")).order_by(_R.key_id).limit(PAGE)
+)
 _OUTSTAYING = (
     _ELSEWHERE.where(_R.expires_at <= bindparam("before")),
-    _ELSEWHERE.where(_R.id.in_(select(_M.memory_id).join(PARTITIONS, _P.id == _M.partition).where(ON_HOLD))),
+    _ELSEWHERE.where(
+        _R.id.in_(select(_M.memory_id).join(PARTITIONS, _P.id == _M.partition).where(ON_HOLD))
+    ),
 )
 _BRING_HOME = update(RECORDS).where(_R.key_id == bindparam("key")).values(sealed=bindparam("body"))
 
@@ -71,7 +79,12 @@ _BRING_HOME = update(RECORDS).where(_R.key_id == bindparam("key")).values(sealed
 def note_dropped(tx: Transaction, rows: Sequence[SealedRecord]) -> None:
     """Queue the copies of these records for deletion. The caller holds their partitions' locks."""
     indexed = enrolled(tx, {partition for row in rows for partition in row.partitions})
-    dead = [("index", partition, row.key_id) for row in rows for partition in row.partitions if partition in indexed]
+    dead = [
+        ("index", partition, row.key_id)
+        for row in rows
+        for partition in row.partitions
+        if partition in indexed
+    ]
     dead += [("redis", row.partition, row.key_id) for row in rows if not row.sealed]
     tx.run_many(_ADD_DEAD, (dict(zip(_D.keys(), one, strict=True)) for one in dead))
 
@@ -82,14 +95,19 @@ def dead_copies(reader: Reader, store: Store) -> list[tuple[str, str]]:
 
 
 def confirm(tx: Transaction, store: Store, places: Iterable[tuple[str, str]]) -> None:
-    tx.run_many(_CONFIRM, ({"store": store, "partition": one, "key_id": key_id} for one, key_id in sorted(places)))
+    tx.run_many(
+        _CONFIRM,
+        ({"store": store, "partition": one, "key_id": key_id} for one, key_id in sorted(places)),
+    )
 
 
 def outstaying(database: Database, expired_before: int) -> Iterable[list[SealedRecord]]:
     """Pages of the records whose bodies must not lapse in Redis: under a legal hold, or still needed after expiry."""
     for query in _OUTSTAYING:
         after = ""
-        while rows := list(map(SealedRecord._make, database.all(query, after=after, before=expired_before))):
+        while rows := list(
+            map(SealedRecord._make, database.all(query, after=after, before=expired_before))
+        ):
             yield rows
             after = rows[-1].key_id
 
@@ -125,7 +143,9 @@ def progress(reader: Reader, model: str) -> list[tuple[str, int, int]]:
     return reader.all(_BEHIND, model=model)
 
 
-def next_changes(reader: Reader, partition: str, mark: int, generation: int) -> tuple[list[str], int]:
+def next_changes(
+    reader: Reader, partition: str, mark: int, generation: int
+) -> tuple[list[str], int]:
     """About a page of the memories that changed after the mark, and the mark to set once they are indexed."""
     until = min(reader.scalar(_PAGE_END, partition=partition, after=mark) or generation, generation)
     return reader.column(_BETWEEN, partition=partition, after=mark, until=until), until
@@ -154,7 +174,11 @@ def set_cleared(tx: Transaction, cleared: bool) -> None:
 
 def withdraw(tx: Transaction) -> None:
     """Stop following every partition. The index must have been emptied."""
-    for statement in (delete(INDEXED), delete(TAGS), delete(DEAD_COPIES).where(_D.store == "index")):
+    for statement in (
+        delete(INDEXED),
+        delete(TAGS),
+        delete(DEAD_COPIES).where(_D.store == "index"),
+    ):
         tx.run(statement)
 
 
@@ -164,7 +188,10 @@ def count_changed(reader: Reader, partition: str, generation: int, most: int) ->
 
 def with_at_least(reader: Reader, memories: int) -> list[str]:
     return reader.column(
-        select(_M.partition).where(_M.present == 1).group_by(_M.partition).having(func.count() >= memories)
+        select(_M.partition)
+        .where(_M.present == 1)
+        .group_by(_M.partition)
+        .having(func.count() >= memories)
     )
 
 
@@ -181,7 +208,11 @@ def key_ids(reader: Reader, ids: list[str]) -> list[str]:
 def holders(reader: Reader, partition: str, keys: list[str]) -> dict[str, str]:
     """The memory id for each of the keys that seals a record of this partition."""
     rows = reader.all(_HOLDERS, keys=keys) if keys else []
-    return {key: memory_id for key, memory_id, first, others in rows if partition in (first, *others.split(","))}
+    return {
+        key: memory_id
+        for key, memory_id, first, others in rows
+        if partition in (first, *others.split(","))
+    }
 
 
 def tagged(reader: Reader, partition: str, tag: str) -> list[str]:

@@ -16,7 +16,12 @@ PAGE = 1000
 
 _PUT = upsert(NOTES)
 _BY_ID = select(NOTES).where(among(NOTES.c.id, "ids"))
-_PAGE = select(NOTES).where(NOTES.c.id > bindparam("after")).order_by(NOTES.c.id).limit(bindparam("limit"))
+_PAGE = (
+    select(NOTES)
+    .where(NOTES.c.id > bindparam("after"))
+    .order_by(NOTES.c.id)
+    .limit(bindparam("limit"))
+)
 _KEYS = select(NOTES.c.key_id).where(among(NOTES.c.key_id, "keys"))
 _REMOVE = delete(NOTES).where(among(NOTES.c.id, "ids")).returning(NOTES.c.key_id)
 
@@ -33,7 +38,14 @@ class SealedNote(NamedTuple):
 
     @classmethod
     def of(
-        cls, content: Json, key: Sealer, *, note_id: str, purpose: str, handles: Iterable[str], revision: int = 0
+        cls,
+        content: Json,
+        key: Sealer,
+        *,
+        note_id: str,
+        purpose: str,
+        handles: Iterable[str],
+        revision: int = 0,
     ) -> "SealedNote":
         clear = (note_id, purpose, revision, ",".join(sorted(handles)))
         return cls(*clear, key.id, key.seal(orjson.dumps(content), b"note" + orjson.dumps(clear)))
@@ -43,7 +55,9 @@ class SealedNote(NamedTuple):
         return tuple(self.subjects.split(",")) if self.subjects else ()
 
     def open(self, key: Sealer) -> Json:
-        content: Json = orjson.loads(key.open(self.sealed, b"note" + orjson.dumps(self[:4], default=list)))
+        content: Json = orjson.loads(
+            key.open(self.sealed, b"note" + orjson.dumps(self[:4], default=list))
+        )
         return content
 
 

@@ -39,11 +39,19 @@ _BUMP = (
     .returning(*PARTITIONS.c)
 )
 _MEMBERS = select(_M.memory_id).where(_M.partition == bindparam("partition"))
-_EVER = _MEMBERS.where(_M.memory_id > bindparam("after")).order_by(_M.memory_id).limit(bindparam("most"))
+_EVER = (
+    _MEMBERS.where(_M.memory_id > bindparam("after"))
+    .order_by(_M.memory_id)
+    .limit(bindparam("most"))
+)
 _CHANGED = _MEMBERS.where(_M.present == 1, _M.generation > bindparam("after"))
 _NEWEST = _MEMBERS.where(_M.present == 1).order_by(_M.memory_id.desc()).limit(bindparam("most"))
 _ACTIVITY = (
-    select(func.count(_M.memory_id.distinct()), func.min(RECORDS.c.valid_from), func.max(RECORDS.c.valid_from))
+    select(
+        func.count(_M.memory_id.distinct()),
+        func.min(RECORDS.c.valid_from),
+        func.max(RECORDS.c.valid_from),
+    )
     .join_from(MEMBERS, RECORDS, RECORDS.c.id == _M.memory_id)
     .where(_M.partition == bindparam("partition"), _M.present == 1)
 )
@@ -52,11 +60,15 @@ _ACTIVITY = (
 def read(database: Database | Transaction, ids: Iterable[str]) -> dict[str, Partition]:
     """Every one of the ids: a partition without a row is open and empty."""
     wanted = list(ids)
-    found = {row[0]: Partition._make(row) for row in database.all(_BY_ID, ids=wanted)} if wanted else {}
+    found = (
+        {row[0]: Partition._make(row) for row in database.all(_BY_ID, ids=wanted)} if wanted else {}
+    )
     return {key: found.get(key) or Partition(key) for key in wanted}
 
 
-def page(database: Database, after: str, state: State = "open", limit: int = 500) -> list[Partition]:
+def page(
+    database: Database, after: str, state: State = "open", limit: int = 500
+) -> list[Partition]:
     query = select(PARTITIONS).where(_P.id > after, _P.state == state).order_by(_P.id).limit(limit)
     return list(map(Partition._make, database.all(query)))
 
@@ -97,6 +109,8 @@ def activity(database: Database, partition: str) -> Activity:
     return Activity(memories, first or 0, last or 0)
 
 
-def ever_in(database: Database | Transaction, partition: str, *, after: str = "", limit: int = 2**62) -> list[str]:
+def ever_in(
+    database: Database | Transaction, partition: str, *, after: str = "", limit: int = 2**62
+) -> list[str]:
     """The memories of which any version is in a partition, oldest first."""
     return database.column(_EVER, partition=partition, after=after, most=limit)

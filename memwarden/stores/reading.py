@@ -22,7 +22,11 @@ _HEADS = (
 _VERSIONS = select(RECORDS).where(among(_R.id, "ids")).order_by(_R.id, _R.version)
 _ONE = select(RECORDS).where(_R.id == bindparam("memory"))
 _VERSION = _ONE.where(_R.version == bindparam("number"))
-_AS_OF = _ONE.where(_R.valid_from <= bindparam("at")).order_by(_R.valid_from.desc(), _R.version.desc()).limit(1)
+_AS_OF = (
+    _ONE.where(_R.valid_from <= bindparam("at"))
+    .order_by(_R.valid_from.desc(), _R.version.desc())
+    .limit(1)
+)
 _PAGE = (
     select(RECORDS)
     .where(tuple_(_R.id, _R.version) > tuple_(bindparam("memory"), bindparam("number")))
@@ -42,7 +46,10 @@ class Head(NamedTuple):
 
 
 def heads(reader: Reader, ids: Iterable[str]) -> dict[str, Head]:
-    return {row[0]: Head(SealedRecord._make(row[:-1]), bool(row[-1])) for row in reader.all(_HEADS, ids=list(ids))}
+    return {
+        row[0]: Head(SealedRecord._make(row[:-1]), bool(row[-1]))
+        for row in reader.all(_HEADS, ids=list(ids))
+    }
 
 
 def versions(reader: Reader, ids: Iterable[str]) -> list[SealedRecord]:
@@ -63,7 +70,9 @@ def as_of(reader: Reader, memory_id: str, at: int) -> SealedRecord | None:
 
 def page(reader: Reader, after: tuple[str, int]) -> list[SealedRecord]:
     """The next records of the whole store, after an id and version."""
-    return list(map(SealedRecord._make, reader.all(_PAGE, memory=after[0], number=after[1], limit=PAGE)))
+    return list(
+        map(SealedRecord._make, reader.all(_PAGE, memory=after[0], number=after[1], limit=PAGE))
+    )
 
 
 def sealed_under(reader: Reader, key_ids: Iterable[str]) -> dict[str, str]:
@@ -73,7 +82,9 @@ def sealed_under(reader: Reader, key_ids: Iterable[str]) -> dict[str, str]:
 
 def replayed(reader: Reader, digests: Collection[str]) -> dict[str, Row]:
     """The memory id, version and summary for each of the idempotency digests that has one."""
-    return {row[0]: row[1:] for row in reader.all(_REPLAYED, digests=list(digests))} if digests else {}
+    return (
+        {row[0]: row[1:] for row in reader.all(_REPLAYED, digests=list(digests))} if digests else {}
+    )
 
 
 def children(reader: Reader, ids: Iterable[str]) -> set[str]:
@@ -89,12 +100,16 @@ def descendants(reader: Reader, ids: Collection[str]) -> set[str]:
 
 
 def expired(reader: Reader, now: int, after: tuple[int, str], limit: int) -> list[tuple[int, str]]:
-    due = select(_H.expires_at, _H.id).where(_H.expires_at <= now, tuple_(_H.expires_at, _H.id) > tuple_(*after))
+    due = select(_H.expires_at, _H.id).where(
+        _H.expires_at <= now, tuple_(_H.expires_at, _H.id) > tuple_(*after)
+    )
     return reader.all(due.order_by(_H.expires_at, _H.id).limit(limit))
 
 
 def in_review(reader: Reader, after: str, limit: int) -> list[str]:
-    return reader.column(select(_H.id).where(_H.in_review == 1, _H.id > after).order_by(_H.id).limit(limit))
+    return reader.column(
+        select(_H.id).where(_H.in_review == 1, _H.id > after).order_by(_H.id).limit(limit)
+    )
 
 
 def count(reader: Reader) -> int:

@@ -55,10 +55,18 @@ class Record:
         return self.subjects or (audience_of(self.label),)
 
     def seal(self, key: Sealer) -> "SealedRecord":
-        clear: list[Any] = [self.id, self.version, self.revision, self.partitions[0], ",".join(self.subjects)]
+        clear: list[Any] = [
+            self.id,
+            self.version,
+            self.revision,
+            self.partitions[0],
+            ",".join(self.subjects),
+        ]
         clear += [*self.label, self.expires_at, self.valid_from]
         plain = _FORMAT + len(self.body).to_bytes(4) + self.body + self.vectors
-        return SealedRecord._make([*clear, key.id, key.seal(plain, b"record" + orjson.dumps(clear))])
+        return SealedRecord._make(
+            [*clear, key.id, key.seal(plain, b"record" + orjson.dumps(clear))]
+        )
 
 
 class SealedRecord(NamedTuple):
@@ -93,8 +101,20 @@ class SealedRecord(NamedTuple):
         return self.handles or (self.partition,)
 
     def open(self, key: Sealer) -> Record:
-        plain = key.open(self.sealed, b"record" + orjson.dumps(self[:13], default=list))  # bytes must not match
+        plain = key.open(
+            self.sealed, b"record" + orjson.dumps(self[:13], default=list)
+        )  # bytes must not match
         if plain[:1] != _FORMAT:
-            raise Unavailable(f"Memory {self.id} was written by a later release of memwarden. Upgrade this one.")
+            raise Unavailable(
+                f"Memory {self.id} was written by a later release of memwarden. Upgrade this one."
+            )
         end = 5 + int.from_bytes(plain[1:5])
-        return Record(*self[:3], self.handles, self.label, self.expires_at, self.valid_from, plain[5:end], plain[end:])
+        return Record(
+            *self[:3],
+            self.handles,
+            self.label,
+            self.expires_at,
+            self.valid_from,
+            plain[5:end],
+            plain[end:],
+        )

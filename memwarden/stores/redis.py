@@ -39,12 +39,17 @@ class Redis:
 
     def __init__(self, url: str, installation: str) -> None:
         self._url, self._prefix = url, f"memwarden:{installation}"
-        self._options: dict[str, Any] = {"socket_timeout": TIMEOUT_SECONDS, "socket_connect_timeout": TIMEOUT_SECONDS}
+        self._options: dict[str, Any] = {
+            "socket_timeout": TIMEOUT_SECONDS,
+            "socket_connect_timeout": TIMEOUT_SECONDS,
+        }
         self._options["retry"] = Retry(NoBackoff(), 0)
         try:
             self._node: Any = redis.Redis.from_url(url, **self._options)
         except ValueError:
-            raise Invalid("`redis_url` must look like redis://HOST:PORT, rediss://HOST:PORT or unix://PATH.") from None
+            raise Invalid(
+                "`redis_url` must look like redis://HOST:PORT, rediss://HOST:PORT or unix://PATH."
+            ) from None
         self._client: Any = None
         self._outage = Outage(self._hangs)
 
@@ -72,7 +77,11 @@ class Redis:
         found: dict[str, bytes] = {}
         for keys in self._by_tag(places):
             bodies = self._run(lambda client: client.mget(list(keys)))  # noqa: B023 - called at once
-            found |= {key_id: body for key_id, body in zip(keys.values(), bodies, strict=True) if body is not None}
+            found |= {
+                key_id: body
+                for key_id, body in zip(keys.values(), bodies, strict=True)
+                if body is not None
+            }
         return found
 
     def delete(self, places: Iterable[tuple[str, str]]) -> None:
@@ -104,14 +113,18 @@ class Redis:
                 cause = type(error).__name__
                 if _timed_out(error):
                     self._outage.begin()
-        raise Unavailable(f"Redis failed ({cause}). Check that it runs and has free memory, and check `redis_url`.")
+        raise Unavailable(
+            f"Redis failed ({cause}). Check that it runs and has free memory, and check `redis_url`."
+        )
 
     def _connect(self) -> Any:
         try:
             clustered = self._node.info("cluster").get("cluster_enabled")
         except ResponseError:  # a user who may not ask
             clustered = False
-        self._client = redis.RedisCluster.from_url(self._url, **self._options) if clustered else self._node
+        self._client = (
+            redis.RedisCluster.from_url(self._url, **self._options) if clustered else self._node
+        )
         return self._client
 
     def _hangs(self) -> bool:
@@ -123,4 +136,6 @@ class Redis:
 
 
 def _timed_out(error: BaseException | None) -> bool:
-    return error is not None and (isinstance(error, redis.TimeoutError) or _timed_out(error.__cause__))
+    return error is not None and (
+        isinstance(error, redis.TimeoutError) or _timed_out(error.__cause__)
+    )

@@ -8,7 +8,9 @@ PARTITIONS = Table(
     "partitions",
     MEMORY,
     Column("id", Text, primary_key=True),
-    Column("generation", BigInteger, nullable=False),  # rises with every change, so that caches can tell
+    Column(
+        "generation", BigInteger, nullable=False
+    ),  # rises with every change, so that caches can tell
     Column("removals", BigInteger, nullable=False),  # rises when something left, or was re-sealed
     Column("state", Text, nullable=False),
     Column("holds", BigInteger, nullable=False),
@@ -32,7 +34,9 @@ MEMORIES = Table(
     Column("id", Text, primary_key=True),
     Column("version", BigInteger, nullable=False),
     Column("expires_at", BigInteger),
-    Column("withheld", BigInteger, nullable=False),  # how many erasures wait for a hold on this memory
+    Column(
+        "withheld", BigInteger, nullable=False
+    ),  # how many erasures wait for a hold on this memory
     Column("in_review", BigInteger),
     sqlite_with_rowid=False,
 )
@@ -60,7 +64,9 @@ RECORDS = Table(
     Column("sealed", LargeBinary, nullable=False),
     Index("records_by_time", "id", "valid_from", "version"),
 )
-IN_REDIS = func.length(RECORDS.c.sealed) == literal_column("0")  # the sealed body of a working memory may lie there
+IN_REDIS = func.length(RECORDS.c.sealed) == literal_column(
+    "0"
+)  # the sealed body of a working memory may lie there
 Index("records_in_redis", RECORDS.c.expires_at, sqlite_where=IN_REDIS, postgresql_where=IN_REDIS)
 
 LINEAGE = Table(
@@ -85,7 +91,9 @@ REPEATS = Table(  # the version that each idempotency key was answered with
     Column("digest", Text, primary_key=True),
     Column("memory_id", Text, nullable=False, index=True),
     Column("version", BigInteger, nullable=False),
-    Column("summary", Text),  # a keyed digest of the request, until something is cut from the memory
+    Column(
+        "summary", Text
+    ),  # a keyed digest of the request, until something is cut from the memory
     sqlite_with_rowid=False,
 )
 NOTES = Table(
@@ -115,7 +123,9 @@ INDEXED = Table(
     MEMORY,
     Column("partition", Text, primary_key=True),
     Column("model", Text, primary_key=True),
-    Column("generation", BigInteger, nullable=False),  # the mark: the index has every change up to this one
+    Column(
+        "generation", BigInteger, nullable=False
+    ),  # the mark: the index has every change up to this one
     info={"backup": False},
 )
 TAGS = Table(

@@ -35,7 +35,9 @@ def issuer():
 @pytest.fixture
 def open_site(issuer, tmp_path):
     with ExitStack() as stack:
-        yield lambda **more: stack.enter_context(closing(Site(tmp_path, system_clock, **issuer.settings | more)))
+        yield lambda **more: stack.enter_context(
+            closing(Site(tmp_path, system_clock, **issuer.settings | more))
+        )
 
 
 @pytest.fixture
@@ -51,7 +53,10 @@ def checker(issuer, **settings):
 
 def test_bad_tokens_are_refused_with_the_cause(issuer, open_site):
     site, now = open_site(), int(time.time())
-    assert site.pipeline.identify(issuer.token(aud=["other", AUDIENCE], nbf=now + 5)).principal.name == "oidc:alice"
+    assert (
+        site.pipeline.identify(issuer.token(aud=["other", AUDIENCE], nbf=now + 5)).principal.name
+        == "oidc:alice"
+    )
     claims = jwt.decode(issuer.token(), options={"verify_signature": False})
     with Issuer() as stranger:
         stranger.rotate(kid=issuer.kid)
@@ -79,9 +84,18 @@ def test_no_claim_or_header_breaks_the_check(issuer):
     check = checker(issuer, oidc_teams_claim="teams")
     _, payload, signature = issuer.token().split(".")
 
-    @given(st.sampled_from(["iss", "aud", "sub", "exp", "nbf", "iat", "roles", "teams", "alg", "kid", "crit"]), JSON)
+    @given(
+        st.sampled_from(
+            ["iss", "aud", "sub", "exp", "nbf", "iat", "roles", "teams", "alg", "kid", "crit"]
+        ),
+        JSON,
+    )
     def holds(name, value):
-        header = base64.urlsafe_b64encode(json.dumps({"alg": "ES256", name: value}).encode()).decode().rstrip("=")
+        header = (
+            base64.urlsafe_b64encode(json.dumps({"alg": "ES256", name: value}).encode())
+            .decode()
+            .rstrip("=")
+        )
         with pytest.raises(Unauthenticated):
             check(f"{header}.{payload}.{signature}")
         try:
@@ -115,7 +129,9 @@ def test_keys_rotate_with_few_fetches(issuer, wait):
     assert issuer.requests == ["/keys"]
     wait(fetching.REFETCH_SECONDS)
     assert check(issuer.token()) and check(old)
-    issuer.rotate(keep_old=False, kid=issuer.kid)  # a new key under a known id, and the first one is withdrawn
+    issuer.rotate(
+        keep_old=False, kid=issuer.kid
+    )  # a new key under a known id, and the first one is withdrawn
     wait(fetching.FRESH_SECONDS + 1)
     with pytest.raises(Unauthenticated):
         check(old)
@@ -137,10 +153,20 @@ def test_known_keys_outlast_a_short_outage_only(issuer, wait):
 
 
 def test_a_broken_issuer_is_503_and_api_keys_still_work(issuer, open_site):
-    for issuer.broken in ((302, {}), (200, b"<html>"), (200, []), (200, {"issuer": "x"}), (200, b" " * 2**21 + b"{}")):
+    for issuer.broken in (
+        (302, {}),
+        (200, b"<html>"),
+        (200, []),
+        (200, {"issuer": "x"}),
+        (200, b" " * 2**21 + b"{}"),
+    ):
         with pytest.raises(Unavailable):
             checker(issuer)(issuer.token())
-    for keys in (None, [], [7, {"kty": "oct", "k": "c2VjcmV0"}, {"kty": "RSA", "n": 1, "e": []}, {"kty": "EC"}]):
+    for keys in (
+        None,
+        [],
+        [7, {"kty": "oct", "k": "c2VjcmV0"}, {"kty": "RSA", "n": 1, "e": []}, {"kty": "EC"}],
+    ):
         issuer.broken = (200, {"keys": keys})
         with pytest.raises(Unavailable, match="no signing key"):
             checker(issuer, oidc_jwks_url=f"{issuer.url}/keys")(issuer.token())
@@ -152,11 +178,17 @@ def test_a_broken_issuer_is_503_and_api_keys_still_work(issuer, open_site):
 
 
 def test_claims_map_by_settings(issuer, tmp_path, monkeypatch):
-    monkeypatch.setenv("MEMWARDEN_OIDC_ROLE_MAP", '{"helpdesk": ["support", "agent"], "dpo": "compliance"}')
+    monkeypatch.setenv(
+        "MEMWARDEN_OIDC_ROLE_MAP", '{"helpdesk": ["support", "agent"], "dpo": "compliance"}'
+    )
     paths = {"oidc_roles_claim": "realm.roles", "oidc_teams_claim": "https://example.org/team"}
     settings = Settings.load(tmp_path, **issuer.settings, **paths, oidc_name_claim="email")
     check = Oidc(issuer.url, settings).from_bearer_token
-    claims = {"realm": {"roles": ["helpdesk", "admin"]}, "https://example.org/team": "desk", "email": "a@example.org"}
+    claims = {
+        "realm": {"roles": ["helpdesk", "admin"]},
+        "https://example.org/team": "desk",
+        "email": "a@example.org",
+    }
     expected = Principal("oidc:a@example.org", frozenset({"support", "agent"}), frozenset({"desk"}))
     assert check(issuer.token(email_verified=True, **claims)).principal == expected
     with pytest.raises(Unauthenticated, match="not verified"):
@@ -176,7 +208,9 @@ def test_claims_map_by_settings(issuer, tmp_path, monkeypatch):
 )
 def test_unsafe_settings_are_refused(wrong, tmp_path):
     with pytest.raises(Invalid, match="oidc_"):
-        Settings.load(tmp_path, **{"oidc_issuer": "https://issuer.invalid", "oidc_audience": "a"} | wrong)
+        Settings.load(
+            tmp_path, **{"oidc_issuer": "https://issuer.invalid", "oidc_audience": "a"} | wrong
+        )
 
 
 def test_a_claim_cannot_take_over_an_api_keys_principal(issuer, open_site):
@@ -197,7 +231,8 @@ def test_a_claim_cannot_take_over_an_api_keys_principal(issuer, open_site):
 def test_end_users_are_bound_and_stay_out_of_the_log(issuer, open_site):
     site = open_site(oidc_subject_claim="sub", oidc_unbound_roles="compliance")
     ann, bob = (
-        EmbeddedClient(site.pipeline, issuer.token(sub=who, roles=["agent"])) for who in ("ann-4711", "bob-0815")
+        EmbeddedClient(site.pipeline, issuer.token(sub=who, roles=["agent"]))
+        for who in ("ann-4711", "bob-0815")
     )
     memory = ann.remember("Prefers the window seat.", subjects=["ann-4711"])
     assert ann.recall("window seat", subject="ann-4711")[0].id == memory.id
@@ -208,7 +243,11 @@ def test_end_users_are_bound_and_stay_out_of_the_log(issuer, open_site):
     assert len(site.entries(agent_id="oidc-end-user")) == 4
     assert not files_holding(site.folder, "ann-4711", "bob-0815")
     kinds = (["compliance"], ["compliance", "agent"], [])
-    assert [site.pipeline.identify(issuer.token(roles=roles)).subject for roles in kinds] == [None, "alice", "alice"]
+    assert [site.pipeline.identify(issuer.token(roles=roles)).subject for roles in kinds] == [
+        None,
+        "alice",
+        "alice",
+    ]
     with pytest.raises(Unauthenticated, match="customer"):
         checker(issuer, oidc_subject_claim="customer")(issuer.token(roles=["agent"]))
 
@@ -224,9 +263,15 @@ def test_end_users_do_not_share_a_rate_limit(issuer, open_site):
 def test_a_minted_token_ends_with_its_oidc_parent(issuer, open_site):
     site = open_site()
     parent = issuer.token(roles=["agent"], exp=int(time.time()) + 60)
-    child = site.pipeline.identify(site.pipeline.call(parent, "POST /v1/tokens", {"subject": "u1"})["token"])
+    child = site.pipeline.identify(
+        site.pipeline.call(parent, "POST /v1/tokens", {"subject": "u1"})["token"]
+    )
     caller = site.pipeline.identify(parent)
-    assert (child.principal, child.expires_at, child.subject) == (caller.principal, caller.expires_at, "u1")
+    assert (child.principal, child.expires_at, child.subject) == (
+        caller.principal,
+        caller.expires_at,
+        "u1",
+    )
 
 
 def test_signing_in_with_a_code(issuer, open_site):
@@ -234,11 +279,29 @@ def test_signing_in_with_a_code(issuer, open_site):
     authorize, exchange = authenticator.sign_in_endpoints()
     challenge = base64.urlsafe_b64encode(hashlib.sha256(b"verifier").digest()).decode().rstrip("=")
     client = {"client_id": CLIENT_ID, "redirect_uri": f"{issuer.url}/back"}
-    query = {"response_type": "code", "scope": "openid", "state": "s", "nonce": "n", "code_challenge_method": "S256"}
-    back = httpx.get(authorize, params=client | query | {"code_challenge": challenge}).headers["location"]
-    form = {"grant_type": "authorization_code", "code": httpx.URL(back).params["code"], "code_verifier": "verifier"}
+    query = {
+        "response_type": "code",
+        "scope": "openid",
+        "state": "s",
+        "nonce": "n",
+        "code_challenge_method": "S256",
+    }
+    back = httpx.get(authorize, params=client | query | {"code_challenge": challenge}).headers[
+        "location"
+    ]
+    form = {
+        "grant_type": "authorization_code",
+        "code": httpx.URL(back).params["code"],
+        "code_verifier": "verifier",
+    }
     token = httpx.post(exchange, data=client | form).json()["id_token"]
-    assert authenticator.from_id_token(token, "n").principal == Principal("oidc:olivia", frozenset({"compliance"}))
-    for wrong in ((token, "other"), (issuer.token(), None), (issuer.token(aud=[CLIENT_ID, "x"], azp="x"), None)):
+    assert authenticator.from_id_token(token, "n").principal == Principal(
+        "oidc:olivia", frozenset({"compliance"})
+    )
+    for wrong in (
+        (token, "other"),
+        (issuer.token(), None),
+        (issuer.token(aud=[CLIENT_ID, "x"], azp="x"), None),
+    ):
         with pytest.raises(Unauthenticated):
             authenticator.from_id_token(*wrong)

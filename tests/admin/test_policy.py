@@ -35,7 +35,9 @@ def in_force(site):
 
 
 def explain_last(site, **filters):
-    return site.officer.call("GET /v1/audit/{index}/explain", index=site.entries(**filters)[0]["index"])
+    return site.officer.call(
+        "GET /v1/audit/{index}/explain", index=site.entries(**filters)[0]["index"]
+    )
 
 
 def test_an_applied_policy_holds_in_another_gateway_and_rolls_back(site):
@@ -61,7 +63,13 @@ def test_an_applied_policy_holds_in_another_gateway_and_rolls_back(site):
 
 
 def test_nothing_but_a_valid_confirmed_change_makes_a_version(site):
-    for text in ("", "rules: [", BASE.replace("write", "wirte"), BASE + "\0", BASE.replace("id: agents", "id: scope")):
+    for text in (
+        "",
+        "rules: [",
+        BASE.replace("write", "wirte"),
+        BASE + "\0",
+        BASE.replace("id: agents", "id: scope"),
+    ):
         with pytest.raises(Invalid):
             apply(site, text)
     with pytest.raises(NotFound):
@@ -81,7 +89,9 @@ def test_of_two_admins_at_once_one_wins(any_site, monkeypatch):
 
     monkeypatch.setattr(policies, "diff", diff)
     with ThreadPoolExecutor(2) as pool:
-        attempts = {text: pool.submit(apply, site, text, base_version=1) for text in (BASE, NO_WRITES)}
+        attempts = {
+            text: pool.submit(apply, site, text, base_version=1) for text in (BASE, NO_WRITES)
+        }
     outcomes = {type(attempt.exception()): text for text, attempt in attempts.items()}
     assert outcomes.keys() == {type(None), VersionMismatch}
     assert (in_force(site)["version"], in_force(site)["text"]) == (2, outcomes[type(None)])
@@ -116,8 +126,18 @@ def test_locking_out_the_last_admin_needs_a_field(site):
 
 
 def test_policy_text_needs_manage_and_questions_need_audit(site):
-    drafts = {"": {}, "/check": {}, "/diff": {}, "/replay": {}, "/matrix": {}, "/test": {"cases": "cases: []"}}
-    drafts |= {"/who-can": {"operation": "read"}, "/explain": {"operation": "read", "roles": ["agent"]}}
+    drafts = {
+        "": {},
+        "/check": {},
+        "/diff": {},
+        "/replay": {},
+        "/matrix": {},
+        "/test": {"cases": "cases: []"},
+    }
+    drafts |= {
+        "/who-can": {"operation": "read"},
+        "/explain": {"operation": "read", "roles": ["agent"]},
+    }
     for path, fields in drafts.items():
         for client in (site.officer, site.trusted, site.client("admin", subject="u1")):
             with pytest.raises(Denied):
@@ -143,7 +163,10 @@ def test_an_entry_is_explained_under_its_own_version(site):
     why = explain_last(site, allowed=False)
     assert (why["policy_version"], why["decided_by"]) == (2, "policy")
     miss = why["checks"][-1]["nearest_misses"][0]
-    assert (miss["rule"], miss["only_for"]) == ("agents", {"classifications": ["public", "internal"]})
+    assert (miss["rule"], miss["only_for"]) == (
+        "agents",
+        {"classifications": ["public", "internal"]},
+    )
     with pytest.raises(NotFound):
         site.officer.call("GET /v1/audit/{index}/explain", index=999)
 
@@ -171,37 +194,69 @@ def test_replay_finds_changed_decisions_and_changed_filters(site):
         site.agent.remember("The plan is secret.", subjects=[], classification="confidential")
     site.agent.recall("printer", subject=None)
     site.key("agent")  # by the operator, whom no policy limits
-    result = site.operator.call("POST /v1/policy/replay", text=BASE.replace("internal]", "confidential]"))
+    result = site.operator.call(
+        "POST /v1/policy/replay", text=BASE.replace("internal]", "confidential]")
+    )
     counts = [result[name] for name in ("requests", "newly_allowed", "newly_denied", "refiltered")]
     assert counts == [3, 1, 2, 1]
     denied = {
-        (one["operation"], one["memory"]["classification"]) for one in result["differences"] if not one["allowed"]
+        (one["operation"], one["memory"]["classification"])
+        for one in result["differences"]
+        if not one["allowed"]
     }
-    assert denied == {("write", "internal"), ("search", "internal")}  # the search would lose what it returned
+    assert denied == {
+        ("write", "internal"),
+        ("search", "internal"),
+    }  # the search would lose what it returned
     (search,) = result["filters"]
-    assert [box["classifications"] for box in search["gained"] + search["lost"]] == [["confidential"], ["internal"]]
+    assert [box["classifications"] for box in search["gained"] + search["lost"]] == [
+        ["confidential"],
+        ["internal"],
+    ]
     assert "no longer reaches classifications: internal" in policies.replay_text(result)
     assert site.operator.call("POST /v1/policy/replay", text=BASE, days=30)["changed"] == 0
 
 
 def test_a_real_search_returns_what_explain_allows(site):
     axes = {"scopes": SCOPES, "classifications": CLASSIFICATIONS, "sources": SOURCES}
-    labels = [dict(zip(("scope", "classification", "source"), one, strict=True)) for one in product(*axes.values())]
+    labels = [
+        dict(zip(("scope", "classification", "source"), one, strict=True))
+        for one in product(*axes.values())
+    ]
     stored = {}
     for number, label in enumerate(labels):
         team = {"team": "desk"} if label["scope"] == "team" else {}
-        stored[site.trusted.remember(f"The printer has tray {number}.", subjects=[], **label, **team).id] = label
-    filters = {key: st.lists(st.sampled_from(values), min_size=1, unique=True) for key, values in axes.items()}
-    rule = st.fixed_dictionaries({"effect": st.sampled_from(["allow", "allow", "deny"])}, optional=filters)
+        stored[
+            site.trusted.remember(
+                f"The printer has tray {number}.", subjects=[], **label, **team
+            ).id
+        ] = label
+    filters = {
+        key: st.lists(st.sampled_from(values), min_size=1, unique=True)
+        for key, values in axes.items()
+    }
+    rule = st.fixed_dictionaries(
+        {"effect": st.sampled_from(["allow", "allow", "deny"])}, optional=filters
+    )
     sizes = set()
 
     @settings(max_examples=20)
     @given(st.lists(rule, min_size=1, max_size=4))
     def agree(rules):
-        rules = [{"id": f"r{n}", "roles": ["trusted"], "operations": ["search"], **one} for n, one in enumerate(rules)]
-        site.operator.call("POST /v1/policy", text=json.dumps({"version": 1, "roles": {"trusted": {}}, "rules": rules}))
-        why = site.operator.call("POST /v1/policy/explain", roles=["trusted"], operation="search", kind="episodic")
-        boxes = [box for outcome in why["outcomes"] if outcome["allowed"] for box in outcome["cells"]]
+        rules = [
+            {"id": f"r{n}", "roles": ["trusted"], "operations": ["search"], **one}
+            for n, one in enumerate(rules)
+        ]
+        site.operator.call(
+            "POST /v1/policy",
+            text=json.dumps({"version": 1, "roles": {"trusted": {}}, "rules": rules}),
+        )
+        why = site.operator.call(
+            "POST /v1/policy/explain", roles=["trusted"], operation="search", kind="episodic"
+        )
+        boxes = [
+            box for outcome in why["outcomes"] if outcome["allowed"] for box in outcome["cells"]
+        ]
         allowed = {cell for box in boxes for cell in product(*(box[key] for key in axes))}
         try:
             found = site.trusted.recall("printer tray", subject=None, limit=100, min_relevance=0)
@@ -217,7 +272,12 @@ def test_a_real_search_returns_what_explain_allows(site):
 def test_commands_on_files_need_no_data_folder(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("MEMWARDEN_DATA", raising=False)
-    files = {"base": BASE, "less": NO_WRITES, "bad": BASE.replace("write", "wirte"), "none": "cases: []"}
+    files = {
+        "base": BASE,
+        "less": NO_WRITES,
+        "bad": BASE.replace("write", "wirte"),
+        "none": "cases: []",
+    }
     for name, text in files.items():
         (tmp_path / name).write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
     assert cli("policy", "check", "base")[0] == 0
@@ -225,7 +285,10 @@ def test_commands_on_files_need_no_data_folder(cli, tmp_path, monkeypatch):
     assert code == 1 and "bad:6: error" in out and "write" in out
     assert cli("policy", "test", EXAMPLES / "clinic.yaml", EXAMPLES / "clinic.cases.yaml")[0] == 0
     assert cli("policy", "test", "base", "none")[0] == 1
-    assert [cli("policy", "diff", *pair, "--fail-on-gain")[0] for pair in (("base", "less"), ("less", "base"))] == [
+    assert [
+        cli("policy", "diff", *pair, "--fail-on-gain")[0]
+        for pair in (("base", "less"), ("less", "base"))
+    ] == [
         0,
         1,
     ]
@@ -243,12 +306,19 @@ def test_commands_on_an_installation(cli, site, tmp_path, monkeypatch):
     site.key("admin")
     (draft := tmp_path / "draft.yaml").write_text(NO_ADMIN)
     code, _, err = cli("policy", "apply", draft, stdin="n\n")
-    assert code == 1 and "- lost for role admin: manage" in err and "locks out the last admin" in err
+    assert (
+        code == 1 and "- lost for role admin: manage" in err and "locks out the last admin" in err
+    )
     assert cli("policy", "show")[1] == STARTER_POLICY
     assert cli("policy", "apply", draft, stdin="y\n")[:2] == (0, "Version 2 is in force.\n")
     assert "already" in cli("policy", "apply", draft)[1]
-    assert cli("policy", "explain", "--agent", "admin-1", "--operation", "manage")[1].startswith("Denied")
-    assert "Nobody can" in cli("policy", "who-can", "--operation", "reveal", "--classification", "restricted")[1]
+    assert cli("policy", "explain", "--agent", "admin-1", "--operation", "manage")[1].startswith(
+        "Denied"
+    )
+    assert (
+        "Nobody can"
+        in cli("policy", "who-can", "--operation", "reveal", "--classification", "restricted")[1]
+    )
     with pytest.raises(Denied):
         site.admin.call("GET /v1/keys")
     out = cli("policy", "explain", "--entry", site.entries(allowed=False)[0]["index"])[1]
@@ -261,7 +331,9 @@ def test_commands_on_an_installation(cli, site, tmp_path, monkeypatch):
 
 def test_apply_stops_if_the_policy_changes_while_it_asks(cli, site, tmp_path, monkeypatch):
     (draft := tmp_path / "draft.yaml").write_text(BASE)
-    monkeypatch.setattr("memwarden.gateway.doors.cli.policy.confirm", lambda *_: apply(site, NO_WRITES))
+    monkeypatch.setattr(
+        "memwarden.gateway.doors.cli.policy.confirm", lambda *_: apply(site, NO_WRITES)
+    )
     code, _, err = cli("policy", "apply", draft, "--data", site.folder)
     assert code == 1 and "Version 2 of the policy is in force by now" in err
     assert in_force(site)["text"] == NO_WRITES

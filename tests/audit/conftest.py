@@ -6,7 +6,11 @@ from tests.audit.support import SIGNER, open_database
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def url(request, tmp_path):
-    return tmp_path / "memory.db" if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
+    return (
+        tmp_path / "memory.db"
+        if request.param == "sqlite"
+        else request.getfixturevalue("postgres").new_database()
+    )
 
 
 @pytest.fixture

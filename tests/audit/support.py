@@ -10,7 +10,10 @@ START = 1_800_000_000 * SECOND
 
 def open_database(url):
     database = Database(url, MEMORY)
-    MEMORY.create_all(database.engine, [table for name, table in MEMORY.tables.items() if name.startswith("audit_")])
+    MEMORY.create_all(
+        database.engine,
+        [table for name, table in MEMORY.tables.items() if name.startswith("audit_")],
+    )
     return database
 
 
@@ -52,7 +55,11 @@ def drop_guards(database):
         sql(database, "DROP FUNCTION audit_refuse, audit_refuse_unlogged CASCADE")
         return
     with database.engine.connect() as connection:
-        names = connection.exec_driver_sql("SELECT name FROM sqlite_master WHERE type = 'trigger'").scalars().all()
+        names = (
+            connection.exec_driver_sql("SELECT name FROM sqlite_master WHERE type = 'trigger'")
+            .scalars()
+            .all()
+        )
     sql(database, *(f"DROP TRIGGER {name}" for name in names))
 
 

@@ -29,7 +29,13 @@ def leaves_of(log):
 
 
 def test_the_leaf_of_format_1_is_frozen(database, log):
-    full = {"roles": ["agent"], "credential": "k1", "memory_type": "episodic", "result_count": 1, "checks": ["c"]}
+    full = {
+        "roles": ["agent"],
+        "credential": "k1",
+        "memory_type": "episodic",
+        "result_count": 1,
+        "checks": ["c"],
+    }
     record(database, [entry(0, **full, commitment="ab", facts={"n": 1}), entry(1)])
     first, second = leaves_of(log)
     assert first == (
@@ -43,7 +49,12 @@ def test_the_leaf_of_format_1_is_frozen(database, log):
 
 
 def test_a_new_log_is_empty_signed_and_keeps_its_origin(database, log):
-    assert (log.extend(), log.find(), list(log.export()), log.verify().entries) == (0, ([], None), [], 0)
+    assert (log.extend(), log.find(), list(log.export()), log.verify().entries) == (
+        0,
+        ([], None),
+        [],
+        0,
+    )
     empty = open_checkpoint(log.checkpoint(), SIGNER.verifier)
     assert (empty.size, empty.root) == (0, plain_root([]))
     note = log.checkpoint()
@@ -87,7 +98,10 @@ def test_awkward_names_stay_one_ascii_line_and_can_be_found(database, log):
         long,
         long + "x",
     ]
-    record(database, [entry(0, agent_id=name, memory_ids=[name, name], subjects=[name]) for name in names])
+    record(
+        database,
+        [entry(0, agent_id=name, memory_ids=[name, name], subjects=[name]) for name in names],
+    )
     assert all(len(leaf.decode("ascii").splitlines()) == 1 for leaf in leaves_of(log))
     for name, field in itertools.product(names, ["agent_id", "memory_id", "subject"]):
         assert [found["agent_id"] for found in log.scan(Filter(**{field: name}))] == [name]
@@ -97,7 +111,13 @@ def test_awkward_names_stay_one_ascii_line_and_can_be_found(database, log):
 
 
 def test_an_entry_that_could_not_be_indexed_is_refused_at_once(database, log):
-    for fields in [{"id": "x"}, {"agent_id": None}, {"memory_ids": [1]}, {"action": "\ud800"}, {"at": 10**30}]:
+    for fields in [
+        {"id": "x"},
+        {"agent_id": None},
+        {"memory_ids": [1]},
+        {"action": "\ud800"},
+        {"at": 10**30},
+    ]:
         with pytest.raises(Invalid):
             record(database, [entry(0, **fields)])
     with pytest.raises(TooLarge):
@@ -148,9 +168,15 @@ def test_every_pair_of_filters_agrees_with_a_plain_search(database, log):
             paged += page
         assert [found["id"] for found in paged] == [each.id for each in reversed(expected)], names
         assert list(log.scan(wanted)) == paged[::-1]
-        counts = Counter((each.at // (60 * SECOND) * 60 * SECOND, each.allowed) for each in expected)
+        counts = Counter(
+            (each.at // (60 * SECOND) * 60 * SECOND, each.allowed) for each in expected
+        )
         assert log.activity(wanted, 60 * SECOND) == [
-            {"start": rfc3339(start), "allowed": counts[start, True], "denied": counts[start, False]}
+            {
+                "start": rfc3339(start),
+                "allowed": counts[start, True],
+                "denied": counts[start, False],
+            }
             for start in sorted({start for start, _ in counts})
         ]
     assert log.find(Filter(until=0)) == ([], None)
@@ -163,7 +189,9 @@ def test_uses_count_allowed_reads_once_an_entry(database, log):
     record(database, entries[30:])
     reads = [each for each in entries if each.allowed and each.operation != "write"]
     names = ["m1", "m2", "never"]
-    assert log.uses(names) == {name: sum(name in each.memory_ids for each in reads) for name in names}
+    assert log.uses(names) == {
+        name: sum(name in each.memory_ids for each in reads) for name in names
+    }
 
 
 def test_new_entries_disturb_neither_paging_nor_a_scan(database, log):
@@ -201,7 +229,9 @@ def test_every_proof_of_a_small_log_verifies_against_independent_roots(database,
         verify_inclusion(leaf_hash(leaves[small]), small, size, path, root)
         proof, old_root = log.consistency(small + 1, size), plain_root(leaves[: small + 1])
         assert (proof["old_root"], proof["new_root"]) == (old_root.hex(), root.hex())
-        verify_consistency(small + 1, size, [bytes.fromhex(node) for node in proof["proof"]], old_root, root)
+        verify_consistency(
+            small + 1, size, [bytes.fromhex(node) for node in proof["proof"]], old_root, root
+        )
 
 
 def test_a_proof_verifies_offline_and_no_field_can_be_changed(database, log):
@@ -228,11 +258,19 @@ def test_a_new_origin_keeps_the_entries(database, log):
 
 def test_a_commitment_is_hmac_sha_256_under_a_real_salt():
     # RFC 4231, test case 1
-    assert commit_to(b"\x0b" * 20, b"Hi There") == "b0344c61d8db38535ca8afceaf0bf12b881dc200c9833da726e9376c2e32cff7"
+    assert (
+        commit_to(b"\x0b" * 20, b"Hi There")
+        == "b0344c61d8db38535ca8afceaf0bf12b881dc200c9833da726e9376c2e32cff7"
+    )
     with pytest.raises(Invalid):
         commit_to(b"", b"detail")
 
 
 def test_the_offline_checks_load_no_database_library():
     code = "import sys, memwarden.audit; print({'sqlalchemy', 'boto3'} & set(sys.modules))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+    assert (
+        subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, check=True
+        ).stdout
+        == "set()\n"
+    )

@@ -39,7 +39,13 @@ def test_published_inclusion_proofs(vectors):
     assert vectors["inclusion"]
     for case in vectors["inclusion"]:
         proof = [unhex(node) for node in case["proof"]]
-        arguments = unhex(case["leaf_hash"]), case["leaf_index"], case["tree_size"], proof, unhex(case["root"])
+        arguments = (
+            unhex(case["leaf_hash"]),
+            case["leaf_index"],
+            case["tree_size"],
+            proof,
+            unhex(case["root"]),
+        )
         assert passes(verify_inclusion, *arguments) == case["valid"], case["path"]
 
 
@@ -73,11 +79,16 @@ def test_a_proof_holds_and_no_changed_one_does(leaves, data):
     index = data.draw(st.integers(0, size - 1))
     proof = [plain_root(leaves[start:stop]) for start, stop in inclusion_spans(index, size)]
     verify_inclusion(leaf_hash(leaves[index]), index, size, proof, root)
-    assert not any(passes(verify_inclusion, leaf_hash(leaves[index]), index, size, bad, root) for bad in spoilt(proof))
+    assert not any(
+        passes(verify_inclusion, leaf_hash(leaves[index]), index, size, bad, root)
+        for bad in spoilt(proof)
+    )
     old, old_root = index + 1, plain_root(leaves[: index + 1])
     proof = [plain_root(leaves[start:stop]) for start, stop in consistency_spans(old, size)]
     verify_consistency(old, size, proof, old_root, root)
-    assert not any(passes(verify_consistency, old, size, bad, old_root, root) for bad in spoilt(proof))
+    assert not any(
+        passes(verify_consistency, old, size, bad, old_root, root) for bad in spoilt(proof)
+    )
     assert not passes(verify_consistency, old, size, proof, bytes(32), root)
 
 

@@ -54,16 +54,28 @@ def edited(lines, index, old=b"support-bot", new=b"someone-else"):
         (lambda lines: edited(lines, 6), "Entry 6 or 7 was edited"),
         (lambda lines: edited(lines, 7), "Entry 7 was edited"),
         (lambda lines: edited(lines, 3, b'"index":3', b'"index":30'), "Entry 3 was edited"),
-        (lambda lines: edited(lines, 3, json.loads(lines[3])["previous"].encode(), b"0" * 64), "Entry 3 was edited"),
-        (lambda lines: [*lines[:2], lines[5], *lines[3:5], lines[2], *lines[6:]], "reordered: entry 5 .* entry 2"),
-        (lambda lines: [*lines[:2], lines[3], lines[2], *lines[4:]], "reordered: entry 3 .* entry 2"),
+        (
+            lambda lines: edited(lines, 3, json.loads(lines[3])["previous"].encode(), b"0" * 64),
+            "Entry 3 was edited",
+        ),
+        (
+            lambda lines: [*lines[:2], lines[5], *lines[3:5], lines[2], *lines[6:]],
+            "reordered: entry 5 .* entry 2",
+        ),
+        (
+            lambda lines: [*lines[:2], lines[3], lines[2], *lines[4:]],
+            "reordered: entry 3 .* entry 2",
+        ),
         (lambda lines: lines[:4] + lines[3:], "Entry 3 is repeated"),
         (lambda lines: lines[:3] + lines[4:], "Entry 3 is missing"),
         (lambda lines: lines[2:], "Entries 0 to 1 are missing"),
         (lambda lines: lines[:5], "cut short .* Entries 5 to 7 are missing"),
         (lambda lines: [], "cut short"),
         (lambda lines: [*lines[:7], lines[7][:200]], "Entry 7 was cut short"),
-        (lambda lines: [json.dumps(json.loads(line)).encode() for line in lines], "Entry 0 .* not a line as"),
+        (
+            lambda lines: [json.dumps(json.loads(line)).encode() for line in lines],
+            "Entry 0 .* not a line as",
+        ),
     ],
 )
 def test_a_changed_export_says_where_and_how(saved, change, finding):
@@ -137,7 +149,9 @@ def test_the_key_and_checkpoint_formats_are_frozen_and_standard():
     assert line.startswith(f"— {name} ") and line.endswith("\n")
     signature = base64.b64decode(line.split()[2])
     assert signature[:4].hex() == key_id
-    Ed25519PublicKey.from_public_bytes(base64.b64decode(key)[1:]).verify(signature[4:], text.encode() + b"\n")
+    Ed25519PublicKey.from_public_bytes(base64.b64decode(key)[1:]).verify(
+        signature[4:], text.encode() + b"\n"
+    )
 
 
 def test_other_signatures_are_passed_over_but_never_suffice():
@@ -148,7 +162,9 @@ def test_other_signatures_are_passed_over_but_never_suffice():
             open_checkpoint(theirs, SIGNER.verifier)
 
 
-@pytest.mark.parametrize("text", ["o\n07\n{}\n", "o\n-1\n{}\n", "o\n9" + "9" * 18 + "\n{}\n", "o\n7\nAAAA\n", "o\n7\n"])
+@pytest.mark.parametrize(
+    "text", ["o\n07\n{}\n", "o\n-1\n{}\n", "o\n9" + "9" * 18 + "\n{}\n", "o\n7\nAAAA\n", "o\n7\n"]
+)
 def test_a_signed_text_that_is_no_checkpoint_is_refused(text):
     text = text.format("A" * 43 + "=")
     signature = base64.b64encode(SIGNER.verifier.key_id + SIGNER.sign(text.encode())).decode()
@@ -165,7 +181,10 @@ def test_bad_signing_keys_are_refused():
 @st.composite
 def mutations(draw, original):
     start = draw(st.integers(0, len(original)))
-    noise = draw(st.binary(max_size=6) | st.sampled_from([CANARY.encode(), b"\n", b"\n\n", b"\0", b"9" * 5000]))
+    noise = draw(
+        st.binary(max_size=6)
+        | st.sampled_from([CANARY.encode(), b"\n", b"\n\n", b"\0", b"9" * 5000])
+    )
     return original[:start] + noise + original[start + draw(st.integers(0, 4)) :]
 
 
@@ -182,7 +201,10 @@ def test_a_fuzzed_checkpoint_says_the_same_or_fails_cleanly(notes):
 def test_a_fuzzed_key_is_the_same_or_fails_cleanly(keys):
     for key in keys:
         try:
-            assert Verifier.parse(key.decode(errors="surrogateescape")).key_id == SIGNER.verifier.key_id
+            assert (
+                Verifier.parse(key.decode(errors="surrogateescape")).key_id
+                == SIGNER.verifier.key_id
+            )
         except Invalid as failure:
             assert CANARY not in str(failure)
 
@@ -204,18 +226,32 @@ def table(entries, **dialect):
 
 
 def test_csv_has_a_column_for_every_field(saved):
-    entry = {**json.loads(saved[0][2]), "query": 'who, "exactly"\ncalled?', "memory_ids": ["a", "b"], "facts": {"n": 1}}
+    entry = {
+        **json.loads(saved[0][2]),
+        "query": 'who, "exactly"\ncalled?',
+        "memory_ids": ["a", "b"],
+        "facts": {"n": 1},
+    }
     header, row = table([entry])
     cells = dict(zip(header, row, strict=True))
     assert set(entry) - set(header) == {"v", "previous", "policy_evaluation"}
     names = ("index", "query", "memory_ids", "allowed", "roles", "access_justification", "facts")
-    assert [cells[name] for name in names] == ["2", entry["query"], "a b", "true", "Zoë", "", '{"n":1}']
+    assert [cells[name] for name in names] == [
+        "2",
+        entry["query"],
+        "a b",
+        "true",
+        "Zoë",
+        "",
+        '{"n":1}',
+    ]
     assert table([]) == [header]
 
 
 @given(st.text('=+-@＝ \t\r\n;,"a\0', max_size=8), st.sampled_from(",;\t"))
 def test_no_cell_starts_a_formula_whatever_separator_is_assumed(text, separator):
     rows = table(
-        [{"query": text, "access_justification": text, "roles": [text], "facts": {text: 1}}], delimiter=separator
+        [{"query": text, "access_justification": text, "roles": [text], "facts": {text: 1}}],
+        delimiter=separator,
     )
     assert not [cell for row in rows for cell in row if cell.lstrip().startswith(tuple("=+-@＝"))]

@@ -28,7 +28,10 @@ for number in itertools.count(int(sys.argv[2])):
 def test_processes_that_race_and_are_killed_leave_no_gap_and_no_fork(database, log, url):
     address = url if database.path is None else f"sqlite:///{url}"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "cwd": ROOT}
-    replicas = [subprocess.Popen([sys.executable, "-c", REPLICA, address, str(n * 10**6)], **pipes) for n in range(3)]
+    replicas = [
+        subprocess.Popen([sys.executable, "-c", REPLICA, address, str(n * 10**6)], **pipes)
+        for n in range(3)
+    ]
 
     def follow(replica):
         lines = [line.split() for line in itertools.islice(replica.stdout, 90)]

@@ -41,12 +41,21 @@ def test_replicas_ship_one_file_which_is_never_replaced(tmp_path):
 
 
 def test_an_origin_cannot_leave_the_folder(tmp_path):
-    assert Path(ship(note(origin="../.."), str(tmp_path), 1)).resolve().parent.parent == tmp_path.resolve()
+    assert (
+        Path(ship(note(origin="../.."), str(tmp_path), 1)).resolve().parent.parent
+        == tmp_path.resolve()
+    )
 
 
 def test_bad_destinations_are_named(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for destination, days in [("", 1), ("s3://", 1), ("s3:/bucket", 1), ("gs://bucket", 1), ("folder", 0)]:
+    for destination, days in [
+        ("", 1),
+        ("s3://", 1),
+        ("s3:/bucket", 1),
+        ("gs://bucket", 1),
+        ("folder", 0),
+    ]:
         with pytest.raises(Invalid):
             ship(note(), destination, days)
     assert not list(tmp_path.iterdir())
@@ -62,18 +71,27 @@ def test_bad_destinations_are_named(tmp_path, monkeypatch):
 def minio(tmp_path_factory):
     port, folder = free_port(), tmp_path_factory.mktemp("minio")
     settings = {"ROOT_USER": USER, "ROOT_PASSWORD": PASSWORD, "UPDATE": "off", "BROWSER": "off"}
-    environment = {"HOME": str(folder), **{f"MINIO_{name}": value for name, value in settings.items()}}
+    environment = {
+        "HOME": str(folder),
+        **{f"MINIO_{name}": value for name, value in settings.items()},
+    }
     with running(
-        [program("minio"), "server", "--address", f"127.0.0.1:{port}", folder / "data"], port, env=environment
+        [program("minio"), "server", "--address", f"127.0.0.1:{port}", folder / "data"],
+        port,
+        env=environment,
     ):
         endpoint = f"http://127.0.0.1:{port}"
-        wait_until(lambda: httpx.get(f"{endpoint}/minio/health/cluster", trust_env=False).is_success)
+        wait_until(
+            lambda: httpx.get(f"{endpoint}/minio/health/cluster", trust_env=False).is_success
+        )
         yield endpoint
 
 
 @pytest.fixture
 def s3(minio, monkeypatch):
-    for name in [name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")]:
+    for name in [
+        name for name in os.environ if name.startswith("AWS_") or name.lower().endswith("_proxy")
+    ]:
         monkeypatch.delenv(name)
     settings = {
         "ENDPOINT_URL": minio,
@@ -104,7 +122,11 @@ def test_replicas_ship_one_locked_object(s3):
     [version] = s3.list_object_versions(Bucket=bucket)["Versions"]
     stored = s3.get_object(Bucket=bucket, Key=key)
     assert (stored["Body"].read(), stored["ObjectLockMode"]) == (note().encode(), "COMPLIANCE")
-    assert timedelta(days=29) < stored["ObjectLockRetainUntilDate"] - datetime.now(UTC) <= timedelta(days=30)
+    assert (
+        timedelta(days=29)
+        < stored["ObjectLockRetainUntilDate"] - datetime.now(UTC)
+        <= timedelta(days=30)
+    )
     with pytest.raises(ClientError, match="WORM"):
         s3.delete_object(Bucket=bucket, Key=key, VersionId=version["VersionId"])
 

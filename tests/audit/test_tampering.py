@@ -19,11 +19,15 @@ def replace_in_leaf(database, index, old, new):
     here = ENTRIES.c.position == index
     leaf = database.scalar(select(ENTRIES.c.leaf).where(here))
     assert old in leaf
-    database.write(lambda tx: tx.run(update(ENTRIES).where(here).values(leaf=leaf.replace(old, new))))
+    database.write(
+        lambda tx: tx.run(update(ENTRIES).where(here).values(leaf=leaf.replace(old, new)))
+    )
 
 
 def set_head(database, row):
-    database.write(lambda tx: tx.run(update(HEAD).values(dict(zip(HEAD.c.keys(), row, strict=True)))))
+    database.write(
+        lambda tx: tx.run(update(HEAD).values(dict(zip(HEAD.c.keys(), row, strict=True))))
+    )
 
 
 def test_the_database_refuses_to_change_or_remove_anything(database, log):
@@ -31,7 +35,9 @@ def test_the_database_refuses_to_change_or_remove_anything(database, log):
     note = log.checkpoint()
     record(database, [entry(3)])
     statements = [f"DELETE FROM {table.name}" for table in TABLES]
-    statements += [f"UPDATE {t.name} SET {t.c[1].name} = {t.c[1].name}" for t in TABLES if t is not HEAD]
+    statements += [
+        f"UPDATE {t.name} SET {t.c[1].name} = {t.c[1].name}" for t in TABLES if t is not HEAD
+    ]
     if database.path is None:
         statements += [f"TRUNCATE {table.name}" for table in TABLES]
         statements += [
@@ -39,7 +45,10 @@ def test_the_database_refuses_to_change_or_remove_anything(database, log):
             "CREATE TEMP TABLE audit_entries AS SELECT id FROM audit_waiting; DELETE FROM audit_waiting",
         ]
     else:
-        statements += [f"REPLACE INTO {name} SELECT * FROM {name}" for name in ("audit_entries", "audit_waiting")]
+        statements += [
+            f"REPLACE INTO {name} SELECT * FROM {name}"
+            for name in ("audit_entries", "audit_waiting")
+        ]
     for statement in statements:
         with pytest.raises(exc.DBAPIError, match="append-only"):
             sql(database, statement)
@@ -61,7 +70,10 @@ def test_a_role_that_may_only_add_can_run_the_log(postgres):
     fill(gateway, 3)
     log = AuditLog(gateway, SIGNER)
     assert log.verify(log.checkpoint(), indexes=True).entries == 3
-    for statement in ("DELETE FROM audit_entries", "ALTER TABLE audit_entries DISABLE TRIGGER guard"):
+    for statement in (
+        "DELETE FROM audit_entries",
+        "ALTER TABLE audit_entries DISABLE TRIGGER guard",
+    ):
         with pytest.raises(exc.DBAPIError, match=r"permission denied|must be owner"):
             sql(gateway, statement)
     gateway.close()
@@ -86,15 +98,27 @@ def test_a_role_that_may_only_add_can_run_the_log(postgres):
         (["UPDATE audit_entries SET allowed = 0 WHERE position = 4"], "Entry 4 was edited"),
         (["UPDATE audit_entries SET at = at + 1 WHERE position = 4"], "Entry 4 was edited"),
         (["UPDATE audit_entries SET at = at + 1000000 WHERE position = 4"], "Entry 4 was edited"),
-        (["UPDATE audit_entries SET at = 9000000000000000000 WHERE position = 4"], "Entry 4 was edited"),
+        (
+            ["UPDATE audit_entries SET at = 9000000000000000000 WHERE position = 4"],
+            "Entry 4 was edited",
+        ),
         (["UPDATE audit_entries SET allowed = 2 WHERE position = 4"], "Entry 4 was edited"),
-        (["UPDATE audit_entries SET id = 'f' || substr(id, 2) WHERE position = 4"], "Entry 4 was edited"),
-        (["UPDATE audit_entries SET action = action || 's' WHERE position = 4"], "Entry 4 was edited"),
+        (
+            ["UPDATE audit_entries SET id = 'f' || substr(id, 2) WHERE position = 4"],
+            "Entry 4 was edited",
+        ),
+        (
+            ["UPDATE audit_entries SET action = action || 's' WHERE position = 4"],
+            "Entry 4 was edited",
+        ),
         (["UPDATE audit_entries SET leaf = 'text' WHERE position = 4"], "Entry 4 was edited"),
         (["UPDATE audit_entries SET hashes = 'text' WHERE position = 4"], "Entry 4 was edited"),
         (["DELETE FROM audit_by_memory WHERE position = 2"], "audit_by_memory was edited"),
         (["UPDATE audit_by_memory SET used = 0 WHERE position = 2"], "audit_by_memory was edited"),
-        (["UPDATE audit_by_subject SET term = 's2' WHERE position = 2"], "audit_by_subject was edited"),
+        (
+            ["UPDATE audit_by_subject SET term = 's2' WHERE position = 2"],
+            "audit_by_subject was edited",
+        ),
         (["UPDATE audit_checkpoints SET size = 7"], "audit_checkpoints was edited"),
         (["UPDATE audit_checkpoints SET note = 'x'"], "audit_checkpoints was edited"),
         (["UPDATE audit_head SET note = 'x' || note"], "head was edited"),
@@ -135,7 +159,12 @@ def test_a_rewrite_with_all_hashes_recomputed_fails_at_the_signature(tmp_path):
         fill(database, 8, 3, agent_id=later_agent)
     drop_guards(ours)
     attach = f"ATTACH '{theirs.path}' AS theirs"
-    sql(ours, attach, "REPLACE INTO audit_entries SELECT * FROM theirs.audit_entries", "DETACH theirs")
+    sql(
+        ours,
+        attach,
+        "REPLACE INTO audit_entries SELECT * FROM theirs.audit_entries",
+        "DETACH theirs",
+    )
     fill(ours, 8, 8)
     with pytest.raises(VerificationFailed, match="rewritten from an entry between 3 and 7"):
         log.verify()
@@ -152,7 +181,14 @@ def test_a_rollback_shows_against_a_checkpoint(database, log):
     note = log.checkpoint()
     drop_guards(database)
     set_head(database, old_head)
-    sql(database, *(f"DELETE FROM {table.name} WHERE position >= 4" for table in TABLES if "position" in table.c))
+    sql(
+        database,
+        *(
+            f"DELETE FROM {table.name} WHERE position >= 4"
+            for table in TABLES
+            if "position" in table.c
+        ),
+    )
     with pytest.raises(VerificationFailed, match="rolled back to 4"):
         log.verify()
     sql(database, "DELETE FROM audit_checkpoints")
@@ -177,7 +213,9 @@ def test_a_restore_never_signs_two_trees_under_one_origin(tmp_path):
     origin = log.new_origin()
     assert open_checkpoint(log.checkpoint(), SIGNER.verifier)[:2] == (origin, 4)
     for _ in range(2):
-        with pytest.raises(VerificationFailed, match="before a restore, which rolled the log back to 3 entries"):
+        with pytest.raises(
+            VerificationFailed, match="before a restore, which rolled the log back to 3 entries"
+        ):
             log.verify(lost)
         fill(restored, 30, 20)
 

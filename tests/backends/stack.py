@@ -47,9 +47,7 @@ class Database(Postgres):
     def hanging(self):
         postmaster = int((self.folder / "data" / "postmaster.pid").read_text().split()[0])
         with psycopg.connect(self.url(), autocommit=True) as connection, frozen([postmaster]):
-            others = (
-                "SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
-            )
+            others = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
             with ExitStack() as stack:
                 for (pid,) in connection.execute(others).fetchall():
                     stack.enter_context(frozen([pid]))
@@ -81,7 +79,18 @@ class Program:
 
 def valkey(folder, *options):
     port = free_port()
-    command = [program("valkey-server"), "--bind", "127.0.0.1", "--port", port, "--save", "", "--dir", folder, *options]
+    command = [
+        program("valkey-server"),
+        "--bind",
+        "127.0.0.1",
+        "--port",
+        port,
+        "--save",
+        "",
+        "--dir",
+        folder,
+        *options,
+    ]
     server = Program(command, port)
     server.url, server.client = f"redis://127.0.0.1:{port}", redis.Redis("127.0.0.1", port)
     return server
@@ -93,7 +102,14 @@ def valkey_cluster(folder):
         nodes = []
         for number, slots in enumerate([(0, 5000), (5001, 11000), (11001, 16383)]):
             bus = free_port()
-            options = ["--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-config-file", f"{number}.conf"]
+            options = [
+                "--cluster-enabled",
+                "yes",
+                "--cluster-port",
+                bus,
+                "--cluster-config-file",
+                f"{number}.conf",
+            ]
             node = stack.enter_context(valkey(folder, *options))
             node.client.execute_command("CLUSTER", "ADDSLOTSRANGE", *slots)
             for other in nodes:
@@ -102,7 +118,9 @@ def valkey_cluster(folder):
         ask = [program("valkey-cli"), "-h", "127.0.0.1", "-p"]
         for node in nodes:
             command = [*ask, str(node.port), "cluster", "info"]
-            wait_until(lambda command=command: b"cluster_state:ok" in subprocess.check_output(command))
+            wait_until(
+                lambda command=command: b"cluster_state:ok" in subprocess.check_output(command)
+            )
         yield nodes
 
 
@@ -120,7 +138,10 @@ def with_roles(postgres):
         for one in {role, owner}:
             sql(postgres.url(), f"CREATE ROLE {one} LOGIN")
         sql(postgres.url(), f"CREATE DATABASE {role} OWNER {owner}")
-        sql(postgres.url(), f"REVOKE ALL ON DATABASE {role} FROM PUBLIC; GRANT CONNECT ON DATABASE {role} TO {role}")
+        sql(
+            postgres.url(),
+            f"REVOKE ALL ON DATABASE {role} FROM PUBLIC; GRANT CONNECT ON DATABASE {role} TO {role}",
+        )
         settings[f"{name}_url"] = postgres.url(role, role)
         if owner != role:
             settings[f"{name}_owner_url"] = postgres.url(role, owner)

@@ -59,13 +59,21 @@ def test_the_gateways_role_cannot_change_the_past(limited, database, statement):
 
 def test_grants_alone_protect_the_log(limited):
     may = "SELECT has_table_privilege('audit_entries', %s)"
-    rights = {right: sql(limited["database_url"], may, [right])[0][0] for right in ("INSERT", "UPDATE", "DELETE")}
+    rights = {
+        right: sql(limited["database_url"], may, [right])[0][0]
+        for right in ("INSERT", "UPDATE", "DELETE")
+    }
     assert rights == {"INSERT": True, "UPDATE": False, "DELETE": False}
 
 
 def test_analyze_copies_no_key(limited):
     sql(limited["vault_url"], "ANALYZE")
-    sampled = {row[0] for row in sql(limited["vault_url"], "SELECT attname FROM pg_stats WHERE schemaname = 'public'")}
+    sampled = {
+        row[0]
+        for row in sql(
+            limited["vault_url"], "SELECT attname FROM pg_stats WHERE schemaname = 'public'"
+        )
+    }
     assert "id" in sampled
     assert sampled.isdisjoint({"wrapped", "lookup", "digest", "ticket"})
 
@@ -90,7 +98,9 @@ def test_replicas_that_start_together_make_one_installation(postgres, tmp_path):
     assert sum(site.pipeline.is_new for site in sites) == 1
     assert len({site.services.vault.installation for site in sites}) == 1
     assert [path.name for path in tmp_path.rglob("*.db")] == []
-    assert sql(settings["vault_url"], "SELECT 1 FROM ledger_events WHERE event LIKE %s", [f"%{memory.id}%"])
+    assert sql(
+        settings["vault_url"], "SELECT 1 FROM ledger_events WHERE event LIKE %s", [f"%{memory.id}%"]
+    )
     for site in sites:
         site.close()
 
@@ -99,11 +109,19 @@ def test_records_and_members_can_be_split_by_partition(postgres, tmp_path):
     url = postgres.new_database()
     with closing(Site(tmp_path, database_url=url)) as site:
         for table in ("records", "members"):
-            sql(url, f"CREATE TABLE split (LIKE {table} INCLUDING ALL) PARTITION BY HASH (partition)")
+            sql(
+                url,
+                f"CREATE TABLE split (LIKE {table} INCLUDING ALL) PARTITION BY HASH (partition)",
+            )
             sql(url, f"DROP TABLE {table}; ALTER TABLE split RENAME TO {table}")
             for n in range(2):
-                sql(url, f"CREATE TABLE {table}_{n} PARTITION OF {table} FOR VALUES WITH (MODULUS 2, REMAINDER {n})")
-        written = site.agent.remember_batch([{"text": "Likes tea", "subjects": [f"u{n}"]} for n in range(30)])
+                sql(
+                    url,
+                    f"CREATE TABLE {table}_{n} PARTITION OF {table} FOR VALUES WITH (MODULUS 2, REMAINDER {n})",
+                )
+        written = site.agent.remember_batch(
+            [{"text": "Likes tea", "subjects": [f"u{n}"]} for n in range(30)]
+        )
         site.agent.update(written[0].id, subjects=["u1"])
         assert stack.ids(site.agent.recall("tea", subject="u1")) == stack.ids(written[:2])
         assert site.officer.erase("u1")["status"] == "erased"
@@ -151,7 +169,10 @@ def test_a_gateway_closes_while_the_server_hangs(server, tmp_path):
 
 
 def test_a_job_lock_is_held_by_one_process(server):
-    with closing(Database(server.url(), BARE)) as one, closing(Database(server.url(), BARE)) as other:
+    with (
+        closing(Database(server.url(), BARE)) as one,
+        closing(Database(server.url(), BARE)) as other,
+    ):
 
         def is_free():
             with other.exclusive("job") as free:

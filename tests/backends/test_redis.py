@@ -33,7 +33,11 @@ def test_redis_holds_one_sealed_body_with_a_time_to_live(site, valkey):
     [key] = valkey.client.keys()
     assert bodies(site, memory) == [b""]
     assert 3600 < valkey.client.ttl(key) <= 3660
-    assert not [word for word in (b"John", b"called", b"ann@", b"chat-1") if word in key + valkey.client.get(key)]
+    assert not [
+        word
+        for word in (b"John", b"called", b"ann@", b"chat-1")
+        if word in key + valkey.client.get(key)
+    ]
 
 
 def test_a_swapped_body_does_not_open(site, valkey):
@@ -58,7 +62,9 @@ def test_a_held_body_no_longer_needs_redis(site, valkey):
     memory = turn(site, who="u1")
     site.officer.call("POST /v1/holds", subject="u1", reason="A lawsuit")
     run_jobs(site)
-    [key] = valkey.client.keys()  # an earlier backup has no other copy, so this one is left to lapse
+    [key] = (
+        valkey.client.keys()
+    )  # an earlier backup has no other copy, so this one is left to lapse
     assert 0 < valkey.client.ttl(key) <= 3660
     valkey.client.flushall()
     assert site.support.get(memory.id, reveal=True).text == CALL
@@ -90,11 +96,17 @@ def test_what_redis_lost_is_gone_everywhere_and_its_key_goes(site, valkey):
 
 
 def test_without_redis_no_working_memory_is_served_or_stored(tmp_path):
-    with stack.valkey(tmp_path) as server, closing(Site(tmp_path / "data", redis_url=server.url)) as site:
+    with (
+        stack.valkey(tmp_path) as server,
+        closing(Site(tmp_path / "data", redis_url=server.url)) as site,
+    ):
         memory = turn(site, who="u1")
         site.support.recall("who called", subject="u1")
         with server.stopped():
-            for call in (lambda: site.support.recall("who called", subject="u1"), lambda: site.support.get(memory.id)):
+            for call in (
+                lambda: site.support.recall("who called", subject="u1"),
+                lambda: site.support.get(memory.id),
+            ):
                 with pytest.raises(Unavailable, match="Redis"):
                     call()
             with pytest.raises(Unavailable, match="Redis"):
@@ -114,10 +126,15 @@ def test_a_process_without_the_setting_does_not_overlook_working_memory(site, tm
 
 def test_a_cluster_spreads_partitions_and_keeps_each_together(cluster):
     with closing(Redis(cluster[0].url, "spread")) as redis:
-        places = [(f"team:{{}}{number}", f"key-{number}-{at}") for number in range(30) for at in range(3)]
+        places = [
+            (f"team:{{}}{number}", f"key-{number}-{at}") for number in range(30) for at in range(3)
+        ]
         redis.put([(*place, place[1].encode(), 60_000) for place in places])
         assert redis.get(places) == {key: key.encode() for _, key in places}
-        held = [{key.split(b"-")[1] for key in node.client.keys("memwarden:spread:*")} for node in cluster]
+        held = [
+            {key.split(b"-")[1] for key in node.client.keys("memwarden:spread:*")}
+            for node in cluster
+        ]
         assert all(held)
         assert sum(map(len, held)) == 30
         redis.delete(places)
@@ -126,7 +143,11 @@ def test_a_cluster_spreads_partitions_and_keeps_each_together(cluster):
 
 @pytest.mark.parametrize("server", ["valkey", "cluster"])
 def test_replicas_share_one_rate_limit(request, server):
-    url = request.getfixturevalue("valkey").url if server == "valkey" else request.getfixturevalue("cluster")[1].url
+    url = (
+        request.getfixturevalue("valkey").url
+        if server == "valkey"
+        else request.getfixturevalue("cluster")[1].url
+    )
     with closing(Redis(url, "limits")) as one, closing(Redis(url, "limits")) as other:
         waits = [replica.take("bot", 0.01, 4) for replica in (one, other) * 3]
         assert waits[:4] == [0] * 4

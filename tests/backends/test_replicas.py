@@ -23,13 +23,19 @@ NUMBERS = itertools.count()
 class Replica:
     def __init__(self, world):
         self.stack, self.keys = ExitStack(), world.keys
-        self.process, url = self.stack.enter_context(server_process(world.folder, env=world.variables))
-        self.http = self.stack.enter_context(httpx.Client(base_url=url, timeout=60, trust_env=False))
+        self.process, url = self.stack.enter_context(
+            server_process(world.folder, env=world.variables)
+        )
+        self.http = self.stack.enter_context(
+            httpx.Client(base_url=url, timeout=60, trust_env=False)
+        )
 
     def send(self, route, role="support", **fields):
         verb, path = route.split(" ")
         headers = {"Authorization": f"Bearer {self.keys.get(role, role)}"}
-        return self.http.request(verb, path, headers=headers, **({"json": fields} if fields else {}))
+        return self.http.request(
+            verb, path, headers=headers, **({"json": fields} if fields else {})
+        )
 
     def write(self, subject, text="Likes green tea", **fields):
         return self.send("POST /v1/memories", text=text, subjects=[subject], **fields)
@@ -38,21 +44,43 @@ class Replica:
         return self.send("POST /v1/search", role, query="green tea", subject=subject, limit=100)
 
     def finds(self, subject):
-        return {one["id"]: one["text"] for one in self.search(subject).raise_for_status().json()["results"]}
+        return {
+            one["id"]: one["text"]
+            for one in self.search(subject).raise_for_status().json()["results"]
+        }
 
 
 @pytest.fixture(scope="module")
 def world(tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("replicas"), free_port()
     (folder / "allow.rego").write_text("package memwarden\nallow := true\n")
-    opa = [program("opa"), "run", "--server", "--skip-version-check", "-a", f"127.0.0.1:{port}", folder / "allow.rego"]
+    opa = [
+        program("opa"),
+        "run",
+        "--server",
+        "--skip-version-check",
+        "-a",
+        f"127.0.0.1:{port}",
+        folder / "allow.rego",
+    ]
     with ExitStack() as held:
-        parts = {"memory": stack.Database(), "vault": stack.Database(), "opa": stack.Program(opa, port)}
+        parts = {
+            "memory": stack.Database(),
+            "vault": stack.Database(),
+            "opa": stack.Program(opa, port),
+        }
         parts["redis"] = stack.valkey(folder, "--appendonly", "yes")
         for part in parts.values():
             held.enter_context(part)
-        settings = {"database_url": parts["memory"].new_database(), "vault_url": parts["vault"].new_database()}
-        settings |= {"redis_url": parts["redis"].url, "opa_url": f"http://127.0.0.1:{port}", "opa_timeout_seconds": 2}
+        settings = {
+            "database_url": parts["memory"].new_database(),
+            "vault_url": parts["vault"].new_database(),
+        }
+        settings |= {
+            "redis_url": parts["redis"].url,
+            "opa_url": f"http://127.0.0.1:{port}",
+            "opa_timeout_seconds": 2,
+        }
         variables = {f"MEMWARDEN_{name.upper()}": str(value) for name, value in settings.items()}
         world = SimpleNamespace(folder=folder / "data", variables=variables, keys={}, parts=parts)
         with ThreadPoolExecutor(2) as pool:  # together, on empty databases
@@ -61,7 +89,9 @@ def world(tmp_path_factory):
         held.callback(lambda: [replica.stack.close() for replica in world.replicas])
         assert len(world.replicas) == 2
         world.site = held.enter_context(closing(Site(world.folder, **settings)))
-        world.keys |= {role: world.site.key(role) for role in ("support", "agent", "compliance", "admin")}
+        world.keys |= {
+            role: world.site.key(role) for role in ("support", "agent", "compliance", "admin")
+        }
         yield world
 
 
@@ -74,7 +104,9 @@ def load(replicas, *, may_fail=False):
         subject = f"load-{next(NUMBERS) % 2}"
         while not stop.is_set():
             try:
-                written = replica.write(subject, kind=("episodic", "working")[len(acknowledged) % 2])
+                written = replica.write(
+                    subject, kind=("episodic", "working")[len(acknowledged) % 2]
+                )
                 acknowledged.append(written.raise_for_status().json()["id"])
                 replica.search(subject).raise_for_status()
             except httpx.TransportError:
@@ -103,17 +135,22 @@ def test_a_write_and_an_erasure_hold_on_the_other_replica(world):
                 assert other.finds(who).keys() == written
             mention = one.write(friend, f"Sends green tea to {who}@example.org").json()["id"]
             assert "{{EMAIL_1}}" in other.finds(friend)[mention]
-            receipt = one.send("POST /v1/erasures", "compliance", subject=who, identifiers=[f"{who}@example.org"])
+            receipt = one.send(
+                "POST /v1/erasures", "compliance", subject=who, identifiers=[f"{who}@example.org"]
+            )
             assert receipt.json()["status"] == "erased"
             assert other.finds(who) == {}
             assert other.finds(friend) == {mention: "Sends green tea to {{ERASED}}"}
-            assert {other.send(f"GET /v1/memories/{one_id}").status_code for one_id in written} == {404}
+            assert {other.send(f"GET /v1/memories/{one_id}").status_code for one_id in written} == {
+                404
+            }
 
 
 def test_a_revoked_key_and_a_new_policy_hold_on_the_other_replica(world):
     one, other = world.replicas
     denying = STARTER_POLICY.replace(
-        "\nrules:\n", "\nrules:\n  - {id: stop, effect: deny, agents: [agent-1], operations: [search]}\n"
+        "\nrules:\n",
+        "\nrules:\n  - {id: stop, effect: deny, agents: [agent-1], operations: [search]}\n",
     )
     with load(world.replicas):
         issued = one.send("POST /v1/keys", "admin", name="short-lived", roles=["agent"]).json()
@@ -136,9 +173,13 @@ def test_no_write_slips_past_an_erasure(world):
     assert {answer.status_code for answer in answers} <= {201, 409}
     stored = before | {answer.json()["id"] for answer in answers if answer.status_code == 201}
     rows = stack.sql(
-        world.variables["MEMWARDEN_DATABASE_URL"], "SELECT id FROM records WHERE id = ANY(%s)", [[*stored]]
+        world.variables["MEMWARDEN_DATABASE_URL"],
+        "SELECT id FROM records WHERE id = ANY(%s)",
+        [[*stored]],
     )
-    assert {row[0] for row in rows} == one.finds(who).keys()  # what is left is about a new person, and opens
+    assert {row[0] for row in rows} == one.finds(
+        who
+    ).keys()  # what is left is about a new person, and opens
     assert before.isdisjoint(one.finds(who))
 
 
@@ -150,7 +191,10 @@ def test_an_outage_is_a_quick_503_and_ends_by_itself(world, name, fault):
     assert memory_id in replica.finds(who)
     with ThreadPoolExecutor(90) as pool, getattr(world.services[name], fault)():
         started = time.monotonic()
-        calls = [pool.submit(replica.search, subject) for subject in [who] * 87 + [None] * (name != "redis")]
+        calls = [
+            pool.submit(replica.search, subject)
+            for subject in [who] * 87 + [None] * (name != "redis")
+        ]
         calls += [
             pool.submit(replica.send, f"GET /v1/memories/{memory_id}"),
             pool.submit(replica.write, who, kind="working"),
@@ -171,15 +215,21 @@ def test_a_killed_replica_loses_nothing_and_the_log_has_no_gap_or_fork(world):
     log, checkpoints = world.site.services.log, []
     with load(world.replicas, may_fail=True) as acknowledged:
         for replica in world.replicas * 2:
-            checkpoints.append(replica.send("GET /v1/audit/checkpoint", "compliance").json()["checkpoint"])
+            checkpoints.append(
+                replica.send("GET /v1/audit/checkpoint", "compliance").json()["checkpoint"]
+            )
         wait_until(lambda: len(acknowledged) > 20)
         doomed.process.kill()
         count = len(acknowledged)
         wait_until(lambda: len(acknowledged) > count + 4)
-    assert {survivor.send(f"GET /v1/memories/{memory_id}").status_code for memory_id in acknowledged} == {200}
+    assert {
+        survivor.send(f"GET /v1/memories/{memory_id}").status_code for memory_id in acknowledged
+    } == {200}
     entries = [json.loads(line) for line in log.export()]
     assert [entry["index"] for entry in entries] == list(range(len(entries)))
-    writes = [one for entry in entries if entry["operation"] == "write" for one in entry["memory_ids"]]
+    writes = [
+        one for entry in entries if entry["operation"] == "write" for one in entry["memory_ids"]
+    ]
     assert [writes.count(memory_id) for memory_id in acknowledged] == [1] * len(acknowledged)
     for checkpoint in checkpoints:
         assert log.verify(checkpoint).entries >= len(entries)

@@ -16,7 +16,18 @@ from memwarden.stores.indexes import Where
 from tests.backends.stack import ids, run_jobs, sql
 from tests.support.gateway import CALL, Site
 
-TOPICS = ["tea", "bicycles", "invoices", "gardening", "jazz", "sailing", "chess", "baking", "taxes", "hiking"]
+TOPICS = [
+    "tea",
+    "bicycles",
+    "invoices",
+    "gardening",
+    "jazz",
+    "sailing",
+    "chess",
+    "baking",
+    "taxes",
+    "hiking",
+]
 
 
 @pytest.fixture(params=["pgvector", "qdrant"])
@@ -27,7 +38,10 @@ def site(request, tmp_path):
     else:
         settings = {"qdrant_url": (tmp_path / "qdrant").as_uri()}
     with closing(Site(tmp_path / "data", vector_index_threshold=10, **settings)) as site:
-        rows = [{"text": f"Enjoys {topic}", "subjects": ["u1"], "metadata": {"n": n}} for n, topic in enumerate(TOPICS)]
+        rows = [
+            {"text": f"Enjoys {topic}", "subjects": ["u1"], "metadata": {"n": n}}
+            for n, topic in enumerate(TOPICS)
+        ]
         site.written = dict(zip(TOPICS, site.support.remember_batch(rows), strict=True))
         site.support.recall("tea", subject="u1")
         run_jobs(site)
@@ -38,9 +52,14 @@ def points(site):
     """All that the index holds, read past the gateway."""
     if url := site.settings.get("pgvector_url"):
         tables = sql(url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
-        return [row[0] for (table,) in tables for row in sql(url, f"SELECT to_jsonb(t) FROM {table} t")]
+        return [
+            row[0] for (table,) in tables for row in sql(url, f"SELECT to_jsonb(t) FROM {table} t")
+        ]
     client = site.services.records.external_index.index._client
-    found = [client.scroll(one.name, limit=1000, with_vectors=True)[0] for one in client.get_collections().collections]
+    found = [
+        client.scroll(one.name, limit=1000, with_vectors=True)[0]
+        for one in client.get_collections().collections
+    ]
     return [point.payload | {"vector": point.vector} for page in found for point in page]
 
 
@@ -60,7 +79,11 @@ def test_only_large_partitions_are_indexed_and_nothing_readable(site):
     run_jobs(site)
     assert indexed(site) == sorted({memory.id, *ids(site.written.values())})
     held = json.dumps(points(site))
-    assert not [word for word in ("John", "called", "u1", "chat-77", "refund-9", "desk", "support-1") if word in held]
+    assert not [
+        word
+        for word in ("John", "called", "u1", "chat-77", "refund-9", "desk", "support-1")
+        if word in held
+    ]
 
 
 def test_neither_a_search_nor_a_write_opens_the_partition(site, monkeypatch):
@@ -68,7 +91,11 @@ def test_neither_a_search_nor_a_write_opens_the_partition(site, monkeypatch):
     run_jobs(site)
     library, opened = site.services.records, []
     real = library.open
-    monkeypatch.setattr(library, "open", lambda rows, *more: opened.extend(row.id for row in rows) or real(rows, *more))
+    monkeypatch.setattr(
+        library,
+        "open",
+        lambda rows, *more: opened.extend(row.id for row in rows) or real(rows, *more),
+    )
     monkeypatch.setattr(candidates, "NEAREST", (2,))
     assert best(site, "music") == site.written["jazz"].id
     assert best(site, "555-123-4567") == call.id
@@ -93,7 +120,11 @@ def test_a_hit_from_the_index_is_not_trusted(site, monkeypatch):
     elsewhere = site.support.remember("Enjoys tea", subjects=["u2"])
     run_jobs(site)
     tea = site.written["tea"].id
-    monkeypatch.setattr(site.services.records.external_index.index, "nearest", lambda *_: [private.id, elsewhere.id, "junk", tea])
+    monkeypatch.setattr(
+        site.services.records.external_index.index,
+        "nearest",
+        lambda *_: [private.id, elsewhere.id, "junk", tea],
+    )
     assert ids(site.support.recall("Enjoys tea", subject="u1")) == {tea}
 
 
@@ -120,7 +151,10 @@ def test_a_receipt_waits_until_the_deletes_are_confirmed(site, monkeypatch):
     site.restart()
     finish_erasures(site.services)
     receipt = site.officer.call("GET /v1/erasures/{id}", id=receipt["id"])
-    assert (receipt["status"], receipt["stores"]["vector_index"]) == ("erased", {"count": 10, "method": "deleted"})
+    assert (receipt["status"], receipt["stores"]["vector_index"]) == (
+        "erased",
+        {"count": 10, "method": "deleted"},
+    )
     assert points(site) == []
 
 
@@ -167,7 +201,9 @@ def test_an_index_that_lost_its_data_or_outlived_a_restore_starts_again(site):
 
 
 def test_the_commands_rebuild_and_drop(site, cli, monkeypatch):
-    site.services.records.external_index.index.delete(points(site)[0]["partition"], [points(site)[0]["key_id"]])
+    site.services.records.external_index.index.delete(
+        points(site)[0]["partition"], [points(site)[0]["key_id"]]
+    )
     for name, value in site.settings.items():
         monkeypatch.setenv(f"MEMWARDEN_{name.upper()}", str(value))
     for command, answer, left in (("rebuild", "n", 9), ("rebuild", "y", 10), ("drop", "y", 0)):
@@ -175,7 +211,9 @@ def test_the_commands_rebuild_and_drop(site, cli, monkeypatch):
         code, _, _ = cli("index", command, "--data", site.folder, stdin=answer)
         site.open()
         assert (code, len(points(site))) == (int(answer == "n"), left)
-    assert {"rebuild_index", "drop_index"} <= {entry["action"] for entry in site.entries(operation="manage")}
+    assert {"rebuild_index", "drop_index"} <= {
+        entry["action"] for entry in site.entries(operation="manage")
+    }
 
 
 def test_a_qdrant_server_is_not_called_unasked_and_a_hang_is_waited_for_once(tmp_path, monkeypatch):
@@ -189,7 +227,9 @@ def test_a_qdrant_server_is_not_called_unasked_and_a_hang_is_waited_for_once(tmp
                     site.operator.call("POST /v1/index/rebuild")
 
 
-@pytest.mark.parametrize("settings", [{"vector_index": "qdrant"}, {"vector_index": "pgvector"}, {"qdrant_url": "host"}])
+@pytest.mark.parametrize(
+    "settings", [{"vector_index": "qdrant"}, {"vector_index": "pgvector"}, {"qdrant_url": "host"}]
+)
 def test_half_a_setting_is_refused(tmp_path, settings):
     with pytest.raises(Invalid, match="_url"):
         Site(tmp_path, **settings)

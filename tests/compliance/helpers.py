@@ -23,13 +23,17 @@ rules:
 
 
 def write(site, text, *subjects, **fields):
-    return site.trusted.call("POST /v1/memories", text=text, subjects=list(subjects), **fields)["id"]
+    return site.trusted.call("POST /v1/memories", text=text, subjects=list(subjects), **fields)[
+        "id"
+    ]
 
 
 def write_undetected(site, monkeypatch, text, *subjects, **fields):
     """A memory in which the detector misses everything."""
     with monkeypatch.context() as patch:
-        patch.setattr(site.services.models.detector, "find", lambda texts, *_, **__: [[] for _ in texts])
+        patch.setattr(
+            site.services.models.detector, "find", lambda texts, *_, **__: [[] for _ in texts]
+        )
         return write(site, text, *subjects, **fields)
 
 
@@ -48,7 +52,9 @@ def assert_hidden(site, *ids):
 
 
 def erase(site, subject=None, *identifiers, **fields):
-    return site.officer.call("POST /v1/erasures", subject=subject, identifiers=list(identifiers), **fields)
+    return site.officer.call(
+        "POST /v1/erasures", subject=subject, identifiers=list(identifiers), **fields
+    )
 
 
 def receipt(site, earlier, **fields):
@@ -68,7 +74,9 @@ def lift(site, hold_id):
 
 
 def run_until(site, begun, step):
-    erasure_worker.drive(site.services, lambda: erasure_state.load(site.services.database, begun["id"]).step == step)
+    erasure_worker.drive(
+        site.services, lambda: erasure_state.load(site.services.database, begun["id"]).step == step
+    )
     assert erasure_state.load(site.services.database, begun["id"]).step == step
 
 
@@ -96,4 +104,8 @@ def all_that_opens(site, rows=None):
 
 def vault_rows(site, table, ids):
     with closing(sqlite3.connect(site.folder / "vault.db")) as vault:
-        return [row for key in ids for row in vault.execute(f"SELECT * FROM {table} WHERE id = ?", [key])]
+        return [
+            row
+            for key in ids
+            for row in vault.execute(f"SELECT * FROM {table} WHERE id = ?", [key])
+        ]

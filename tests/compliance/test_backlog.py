@@ -21,8 +21,12 @@ NAMES = ("grumblewick", "snarfblatt", "quibblenose", "thrumblewort")
 def count_pages(monkeypatch):
     pages, page = [], reading.page
     monkeypatch.setattr(reading, "PAGE", 2)
-    monkeypatch.setattr(erasure_worker, "TURN_SECONDS", 3600)  # or a slow machine would start a sweep early
-    monkeypatch.setattr(reading, "page", lambda database, after: pages.append(after) or page(database, after))
+    monkeypatch.setattr(
+        erasure_worker, "TURN_SECONDS", 3600
+    )  # or a slow machine would start a sweep early
+    monkeypatch.setattr(
+        reading, "page", lambda database, after: pages.append(after) or page(database, after)
+    )
     return pages
 
 
@@ -34,8 +38,12 @@ def test_one_sweep_serves_all_that_wait_and_each_gets_its_own_counts(site, monke
     pages, begun = count_pages(monkeypatch), [h.erase(site, None, name, wait=0) for name in NAMES]
     erasure_worker.finish_erasures(site.services)
     assert len(pages) == len(set(pages)) == 4
-    assert [h.counts(h.receipt(site, one)) for one in begun] == [{"missed_mentions": n} for n in (1, 2, 3, 4)]
-    assert h.read(site, shared)["text"] == "Met " + ", ".join(["{{ERASED}}"] * 4) + " and a stranger"
+    assert [h.counts(h.receipt(site, one)) for one in begun] == [
+        {"missed_mentions": n} for n in (1, 2, 3, 4)
+    ]
+    assert (
+        h.read(site, shared)["text"] == "Met " + ", ".join(["{{ERASED}}"] * 4) + " and a stranger"
+    )
     assert not any(name in h.all_that_opens(site) for name in NAMES)
 
 
@@ -96,5 +104,10 @@ def test_whoever_outruns_the_erasures_has_to_wait_for_room(site, monkeypatch):
     running = []
     for name in NAMES:
         h.erase(site, None, name, wait=0)
-        running.append(sum(one["status"] == "running" for one in site.officer.call("GET /v1/erasures")["erasures"]))
+        running.append(
+            sum(
+                one["status"] == "running"
+                for one in site.officer.call("GET /v1/erasures")["erasures"]
+            )
+        )
     assert running[:2] == [1, 2] and max(running) == 2

@@ -39,7 +39,9 @@ def texts(site, subject):
 
 
 def add(run, request_type):
-    return json.loads(run("request", "add", request_type, "--identifier", SENDER, "--json")[0])["id"]
+    return json.loads(run("request", "add", request_type, "--identifier", SENDER, "--json")[0])[
+        "id"
+    ]
 
 
 def test_a_script_finds_exports_and_erases_the_right_person(site, run):

@@ -44,7 +44,9 @@ def test_no_erased_word_reaches_a_model(tmp_path):
 
     with HTTPServer(("127.0.0.1", 0), Recorder) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        site = Site(tmp_path, chat_url=f"http://127.0.0.1:{server.server_port}/v1", chat_model="recorder")
+        site = Site(
+            tmp_path, chat_url=f"http://127.0.0.1:{server.server_port}/v1", chat_model="recorder"
+        )
         for topic in ("epilepsy", "gardening"):
             erase(site, "cust-1")
             sent.clear()
@@ -68,7 +70,10 @@ def test_facts_and_vectors_go_with_their_source(site):
         return json.dumps(site.trusted.call("POST /v1/graph", subject="oren", entity=NAME))
 
     assert "married" in graph()
-    copy, vector = sealed_rows(site), site.services.records.current([source])[source].record.vectors[-64:]
+    copy, vector = (
+        sealed_rows(site),
+        site.services.records.current([source])[source].record.vectors[-64:],
+    )
     site.trusted.forget(source)
     assert "married" not in graph()
     assert "tavish" not in all_that_opens(site, copy)
@@ -87,7 +92,9 @@ def test_a_summary_goes_with_one_source_and_the_other_stays(site):
 def test_an_archived_memory_is_exported_and_erased(site):
     memory = write(site, "Has epilepsy", "oren")
     site.trusted.call("POST /v1/memories/{id}/archive", id=memory)
-    assert site.officer.call("POST /v1/exports", subject="oren")["memories"][0]["state"] == "archived"
+    assert (
+        site.officer.call("POST /v1/exports", subject="oren")["memories"][0]["state"] == "archived"
+    )
     assert counts(erase(site, "oren"))["episodic"] == 1
     assert "epilepsy" not in all_that_opens(site)
 
@@ -98,13 +105,20 @@ def test_the_whole_story_on_postgresql(postgres, tmp_path):
     update(site, own, text="Has epilepsy and the Basic plan")
     site.officer.call("POST /v1/restrictions", subject="oren")
     site.officer.call("POST /v1/rectifications", subject="oren", wrong="Basic", right="Pro")
-    assert len(site.officer.call("POST /v1/exports", subject="oren")["memories"][0]["versions"]) == 3
-    request = site.officer.call("POST /v1/requests", type="erasure", subject="oren", identifiers=[NAME])
+    assert (
+        len(site.officer.call("POST /v1/exports", subject="oren")["memories"][0]["versions"]) == 3
+    )
+    request = site.officer.call(
+        "POST /v1/requests", type="erasure", subject="oren", identifiers=[NAME]
+    )
     held = hold(site, "petra")
     begun = site.officer.call("POST /v1/requests/{id}/fulfil", id=request["id"])["result"]
     assert begun["status"] == "held"
     lift(site, held)
-    assert (receipt(site, begun)["status"], read(site, mention)["text"]) == ("erased", "Met {{ERASED}}")
+    assert (receipt(site, begun)["status"], read(site, mention)["text"]) == (
+        "erased",
+        "Met {{ERASED}}",
+    )
     assert not [word for word in ("oren", "epilepsy") if word in all_that_opens(site)]
     site.close()
 
@@ -124,7 +138,19 @@ PIECES = [
     "{{",
     "C:",
 ]
-PIECES += [" ", "\n", "\t", "\x01", '"', "\\", "\\n", "-", ", ", tokens.mark("PERSON", 0), tokens.ERASED_MARK]
+PIECES += [
+    " ",
+    "\n",
+    "\t",
+    "\x01",
+    '"',
+    "\\",
+    "\\n",
+    "-",
+    ", ",
+    tokens.mark("PERSON", 0),
+    tokens.ERASED_MARK,
+]
 PIECES += [NAME, "Oren\nTavish", "Oren\\nTavish", "415-555-0134"]
 TEXT = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
 
@@ -134,7 +160,9 @@ TEXT = st.lists(st.sampled_from(PIECES), max_size=6).map("".join)
 def test_the_sweeps_quick_check_hides_no_mention(text, tag, value):
     person = matcher([NAME, EMAIL, "+1 415 555 0134"], strict=True)
     label = Label("private", "internal", "episodic", "user", "agent", None)
-    record = Record("id", 1, 0, (), label, None, 0, orjson.dumps({"text": text, "tags": [tag]}), b"")
+    record = Record(
+        "id", 1, 0, (), label, None, 0, orjson.dumps({"text": text, "tags": [tag]}), b""
+    )
     opened = Opened(record, [Value("PERSON", value, "", ())], "key")
     slowly = any(mentions.ranges(one, opened.spelled, person.find) for one in (text, tag))
     assert bool(mentions.cuts_in(opened, person)) == slowly

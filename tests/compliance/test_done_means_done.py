@@ -113,7 +113,9 @@ class Desk(RuleBasedStateMachine):
         with suppress(Conflict):
             identifiers = [person.name, person.email]
             self.site.trusted.call("POST /v1/subjects", subject=person.id, identifiers=identifiers)
-            self.remember(person, f"{person.name} has the basic plan, says {person.email}", person.id)
+            self.remember(
+                person, f"{person.name} has the basic plan, says {person.email}", person.id
+            )
 
     @rule(
         person=st.sampled_from([*CUSTOMERS, VISITOR]),
@@ -127,7 +129,9 @@ class Desk(RuleBasedStateMachine):
             wording = "both"  # nothing could tell that an id is wrong for someone who has none
         fields = as_typed(person, wording, other)
         try:
-            added = self.call("POST /v1/requests", type=kind, reference=f"DSR-{next(self.numbers)}", **fields)
+            added = self.call(
+                "POST /v1/requests", type=kind, reference=f"DSR-{next(self.numbers)}", **fields
+            )
         except REFUSALS:
             self.seen["refused"] += 1
             return

@@ -36,13 +36,29 @@ WORDS = ("tavish", "epilepsy", "lamotrigine", "555 0134", HANDLE)
 
 def a_life(site, monkeypatch):
     """Memories of every kind about one person, and two about another that mention them."""
-    own = [write(site, f"{NAME} has epilepsy, call {PHONE}", EMAIL, pinned=True, session="s", metadata={"to": EMAIL})]
-    own += [write(site, "Takes lamotrigine", EMAIL, kind=kind) for kind in ("semantic", "procedural", "working")]
+    own = [
+        write(
+            site,
+            f"{NAME} has epilepsy, call {PHONE}",
+            EMAIL,
+            pinned=True,
+            session="s",
+            metadata={"to": EMAIL},
+        )
+    ]
+    own += [
+        write(site, "Takes lamotrigine", EMAIL, kind=kind)
+        for kind in ("semantic", "procedural", "working")
+    ]
     update(site, own[0], text=f"{NAME} had epilepsy")
     update(site, own[0], text=f"{NAME} no longer has epilepsy")
-    site.trusted.call("POST /v1/search", query="epilepsy", subject=EMAIL, justification="lamotrigine refill")
+    site.trusted.call(
+        "POST /v1/search", query="epilepsy", subject=EMAIL, justification="lamotrigine refill"
+    )
     caught = write(site, f"Petra Lund is married to {NAME}, on {PHONE}", "petra")
-    missed = write_undetected(site, monkeypatch, f"Plays chess with {HANDLE.upper()}", "petra", tags=[HANDLE, "chess"])
+    missed = write_undetected(
+        site, monkeypatch, f"Plays chess with {HANDLE.upper()}", "petra", tags=[HANDLE, "chess"]
+    )
     site.trusted.call("POST /v1/search", query=f"is {HANDLE} a friend", subject="petra")
     return own, caught, missed
 
@@ -54,10 +70,22 @@ def test_no_file_holds_their_text_vectors_identifiers_or_keys(site, monkeypatch)
     key_ids = [row.key_id for row in rows]
     secrets = vault_rows(site, "record_secrets", key_ids)
     [key_row] = vault_rows(site, "subject_keys", [subject.handle])
-    others = [*vault_rows(site, "token_maps", key_ids), *vault_rows(site, "profiles", [subject.handle])]
-    wrapped = [row[2][:48] for row in (*secrets, key_row, *others)] + [row.sealed[:48] for row in rows]
-    raw = [vault.epochs.get(epoch).unwrap(RECORD_SECRETS, key_id, blob) for key_id, epoch, blob in secrets]
-    raw += [subject.secret, subject.fingerprint, *(one.record.vectors[-64:] for one in site.services.records.open(rows))]
+    others = [
+        *vault_rows(site, "token_maps", key_ids),
+        *vault_rows(site, "profiles", [subject.handle]),
+    ]
+    wrapped = [row[2][:48] for row in (*secrets, key_row, *others)] + [
+        row.sealed[:48] for row in rows
+    ]
+    raw = [
+        vault.epochs.get(epoch).unwrap(RECORD_SECRETS, key_id, blob)
+        for key_id, epoch, blob in secrets
+    ]
+    raw += [
+        subject.secret,
+        subject.fingerprint,
+        *(one.record.vectors[-64:] for one in site.services.records.open(rows)),
+    ]
     assert {needle for _, needle in files_holding(site.folder, *wrapped)} == set(wrapped)
 
     done = erase(site, EMAIL, NAME, PHONE, HANDLE, EMAIL)
@@ -68,7 +96,9 @@ def test_no_file_holds_their_text_vectors_identifiers_or_keys(site, monkeypatch)
     assert files_holding(site.folder, *wrapped, *raw, key_row[3], *WORDS) == []
     assert not [word for word in WORDS if word in all_that_opens(site)]
     for table in (RECORDS, MEMORIES, MEMBERS, LINEAGE):
-        assert not set(own) & {cell for row in site.services.database.all(table.select()) for cell in row}
+        assert not set(own) & {
+            cell for row in site.services.database.all(table.select()) for cell in row
+        }
     assert read(site, caught)["text"] == "Petra Lund is married to {{ERASED}}, on {{ERASED}}"
     assert read(site, missed)["text"] == "Plays chess with {{ERASED}}"
     assert read(site, missed)["tags"] == ["{{ERASED}}", "chess"]
@@ -105,7 +135,10 @@ def test_nothing_is_found_at_once_from_another_process_or_after_a_restart(site):
     update(site, note, text="Got a refund for the kettle")
 
     def found(client, subject="cust-1"):
-        answers = [client.call("POST /v1/search", query="refund", subject=subject, as_of=at) for at in (None, before)]
+        answers = [
+            client.call("POST /v1/search", query="refund", subject=subject, as_of=at)
+            for at in (None, before)
+        ]
         listed = client.call("POST /v1/memories/list", subject=subject)["memories"]
         return {one["id"] for one in (*listed, *answers[0]["results"], *answers[1]["results"])}
 
@@ -128,7 +161,9 @@ def test_nothing_is_found_at_once_from_another_process_or_after_a_restart(site):
 def test_a_typo_is_not_found_and_no_identifiers_means_no_search(site):
     mention = write(site, f"Met {NAME}", "petra")
     write(site, "Likes tea", "oren")
-    assert erase(site, "oran")["status"] == erase(site, "oran", "Nobody Here")["status"] == "not_found"
+    assert (
+        erase(site, "oran")["status"] == erase(site, "oran", "Nobody Here")["status"] == "not_found"
+    )
     assert erase(site, "oren")["mentions"] == "mentions not searched"
     assert read(site, mention)["text"] == f"Met {NAME}"
 
@@ -159,7 +194,9 @@ def test_a_shared_memory_goes_and_a_moved_one_loses_only_their_versions(site):
 
 def test_the_preview_counts_what_the_erasure_then_does_and_suggests_identifiers(site, monkeypatch):
     _, caught, missed = a_life(site, monkeypatch)
-    assert {NAME, EMAIL} <= {one["value"] for one in erase(site, EMAIL, dry_run=True)["suggested_identifiers"]}
+    assert {NAME, EMAIL} <= {
+        one["value"] for one in erase(site, EMAIL, dry_run=True)["suggested_identifiers"]
+    }
     preview = erase(site, EMAIL, NAME, HANDLE, dry_run=True)
     assert preview["mentioned_in"] == sorted([caught, missed])
     assert NAME not in {one["value"] for one in preview["suggested_identifiers"]}
@@ -211,11 +248,15 @@ def test_sessions_and_bound_keys_end_and_the_receipt_names_only_real_readers(sit
 
 def test_only_the_impersonal_words_of_the_justification_stay(site):
     write(site, "Likes tea", "cust-1")
-    why = f"Art. 17(1)(b) request by {NAME} (cust-1), born 1985, who has epilepsy, ticket DSR-2026-17"
+    why = (
+        f"Art. 17(1)(b) request by {NAME} (cust-1), born 1985, who has epilepsy, ticket DSR-2026-17"
+    )
     erase(site, "cust-1", justification=why)
     [entry] = site.entries(agent_id="compliance-1", operation="erase")
     assert entry["access_justification"] == "Art. 17(1)(b) request by … ticket DSR-2026-17"
-    assert not [word for word in ("tavish", "cust-1", "1985", "epilepsy") if word in all_that_opens(site)]
+    assert not [
+        word for word in ("tavish", "cust-1", "1985", "epilepsy") if word in all_that_opens(site)
+    ]
 
 
 @pytest.mark.parametrize("step", ["keep", "rows", "sweep", "finish"])
@@ -233,7 +274,9 @@ def test_a_write_during_an_erasure_is_refused(site, step):
     assert site.services.vault.subjects.find(["oren"]) == {}
 
 
-def test_a_write_that_is_sealed_before_the_erasure_and_commits_after_it_is_refused(site, monkeypatch):
+def test_a_write_that_is_sealed_before_the_erasure_and_commits_after_it_is_refused(
+    site, monkeypatch
+):
     write(site, "Likes tea", "oren")
     library, real = site.services.records, site.services.records.seal
 
@@ -281,7 +324,9 @@ def test_a_mention_written_behind_the_sweep_is_cleared(site, monkeypatch):
     begun = erase(site, None, HANDLE, wait=0)
     run_until(site, begun, "notes")
     with monkeypatch.context() as patch:
-        patch.setattr(site.services.models.detector, "find", lambda texts, *_, **__: [[] for _ in texts])
+        patch.setattr(
+            site.services.models.detector, "find", lambda texts, *_, **__: [[] for _ in texts]
+        )
         update(site, old, text=f"Plays chess with {HANDLE}")
     assert receipt(site, begun, wait=30)["status"] == "erased"
     assert read(site, old)["text"] == "Plays chess with {{ERASED}}"
@@ -303,7 +348,9 @@ def test_small_pages_miss_nothing(site, monkeypatch):
 def test_a_damaged_version_is_reported_and_does_not_stall_the_erasure(site):
     memory = write(site, f"Met {NAME}", "petra")
     update(site, memory, text=f"Saw {NAME}")
-    site.services.database.write(lambda tx: tx.run(RECORDS.update().where(RECORDS.c.version == 1).values(owner="x")))
+    site.services.database.write(
+        lambda tx: tx.run(RECORDS.update().where(RECORDS.c.version == 1).values(owner="x"))
+    )
     done = erase(site, None, NAME)
     assert done["status"] == "erased"
     assert any("1 damaged" in statement for statement in done["not_done"])

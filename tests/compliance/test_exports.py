@@ -14,10 +14,22 @@ def export(site, subject="oren", **fields):
 def test_it_has_every_memory_version_mention_and_reader(site, monkeypatch):
     monkeypatch.setattr(exports, "_PAGE", 2)
     site.officer.call("POST /v1/subjects", subject="oren", identifiers=[NAME])
-    given = write(site, f"{NAME} likes tea", "oren", scope="team", purpose="Service", expires_at="2026-08-01T00:00:00Z")
+    given = write(
+        site,
+        f"{NAME} likes tea",
+        "oren",
+        scope="team",
+        purpose="Service",
+        expires_at="2026-08-01T00:00:00Z",
+    )
     update(site, given, text=f"{NAME} likes coffee")
-    inferred = write(site, "Probably sleeps badly", "oren", source="model_summary", classification="restricted")
-    shared, naming = write(site, "Share a flat", "oren", "petra"), write(site, "Is married to Oren Berg", "oren")
+    inferred = write(
+        site, "Probably sleeps badly", "oren", source="model_summary", classification="restricted"
+    )
+    shared, naming = (
+        write(site, "Share a flat", "oren", "petra"),
+        write(site, "Is married to Oren Berg", "oren"),
+    )
     mention = write(site, f"Petra Lund met {NAME}", "petra", metadata={"diagnosis": "asthma"})
     missed = write_undetected(site, monkeypatch, f"Plays chess with {HANDLE}")
     write(site, "Is unrelated", "petra")
@@ -30,18 +42,35 @@ def test_it_has_every_memory_version_mention_and_reader(site, monkeypatch):
 
     memories = {one["id"]: one for one in found["memories"]}
     assert list(memories) == [given, inferred, shared, naming]
-    assert [one["text"] for one in memories[given]["versions"]] == [f"{NAME} likes tea", f"{NAME} likes coffee"]
-    wanted = {"purpose": "Service", "expires_at": "2026-08-01T00:00:00Z", "source": "user", "state": "expired"}
+    assert [one["text"] for one in memories[given]["versions"]] == [
+        f"{NAME} likes tea",
+        f"{NAME} likes coffee",
+    ]
+    wanted = {
+        "purpose": "Service",
+        "expires_at": "2026-08-01T00:00:00Z",
+        "source": "user",
+        "state": "expired",
+    }
     assert memories[given].items() >= wanted.items()
     assert (memories[given]["origin"], memories[inferred]["origin"]) == ("given", "inferred")
     assert [key for key, one in memories.items() if one["review"]] == [shared, naming]
     passages = {one["id"]: one["passages"] for one in found["mentions"]}
-    assert passages == {mention: [f"{{{{PERSON}}}} met {NAME}"], missed: [f"Plays chess with {HANDLE}"]}
+    assert passages == {
+        mention: [f"{{{{PERSON}}}} met {NAME}"],
+        missed: [f"Plays chess with {HANDLE}"],
+    }
     assert not [word for word in ("Petra Lund", "asthma", "unrelated") if word in json.dumps(found)]
     reader, updater = sorted(found["readers"], key=lambda one: one["principal"])
     assert updater["principal"] == "trusted-1"  # the answer to its update showed the text
-    assert (reader["principal"], reader["saw_values"], reader["memory_ids"]) == ("support-1", True, [given])
-    assert ("coffee", "A call") in [(one["query"], one["justification"]) for one in found["accesses"]]
+    assert (reader["principal"], reader["saw_values"], reader["memory_ids"]) == (
+        "support-1",
+        True,
+        [given],
+    )
+    assert ("coffee", "A call") in [
+        (one["query"], one["justification"]) for one in found["accesses"]
+    ]
     assert (found["restricted"], found["legal_hold"], found["to_review"]) == (True, True, 4)
     assert site.entries(operation="export")[0]["result_count"] == 6
 
@@ -49,7 +78,9 @@ def test_it_has_every_memory_version_mention_and_reader(site, monkeypatch):
 def test_it_is_not_cut_short_by_the_result_limit_and_names_damage(tmp_path):
     site = Site(tmp_path, max_results=2)
     ids = [write(site, f"Note {number}", "oren") for number in range(5)]
-    site.services.database.write(lambda tx: tx.run(RECORDS.update().where(RECORDS.c.id == ids[0]).values(owner="x")))
+    site.services.database.write(
+        lambda tx: tx.run(RECORDS.update().where(RECORDS.c.id == ids[0]).values(owner="x"))
+    )
     found = export(site)
     assert ([one["id"] for one in found["memories"]], found["damaged"]) == (ids[1:], ids[:1])
     assert export(site, "oran")["status"] == "not_found"
@@ -66,13 +97,63 @@ def test_a_bound_credential_gets_nothing_from_other_peoples_memories(site):
 
 
 def test_its_memories_can_be_imported_again_with_every_field(site, tmp_path, cli):
-    common = {"occurred_at": "2019-03-04T05:06:07.000008Z", "expires_at": "2099-01-01T00:00:00Z", "importance": 0.25}
-    common |= {"metadata": {"to": EMAIL, "n": 4155550134, "deep": [{"ok": False}]}, "tags": ["a;b", "c"], "task": "t"}
-    write(site, f" {NAME} said\n{{{{PERSON_1}}}} ", "oren", "007", session="s", purpose="Care", pinned=True, **common)
-    write(site, "Refunded", "oren", source="verified_tool", authority={"approved": True}, scope="team", **common)
-    write(site, "Called", "oren", event_type="action", participants=[NAME], outcome=-0.5, classification="restricted")
-    write(site, "Has Pro", "oren", kind="semantic", entity=NAME, relation="plan", value="Pro", confidence=0.5)
-    write(site, "Refund", "oren", kind="procedural", name="refund", steps=["Ask", "Pay"], parameters={"most": 5})
+    common = {
+        "occurred_at": "2019-03-04T05:06:07.000008Z",
+        "expires_at": "2099-01-01T00:00:00Z",
+        "importance": 0.25,
+    }
+    common |= {
+        "metadata": {"to": EMAIL, "n": 4155550134, "deep": [{"ok": False}]},
+        "tags": ["a;b", "c"],
+        "task": "t",
+    }
+    write(
+        site,
+        f" {NAME} said\n{{{{PERSON_1}}}} ",
+        "oren",
+        "007",
+        session="s",
+        purpose="Care",
+        pinned=True,
+        **common,
+    )
+    write(
+        site,
+        "Refunded",
+        "oren",
+        source="verified_tool",
+        authority={"approved": True},
+        scope="team",
+        **common,
+    )
+    write(
+        site,
+        "Called",
+        "oren",
+        event_type="action",
+        participants=[NAME],
+        outcome=-0.5,
+        classification="restricted",
+    )
+    write(
+        site,
+        "Has Pro",
+        "oren",
+        kind="semantic",
+        entity=NAME,
+        relation="plan",
+        value="Pro",
+        confidence=0.5,
+    )
+    write(
+        site,
+        "Refund",
+        "oren",
+        kind="procedural",
+        name="refund",
+        steps=["Ask", "Pay"],
+        parameters={"most": 5},
+    )
     write(site, "Hello", "oren", kind="working", role="user", session="s", **common)
     first = export(site)
     (file := tmp_path / "export.json").write_text(json.dumps(first))

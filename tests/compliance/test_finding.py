@@ -53,7 +53,13 @@ def test_a_registered_person_is_found_in_any_spelling(site):
         ],
         "u2": [
             *(unicodedata.normalize("NFD", "Müller, Jürgen"), "Juergen Mueller", "Jurgen Muller"),
-            *("김 민수", unicodedata.normalize("NFD", "김민수"), "山田太郎", "太郎 山田", "ΖΩΗ ΠΑΠΠΑΣ"),
+            *(
+                "김 민수",
+                unicodedata.normalize("NFD", "김민수"),
+                "山田太郎",
+                "太郎 山田",
+                "ΖΩΗ ΠΑΠΠΑΣ",
+            ),
             "+1 415 555 0134",
         ],
     }
@@ -90,7 +96,11 @@ def test_namesakes_can_be_told_apart_and_the_best_match_comes_first(site):
     found = find(site, "Hannah Novak, hannah.novak@example.org", "nobody@example.org")
     best, namesake, sister = found["subjects"]
     assert (best["subject"], best["own"], best["identifiers"]) == ("b", HANNAH[:2], HANNAH)
-    assert (best["memories"], best["first_seen"][:10], best["last_seen"][:10]) == (2, "2026-07-01", "2026-07-03")
+    assert (best["memories"], best["first_seen"][:10], best["last_seen"][:10]) == (
+        2,
+        "2026-07-01",
+        "2026-07-03",
+    )
     assert (namesake["subject"], namesake["matched"], namesake["memories"]) == ("a", HANNAH[:1], 0)
     assert (sister["subject"], sister["registered"], sister["own"]) == ("c", False, [])
     assert "sis@example.org" in sister["values"]
@@ -130,9 +140,15 @@ def test_a_look_up_is_decided_and_audited_without_what_was_typed(site):
     for refused in (site.agent, site.client("compliance", subject="u1")):
         with pytest.raises(Denied):
             refused.call("POST /v1/subjects/find", identifiers=HANNAH)
-    site.officer.call("POST /v1/subjects/find", identifiers=HANNAH, justification="Letter of hannah novak")
-    [entry] = [one for one in site.entries() if one["action"] == "find_subjects" and one["result_count"]]
-    assert entry["operation"] != "erase" and entry["result_count"] == 1 and len(entry["subjects"]) == 1
+    site.officer.call(
+        "POST /v1/subjects/find", identifiers=HANNAH, justification="Letter of hannah novak"
+    )
+    [entry] = [
+        one for one in site.entries() if one["action"] == "find_subjects" and one["result_count"]
+    ]
+    assert (
+        entry["operation"] != "erase" and entry["result_count"] == 1 and len(entry["subjects"]) == 1
+    )
     assert "novak" not in str(entry).lower()
     assert not files_holding(site.folder, "novak", "Novak", "55501234")
     with pytest.raises(Invalid, match="nothing to look for"):
@@ -182,11 +198,21 @@ def test_indexing_resumes_and_a_look_up_never_answers_from_half_an_index(site, m
     monkeypatch.setattr(vault_subjects, "INDEXED_AT_ONCE", 2)
     vault = site.services.vault
     for subject in vault.subjects.ensure([f"u{number}" for number in range(5)]).values():
-        vault.subjects.register(subject, ["Hannah Novak <h@example.org>"])  # unsplit, as once stored
-    vault.database.write(lambda tx: [tx.run(delete(PROFILE_INDEX)), tx.run(update(PROFILES).values(indexed=0))])
+        vault.subjects.register(
+            subject, ["Hannah Novak <h@example.org>"]
+        )  # unsplit, as once stored
+    vault.database.write(
+        lambda tx: [tx.run(delete(PROFILE_INDEX)), tx.run(update(PROFILES).values(indexed=0))]
+    )
     assert vault.subjects.index_some(1)
     site.restart()
-    assert sorted(site.services.vault.database.column(select(PROFILES.c.indexed))) == [0, 0, 0, 1, 1]
+    assert sorted(site.services.vault.database.column(select(PROFILES.c.indexed))) == [
+        0,
+        0,
+        0,
+        1,
+        1,
+    ]
     assert who(site, "h@example.org") == [(f"u{number}", True) for number in range(5)]
 
 
@@ -200,7 +226,9 @@ def test_a_rotation_blinds_the_index_anew(site, cli):
 
 
 def test_registering_splits_and_drops_placeholders(site):
-    assert register(site, "u1", "Hannah Novak <hannah.novak@example.org>", "n/a", "TBC") == {"identifiers": 2}
+    assert register(site, "u1", "Hannah Novak <hannah.novak@example.org>", "n/a", "TBC") == {
+        "identifiers": 2
+    }
     assert listed(site, "u1") == HANNAH[:2]
 
 
@@ -224,11 +252,16 @@ def test_identifiers_can_be_corrected_and_removed(site):
 
 
 def test_finding_and_indexing_work_on_postgresql(tmp_path, postgres):
-    site = Site(tmp_path / "data", database_url=postgres.new_database(), vault_url=postgres.new_database())
+    site = Site(
+        tmp_path / "data", database_url=postgres.new_database(), vault_url=postgres.new_database()
+    )
     register(site, "u1", *HANNAH)
     write(site, "Has diabetes", "u1")
     write(site, "Her sister Hannah Novak called", "u2")
     site.services.vault.database.write(lambda tx: tx.run(update(PROFILES).values(indexed=0)))
     rows = find(site, "Novak, Hannah")["subjects"]
-    assert [(row["subject"], row["registered"], row["memories"]) for row in rows] == [("u1", True, 1), ("u2", False, 1)]
+    assert [(row["subject"], row["registered"], row["memories"]) for row in rows] == [
+        ("u1", True, 1),
+        ("u2", False, 1),
+    ]
     site.close()

@@ -52,9 +52,15 @@ def held(site, monkeypatch):
     ids = {
         "own": write(site, f"{NAME} lives in Lisbon, at {EMAIL}", "oren", metadata={"seats": 4000}),
         "text": write(site, f"{NAME} has a sister, {OTHER}, at {OTHERS_EMAIL}", "oren"),
-        "metadata": write(site, "Has a contact", "oren", metadata={OTHERS_EMAIL: [{"n": OTHERS_PHONE}]}),
-        "fact": write(site, None, "oren", kind="semantic", entity=NAME, relation="doctor", value=OTHER),
-        "unmarked": write(site, "Called", "oren", key=OTHERS_EMAIL, session=OTHERS_EMAIL, task=OTHERS_PHONE),
+        "metadata": write(
+            site, "Has a contact", "oren", metadata={OTHERS_EMAIL: [{"n": OTHERS_PHONE}]}
+        ),
+        "fact": write(
+            site, None, "oren", kind="semantic", entity=NAME, relation="doctor", value=OTHER
+        ),
+        "unmarked": write(
+            site, "Called", "oren", key=OTHERS_EMAIL, session=OTHERS_EMAIL, task=OTHERS_PHONE
+        ),
         "missed": write_undetected(site, monkeypatch, f"Owes {OTHER} a bike", "oren"),
         "shared": write(site, f"Shares a flat with cust-77, alias {HANDLE}", "oren", "cust-77"),
         "earlier": write(site, f"Rides with {OTHER}", "oren"),
@@ -73,7 +79,10 @@ def test_masking_hides_others_everywhere_and_keeps_what_is_the_persons(site, hel
     assert (len(memories), found["left_out"]) == (8, 0)
     assert memories[held["own"]]["text"] == f"{NAME} lives in Lisbon, at {EMAIL}"
     assert memories[held["own"]]["metadata"] == {"seats": 4000}
-    assert memories[held["text"]]["text"] == f"{NAME} has a sister, [name hidden], at [e-mail address hidden]"
+    assert (
+        memories[held["text"]]["text"]
+        == f"{NAME} has a sister, [name hidden], at [e-mail address hidden]"
+    )
     assert "77" not in memories[held["shared"]]["text"]  # the detector takes only "cust" for a name
     assert found["mentions"][0]["passages"] == [f"[name hidden] met {NAME}"]
     assert any("add it to their identifiers" in notice for notice in found["notices"])
@@ -118,15 +127,30 @@ def test_single_memories_can_be_left_out_and_a_wrong_id_is_refused(site, held):
 
 
 def test_the_page_has_nothing_for_the_officer_and_none_of_our_words(site, held):
-    write(site, "Has Pro", "oren", kind="semantic", entity="plan", relation="is", value="Pro", evidence_count=3)
-    write(site, "Refund", "oren", kind="procedural", name="refund", steps=["Ask"], parameters={"a": {"ok": True}})
+    write(
+        site,
+        "Has Pro",
+        "oren",
+        kind="semantic",
+        entity="plan",
+        relation="is",
+        value="Pro",
+        evidence_count=3,
+    )
+    write(
+        site,
+        "Refund",
+        "oren",
+        kind="procedural",
+        name="refund",
+        steps=["Ask"],
+        parameters={"a": {"ok": True}},
+    )
     write(site, "The password is hunter2!x", "oren")
     erase(site, "oren", dry_run=True, justification="Suspected of fraud")
     for others in ("mask", "omit", "keep"):
         text = words(export(site, format="html", others=others))
-        ours = (
-            r"officer|review|token|evidence|episodic|semantic|scope|controller_|fraud|[{}\"]|\bTrue\b|\bNone\b(?! is)"
-        )
+        ours = r"officer|review|token|evidence|episodic|semantic|scope|controller_|fraud|[{}\"]|\bTrue\b|\bNone\b(?! is)"
         assert re.findall(ours, text, re.IGNORECASE) == []
         assert not [memory_id for memory_id in held.values() if memory_id in text]
         uses = text.partition("Each use of your data")[2]
@@ -135,12 +159,25 @@ def test_the_page_has_nothing_for_the_officer_and_none_of_our_words(site, held):
 
 
 def test_the_page_has_what_article_15_asks_for_and_gaps_are_told_to_the_officer(tmp_path, site):
-    settings = {name: f"<b>Our {name.removeprefix('controller_')}</b>" for name in ControllerSettings.model_fields}
+    settings = {
+        name: f"<b>Our {name.removeprefix('controller_')}</b>"
+        for name in ControllerSettings.model_fields
+    }
     complete = Site(tmp_path / "complete", **settings)
     write(complete, "Likes tea", "oren", purpose="Gift ideas", expires_at="2099-01-02T00:00:00Z")
     text, notices = words(export(complete, format="html")), export(complete)["notices"]
     complete.close()
-    wanted = ("Gift ideas", "categories", "2099-01-02", "Source", "correct", "erase", "restrict", "object", "complaint")
+    wanted = (
+        "Gift ideas",
+        "categories",
+        "2099-01-02",
+        "Source",
+        "correct",
+        "erase",
+        "restrict",
+        "object",
+        "complaint",
+    )
     assert [part for part in (*settings.values(), *wanted) if part not in text] == []
     assert "controller_" not in " ".join(notices)
 
@@ -158,7 +195,9 @@ def test_the_file_name_differs_by_person_and_tells_nothing(site, url):
     assert len(set(names)) == 6
     assert all(re.fullmatch(r"export-[0-9-]{10}-[0-9a-f]{8}", name) for name in names)
     headers = {"Authorization": f"Bearer {site.key('compliance')}"}
-    answer = httpx.post(f"{url}/v1/exports", json={"subject": "oren", "format": "html"}, headers=headers)
+    answer = httpx.post(
+        f"{url}/v1/exports", json={"subject": "oren", "format": "html"}, headers=headers
+    )
     assert answer.headers["Content-Disposition"] == f'inline; filename="{names[0]}.html"'
 
 
@@ -169,7 +208,9 @@ def fulfilled(site, request_type, reference, **fields):
 
 
 def test_a_fulfilment_takes_the_same_choices_and_names_its_file_by_the_case(site, held):
-    first = fulfilled(site, "access", "DSR-2026/17", others="mask", leave_out=[held["own"]])["result"]
+    first = fulfilled(site, "access", "DSR-2026/17", others="mask", leave_out=[held["own"]])[
+        "result"
+    ]
     assert (traces(first), first["left_out"]) == ([], 1)
     assert first["file_name"].startswith("export-DSR-2026-17-")
     named = fulfilled(site, "access", f'Letter from {NAME}"; x')["result"]["file_name"]
@@ -205,7 +246,12 @@ def test_the_printed_receipt_has_the_case_twins_and_what_matched_nothing(site):
     write(site, "Likes jam", "Oren")
     done = fulfilled(site, "erasure", "DSR-17", identifiers=[NAME, "nobody@example.org"])["result"]
     text = words(receipt(site, done, format="html"))
-    wanted = (done["headline"], "Case reference DSR-17", "1 other id looks like", "Nothing matched identifier 2,")
+    wanted = (
+        done["headline"],
+        "Case reference DSR-17",
+        "1 other id looks like",
+        "Nothing matched identifier 2,",
+    )
     assert [part for part in wanted if part not in text] == []
 
 
@@ -233,7 +279,9 @@ def test_a_holds_reason_is_readable_sealed_and_erased(site):
 
     write(site, f"{NAME} crashed", "oren")
     reason = f"{NAME} v. Bike Shop, witness {OTHER}"
-    placed = site.officer.call("POST /v1/holds", subject="oren", reason=f"{reason}, password: hunter2!x")
+    placed = site.officer.call(
+        "POST /v1/holds", subject="oren", reason=f"{reason}, password: hunter2!x"
+    )
     assert reasons() == [placed["reason"]]
     assert placed["reason"].startswith(reason)
     assert "hunter2" not in all_that_opens(site)

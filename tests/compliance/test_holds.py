@@ -38,7 +38,10 @@ def test_a_held_subject_is_kept_and_hidden_until_the_last_hold_is_lifted(site):
     assert erase(site, "oren", NAME)["id"] == begun["id"]
     assert_hidden(site, own)
     assert read(site, mention)["text"] == "Met {{ERASED}}"
-    assert site.officer.call("POST /v1/exports", subject="oren")["memories"][0]["text"] == "Has epilepsy"
+    assert (
+        site.officer.call("POST /v1/exports", subject="oren")["memories"][0]["text"]
+        == "Has epilepsy"
+    )
     lift(site, first)
     site.restart()
     assert receipt(site, begun)["status"] == "held"
@@ -61,14 +64,21 @@ def test_someone_elses_hold_keeps_what_is_shared_derived_or_mentions_them(site):
     assert "epilepsy" not in all_that_opens(site, copy)
     assert all(words in all_that_opens(site) for words in ("share a flat", "cares for", "tavish"))
     assert_hidden(site, own, shared, derived, mention)
-    assert [one["id"] for one in site.trusted.call("POST /v1/memories/list", subject="petra")["memories"]] == [other]
+    assert [
+        one["id"]
+        for one in site.trusted.call("POST /v1/memories/list", subject="petra")["memories"]
+    ] == [other]
     assert len(site.officer.call("POST /v1/exports", subject="petra")["memories"]) == 4
     lift(site, held)
     done = receipt(site, begun)
     assert (done["status"], counts(done)["episodic"], counts(done)["mentions"]) == ("erased", 3, 1)
     assert [one for one in done["readers"] if one["principal"] == "trusted-1"] == begun["readers"]
     assert read(site, mention)["text"] == "Met {{ERASED}}"
-    assert not [word for word in ("share a flat", "cares for", "tavish", "oren") if word in all_that_opens(site)]
+    assert not [
+        word
+        for word in ("share a flat", "cares for", "tavish", "oren")
+        if word in all_that_opens(site)
+    ]
 
 
 def test_a_moved_memory_under_a_hold_later_loses_their_versions_and_their_name(site):
@@ -102,7 +112,9 @@ def test_two_erasures_wait_for_one_memory(site):
     assert read(site, mention)["text"] == "Met {{ERASED}} and {{ERASED}}"
 
 
-def test_a_hold_that_is_lifted_during_the_last_check_does_not_leave_the_erasure_held(site, monkeypatch):
+def test_a_hold_that_is_lifted_during_the_last_check_does_not_leave_the_erasure_held(
+    site, monkeypatch
+):
     write(site, "Has epilepsy", "oren")
     held = hold(site, "oren")
 
@@ -169,14 +181,25 @@ def test_a_new_retention_reaches_old_memories_only_when_it_is_applied(site):
     old, restricted = write(site, "Old", "oren"), write(site, "Old", "petra")
     site.officer.call("POST /v1/restrictions", subject="petra")
     site.clock.advance(days=20)
-    recent, short = write(site, "Recent", "oren"), write(site, "Short", "oren", expires_at="2026-07-22T12:00:00Z")
+    recent, short = (
+        write(site, "Recent", "oren"),
+        write(site, "Short", "oren", expires_at="2026-07-22T12:00:00Z"),
+    )
     site.apply_policy(POLICY % ", retention_days: 10")
     preview = site.officer.call("POST /v1/retention/apply")
-    assert preview == {"dry_run": True, "policy_version": 2, "shortened": 2, "expire_at_once": 1, "restricted": 1}
+    assert preview == {
+        "dry_run": True,
+        "policy_version": 2,
+        "shortened": 2,
+        "expire_at_once": 1,
+        "restricted": 1,
+    }
     assert read(site, old)["expires_at"] is None
     with pytest.raises(Conflict):
         site.officer.call("POST /v1/retention/apply", policy_version=1)
-    assert site.officer.call("POST /v1/retention/apply", policy_version=2) == preview | {"dry_run": False}
+    assert site.officer.call("POST /v1/retention/apply", policy_version=2) == preview | {
+        "dry_run": False
+    }
     assert_hidden(site, old)
     assert update(site, recent, expires_at=None)["expires_at"] == "2026-07-31T12:00:00Z"
     assert read(site, short)["version"] == 1

@@ -27,13 +27,20 @@ def test_a_subjects_identifiers_are_never_mere_mentions(site):
     typed = [GRETAS, GRETA, f"{GRETA}, {GRETAS}", f"{GRETA} <{GRETAS}>", f"{GRETA} / {GRETAS}"]
     for route in BOTH_ROUTES:
         for text in typed:
-            for person in ({"identifiers": [text]}, {"subject": text}, {"subject": "u9", "identifiers": [text]}):
+            for person in (
+                {"identifiers": [text]},
+                {"subject": text},
+                {"subject": "u9", "identifiers": [text]},
+            ):
                 with pytest.raises(Conflict, match="memwarden find") as refusal:
                     site.officer.call(route, **person)
                 assert "greta" not in str(refusal.value).lower() and "u1" not in str(refusal.value)
     request = add(site, "erasure", identifiers=[GRETAS])
     assert "mentions only" in erase(site, None, GRETAS, mentions_only=True)["headline"].lower()
-    assert (read(site, own)["text"], read(site, mention)["text"]) == ("Has diabetes", "Write to {{ERASED}}")
+    assert (read(site, own)["text"], read(site, mention)["text"]) == (
+        "Has diabetes",
+        "Write to {{ERASED}}",
+    )
     assert now(site, request)["status"] == "open"
     with pytest.raises(Invalid, match="mentions_only"):
         erase(site, "u1", mentions_only=True)
@@ -42,7 +49,12 @@ def test_a_subjects_identifiers_are_never_mere_mentions(site):
 def test_every_kind_of_request_stays_open_until_it_has_its_subject(site):
     customer(site, "u1", GRETA, GRETAS)
     correction = {"correction": {"wrong": "diabetes", "right": "asthma"}}
-    for kind, fields in (("access", {}), ("rectification", correction), ("restriction", {}), ("erasure", {})):
+    for kind, fields in (
+        ("access", {}),
+        ("rectification", correction),
+        ("restriction", {}),
+        ("erasure", {}),
+    ):
         request = add(site, kind, identifiers=[f"{GRETA} <{GRETAS}>"], reference="DSR-1")
         assert request["identifiers"] == [GRETA, GRETAS]
         for attempt in (fields, {"nothing_held": True}, {"subject": GRETAS, **fields}):
@@ -61,7 +73,9 @@ def test_whoever_only_has_the_identifiers_in_their_memories_is_offered(site):
     memory = write(site, f"{GRETA} wrote from {GRETAS}", "u1")
     preview = erase(site, None, GRETA, GRETAS, "nobody@example.org", dry_run=True)
     assert [(one["subject"], one["registered"]) for one in preview["people"]] == [("u1", False)]
-    assert "mentions only" in site.officer.call("POST /v1/exports", identifiers=[GRETAS])["notices"][0]
+    assert (
+        "mentions only" in site.officer.call("POST /v1/exports", identifiers=[GRETAS])["notices"][0]
+    )
     assert preview["unmatched"] == ["nobody@example.org"]
     for route in BOTH_ROUTES:
         for typed in (GRETAS, f"{GRETA}, {GRETAS}"):
@@ -88,9 +102,14 @@ def test_an_email_typed_as_the_id_is_looked_for_in_memories_about_nobody(site):
 def test_an_id_with_another_customers_identifiers_is_refused(site):
     customer(site, "u1", GRETA, GRETAS)
     pauls = customer(site, "u2", PAUL, PAULS, text=f"Knows {GRETA}, {GRETAS}")
-    for route, fields in (*((one, {}) for one in BOTH_ROUTES), ("POST /v1/requests", {"type": "access"})):
+    for route, fields in (
+        *((one, {}) for one in BOTH_ROUTES),
+        ("POST /v1/requests", {"type": "access"}),
+    ):
         for identifiers in ([GRETA, GRETAS], [GRETA], [PAUL, GRETAS]):
-            with pytest.raises(Conflict, match=r"do not match: another subject has the (name|e-mail)"):
+            with pytest.raises(
+                Conflict, match=r"do not match: another subject has the (name|e-mail)"
+            ):
                 site.officer.call(route, subject="u2", identifiers=identifiers, **fields)
     for request in (add(site, "erasure", identifiers=[GRETA, GRETAS]), add(site, "erasure", "u1")):
         with pytest.raises(Conflict):
@@ -146,7 +165,11 @@ def test_a_namesake_keeps_her_memories_and_her_request(site):
 def test_a_hold_restriction_or_correction_on_a_name_offers_the_person(site):
     customer(site, "u1", GRETA, GRETAS)
     write(site, f"{PAUL} likes tea", "u2")
-    actions = {"holds": {"reason": "A claim"}, "restrictions": {}, "rectifications": {"wrong": "a", "right": "b"}}
+    actions = {
+        "holds": {"reason": "A claim"},
+        "restrictions": {},
+        "rectifications": {"wrong": "a", "right": "b"},
+    }
     for name in (GRETA, GRETAS, PAUL):
         for route, fields in actions.items():
             with pytest.raises(Conflict, match="not a subject's id"):
@@ -165,7 +188,11 @@ def test_a_hold_that_was_placed_on_a_name_does_not_stand_in_for_the_person(site)
 def test_a_placeholder_names_nobody(site):
     note = write(site, "Delivery date TBC, colour n/a", "u2")
     write(site, "Likes tea", "u1")
-    for route, fields in (("erasures", {}), ("requests", {"type": "erasure"}), ("holds", {"reason": "A claim"})):
+    for route, fields in (
+        ("erasures", {}),
+        ("requests", {"type": "erasure"}),
+        ("holds", {"reason": "A claim"}),
+    ):
         with pytest.raises(Invalid, match="placeholder"):
             site.officer.call(f"POST /v1/{route}", subject="n/a", **fields)
     assert add(site, "access", "n/a", identifiers=["TBC", PAULS])["subject"] is None
@@ -178,7 +205,10 @@ def test_a_placeholder_names_nobody(site):
 def test_a_new_request_under_an_old_reference_is_never_dropped(site):
     customer(site, "u1", GRETA, GRETAS)
     customer(site, "u2", PAUL, PAULS)
-    rows = [{"type": kind, "identifiers": [GRETA, GRETAS], "reference": "DSR-1"} for kind in ("access", "erasure")]
+    rows = [
+        {"type": kind, "identifiers": [GRETA, GRETAS], "reference": "DSR-1"}
+        for kind in ("access", "erasure")
+    ]
     assert batch(site, *rows) == [True, True]
     for request_id, row in zip(listed(site), rows, strict=True):
         do(site, "fulfil", {"id": request_id}, subject="u1")
@@ -217,7 +247,11 @@ def test_a_waiting_erasure_names_its_hold_and_its_request(site):
     request, held = add(site, "erasure", "u1", reference="DSR-4"), hold(site, "u1")
     erase(site, "u1")
     [waiting] = site.officer.call("GET /v1/erasures")["erasures"]
-    assert (waiting["holds"], waiting["request"], waiting["reference"]) == ([held], request["id"], "DSR-4")
+    assert (waiting["holds"], waiting["request"], waiting["reference"]) == (
+        [held],
+        request["id"],
+        "DSR-4",
+    )
     assert now(site, request)["holds"] == [held]
 
 
@@ -233,5 +267,7 @@ def test_an_old_erasure_does_not_close_the_request_of_a_new_person_under_that_id
 
 def test_repeating_an_extension_does_not_extend_twice(site):
     request = add(site, "access", "u1")
-    first, second = (do(site, "extend", request, reason="Many systems", extended_months=1) for _ in range(2))
+    first, second = (
+        do(site, "extend", request, reason="Many systems", extended_months=1) for _ in range(2)
+    )
     assert first == second and first["deadline"] == "2026-09-01"

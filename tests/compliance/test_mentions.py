@@ -169,7 +169,9 @@ def test_no_audit_entry_links_the_erasures_that_share_a_sweep(site):
 
 
 def rectify(site, wrong, right, **fields):
-    return site.officer.call("POST /v1/rectifications", subject="u1", wrong=wrong, right=right, **fields)
+    return site.officer.call(
+        "POST /v1/rectifications", subject="u1", wrong=wrong, right=right, **fields
+    )
 
 
 def registered(site):
@@ -204,7 +206,9 @@ def test_under_a_hold_the_wrong_identifier_stays_beside_the_right_one(site):
 
 
 def test_a_change_is_shown_between_whole_words(site):
-    write(site, "Drinks a lot of green tea, and was referred by someone@example.com last week", "u1")
+    write(
+        site, "Drinks a lot of green tea, and was referred by someone@example.com last week", "u1"
+    )
     change = rectify(site, "green", "black", dry_run=True)["changes"][0]
     assert change["after"] == "Drinks a lot of black tea, and was referred by …"
 

@@ -49,7 +49,9 @@ def test_a_restore_names_those_whose_identifiers_it_puts_back(site):
         register(site, subject, "Per Lindqvist")
     backup = s.backup(site)
     for subject in ("u1", "u3"):
-        site.officer.call("POST /v1/subjects/identifiers", subject=subject, remove=["Per Lindqvist"])
+        site.officer.call(
+            "POST /v1/subjects/identifiers", subject=subject, remove=["Per Lindqvist"]
+        )
     site.officer.call("POST /v1/rectifications", subject="u2", wrong="Lindqvist", right="Lindquist")
     erase(site, "u3")
     assert s.restore_site(site, backup)["identifiers_to_correct"] == ["u1", "u2"]

@@ -10,7 +10,9 @@ def test_memories_come_in_pages_with_their_values_and_make_a_reader(site):
         site.agent.remember(f"Note {number} for ann@example.com", subjects=["u1"])
     site.agent.remember("Another person's", subjects=["u2"])
     first = site.officer.call("POST /v1/subjects/memories", subject="u1", limit=2)
-    rest = site.officer.call("POST /v1/subjects/memories", subject="u1", cursor=first["next_cursor"])
+    rest = site.officer.call(
+        "POST /v1/subjects/memories", subject="u1", cursor=first["next_cursor"]
+    )
     shown = [memory["text"] for memory in first["memories"] + rest["memories"]]
     assert sorted(shown) == [f"Note {number} for ann@example.com" for number in range(3)]
     assert rest["next_cursor"] is None

@@ -87,7 +87,9 @@ def test_the_receipt_names_who_got_text_back_from_a_change_and_no_mere_writer(si
     site.apply_policy(POLICY)
     memory = write(site, f"Keeps a {WORD}", "u1", scope="organization")
     site.client("all", name="patcher").call("PATCH /v1/memories/{id}", id=memory, importance=0.9)
-    site.client("all", name="editor").call("POST /v1/memories/{id}/edits", id=memory, edit_id="e", add_tags=["pet"])
+    site.client("all", name="editor").call(
+        "POST /v1/memories/{id}/edits", id=memory, edit_id="e", add_tags=["pet"]
+    )
     blind = site.client("blind").call("PATCH /v1/memories/{id}", id=memory, importance=0.1)
     assert "text" not in blind
     assert names(erase(site, "u1")["readers"]) == ["editor", "patcher"]

@@ -15,8 +15,15 @@ from tests.compliance.helpers import NAME, erase, hold, receipt, write
 from tests.support.gateway import Site
 
 JSON = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(exclude_categories=())),
-    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["signature", "log", "id", "\ud800", "x"]), inner),
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats()
+    | st.text(st.characters(exclude_categories=())),
+    lambda inner: (
+        st.lists(inner)
+        | st.dictionaries(st.sampled_from(["signature", "log", "id", "\ud800", "x"]), inner)
+    ),
     max_leaves=8,
 )
 
@@ -71,7 +78,13 @@ def test_any_change_fails(signed):
 def test_even_the_signer_cannot_claim_what_the_log_does_not_say(signed):
     good, key, signer, other = signed
     stores = good["stores"] | {"episodic": {"count": 9, "method": "shredded"}}
-    for change in ({"log": other["log"]}, {"status": "erased"}, {"stores": stores}, {"log": []}, {"format": 2}):
+    for change in (
+        {"log": other["log"]},
+        {"status": "erased"},
+        {"stores": stores},
+        {"log": []},
+        {"format": 2},
+    ):
         body = {name: value for name, value in (good | change).items() if name != "signature"}
         body["signature"] = base64.b64encode(signer.sign(rfc8785.dumps(body))).decode()
         with pytest.raises(VerificationFailed):
@@ -98,7 +111,10 @@ def test_the_command_needs_no_data_folder(signed, cli, tmp_path, encoding):
     file = tmp_path / "receipt.json"
     for document, code in ((signed[0], 0), (signed[0] | {"status": "final"}, 1)):
         file.write_text(json.dumps(document, indent=1, sort_keys=True), encoding, newline="\r\n")
-        assert cli("receipt", "verify", file, "--key", signed[1], "--data", tmp_path / "none")[0] == code
+        assert (
+            cli("receipt", "verify", file, "--key", signed[1], "--data", tmp_path / "none")[0]
+            == code
+        )
 
 
 def test_a_receipt_becomes_final_and_then_leaves_the_list(site):
@@ -116,7 +132,10 @@ def test_a_receipt_becomes_final_and_then_leaves_the_list(site):
     retired = RETIREMENTS.insert().values(oldest_kept=done["root_epoch"] + 1, retired_at=0)
     site.services.database.write(lambda tx: tx.run(retired))
     receipts = [running, done, receipt(site, done), typo]
-    statuses = [verify_receipt(json.dumps(one), site.services.signer.verifier_key)["status"] for one in receipts]
+    statuses = [
+        verify_receipt(json.dumps(one), site.services.signer.verifier_key)["status"]
+        for one in receipts
+    ]
     assert statuses == ["running", "erased", "final", "not_found"]
     assert listed()["erasures"] == []
 
@@ -126,5 +145,8 @@ def test_the_page_has_the_receipt_and_no_markup_from_users(site):
     site.client("agent", name="<img src=x>").recall("tea", subject="oren")
     done = erase(site, "oren")
     page = receipt(site, done, format="html")
-    assert all(part in page for part in (done["id"], done["signature"], "&lt;img src=x&gt;", "Audit entries stay"))
+    assert all(
+        part in page
+        for part in (done["id"], done["signature"], "&lt;img src=x&gt;", "Audit entries stay")
+    )
     assert "<img" not in page

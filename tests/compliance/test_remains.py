@@ -43,7 +43,11 @@ def token_maps(site):
 
 
 @pytest.mark.parametrize(
-    "then", [lambda site: h.erase(site, None, h.EMAIL), lambda site: site.admin.call("POST /v1/vault/rotate")]
+    "then",
+    [
+        lambda site: h.erase(site, None, h.EMAIL),
+        lambda site: site.admin.call("POST /v1/vault/rotate"),
+    ],
 )
 def test_an_erasure_and_a_rotation_destroy_the_values_of_a_write_that_died(site, monkeypatch, then):
     die_before_the_commit(site, monkeypatch)
@@ -76,7 +80,9 @@ def test_strays_are_destroyed_only_with_an_audit_entry(site, monkeypatch):
     strays.destroy_strays_now(site.services)
     strays.destroy_strays_now(site.services)
     assert token_maps(site) == []
-    assert [(one["operation"], one["result_count"]) for one in site.entries(agent_id="strays-job")] == [("delete", 1)]
+    assert [
+        (one["operation"], one["result_count"]) for one in site.entries(agent_id="strays-job")
+    ] == [("delete", 1)]
 
 
 def test_an_audited_destruction_of_strays_finishes_after_a_vault_failure(site, monkeypatch):
@@ -107,7 +113,9 @@ def test_a_write_in_flight_does_not_lose_its_values(site, monkeypatch):
 def test_on_postgresql_a_fence_waits_for_a_write_that_has_claimed_the_key(tmp_path, postgres):
     site = Site(tmp_path / "data", database_url=postgres.new_database())
     database = site.services.database
-    fencing = threading.Thread(target=database.write, args=[lambda tx: fences.fence(tx, ["key"], 1)])
+    fencing = threading.Thread(
+        target=database.write, args=[lambda tx: fences.fence(tx, ["key"], 1)]
+    )
 
     def write(tx):
         fences.claim(tx, ["key"])
@@ -136,7 +144,12 @@ def test_a_worker_that_lost_its_lock_does_not_overwrite_a_finished_erasure(site,
         finished.append(h.receipt(site, begun, wait=30))
 
     monkeypatch.setitem(erasure_steps.STEPS, "details", overtaken)
-    as_job(site.services, "erasure", "erase", lambda access: erasure_worker._step([begun["id"]], access))
+    as_job(
+        site.services,
+        "erasure",
+        "erase",
+        lambda access: erasure_worker._step([begun["id"]], access),
+    )
     assert erasure_state.load(site.services.database, begun["id"]).status == "erased"
     assert [h.receipt(site, begun)] == finished
 
@@ -166,7 +179,10 @@ def test_session_names_and_idempotency_keys_that_name_the_person_go(site):
         h.write(site, f"The office is on {h.PHONE}", session=name, idempotency_key=name)
 
     def rows():
-        return [site.services.database.scalar(select(func.count()).select_from(table)) for table in (SESSIONS, REPEATS)]
+        return [
+            site.services.database.scalar(select(func.count()).select_from(table))
+            for table in (SESSIONS, REPEATS)
+        ]
 
     assert rows() == [3, 3]
     h.erase(site, "ann", h.EMAIL)
@@ -185,7 +201,10 @@ def test_a_generalisation_stops_counting_a_person_whose_memory_was_relabelled(si
     if hold:
         h.lift(site, hold)
     h.assert_hidden(site, general)
-    left = [one.record.content["derived_from"] for one in site.services.records.current([general]).values()]
+    left = [
+        one.record.content["derived_from"]
+        for one in site.services.records.current([general]).values()
+    ]
     assert left == ([sources[1:]] if people == 4 else [])
     assert reading.children(site.services.database, sources[:1]) == set()
     assert h.read(site, sources[0])["text"] == "Likes tea"
@@ -219,7 +238,10 @@ def test_a_held_receipt_has_the_readers_of_the_persons_memories_once(site):
 
 def test_an_export_does_not_name_others_in_queries(site):
     h.write(site, "Likes tea", "ann")
-    said = {"query": "did Margaret Thompson report her?", "justification": "asked by Peter Johansson"}
+    said = {
+        "query": "did Margaret Thompson report her?",
+        "justification": "asked by Peter Johansson",
+    }
     site.trusted.call("POST /v1/search", subject="ann", **said)
     accesses = str(site.officer.call("POST /v1/exports", subject="ann")["accesses"])
     assert "report her?" in accesses and "asked by" in accesses
@@ -228,7 +250,9 @@ def test_an_export_does_not_name_others_in_queries(site):
 
 def test_an_export_lists_a_memory_whose_key_is_missing(site):
     keyless = h.write(site, "Likes tea", "ann")
-    site.services.vault.records.destroy(row.key_id for row in reading.versions(site.services.database, [keyless]))
+    site.services.vault.records.destroy(
+        row.key_id for row in reading.versions(site.services.database, [keyless])
+    )
     assert site.officer.call("POST /v1/exports", subject="ann")["damaged"] == [keyless]
 
 
@@ -236,4 +260,7 @@ def test_a_preview_shows_the_spellings_that_would_be_cut(site):
     for text in ("Met Oren Tavish", "Saw Oren Tavish", "Met OREN TAVISH"):
         h.write(site, text, "bob")
     matched = h.erase(site, None, h.NAME, dry_run=True)["matched"]
-    assert matched == [{"value": "OREN TAVISH", "memories": 1}, {"value": "Oren Tavish", "memories": 2}]
+    assert matched == [
+        {"value": "OREN TAVISH", "memories": 1},
+        {"value": "Oren Tavish", "memories": 2},
+    ]

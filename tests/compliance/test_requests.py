@@ -37,15 +37,24 @@ def listed(site, **fields):
 
 
 def test_the_deadline_is_one_calendar_month(site):
-    deadlines = {"2026-01-31": "2026-02-28", "2024-01-30": "2024-02-29", "2025-12-15": "2026-01-15", None: "2026-08-01"}
-    assert {day: add(site, "access", f"u{day}", received=day)["deadline"] for day in deadlines} == deadlines
+    deadlines = {
+        "2026-01-31": "2026-02-28",
+        "2024-01-30": "2024-02-29",
+        "2025-12-15": "2026-01-15",
+        None: "2026-08-01",
+    }
+    assert {
+        day: add(site, "access", f"u{day}", received=day)["deadline"] for day in deadlines
+    } == deadlines
     for day in ("2026-02-30", "03/04/2026", "2026-07-03", "9999-12-31"):
         with pytest.raises(Invalid):
             add(site, "access", "u", received=day)
 
 
 def test_due_late_extended_and_refused(site):
-    later, today, late = (add(site, "access", "u", received=day) for day in ("2026-06-05", "2026-06-01", "2026-05-31"))
+    later, today, late = (
+        add(site, "access", "u", received=day) for day in ("2026-06-05", "2026-06-01", "2026-05-31")
+    )
     assert listed(site) == [late["id"], today["id"], later["id"]]
     assert listed(site, due_within_days=0) == [late["id"], today["id"]]
     assert listed(site, due_within_days=-1) == [late["id"]]
@@ -64,11 +73,16 @@ def test_due_late_extended_and_refused(site):
 
 def test_fulfilling_runs_each_kind_over_http(site, url):
     memory = write(site, "Has the Basic plan", "oren")
-    requests = {kind: add(site, kind, "oren") for kind in ("access", "rectification", "restriction", "erasure")}
+    requests = {
+        kind: add(site, kind, "oren")
+        for kind in ("access", "rectification", "restriction", "erasure")
+    }
     with Client(url, site.key("compliance")) as officer:
 
         def fulfil(kind, **fields):
-            answer = officer.call("POST /v1/requests/{id}/fulfil", id=requests[kind]["id"], **fields)
+            answer = officer.call(
+                "POST /v1/requests/{id}/fulfil", id=requests[kind]["id"], **fields
+            )
             assert answer["request"]["status"] == "done"
             assert answer["request"]["audit_entry"] in [entry["id"] for entry in site.entries()]
             return answer
@@ -84,7 +98,9 @@ def test_fulfilling_runs_each_kind_over_http(site, url):
         for name in ("holds", "restrictions"):
             assert [one["subject"] for one in officer.call(f"GET /v1/{name}")[name]] == ["oren"]
         officer.call("DELETE /v1/holds/{id}", id=held["id"])
-        assert officer.call("POST /v1/exports", subject="oren", format="html").startswith("<!doctype html>")
+        assert officer.call("POST /v1/exports", subject="oren", format="html").startswith(
+            "<!doctype html>"
+        )
         answer = fulfil("erasure")
         assert answer["request"]["erasure"] == {"id": answer["result"]["id"], "status": "erased"}
         assert officer.call("GET /v1/requests")["requests"] == []
@@ -101,8 +117,13 @@ def test_the_register_holds_nothing_personal_once_the_erasure_is_done(site):
     copy = sealed_rows(site)
     done = do(site, "fulfil", request, justification=f"{NAME} asked")["request"]
     assert (done["subject"], done["identifiers"], done["reference"]) == (None, [], "DSR-2026-17")
-    assert [now(site, one)["status"] for one in (before_a_key, by_name, refused)] == ["superseded"] * 2 + ["refused"]
-    assert (now(site, other)["subject"], now(site, other)["reference"]) == ("petra", "Sent by {{ERASED}}")
+    assert [now(site, one)["status"] for one in (before_a_key, by_name, refused)] == [
+        "superseded"
+    ] * 2 + ["refused"]
+    assert (now(site, other)["subject"], now(site, other)["reference"]) == (
+        "petra",
+        "Sent by {{ERASED}}",
+    )
     words = ("cust-77", "tavish", "epilepsy", "solicitor")
     assert not [word for word in words if word in all_that_opens(site) + all_that_opens(site, copy)]
     assert files_holding(site.folder, *words) == []
@@ -142,9 +163,7 @@ def test_a_file_goes_in_whole_once_and_can_be_fulfilled_in_one_go(site, cli, tmp
         return cli("request", *arguments, "--data", site.folder, **options)
 
     memory = write(site, "Likes tea", "oren")
-    rows = (
-        f"Type;Subject;Identifiers;Received;Ref\nerasure;oren;{NAME};25.03.2026;DSR-1\naccess;oren;;2026-03-26;DSR-2\n"
-    )
+    rows = f"Type;Subject;Identifiers;Received;Ref\nerasure;oren;{NAME};25.03.2026;DSR-1\naccess;oren;;2026-03-26;DSR-2\n"
     file = tmp_path / "requests.csv"
     for bad in ("forget;petra;;;\n", "restriction;n/a;TBC;;\n"):
         file.write_text(rows + bad)
@@ -176,7 +195,10 @@ def test_the_other_commands(site, cli):
     assert "Has the Pro plan" in run("export", "oren", "--html")
     run("export", "oran", code=1)
     run("export", code=2)
-    for group, flags, yes in (("hold", ["--reason", "Litigation"], ["--yes"]), ("restriction", [], [])):
+    for group, flags, yes in (
+        ("hold", ["--reason", "Litigation"], ["--yes"]),
+        ("restriction", [], []),
+    ):
         placed = json.loads(run(group, "place", "oren", *flags, "--json"))
         assert placed["id"] in run(group, "list")
         run(group, "lift", placed["id"], *yes)
@@ -184,7 +206,9 @@ def test_the_other_commands(site, cli):
     assert "Shredded 0" in run("retention", "sweep")
     assert "would shorten the life of 0" in run("retention", "apply")
     request = json.loads(run("request", "add", "erasure", "oren", "--json"))
-    assert request["deadline"] not in run("request", "extend", request["id"], "--reason", "Many systems")
+    assert request["deadline"] not in run(
+        "request", "extend", request["id"], "--reason", "Many systems"
+    )
     run("request", "fulfil", request["id"], code=1)
     run("erase", "oren", code=1)
     assert read(site, memory)

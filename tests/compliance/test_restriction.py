@@ -24,18 +24,42 @@ def restrict(site, subject):
 
 
 def rectify(site, wrong, right, **fields):
-    return site.officer.call("POST /v1/rectifications", subject="oren", wrong=wrong, right=right, **fields)
+    return site.officer.call(
+        "POST /v1/rectifications", subject="oren", wrong=wrong, right=right, **fields
+    )
 
 
 def what_agents_get(site, memory_id, at):
     """Call every route, found from the registry, with the fields that could lead to a memory."""
     answers = []
-    for action in sorted(actions().values(), key=lambda one: one.route.startswith(("PATCH", "DELETE"))):
+    for action in sorted(
+        actions().values(), key=lambda one: one.route.startswith(("PATCH", "DELETE"))
+    ):
         for subject in ("oren", "petra"):
-            fields = {"id": memory_id, "subject": subject, "subjects": [subject], "session": "s", "reveal": True}
-            fields |= {"query": "has", "text": "Wrote to {{EMAIL_1}}", "resolve_tokens": True, "entity": "patient"}
-            for more in ({}, {"as_of": at}, {"all_subjects": True, "subject": None}, {"derived_from": [memory_id]}):
-                taken = {name: value for name, value in (fields | more).items() if name in action.request.model_fields}
+            fields = {
+                "id": memory_id,
+                "subject": subject,
+                "subjects": [subject],
+                "session": "s",
+                "reveal": True,
+            }
+            fields |= {
+                "query": "has",
+                "text": "Wrote to {{EMAIL_1}}",
+                "resolve_tokens": True,
+                "entity": "patient",
+            }
+            for more in (
+                {},
+                {"as_of": at},
+                {"all_subjects": True, "subject": None},
+                {"derived_from": [memory_id]},
+            ):
+                taken = {
+                    name: value
+                    for name, value in (fields | more).items()
+                    if name in action.request.model_fields
+                }
                 if more.keys() <= taken.keys():
                     with contextlib.suppress(MemwardenError):
                         answers.append(site.trusted.call(action.route, **taken))
@@ -70,7 +94,9 @@ def test_a_restriction_keeps_refuses_writes_and_is_reversible(site):
     with pytest.raises(NotFound):
         restrict(site, "oran")
     site.restart()
-    assert [one["subject"] for one in site.officer.call("GET /v1/restrictions")["restrictions"]] == ["oren"]
+    assert [
+        one["subject"] for one in site.officer.call("GET /v1/restrictions")["restrictions"]
+    ] == ["oren"]
     assert_hidden(site, memory)
     with pytest.raises(Conflict):
         write(site, "More", "oren")
@@ -95,7 +121,13 @@ def test_lifting_a_restriction_never_reopens_an_erasure(site):
 
 
 def test_rectification_reaches_every_field_and_what_was_derived(site):
-    source = write(site, f"{NAME} has the BASIC plan, basically", "oren", metadata={"plan": "basic"}, scope="team")
+    source = write(
+        site,
+        f"{NAME} has the BASIC plan, basically",
+        "oren",
+        metadata={"plan": "basic"},
+        scope="team",
+    )
     quoting = write(site, "Is on the basic plan", derived_from=[source])
     rewording = write(site, "Pays the least", derived_from=[quoting])
     other = write(site, "Has the basic plan", "petra")
@@ -109,7 +141,10 @@ def test_rectification_reaches_every_field_and_what_was_derived(site):
         assert (result["corrected"], result["in_review"]) == ([source, quoting], [rewording])
     assert "agent-1" in [reader["principal"] for reader in done["readers"]]
     for memory in (read(site, source), read(site, source, as_of=at)):
-        assert (memory["text"], memory["metadata"]) == (f"{NAME} has the Pro plan, basically", {"plan": "Pro"})
+        assert (memory["text"], memory["metadata"]) == (
+            f"{NAME} has the Pro plan, basically",
+            {"plan": "Pro"},
+        )
     assert read(site, quoting)["text"] == "Is on the Pro plan"
     assert read(site, other)["version"] == 1
     assert_hidden(site, rewording)
@@ -128,6 +163,9 @@ def test_a_corrected_value_is_still_a_token_and_a_restriction_stays(site):
     rectify(site, "12", r"\g<0>", memory_ids=[memory])
     assert_hidden(site, memory)
     site.officer.call("DELETE /v1/restrictions/{id}", id=placed["id"])
-    assert site.trusted.get(memory).text == r"{{PERSON_1}} called from {{PHONE_1}} about \g<0> boxes at 12.50"
+    assert (
+        site.trusted.get(memory).text
+        == r"{{PERSON_1}} called from {{PHONE_1}} about \g<0> boxes at 12.50"
+    )
     assert read(site, memory)["text"].startswith("Oren Table called from 415-555-0199")
     assert read(site, untouched)["version"] == 1

@@ -10,18 +10,29 @@ from tests.compliance import helpers as h
 
 @pytest.mark.parametrize(
     ("route", "fields"),
-    [("POST /v1/erasures", {}), ("POST /v1/exports", {}), ("POST /v1/requests", {"type": "erasure"})],
+    [
+        ("POST /v1/erasures", {}),
+        ("POST /v1/exports", {}),
+        ("POST /v1/requests", {"type": "erasure"}),
+    ],
 )
 def test_a_subjects_id_among_the_identifiers_is_refused(site, route, fields):
     memory = h.write(site, f"{h.NAME} is allergic to peanuts", "u64")
-    with pytest.raises(Invalid if "type" in fields else Conflict, match="is a subject's id") as refusal:
+    with pytest.raises(
+        Invalid if "type" in fields else Conflict, match="is a subject's id"
+    ) as refusal:
         site.officer.call(route, identifiers=[h.NAME, "u64"], **fields)
     assert "u64" not in str(refusal.value) and h.NAME in h.read(site, memory)["text"]
-    assert site.officer.call(route, subject="u64", identifiers=[h.NAME, "u64"], **fields)["status"] != "not_found"
+    assert (
+        site.officer.call(route, subject="u64", identifiers=[h.NAME, "u64"], **fields)["status"]
+        != "not_found"
+    )
 
 
 def test_the_sweep_reads_through_a_terminals_colours(site, monkeypatch):
-    memory = h.write_undetected(site, monkeypatch, "login by \x1b[01;31mblue\x1b[m_falcon77 ok", "bob")
+    memory = h.write_undetected(
+        site, monkeypatch, "login by \x1b[01;31mblue\x1b[m_falcon77 ok", "bob"
+    )
     h.erase(site, None, "blue_falcon77")
     assert h.read(site, memory)["text"] == "login by \x1b[01;31m{{ERASED}} ok"
 
@@ -30,7 +41,9 @@ def test_a_receipt_that_found_nothing_names_the_records_that_did_not_open(site, 
     h.write_undetected(site, monkeypatch, "Saw grumblewick", "bob")
     site.services.database.write(lambda tx: tx.run(update(RECORDS).values(classification="public")))
     receipt = h.erase(site, None, "grumblewick")
-    assert receipt["status"] == "not_found" and receipt["not_done"][1].startswith("1 damaged records")
+    assert receipt["status"] == "not_found" and receipt["not_done"][1].startswith(
+        "1 damaged records"
+    )
 
 
 def test_the_commands_say_when_nothing_matched(site, cli):
@@ -42,6 +55,9 @@ def test_the_commands_say_when_nothing_matched(site, cli):
 
 def test_an_open_request_for_access_is_shown_before_the_erasure(site, cli):
     h.write(site, "Likes tea", "u60")
-    erasure, access = (site.officer.call("POST /v1/requests", type=one, subject="u60") for one in ("erasure", "access"))
+    erasure, access = (
+        site.officer.call("POST /v1/requests", type=one, subject="u60")
+        for one in ("erasure", "access")
+    )
     code, _, errors = cli("request", "fulfil", erasure["id"], "--data", site.folder, stdin="n\n")
     assert code and "also asked for access" in errors and access["id"] in errors

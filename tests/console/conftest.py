@@ -7,17 +7,28 @@ import pytest
 from tests.console.visitor import Visitor
 from tests.support.servers import lacking
 
-_OFF_THE_NETWORK = ["--disable-quic", "--disable-background-networking", "--disable-component-update", "--disable-sync"]
+_OFF_THE_NETWORK = [
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 
 
 @pytest.fixture(scope="package")  # no longer: Playwright keeps an event loop running in this thread
 def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or lacking("needs `chromium` on PATH")
+    path = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or lacking("needs `chromium` on PATH")
+    )
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=30_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu", *_OFF_THE_NETWORK])
+        browser = playwright.chromium.launch(
+            executable_path=path, args=["--disable-gpu", *_OFF_THE_NETWORK]
+        )
         yield browser
         browser.close()
 

@@ -27,8 +27,17 @@ def plant(site):
     common = {"scope": "team", "subjects": [MARKUP], "justification": MARKUP}
     extras = {"metadata": {MARKUP: MARKUP}, "tags": [MARKUP], "task": MARKUP, "purpose": MARKUP}
     writer.call("POST /v1/memories", text=MARKUP, **extras, **common)
-    writer.call("POST /v1/memories", kind="semantic", entity=MARKUP, relation="<i>", value="<b id=planted>", **common)
-    sources = [writer.remember("Asked about it", subjects=[f"u{n}"], scope="team").id for n in range(3)]
+    writer.call(
+        "POST /v1/memories",
+        kind="semantic",
+        entity=MARKUP,
+        relation="<i>",
+        value="<b id=planted>",
+        **common,
+    )
+    sources = [
+        writer.remember("Asked about it", subjects=[f"u{n}"], scope="team").id for n in range(3)
+    ]
     writer.remember(MARKUP, subjects=[], scope="team", derived_from=sources)
     writer.recall(MARKUP, subject=MARKUP, justification=MARKUP)
     site.officer.call("POST /v1/requests", type="erasure", subject=MARKUP, reference=MARKUP)
@@ -68,7 +77,9 @@ def test_markup_is_shown_as_text_everywhere(site, url, visit):
             user.press(button)
         shown_as_text()
         for name in opens:
-            open_and_close(user.button(name) if name[0].isupper() else user.front.locator(name).first)
+            open_and_close(
+                user.button(name) if name[0].isupper() else user.front.locator(name).first
+            )
     user.find(MARKUP)
     shown_as_text()
     user.press("Choose")
@@ -93,9 +104,15 @@ def test_the_browser_refuses_markup_and_hides_the_cookie(site, url, visit):
     user = visit(url, site.key("agent"))
     with pytest.raises(Error, match="TrustedHTML"):
         user.page.evaluate("document.body.innerHTML = '<b>'")
-    assert user.page.evaluate("[document.cookie, localStorage.length, sessionStorage.length]") == ["", 0, 0]
+    assert user.page.evaluate("[document.cookie, localStorage.length, sessionStorage.length]") == [
+        "",
+        0,
+        0,
+    ]
     user.settle()
-    assert user.faults == ["CSP: require-trusted-types-for"]  # so the other tests would see a violation too
+    assert user.faults == [
+        "CSP: require-trusted-types-for"
+    ]  # so the other tests would see a violation too
     user.faults.clear()
 
 
@@ -120,7 +137,9 @@ def test_a_person_sees_only_what_they_may_use_until_their_key_is_revoked(site, u
 def test_the_keyboard_is_enough_and_the_policy_may_ask_why(site, url, visit):
     for text in ("First note", "Second note"):
         site.agent.remember(text, subjects=[], scope="team")
-    asking = "rules:\n  - {id: why, roles: [agent], operations: [search], require_justification: true}\n"
+    asking = (
+        "rules:\n  - {id: why, roles: [agent], operations: [search], require_justification: true}\n"
+    )
     site.apply_policy(site.pipeline.starter_policy.replace("rules:\n", asking))
     user = visit(url, site.key("agent"))
     keyboard = user.page.keyboard
@@ -149,7 +168,14 @@ def test_empty_pages_fit_a_laptop_and_a_failure_can_be_retried(site, url, visit)
         overflowing = "[...document.querySelectorAll('html, .scroll')].some((e) => e.scrollWidth > e.clientWidth)"
         assert not user.page.evaluate(overflowing), title
         explained |= {title} if user.page.locator(".empty").count() else set()
-    assert {"Requests", "Erasures", "Holds and restrictions", "Review queue", "Memories", "Map"} <= explained
+    assert {
+        "Requests",
+        "Erasures",
+        "Holds and restrictions",
+        "Review queue",
+        "Memories",
+        "Map",
+    } <= explained
     user.page.route("**/v1/reviews*", lambda route: route.abort(), times=1)
     user.go("Review queue")
     user.sees("The gateway did not answer")
@@ -166,7 +192,9 @@ def test_a_running_erasure_shows_its_progress_then_its_receipt(site, url, visit)
     polls = []
     user.page.route("**/v1/erasures/*wait=1*", lambda route: polls.append(route), times=1)
     user.field("I understand that this cannot be undone").check()
-    user.press("Erase for good")  # this site runs no background job, so only the held poll would move it on
+    user.press(
+        "Erase for good"
+    )  # this site runs no background job, so only the held poll would move it on
     expect(user.front.get_by_role("progressbar")).to_be_visible()
     while not polls:
         user.page.wait_for_timeout(50)
@@ -191,7 +219,9 @@ def test_single_sign_on_and_sign_out(tmp_path, visit):
     with Issuer() as issuer:
         site = Site(tmp_path / "sso", system_clock, **issuer.settings)
         with site.pipeline, serving_in_background(site.pipeline) as url:
-            url = url.replace("127.0.0.1", "localhost")  # another site than the issuer's, as in real life
+            url = url.replace(
+                "127.0.0.1", "localhost"
+            )  # another site than the issuer's, as in real life
             user = visit(url, also=[issuer.url])
             user.page.get_by_role("link", name="Continue with single sign-on").click()
             user.sees("No open requests")

@@ -168,7 +168,9 @@ def test_a_waiting_erasure_names_its_hold_and_request_and_her_page_lifts_it(site
     officer.press("Choose", dialog(officer, "Who is meant?"))
     officer.answer("Place a legal hold on u7", {"Reason": "Warranty case 12"}, "Place the hold")
     site.officer.call("POST /v1/holds", subject="u8", reason="Another matter")
-    request = site.officer.call("POST /v1/requests", type="erasure", subject="u7", reference="DSR-3")
+    request = site.officer.call(
+        "POST /v1/requests", type="erasure", subject="u7", reference="DSR-3"
+    )
     site.officer.call("POST /v1/requests/{id}/fulfil", id=request["id"])
     officer.go("Erasures")
     expect(officer.row("DSR-3")).to_contain_text("Warranty case 12")
@@ -235,11 +237,15 @@ def test_an_extension_whose_answer_was_lost_is_not_made_twice(site, officer):
     [request] = site.officer.call("GET /v1/requests")["requests"]
     assert request["extended_months"] == 1
     year, _, day = request["deadline"].split("-")
-    expect(officer.page.locator("#toast")).to_have_text(re.compile(rf"due on {int(day)} \w+ {year}"))
+    expect(officer.page.locator("#toast")).to_have_text(
+        re.compile(rf"due on {int(day)} \w+ {year}")
+    )
 
 
 def test_a_second_click_does_not_approve_the_next_card(site, officer):
-    sources = [site.trusted.remember("Asked", subjects=[f"c{n}"], scope="team").id for n in range(3)]
+    sources = [
+        site.trusted.remember("Asked", subjects=[f"c{n}"], scope="team").id for n in range(3)
+    ]
     for text in ("Chains rust in winter", "Bells sell in spring"):
         site.trusted.remember(text, subjects=[], scope="team", derived_from=sources)
     officer.go("Review queue")

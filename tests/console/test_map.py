@@ -17,7 +17,10 @@ def test_similar_memories_lie_together_and_only_two_coordinates_leave(site):
     points = site.agent.call(MAP, subject="u1")["memories"]
     places = {point["text"]: (point["x"], point["y"]) for point in points}
     for text, partner in (PAYMENTS, REPAIRS):
-        assert min(places.keys() - {text}, key=lambda other: math.dist(places[text], places[other])) == partner
+        assert (
+            min(places.keys() - {text}, key=lambda other: math.dist(places[text], places[other]))
+            == partner
+        )
     assert max(abs(value) for place in places.values() for value in place) == 1
     listed = site.agent.call("POST /v1/memories/list", subject="u1")["memories"][0]
     assert points[0].keys() - listed.keys() == {"x", "y"}
@@ -43,6 +46,8 @@ def test_few_equal_or_too_many_memories(site):
     ids = [site.agent.remember(PAYMENTS[0], subjects=["u1"]).id for _ in range(3)]
     newest = site.agent.call(MAP, subject="u1", limit=1)
     assert ([point["id"] for point in newest["memories"]], newest["total"]) == (ids[-1:], 3)
-    assert {(point["x"], point["y"]) for point in site.agent.call(MAP, subject="u1")["memories"]} == {(0, 0)}
+    assert {
+        (point["x"], point["y"]) for point in site.agent.call(MAP, subject="u1")["memories"]
+    } == {(0, 0)}
     with pytest.raises(Invalid, match="at most"):
         site.agent.call(MAP, subject="u1", limit=101)

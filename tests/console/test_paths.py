@@ -22,7 +22,9 @@ def demo(browser, tmp_path_factory):
     folder, port = tmp_path_factory.mktemp("demo"), free_port()
     environment = os.environ | {"TMPDIR": str(folder), "BROWSER": f"touch {folder / 'opened'} #%s"}
     command = [*COMMAND, "demo", "--console", "--port", str(port)]
-    with subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(
+        command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True
+    ) as run:
         try:
             said = ""
             while "Ctrl+C" not in said and (line := run.stdout.readline()):
@@ -30,7 +32,9 @@ def demo(browser, tmp_path_factory):
             url, keys = f"http://127.0.0.1:{port}", dict(re.findall(r"(\w+) +(mw_\w+)", said))
             assert f"{url}/console" in said and list(keys) == ["officer", "admin", "engineer"]
             assert list(folder.glob("memwarden-demo-*"))
-            yield SimpleNamespace(url=url, client=lambda key: Client(url, key, trust_env=False), **keys)
+            yield SimpleNamespace(
+                url=url, client=lambda key: Client(url, key, trust_env=False), **keys
+            )
         finally:
             run.terminate()
     assert run.returncode == 0
@@ -56,7 +60,9 @@ def test_an_officer_answers_an_erasure_request_and_prints_the_receipt(demo, visi
         with pytest.raises(NotFound):
             engineer.get(theirs[0].id)
     with demo.client(demo.officer) as client:
-        receipt = verify_receipt(officer.download("Download the signed file"), client.call("GET /v1/audit/key")["key"])
+        receipt = verify_receipt(
+            officer.download("Download the signed file"), client.call("GET /v1/audit/key")["key"]
+        )
     assert receipt["status"] == "erased" and receipt["stores"]["mentions"]["count"] == 1
 
     officer.page.evaluate("addEventListener('beforeprint', () => document.title = 'printing')")
@@ -98,7 +104,11 @@ def test_an_officer_registers_extends_exports_and_corrects(demo, visit):
 
     officer.row("cus-1218").click()
     officer.press("Make the correction")
-    officer.answer("Correct the data", {"Wrong words": "Commuter 3", "Right words": "AuditEntryBuilder 7"}, "Preview")
+    officer.answer(
+        "Correct the data",
+        {"Wrong words": "Commuter 3", "Right words": "AuditEntryBuilder 7"},
+        "Preview",
+    )
     officer.answer("Confirm the correction", {}, "Correct")
     expect(officer.row("cus-1218")).to_have_count(0)
     officer.press("Closed")
@@ -148,7 +158,9 @@ def test_an_officer_reads_and_verifies_the_audit_log(demo, visit):
     officer.press("Filter")
     with demo.client(demo.officer) as client:
         denials = client.call("GET /v1/audit", agent_id="marketing-bot", allowed=False)["entries"]
-    expect(officer.front.get_by_role("img")).to_have_accessible_name(re.compile(f"0 allowed, {len(denials)} denied"))
+    expect(officer.front.get_by_role("img")).to_have_accessible_name(
+        re.compile(f"0 allowed, {len(denials)} denied")
+    )
     assert len(officer.download("Download CSV").splitlines()) == len(denials) + 1
     officer.settle()
     officer.row("marketing-bot").click()
@@ -204,7 +216,9 @@ def test_an_admin_issues_a_key_changes_the_policy_and_rolls_back(demo, visit):
         with pytest.raises(Denied):
             agent.recall("bicycle", subject="cus-1042", reveal=True)
         admin.answer("Review the change", {}, "Apply as version 4")
-        assert "Maria Keller" in agent.recall("Maria Keller", subject="cus-1042", reveal=True)[0].text
+        assert (
+            "Maria Keller" in agent.recall("Maria Keller", subject="cus-1042", reveal=True)[0].text
+        )
 
         admin.go("History")
         admin.press("Roll back to this", admin.row("Version 3"))
@@ -233,7 +247,9 @@ def test_an_engineer_adds_searches_reveals_pins_and_deletes(demo, visit):
     engineer.answer("Add a memory", {"Text": said, "About": "cus-1042"}, "Add")
     engineer.sees("{{PERSON_1}} lost the key")
     engineer.close_dialog()
-    engineer.fill({"Person's id": "cus-1042", "Question": "cannot unlock the wheel, key is missing"})
+    engineer.fill(
+        {"Person's id": "cus-1042", "Question": "cannot unlock the wheel, key is missing"}
+    )
     engineer.press("Search")
     expect(engineer.front.locator("tbody tr").first).to_contain_text("lost the key")
     engineer.row("lost the key").click()
@@ -257,13 +273,17 @@ def test_an_engineer_adds_searches_reveals_pins_and_deletes(demo, visit):
 def test_an_engineer_explores_lineage_versions_the_graph_and_the_map(demo, visit):
     engineer = visit(demo.url, demo.engineer)
     engineer.front.get_by_text("Filters", exact=True).click()
-    engineer.fill({"Person's id": "cus-1042", "Source": "Model's summary", "Metadata, as JSON": "{"})
+    engineer.fill(
+        {"Person's id": "cus-1042", "Source": "Model's summary", "Metadata, as JSON": "{"}
+    )
     engineer.press("Search")
     engineer.sees("Metadata must be JSON")
     engineer.fill({"Metadata, as JSON": ""})
     engineer.press("Search")
     engineer.row("A loyal customer").click()
-    expect(engineer.front.locator("section", has_text="Lineage").get_by_role("button")).to_have_count(3)
+    expect(
+        engineer.front.locator("section", has_text="Lineage").get_by_role("button")
+    ).to_have_count(3)
     engineer.close_dialog()
 
     engineer.go("Fact graph")

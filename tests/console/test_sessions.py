@@ -29,7 +29,9 @@ def flags(response):
 
 def test_the_cookie_is_sealed_and_only_the_console_takes_it(site, url):
     key = site.key("agent")
-    answer = httpx.post(f"{url}/console/session", json={"key": key}, headers={"Origin": url}, trust_env=False)
+    answer = httpx.post(
+        f"{url}/console/session", json={"key": key}, headers={"Origin": url}, trust_env=False
+    )
     assert flags(answer) == {"httponly", "samesite=strict", "path=/console", "max-age=28800"}
     assert key[3:19] not in answer.headers["set-cookie"]
     with signed_in(url, key) as client:
@@ -38,16 +40,34 @@ def test_the_cookie_is_sealed_and_only_the_console_takes_it(site, url):
         assert client.get("/v1/whoami", headers=cookie).status_code == 401
         assert client.get("/console/api/v1/audit").status_code == 403
         altered = {"Cookie": cookie["Cookie"][:40] + cookie["Cookie"][40:].swapcase()}
-        for headers in (altered, {"Cookie": "memwarden_session=%ff"}, {"Cookie": "", "Authorization": f"Bearer {key}"}):
+        for headers in (
+            altered,
+            {"Cookie": "memwarden_session=%ff"},
+            {"Cookie": "", "Authorization": f"Bearer {key}"},
+        ):
             assert client.get("/console/api/v1/whoami", headers=headers).status_code == 401
 
 
 def test_behind_https_the_cookie_is_secure_and_any_replica_opens_it(site, url):
-    replica, key = Site(site.folder, site.clock, public_url="https://Memory.example:443/"), site.key("agent")
-    with replica.pipeline, serving_in_background(replica.pipeline) as other, httpx.Client(trust_env=False) as client:
-        assert client.post(f"{other}/console/session", json={"key": key}, headers={"Origin": other}).status_code == 403
+    replica, key = (
+        Site(site.folder, site.clock, public_url="https://Memory.example:443/"),
+        site.key("agent"),
+    )
+    with (
+        replica.pipeline,
+        serving_in_background(replica.pipeline) as other,
+        httpx.Client(trust_env=False) as client,
+    ):
+        assert (
+            client.post(
+                f"{other}/console/session", json={"key": key}, headers={"Origin": other}
+            ).status_code
+            == 403
+        )
         answer = client.post(
-            f"{other}/console/session", json={"key": key}, headers={"Origin": "https://memory.example"}
+            f"{other}/console/session",
+            json={"key": key},
+            headers={"Origin": "https://memory.example"},
         )
         assert "secure" in flags(answer)
         cookie = {"Cookie": answer.headers["set-cookie"].split(";")[0]}
@@ -62,7 +82,10 @@ def test_every_action_needs_the_token_and_a_change_needs_the_origin(site, url):
             assert (answer.status_code, "another sign-in" in answer.text) == (403, True), route
         wrong = [{"X-CSRF-Token": other.headers["X-CSRF-Token"]}, {"X-CSRF-Token": b"\xe9"}]
         for headers in (*wrong, {"Origin": "null"}, {"Origin": f"{url}0"}, {"Origin": ""}):
-            assert client.post("/console/api/v1/memories", json=WRITE, headers=headers).status_code == 403
+            assert (
+                client.post("/console/api/v1/memories", json=WRITE, headers=headers).status_code
+                == 403
+            )
             assert client.delete("/console/session", headers=headers).status_code == 403
         del other.headers["Origin"]
         assert other.post("/console/api/v1/memories", json=WRITE).status_code == 403
@@ -74,10 +97,18 @@ def test_every_action_needs_the_token_and_a_change_needs_the_origin(site, url):
 
 def test_a_session_ends_by_sign_out_revocation_or_time(site, url):
     key = site.key("agent")
-    with signed_in(url, key) as left, signed_in(url, key) as revoked, signed_in(url, site.key("admin")) as idle:
+    with (
+        signed_in(url, key) as left,
+        signed_in(url, key) as revoked,
+        signed_in(url, site.key("admin")) as idle,
+    ):
         assert left.delete("/console/session").status_code == 204
         site.clock.advance(hours=7, minutes=59)
-        assert [one.get("/console/api/v1/whoami").status_code for one in (left, revoked, idle)] == [401, 200, 200]
+        assert [one.get("/console/api/v1/whoami").status_code for one in (left, revoked, idle)] == [
+            401,
+            200,
+            200,
+        ]
         site.operator.call("DELETE /v1/keys/{id}", id=key.split("_")[1])
         assert revoked.get("/console/api/v1/whoami").status_code == 401
         site.clock.advance(minutes=1)
@@ -87,9 +118,17 @@ def test_a_session_ends_by_sign_out_revocation_or_time(site, url):
 
 
 def test_bad_input_gets_a_clear_error_and_no_cookie(url):
-    bodies = {b'{"key": "mw_1"}': 401, b'{"key": "\\ud800"}': 401, b'{"key": 1}': 422, b"[": 422, b" " * 9000: 413}
+    bodies = {
+        b'{"key": "mw_1"}': 401,
+        b'{"key": "\\ud800"}': 401,
+        b'{"key": 1}': 422,
+        b"[": 422,
+        b" " * 9000: 413,
+    }
     with httpx.Client(base_url=url, headers={"Origin": url}, trust_env=False) as client:
-        assert {body: client.post("/console/session", content=body).status_code for body in bodies} == bodies
+        assert {
+            body: client.post("/console/session", content=body).status_code for body in bodies
+        } == bodies
         assert not client.cookies
         for path in ("/console/static/%2e%2e/routes.py", "/console/static/", "/console/oidc/start"):
             assert client.get(path).status_code == 404
@@ -97,7 +136,10 @@ def test_bad_input_gets_a_clear_error_and_no_cookie(url):
         assert "default-src 'none'" in page.headers["content-security-policy"]
         assert "frame-ancestors 'none'" in page.headers["content-security-policy"]
         assert "unsafe" not in page.headers["content-security-policy"]
-        assert client.get("/console", headers={"If-None-Match": page.headers["etag"]}).status_code == 304
+        assert (
+            client.get("/console", headers={"If-None-Match": page.headers["etag"]}).status_code
+            == 304
+        )
 
 
 @pytest.fixture(scope="module")
@@ -127,11 +169,18 @@ def test_single_sign_on_accepts_only_its_own_answer(sso, monkeypatch, fault, mes
     with httpx.Client(base_url=url, trust_env=False) as client:
         started = client.get("/console/oidc/start")
         assert {"httponly", "samesite=lax"} <= flags(started)
-        asked = {name: value for name, [value] in parse_qs(urlsplit(started.headers["location"]).query).items()}
-        callback = httpx.URL(issuer.authorize(asked | ({fault: "another"} if fault in asked else {})))
+        asked = {
+            name: value
+            for name, [value] in parse_qs(urlsplit(started.headers["location"]).query).items()
+        }
+        callback = httpx.URL(
+            issuer.authorize(asked | ({fault: "another"} if fault in asked else {}))
+        )
         if fault == "other browser":
             client.cookies.clear()
-        assert client.get(callback.copy_remove_param("code") if fault == "refused" else callback).is_redirect
+        assert client.get(
+            callback.copy_remove_param("code") if fault == "refused" else callback
+        ).is_redirect
         state = client.get("/console/session").json()
         assert "memwarden_sign_in" not in client.cookies
     assert bool(state["csrf"]) == (fault is None)
@@ -144,6 +193,10 @@ def test_an_issuer_on_loopback_is_not_reached_through_a_proxy_variable(tmp_path,
         monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{deaf.getsockname()[1]}")
         monkeypatch.setenv("no_proxy", "")
         site = Site(tmp_path, **issuer.settings)
-        with site.pipeline, serving_in_background(site.pipeline) as url, httpx.Client(trust_env=False) as client:
+        with (
+            site.pipeline,
+            serving_in_background(site.pipeline) as url,
+            httpx.Client(trust_env=False) as client,
+        ):
             client.get(f"{url}/console/oidc/start", follow_redirects=True)
             assert client.get(f"{url}/console/session").json()["csrf"]

@@ -13,11 +13,21 @@ class Visitor:
         self.url, self.faults = url, []
         self.page = page = browser.new_context(viewport={"width": 1366, "height": 768}).new_page()
         own = (f"{url}/console", f"blob:{url}/", *(f"{origin}/" for origin in also))
-        page.expose_function("reportViolation", lambda directive: self.faults.append(f"CSP: {directive}"))
+        page.expose_function(
+            "reportViolation", lambda directive: self.faults.append(f"CSP: {directive}")
+        )
         page.add_init_script(_WATCH)
         page.on("pageerror", lambda error: self.faults.append(f"script: {error}"))
-        page.on("request", lambda request: request.url.startswith(own) or self.faults.append(f"asked {request.url}"))
-        page.on("response", lambda reply: reply.status != 500 or self.faults.append(f"500 from {reply.url}"))
+        page.on(
+            "request",
+            lambda request: (
+                request.url.startswith(own) or self.faults.append(f"asked {request.url}")
+            ),
+        )
+        page.on(
+            "response",
+            lambda reply: reply.status != 500 or self.faults.append(f"500 from {reply.url}"),
+        )
         page.goto(f"{url}/console")
 
     @property

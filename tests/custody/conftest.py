@@ -10,6 +10,9 @@ def urls(postgres):
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def any_site(request, tmp_path):
-    site = Site(tmp_path / "data", **(request.getfixturevalue("urls") if request.param == "postgresql" else {}))
+    site = Site(
+        tmp_path / "data",
+        **(request.getfixturevalue("urls") if request.param == "postgresql" else {}),
+    )
     yield site
     site.close()

@@ -38,7 +38,9 @@ def populate(site):
 
 
 def erase(site, subject="ann", identifiers=(PHONE, "zebrafinch"), **fields):
-    return site.officer.call("POST /v1/erasures", subject=subject, identifiers=list(identifiers), **fields)
+    return site.officer.call(
+        "POST /v1/erasures", subject=subject, identifiers=list(identifiers), **fields
+    )
 
 
 def erase_and_delete(site, ids):
@@ -87,10 +89,15 @@ def leaks_of_copies(memory_file, vault_file, keys, scratch):
     shutil.rmtree(scratch, ignore_errors=True)
     scratch.mkdir()
     copies = [Path(shutil.copy(file, scratch)) for file in (memory_file, vault_file)]
-    with closing(Database(copies[0], MEMORY)) as memory, closing(Database(copies[1], VAULT)) as database:
+    with (
+        closing(Database(copies[0], MEMORY)) as memory,
+        closing(Database(copies[1], VAULT)) as database,
+    ):
         for epoch in database.column(select(EPOCHS.c.epoch)):
             if not (keys / f"root-{epoch}.key").exists():
-                database.write(lambda tx, epoch=epoch: tx.run(EPOCHS.delete().where(EPOCHS.c.epoch == epoch)))
+                database.write(
+                    lambda tx, epoch=epoch: tx.run(EPOCHS.delete().where(EPOCHS.c.epoch == epoch))
+                )
         try:
             return leaks(memory, Vault(database, FileCustody(keys), create=False))
         except Unavailable:
@@ -133,7 +140,10 @@ def killed_at(step, work):
     def counted(function):
         def call(*arguments, **options):
             result = function(*arguments, **options)
-            if restoring.SCRATCH in str(getattr(arguments[0], "path", arguments[0])) and next(in_scratch) % 25:
+            if (
+                restoring.SCRATCH in str(getattr(arguments[0], "path", arguments[0]))
+                and next(in_scratch) % 25
+            ):
                 return result  # a second run throws the scratch copy away, so a few of its steps stand for all
             left[0] -= 1
             if not left[0]:
@@ -143,7 +153,12 @@ def killed_at(step, work):
         return call
 
     try:
-        for owner, name in ((Database, "write"), (restoring, "copy_tables"), (Path, "unlink"), (os, "fsync")):
+        for owner, name in (
+            (Database, "write"),
+            (restoring, "copy_tables"),
+            (Path, "unlink"),
+            (os, "fsync"),
+        ):
             setattr(owner, name, counted(getattr(owner, name)))
         work()
         os._exit(0)

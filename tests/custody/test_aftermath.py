@@ -36,13 +36,17 @@ def test_planned_cuts_that_another_erasure_moved_are_owned_up_to(site):
     erasures = [h.erase(site, None, identifier) for identifier in (h.EMAIL, h.PHONE)]
     s.restore_site(site, backup)
     h.lift(site, hold)
-    assert ["lost the identifiers" in str(h.receipt(site, one)["not_done"]) for one in erasures] == [False, True]
+    assert [
+        "lost the identifiers" in str(h.receipt(site, one)["not_done"]) for one in erasures
+    ] == [False, True]
 
 
 @pytest.mark.parametrize("by_deletion", [False, True])
 def test_a_generalisation_from_before_its_surviving_version_does_not_come_back(site, by_deletion):
     sources = [h.write(site, "Likes tea", f"u{n}", scope="organization") for n in range(4)]
-    general = h.write(site, "Customers like tea, as teapot queen does", scope="organization", derived_from=sources)
+    general = h.write(
+        site, "Customers like tea, as teapot queen does", scope="organization", derived_from=sources
+    )
     backup = s.backup(site)
     site.officer.call("POST /v1/reviews/{id}/approve", id=general)
     later = s.backup(site, "later")
@@ -55,7 +59,9 @@ def test_a_generalisation_from_before_its_surviving_version_does_not_come_back(s
         assert h.stored_versions(site, general) == versions
 
 
-def test_an_old_vault_does_not_start_beside_the_ledger_but_an_old_memory_database_does(site, tmp_path):
+def test_an_old_vault_does_not_start_beside_the_ledger_but_an_old_memory_database_does(
+    site, tmp_path
+):
     memory, backup = h.write(site, "Has epilepsy", "ann"), s.backup(site)
     site.close()
     shutil.copytree(site.folder, tmp_path / "old")
@@ -94,7 +100,13 @@ def test_a_restore_names_what_protects_nobody_and_receipts_name_the_gap_in_the_l
     assert "was restored" not in str(h.erase(site, "eve")["not_done"])
     h.write(site, "Likes tea", "cy")
     holds = [h.hold(site, subject) for subject in ("ann", "bob")]
-    restrictions = [site.officer.call("POST /v1/restrictions", subject=subject)["id"] for subject in ("ann", "cy")]
+    restrictions = [
+        site.officer.call("POST /v1/restrictions", subject=subject)["id"]
+        for subject in ("ann", "cy")
+    ]
     result = s.restore_site(site, backup)
-    assert (result["holds_to_repeat"], result["restrictions_to_repeat"]) == (holds[1:], restrictions[1:])
+    assert (result["holds_to_repeat"], result["restrictions_to_repeat"]) == (
+        holds[1:],
+        restrictions[1:],
+    )
     assert "was restored" in str(h.erase(site, "dee")["not_done"])

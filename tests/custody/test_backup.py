@@ -17,8 +17,15 @@ from tests.support.gateway import files_holding
 def test_a_backup_holds_no_key_no_ledger_and_no_text(site):
     s.populate(site)
     backup = s.backup(site)
-    assert sorted(path.name for path in backup.iterdir()) == ["manifest.json", "memory.db", "vault.db"]
-    keys = [(site.folder / "keys" / name).read_bytes().split()[1] for name in ("root-1.key", "signing.key")]
+    assert sorted(path.name for path in backup.iterdir()) == [
+        "manifest.json",
+        "memory.db",
+        "vault.db",
+    ]
+    keys = [
+        (site.folder / "keys" / name).read_bytes().split()[1]
+        for name in ("root-1.key", "signing.key")
+    ]
     raw = [FileCustody(site.folder / "keys").load(1, "file"), site.services.vault.signing_seed]
     assert not files_holding(backup, *keys, *raw, *s.GONE, "ledger_events")
     assert backup.stat().st_mode & 0o077 == 0
@@ -34,7 +41,9 @@ def test_every_record_of_a_backup_under_load_has_its_key(any_site, monkeypatch):
     def churn():
         while not stop.is_set():
             site.trusted.forget(
-                site.trusted.remember("call 555-123-4567", subjects=[str(site.services.ledger.position())]).id
+                site.trusted.remember(
+                    "call 555-123-4567", subjects=[str(site.services.ledger.position())]
+                ).id
             )
 
     with ThreadPoolExecutor(2) as pool:
@@ -67,7 +76,9 @@ def test_what_is_committed_during_the_copy_is_replayed_and_not_copied(any_site, 
     monkeypatch.setattr(taking, "copy_tables", copy_later)
     backup = s.backup(site)
     scratch = site.folder.parent / "mix"
-    assert s.leaks_of_copies(backup / "memory.db", backup / "vault.db", site.folder / "keys", scratch) == list(s.GONE)
+    assert s.leaks_of_copies(
+        backup / "memory.db", backup / "vault.db", site.folder / "keys", scratch
+    ) == list(s.GONE)
     s.restore_site(site, backup)
     assert s.texts(site, ids) == s.SURVIVORS
 

@@ -28,6 +28,18 @@ def event_types(source):
 def test_every_type_of_ledger_event_has_a_replay():
     actions()
     sources = [path.read_text() for path in Path(memwarden.gateway.__file__).parent.rglob("*.py")]
-    written = set().union(*(event_types(source) for source in sources if any(map(source.__contains__, WRITERS))))
-    assert written >= {"shred", "scrub", "erasure", "erasure_ended", "hold", "revoke", "epoch", "retired", "backup"}
+    written = set().union(
+        *(event_types(source) for source in sources if any(map(source.__contains__, WRITERS)))
+    )
+    assert written >= {
+        "shred",
+        "scrub",
+        "erasure",
+        "erasure_ended",
+        "hold",
+        "revoke",
+        "epoch",
+        "retired",
+        "backup",
+    }
     assert written - {*REPLAYS, *MARKS} == set()

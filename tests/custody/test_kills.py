@@ -49,8 +49,13 @@ def test_a_rotation_resumes(site):
     for _ in kills(site, lambda: Site(site.folder).admin.call("POST /v1/vault/rotate")):
         with closing(Site(site.folder)) as after:
             assert s.texts(after, ids) == before
-            status, done = after.admin.call("GET /v1/vault"), after.admin.call("POST /v1/vault/rotate")
-            assert done["resumed"] == (status["rows_behind"] > 0) == (done["epoch"] == status["epoch"])
+            status, done = (
+                after.admin.call("GET /v1/vault"),
+                after.admin.call("POST /v1/vault/rotate"),
+            )
+            assert (
+                done["resumed"] == (status["rows_behind"] > 0) == (done["epoch"] == status["epoch"])
+            )
             assert (done["rows_behind"], s.texts(after, ids)) == (0, before)
             resumed.add(done["resumed"])
     assert resumed == {True, False}

@@ -31,14 +31,18 @@ def test_a_moved_installation_goes_on_under_its_origin(site, cli, urls, ledger):
         (site.folder / name).unlink()
     with closing(Site(site.folder, **urls)) as moved:
         assert (s.texts(moved, ids), s.receipt(moved, erasure)) == (s.SURVIVORS, erasure)
-        moved.trusted.forget(moved.trusted.remember("written on the new server", subjects=["bob"]).id)
+        moved.trusted.forget(
+            moved.trusted.remember("written on the new server", subjects=["bob"]).id
+        )
         assert moved.officer.call("POST /v1/audit/verify", checkpoint=checkpoint)["ok"]
         assert moved.services.log.checkpoint().split("\n")[0] == checkpoint.split("\n")[0]
         s.restore_site(moved, backup)  # from SQLite, with the ledger that was written there
         assert s.texts(moved, ids) == s.SURVIVORS
 
 
-def test_a_move_overwrites_nothing_and_can_be_tried_again(site, cli, urls, postgres, tmp_path, monkeypatch):
+def test_a_move_overwrites_nothing_and_can_be_tried_again(
+    site, cli, urls, postgres, tmp_path, monkeypatch
+):
     ids, used = s.populate(site), postgres.new_database()
     before = s.texts(site, ids)
     site.close()

@@ -50,9 +50,9 @@ def test_a_restore_brings_nobody_back_and_loses_nobody_else(any_site):
         assert s.leaks(site.services.database, site.services.vault) == []
         assert not site.services.vault.subjects.find(["ann"])
         assert s.receipt(site, erasure) == erasure
-        assert [event["type"] for event in site.services.ledger.since(0)] == [e["type"] for e in events] + [
-            "restored"
-        ] * times
+        assert [event["type"] for event in site.services.ledger.since(0)] == [
+            e["type"] for e in events
+        ] + ["restored"] * times
         origins.add(origin(site))
     assert len(origins) == 3
     assert site.pipeline.identify(keys[0]).principal.name == "kept"
@@ -73,7 +73,9 @@ def test_the_command_needs_only_the_keys_folder(site, cli, damage):
     s.erase_and_delete(site, ids)
     site.close()
     for name in ("memory.db", "vault.db"):
-        (site.folder / name).unlink() if damage == "deleted" else (site.folder / name).write_bytes(b"garbled" * 999)
+        (site.folder / name).unlink() if damage == "deleted" else (site.folder / name).write_bytes(
+            b"garbled" * 999
+        )
     assert cli("init", "--data", site.folder)[0] == 1
     assert cli("restore", backup, "--data", site.folder, stdin="\n")[0] == 1
     code, output, _ = cli("restore", backup, "--data", site.folder, "--json", stdin="yes\n")
@@ -92,7 +94,9 @@ def test_it_is_refused_while_a_gateway_has_the_data_open(any_site):
     assert any_site.admin.call("GET /v1/vault")["epoch"] == 1
 
 
-@pytest.mark.parametrize("ledger", ["missing", "made anew", "from before the backup", "from before the erasure"])
+@pytest.mark.parametrize(
+    "ledger", ["missing", "made anew", "from before the backup", "from before the erasure"]
+)
 def test_it_is_refused_without_the_very_ledger(site, tmp_path, ledger):
     path, ids = site.folder / "keys" / "ledger.db", s.populate(site)
 
@@ -134,10 +138,22 @@ def test_a_backup_that_cannot_be_used_changes_nothing(site, tmp_path):
         (retired, Conflict, "`vault retire` has destroyed"),
         (foreign, Conflict, "another installation"),
         (tmp_path / "absent", Invalid, "not a backup"),
-        (edited("vault.db", lambda data: data[:-1]), VerificationFailed, "vault.db is missing, cut short or changed"),
+        (
+            edited("vault.db", lambda data: data[:-1]),
+            VerificationFailed,
+            "vault.db is missing, cut short or changed",
+        ),
         (edited("manifest.json", lambda data: data[:50]), VerificationFailed, "manifest.json"),
-        (edited("manifest.json", lambda data: data.replace(b'"format": 1', b'"format": 2')), Invalid, "later release"),
-        (edited("manifest.json", lambda data: data.replace(b'_epoch": 2', b'_epoch": 3')), Conflict, "not describe"),
+        (
+            edited("manifest.json", lambda data: data.replace(b'"format": 1', b'"format": 2')),
+            Invalid,
+            "later release",
+        ),
+        (
+            edited("manifest.json", lambda data: data.replace(b'_epoch": 2', b'_epoch": 3')),
+            Conflict,
+            "not describe",
+        ),
     ]:
         with pytest.raises(error, match=message):
             s.restore_site(site, source)
@@ -203,7 +219,11 @@ def test_an_erasure_that_waits_for_a_hold_waits_after_a_restore_too(site, held, 
     waiting = s.texts(site, ids)
     backup = backup if taken == "first" else s.backup(site, "held")
     s.restore_site(site, backup)
-    assert (erasure["status"], s.receipt(site, erasure), s.texts(site, ids)) == ("held", erasure, waiting)
+    assert (erasure["status"], s.receipt(site, erasure), s.texts(site, ids)) == (
+        "held",
+        erasure,
+        waiting,
+    )
     assert "allergic to cats" in s.all_that_opens(site.services.database, site.services.vault)
     lift(site, hold_id)
     for _ in range(2):
@@ -225,7 +245,9 @@ def test_an_unfinished_erasure_destroys_the_key_before_anything_is_served(site, 
     assert (s.texts(site, ids)["mention"] == s.SURVIVORS["mention"]) != early
 
 
-def test_postgresql_needs_the_owner_and_a_failure_half_way_bars_every_replica(postgres, tmp_path, monkeypatch):
+def test_postgresql_needs_the_owner_and_a_failure_half_way_bars_every_replica(
+    postgres, tmp_path, monkeypatch
+):
     roles = with_roles(postgres)
     site = Site(tmp_path / "data", **roles)
     ids, backup = s.populate(site), s.backup(site)
@@ -266,7 +288,10 @@ def test_what_the_ledgers_cuts_do_not_fit_is_shredded(site):
     ids, backup = s.populate(site), s.backup(site)
     note = notes.page(site.services.database, "")[0].id
     cuts = {"revision": 1, "cuts": [[0, 0, 1]]}
-    events = [{"type": "scrub", "plans": {ids["missed"]: {"1": cuts}}}, {"type": "scrub_note", "id": note, **cuts}]
+    events = [
+        {"type": "scrub", "plans": {ids["missed"]: {"1": cuts}}},
+        {"type": "scrub_note", "id": note, **cuts},
+    ]
     site.services.ledger.append({event["type"]: event for event in events})
     s.restore_site(site, backup)
     assert s.texts(site, ids).keys() == ids.keys() - {"missed"}
@@ -275,7 +300,10 @@ def test_what_the_ledgers_cuts_do_not_fit_is_shredded(site):
 
 def test_redis_and_a_vector_index_follow_a_restore(tmp_path):
     index = {"qdrant_url": (tmp_path / "index").as_uri(), "vector_index_threshold": 1}
-    with valkey(tmp_path) as redis, closing(Site(tmp_path / "data", redis_url=redis.url, **index)) as site:
+    with (
+        valkey(tmp_path) as redis,
+        closing(Site(tmp_path / "data", redis_url=redis.url, **index)) as site,
+    ):
         ids = s.populate(site)
         kept, cleared = (
             site.trusted.remember(text, subjects=["bob"], kind="working", session="chat").id
@@ -286,7 +314,9 @@ def test_redis_and_a_vector_index_follow_a_restore(tmp_path):
         backup = s.backup(site)
         s.erase_and_delete(site, ids)
         s.restore_site(site, backup)
-        assert not reading.versions(site.services.database, [cleared])  # its body is gone, and its values must follow
+        assert not reading.versions(
+            site.services.database, [cleared]
+        )  # its body is gone, and its values must follow
         run_jobs(site)
         assert s.texts(site, ids | {"kept": kept}) == s.SURVIVORS | {"kept": "He wants a refund"}
         assert site.trusted.recall("who plays chess?", subject="bob")[0].id == ids["missed"]

@@ -76,7 +76,10 @@ def test_custody_needs_manage_and_one_rotation_runs_at_a_time(site):
     for route in ("GET /v1/vault", "POST /v1/vault/rotate", "POST /v1/vault/retire"):
         with pytest.raises(Denied):
             site.officer.call(route)
-    with site.services.vault.database.exclusive("rotation"), pytest.raises(Conflict, match="is running"):
+    with (
+        site.services.vault.database.exclusive("rotation"),
+        pytest.raises(Conflict, match="is running"),
+    ):
         site.admin.call("POST /v1/vault/rotate")
     assert site.admin.call("GET /v1/vault")["epoch"] == 1
 
@@ -95,7 +98,13 @@ def test_the_commands_lead_through_a_retirement(site, cli, tmp_path):
     assert (site.folder / "keys" / "root-1.key").exists()
     assert run("vault", "retire", stdin="y\n")[0] == 0
     assert not (site.folder / "keys" / "root-1.key").exists()
-    status = {"epoch": 2, "custody": "file", "unretired_epochs": [], "rows_behind": 0, "backed_up": True}
+    status = {
+        "epoch": 2,
+        "custody": "file",
+        "unretired_epochs": [],
+        "rows_behind": 0,
+        "backed_up": True,
+    }
     assert json.loads(run("vault", "status", "--json")[1]) == status
     logged = {entry["action"] for entry in site.entries(operation="manage")}
     assert logged >= {"rotate_vault", "rotation", "backup", "retire_vault", "retirement"}
@@ -103,7 +112,10 @@ def test_the_commands_lead_through_a_retirement(site, cli, tmp_path):
 
 def test_replicas_ship_one_checkpoint_a_period(tmp_path):
     settings = {"checkpoint_destination": str(tmp_path / "shipped"), "checkpoint_seconds": 600}
-    with closing(Site(tmp_path / "data", **settings)) as one, closing(Site(one.folder, one.clock, **settings)) as two:
+    with (
+        closing(Site(tmp_path / "data", **settings)) as one,
+        closing(Site(one.folder, one.clock, **settings)) as two,
+    ):
         (tmp_path / "shipped").touch()
         with pytest.raises(Unavailable, match="writable folder"):
             ship_checkpoint(one.services)

@@ -23,8 +23,18 @@ path "transit/decrypt/KEY" { capabilities = ["update"] }
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     port, home = free_port(), str(tmp_path_factory.mktemp("vault-home"))
-    command = [program("vault"), "server", "-dev", "-dev-no-store-token", "-dev-root-token-id=test-root"]
-    with running([*command, f"-dev-listen-address=127.0.0.1:{port}"], port, env={"HOME": home, "PATH": os.defpath}):
+    command = [
+        program("vault"),
+        "server",
+        "-dev",
+        "-dev-no-store-token",
+        "-dev-root-token-id=test-root",
+    ]
+    with running(
+        [*command, f"-dev-listen-address=127.0.0.1:{port}"],
+        port,
+        env={"HOME": home, "PATH": os.defpath},
+    ):
         client = hvac.Client(f"http://127.0.0.1:{port}", "test-root")
         with closing(client.adapter):
             wait_until(lambda: not client.sys.is_sealed() and client.is_authenticated())
@@ -40,7 +50,9 @@ def transit(server):
     return {"transit_url": server.url, "transit_token": token, "transit_key": key}
 
 
-def test_replicas_need_no_key_file_and_a_retirement_cannot_be_undone(server, transit, urls, tmp_path):
+def test_replicas_need_no_key_file_and_a_retirement_cannot_be_undone(
+    server, transit, urls, tmp_path
+):
     engine, key = server.secrets.transit, transit["transit_key"]
     with closing(Site(tmp_path / "one", **urls, **transit)) as site:
         ids, old_ticket = s.populate(site), site.services.vault.epochs.describe()[0]["ticket"]
@@ -48,7 +60,10 @@ def test_replicas_need_no_key_file_and_a_retirement_cannot_be_undone(server, tra
         assert engine.decrypt_data(key, old_ticket)["data"]["plaintext"]
         with closing(Site(tmp_path / "two", **urls, **transit)) as replica:
             newest = s.retire(site)
-            assert (s.texts(replica, ids), s.receipt(replica, erasure)["status"]) == (s.SURVIVORS, "final")
+            assert (s.texts(replica, ids), s.receipt(replica, erasure)["status"]) == (
+                s.SURVIVORS,
+                "final",
+            )
             assert replica.services.signer.verifier_key == site.services.signer.verifier_key
         with pytest.raises(InvalidRequest):
             engine.update_key_configuration(key, min_decryption_version=1)
@@ -74,7 +89,9 @@ def test_a_rotation_takes_an_installation_from_files_to_transit(site, transit):
         Site(site.folder)
 
 
-def test_a_wrong_token_address_or_key_stops_the_start_and_makes_no_new_key(server, transit, tmp_path):
+def test_a_wrong_token_address_or_key_stops_the_start_and_makes_no_new_key(
+    server, transit, tmp_path
+):
     engine, key = server.secrets.transit, transit["transit_key"]
     Site(tmp_path, **transit).close()
     for wrong, message in [

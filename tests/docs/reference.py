@@ -18,7 +18,12 @@ from memwarden.gateway.settings import Settings
 from tests.support.servers import ROOT
 
 SURFACE = ROOT / "tests" / "frozen" / "surface.txt"
-_AREAS = {"memories": "Memories", "upkeep": "Upkeep", "compliance": "Compliance", "identity": "Identity"}
+_AREAS = {
+    "memories": "Memories",
+    "upkeep": "Upkeep",
+    "compliance": "Compliance",
+    "identity": "Identity",
+}
 _AREAS |= {"admin": "Policy, audit log and keys"}
 
 HTTP = """# HTTP reference
@@ -51,7 +56,11 @@ Face cache (`HF_HOME`), and the graphs built from them in `MEMWARDEN_CACHE`, by 
 
 
 def row(*cells):
-    return "| " + " | ".join(" ".join(str(cell).split()).replace("|", "\\|") for cell in cells) + " |\n"
+    return (
+        "| "
+        + " | ".join(" ".join(str(cell).split()).replace("|", "\\|") for cell in cells)
+        + " |\n"
+    )
 
 
 def default_of(field):
@@ -65,10 +74,21 @@ def commands(parser=None, name="memwarden"):
     parser = parser or build_parser()
     groups = [one for one in parser._actions if isinstance(one, argparse._SubParsersAction)]
     if parser.get_default("run"):
-        own = [one for one in parser._actions if one not in groups and one.dest not in ("help", "data")]
+        own = [
+            one for one in parser._actions if one not in groups and one.dest not in ("help", "data")
+        ]
         shapes = {"?": "[{}]", "*": "[{}...]", "+": "{}..."}
-        given = [shapes.get(a.nargs, "{}").format(a.metavar or a.dest.upper()) for a in own if not a.option_strings]
-        yield name, parser.description, given, [one.option_strings[0] for one in own if one.option_strings]
+        given = [
+            shapes.get(a.nargs, "{}").format(a.metavar or a.dest.upper())
+            for a in own
+            if not a.option_strings
+        ]
+        yield (
+            name,
+            parser.description,
+            given,
+            [one.option_strings[0] for one in own if one.option_strings],
+        )
     for group in groups:
         for word, inner in group.choices.items():
             yield from commands(inner, f"{name} {word}")
@@ -77,12 +97,23 @@ def commands(parser=None, name="memwarden"):
 def pages():
     areas = defaultdict(str)
     for route, action in sorted(actions().items(), key=lambda pair: pair[0].split()[::-1]):
-        fields = {name: field for name, field in action.request.model_fields.items() if f"{{{name}}}" not in route}
-        names = sorted(fields.keys() - {"justification"}, key=lambda name: (not fields[name].is_required(), name))
+        fields = {
+            name: field
+            for name, field in action.request.model_fields.items()
+            if f"{{{name}}}" not in route
+        }
+        names = sorted(
+            fields.keys() - {"justification"},
+            key=lambda name: (not fields[name].is_required(), name),
+        )
         listed = ", ".join(f"**{name}**" if fields[name].is_required() else name for name in names)
-        areas[action.run.__module__.split(".")[2]] += row(f"`{route}`", action.summary.split("\n\n")[0], listed)
+        areas[action.run.__module__.split(".")[2]] += row(
+            f"`{route}`", action.summary.split("\n\n")[0], listed
+        )
     header = "| Route | Does | Fields |\n| --- | --- | --- |\n"
-    http = HTTP + "".join(f"\n## {title}\n\n{header}{areas[area]}" for area, title in _AREAS.items())
+    http = HTTP + "".join(
+        f"\n## {title}\n\n{header}{areas[area]}" for area, title in _AREAS.items()
+    )
     cli = CLI + "".join(
         row(
             f"`{' '.join([name.removeprefix('memwarden '), *given])}`",
@@ -106,20 +137,28 @@ def surface():
     """One line for each thing that a program may rely on."""
     lines = {f"setting {name}" for name in Settings.model_fields}
     for route, action in actions().items():
-        required = sorted(name for name, field in action.request.model_fields.items() if field.is_required())
+        required = sorted(
+            name for name, field in action.request.model_fields.items() if field.is_required()
+        )
         lines |= {f"{route} answers {action.status} and requires {required}"}
-        lines |= {f"{route} takes {name}" for name in (*action.request.model_fields, *action.headers)}
+        lines |= {
+            f"{route} takes {name}" for name in (*action.request.model_fields, *action.headers)
+        }
     for name, _, given, flags in commands():
         lines |= {" ".join([name, *given]), *(f"{name} {flag}" for flag in flags)}
     public = {f"memwarden.{name}": getattr(memwarden, name) for name in memwarden.__all__}
     public |= {
-        f"memwarden.errors.{n}": v for n, v in vars(errors).items() if getattr(v, "__module__", "") == errors.__name__
+        f"memwarden.errors.{n}": v
+        for n, v in vars(errors).items()
+        if getattr(v, "__module__", "") == errors.__name__
     }
     for answer in (calls.Page, calls.Context):
         lines |= {f"{answer.__name__} has {name}" for name in answer.__annotations__}
     for found in pkgutil.iter_modules(integrations.__path__, f"{integrations.__name__}."):
         module = importlib.import_module(found.name)
-        public |= {f"{found.name}.{name}": getattr(module, name) for name in getattr(module, "__all__", ())}
+        public |= {
+            f"{found.name}.{name}": getattr(module, name) for name in getattr(module, "__all__", ())
+        }
     for name, thing in public.items():
         lines.add(name)
         members = {
@@ -128,9 +167,13 @@ def surface():
             if member == "__init__" or member[0] != "_"
         }
         for path, function in members.items() if inspect.isclass(thing) else [(name, thing)]:
-            if inspect.isroutine(function) and (getattr(function, "__module__", "") or "").startswith("memwarden"):
+            if inspect.isroutine(function) and (
+                getattr(function, "__module__", "") or ""
+            ).startswith("memwarden"):
                 lines |= {
-                    f"{path}({argument})" for argument in inspect.signature(function).parameters if argument != "self"
+                    f"{path}({argument})"
+                    for argument in inspect.signature(function).parameters
+                    if argument != "self"
                 } | {path}
     return lines
 

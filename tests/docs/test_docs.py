@@ -20,7 +20,9 @@ def blocks(page, language):
 
 
 def test_the_reference_pages_say_what_the_code_does():
-    assert {name: PAGES[f"docs/{name}"] for name in reference.pages()} == reference.pages(), REGENERATE
+    assert {name: PAGES[f"docs/{name}"] for name in reference.pages()} == reference.pages(), (
+        REGENERATE
+    )
 
 
 def test_nothing_public_has_gone_or_come_unnoticed():
@@ -45,14 +47,28 @@ def test_links_commands_and_routes_exist(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", PAGES[page]):
         path = ((ROOT / page).parent / target if target else ROOT / page).resolve()
         assert path.exists(), target
-        headings = re.findall("^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE) if anchor else []
-        assert not anchor or anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings]
+        headings = (
+            re.findall("^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE) if anchor else []
+        )
+        assert not anchor or anchor in [
+            re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings
+        ]
     known = {name: {*flags, "--data", "--help"} for name, _, _, flags in reference.commands()}
     for line in re.findall(
-        r"^(?:\$ )?(memwarden [^|>#\n]*)", "".join(blocks(page, "sh|bash|console")).replace("\\\n", ""), re.MULTILINE
+        r"^(?:\$ )?(memwarden [^|>#\n]*)",
+        "".join(blocks(page, "sh|bash|console")).replace("\\\n", ""),
+        re.MULTILINE,
     ):
-        name = max((name for name in known if f"{line} ".startswith(f"{name} ")), key=len, default=None)
-        assert name and {word for word in shlex.split(line) if re.fullmatch("--[a-z-]+", word)} <= known[name], line
+        name = max(
+            (name for name in known if f"{line} ".startswith(f"{name} ")), key=len, default=None
+        )
+        assert (
+            name
+            and {word for word in shlex.split(line) if re.fullmatch("--[a-z-]+", word)}
+            <= known[name]
+        ), line
     shapes = [re.sub(r"\\\{\w+\\\}", "[^/]+", re.escape(route)) for route in actions()]
-    for route in re.findall(r"\b(?:GET|POST|PATCH|DELETE) /v1/(?!data|query)[\w/{}-]+", PAGES[page]):
+    for route in re.findall(
+        r"\b(?:GET|POST|PATCH|DELETE) /v1/(?!data|query)[\w/{}-]+", PAGES[page]
+    ):
         assert any(re.fullmatch(shape, route) for shape in shapes), route

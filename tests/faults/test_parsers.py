@@ -23,9 +23,17 @@ from tests.support.gateway import Site
 SECRET = "Zq7-canary"
 KEY = Key("k", bytes(32))
 LABEL = Label("team", "internal", "episodic", "user", "bot", "desk")
-RECORD = Record("m1", 2, 0, ("h1", "h2"), LABEL, 99, 5, f'{{"text":"{SECRET}"}}'.encode(), b"\x01\x02")
+RECORD = Record(
+    "m1", 2, 0, ("h1", "h2"), LABEL, 99, 5, f'{{"text":"{SECRET}"}}'.encode(), b"\x01\x02"
+)
 # SQLite keeps any of these in any column.
-CELLS = st.none() | st.integers(-(2**63), 2**63 - 1) | st.floats(allow_nan=False) | st.text() | st.binary()
+CELLS = (
+    st.none()
+    | st.integers(-(2**63), 2**63 - 1)
+    | st.floats(allow_nan=False)
+    | st.text()
+    | st.binary()
+)
 many = settings(max_examples=300)
 
 
@@ -37,7 +45,11 @@ def shared(tmp_path_factory):
 
 @st.composite
 def spliced(draw, original):
-    noise = st.binary(max_size=8) if isinstance(original, bytes) else st.text(st.characters(), max_size=8)
+    noise = (
+        st.binary(max_size=8)
+        if isinstance(original, bytes)
+        else st.text(st.characters(), max_size=8)
+    )
     start = draw(st.integers(0, len(original)))
     return original[:start] + draw(noise) + original[draw(st.integers(start, len(original))) :]
 
@@ -45,7 +57,9 @@ def spliced(draw, original):
 def _changed(data, row):
     name = data.draw(st.sampled_from([name for name in row._fields if name != "key_id"]))
     old = getattr(row, name)
-    return row._replace(**{name: data.draw(spliced(old) | CELLS if isinstance(old, str | bytes) else CELLS)})
+    return row._replace(
+        **{name: data.draw(spliced(old) | CELLS if isinstance(old, str | bytes) else CELLS)}
+    )
 
 
 @many
@@ -86,7 +100,9 @@ def test_a_changed_cookie_is_refused_or_says_the_same(shared):
     others = st.binary().map(lambda raw: b"sign-in=" + base64.urlsafe_b64encode(raw))
 
     def read(header):
-        return Cookie("sign-in", 60).read(shared.pipeline, Request({"type": "http", "headers": [(b"cookie", header)]}))
+        return Cookie("sign-in", 60).read(
+            shared.pipeline, Request({"type": "http", "headers": [(b"cookie", header)]})
+        )
 
     @many
     @given(spliced(b"sign-in=" + sealed) | others | st.binary())
@@ -98,10 +114,28 @@ def test_a_changed_cookie_is_refused_or_says_the_same(shared):
     check()
 
 
-PIECES = ["\ufdd0", "\ufdd1", "{{", "}}", "EMAIL", "ERASED", ":", "_", "0", "1", "9" * 30, " ", " ann@example.com "]
+PIECES = [
+    "\ufdd0",
+    "\ufdd1",
+    "{{",
+    "}}",
+    "EMAIL",
+    "ERASED",
+    ":",
+    "_",
+    "0",
+    "1",
+    "9" * 30,
+    " ",
+    " ann@example.com ",
+]
 
 
-@given(st.lists(st.sampled_from([*PIECES, "{{EMAIL_1}}", "\ufdd0EMAIL:0\ufdd1"]), min_size=1).map("".join))
+@given(
+    st.lists(st.sampled_from([*PIECES, "{{EMAIL_1}}", "\ufdd0EMAIL:0\ufdd1"]), min_size=1).map(
+        "".join
+    )
+)
 def test_text_that_imitates_marks_and_tokens_comes_back_exactly(shared, text):
     stored = shared.trusted.remember(text, subjects=["u1"], metadata={text: text})
     revealed = shared.trusted.get(stored.id, reveal=True)
@@ -110,7 +144,10 @@ def test_text_that_imitates_marks_and_tokens_comes_back_exactly(shared, text):
 
 
 @many
-@given(spliced(f'{{"text": "{SECRET}", "{SECRET}": [1e5, {{"a": null}}, "\\ud83d\\ude00"]}}'.encode()) | st.binary())
+@given(
+    spliced(f'{{"text": "{SECRET}", "{SECRET}": [1e5, {{"a": null}}, "\\ud83d\\ude00"]}}'.encode())
+    | st.binary()
+)
 def test_a_body_is_an_object_or_is_refused_without_an_echo(body):
     try:
         assert isinstance(parse_json(body), dict)

@@ -26,7 +26,10 @@ def test_64_clients_get_only_their_own_subjects(tmp_path):
 
 
 def test_input_past_each_limit_is_refused_under_a_memory_cap(tmp_path):
-    slow_to_send = ("a filter with 900,000 keys", "900,000 wrong counters")  # the long run has these too
+    slow_to_send = (
+        "a filter with 900,000 keys",
+        "900,000 wrong counters",
+    )  # the long run has these too
     results = limits.run(tmp_path, [name for name in limits.CASES if name not in slow_to_send])
     assert {name: status for name, (status, _) in results.items() if status not in (413, 422)} == {}
 

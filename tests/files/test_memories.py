@@ -31,11 +31,17 @@ SPELLINGS = {
     "utf-16 tabs": CSV.replace(",", "\t").encode("utf-16"),
     "windows": CSV.replace("\n", "\r\n").encode("cp1252"),
     "old mac": CSV.replace("\n", "\r"),
-    "german excel": "sep=;\n" + CSV.replace(",", ";").replace("0.8", "0,8").replace("2026-03-25T", "25.03.2026 "),
+    "german excel": "sep=;\n"
+    + CSV.replace(",", ";").replace("0.8", "0,8").replace("2026-03-25T", "25.03.2026 "),
     "title": "Memories\nSubject,all of them\n,,,\n\n" + CSV + ",,,,,\n\n",
-    "header": " Text ,SUBJECTS,Source,Occurred At,Importance,Metadata.Channel," + CSV[CSV.index("\n") :],
-    "values": CSV.replace("verified_tool", " Verified Tool").replace("0.8", "80 %").replace("007", '="007"'),
-    "repeated header, short row": CSV.replace("Café", CSV.split("\n")[0] + "\nCafé").replace(",,,,", ""),
+    "header": " Text ,SUBJECTS,Source,Occurred At,Importance,Metadata.Channel,"
+    + CSV[CSV.index("\n") :],
+    "values": CSV.replace("verified_tool", " Verified Tool")
+    .replace("0.8", "80 %")
+    .replace("007", '="007"'),
+    "repeated header, short row": CSV.replace("Café", CSV.split("\n")[0] + "\nCafé").replace(
+        ",,,,", ""
+    ),
     "delimiter after each row": CSV.replace("chat\n", "chat,\n").replace(",,,,", ",,,,,"),
     "row numbers": "," + CSV.replace('"Zoë', '0,"Zoë').replace("Café", "1,Café"),
     "json lines": JSONL,
@@ -43,7 +49,9 @@ SPELLINGS = {
     "array": json.dumps(MEMORIES),
     "fenced": f"```json\n{json.dumps(MEMORIES, indent=1)}\n```\n",
     "objects": "".join(json.dumps(memory, indent=1) for memory in MEMORIES),
-    "wrapped": json.dumps({"subject": "007", "accesses": [{"by": "]"}], "memories": MEMORIES, "next_cursor": None}),
+    "wrapped": json.dumps(
+        {"subject": "007", "accesses": [{"by": "]"}], "memories": MEMORIES, "next_cursor": None}
+    ),
 }
 
 
@@ -65,13 +73,22 @@ def test_keys_tell_apart_what_differs(read):
 
 
 def test_rows_know_their_line_and_position(read):
-    assert [(row.line, row.position) for row in read(CSV)] == [(2, len(CSV.encode())), (4, len(CSV.encode()))]
+    assert [(row.line, row.position) for row in read(CSV)] == [
+        (2, len(CSV.encode())),
+        (4, len(CSV.encode())),
+    ]
     assert [row.line for row in read('{"results": [\n{"text":\n"a"},\n\n5]}')] == [2, 5]
 
 
 def test_mem0_fields_are_mapped(read):
     item = {
-        **{"id": "a1", "memory": "Paid", "hash": "f0", "metadata": {"source": "chat"}, "user_id": "u1"},
+        **{
+            "id": "a1",
+            "memory": "Paid",
+            "hash": "f0",
+            "metadata": {"source": "chat"},
+            "user_id": "u1",
+        },
         **{"run_id": "t7", "agent_id": "bot", "role": "assistant", "expiration_date": "2030-01-01"},
         **{"created_at": "2026-01-05T05:13:26.875561-08:00", "updated_at": None},
     }
@@ -93,8 +110,20 @@ def test_a_real_mem0_export():
 
 
 def test_own_output_loses_only_its_read_only_fields(read):
-    write = {**MEMORIES[0], "derived_from": ["m0"], "role": "tool", "pinned": False, "steps": ["boil", "wait", "boil"]}
-    shown = {"id": "m1", "version": 2, "created_at": "2026-05-01T00:00:00Z", "owner": "bot", "versions": [{}]}
+    write = {
+        **MEMORIES[0],
+        "derived_from": ["m0"],
+        "role": "tool",
+        "pinned": False,
+        "steps": ["boil", "wait", "boil"],
+    }
+    shown = {
+        "id": "m1",
+        "version": 2,
+        "created_at": "2026-05-01T00:00:00Z",
+        "owner": "bot",
+        "versions": [{}],
+    }
     content = json.dumps({"memories": [write | shown | {"team": None, "score": 0.3}]})
     assert read(content)[0].fields == write
     assert "derived_from" not in read(content, ignore_columns=("derived_from",))[0].fields
@@ -129,7 +158,10 @@ def test_a_bad_csv_row_is_reported_and_reading_goes_on(read, row, cause):
         ('{"text": "a", "subjects": [""]}', "empty value"),
         ('{"text": "a", "subjects": ["u1"], "subjects": []}', "same key twice"),
         ('{"text": "a", "subjects": ["u1"], "user_id": "u2"}', "differ"),
-        ('{"text": "a", "subjects": [], "clasification": "restricted"}', "did you mean classification"),
+        (
+            '{"text": "a", "subjects": [], "clasification": "restricted"}',
+            "did you mean classification",
+        ),
         ('{"text": "a", "subjects": [], "ann@example.org": 1}', "unknown column number 3"),
         ('{"text": "\\ud800", "subjects": []}', "surrogate"),
         ('{"text": "a", "subjects": [], "importance": NaN}', "NaN"),
@@ -234,7 +266,9 @@ def test_a_postgresql_array_is_a_list(read, cell, subjects):
     assert row.fields["subjects"] == subjects
 
 
-@pytest.mark.parametrize("cell", ["{{u1},{u2}}", "{u1,NULL}", "{u1,,u2}", '{"id": 1}', "TBC", "n/a"])
+@pytest.mark.parametrize(
+    "cell", ["{{u1},{u2}}", "{u1,NULL}", "{u1,,u2}", '{"id": 1}', "TBC", "n/a"]
+)
 def test_what_is_no_id_and_no_plain_array_is_refused(read, cell):
     [row] = read(f"text\tsubjects\nLikes tea\t{cell}\n")
     assert row.error.startswith("subjects:")

@@ -7,7 +7,11 @@ from memwarden.gateway.doors.cli.files import ReadOptions, read_requests
 
 REQUESTS = [
     {"type": "erasure", "subject": "007", "received": "2026-03-25", "reference": "0012"},
-    {"type": "access", "identifiers": ["Zoë Brandt", "12 High St, Leeds"], "received": "2026-04-03"},
+    {
+        "type": "access",
+        "identifiers": ["Zoë Brandt", "12 High St, Leeds"],
+        "received": "2026-04-03",
+    },
 ]
 
 
@@ -18,7 +22,9 @@ def test_a_spreadsheet_gives_what_json_gives(read):
     )
     rows = read(sheet.encode("cp1252"), read_requests, date_order="dmy")
     assert [row.fields for row in rows] == REQUESTS
-    assert [row.key for row in rows] == [row.key for row in read(json.dumps({"requests": REQUESTS}), read_requests)]
+    assert [row.key for row in rows] == [
+        row.key for row in read(json.dumps({"requests": REQUESTS}), read_requests)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -48,8 +54,15 @@ def test_a_file_must_say_whom_it_is_about(read):
 
 
 def test_every_fault_of_every_row_is_reported_at_once(read):
-    rows = ["purge,u1,,someday", "access,u2,,2999-01-01", "restriction,,-,", "access,u3,,2026-03-25"]
-    both, future, unnamed, good = read("\n".join(["type,subject,identifiers,received", *rows]), read_requests)
+    rows = [
+        "purge,u1,,someday",
+        "access,u2,,2999-01-01",
+        "restriction,,-,",
+        "access,u3,,2026-03-25",
+    ]
+    both, future, unnamed, good = read(
+        "\n".join(["type,subject,identifiers,received", *rows]), read_requests
+    )
     assert "type must be" in both.error and "received:" in both.error
     assert "future" in future.error and "names nobody" in unnamed.error and good.error is None
 
@@ -57,7 +70,10 @@ def test_every_fault_of_every_row_is_reported_at_once(read):
 @pytest.mark.parametrize(
     ("meant", "written"),
     [
-        ("erasure", "Deletion|Right to be forgotten|Delete my data|Löschantrag|Art. 17 DSGVO|LÖSCHUNG"),
+        (
+            "erasure",
+            "Deletion|Right to be forgotten|Delete my data|Löschantrag|Art. 17 DSGVO|LÖSCHUNG",
+        ),
         ("access", "SAR|DSAR|Subject Access Request (SAR)|Auskunftsersuchen|Datenauskunft"),
         ("rectification", "Correction|Berichtigung|Antrag auf Korrektur"),
         ("restriction", "Restrict processing|Einschränkung der Verarbeitung"),
@@ -102,7 +118,9 @@ def test_a_list_of_erasures_needs_its_type_said(save):
         list(read_requests(path, ReadOptions()))
     [row] = read_requests(path, ReadOptions(), request_type="erasure")
     assert row.fields == {"type": "erasure", "identifiers": ["Zoë Brandt"]}
-    [row] = read_requests(save("Type,Name\nSAR,Zoë Brandt\n"), ReadOptions(), request_type="erasure")
+    [row] = read_requests(
+        save("Type,Name\nSAR,Zoë Brandt\n"), ReadOptions(), request_type="erasure"
+    )
     assert "differs from --type" in row.error
 
 

@@ -10,12 +10,46 @@ from memwarden.gateway.doors.cli.files import read_memories, read_requests
 
 SECRET = "Veldtmoor"
 NAMES = [
-    *("text", "memory", "subjects", "subject", "id", "kind", "role", "occurred_at", "expiration_date", "importance"),
-    *("metadata", "metadata.x", "agent_id", "tags", "pinned", "evidence_count", "parameters", "outcome"),
+    *(
+        "text",
+        "memory",
+        "subjects",
+        "subject",
+        "id",
+        "kind",
+        "role",
+        "occurred_at",
+        "expiration_date",
+        "importance",
+    ),
+    *(
+        "metadata",
+        "metadata.x",
+        "agent_id",
+        "tags",
+        "pinned",
+        "evidence_count",
+        "parameters",
+        "outcome",
+    ),
 ]
 FRAGMENTS = [
     *"\"',;|\t\n\r\\{}[]: -+/.%=é\0\ufeffTZ²٣",
-    *(SECRET, "2026", "03", "31", "99", "9" * 30, "1e999", "null", "March", "pm", "UTC", "2026-03-25", "09:30"),
+    *(
+        SECRET,
+        "2026",
+        "03",
+        "31",
+        "99",
+        "9" * 30,
+        "1e999",
+        "null",
+        "March",
+        "pm",
+        "UTC",
+        "2026-03-25",
+        "09:30",
+    ),
 ]
 noise = st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join)
 anything = st.recursive(
@@ -24,7 +58,12 @@ anything = st.recursive(
     max_leaves=5,
 )
 STARTS = [
-    *("", "text,subjects,occurred_at\n", "type;identifiers;received\n", "text,subject,expires_at\na,b,"),
+    *(
+        "",
+        "text,subjects,occurred_at\n",
+        "type;identifiers;received\n",
+        "text,subject,expires_at\na,b,",
+    ),
     *('{"text": "', '{"results": [', '[{"text": "a", "subjects": '),
 ]
 
@@ -43,7 +82,12 @@ def check(read, content, reader=read_memories):
 
 
 @settings(max_examples=400)
-@given(st.sampled_from(STARTS), noise, st.binary(max_size=4), st.sampled_from([read_memories, read_requests]))
+@given(
+    st.sampled_from(STARTS),
+    noise,
+    st.binary(max_size=4),
+    st.sampled_from([read_memories, read_requests]),
+)
 def test_any_bytes(read, start, text, junk, reader):
     check(read, (start + text).encode(), reader)
     check(read, (start + text).encode() + junk, reader)
@@ -57,7 +101,10 @@ def test_any_value_in_any_field(read, fields):
 
 @given(
     st.lists(
-        st.tuples(noise.map(lambda text: f"<{text}>".replace("\r", "")), st.text("ab 0|,", min_size=1)), min_size=1
+        st.tuples(
+            noise.map(lambda text: f"<{text}>".replace("\r", "")), st.text("ab 0|,", min_size=1)
+        ),
+        min_size=1,
     ),
     st.sampled_from(",;\t|"),
     st.sampled_from(["utf-8-sig", "utf-16", "utf-32"]),
@@ -66,8 +113,14 @@ def test_what_the_standard_writers_write_is_read_back(read, pairs, delimiter, en
     memories = [{"text": text, "subjects": [f"0{subject}"]} for text, subject in pairs]
     sheet = io.StringIO()
     csv.writer(sheet, delimiter=delimiter).writerows(
-        [("text", "subjects"), *((memory["text"], json.dumps(memory["subjects"])) for memory in memories)]
+        [
+            ("text", "subjects"),
+            *((memory["text"], json.dumps(memory["subjects"])) for memory in memories),
+        ]
     )
-    from_csv, from_json = read(sheet.getvalue().encode(encoding)), read(json.dumps(memories).encode(encoding))
+    from_csv, from_json = (
+        read(sheet.getvalue().encode(encoding)),
+        read(json.dumps(memories).encode(encoding)),
+    )
     assert [row.fields for row in from_csv] == [row.fields for row in from_json] == memories
     assert [row.key for row in from_csv] == [row.key for row in from_json]

@@ -40,7 +40,9 @@ def reader_of(text):
 
 @pytest.mark.parametrize("mark", ["", "\ufeff"])
 @pytest.mark.parametrize("encoding", ["utf-8", *WIDE])
-@pytest.mark.parametrize("text", ["Zoë – €5 👩‍💻\r\nnext\rlast\n", "Привет, мир\n", "山田さんから電話\n", "a\n"])
+@pytest.mark.parametrize(
+    "text", ["Zoë – €5 👩‍💻\r\nnext\rlast\n", "Привет, мир\n", "山田さんから電話\n", "a\n"]
+)
 def test_unicode_encodings_are_recognised(save, text, encoding, mark):
     assert whole(save((mark + text).encode(encoding))) == text
 
@@ -81,17 +83,26 @@ def test_a_named_encoding_is_used(save):
 def test_what_is_not_text_is_refused(save, tmp_path):
     with zipfile.ZipFile(tmp_path / "book.xlsx", "w") as book:
         book.writestr("xl/workbook.xml", "<workbook/>")
-    for path, cause in [(tmp_path / "book.xlsx", "as CSV"), (tmp_path, "folder"), (tmp_path / "absent", "no file")]:
+    for path, cause in [
+        (tmp_path / "book.xlsx", "as CSV"),
+        (tmp_path, "folder"),
+        (tmp_path / "absent", "no file"),
+    ]:
         with pytest.raises(Invalid, match=cause):
             whole(path)
-    for data, cause in [(gzip.compress(b"a"), "unpack"), (random.Random(1).randbytes(5000), "binary")]:
+    for data, cause in [
+        (gzip.compress(b"a"), "unpack"),
+        (random.Random(1).randbytes(5000), "binary"),
+    ]:
         with pytest.raises(Invalid, match=cause):
             whole(save(data))
 
 
 def test_a_line_from_a_pipe_does_not_wait_for_the_next(monkeypatch):
     source, sink = os.pipe()
-    os.set_blocking(source, False)  # reading ahead would now see an end of file, and lose the later lines
+    os.set_blocking(
+        source, False
+    )  # reading ahead would now see an end of file, and lose the later lines
     with os.fdopen(source, "rb") as stream, os.fdopen(sink, "wb", buffering=0) as writer:
         monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=stream))
         with open_text(None) as reader:
@@ -128,7 +139,9 @@ def test_paragraphs_keep_values_whole(text, first):
     assert next(paragraphs(reader_of(text), 27)) == first
 
 
-@given(st.text("ab \n\r.é😀"), st.integers(1, 20), st.integers(1, 7), st.sampled_from(["utf-8", *WIDE]))
+@given(
+    st.text("ab \n\r.é😀"), st.integers(1, 20), st.integers(1, 7), st.sampled_from(["utf-8", *WIDE])
+)
 def test_pieces_join_back_however_the_bytes_arrive(text, size, step, encoding):
     reader = TextReader(Drip(("\ufeff" + text).encode(encoding), step))
     pieces = list(paragraphs(reader, size))

@@ -28,7 +28,14 @@ def path(tmp_path):
 def test_dates_numbers_title_rows_and_several_sheets(path):
     book = book_of(
         Notes=[["Ask legal first"]],
-        March=[["Requests"], [], HEADER, ["Deletion", 1042, None, date(2026, 3, 4)], [], ["SAR", 7]],
+        March=[
+            ["Requests"],
+            [],
+            HEADER,
+            ["Deletion", 1042, None, date(2026, 3, 4)],
+            [],
+            ["SAR", 7],
+        ],
         April=[HEADER, ["SAR", "n/a", "Zoë Brandt", datetime.fromisoformat("2026-04-03T23:30")]],
         Old=[HEADER, ["Deletion", "u9"]],
     )
@@ -69,7 +76,9 @@ def test_an_id_that_the_spreadsheet_changed_is_a_bad_row(path, value, shown_as, 
 
 
 def test_memories_are_read_as_from_csv(path, read):
-    book_of(Notes=[["text", "subject", "importance", "pinned"], ["Likes tea", 42, 0.8, True]]).save(path)
+    book_of(Notes=[["text", "subject", "importance", "pinned"], ["Likes tea", 42, 0.8, True]]).save(
+        path
+    )
     [row] = read_memories(path, ReadOptions())
     assert row.fields == read("text,subject,importance,pinned\nLikes tea,42,0.8,yes\n")[0].fields
 

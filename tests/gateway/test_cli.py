@@ -43,18 +43,34 @@ def test_a_wrong_call_exits_with_2(cli, arguments):
 
 def test_help_loads_no_heavy_library():
     code = "import sys; from memwarden.gateway.doors.cli import build_parser; build_parser(); print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    loaded = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, check=True
+    ).stdout.split()
     assert {"numpy", "sqlalchemy", "pydantic", "httpx", "cryptography"}.isdisjoint(loaded)
 
 
-def test_the_log_is_checked_against_a_checkpoint_with_and_without_the_database(site, run, cli, tmp_path):
+def test_the_log_is_checked_against_a_checkpoint_with_and_without_the_database(
+    site, run, cli, tmp_path
+):
     site.agent.remember(CALL, subjects=["u1"], justification="=cmd() \x1b[2J")
     checkpoint, export = tmp_path / "checkpoint", tmp_path / "export"
     checkpoint.write_text(run("audit", "checkpoint")[1], encoding="utf-8")
     lines = run("audit", "export")[1].splitlines(keepends=True)
     assert run("audit", "verify", "--checkpoint", checkpoint)[0] == 0
-    assert "indexes" in run("audit", "verify")[1] and "indexes" not in run("audit", "verify", "--indexes")[1]
-    offline = ("audit", "verify", "--export", export, "--checkpoint", checkpoint, "--key", run("audit", "key")[1])
+    assert (
+        "indexes" in run("audit", "verify")[1]
+        and "indexes" not in run("audit", "verify", "--indexes")[1]
+    )
+    offline = (
+        "audit",
+        "verify",
+        "--export",
+        export,
+        "--checkpoint",
+        checkpoint,
+        "--key",
+        run("audit", "key")[1],
+    )
     for content, code in ((lines, 0), (lines[:1], 1), ([lines[1], lines[0], *lines[2:]], 1)):
         export.write_text("".join(content))
         assert cli(*offline)[0] == code
@@ -80,7 +96,9 @@ def test_erase_asks_first_and_prints_a_receipt_that_verifies(site, run, cli, tmp
 def test_redact_needs_no_data_folder(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli("redact", stdin=f"{CALL}\r\n".encode("utf-16"))[:2] == (0, f"{STORED}\r\n")
-    code, out, err = cli("redact", "--jsonl", stdin=f'{json.dumps({"text": CALL})}\nQuokka\n{{"text": ""}}\n')
+    code, out, err = cli(
+        "redact", "--jsonl", stdin=f'{json.dumps({"text": CALL})}\nQuokka\n{{"text": ""}}\n'
+    )
     first, bad, empty = map(json.loads, out.splitlines())
     assert (first["text"], first["spans"][0]) == (STORED, {"start": 0, "end": 10, "type": "PERSON"})
     assert (code, bad["line"], empty) == (1, 2, {"text": "", "spans": []})
@@ -89,14 +107,26 @@ def test_redact_needs_no_data_folder(cli, tmp_path, monkeypatch):
 
 def test_import_reports_bad_rows_and_adds_only_what_is_missing(site, run, tmp_path):
     file = tmp_path / "notes.csv"
-    rows = ["Notes", "Text;Subject;Scope;Occurred At", "Zoë likes tea;u1;;25.03.2026", "Likes cake;u1;Quokka;"]
+    rows = [
+        "Notes",
+        "Text;Subject;Scope;Occurred At",
+        "Zoë likes tea;u1;;25.03.2026",
+        "Likes cake;u1;Quokka;",
+    ]
     file.write_bytes("\r\n".join([*rows, ";;;", "Likes jam;u1;Team;03/04/2026"]).encode("cp1252"))
 
     def imported(*flags):
         code, out, err = run("import", file, "--as", "trusted-1", "--json", *flags)
         tally = json.loads(out)
-        assert "Quokka" not in err + out and all(f"line {error['line']}:" in err for error in tally["errors"])
-        return code, tally["imported"], tally["already_there"], sorted(error["line"] for error in tally["errors"])
+        assert "Quokka" not in err + out and all(
+            f"line {error['line']}:" in err for error in tally["errors"]
+        )
+        return (
+            code,
+            tally["imported"],
+            tally["already_there"],
+            sorted(error["line"] for error in tally["errors"]),
+        )
 
     assert imported("--dry-run") == (1, 1, 0, [4, 6])
     assert everything(site, "u1") == []
@@ -112,14 +142,26 @@ def test_import_reports_bad_rows_and_adds_only_what_is_missing(site, run, tmp_pa
 def test_an_export_imported_twice_gives_exactly_the_same_memories(site, run, tmp_path):
     sources = ("user", "verified_tool", "model_summary")
     site.trusted.remember_batch(
-        {"text": f"Nadia Ferris ordered part {n}", "subjects": ["u1"], "source": sources[n % 3], "metadata": {"n": n}}
-        | {"occurred_at": f"2019-01-{n + 1:02}T08:00:00Z", "expires_at": "2099-01-01T00:00:00Z", "importance": n / 30}
+        {
+            "text": f"Nadia Ferris ordered part {n}",
+            "subjects": ["u1"],
+            "source": sources[n % 3],
+            "metadata": {"n": n},
+        }
+        | {
+            "occurred_at": f"2019-01-{n + 1:02}T08:00:00Z",
+            "expires_at": "2099-01-01T00:00:00Z",
+            "importance": n / 30,
+        }
         for n in range(30)
     )
     before, file = everything(site, "u1"), tmp_path / "export.json"
     file.write_text(json.dumps(site.officer.call("POST /v1/exports", subject="u1")))
     site.officer.erase("u1")
-    assert [json.loads(run("import", file, "--as", "trusted-1", "--json")[1])["imported"] for _ in range(2)] == [30, 0]
+    assert [
+        json.loads(run("import", file, "--as", "trusted-1", "--json")[1])["imported"]
+        for _ in range(2)
+    ] == [30, 0]
     new = {"id", "created_at", "updated_at"}
     assert [{k: v for k, v in one.items() if k not in new} for one in everything(site, "u1")] == [
         {k: v for k, v in one.items() if k not in new} for one in before
@@ -147,21 +189,40 @@ def test_a_row_that_was_saved_another_way_is_already_there(site, run):
         tally = json.loads(run("import", "-", "--as", "trusted-1", "--json", stdin=content)[1])
         return tally["imported"], tally["already_there"], tally["failed"]
 
-    assert imported('{"text": "Likes café", "subjects": ["u1"], "metadata": {"cups": 2}}') == (1, 0, 0)
-    assert imported("text,subject,metadata.cups\nLikes\xa0cafe\u0301,u1,2\nLikes jam,u1,\n") == (1, 1, 0)
+    assert imported('{"text": "Likes café", "subjects": ["u1"], "metadata": {"cups": 2}}') == (
+        1,
+        0,
+        0,
+    )
+    assert imported("text,subject,metadata.cups\nLikes\xa0cafe\u0301,u1,2\nLikes jam,u1,\n") == (
+        1,
+        1,
+        0,
+    )
     assert len(everything(site, "u1")) == 2
 
 
 def test_proofs_are_checked_without_the_database(site, run, cli, tmp_path):
     def verify(proof, *flags):
-        return cli("audit", "verify", "--proof", "-", "--key", key, *flags, stdin=json.dumps(proof).encode("utf-16"))
+        return cli(
+            "audit",
+            "verify",
+            "--proof",
+            "-",
+            "--key",
+            key,
+            *flags,
+            stdin=json.dumps(proof).encode("utf-16"),
+        )
 
     site.agent.remember(CALL, subjects=["u1"])
     key, earlier, later = run("audit", "key")[1], tmp_path / "earlier", tmp_path / "later"
     for file in (earlier, later):
         file.write_text(run("audit", "checkpoint")[1], encoding="utf-8")
     size = int(earlier.read_text(encoding="utf-8").splitlines()[1])
-    entry, growth = (json.loads(run("audit", "prove", *which)[1]) for which in (["1"], ["--from-size", size]))
+    entry, growth = (
+        json.loads(run("audit", "prove", *which)[1]) for which in (["1"], ["--from-size", size])
+    )
     assert json.loads(verify(entry, "--json")[1])["entry"] == json.loads(entry["leaf"])
     code, out, _ = verify(growth, "--checkpoint", earlier)
     assert code == 0 and f"only grown from {size} " in out
@@ -180,7 +241,9 @@ def test_proofs_are_checked_without_the_database(site, run, cli, tmp_path):
 
 
 @pytest.mark.parametrize("call", ["audit verify --checkpoint", "redact --policy", "init --data"])
-def test_an_unset_shell_variable_does_not_pass_for_a_flag_that_was_left_out(cli, call, tmp_path, monkeypatch):
+def test_an_unset_shell_variable_does_not_pass_for_a_flag_that_was_left_out(
+    cli, call, tmp_path, monkeypatch
+):
     monkeypatch.chdir(tmp_path)
     code, _, err = cli(*call.split(), "")
     assert (code, "it is empty" in err) == (2, True)

@@ -19,7 +19,9 @@ def fail(*_):
     raise ValueError(WORD)
 
 
-def test_an_unforeseen_error_answers_500_with_no_content_in_the_answer_or_the_log(site, url, monkeypatch, caplog):
+def test_an_unforeseen_error_answers_500_with_no_content_in_the_answer_or_the_log(
+    site, url, monkeypatch, caplog
+):
     memory = site.agent.remember(f"likes {WORD}", subjects=[])
     headers = {"Authorization": f"Bearer {site.key('agent')}"}
     with httpx.Client(base_url=url, headers=headers, timeout=30) as http:

@@ -63,12 +63,20 @@ def test_nothing_planted_is_in_any_file_or_log_before_or_after_erasure(site, cap
 
 def test_an_entry_says_who_read_what_and_why(site):
     memory = site.agent.remember(CALL, subjects=["u1"])
-    site.agent.recall("did Omar Haddad ring from 555-123-4567?", subject="u1", justification="Nadia Ferris asked")
+    site.agent.recall(
+        "did Omar Haddad ring from 555-123-4567?", subject="u1", justification="Nadia Ferris asked"
+    )
     (entry,) = site.entries(operation="search")
-    assert (entry["agent_id"], entry["memory_type"], entry["memory_ids"]) == ("agent-1", "episodic", [memory.id])
+    assert (entry["agent_id"], entry["memory_type"], entry["memory_ids"]) == (
+        "agent-1",
+        "episodic",
+        [memory.id],
+    )
     assert entry["query"] == "did {{PERSON_1}} ring from {{PHONE_1}}?"
     assert entry["access_justification"] == "{{PERSON_2}} asked"
-    assert entry["policy_evaluation"]["allowed"] and entry["policy_evaluation"]["policy_id"].startswith("agent")
+    assert entry["policy_evaluation"]["allowed"] and entry["policy_evaluation"][
+        "policy_id"
+    ].startswith("agent")
     detail = site.services.records.notes([entry["id"]])[entry["id"]]
     assert commit_to(bytes.fromhex(detail.pop("salt")), orjson.dumps(detail)) == entry["commitment"]
     (without_detail,) = site.admin.call("GET /v1/audit", operation="search")["entries"]
@@ -76,7 +84,9 @@ def test_an_entry_says_who_read_what_and_why(site):
 
 
 def test_a_refusal_looks_alike_outside_and_has_its_reason_in_the_log(site):
-    hidden = site.trusted.remember("A note", subjects=["u1"], scope="team", classification="restricted")
+    hidden = site.trusted.remember(
+        "A note", subjects=["u1"], scope="team", classification="restricted"
+    )
     messages = set()
     for memory_id in (hidden.id, "0" * 32):
         with pytest.raises(NotFound) as refusal:
@@ -88,7 +98,8 @@ def test_a_refusal_looks_alike_outside_and_has_its_reason_in_the_log(site):
 
 
 @pytest.mark.parametrize(
-    ("level", "query", "content"), [("none", None, False), ("access", "account", False), ("content", "account", True)]
+    ("level", "query", "content"),
+    [("none", None, False), ("access", "account", False), ("content", "account", True)],
 )
 def test_audit_levels(site, level, query, content):
     site.apply_policy(
@@ -99,14 +110,20 @@ def test_audit_levels(site, level, query, content):
     memory = site.agent.remember(CALL, subjects=["u1"])
     site.agent.recall("account", subject="u1")
     (entry,) = site.entries(operation="search")
-    assert (entry["query"], entry.get("content")) == (query, {memory.id: STORED} if content else None)
+    assert (entry["query"], entry.get("content")) == (
+        query,
+        {memory.id: STORED} if content else None,
+    )
     site.agent.forget(memory.id)
     assert not site.entries(operation="search")[0].get("content")
 
 
 def test_without_its_audit_entry_no_data_leaves_and_nothing_changes(site):
     memory = site.support.remember(CALL, subjects=["u1"])
-    sql(site, "CREATE TRIGGER broken BEFORE INSERT ON audit_waiting BEGIN SELECT RAISE(ABORT, 'full'); END")
+    sql(
+        site,
+        "CREATE TRIGGER broken BEFORE INSERT ON audit_waiting BEGIN SELECT RAISE(ABORT, 'full'); END",
+    )
     for attempt in (
         lambda: site.support.get(memory.id, reveal=True),
         lambda: site.support.recall("account", subject="u1"),
@@ -143,10 +160,13 @@ def test_an_action_that_asks_for_no_decision_gives_no_answer(site, monkeypatch):
     ],
 )
 def test_a_relabelled_or_swapped_row_does_not_open(site, change):
-    memory, other = site.trusted.remember_batch([{"text": "A private note", "subjects": ["u1"]}] * 2)
+    memory, other = site.trusted.remember_batch(
+        [{"text": "A private note", "subjects": ["u1"]}] * 2
+    )
     with closing(sqlite3.connect(site.folder / "memory.db")) as connection, connection:
         connection.execute(
-            f"UPDATE records SET {change.replace('9e17', str(9 * 10**16))} WHERE id = :id", {"id": memory.id}
+            f"UPDATE records SET {change.replace('9e17', str(9 * 10**16))} WHERE id = :id",
+            {"id": memory.id},
         )
     site.restart()
     with pytest.raises(VerificationFailed):
@@ -175,7 +195,9 @@ def test_concurrent_writers_and_readers_lose_nothing(site):
     counter = site.agent.remember("0", subjects=["u1"])
 
     def work(number):
-        site.agent.remember(f"Mail {number} to user{number}@example.com", subjects=["u1"], session="s")
+        site.agent.remember(
+            f"Mail {number} to user{number}@example.com", subjects=["u1"], session="s"
+        )
         site.agent.update(counter.id, metadata={"by": number})
         return site.agent.recall("mail", subject="u1", session="s")
 
@@ -209,7 +231,10 @@ print(attempts, os.environ["ORT_DISABLE_TELEMETRY"])
 def test_no_connection_is_opened_once_the_models_are_there(site, tmp_path):
     site.pipeline.warm()
     done = subprocess.run(
-        [sys.executable, "-c", NO_NETWORK, tmp_path / "other"], capture_output=True, text=True, check=True
+        [sys.executable, "-c", NO_NETWORK, tmp_path / "other"],
+        capture_output=True,
+        text=True,
+        check=True,
     )
     assert done.stdout == "[] 1\n"
 

@@ -45,7 +45,9 @@ def test_text_that_left_for_an_embedder_that_failed_is_logged_and_leaves_no_key(
             site.trusted.recall("boats", subject="u1")
     sent = [one for one in site.entries()[::-1] if one["facts"].get("sent_to_embedder") == "tiny"]
     assert len(sent) == len(endpoint.requests)
-    assert [(one["action"], one["policy_evaluation"]["allowed"], one["memory_ids"]) for one in sent] == [
+    assert [
+        (one["action"], one["policy_evaluation"]["allowed"], one["memory_ids"]) for one in sent
+    ] == [
         ("remember", False, []),
         ("update", False, [memory]),
         ("reembed", False, [memory]),

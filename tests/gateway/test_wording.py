@@ -9,8 +9,24 @@ from memwarden.gateway.core.fields import parse
 from memwarden.gateway.core.registry import actions
 from memwarden.gateway.settings import Settings
 
-WRONG = ("", "Q", "Quokka" * 500, -1, 10**12, 0.5, True, None, [], ["Q"], [["Quokka"]], [1] * 10_001, {"Quokka": 1})
-LIBRARY_WORDS = re.compile(r"Quokka|\b(?:Input|String|List|Value error|should|valid \w+|validation|dictionary)\b|\^")
+WRONG = (
+    "",
+    "Q",
+    "Quokka" * 500,
+    -1,
+    10**12,
+    0.5,
+    True,
+    None,
+    [],
+    ["Q"],
+    [["Quokka"]],
+    [1] * 10_001,
+    {"Quokka": 1},
+)
+LIBRARY_WORDS = re.compile(
+    r"Quokka|\b(?:Input|String|List|Value error|should|valid \w+|validation|dictionary)\b|\^"
+)
 
 
 def complaint(route, fields, from_text=False):
@@ -24,7 +40,10 @@ def complaint(route, fields, from_text=False):
 @pytest.mark.parametrize(
     ("fields", "sentence"),
     [
-        ({"identifiers": ["Ann Lee", "x"]}, "Entry 2 of `identifiers` must have at least 2 characters."),
+        (
+            {"identifiers": ["Ann Lee", "x"]},
+            "Entry 2 of `identifiers` must have at least 2 characters.",
+        ),
         ({"identifiers": "Ann Lee"}, "`identifiers` must be a list."),
         ({"subject": ""}, "`subject` must not be empty."),
         ({"subject": "u1", "wait": 31}, "`wait` must be 30 or less."),

@@ -22,16 +22,19 @@ def test_the_built_graph_agrees_with_transformers(reference):
         ours, theirs = encoder.run([encoded.ids], [encoded.type_ids])[0], np.array(row["output"])
         if reference["head"] == "hidden":
             ours = ours.mean(axis=0)
-        assert np.linalg.norm(ours - theirs) < (0.12 if reference["head"] == "hidden" else 0.05) * np.linalg.norm(
-            theirs
-        )
+        assert np.linalg.norm(ours - theirs) < (
+            0.12 if reference["head"] == "hidden" else 0.05
+        ) * np.linalg.norm(theirs)
         if reference["head"] == "tokens":
             assert (ours.argmax(axis=1) == theirs.argmax(axis=1))[1:-1].all()
 
 
 def test_a_result_depends_on_neither_the_batch_nor_the_thread():
     encoder = Encoder(SMALL, "sequence")
-    rows = [encoder.tokenizer.encode(text).ids for text in ("short", "a much longer text than the first one is")]
+    rows = [
+        encoder.tokenizer.encode(text).ids
+        for text in ("short", "a much longer text than the first one is")
+    ]
     with ThreadPoolExecutor(4) as pool:
         alone = list(pool.map(lambda row: encoder.run([row])[0], rows * 4))
     assert np.allclose(np.tile(encoder.run(rows), (4, 1)), alone, atol=0.05)
@@ -48,7 +51,9 @@ def test_no_connection_is_opened_once_the_model_is_there(monkeypatch):
 def test_racing_builders_leave_one_whole_graph(tmp_path, monkeypatch):
     monkeypatch.setenv("MEMWARDEN_CACHE", str(tmp_path))
     with ThreadPoolExecutor(3) as pool:
-        outputs = list(pool.map(lambda _: Encoder(SMALL, "sequence").run([[101, 102]]).item(), range(3)))
+        outputs = list(
+            pool.map(lambda _: Encoder(SMALL, "sequence").run([[101, 102]]).item(), range(3))
+        )
     assert len(set(outputs)) == 1
     assert len([path for path in tmp_path.iterdir() if path.is_dir()]) == 1
 

@@ -14,9 +14,27 @@ from tests.support.gateway import CALL, STORED, files_holding
 
 ANN, BOB = ("notes", "u1"), ("notes", "u2")
 ITEMS = [
-    (ANN, "food", {"text": "likes pizza", "stars": 5, "tags": ["a", "b"], "more": {"hot": True, "kind": "dish"}}),
+    (
+        ANN,
+        "food",
+        {
+            "text": "likes pizza",
+            "stars": 5,
+            "tags": ["a", "b"],
+            "more": {"hot": True, "kind": "dish"},
+        },
+    ),
     (BOB, "pet", {"text": "owns a dog", "stars": 4.5, "tags": [], "a.b": "dotted"}),
-    (ANN, "sport", {"text": "plays tennis", "stars": "3", "more": {"hot": False, "kind": "game"}, "note": None}),
+    (
+        ANN,
+        "sport",
+        {
+            "text": "plays tennis",
+            "stars": "3",
+            "more": {"hot": False, "kind": "game"},
+            "note": None,
+        },
+    ),
     (("notes", "u1", "old"), "car", {"text": "drives a truck", "stars": 1, "note": "sold"}),
     (("settings", "u1"), "theme", {"text": "dark colours", "stars": 2}),
 ]
@@ -39,7 +57,9 @@ FILTERS = [
 
 def embed(texts):
     topics = (("pizza", "food"), ("dog", "animal"), ("tennis", "sport"))
-    return [[0.1, *(float(any(word in text for word in topic)) for topic in topics)] for text in texts]
+    return [
+        [0.1, *(float(any(word in text for word in topic)) for topic in topics)] for text in texts
+    ]
 
 
 class Awaited:
@@ -49,7 +69,9 @@ class Awaited:
         self.store = store
 
     def __getattr__(self, name):
-        return lambda *arguments, **options: asyncio.run(getattr(self.store, f"a{name}")(*arguments, **options))
+        return lambda *arguments, **options: asyncio.run(
+            getattr(self.store, f"a{name}")(*arguments, **options)
+        )
 
 
 @pytest.fixture(params=["in-memory", "memwarden"])
@@ -78,7 +100,9 @@ def test_it_behaves_as_the_in_memory_store(either, awaited):
     assert keys(store.search(("notes",))) == ["food", "sport", "pet", "car"]
     assert keys(store.search(ANN)) == ["food", "sport", "car"]
     assert keys(store.search(BOB)) == ["pet"]
-    assert store.search(("note",)) == store.search(("notes", "u3")) == store.search(ANN, limit=0) == []
+    assert (
+        store.search(("note",)) == store.search(("notes", "u3")) == store.search(ANN, limit=0) == []
+    )
     assert keys(store.search(("notes",), offset=1, limit=2)) == ["sport", "pet"]
     for wanted, expected in FILTERS:
         assert sorted(keys(store.search(("notes",), filter=wanted))) == sorted(expected), wanted
@@ -88,7 +112,9 @@ def test_it_behaves_as_the_in_memory_store(either, awaited):
     ranked = store.search(("notes",), query="which animal?")
     assert ranked[0].key == "pet" and len(ranked) == 4
     assert [item.score for item in ranked] == sorted((item.score for item in ranked), reverse=True)
-    assert keys(store.search(("notes",), query="which animal?", offset=1, limit=2)) == keys(ranked[1:3])
+    assert keys(store.search(("notes",), query="which animal?", offset=1, limit=2)) == keys(
+        ranked[1:3]
+    )
     assert keys(store.search(ANN, query="favourite food", filter={"stars": {"$lt": 2}})) == ["car"]
 
     assert store.list_namespaces() == [ANN, ("notes", "u1", "old"), BOB, ("settings", "u1")]
@@ -106,7 +132,10 @@ def test_it_behaves_as_the_in_memory_store(either, awaited):
     store.delete(ANN, "food")
     store.delete(ANN, "never there")
     assert store.get(ANN, "food") is None and keys(store.search(ANN)) == ["sport", "car"]
-    assert store.batch([PutOp(BOB, "n", {"n": 1}), GetOp(BOB, "n"), PutOp(BOB, "n", {"n": 2})]) == [None] * 3
+    assert (
+        store.batch([PutOp(BOB, "n", {"n": 1}), GetOp(BOB, "n"), PutOp(BOB, "n", {"n": 2})])
+        == [None] * 3
+    )
     assert store.get(BOB, "n").value == {"n": 2}
     with pytest.raises(InvalidNamespaceError):
         store.put(("a.b",), "key", {})
@@ -142,7 +171,9 @@ def test_the_agent_role_works_within_a_subject_and_is_told_what_crosses_subjects
 
 
 def test_another_mapping_keeps_all_of_a_persons_namespaces_together(site):
-    store = MemwardenStore(site.agent, subject=lambda namespace: None if namespace[0] == "faq" else namespace[1])
+    store = MemwardenStore(
+        site.agent, subject=lambda namespace: None if namespace[0] == "faq" else namespace[1]
+    )
     for item in [*ITEMS, (("faq",), "hours", {"text": "open daily"})]:
         store.put(*item)
     assert keys(store.search(ANN)) == ["food", "sport", "car"]
@@ -151,14 +182,26 @@ def test_another_mapping_keeps_all_of_a_persons_namespaces_together(site):
     with pytest.raises(Invalid, match="too short"):
         store.put(("notes",), "key", {})
     site.officer.erase("u1")
-    assert store.search(ANN) == [] and keys(store.search(BOB)) == ["pet"] and keys(store.search(("faq",))) == ["hours"]
+    assert (
+        store.search(ANN) == []
+        and keys(store.search(BOB)) == ["pet"]
+        and keys(store.search(("faq",))) == ["hours"]
+    )
 
 
 def test_a_bound_credential_reaches_its_subject_alone(site, analyst):
     store = MemwardenStore(site.client("agent", subject="u1"), scope="team")
     store.put(ANN, "food", {"text": "likes pizza"})
-    assert keys(store.search(ANN)) == keys(MemwardenStore(analyst, scope="team").search(("notes",))) == ["food"]
-    for refused in (lambda: store.get(BOB, "pet"), lambda: store.put(BOB, "pet", {}), lambda: store.search(("notes",))):
+    assert (
+        keys(store.search(ANN))
+        == keys(MemwardenStore(analyst, scope="team").search(("notes",)))
+        == ["food"]
+    )
+    for refused in (
+        lambda: store.get(BOB, "pet"),
+        lambda: store.put(BOB, "pet", {}),
+        lambda: store.search(("notes",)),
+    ):
         with pytest.raises(Denied):
             refused()
 
@@ -174,7 +217,9 @@ def test_names_in_namespaces_and_keys_come_back_exactly_and_are_erased(site):
     site.officer.erase("Bob Stone", identifiers=["Bob Stone", "bob.stone@example.com"])
     assert store.batch([GetOp(mine, "Ann Lee")]) == [None]
     left = [
-        memory.raw for subject in ("u9", "Bob Stone") for memory in site.agent.list_memories(subject=subject).memories
+        memory.raw
+        for subject in ("u9", "Bob Stone")
+        for memory in site.agent.list_memories(subject=subject).memories
     ]
     assert len(left) == 1 and "stone" not in repr(left).lower()
     assert store.list_namespaces(suffix=("u9",)) == [("{{ERASED}}", "u9")]
@@ -183,13 +228,26 @@ def test_names_in_namespaces_and_keys_come_back_exactly_and_are_erased(site):
 def test_what_was_read_can_be_edited_and_put_back_with_its_values(site):
     store, revealing = MemwardenStore(site.support), MemwardenStore(site.support, reveal=True)
     store.put(ANN, "call", {"text": CALL})
-    store.put(ANN, "friend", {"email": "bob@example.com", "cc": "eve@example.com", "password": "hunter2-Xy9"})
+    store.put(
+        ANN,
+        "friend",
+        {"email": "bob@example.com", "cc": "eve@example.com", "password": "hunter2-Xy9"},
+    )
     assert store.get(ANN, "call").value == {"text": STORED}
-    assert "hunter2" not in repr([one.raw for one in site.support.list_memories(subject="u1", reveal=True).memories])
+    assert "hunter2" not in repr(
+        [one.raw for one in site.support.list_memories(subject="u1", reveal=True).memories]
+    )
     (found,) = store.search(ANN, filter={"email": "bob@example.com"})
     assert keys(store.search(ANN, filter={"email": found.value["email"]})) == ["friend"]
-    store.put(ANN, "friend", {"cc": found.value["cc"], "about": store.get(ANN, "call").value["text"] + ", twice"})
-    assert revealing.get(ANN, "friend").value == {"cc": "eve@example.com", "about": CALL + ", twice"}
+    store.put(
+        ANN,
+        "friend",
+        {"cc": found.value["cc"], "about": store.get(ANN, "call").value["text"] + ", twice"},
+    )
+    assert revealing.get(ANN, "friend").value == {
+        "cc": "eve@example.com",
+        "about": CALL + ", twice",
+    }
     with pytest.raises(Denied):
         MemwardenStore(site.agent, reveal=True).get(ANN, "call")
 
@@ -226,7 +284,12 @@ def test_a_time_to_live_ends_unless_a_read_refreshes_it(site, monkeypatch):
 def test_a_search_is_not_cut_short_by_the_gateways_page_size(site):
     store, other = MemwardenStore(site.agent), ("recipes", "u1")
     store.batch([PutOp(other, str(n), {"text": "pizza", "n": n}) for n in range(105)])
-    store.batch([PutOp(ANN, "car", {"text": "drives a truck"}), PutOp(ANN, "pasta", {"text": "cooks spaghetti"})])
+    store.batch(
+        [
+            PutOp(ANN, "car", {"text": "drives a truck"}),
+            PutOp(ANN, "pasta", {"text": "cooks spaghetti"}),
+        ]
+    )
     assert keys(store.search(other, offset=98, limit=50)) == [str(n) for n in range(98, 105)]
     assert len(set(keys(store.search(other, query="pizza", limit=200)))) == 105
     assert keys(store.search(ANN, query="pizza")) == ["pasta", "car"]
@@ -260,4 +323,7 @@ def test_an_erasure_reaches_an_item_with_or_without_a_mapping(site):
 
     mapped = MemwardenStore(site.agent, subject=lambda namespace: namespace[0])
     mapped.put(("user-8", "memories"), "k", {"text": "has asthma"})
-    assert site.officer.erase("user-8")["status"] == "erased" and mapped.get(("user-8", "memories"), "k") is None
+    assert (
+        site.officer.erase("user-8")["status"] == "erased"
+        and mapped.get(("user-8", "memories"), "k") is None
+    )

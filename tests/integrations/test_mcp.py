@@ -28,17 +28,25 @@ def test_the_command_serves_the_four_tools_on_standard_input_and_output(site, ur
     env = {"MEMWARDEN_URL": url, "MEMWARDEN_API_KEY": site.key("support")}
 
     async def main():
-        async with Client(StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "mcp"], env=env)) as tools:
+        async with Client(
+            StdioServerParameters(command=COMMAND[0], args=[*COMMAND[1:], "mcp"], env=env)
+        ) as tools:
             assert [tool.name for tool in (await tools.list_tools()).tools] == [
                 "remember",
                 "recall",
                 "update",
                 "forget",
             ]
-            stored = json.loads((await tools.call_tool("remember", {"text": CALL, "subjects": ["u1"]})).content[0].text)
+            stored = json.loads(
+                (await tools.call_tool("remember", {"text": CALL, "subjects": ["u1"]}))
+                .content[0]
+                .text
+            )
             found = await tools.call_tool("recall", {"query": "who called?", "subject": "u1"})
             assert [one["text"] for one in found.structured_content["results"]] == [STORED]
-            await tools.call_tool("update", {"id": stored["id"], "text": STORED + ", twice", "if_version": 1})
+            await tools.call_tool(
+                "update", {"id": stored["id"], "text": STORED + ", twice", "if_version": 1}
+            )
             assert site.support.get(stored["id"], reveal=True).text == CALL + ", twice"
             assert not (await tools.call_tool("forget", {"id": stored["id"]})).is_error
 
@@ -56,7 +64,11 @@ def test_a_model_cannot_choose_who_it_is_or_leave_its_subject_and_learns_why(sit
         ("recall", {"query": "dog", "subject": "u1", "sorces": ["user"]}, "Did you mean `sources`"),
         ("remember", {"text": "x"}, "`subjects` is required"),
         ("remember", {"text": "x", "subjects": ["u2"]}, "bound"),
-        ("remember", {"text": "x", "subjects": ["u1"], "agent_id": "root"}, "Unknown field `agent_id`"),
+        (
+            "remember",
+            {"text": "x", "subjects": ["u1"], "agent_id": "root"},
+            "Unknown field `agent_id`",
+        ),
         ("remember", {"text": "x", "subjects": ["u1"], "source": "verified_tool"}, "verified_tool"),
         ("update", {"id": theirs.id, "text": "x"}, "Not found"),
         ("forget", {"id": theirs.id}, "Not found"),
@@ -67,17 +79,26 @@ def test_a_model_cannot_choose_who_it_is_or_leave_its_subject_and_learns_why(sit
     results = answers(site.client("agent", subject="u1"), *(one[:2] for one in refused))
     for (*call, reason), result in zip(refused, results, strict=True):
         assert result.is_error and reason in result.content[0].text, (call, result.content[0].text)
-    assert site.agent.get(theirs.id).version == 1 and site.agent.list_memories(subject="u1").memories == []
+    assert (
+        site.agent.get(theirs.id).version == 1
+        and site.agent.list_memories(subject="u1").memories == []
+    )
 
 
 def test_tokens_from_a_recall_of_several_memories_keep_their_values_in_an_update(site):
     said = {
-        site.support.remember(text, subjects=["u1"]).id: text for text in ("Mail a@example.com", "Mail b@example.com")
+        site.support.remember(text, subjects=["u1"]).id: text
+        for text in ("Mail a@example.com", "Mail b@example.com")
     }
     (found,) = answers(site.support, ("recall", {"query": "mail", "subject": "u1"}))
-    edits = [("update", {"id": one["id"], "text": one["text"] + " now"}) for one in found.structured_content["results"]]
+    edits = [
+        ("update", {"id": one["id"], "text": one["text"] + " now"})
+        for one in found.structured_content["results"]
+    ]
     answers(site.support, *edits)
-    assert [site.support.get(key, reveal=True).text for key in said] == [text + " now" for text in said.values()]
+    assert [site.support.get(key, reveal=True).text for key in said] == [
+        text + " now" for text in said.values()
+    ]
 
 
 def test_every_argument_is_a_field_of_the_tools_route():
@@ -93,7 +114,9 @@ def test_over_http_each_caller_acts_with_its_own_key(site, url):
     endpoint = f"http://127.0.0.1:{port}/mcp"
 
     async def tool_output(name, tool, arguments):
-        model = ScriptedModel([[function_call(tool, arguments, call_id="c1")], [assistant_message("Done")]])
+        model = ScriptedModel(
+            [[function_call(tool, arguments, call_id="c1")], [assistant_message("Done")]]
+        )
         async with MCPServerStreamableHttp(
             {"url": endpoint, "headers": {"Authorization": f"Bearer {keys[name]}"}}
         ) as server:
@@ -106,7 +129,9 @@ def test_over_http_each_caller_acts_with_its_own_key(site, url):
         question = {"query": "who called?", "subject": "u1"}
         assert STORED in run(tool_output("one", "recall", question))
         assert '"results": []' in run(tool_output("two", "recall", question))
-        assert "search_all" in run(tool_output("two", "recall", {"query": "x", "all_subjects": True}))
+        assert "search_all" in run(
+            tool_output("two", "recall", {"query": "x", "all_subjects": True})
+        )
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": keys["one"]}):
             response = httpx.post(endpoint, json={}, headers=headers)
             assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer")
@@ -116,7 +141,11 @@ def test_over_http_each_caller_acts_with_its_own_key(site, url):
 
 @pytest.mark.parametrize(
     ("arguments", "has_url", "message"),
-    [((), False, "MEMWARDEN_URL"), ((), True, "MEMWARDEN_API_KEY"), (("--port", 1), True, "go with --http")],
+    [
+        ((), False, "MEMWARDEN_URL"),
+        ((), True, "MEMWARDEN_API_KEY"),
+        (("--port", 1), True, "go with --http"),
+    ],
 )
 def test_a_wrong_call_says_what_is_missing(cli, monkeypatch, arguments, has_url, message):
     monkeypatch.delenv("MEMWARDEN_API_KEY", raising=False)
@@ -126,8 +155,15 @@ def test_a_wrong_call_says_what_is_missing(cli, monkeypatch, arguments, has_url,
 
 
 def test_the_command_keeps_what_it_was_sent_out_of_its_log(url):
-    malformed = {"jsonrpc": "2.0", "id": "ann.lee@example.com", "method": "tools/call", "params": CALL}
+    malformed = {
+        "jsonrpc": "2.0",
+        "id": "ann.lee@example.com",
+        "method": "tools/call",
+        "params": CALL,
+    }
     env = os.environ | {"MEMWARDEN_URL": url, "MEMWARDEN_API_KEY": "unused"}
     sent = json.dumps(malformed) + "\n"
-    done = subprocess.run([*COMMAND, "mcp"], input=sent, env=env, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        [*COMMAND, "mcp"], input=sent, env=env, capture_output=True, text=True, check=True
+    )
     assert done.stderr and "ann.lee" not in done.stderr

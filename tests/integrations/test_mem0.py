@@ -7,7 +7,16 @@ from tests.support.gateway import CALL, STORED
 
 ANN = {"user_id": "ann@example.com"}
 ALWAYS = {"id", "memory", "hash", "metadata", "created_at", "updated_at", "user_id", "role"}
-CHANGE = {"id", "memory_id", "old_memory", "new_memory", "event", "created_at", "updated_at", "is_deleted"}
+CHANGE = {
+    "id",
+    "memory_id",
+    "old_memory",
+    "new_memory",
+    "event",
+    "created_at",
+    "updated_at",
+    "is_deleted",
+}
 CHANGE |= {"actor_id", "role"}
 
 
@@ -18,21 +27,31 @@ def texts(answer):
 def test_a_memorys_whole_life(site):
     memory, ids = Memory(site.support), ANN | {"agent_id": "Maria Lopez", "run_id": "555-987-6543"}
     said = [{"role": "system", "content": "Be brief"}, {"role": "user", "content": CALL}]
-    (added,) = memory.add(said, **ids, metadata={"topic": "billing"}, expiration_date="2027-03-31")["results"]
+    (added,) = memory.add(said, **ids, metadata={"topic": "billing"}, expiration_date="2027-03-31")[
+        "results"
+    ]
     key = added["id"]
     assert added == {"id": key, "memory": STORED, "event": "ADD", "actor_id": None, "role": "user"}
     got = memory.get(key)
     assert got.keys() == ALWAYS | {"score", "agent_id", "run_id", "expiration_date"}
-    assert got.items() >= (ids | {"metadata": {"topic": "billing"}, "expiration_date": "2027-03-31"}).items()
+    assert (
+        got.items()
+        >= (ids | {"metadata": {"topic": "billing"}, "expiration_date": "2027-03-31"}).items()
+    )
     (listed,) = memory.get_all(filters=ids)["results"]
     assert listed | {"score": None} == got and "score" not in listed
     (found,) = memory.search("who called?", filters=ANN)["results"]
     assert found["score"] > 0 and found | {"score": None} == got
     assert texts(memory.search("who called?", filters={"user_id": "bob"})) == []
 
-    assert memory.update(key, STORED + ", twice", {"open": True}, None) == {"message": "Memory updated successfully!"}
+    assert memory.update(key, STORED + ", twice", {"open": True}, None) == {
+        "message": "Memory updated successfully!"
+    }
     got = Memory(site.support, reveal=True).get(key)
-    assert (got["memory"], got["metadata"]) == (CALL + ", twice", {"topic": "billing", "open": True})
+    assert (got["memory"], got["metadata"]) == (
+        CALL + ", twice",
+        {"topic": "billing", "open": True},
+    )
     assert "expiration_date" not in got and len(texts(memory.get_all(filters=ids))) == 1
     changes = [(one["event"], one["old_memory"], one["new_memory"]) for one in memory.history(key)]
     assert changes == [("ADD", None, STORED), ("UPDATE", STORED, STORED + ", twice")]
@@ -47,11 +66,18 @@ def test_a_memorys_whole_life(site):
 
 def test_tokens_from_a_search_keep_their_values_when_written_back(site):
     memory, revealing = Memory(site.support), Memory(site.support, reveal=True)
-    memory.add([{"role": "user", "content": f"Write to {name}@example.com"} for name in ("bob", "eve")], **ANN)
+    memory.add(
+        [{"role": "user", "content": f"Write to {name}@example.com"} for name in ("bob", "eve")],
+        **ANN,
+    )
     for hit in memory.search("write to", filters=ANN)["results"]:
         memory.update(hit["id"], hit["memory"] + " today")
     memory.add({"role": "assistant", "content": "I wrote to {{EMAIL_2}}"}, **ANN)
-    expected = ["Write to bob@example.com today", "Write to eve@example.com today", "I wrote to eve@example.com"]
+    expected = [
+        "Write to bob@example.com today",
+        "Write to eve@example.com today",
+        "I wrote to eve@example.com",
+    ]
     assert texts(revealing.get_all(filters=ANN)) == expected
     assert site.support.list_memories(subject=ANN["user_id"]).memories[-1].source == "model_summary"
 
@@ -92,10 +118,21 @@ def test_what_is_not_supported_is_an_error_and_stores_nothing(site):
     }.items():
         with pytest.raises(ValueError, match=f"`{name}` is not supported"):
             memory.add("tea", **ANN, **{name: value})
-    for name, value in {"explain": True, "show_expired": True, "limit": 3, "user_id": "u1", "top_k": -1}.items():
+    for name, value in {
+        "explain": True,
+        "show_expired": True,
+        "limit": 3,
+        "user_id": "u1",
+        "top_k": -1,
+    }.items():
         with pytest.raises(ValueError, match=f"`{name}`"):
             memory.search("tea", filters=ANN, **{name: value})
-    for filters in ({"NOT": [{"n": 1}]}, {"n": {"contains": "x"}}, {"n": "*"}, {"OR": [{"user_id": "u2"}]}):
+    for filters in (
+        {"NOT": [{"n": 1}]},
+        {"n": {"contains": "x"}},
+        {"n": "*"},
+        {"OR": [{"user_id": "u2"}]},
+    ):
         with pytest.raises(ValueError, match="not supported"):
             memory.get_all(filters=ANN | filters)
     for wrong in (
@@ -112,11 +149,16 @@ def test_what_is_not_supported_is_an_error_and_stores_nothing(site):
     assert texts(memory.add("tea", **ANN, infer=False, prompt=None)) == ["tea"]
 
 
-def test_without_arguments_it_finds_a_server_or_opens_the_data_folder(site, url, tmp_path, monkeypatch):
+def test_without_arguments_it_finds_a_server_or_opens_the_data_folder(
+    site, url, tmp_path, monkeypatch
+):
     monkeypatch.delenv("MEMWARDEN_URL", raising=False)
     monkeypatch.setenv("MEMWARDEN_DATA", str(tmp_path / "own"))
     embedded = Memory()
-    assert texts(embedded.add(CALL, user_id="u1")) == [STORED] and (tmp_path / "own" / "memory.db").exists()
+    assert (
+        texts(embedded.add(CALL, user_id="u1")) == [STORED]
+        and (tmp_path / "own" / "memory.db").exists()
+    )
     embedded.close()
     monkeypatch.setenv("MEMWARDEN_API_KEY", site.key("agent"))
     monkeypatch.setenv("MEMWARDEN_URL", url)

@@ -21,7 +21,12 @@ def user(text):
 
 
 def call(call_id, **arguments):
-    return {"type": "function_call", "call_id": call_id, "name": "look_up", "arguments": json.dumps(arguments)}
+    return {
+        "type": "function_call",
+        "call_id": call_id,
+        "name": "look_up",
+        "arguments": json.dumps(arguments),
+    }
 
 
 def output(call_id, text="done"):
@@ -36,7 +41,10 @@ def look_up(order: str) -> str:
 
 def test_a_run_leaves_the_history_that_the_sdks_own_session_keeps(site):
     async def history(session):
-        steps = [[function_call("look_up", {"order": "plain"}, call_id="c1")], *[[assistant_message("It left.")]] * 2]
+        steps = [
+            [function_call("look_up", {"order": "plain"}, call_id="c1")],
+            *[[assistant_message("It left.")]] * 2,
+        ]
         model = ScriptedModel(steps)
         for said in ("Where is it?", "Thanks"):
             await Runner.run(Agent(name="a", model=model, tools=[look_up]), said, session=session)
@@ -58,15 +66,31 @@ def test_a_run_leaves_the_history_that_the_sdks_own_session_keeps(site):
 
 def test_ids_and_json_survive_redaction(site):
     odd = "555-123-4567"  # an id that the detector would take
-    reasoning = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "sk-proj-" + "aB3dE5gH" * 9}
-    asked = call(odd, note='"John Smith"\ncalled', card=4111111111111111, type="bob@example.com") | {"id": odd}
+    reasoning = {
+        "type": "reasoning",
+        "id": "rs_1",
+        "summary": [],
+        "encrypted_content": "sk-proj-" + "aB3dE5gH" * 9,
+    }
+    asked = call(
+        odd, note='"John Smith"\ncalled', card=4111111111111111, type="bob@example.com"
+    ) | {"id": odd}
     items = [user(CALL), reasoning, asked, output(odd, '{"name":"John Smith"}')]
     session = MemwardenSession("chat", site.trusted, subject="u1")
     run(session.add_items(items))
-    arguments = json.dumps({"note": '"{{PERSON_1}}"\ncalled', "card": "{{CARD_1}}", "type": "{{EMAIL_1}}"})
-    redacted = [user(STORED), reasoning, asked | {"arguments": arguments}, output(odd, '{"name":"{{PERSON_1}}"}')]
+    arguments = json.dumps(
+        {"note": '"{{PERSON_1}}"\ncalled', "card": "{{CARD_1}}", "type": "{{EMAIL_1}}"}
+    )
+    redacted = [
+        user(STORED),
+        reasoning,
+        asked | {"arguments": arguments},
+        output(odd, '{"name":"{{PERSON_1}}"}'),
+    ]
     assert run(session.get_items()) == redacted
-    assert run(MemwardenSession("chat", site.trusted, subject="u1", reveal=True).get_items()) == items
+    assert (
+        run(MemwardenSession("chat", site.trusted, subject="u1", reveal=True).get_items()) == items
+    )
     assert files_holding(site.folder, "John Smith", odd) == []
     site.officer.erase("u1")
     assert run(session.get_items()) == []
@@ -74,14 +98,20 @@ def test_ids_and_json_survive_redaction(site):
 
 JSON = st.recursive(
     st.none() | st.integers() | st.floats() | st.text(),
-    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["$bytes", "$text", "id", "é"]), inner),
+    lambda inner: (
+        st.lists(inner) | st.dictionaries(st.sampled_from(["$bytes", "$text", "id", "é"]), inner)
+    ),
     max_leaves=6,
 )
 
 
 @given(st.text() | JSON.map(json.dumps), st.text())
 def test_any_arguments_come_back_as_they_were(arguments, text):
-    item = {"call_id": text, "arguments": arguments, "content": [{"type": "output_text", "text": text}] * 2}
+    item = {
+        "call_id": text,
+        "arguments": arguments,
+        "content": [{"type": "output_text", "text": text}] * 2,
+    }
     packed = json.loads(json.dumps(pack(item, texts := []), allow_nan=False))
     assert unpack(packed, "".join(texts)) == item
 
@@ -89,12 +119,24 @@ def test_any_arguments_come_back_as_they_were(arguments, text):
 def test_eviction_and_limits_never_leave_half_a_tool_call(tmp_path):
     site = Site(tmp_path / "data", working_max_items=5)
     session = MemwardenSession("chat", site.agent, subject="u1")
-    reasoning, second = {"type": "reasoning", "id": "rs_1", "summary": []}, call("c2") | {"id": "fc_2"}
-    run(session.add_items([user("Ask ann@example.com"), reasoning, call("c1"), second, output("c1"), output("c2")]))
+    reasoning, second = (
+        {"type": "reasoning", "id": "rs_1", "summary": []},
+        call("c2") | {"id": "fc_2"},
+    )
+    run(
+        session.add_items(
+            [user("Ask ann@example.com"), reasoning, call("c1"), second, output("c1"), output("c2")]
+        )
+    )
     assert run(session.get_items()) == [reasoning, call("c1"), second, output("c1"), output("c2")]
     assert run(session.get_items(2)) == []
     run(session.add_items([user("Ask bob@example.com"), user("Well?")]))
-    assert run(session.get_items()) == [call("c2"), output("c2"), user("Ask {{EMAIL_2}}"), user("Well?")]
+    assert run(session.get_items()) == [
+        call("c2"),
+        output("c2"),
+        user("Ask {{EMAIL_2}}"),
+        user("Well?"),
+    ]
     session.session_settings = SessionSettings(limit=1)
     assert run(session.get_items()) == [user("Well?")]
     site.close()
@@ -103,13 +145,23 @@ def test_eviction_and_limits_never_leave_half_a_tool_call(tmp_path):
 @pytest.mark.parametrize("streamed", [False, True])
 def test_with_the_filter_a_model_sees_only_tokens_and_they_keep_their_values(site, streamed):
     reply = "{{PERSON_1}}, we wrote to {{EMAIL_1}}."
-    steps = [[function_call("look_up", {"order": "{{ACCOUNT_1}}"}, call_id="c1")], *[[assistant_message(reply)]] * 2]
+    steps = [
+        [function_call("look_up", {"order": "{{ACCOUNT_1}}"}, call_id="c1")],
+        *[[assistant_message(reply)]] * 2,
+    ]
     agent = Agent(name="a", model=(model := ScriptedModel(steps)), tools=[look_up])
 
     async def turn(said):
         session = MemwardenSession("chat", site.support, subject="u1")
-        options = {"session": session, "run_config": RunConfig(call_model_input_filter=session.redact_input)}
-        result = Runner.run_streamed(agent, said, **options) if streamed else await Runner.run(agent, said, **options)
+        options = {
+            "session": session,
+            "run_config": RunConfig(call_model_input_filter=session.redact_input),
+        }
+        result = (
+            Runner.run_streamed(agent, said, **options)
+            if streamed
+            else await Runner.run(agent, said, **options)
+        )
         async for _ in result.stream_events() if streamed else nothing():
             pass
         return await session.reveal(result.final_output)
@@ -118,10 +170,16 @@ def test_with_the_filter_a_model_sees_only_tokens_and_they_keep_their_values(sit
         for event in ():
             yield event
 
-    assert run(turn(CALL)) == run(turn("Copy bob@example.com")) == "John Smith, we wrote to eve@example.com."
+    assert (
+        run(turn(CALL))
+        == run(turn("Copy bob@example.com"))
+        == "John Smith, we wrote to eve@example.com."
+    )
     seen = repr([one.input for one in model.calls])
     assert [value for value in ("John", "555", "12345", "@example") if value in seen] == []
-    assert model.last_call.input[0] == user(STORED) and model.last_call.input[-1] == user("Copy {{EMAIL_2}}")
+    assert model.last_call.input[0] == user(STORED) and model.last_call.input[-1] == user(
+        "Copy {{EMAIL_2}}"
+    )
     history = run(MemwardenSession("chat", site.support, subject="u1", reveal=True).get_items())
     assert history[0] == user(CALL) and "{{" not in repr(history) and len(history) == 6
 
@@ -144,8 +202,12 @@ def test_conversations_are_apart_and_live_as_long_as_asked(site, url, monkeypatc
                 MemwardenSession("a", client, subject="u2"),
                 MemwardenSession("c", client, subject=None),
             ]
-            await asyncio.gather(*(one.add_items([user(str(at))]) for at, one in enumerate(sessions)))
-            assert [await one.get_items() for one in sessions] == [[user(str(at))] for at in range(4)]
+            await asyncio.gather(
+                *(one.add_items([user(str(at))]) for at, one in enumerate(sessions))
+            )
+            assert [await one.get_items() for one in sessions] == [
+                [user(str(at))] for at in range(4)
+            ]
             await sessions[2].clear_session()
             assert [len(await one.get_items()) for one in sessions] == [1, 1, 0, 1]
             site.clock.advance(days=1)

@@ -6,7 +6,11 @@ from memwarden.keyvault import FileCustody, Vault
 
 @pytest.fixture(params=["sqlite", "postgresql"])
 def where(request, tmp_path):
-    return tmp_path / "vault.db" if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
+    return (
+        tmp_path / "vault.db"
+        if request.param == "sqlite"
+        else request.getfixturevalue("postgres").new_database()
+    )
 
 
 @pytest.fixture

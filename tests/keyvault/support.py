@@ -11,7 +11,9 @@ def store(vault, *subject_ids, spelling="Ann Lee"):
 
 
 def spellings(vault, wanted):
-    return [value.spelling for _, values in vault.records.open(wanted).values() for value in values()]
+    return [
+        value.spelling for _, values in vault.records.open(wanted).values() for value in values()
+    ]
 
 
 def rotate(vault):

@@ -28,7 +28,9 @@ STEPS = st.one_of(
 
 @settings(max_examples=25)
 @given(st.lists(STEPS, min_size=4, max_size=14))
-def test_a_record_opens_exactly_while_it_and_all_of_its_subjects_exist(opener, tmp_path_factory, steps):
+def test_a_record_opens_exactly_while_it_and_all_of_its_subjects_exist(
+    opener, tmp_path_factory, steps
+):
     folder = tmp_path_factory.mktemp("vault")
     writer, reader = (opener(folder / "vault.db", FileCustody(folder)) for _ in range(2))
     records, dead = [], set()
@@ -48,17 +50,31 @@ def test_a_record_opens_exactly_while_it_and_all_of_its_subjects_exist(opener, t
         elif verb == "retire":
             rotate_and_retire(reader)
     for number, (wanted, _) in enumerate(records):
-        assert spellings(writer, wanted) == spellings(reader, wanted) == ([] if number in dead else [str(number)])
-        assert number in dead or writer.records.holding([writer.fingerprint("term", str(number))]) == list(wanted)
+        assert (
+            spellings(writer, wanted)
+            == spellings(reader, wanted)
+            == ([] if number in dead else [str(number)])
+        )
+        assert number in dead or writer.records.holding(
+            [writer.fingerprint("term", str(number))]
+        ) == list(wanted)
 
 
-@pytest.mark.parametrize("table", [SUBJECT_KEYS, PROFILES, RECORD_SECRETS, TOKEN_MAPS], ids=lambda table: table.name)
+@pytest.mark.parametrize(
+    "table", [SUBJECT_KEYS, PROFILES, RECORD_SECRETS, TOKEN_MAPS], ids=lambda table: table.name
+)
 def test_a_swapped_row_does_not_open(opener, table):
     vault = opener()
     ann, bob = store(vault, "ann"), store(vault, "bob")
     ids = [[*wanted, *next(iter(wanted.values()))] for wanted in (ann, bob)]
-    theirs = vault.database.scalar(select(table.c.wrapped).where((table.c.id == ids[1][0]) | (table.c.id == ids[1][1])))
-    swap = update(table).where((table.c.id == ids[0][0]) | (table.c.id == ids[0][1])).values(wrapped=theirs)
+    theirs = vault.database.scalar(
+        select(table.c.wrapped).where((table.c.id == ids[1][0]) | (table.c.id == ids[1][1]))
+    )
+    swap = (
+        update(table)
+        .where((table.c.id == ids[0][0]) | (table.c.id == ids[0][1]))
+        .values(wrapped=theirs)
+    )
     assert vault.database.write(lambda tx: tx.run(swap)) == 1
     with pytest.raises(VerificationFailed):
         (spellings(vault, ann), vault.subjects.profile(vault.subjects.find(["ann"])["ann"]))
@@ -67,7 +83,9 @@ def test_a_swapped_row_does_not_open(opener, table):
 def test_one_persons_lookup_cannot_lead_to_another(opener):
     vault = opener()
     ann, bob = vault.subjects.ensure(["ann", "bob"]).values()
-    lookup = vault.database.scalar(select(SUBJECT_KEYS.c.lookup).where(SUBJECT_KEYS.c.id == ann.handle))
+    lookup = vault.database.scalar(
+        select(SUBJECT_KEYS.c.lookup).where(SUBJECT_KEYS.c.id == ann.handle)
+    )
     vault.subjects.destroy(ann.handle)
     vault.database.write(lambda tx: tx.run(update(SUBJECT_KEYS).values(lookup=lookup)))
     assert vault.subjects.by_handle([bob.handle])
@@ -84,7 +102,9 @@ def test_one_persons_lookup_cannot_lead_to_another(opener):
         ("signing.key", None, "Cannot read the signing key"),
     ],
 )
-def test_a_missing_or_wrong_key_stops_the_vault_and_is_never_replaced(opener, tmp_path, name, content, message):
+def test_a_missing_or_wrong_key_stops_the_vault_and_is_never_replaced(
+    opener, tmp_path, name, content, message
+):
     wanted, path = store(opener(), "ann"), tmp_path / "keys" / name
     right = path.read_bytes()
     assert path.stat().st_mode & 0o077 == 0
@@ -100,9 +120,19 @@ def test_a_missing_or_wrong_key_stops_the_vault_and_is_never_replaced(opener, tm
 def test_destroyed_keys_leave_the_files(opener, tmp_path):
     vault = opener()
     records = [store(vault, f"person-{number}", spelling="x" * number * 9) for number in range(40)]
-    ids = [name for wanted in records[::2] for key_id, handles in wanted.items() for name in (key_id, *handles)]
+    ids = [
+        name
+        for wanted in records[::2]
+        for key_id, handles in wanted.items()
+        for name in (key_id, *handles)
+    ]
     tables = (SUBJECT_KEYS, PROFILES, RECORD_SECRETS, TOKEN_MAPS)
-    doomed = [row[2][:40] for table in tables for row in vault.database.all(select(table)) if row[0] in ids]
+    doomed = [
+        row[2][:40]
+        for table in tables
+        for row in vault.database.all(select(table))
+        if row[0] in ids
+    ]
     assert len({needle for _, needle in files_holding(tmp_path, *doomed)}) == 80
     for wanted in records[::2]:
         vault.records.destroy(wanted)
@@ -166,6 +196,9 @@ def test_a_leftover_key_file_is_retired_and_never_reused(opener, tmp_path):
 
 def test_the_newest_holders_of_each_term_are_found(opener, where):
     vault = opener(where)
-    ann, [bob] = sorted(key_id for _ in range(3) for key_id in store(vault)), store(vault, spelling="Bob")
+    ann, [bob] = (
+        sorted(key_id for _ in range(3) for key_id in store(vault)),
+        store(vault, spelling="Bob"),
+    )
     terms = [vault.fingerprint("term", word) for word in ("Ann Lee", "Bob", "Nobody")]
     assert sorted(vault.records.holding_each(terms, 2), key=len) == [[bob], [ann[2], ann[1]]]

@@ -9,7 +9,11 @@ from tests.support.gateway import Site
 
 @pytest.fixture(scope="package")
 def shared(tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("kinds") / "data", many_valued_relations=["speaks"], ranked_writers=["boss"])
+    site = Site(
+        tmp_path_factory.mktemp("kinds") / "data",
+        many_valued_relations=["speaks"],
+        ranked_writers=["boss"],
+    )
     yield site
     site.close()
 

@@ -14,7 +14,9 @@ QUESTION = "Which plan does the customer have?"
 
 
 def context(client, who, query=QUESTION, **fields):
-    return client.context(query, **{"subject": who, "session": "chat", "token_budget": 4000, **fields})
+    return client.context(
+        query, **{"subject": who, "session": "chat", "token_budget": 4000, **fields}
+    )
 
 
 def lines(built):
@@ -29,7 +31,10 @@ def test_routing_stops_at_the_first_good_answer(shared, who):
     assert context(client, who).answered_by == "episodic"
     client.remember("The customer has the Pro plan", subjects=[who], kind="semantic")
     assert [one.kind for one in context(client, who).memories] == ["semantic"]
-    assert {one.kind for one in context(client, who, route="all").memories} == {"semantic", "episodic"}
+    assert {one.kind for one in context(client, who, route="all").memories} == {
+        "semantic",
+        "episodic",
+    }
     turn(client, who, "The customer now has the Max plan")
     built = context(client, who)
     assert (built.answered_by, built.memories, len(built.turns)) == ("working", [], 2)
@@ -45,7 +50,15 @@ def test_an_answer_that_does_not_fit_has_answered_nothing(shared, who):
 def test_each_item_has_its_source_and_age_and_obeys_the_filters(shared, who):
     fact(shared.agent, who, "customer", "plan", "pro", occurred_at="2026-06-21T12:00:00Z")
     fact(shared.agent, who, "customer", "old plan", "basic", source="model_summary")
-    fact(shared.trusted, who, "customer", "real plan", "max", scope="team", classification="restricted")
+    fact(
+        shared.trusted,
+        who,
+        "customer",
+        "real plan",
+        "max",
+        scope="team",
+        classification="restricted",
+    )
     assert lines(context(shared.agent, who, sources=["user"])) == [
         {"text": "customer plan pro", "source": "user", "age_days": 10.0}
     ]
@@ -68,7 +81,11 @@ def test_twenty_turns_of_325_fit_in_6500(shared, who):
     for at in range(20):
         turn(shared.agent, who, f"turn {at}", token_count=325)
     built = context(shared.agent, who, **window)
-    assert (texts(built.turns), built.tokens, built.text) == ([f"turn {at}" for at in range(20)], 6500, "")
+    assert (texts(built.turns), built.tokens, built.text) == (
+        [f"turn {at}" for at in range(20)],
+        6500,
+        "",
+    )
     turn(shared.agent, who, "turn 20", token_count=325)
     built = context(shared.agent, who, **window)
     assert (len(built.turns), built.turns_left_out, built.summary) == (19, 2, "turn 0 turn 1")
@@ -76,7 +93,11 @@ def test_twenty_turns_of_325_fit_in_6500(shared, who):
 
 def test_authority_stays_whole_and_reads_as_expired_from_its_end(site):
     approval = {"approved_by": "finance", "expires_at": "2026-07-01T19:00:00Z"}
-    fields = {"source": "verified_tool", "authority": approval, "expires_at": "2026-07-02T00:00:00Z"}
+    fields = {
+        "source": "verified_tool",
+        "authority": approval,
+        "expires_at": "2026-07-02T00:00:00Z",
+    }
     turn(site.trusted, "ann", "The refund is approved", **fields)
     for at in range(6):
         turn(site.trusted, "ann", f"Small talk number {at}", token_budget=30)
@@ -90,21 +111,33 @@ def test_the_running_summary_loses_a_turn_that_is_deleted(shared, who):
     turn(shared.agent, who, "I use the Pro plan.", keep_as_episode=True)
     turn(shared.agent, who, "Thanks", token_budget=3)
     built = context(shared.agent, who, "giraffe")
-    assert (built.summary, texts(built.turns)) == ("I have epilepsy. I use the Pro plan.", ["Thanks"])
-    assert lines(built)[0] == {"earlier": "I have epilepsy.", "source": "user", "age_days": 0.0, "role": "user"}
+    assert (built.summary, texts(built.turns)) == (
+        "I have epilepsy. I use the Pro plan.",
+        ["Thanks"],
+    )
+    assert lines(built)[0] == {
+        "earlier": "I have epilepsy.",
+        "source": "user",
+        "age_days": 0.0,
+        "role": "user",
+    }
     shared.agent.forget(ill.id)
     assert context(shared.agent, who, "giraffe").summary == "I use the Pro plan."
 
 
 def test_tokens_hold_across_the_prompt_and_can_be_revealed_afterwards(shared, who):
-    shared.support.remember("The customer plan was sold by Tom Fisher", subjects=[who], kind="semantic")
+    shared.support.remember(
+        "The customer plan was sold by Tom Fisher", subjects=[who], kind="semantic"
+    )
     turn(shared.support, who, "This is Ann Baker.")
     built = context(shared.support, who)
     assert texts(built.turns + built.memories) == [
         "This is {{PERSON_1}}.",
         "The customer plan was sold by {{PERSON_2}}",
     ]
-    assert shared.support.reveal("Ask {{PERSON_2}}", session="chat", subject=who) == "Ask Tom Fisher"
+    assert (
+        shared.support.reveal("Ask {{PERSON_2}}", session="chat", subject=who) == "Ask Tom Fisher"
+    )
     [entry, *_] = [one for one in shared.entries() if one["operation"] == "search"]
     assert set(entry["memory_ids"]) == {built.turns[0].id, built.memories[0].id}
 
@@ -113,10 +146,15 @@ def test_tokens_hold_across_the_prompt_and_can_be_revealed_afterwards(shared, wh
 def crowded(shared):
     about = {"subjects": ["crowded"]}
     notes = [
-        {"text": f"The customer plan {'is good and ' * at}was sold by Maximiliane Featherstone"} for at in range(6)
+        {"text": f"The customer plan {'is good and ' * at}was sold by Maximiliane Featherstone"}
+        for at in range(6)
     ]
     turns = [
-        {"text": f"Ring 555-123-456{at}. {'Das wär schön. ' * at}", "kind": "working", "session": "chat"}
+        {
+            "text": f"Ring 555-123-456{at}. {'Das wär schön. ' * at}",
+            "kind": "working",
+            "session": "chat",
+        }
         for at in range(8)
     ]
     shared.support.remember_batch(about | write for write in notes + turns)
@@ -132,7 +170,9 @@ def test_it_is_never_over_budget(shared, crowded, budget, reveal):
     assert budget < 400 or (built.memories and built.turns)
 
 
-@pytest.mark.parametrize(("counter", "count"), [("builtins:len", 13), ("tokenizer.json", 3), ("no.such:thing", None)])
+@pytest.mark.parametrize(
+    ("counter", "count"), [("builtins:len", 13), ("tokenizer.json", 3), ("no.such:thing", None)]
+)
 def test_the_token_counter_is_pluggable(tmp_path, monkeypatch, counter, count):
     tokenizer = Tokenizer(models.WordLevel({"?": 0}, unk_token="?"))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()

@@ -3,7 +3,10 @@ import pytest
 from memwarden.errors import Conflict, Denied, Invalid
 from tests.kinds.helpers import fact, listed, texts, values
 
-SAID = ["The customer wants the weekly newsletter", "The customer does not want the weekly newsletter"]
+SAID = [
+    "The customer wants the weekly newsletter",
+    "The customer does not want the weekly newsletter",
+]
 
 
 def hops(client, who, entity, **fields):
@@ -13,16 +16,24 @@ def hops(client, who, entity, **fields):
 
 def chain(site, who, **middle):
     fact(site.trusted, who, "Oren Tavish", "married_to", "Petra Tavish", scope="team")
-    link = fact(site.trusted, who, "Petra Tavish", "works_at", "the bakery", **{"scope": "team", **middle})
+    link = fact(
+        site.trusted, who, "Petra Tavish", "works_at", "the bakery", **{"scope": "team", **middle}
+    )
     fact(site.trusted, who, "The Bakery", "sells", "bread", scope="team")
     return link
 
 
 def test_a_query_follows_several_hops_in_both_directions(shared, who):
     chain(shared, who)
-    assert hops(shared.agent, who, "oren tavish", depth=3) == {"married_to": 1, "works_at": 2, "sells": 3}
+    assert hops(shared.agent, who, "oren tavish", depth=3) == {
+        "married_to": 1,
+        "works_at": 2,
+        "sells": 3,
+    }
     assert hops(shared.agent, who, "bread") == {"sells": 1, "works_at": 2}
-    assert hops(shared.agent, who, "bread", relations=["Sells", "married to"], depth=5) == {"sells": 1}
+    assert hops(shared.agent, who, "bread", relations=["Sells", "married to"], depth=5) == {
+        "sells": 1
+    }
     assert hops(shared.agent, f"{who}-2", "bread") == {}
     assert shared.agent.call("POST /v1/graph", subject=who, limit=2)["truncated"]
 
@@ -53,7 +64,10 @@ def test_an_entity_may_be_a_token_of_the_session(shared, who):
     chain(shared, who)
     [_, link, _] = listed(shared.agent, who, session="chat")
     assert link.raw["entity"] == "{{PERSON_2}}"
-    assert hops(shared.agent, who, "{{PERSON_2}}", session="chat", depth=1) == {"married_to": 1, "works_at": 1}
+    assert hops(shared.agent, who, "{{PERSON_2}}", session="chat", depth=1) == {
+        "married_to": 1,
+        "works_at": 1,
+    }
     assert hops(shared.agent, who, "{{PERSON_2}}", session="another") == {}
     with pytest.raises(Invalid, match="needs the `session`"):
         hops(shared.agent, who, "{{PERSON_2}}")
@@ -63,14 +77,18 @@ def resolve(client, memory, keep):
     return client.call("POST /v1/memories/{id}/resolve", id=memory.id, keep=keep)
 
 
-@pytest.mark.parametrize(("keep", "live"), [("this", ["pro"]), ("both", ["basic", "pro"]), (None, ["basic"])])
+@pytest.mark.parametrize(
+    ("keep", "live"), [("this", ["pro"]), ("both", ["basic", "pro"]), (None, ["basic"])]
+)
 def test_a_reviewer_settles_a_conflict(shared, who, keep, live):
     first = fact(shared.support, who, "customer", "plan", "basic")
     guess = fact(shared.support, who, "customer", "plan", "pro", source="model_summary")
     if keep is None:
         shared.support.forget(guess.id)
     else:
-        assert resolve(shared.support, guess, keep)["id"] == (first.id if keep == "this" else guess.id)
+        assert resolve(shared.support, guess, keep)["id"] == (
+            first.id if keep == "this" else guess.id
+        )
     assert (values(shared, who), values(shared, who, state="conflict")) == (live, [])
     with pytest.raises(Conflict, match="in no conflict"):
         resolve(shared.support, first, "this")
@@ -86,7 +104,9 @@ def test_an_agent_cannot_overrule_a_source_that_it_may_not_claim(shared, who, ke
 
 
 def test_settling_free_text_archives_the_other(shared, who):
-    _, second = shared.agent.remember_batch({"text": text, "subjects": [who], "kind": "semantic"} for text in SAID)
+    _, second = shared.agent.remember_batch(
+        {"text": text, "subjects": [who], "kind": "semantic"} for text in SAID
+    )
     resolve(shared.agent, second, "this")
     assert texts(listed(shared.agent, who, state="archived") + listed(shared.agent, who)) == SAID
     assert listed(shared.agent, who, state="conflict") == []

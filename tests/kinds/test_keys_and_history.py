@@ -7,7 +7,9 @@ from tests.support.gateway import files_holding
 
 @pytest.mark.parametrize("kind", ["episodic", "semantic", "procedural", "working"])
 def test_a_key_names_one_memory(shared, who, kind):
-    first = shared.agent.remember("one", subjects=[who], kind=kind, key="a.b", metadata={"old": True})
+    first = shared.agent.remember(
+        "one", subjects=[who], kind=kind, key="a.b", metadata={"old": True}
+    )
     shared.agent.remember("other", subjects=[who], kind=kind, key="a.b%")
     second = shared.agent.remember("two", subjects=[who], kind=kind, key="a.b")
     assert (second.id, second.version, second.key, second.metadata) == (first.id, 2, "a.b", {})
@@ -17,7 +19,9 @@ def test_a_key_names_one_memory(shared, who, kind):
 def test_a_key_is_apart_by_writer_scope_subjects_and_kind(shared, who):
     same = {"subjects": [who], "key": "k"}
     others = [{}, {"scope": "team"}, {"subjects": [who, f"{who}-2"]}, {"kind": "semantic"}]
-    stored = [shared.agent.remember("x", **same | one) for one in others] + [shared.support.remember("x", **same)]
+    stored = [shared.agent.remember("x", **same | one) for one in others] + [
+        shared.support.remember("x", **same)
+    ]
     assert [one.version for one in stored] == [1] * 5
     assert shared.support.remember("y", **same, scope="team").id == stored[1].id
     assert shared.agent.remember("y", subjects=[f"{who}-2", who], key="k").id == stored[2].id
@@ -31,7 +35,9 @@ def test_a_deleted_key_starts_again(shared, who):
 def test_of_racing_compare_and_set_writes_exactly_one_wins(shared, who):
     def claim(name):
         try:
-            return shared.client("agent", name=name).remember(name, subjects=[who], key="k", scope="team", if_version=0)
+            return shared.client("agent", name=name).remember(
+                name, subjects=[who], key="k", scope="team", if_version=0
+            )
         except VersionMismatch:
             return None
 
@@ -40,7 +46,9 @@ def test_of_racing_compare_and_set_writes_exactly_one_wins(shared, who):
 
 
 def test_overwriting_a_key_needs_the_right_to_update(site):
-    site.apply_policy("version: 1\nroles: {agent: {}}\nrules: [{id: a, roles: [agent], operations: [read, write]}]")
+    site.apply_policy(
+        "version: 1\nroles: {agent: {}}\nrules: [{id: a, roles: [agent], operations: [read, write]}]"
+    )
     first = site.agent.remember("one", subjects=[], key="ann.baker@example.org")
     with pytest.raises(Denied):
         site.agent.remember("two", subjects=[], key="ann.baker@example.org")
@@ -65,7 +73,12 @@ def test_a_list_narrows_by_session_owner_and_subject(shared, who):
 
 
 def test_a_timeline_has_events_in_the_order_in_which_they_happened(shared, who):
-    event = {"subjects": [who], "event_type": "outcome", "participants": ["Ann Baker"], "outcome": -0.5}
+    event = {
+        "subjects": [who],
+        "event_type": "outcome",
+        "participants": ["Ann Baker"],
+        "outcome": -0.5,
+    }
     for text, day in [("second", 2), ("first", 1), ("third", 3)]:
         shared.agent.remember(text, occurred_at=f"2026-05-0{day}T00:00:00Z", **event)
     timeline = listed(shared.agent, who, order="occurred")
@@ -74,7 +87,9 @@ def test_a_timeline_has_events_in_the_order_in_which_they_happened(shared, who):
 
 
 def test_history_comes_in_pages_newest_first(shared, who):
-    stored = shared.agent.remember_batch({"text": f"step {at}", "subjects": [who], "key": "k"} for at in range(5))
+    stored = shared.agent.remember_batch(
+        {"text": f"step {at}", "subjects": [who], "key": "k"} for at in range(5)
+    )
     first = shared.agent.history(stored[0].id, limit=3)
     second = shared.agent.history(stored[0].id, limit=3, cursor=first.next_cursor)
     assert texts(first.memories + second.memories) == [f"step {at}" for at in (4, 3, 2, 1, 0)]
@@ -84,7 +99,9 @@ def test_history_comes_in_pages_newest_first(shared, who):
 
 
 def test_a_rollback_is_a_new_version_with_the_old_values(shared, who):
-    stored = shared.support.remember("Ring 555-123-4567", subjects=[who], scope="team", tags=["old"])
+    stored = shared.support.remember(
+        "Ring 555-123-4567", subjects=[who], scope="team", tags=["old"]
+    )
     shared.support.update(stored.id, text="Write to ann@example.org", tags=None, scope="private")
     back = shared.support.rollback(stored.id, 1)
     assert (back.version, back.scope, back.raw["tags"]) == (3, "private", ["old"])
@@ -96,8 +113,12 @@ def test_a_rollback_is_a_new_version_with_the_old_values(shared, who):
 
 
 def test_history_and_rollback_obey_the_label_of_each_version(shared, who):
-    stored = shared.trusted.remember("secret", subjects=[who], scope="team", classification="restricted")
-    shared.trusted.update(stored.id, text="checked", classification="internal", source="verified_tool")
+    stored = shared.trusted.remember(
+        "secret", subjects=[who], scope="team", classification="restricted"
+    )
+    shared.trusted.update(
+        stored.id, text="checked", classification="internal", source="verified_tool"
+    )
     shared.trusted.update(stored.id, text="hearsay", source="user")
     assert texts(shared.agent.history(stored.id).memories) == ["hearsay", "checked"]
     with pytest.raises(NotFound):
@@ -117,7 +138,10 @@ def test_a_rollback_brings_back_nothing_that_was_erased(site):
 
 
 def test_promotion_needs_the_right_on_both_scopes(shared, who):
-    stored, outsider = shared.agent.remember("tip", subjects=[who]), shared.client("agent", name="far", teams=["far"])
+    stored, outsider = (
+        shared.agent.remember("tip", subjects=[who]),
+        shared.client("agent", name="far", teams=["far"]),
+    )
     assert listed(shared.support, who) == []
     shared.agent.update(stored.id, scope="team")
     assert (texts(listed(shared.support, who)), listed(outsider, who)) == (["tip"], [])
@@ -141,7 +165,10 @@ def test_promotion_does_not_make_a_second_memory_with_one_key(shared, who):
         ({"text": "x", "token_budget": 5}, "is for a working memory"),
         ({"text": "x", "kind": "working", "layer": "goal"}, "`layer` needs `task`"),
         ({"entity": "a", "relation": "b", "value": "c"}, "field of semantic memories"),
-        ({"kind": "semantic", "entity": "a", "relation": "b", "value": "c", "key": "k"}, "not both"),
+        (
+            {"kind": "semantic", "entity": "a", "relation": "b", "value": "c", "key": "k"},
+            "not both",
+        ),
         ({"kind": "procedural", "name": "a", "runs": 1, "successes": 2}, "more than `runs`"),
     ],
 )

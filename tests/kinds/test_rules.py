@@ -38,7 +38,9 @@ def test_the_fewest_leave_that_make_it_fit(costs, tokens, items):
     assert budget.how_many_leave(costs, tokens, items) == next(filter(fits, range(len(costs) + 1)))
 
 
-CLAIM = st.tuples(st.sampled_from(SOURCES), st.integers(1, 2), st.sampled_from([0.5, 0.9]), st.integers(0, 2))
+CLAIM = st.tuples(
+    st.sampled_from(SOURCES), st.integers(1, 2), st.sampled_from([0.5, 0.9]), st.integers(0, 2)
+)
 
 
 @given(CLAIM, CLAIM)
@@ -49,7 +51,9 @@ def test_the_winner_between_two_writers_does_not_depend_on_who_came_first(one, o
 
 @given(st.floats(0, 1), st.floats(0, 1))
 def test_agreement_never_lowers_confidence_or_passes_one(one, other):
-    assert max(one, other) - 1e-6 <= facts.reinforced(one, other) == facts.reinforced(other, one) <= 1
+    assert (
+        max(one, other) - 1e-6 <= facts.reinforced(one, other) == facts.reinforced(other, one) <= 1
+    )
 
 
 def test_a_walk_ends_on_cycles_and_never_passes_through_what_was_erased():
@@ -62,7 +66,11 @@ def test_tag_edits_converge_in_any_order_and_on_repeat(edits):
     def after(order):
         tags = TagSet({})
         for adds, tag, dot in order:
-            tags = tags.edited([(tag, tag + dot)], []) if adds else tags.edited([], [(tag, {tag + dot})])
+            tags = (
+                tags.edited([(tag, tag + dot)], [])
+                if adds
+                else tags.edited([], [(tag, {tag + dot})])
+            )
         return tags
 
     assert all(after(order * 2) == after(edits) for order in permutations(edits))

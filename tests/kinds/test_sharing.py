@@ -9,10 +9,33 @@ EARLY, LATE = "2026-06-01T10:00:00Z", "2026-06-01T11:00:00Z"
 EDITS = [
     (
         "agent",
-        {"edit_id": "1", "counters": {"views": 1}, "add_tags": ["urgent"], "set": {"text": "early"}, "at": EARLY},
+        {
+            "edit_id": "1",
+            "counters": {"views": 1},
+            "add_tags": ["urgent"],
+            "set": {"text": "early"},
+            "at": EARLY,
+        },
     ),
-    ("support", {"edit_id": "1", "counters": {"views": 5}, "remove_tags": ["urgent", "old"], "seen_version": 1}),
-    ("agent", {"edit_id": "2", "counters": {"views": 2}, "add_tags": ["billing"], "set": {"text": "late"}, "at": LATE}),
+    (
+        "support",
+        {
+            "edit_id": "1",
+            "counters": {"views": 5},
+            "remove_tags": ["urgent", "old"],
+            "seen_version": 1,
+        },
+    ),
+    (
+        "agent",
+        {
+            "edit_id": "2",
+            "counters": {"views": 2},
+            "add_tags": ["billing"],
+            "set": {"text": "late"},
+            "at": LATE,
+        },
+    ),
 ]
 
 
@@ -29,7 +52,11 @@ def test_edits_converge_in_any_order_and_on_repeat(shared, who, order):
     stored = note(shared, who)
     for role, fields in (*order, *order):
         last = edit(getattr(shared, role), stored, **fields)
-    assert (last["text"], last["tags"], last["counters"]) == ("late", ["billing", "urgent"], {"views": 7})
+    assert (last["text"], last["tags"], last["counters"]) == (
+        "late",
+        ["billing", "urgent"],
+        {"views": 7},
+    )
     assert last["version"] == 4
 
 
@@ -43,15 +70,33 @@ def test_racing_edits_all_count(shared, who):
 def test_repeating_an_old_adding_does_not_undo_its_removal(shared, who):
     stored, adding = note(shared, who), {"edit_id": "1", "add_tags": ["ann@example.org"]}
     added = edit(shared.agent, stored, **adding)
-    assert added["tags"] == ["old", "urgent", "{{EMAIL_1}}"]  # where it stands says nothing of its value
-    edit(shared.support, stored, edit_id="1", remove_tags=["{{EMAIL_1}}"], seen_version=added["version"])
+    assert added["tags"] == [
+        "old",
+        "urgent",
+        "{{EMAIL_1}}",
+    ]  # where it stands says nothing of its value
+    edit(
+        shared.support,
+        stored,
+        edit_id="1",
+        remove_tags=["{{EMAIL_1}}"],
+        seen_version=added["version"],
+    )
     assert edit(shared.agent, stored, **adding)["tags"] == ["old", "urgent"]
 
 
 def test_an_edit_from_before_a_plain_update_does_not_undo_it(shared, who):
     stored = note(shared, who)
     shared.support.update(stored.id, text="updated", tags=["old"])
-    late = edit(shared.agent, stored, edit_id="1", set={"text": "stale"}, at=EARLY, remove_tags=["old"], seen_version=1)
+    late = edit(
+        shared.agent,
+        stored,
+        edit_id="1",
+        set={"text": "stale"},
+        at=EARLY,
+        remove_tags=["old"],
+        seen_version=1,
+    )
     assert (late["text"], late["tags"]) == ("updated", ["old"])
 
 
@@ -72,18 +117,34 @@ def test_an_edit_that_could_not_converge_is_refused(shared, who, fields, message
 
 def test_another_team_cannot_edit(shared, who):
     with pytest.raises(NotFound):
-        edit(shared.client("agent", name="far", teams=["far"]), note(shared, who), edit_id="1", counters={"views": 1})
+        edit(
+            shared.client("agent", name="far", teams=["far"]),
+            note(shared, who),
+            edit_id="1",
+            counters={"views": 1},
+        )
 
 
 def post(client, who, layer, text, **fields):
     return client.remember(
-        text, subjects=[who], kind="working", scope="team", task="t1", layer=layer, key="k", **fields
+        text,
+        subjects=[who],
+        kind="working",
+        scope="team",
+        task="t1",
+        layer=layer,
+        key="k",
+        **fields,
     )
 
 
 def changes(client, who, **fields):
     answer = client.call("POST /v1/tasks/changes", **{"subject": who, "task": "t1", **fields})
-    return [(one["layer"], one["text"]) for one in answer["changed"]], answer["removed"], answer["cursor"]
+    return (
+        [(one["layer"], one["text"]) for one in answer["changed"]],
+        answer["removed"],
+        answer["cursor"],
+    )
 
 
 def test_a_blackboard_has_layers_compare_and_set_and_a_feed(shared, who):
@@ -93,12 +154,18 @@ def test_a_blackboard_has_layers_compare_and_set_and_a_feed(shared, who):
     assert changed == [("goal", "refund"), ("plan", "ask")]
     assert changes(shared.support, who, cursor=cursor) == ([], [], cursor)
 
-    assert post(shared.support, who, "plan", "pay", if_version=1, session="yours").owner == "support-1"
+    assert (
+        post(shared.support, who, "plan", "pay", if_version=1, session="yours").owner == "support-1"
+    )
     with pytest.raises(VersionMismatch, match="at version 2"):
         post(shared.agent, who, "plan", "wait", if_version=1)
     shared.agent.forget(goal.id)
     assert changes(shared.agent, who, cursor=cursor)[:2] == ([("plan", "pay")], [goal.id])
-    assert changes(shared.agent, who, layers=["goal"])[0] == changes(shared.agent, who, task="t")[0] == []
+    assert (
+        changes(shared.agent, who, layers=["goal"])[0]
+        == changes(shared.agent, who, task="t")[0]
+        == []
+    )
     assert shared.agent.end_task(subject=who, task="t1")["ended"] == 1
     with pytest.raises(Invalid, match="`cursor`"):
         changes(shared.agent, who, cursor="17")

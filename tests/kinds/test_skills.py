@@ -15,12 +15,19 @@ def run(client, memory, success):
 
 
 def matches(client, who, query="the customer wants a refund", **fields):
-    return [one["name"] for one in client.call("POST /v1/skills/match", subject=who, query=query, **fields)["results"]]
+    return [
+        one["name"]
+        for one in client.call("POST /v1/skills/match", subject=who, query=query, **fields)[
+            "results"
+        ]
+    ]
 
 
 def test_runs_count_even_when_they_race(shared, who):
     stored = skill(shared.agent, who, "refund", preconditions=["order is paid"])
-    assert stored.text == "refund. Needs: order is paid. Steps: look up the order; send the money back"
+    assert (
+        stored.text == "refund. Needs: order is paid. Steps: look up the order; send the money back"
+    )
     at_once(lambda success: run(shared.agent, stored, success), [True, True, False, True])
     raw = shared.agent.get(stored.id).raw
     assert (raw["runs"], raw["successes"], raw["success_rate"]) == (4, 3, 0.75)
@@ -35,7 +42,11 @@ def test_a_skill_keeps_its_record_while_its_steps_stay(shared, who):
     again = skill(shared.agent, who, "Refund", postconditions=["money is back"])
     assert (again.id, again.raw["success_rate"]) == (first.id, 0.9)
     changed = shared.agent.update(first.id, steps=["ask a manager"])
-    assert (changed.raw["runs"], "success_rate" in changed.raw, "ask a manager" in changed.text) == (0, False, True)
+    assert (
+        changed.raw["runs"],
+        "success_rate" in changed.raw,
+        "ask a manager" in changed.text,
+    ) == (0, False, True)
 
 
 def test_skills_match_by_relevance_record_and_conditions(shared, who):
@@ -45,7 +56,9 @@ def test_skills_match_by_relevance_record_and_conditions(shared, who):
     shared.agent.remember(subjects=[who], kind="procedural", tool="refund")
     assert matches(shared.agent, who) == ["refund b", "refund a"]
     assert matches(shared.agent, who, conditions=[]) == ["refund a"]
-    assert matches(shared.agent, who, conditions=["order is paid"], min_success_rate=0.7) == ["refund b"]
+    assert matches(shared.agent, who, conditions=["order is paid"], min_success_rate=0.7) == [
+        "refund b"
+    ]
     assert matches(shared.agent, who, "how tall is a giraffe") == matches(shared.support, who) == []
 
 
@@ -57,9 +70,14 @@ def test_tool_memory_sums_up_calls_and_drops_secrets(shared, who):
         {"parameters": {"password": "correct horse"}, "error": "Not a number"},
         {"tool": "ping"},
     ]
-    shared.trusted.remember_batch({"subjects": [who], "kind": "procedural", "tool": "lookup", **call} for call in calls)
+    shared.trusted.remember_batch(
+        {"subjects": [who], "kind": "procedural", "tool": "lookup", **call} for call in calls
+    )
     stats = shared.trusted.call("POST /v1/tools/stats", subject=who, reveal=True)["tools"]
-    assert [(one["tool"], one["calls"], one["success_rate"]) for one in stats] == [("lookup", 4, 0.5), ("ping", 1, 1)]
+    assert [(one["tool"], one["calls"], one["success_rate"]) for one in stats] == [
+        ("lookup", 4, 0.5),
+        ("ping", 1, 1),
+    ]
     assert stats[0]["arguments"][0] == {
         "pattern": {"api_key": "string", "order": "number"},
         "calls": 2,

@@ -14,7 +14,10 @@ def small(tmp_path_factory):
 
 
 def test_a_session_keeps_its_newest_hundred_turns_in_order(shared, who):
-    writes = [{"text": f"turn {at}", "subjects": [who], "kind": "working", "session": "chat"} for at in range(103)]
+    writes = [
+        {"text": f"turn {at}", "subjects": [who], "kind": "working", "session": "chat"}
+        for at in range(103)
+    ]
     assert texts(shared.agent.remember_batch(writes)) == [write["text"] for write in writes]
     turn(shared.agent, who, "turn 103")
     kept = listed(shared.agent, who, session="chat")
@@ -37,11 +40,19 @@ def test_the_cap_is_for_one_session_of_one_writer(small, who):
     turn(small.agent, who, "other session", session="chat-2")
     for at in range(4):
         turn(small.agent, who, f"turn {at}", scope="team")
-    assert texts(listed(small.agent, who)) == ["theirs", "other session", "turn 1", "turn 2", "turn 3"]
+    assert texts(listed(small.agent, who)) == [
+        "theirs",
+        "other session",
+        "turn 1",
+        "turn 2",
+        "turn 3",
+    ]
 
 
 def test_racing_turns_never_pass_the_cap(small, who, monkeypatch):
-    monkeypatch.setattr("memwarden.gateway.actions.memories.write.queue", lambda *_: None)  # as between two processes
+    monkeypatch.setattr(
+        "memwarden.gateway.actions.memories.write.queue", lambda *_: None
+    )  # as between two processes
     at_once(lambda at: turn(small.agent, who, f"turn {at}"), range(5))
     assert sorted(one.raw["position"] for one in listed(small.agent, who)) == [3, 4, 5]
 
@@ -65,7 +76,9 @@ def test_a_turn_lives_an_hour_and_one_that_was_kept_lives_on(small, who):
         turn(small.agent, who, f"turn {at}")
     assert small.agent.recall("gone", subject=who, kinds=["working"], min_relevance=0.9) == []
     small.clock.advance(seconds=3600)
-    assert [(one.id, one.kind, one.expires_at) for one in listed(small.agent, who)] == [(kept.id, "episodic", None)]
+    assert [(one.id, one.kind, one.expires_at) for one in listed(small.agent, who)] == [
+        (kept.id, "episodic", None)
+    ]
     small.officer.call("POST /v1/retention/sweep")
     assert reading.versions(small.services.database, [gone.id]) == []
     small.agent.forget(kept.id)
@@ -75,7 +88,10 @@ def test_a_turn_lives_an_hour_and_one_that_was_kept_lives_on(small, who):
 def test_a_kept_turn_keeps_the_expiry_that_its_writer_gave(small, who):
     stored = turn(small.agent, who, "kept", expires_at="2030-01-01T00:00:00Z")
     small.agent.end_task(subject=who, session="chat", keep_as_episodes=True)
-    assert (small.agent.get(stored.id).kind, small.agent.get(stored.id).expires_at.year) == ("episodic", 2030)
+    assert (small.agent.get(stored.id).kind, small.agent.get(stored.id).expires_at.year) == (
+        "episodic",
+        2030,
+    )
 
 
 def test_the_end_of_a_task_shreds_its_working_memory_alone(small, who):
@@ -85,7 +101,11 @@ def test_the_end_of_a_task_shreds_its_working_memory_alone(small, who):
     turn(small.support, who, "not mine", task="t1")
     assert small.agent.end_task(subject=who, task="t1") == {"ended": 4, "episodes": [], "left": 0}
     assert reading.versions(small.services.database, [one.id for one in turns]) == []
-    assert texts(listed(small.agent, who) + listed(small.support, who)) == ["what happened", "other task", "not mine"]
+    assert texts(listed(small.agent, who) + listed(small.support, who)) == [
+        "what happened",
+        "other task",
+        "not mine",
+    ]
     with pytest.raises(Invalid, match="`task` or the `session`"):
         small.agent.end_task(subject=who)
 
@@ -95,7 +115,9 @@ def test_the_end_of_a_session_can_keep_its_turns_as_episodes(small, who):
     turns = [turn(small.agent, who, f"turn {at}") for at in range(3)]
     answer = small.agent.end_task(subject=who, session="chat", keep_as_episodes=True)
     assert (answer["ended"], answer["episodes"]) == (1, [one.id for one in turns])
-    assert [(one.kind, one.raw["role"]) for one in listed(small.agent, who)] == [("episodic", "user")] * 3
+    assert [(one.kind, one.raw["role"]) for one in listed(small.agent, who)] == [
+        ("episodic", "user")
+    ] * 3
 
 
 def test_under_a_hold_nothing_is_shredded_until_it_is_lifted(small, who):

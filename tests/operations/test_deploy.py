@@ -27,43 +27,63 @@ def output(*command, **options):
 def test_the_compose_file_is_valid_and_keeps_the_owner_from_the_replicas():
     names = set(re.findall(r"\$\{(\w+):\?}", (DEPLOY / "compose.yaml").read_text()))
     command = [program("docker-compose"), "-f", DEPLOY / "compose.yaml", "config"]
-    services = yaml.safe_load(output(*command, env=os.environ | {name: f"the-{name}" for name in names}))["services"]
+    services = yaml.safe_load(
+        output(*command, env=os.environ | {name: f"the-{name}" for name in names})
+    )["services"]
     for replica in (services["gateway-1"], services["gateway-2"]):
         assert "the-OWNER_PASSWORD" not in str(replica)
         assert [port["host_ip"] for port in replica["ports"]] == ["127.0.0.1"]
-    assert subprocess.run(command, capture_output=True, check=False).returncode != 0  # no default password
+    assert (
+        subprocess.run(command, capture_output=True, check=False).returncode != 0
+    )  # no default password
 
 
 @pytest.mark.parametrize(
-    "values", ["replicas=2", "autoscaling.enabled=false,secrets.tls=tls,settings.cache_bytes=900000000"]
+    "values",
+    ["replicas=2", "autoscaling.enabled=false,secrets.tls=tls,settings.cache_bytes=900000000"],
 )
 def test_the_chart_is_valid(tmp_path, values):
     output(program("helm"), "lint", "--strict", CHART, "--set", values)
     rendered = tmp_path / "rendered.yaml"
     rendered.write_text(output(program("helm"), "template", "memwarden", CHART, "--set", values))
     output(Path(sys.executable).with_name("kubernetes-validate"), "--strict", rendered)
-    kinds = {document["kind"]: document for document in yaml.safe_load_all(rendered.read_text()) if document}
+    kinds = {
+        document["kind"]: document
+        for document in yaml.safe_load_all(rendered.read_text())
+        if document
+    }
     assert {"Deployment", "Job", "Service", "PodDisruptionBudget", "NetworkPolicy"} <= kinds.keys()
     assert "Secret" not in kinds and "memwarden-owner" not in str(kinds["Deployment"])
     assert ("HorizontalPodAutoscaler" in kinds) != ("replicas" in kinds["Deployment"]["spec"])
 
 
 def test_every_variable_in_deploy_is_a_setting():
-    text = "".join(path.read_text() for path in DEPLOY.rglob("*") if path.is_file() and path.suffix != ".pyc")
-    assert {name.lower() for name in re.findall(r"MEMWARDEN_(\w+)", text)} - {"data", "cache"} <= set(
-        Settings.model_fields
+    text = "".join(
+        path.read_text() for path in DEPLOY.rglob("*") if path.is_file() and path.suffix != ".pyc"
     )
+    assert {name.lower() for name in re.findall(r"MEMWARDEN_(\w+)", text)} - {
+        "data",
+        "cache",
+    } <= set(Settings.model_fields)
 
 
 def test_the_local_stack_serves_from_two_replicas_stops_whole_and_restores():
     path = os.pathsep.join(
-        [*{str(Path(program(name)).parent) for name in ("initdb", "valkey-server", "opa")}, os.environ["PATH"]]
+        [
+            *{str(Path(program(name)).parent) for name in ("initdb", "valkey-server", "opa")},
+            os.environ["PATH"],
+        ]
     )
-    folder, ports = Path(tempfile.mkdtemp(prefix="memwarden-stack-")), [free_port() for _ in range(5)]
+    folder, ports = (
+        Path(tempfile.mkdtemp(prefix="memwarden-stack-")),
+        [free_port() for _ in range(5)],
+    )
     folder.chmod(0o755)
     command = [sys.executable, DEPLOY / "local_stack.py", folder, "--ports", *ports]
     with running(command, ports[1], env=os.environ | {"PATH": path}, stderr=None):
-        keys = dict(line.split("=") for line in (folder / "data" / "starter-keys.env").read_text().split())
+        keys = dict(
+            line.split("=") for line in (folder / "data" / "starter-keys.env").read_text().split()
+        )
         one, two, officer = (
             Client(f"http://127.0.0.1:{port}", keys[f"MEMWARDEN_{role}_KEY"])
             for port, role in ((ports[0], "AGENT"), (ports[1], "AGENT"), (ports[0], "COMPLIANCE"))
@@ -72,7 +92,15 @@ def test_the_local_stack_serves_from_two_replicas_stops_whole_and_restores():
             one.remember(CALL, subjects=["u1"], kind="working", session="s")
             assert two.recall("who called?", subject="u1")[0].text == STORED
             one.remember("Prefers paper invoices", subjects=["u2"])
-            output(sys.executable, "-m", "memwarden", "backup", folder / "backup", "--data", folder / "data")
+            output(
+                sys.executable,
+                "-m",
+                "memwarden",
+                "backup",
+                folder / "backup",
+                "--data",
+                folder / "data",
+            )
             one.remember("Came after the backup", subjects=["u2"])
             assert officer.erase("u1")["status"] == "erased"
             assert two.recall("who called?", subject="u1") == []
@@ -85,7 +113,9 @@ def test_the_local_stack_serves_from_two_replicas_stops_whole_and_restores():
         running(command, ports[0], env=os.environ | {"PATH": path}, stdin=yes, stderr=None),
         Client(f"http://127.0.0.1:{ports[0]}", keys["MEMWARDEN_AGENT_KEY"]) as agent,
     ):
-        assert [one.text for one in agent.list_memories(subject="u2").memories] == ["Prefers paper invoices"]
+        assert [one.text for one in agent.list_memories(subject="u2").memories] == [
+            "Prefers paper invoices"
+        ]
         assert agent.recall("who called?", subject="u1") == []
     assert not (folder / "data" / "memory.db").exists()
     shutil.rmtree(folder)

@@ -16,12 +16,20 @@ CELLS = [Cell(*values) for values in product(*FILTERS.values())]
 ROLES = ["a", "b", "c"]
 LEVELS = ["none", "access", "content"]
 HOURS = {
-    "* 9-17 * * mon-fri": ("Europe/Berlin", lambda local: 9 <= local.hour <= 17 and local.weekday() < 5),
+    "* 9-17 * * mon-fri": (
+        "Europe/Berlin",
+        lambda local: 9 <= local.hour <= 17 and local.weekday() < 5,
+    ),
     "* 0-11 * * *": ("UTC", lambda local: local.hour < 12),
 }
-TIMES = [datetime(2026, 3, 2, hour, tzinfo=UTC) for hour in (3, 10, 14, 22)]  # each overlap of the two
+TIMES = [
+    datetime(2026, 3, 2, hour, tzinfo=UTC) for hour in (3, 10, 14, 22)
+]  # each overlap of the two
 PRINCIPALS = [
-    Principal(name, frozenset(roles)) for name in ("a", "z") for size in range(4) for roles in combinations(ROLES, size)
+    Principal(name, frozenset(roles))
+    for name in ("a", "z")
+    for size in range(4)
+    for roles in combinations(ROLES, size)
 ]
 
 
@@ -32,7 +40,8 @@ def some(values):
 RULES = st.builds(
     lambda who, rest: {**who, **rest},
     st.sampled_from(
-        [{"roles": [role]} for role in [*ROLES, "*"]] + [{"agents": ["a"]}, {"roles": ["b"], "agents": ["a"]}]
+        [{"roles": [role]} for role in [*ROLES, "*"]]
+        + [{"agents": ["a"]}, {"roles": ["b"], "agents": ["a"]}]
     ),
     st.fixed_dictionaries(
         {
@@ -54,9 +63,18 @@ DOCUMENTS = st.tuples(INHERITS, st.lists(RULES, min_size=2, max_size=7))
 
 def source(document):
     inherits, rules = document
-    zones = [{"timezone": HOURS[rule["access_hours"]][0]} if "access_hours" in rule else {} for rule in rules]
+    zones = [
+        {"timezone": HOURS[rule["access_hours"]][0]} if "access_hours" in rule else {}
+        for rule in rules
+    ]
     rules = [{"id": f"r{n}", **rule, **zones[n]} for n, rule in enumerate(rules)]
-    return yaml.dump({"version": 1, "roles": {r: {"inherits": inherits.get(r, [])} for r in ROLES}, "rules": rules})
+    return yaml.dump(
+        {
+            "version": 1,
+            "roles": {r: {"inherits": inherits.get(r, [])} for r in ROLES},
+            "rules": rules,
+        }
+    )
 
 
 def model(document, principal, at):
@@ -102,33 +120,57 @@ def test_casbin_table_filter_and_explain_agree_with_the_model(document, principa
     rights = policy.rights(principal, "read", at)
     for cell in CELLS:
         got = rights.decide(cell)
-        assert (got.allowed, got.rule, got.retention_days, got.audit_level, got.needs_justification) == expected[cell]
+        assert (
+            got.allowed,
+            got.rule,
+            got.retention_days,
+            got.audit_level,
+            got.needs_justification,
+        ) == expected[cell]
     assert rights.cells == allowed(expected)
     assert rights.any.allowed == bool(rights.cells)
 
-    book = policy._book  # Casbin with every rule in force, not only those that the table was compiled from
+    book = (
+        policy._book
+    )  # Casbin with every rule in force, not only those that the table was compiled from
     subjects = book.subjects(book.holder(principal.name, principal.roles))
     casbin = enforcer.build([rule for rule in book.rules if rule.in_force(at)], subjects)
-    assert {cell for cell in CELLS if casbin.enforce(enforcer.CALLER, "read", *cell)} == rights.cells
+    assert {
+        cell for cell in CELLS if casbin.enforce(enforcer.CALLER, "read", *cell)
+    } == rights.cells
 
     outcomes = explain(policy, principal, "read", None, at)["outcomes"]
-    explained = {cell: (each["allowed"], each["rule"]) for each in outcomes for cell in spread(each["cells"])}
+    explained = {
+        cell: (each["allowed"], each["rule"]) for each in outcomes for cell in spread(each["cells"])
+    }
     assert explained == {cell: expected[cell][:2] for cell in CELLS}
 
-    reverse = {tuple(each["roles"]): spread(each["cells"]) for each in who_can(policy, "read")["holders"]}
-    ever = set().union(*(allowed(model(document, Principal("z", frozenset("c")), time)) for time in TIMES))
+    reverse = {
+        tuple(each["roles"]): spread(each["cells"]) for each in who_can(policy, "read")["holders"]
+    }
+    ever = set().union(
+        *(allowed(model(document, Principal("z", frozenset("c")), time)) for time in TIMES)
+    )
     assert reverse.get(("c",), set()) == ever
 
 
 def changes(old, new):
     if old[0] != new[0]:
         yield "gained" if new[0] else "lost"
-    elif old[0] and ((new[2] or 99) > (old[2] or 99) or LEVELS.index(new[3]) < LEVELS.index(old[3]) or new[4] < old[4]):
+    elif old[0] and (
+        (new[2] or 99) > (old[2] or 99)
+        or LEVELS.index(new[3]) < LEVELS.index(old[3])
+        or new[4] < old[4]
+    ):
         yield "loosened"
 
 
 def listed(report, at):
-    matching = {f'"{cron}" ({zone})' for cron, (zone, holds) in HOURS.items() if holds(at.astimezone(ZoneInfo(zone)))}
+    matching = {
+        f'"{cron}" ({zone})'
+        for cron, (zone, holds) in HOURS.items()
+        if holds(at.astimezone(ZoneInfo(zone)))
+    }
     for entry in report["changes"]:
         when = entry["when"] or {"inside": [], "outside": []}
         now = matching.issuperset(when["inside"]) and matching.isdisjoint(when["outside"])
@@ -147,10 +189,14 @@ def test_diff_lists_exactly_what_changes_for_any_set_of_roles(old, inherits, add
         claims = list(listed(report, at))
         for principal in PRINCIPALS:
             before, after = model(old, principal, at), model(new, principal, at)
-            real = {(change, cell) for cell in CELLS for change in changes(before[cell], after[cell])}
+            real = {
+                (change, cell) for cell in CELLS for change in changes(before[cell], after[cell])
+            }
             assert all(found <= real for who, found in claims if who == principal)
             parts = [
-                found for who, found in claims if who.roles <= principal.roles and who.name in ("z", principal.name)
+                found
+                for who, found in claims
+                if who.roles <= principal.roles and who.name in ("z", principal.name)
             ]
             assert real <= set().union(*parts)
             assert report["gains"] or all(change == "lost" for change, _ in real)
@@ -161,4 +207,7 @@ def test_removing_every_dead_and_shadowed_rule_changes_nothing(document):
     causes = [each["cause"] for each in check(source(document))["warnings"]]
     idle = {cause.split("'")[1] for cause in causes if "is dead" in cause or "is shadowed" in cause}
     kept = [rule for number, rule in enumerate(document[1]) if f"r{number}" not in idle]
-    assert diff(Policy.parse(source(document)), Policy.parse(source((document[0], kept))))["changes"] == []
+    assert (
+        diff(Policy.parse(source(document)), Policy.parse(source((document[0], kept))))["changes"]
+        == []
+    )

@@ -32,11 +32,19 @@ def read(policy, *roles, name="bot", at=NOW):
 
 def starter_allows(role, operation, cell):
     if role in ("compliance", "admin"):
-        return operation in (set(OTHER_OPERATIONS) - {"manage"} if role == "compliance" else {"manage", "audit"})
+        return operation in (
+            set(OTHER_OPERATIONS) - {"manage"} if role == "compliance" else {"manage", "audit"}
+        )
     if role == "trusted":
         return operation in MEMORY_OPERATIONS and operation != "search_all"
     edits = cell.scope != "organization"
-    may = {"read": True, "search": True, "update": edits, "delete": edits, "reveal": role == "support"}
+    may = {
+        "read": True,
+        "search": True,
+        "update": edits,
+        "delete": edits,
+        "reveal": role == "support",
+    }
     may["write"] = edits and cell.source != "verified_tool"
     return cell.classification != "restricted" and may.get(operation, False)
 
@@ -62,7 +70,9 @@ def test_a_principal_named_like_a_role_does_not_hold_it(name):
 
 def test_names_are_not_patterns():
     rules = policy("{id: r, agents: ['t/*/notes'], operations: [read]}")
-    assert [read(rules, name=name).allowed for name in ("t/a/secrets", "t/a/notes", "t/*/notes")] == [
+    assert [
+        read(rules, name=name).allowed for name in ("t/a/secrets", "t/a/notes", "t/*/notes")
+    ] == [
         False,
         False,
         True,
@@ -76,7 +86,10 @@ def test_an_empty_policy_denies_an_empty_request():
 
 def test_a_deny_is_inherited_past_ten_levels():
     roles = "r0: {}, " + ", ".join(f"r{n}: {{inherits: [r{n - 1}]}}" for n in range(1, 30))
-    rules = ("{id: r, roles: [r29], operations: [read]}", "{id: stop, effect: deny, roles: [r0], operations: [read]}")
+    rules = (
+        "{id: r, roles: [r29], operations: [read]}",
+        "{id: stop, effect: deny, roles: [r0], operations: [read]}",
+    )
     assert read(policy(*rules, roles=roles), "r29").rule == "stop"
 
 
@@ -91,7 +104,11 @@ def test_an_error_in_casbin_denies_and_is_not_remembered(monkeypatch):
 def test_unknown_roles_and_cells_get_nothing():
     rules = policy(READS)
     assert not read(rules, "A", "*", "other").allowed
-    assert not rules.rights(Principal("x", frozenset("a")), "read", NOW).decide(CELL._replace(scope="")).allowed
+    assert (
+        not rules.rights(Principal("x", frozenset("a")), "read", NOW)
+        .decide(CELL._replace(scope=""))
+        .allowed
+    )
 
 
 @pytest.mark.parametrize(
@@ -108,14 +125,17 @@ def test_unknown_roles_and_cells_get_nothing():
     ],
 )
 def test_access_hours_follow_the_wall_clock(cron, at, expected):
-    rules = policy(f"{{id: r, roles: [a], operations: [read], access_hours: '{cron}', timezone: Europe/Berlin}}")
+    rules = policy(
+        f"{{id: r, roles: [a], operations: [read], access_hours: '{cron}', timezone: Europe/Berlin}}"
+    )
     assert read(rules, "a", at=datetime.fromisoformat(at)).allowed == expected
 
 
 def test_the_same_rights_come_back_while_the_same_rules_are_in_force():
     rules = policy("{id: r, roles: [a], operations: [read], access_hours: '* 9-17 * * *'}")
     day, night, later = (
-        rules.rights(Principal(f"p{h}", frozenset("a")), "read", NOW.replace(hour=h)) for h in (9, 20, 11)
+        rules.rights(Principal(f"p{h}", frozenset("a")), "read", NOW.replace(hour=h))
+        for h in (9, 20, 11)
     )
     assert day is later
     assert "access hours" in night.any.reason

@@ -25,7 +25,18 @@ conflict := false if input.operation
 @pytest.fixture(scope="module")
 def url():
     port = free_port()
-    with running([program("opa"), "run", "--server", "--skip-version-check", "-a", f"127.0.0.1:{port}", REGO], port):
+    with running(
+        [
+            program("opa"),
+            "run",
+            "--server",
+            "--skip-version-check",
+            "-a",
+            f"127.0.0.1:{port}",
+            REGO,
+        ],
+        port,
+    ):
         httpx.put(f"http://127.0.0.1:{port}/v1/policies/odd", content=ODD).raise_for_status()
         yield f"http://127.0.0.1:{port}"
 
@@ -35,15 +46,24 @@ def narrow(veto, principal=AGENT, operation="search", at=MONDAY):
 
 
 def test_the_example_passes_its_rego_tests():
-    result = subprocess.run([program("opa"), "test", REGO, REGO.with_name("veto_test.rego")], capture_output=True)
+    result = subprocess.run(
+        [program("opa"), "test", REGO, REGO.with_name("veto_test.rego")], capture_output=True
+    )
     assert result.returncode == 0, result.stdout
 
 
 def test_the_veto_is_part_of_the_search_filter(url):
-    veto, contractor = Veto(url, timeout=10), Principal('x" }', AGENT.roles, frozenset(["contractors"]))
+    veto, contractor = (
+        Veto(url, timeout=10),
+        Principal('x" }', AGENT.roles, frozenset(["contractors"])),
+    )
     veto.ping()
     rights = narrow(veto, contractor)
-    assert rights.cells == {cell for cell in narrow(veto).cells if cell.classification != "confidential"} != set()
+    assert (
+        rights.cells
+        == {cell for cell in narrow(veto).cells if cell.classification != "confidential"}
+        != set()
+    )
     assert rights.decide(Cell("team", "confidential", "episodic", "user")).rule == "opa"
     assert narrow(veto, contractor) is rights
 
@@ -56,7 +76,9 @@ def test_an_operation_that_is_not_on_memories(url):
 
 
 def test_opa_cannot_widen(url):
-    assert narrow(Veto(url, path="odd/always", timeout=10)) is STARTER.rights(AGENT, "search", MONDAY)
+    assert narrow(Veto(url, path="odd/always", timeout=10)) is STARTER.rights(
+        AGENT, "search", MONDAY
+    )
 
 
 @pytest.mark.parametrize("path", ["absent/allow", "odd/undefined", "odd/text"])
@@ -79,6 +101,10 @@ def test_failing_slow_and_down_are_unavailable(url):
 
 
 def test_bad_settings(url):
-    for address, path in [(url + "/v1/data", "a/b"), (url.removeprefix("http://"), "a/b"), (url, "a; true")]:
+    for address, path in [
+        (url + "/v1/data", "a/b"),
+        (url.removeprefix("http://"), "a/b"),
+        (url, "a; true"),
+    ]:
         with pytest.raises(Invalid):
             Veto(address, path=path)

@@ -50,7 +50,11 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1},' * 20}]\n" for 
         (BASE + "- {id: R, roles: [a], operations: [read]}", 7, "already on line 4"),
         (BASE + "- {id: s, operations: [read]}", 7, "does not say whom"),
         (BASE + "- {id: s, roles: [A], operations: [read]}", 7, "Did you mean 'a'"),
-        (BASE + "- {id: s, roles: [a], operations: [erase], kinds: [working]}", 7, "cannot narrow erase"),
+        (
+            BASE + "- {id: s, roles: [a], operations: [erase], kinds: [working]}",
+            7,
+            "cannot narrow erase",
+        ),
         (BASE + "pii: {CREDIT_CARD: {action: reject}}", 7, "no pattern"),
         (BASE + "pii: {ERASED: {pattern: x}}", 7, "reserved"),
         (BASE + 'pii: {X: {pattern: "\\bx"}}', 7, "backspace"),
@@ -99,7 +103,9 @@ def test_check_never_raises(position, noise):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_saved_on_windows(encoding):
-    assert Policy.parse(STARTER_POLICY.replace("\n", "\r\n").encode(encoding)).text == STARTER_POLICY
+    assert (
+        Policy.parse(STARTER_POLICY.replace("\n", "\r\n").encode(encoding)).text == STARTER_POLICY
+    )
 
 
 def test_names_that_yaml_would_retype_stay_text():
@@ -120,7 +126,9 @@ def test_the_schema_has_the_keys_of_the_reader():
     schema = json.loads(POLICY_SCHEMA)
     assert set(schema["$defs"]["rule"]["properties"]) == set(RULE_KEYS)
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(yaml.safe_load(BASE.replace("read", "erase") + "  kinds: [working]"), schema)
+        jsonschema.validate(
+            yaml.safe_load(BASE.replace("read", "erase") + "  kinds: [working]"), schema
+        )
 
 
 def test_cases_cannot_pass_by_accident():
@@ -149,7 +157,11 @@ def test_explain_and_its_reverse():
 def test_the_matrix_and_the_lock_out_check():
     report = policies.matrix(STARTER, NOW)
     team = report["rows"][0]["memories"]["team"]
-    assert (team["read"]["public"], team["write"]["public"], team["read"]["restricted"]) == ("all", "some", "none")
+    assert (team["read"]["public"], team["write"]["public"], team["read"]["restricted"]) == (
+        "all",
+        "some",
+        "none",
+    )
     assert not policies.can_manage(STARTER, [AGENT], NOW)
     assert policies.can_manage(STARTER, [AGENT, Principal("x", frozenset(["admin"]))], NOW)
 
@@ -160,10 +172,14 @@ def test_diff_finds_a_gain_that_only_daylight_saving_or_a_leap_day_opens():
 
     assert not diff(hours("* 8-10 * * *", "UTC"), hours("* 10 * * *", "Europe/Berlin"))["gains"]
     assert diff(hours("* 9-10 * * *", "UTC"), hours("* 10 * * *", "Europe/Berlin"))["gains"]
-    assert "2028-02-29" in policies.diff_text(diff(hours("* * 1-28 2 *", "UTC"), hours("* * * 2 *", "UTC")))
+    assert "2028-02-29" in policies.diff_text(
+        diff(hours("* * 1-28 2 *", "UTC"), hours("* * * 2 *", "UTC"))
+    )
 
 
-@pytest.mark.parametrize("pii", ["SECRET: {action: tokenize}", "CARD: {classification: public}", "IP: {allow: [x]}"])
+@pytest.mark.parametrize(
+    "pii", ["SECRET: {action: tokenize}", "CARD: {classification: public}", "IP: {allow: [x]}"]
+)
 def test_a_looser_pii_rule_is_a_gain(pii):
     looser = Policy.parse(f"{STARTER_POLICY}pii: {{{pii}}}")
     assert diff(STARTER, looser)["gains"]
@@ -179,7 +195,9 @@ def test_a_looser_pii_rule_is_a_gain(pii):
     ],
 )
 def test_a_new_pattern_that_could_expose_other_types_is_a_gain(pii, gains):
-    old, new = (Policy.parse(f"{STARTER_POLICY}pii: {{{one}}}") for one in ("LOCATION: {action: keep}", pii))
+    old, new = (
+        Policy.parse(f"{STARTER_POLICY}pii: {{{one}}}") for one in ("LOCATION: {action: keep}", pii)
+    )
     assert diff(old, new)["gains"] is gains
 
 
@@ -191,6 +209,11 @@ def test_replay_groups_what_would_change():
         Recorded(4, Principal("\x1b[2J", AGENT.roles), NOW, [("search", None, False)]),
     ]
     report = json.loads(json.dumps(policies.replay(STARTER, requests)))
-    assert [report[key] for key in ("requests", "changed", "newly_allowed", "newly_denied")] == [4, 3, 1, 2]
+    assert [report[key] for key in ("requests", "changed", "newly_allowed", "newly_denied")] == [
+        4,
+        3,
+        1,
+        2,
+    ]
     assert [each["examples"] for each in report["differences"]] == [[4], [2, 3]]
     assert "\x1b" not in policies.replay_text(report)

@@ -42,28 +42,43 @@ def test_cases(detector, expected):
 @pytest.mark.parametrize("case", CASES)
 def test_public_data_figures(detector, case):
     """On every third row, so the floors allow for a sample's noise. benchmarks/detection.py scores them all."""
-    figures = scores(lambda text: detector.find([text])[0], public_data("synth.jsonl").parent, case, every=3)
+    figures = scores(
+        lambda text: detector.find([text])[0], public_data("synth.jsonl").parent, case, every=3
+    )
     floors = {"PERSON": 89, "structured": 99, "STREET_ADDRESS": 50}
     floors |= {"precision synth": 95, "precision ewt": 80, "precision wnut": 55}
     assert {name: figures[name] for name, floor in floors.items() if figures[name] < floor} == {}
 
 
 def test_odd_spaces_and_digits(detector):
-    expected = (
-        "«PERSON:Omar\u00a0Had\u200bdad», «PHONE:５５５\u2011123\u20114567», «CARD:4111\u20091111\u20091111\u20091111»"
-    )
+    expected = "«PERSON:Omar\u00a0Had\u200bdad», «PHONE:５５５\u2011123\u20114567», «CARD:4111\u20091111\u20091111\u20091111»"
     assert marked(detector, unmarked(expected)) == expected
 
 
 def test_a_label_is_context(detector):
     texts = ["sunshine", "1990-01-02", "1990-01-02", "55501234", "Hope"]
-    found = detector.find(texts[:2] + texts[3:], labels=["password", "dob", "homePhone", "first_name"])
-    assert [[span.type for span in spans] for spans in found] == [["SECRET"], ["BIRTH_DATE"], ["PHONE"], ["PERSON"]]
-    assert detector.find(texts[:4], labels=["weather", "created", None, "order_id"]) == [[], [], [], []]
+    found = detector.find(
+        texts[:2] + texts[3:], labels=["password", "dob", "homePhone", "first_name"]
+    )
+    assert [[span.type for span in spans] for spans in found] == [
+        ["SECRET"],
+        ["BIRTH_DATE"],
+        ["PHONE"],
+        ["PERSON"],
+    ]
+    assert detector.find(texts[:4], labels=["weather", "created", None, "order_id"]) == [
+        [],
+        [],
+        [],
+        [],
+    ]
 
 
 def test_one_word_under_a_key_for_things_is_no_person_unless_it_is_known(detector):
-    texts, labels = ["Kibo", "Tavily", "Runa", "Mug for Maria Lopez"], ["product", "tool_name", "owner", "product"]
+    texts, labels = (
+        ["Kibo", "Tavily", "Runa", "Mug for Maria Lopez"],
+        ["product", "tool_name", "owner", "product"],
+    )
     assert [len(spans) for spans in detector.find(texts, labels=labels)] == [0, 0, 1, 1]
     known = KnownValues()
     known.add("Kibo")
@@ -80,7 +95,9 @@ def test_a_terminal_s_colours_hide_nothing(detector):
     assert marked(detector, unmarked(expected)) == expected
     known = KnownValues(strict=True)
     known.add("Ann Lee")
-    assert known.might_hold(text := "\x1b[32mAnn\x1b[0m Lee") and known.find(text) == [Span(5, 16, "PERSON")]
+    assert known.might_hold(text := "\x1b[32mAnn\x1b[0m Lee") and known.find(text) == [
+        Span(5, 16, "PERSON")
+    ]
 
 
 def test_a_value_is_found_again_in_the_other_texts(detector):
@@ -91,13 +108,19 @@ def test_a_value_is_found_again_in_the_other_texts(detector):
 def test_known_values_need_no_model():
     known = KnownValues()
     known.add("Lena Park", "PERSON")
-    assert marked(Detector("/absent"), "ask lena park", known=[known], names=False) == "ask «PERSON:lena park»"
+    assert (
+        marked(Detector("/absent"), "ask lena park", known=[known], names=False)
+        == "ask «PERSON:lena park»"
+    )
 
 
 def test_a_known_first_name_grows_into_the_whole_name(detector):
     known = KnownValues()
     known.add("Caroline", "PERSON")
-    assert marked(detector, "I met Caroline Okafor.", known=[known]) == "I met «PERSON:Caroline Okafor»."
+    assert (
+        marked(detector, "I met Caroline Okafor.", known=[known])
+        == "I met «PERSON:Caroline Okafor»."
+    )
 
 
 def test_keep_allow_and_patterns(detector):
@@ -107,17 +130,20 @@ def test_keep_allow_and_patterns(detector):
         "PERSON": PiiRule("confidential", allow=("ada lovelace",)),
         "EMPLOYEE_ID": PiiRule("confidential", pattern=r"EMP-\d{6}"),
     }
-    expected = (
-        "Ada Lovelace («EMPLOYEE_ID:EMP-123456») wrote from 10.1.2.3 to help@example.com and «EMAIL:bo@example.com»"
-    )
+    expected = "Ada Lovelace («EMPLOYEE_ID:EMP-123456») wrote from 10.1.2.3 to help@example.com and «EMAIL:bo@example.com»"
     assert marked(detector, unmarked(expected), rules) == expected
 
 
 def test_a_pattern_cannot_hang_or_take_a_token(detector, monkeypatch):
-    assert marked(detector, "a{{ERASED}}b", {"ALL": PiiRule("internal", pattern=".+")}) == "«ALL:a»{{ERASED}}«ALL:b»"
+    assert (
+        marked(detector, "a{{ERASED}}b", {"ALL": PiiRule("internal", pattern=".+")})
+        == "«ALL:a»{{ERASED}}«ALL:b»"
+    )
     monkeypatch.setattr("memwarden.redaction.detector.PATTERN_TIMEOUT", 0.05)
     with pytest.raises(Unavailable, match="pattern of SLOW"):
-        marked(detector, "a" * 60 + "!", {"SLOW": PiiRule("internal", pattern="(a|aa)+$")}, names=False)
+        marked(
+            detector, "a" * 60 + "!", {"SLOW": PiiRule("internal", pattern="(a|aa)+$")}, names=False
+        )
 
 
 def test_nothing_is_lost_at_the_edges_of_windows(detector):
@@ -189,5 +215,7 @@ def test_a_noun_in_a_false_name_does_not_spread(detector):
     known = KnownValues()
     for name in ("Billy Bookcase", "Amara Okafor"):
         known.add(name, "PERSON")
-    expected = "I built the bookcase, a tall bookcase, for «PERSON:okafor» and the «PERSON:Okafor» family"
+    expected = (
+        "I built the bookcase, a tall bookcase, for «PERSON:okafor» and the «PERSON:Okafor» family"
+    )
     assert marked(detector, unmarked(expected), known=[known]) == expected

@@ -19,15 +19,30 @@ def found(value, text, type=None, strict=False):
     [
         (
             "José Müller",
-            ["JOSE MULLER", "Jose\u0301  Mu\u0308ller", "jose.mueller", "Müller, José", "Jos%C3%A9%20M%C3%BCller"],
+            [
+                "JOSE MULLER",
+                "Jose\u0301  Mu\u0308ller",
+                "jose.mueller",
+                "Müller, José",
+                "Jos%C3%A9%20M%C3%BCller",
+            ],
         ),
         ("Lena Park", ["lena\u00a0park", "LenaPark", "lena_park", "Lena\\nPark"]),
-        ("+1 (555) 123-4567", ["5551234567", "555.123.4567", "+15551234567", "1-555-123-4567", "(555) 123 4567"]),
-        ("020 7946 0958", ["+44 20 7946 0958", "+442079460958", "+44 (0)20 7946 0958", "0044 20 7946 0958"]),
+        (
+            "+1 (555) 123-4567",
+            ["5551234567", "555.123.4567", "+15551234567", "1-555-123-4567", "(555) 123 4567"],
+        ),
+        (
+            "020 7946 0958",
+            ["+44 20 7946 0958", "+442079460958", "+44 (0)20 7946 0958", "0044 20 7946 0958"],
+        ),
         ("4111111111111111", ["4111 1111 1111 1111", "4111-1111-1111-1111"]),
         ("ann@example.com", ["ANN@Example.com", "ann%40example.com"]),
         ("12 Elm Street, Dayton", ["12 elm street dayton"]),
-        ("Ann Lee", ["Lee, Ann", "lee.ann", "ann-lee", "AnnLee", "Ann\nLee", "Ann,Lee", "Lee\tAnn"]),
+        (
+            "Ann Lee",
+            ["Lee, Ann", "lee.ann", "ann-lee", "AnnLee", "Ann\nLee", "Ann,Lee", "Lee\tAnn"],
+        ),
         ("Lee, Ann", ["Lee, Ann", "Ann Lee"]),
         ("Dr. Ann B. Lee, Jr", ["Dr. Ann B. Lee, Jr", "Ann B. Lee", "Ann Lee", "Lee, Ann B"]),
         ("Juergen Mueller", ["Jürgen Müller", "J\\u00fcrgen M\\u00fcller"]),
@@ -51,7 +66,10 @@ def test_any_spelling_is_found(value, spellings, strict):
         ("10.1.2.3", "10.1.2.30 101.2.3 10.1.2.3.4"),
         ("+44 20 7946 0958", "+442079460959 +33 2079460958"),
         ("Lena Park", "Lena left the Park"),
-        ("Ann Lee", "Invite Ann, Lee and Bo. We thanked Ann. Lee then left. Was it Lee? Ann knows."),
+        (
+            "Ann Lee",
+            "Invite Ann, Lee and Bo. We thanked Ann. Lee then left. Was it Lee? Ann knows.",
+        ),
         ("Ann Lee", "Lee Ann Womack sang for Ann Lee-Wong, ann lee-wong and Mary-Ann Lee"),
         ("Lee, Ann", "Invite Ann, Lee and Lee Ann Womack"),
     ],
@@ -61,8 +79,13 @@ def test_other_things_are_not(value, text):
 
 
 def test_an_identifier_is_found_in_the_name_of_a_file():
-    assert found("Ann Lee", "ann-lee-cv.pdf is Ann Lee-approved", strict=True) == ["ann-lee", "Ann Lee"]
-    assert found("ann@example.com", "/avatars/ann@example.com.png", strict=True) == ["ann@example.com"]
+    assert found("Ann Lee", "ann-lee-cv.pdf is Ann Lee-approved", strict=True) == [
+        "ann-lee",
+        "Ann Lee",
+    ]
+    assert found("ann@example.com", "/avatars/ann@example.com.png", strict=True) == [
+        "ann@example.com"
+    ]
 
 
 def test_a_name_that_is_a_word_counts_where_it_is_written_as_a_name():
@@ -158,4 +181,9 @@ def test_a_query_meets_the_stored_terms(type, value, query):
 
 
 def test_not_every_e_after_a_vowel_is_an_umlaut():
-    assert [term for _, _, term in query_terms("Michael Bauer does Zoe")] == ["michael", "bauer", "does", "zoe"]
+    assert [term for _, _, term in query_terms("Michael Bauer does Zoe")] == [
+        "michael",
+        "bauer",
+        "does",
+        "zoe",
+    ]

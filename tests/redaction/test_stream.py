@@ -3,7 +3,11 @@ import pytest
 from memwarden.model import BUILT_IN_PII
 from memwarden.redaction import Detector, Span, stream
 
-KEY = "-----BEGIN PRIVATE KEY-----\n" + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n" * 50 + "-----END PRIVATE KEY-----\n"
+KEY = (
+    "-----BEGIN PRIVATE KEY-----\n"
+    + "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n" * 50
+    + "-----END PRIVATE KEY-----\n"
+)
 FILLER = "It is a fine day.\n" * 150
 
 
@@ -25,7 +29,9 @@ def streamed(detector, text, lines):
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_a_header_holds_for_every_piece(detector, end):
-    text = end.join(["id,dob,account,password", *(f"{n},1990-02-15,55700{n:03},pw{n}xq" for n in range(150))])
+    text = end.join(
+        ["id,dob,account,password", *(f"{n},1990-02-15,55700{n:03},pw{n}xq" for n in range(150))]
+    )
     found = streamed(detector, text, 40)
     assert [span.type for span in found] == ["BIRTH_DATE", "ACCOUNT", "SECRET"] * 150
     assert found == detector.find([text])[0]
@@ -50,5 +56,10 @@ def test_pieces_give_what_the_whole_text_gives(detector, text, lines, types):
 
 def test_only_recent_values_are_remembered(detector, monkeypatch):
     monkeypatch.setattr(stream, "_REMEMBERED", 2)
-    text = "".join(f"account number 8881234{n}\n" for n in range(6)) + f"{FILLER}ref 88812340, ref 88812345"
-    assert [text[span.start : span.end] for span in streamed(detector, text, 50)[6:]] == ["88812345"]
+    text = (
+        "".join(f"account number 8881234{n}\n" for n in range(6))
+        + f"{FILLER}ref 88812340, ref 88812345"
+    )
+    assert [text[span.start : span.end] for span in streamed(detector, text, 50)[6:]] == [
+        "88812345"
+    ]

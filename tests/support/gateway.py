@@ -40,7 +40,9 @@ class Site:
         self.pipeline = Pipeline(self.folder, create=True, clock=self.clock, **self.settings)
         self.services = self.pipeline.services
         self.operator = EmbeddedClient(self.pipeline, OPERATOR)
-        self.agent, self.support, self.trusted = (self.client(role) for role in ("agent", "support", "trusted"))
+        self.agent, self.support, self.trusted = (
+            self.client(role) for role in ("agent", "support", "trusted")
+        )
         self.officer, self.admin = self.client("compliance"), self.client("admin")
 
     def close(self):
@@ -51,10 +53,17 @@ class Site:
         self.open()
 
     def client(self, *roles, name=None, teams=("desk",), subject=None):
-        return EmbeddedClient(self.pipeline, vouched_for(name or f"{roles[0]}-1", list(roles), list(teams), subject))
+        return EmbeddedClient(
+            self.pipeline, vouched_for(name or f"{roles[0]}-1", list(roles), list(teams), subject)
+        )
 
     def key(self, *roles, name=None, **fields):
-        fields = {"name": name or f"{roles[0]}-1", "roles": list(roles), "teams": ["desk"], **fields}
+        fields = {
+            "name": name or f"{roles[0]}-1",
+            "roles": list(roles),
+            "teams": ["desk"],
+            **fields,
+        }
         return self.operator.call("POST /v1/keys", **fields)["key"]
 
     def apply_policy(self, text):
@@ -62,7 +71,12 @@ class Site:
 
         from memwarden.gateway.core.policies import POLICIES
 
-        row = {"version": self.services.policies.newest() + 1, "text": text, "applied_by": "test", "applied_at": 0}
+        row = {
+            "version": self.services.policies.newest() + 1,
+            "text": text,
+            "applied_by": "test",
+            "applied_at": 0,
+        }
         self.services.database.write(lambda tx: tx.run(insert(POLICIES), **row))
 
     def entries(self, **filters):
@@ -79,7 +93,10 @@ def files_holding(folder, *needles):
             if isinstance(needle, bytes):
                 held = needle in data
             else:
-                held = any(needle.lower().encode(encoding) in data.lower() for encoding in ("utf-8", "utf-16-le"))
+                held = any(
+                    needle.lower().encode(encoding) in data.lower()
+                    for encoding in ("utf-8", "utf-16-le")
+                )
             found += [(path.name, needle)] * held
     return found
 
@@ -115,7 +132,9 @@ def cli(capfd, monkeypatch):
 
     def run(*arguments, stdin=""):
         data = stdin if isinstance(stdin, bytes) else stdin.encode()
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data)), encoding="utf-8"))
+        monkeypatch.setattr(
+            sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data)), encoding="utf-8")
+        )
         capfd.readouterr()
         try:
             code = main([str(argument) for argument in arguments])

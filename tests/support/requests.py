@@ -16,7 +16,11 @@ def smallest_request(route, memory_id):
     definitions = schema.get("$defs", {})
     fields = _example(schema, definitions, nested=False)
     fields |= {"id": memory_id} if fields.get("id") else {}
-    optional = {name: _example(one, definitions) for name, one in schema["properties"].items() if name not in fields}
+    optional = {
+        name: _example(one, definitions)
+        for name, one in schema["properties"].items()
+        if name not in fields
+    }
     optional = {name: optional[name] for name in _NESTED if name in optional} | optional
     for count in range(3):  # some routes need one or two of their optional fields
         for chosen in combinations(optional.items(), count):
@@ -36,8 +40,12 @@ def _example(schema, definitions, nested=True):
     if schema.get("type") == "object":
         properties = schema.get("properties", {})
         wanted = [*schema.get("required", []), *(_NESTED if nested else ())]
-        return {name: _example(properties[name], definitions) for name in wanted if name in properties}
+        return {
+            name: _example(properties[name], definitions) for name in wanted if name in properties
+        }
     if schema.get("type") == "array":
         return [_example(schema.get("items", {}), definitions)]
     formats = {"date-time": "2026-07-01T00:00:00Z", "date": "2026-07-01"}
-    return {"integer": 1, "number": 1, "boolean": True}.get(schema.get("type"), formats.get(schema.get("format"), "u1"))
+    return {"integer": 1, "number": 1, "boolean": True}.get(
+        schema.get("type"), formats.get(schema.get("format"), "u1")
+    )

@@ -124,7 +124,9 @@ class Postgres:
 
     def _run(self, name, *arguments):
         command = [self.bin / name, "-D", self.folder / "data", *arguments]
-        subprocess.run(command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            command, user=self.user, cwd=self.folder, check=True, stdout=subprocess.DEVNULL
+        )
 
     def start(self):
         options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -N 300"

@@ -27,7 +27,11 @@ def texts(client, subject="u1", **fields):
 
 def facts(client, subject="u1", **fields):
     found = listed(client, subject, kinds=["semantic"], reveal=True, **fields)
-    return sorted((one.raw["entity"], one.raw["relation"], one.raw["value"]) for one in found if "entity" in one.raw)
+    return sorted(
+        (one.raw["entity"], one.raw["relation"], one.raw["value"])
+        for one in found
+        if "entity" in one.raw
+    )
 
 
 def snapshot(site):

@@ -7,10 +7,16 @@ STEPS = ["look up order <number>", "check the refund policy", "send the refund t
 
 
 def do_task(site, number, outcome, subject="u1"):
-    steps = [f"Look up order {number}", "Check the refund policy.", f"Send the refund to c{number}@example.com"]
+    steps = [
+        f"Look up order {number}",
+        "Check the refund policy.",
+        f"Send the refund to c{number}@example.com",
+    ]
     events = [{"text": text, "event_type": "action"} for text in steps]
     events.append({"text": "Finished", "event_type": "outcome", "outcome": outcome})
-    return site.trusted.remember_batch({**event, "subjects": [subject], "task": f"t{number}"} for event in events)
+    return site.trusted.remember_batch(
+        {**event, "subjects": [subject], "task": f"t{number}"} for event in events
+    )
 
 
 def reviews(site, **fields):
@@ -18,21 +24,31 @@ def reviews(site, **fields):
 
 
 def decide(site, verdict, review):
-    return site.officer.call(f"POST /v1/reviews/{{id}}/{verdict}", id=review["id"], seen=review["seen"])
+    return site.officer.call(
+        f"POST /v1/reviews/{{id}}/{verdict}", id=review["id"], seen=review["seen"]
+    )
 
 
 def test_the_graph_does_not_outlive_its_source(site):
     married = write(site, "Oren Tavish is married to Petra Tavish")
     write(site, "I prefer tea")
     upkeep(site.trusted, "consolidate")
-    assert facts(site.trusted) == [("Oren Tavish", "married_to", "Petra Tavish"), ("user", "prefers", "tea")]
+    assert facts(site.trusted) == [
+        ("Oren Tavish", "married_to", "Petra Tavish"),
+        ("user", "prefers", "tea"),
+    ]
     derived = listed(site.trusted, kinds=["semantic"])[0]
-    assert (derived.text, derived.derived_from) == ("{{PERSON_1}} married to {{PERSON_2}}", [married.id])
+    assert (derived.text, derived.derived_from) == (
+        "{{PERSON_1}} married to {{PERSON_2}}",
+        [married.id],
+    )
     site.restart()
     site.trusted.forget(married.id)
     assert facts(site.trusted) == [("user", "prefers", "tea")]
     assert {married.id, derived.id}.isdisjoint(row.id for row in snapshot(site))
-    assert site.officer.erase(identifiers=["Petra Tavish"])["status"] == "not_found"  # the blind index has nothing
+    assert (
+        site.officer.erase(identifiers=["Petra Tavish"])["status"] == "not_found"
+    )  # the blind index has nothing
     assert site.trusted.recall("Petra Tavish", subject="u1") == []
 
 
@@ -60,9 +76,13 @@ def test_a_later_episode_changes_the_fact(site):
 def test_a_stated_or_pinned_fact_is_not_overwritten(site, pinned):
     if pinned:
         write(site, "I live in Lyon", 5)
-        fact = site.trusted.update(upkeep(site.trusted, "consolidate")["changes"][0]["id"], pinned=True)
+        fact = site.trusted.update(
+            upkeep(site.trusted, "consolidate")["changes"][0]["id"], pinned=True
+        )
     else:
-        fact = write(site, "Home", 5, kind="semantic", entity="user", relation="lives_in", value="Lyon")
+        fact = write(
+            site, "Home", 5, kind="semantic", entity="user", relation="lives_in", value="Lyon"
+        )
     write(site, "I live in Lyon now", 2)
     write(site, "I moved to Porto")
     upkeep(site.admin, "consolidate")
@@ -100,7 +120,11 @@ def test_a_procedure_over_several_people_is_reviewed_rebuilt_and_shredded_below_
     site.officer.erase("u1")
     assert listed(site.trusted, None) == []
     (rebuilt,) = reviews(site)
-    assert (rebuilt["people"], rebuilt["memory"]["runs"], rebuilt["memory"]["successes"]) == (3, 3, 3)
+    assert (rebuilt["people"], rebuilt["memory"]["runs"], rebuilt["memory"]["successes"]) == (
+        3,
+        3,
+        3,
+    )
     assert upkeep(site.admin, "generalize", all_subjects=True)["changes"] == []
     with pytest.raises(VersionMismatch):
         decide(site, "approve", review)
@@ -116,7 +140,10 @@ def test_a_fact_that_three_people_share_is_proposed_once_and_never_with_a_value(
     write(site, "I prefer tea", subjects=["u3"], classification="restricted")
     upkeep(site.admin, "consolidate", "generalize", all_subjects=True)
     (review,) = reviews(site)
-    assert (review["memory"]["text"], review["memory"]["seen_in"]) == ("True of several people: uses the pro plan", 3)
+    assert (review["memory"]["text"], review["memory"]["seen_in"]) == (
+        "True of several people: uses the pro plan",
+        3,
+    )
     decide(site, "reject", review)
     assert upkeep(site.admin, all_subjects=True)["changes"] == [] and reviews(site) == []
     assert ("user", "uses", "the Pro plan") in facts(site.trusted)
@@ -124,7 +151,10 @@ def test_a_fact_that_three_people_share_is_proposed_once_and_never_with_a_value(
 
 def test_only_a_reviewer_decides_and_only_on_what_waits(site):
     sources = [write(site, "The parcel was late", subjects=[f"u{at}"]).id for at in range(3)]
-    made = [write(site, text, subjects=[], derived_from=sources) for text in ("Parcels are late", "Post is slow")]
+    made = [
+        write(site, text, subjects=[], derived_from=sources)
+        for text in ("Parcels are late", "Post is slow")
+    ]
     for client in (site.admin, site.trusted, site.client("compliance", subject="u1")):
         with pytest.raises(Denied):
             client.call("GET /v1/reviews")
@@ -135,14 +165,19 @@ def test_only_a_reviewer_decides_and_only_on_what_waits(site):
             site.officer.call(f"POST /v1/reviews/{{id}}/{verdict}", id=sources[0])
     page = site.officer.call("GET /v1/reviews", limit=1)
     both = page["reviews"] + reviews(site, cursor=page["next_cursor"])
-    assert [(one["id"], one["made_by_gateway"]) for one in both] == [(one.id, False) for one in made]
+    assert [(one["id"], one["made_by_gateway"]) for one in both] == [
+        (one.id, False) for one in made
+    ]
     decide(site, "approve", both[0])
     assert site.entries(memory_id=made[0].id)[0]["operation"] == "review"
     assert site.trusted.get(made[0].id).text == "Parcels are late"
 
 
 def test_what_came_from_a_rectified_memory_waits_and_cannot_become_a_second_live_value(site):
-    source, plan = write(site, "Pays for the big plan"), {"kind": "semantic", "entity": "user", "relation": "plan"}
+    source, plan = (
+        write(site, "Pays for the big plan"),
+        {"kind": "semantic", "entity": "user", "relation": "plan"},
+    )
     write(site, "Plan", derived_from=[source.id], value="Pro", **plan)
     site.officer.call("POST /v1/rectifications", subject="u1", wrong="big", right="small")
     (review,) = reviews(site)

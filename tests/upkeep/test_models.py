@@ -18,7 +18,10 @@ from tests.upkeep.helpers import (
     write,
 )
 
-CALLS = ["Oren Tavish asked about the invoice", "Oren Tavish wants the invoice sent to oren@example.com"]
+CALLS = [
+    "Oren Tavish asked about the invoice",
+    "Oren Tavish wants the invoice sent to oren@example.com",
+]
 
 
 @pytest.fixture
@@ -29,7 +32,13 @@ def endpoint():
 
 @pytest.fixture
 def chatty(tmp_path, endpoint):
-    site = Site(tmp_path / "data", chat_url=endpoint.url, chat_model="small", chat_api_key="k", chat_timeout_seconds=2)
+    site = Site(
+        tmp_path / "data",
+        chat_url=endpoint.url,
+        chat_model="small",
+        chat_api_key="k",
+        chat_timeout_seconds=2,
+    )
     yield site
     site.close()
 
@@ -39,12 +48,23 @@ def sent(endpoint):
 
 
 def test_the_model_sees_tokens_and_its_reply_is_a_redacted_model_summary(chatty, endpoint):
-    sources = [write(chatty, text, source="verified_tool", classification="confidential").id for text in CALLS]
+    sources = [
+        write(chatty, text, source="verified_tool", classification="confidential").id
+        for text in CALLS
+    ]
     summary = "{{PERSON_1}} gets invoices by mail, says clerk@example.org"
-    given = [("{{PERSON_1}}", "invoice_address", "{{EMAIL_1}}"), ("{{PERSON_1}}", "owns", "a yacht")]
+    given = [
+        ("{{PERSON_1}}", "invoice_address", "{{EMAIL_1}}"),
+        ("{{PERSON_1}}", "owns", "a yacht"),
+    ]
     endpoint.reply = lambda _: completion(summary, *given)
     assert upkeep(chatty.admin, dry_run=True)["model"]["waiting"] == 2 and endpoint.requests == []
-    assert upkeep(chatty.admin)["model"] == {"sent": 2, "waiting": 0, "bad_replies": 0, "error": None}
+    assert upkeep(chatty.admin)["model"] == {
+        "sent": 2,
+        "waiting": 0,
+        "bad_replies": 0,
+        "error": None,
+    }
     ((path, key, body),) = endpoint.requests
     assert (path, key) == ("/v1/chat/completions", "Bearer k")
     assert json.loads(body)["messages"][1]["content"] == (
@@ -57,7 +77,9 @@ def test_the_model_sees_tokens_and_its_reply_is_a_redacted_model_summary(chatty,
     ] * 2
     assert facts(chatty.trusted) == [("Oren Tavish", "invoice_address", "oren@example.com")]
     assert files_holding(chatty.folder, "clerk@example.org", "Tavish") == []
-    assert [entry["memory_ids"] for entry in chatty.entries() if "sent_to_model" in entry["facts"]] == [sources]
+    assert [
+        entry["memory_ids"] for entry in chatty.entries() if "sent_to_model" in entry["facts"]
+    ] == [sources]
     assert upkeep(chatty.admin)["changes"] == [] and len(endpoint.requests) == 1
     chatty.trusted.forget(sources[0])
     assert listed(chatty.trusted, kinds=["semantic"]) == []
@@ -69,10 +91,14 @@ def test_no_erased_word_reaches_the_model(chatty, endpoint):
     chatty.officer.erase("cust-1")
     write(chatty, "Asked about the invoice", subjects=["cust-1"])
     upkeep(chatty.admin, all_subjects=True)
-    assert "invoice" in sent(endpoint) and not [w for w in ("tarantula", "epilepsy", "cust-1") if w in sent(endpoint)]
+    assert "invoice" in sent(endpoint) and not [
+        w for w in ("tarantula", "epilepsy", "cust-1") if w in sent(endpoint)
+    ]
 
 
-def test_what_is_restricted_or_was_registered_later_is_not_sent_and_subjects_do_not_mix(chatty, endpoint):
+def test_what_is_restricted_or_was_registered_later_is_not_sent_and_subjects_do_not_mix(
+    chatty, endpoint
+):
     assert "zq-blue-falcon" in write(chatty, "The invoice is filed under zq-blue-falcon").text
     write(chatty, "The invoice is about a lawsuit", classification="restricted")
     write(chatty, "The invoice is filed under overdue", subjects=["u2"])
@@ -85,7 +111,9 @@ def test_what_is_restricted_or_was_registered_later_is_not_sent_and_subjects_do_
 def test_an_erasure_while_the_model_thinks_leaves_nothing(chatty, endpoint):
     for text in CALLS:
         write(chatty, text)
-    endpoint.reply = lambda _: chatty.officer.erase("u1") and completion("{{PERSON_1}} wants invoices")
+    endpoint.reply = lambda _: (
+        chatty.officer.erase("u1") and completion("{{PERSON_1}} wants invoices")
+    )
     assert upkeep(chatty.admin)["changes"] == [] and len(endpoint.requests) == 1
     assert snapshot(chatty) == [] and chatty.services.vault.subjects.find(["u1"]) == {}
 
@@ -94,13 +122,31 @@ def test_a_bad_reply_loses_nothing_and_is_asked_for_again(chatty, endpoint):
     write(chatty, CALLS[0])
     write(chatty, CALLS[1] + " {{PERSON_7}}")
     before = snapshot(chatty)
-    replies = [(200, b"<html>"), (200, []), (200, {"choices": []}), (200, b" " * 300_000), (400, {}), completion("")]
-    replies += [(200, {"choices": [{"message": {"content": content}}]}) for content in (None, "Sure!", '{"summary": "')]
-    replies += [completion(text) for text in ("{{PERSON_2}}", "{{PERSON_7}}", "PERSON_1", "\ufdd0PERSON:0\ufdd1")]
+    replies = [
+        (200, b"<html>"),
+        (200, []),
+        (200, {"choices": []}),
+        (200, b" " * 300_000),
+        (400, {}),
+        completion(""),
+    ]
+    replies += [
+        (200, {"choices": [{"message": {"content": content}}]})
+        for content in (None, "Sure!", '{"summary": "')
+    ]
+    replies += [
+        completion(text)
+        for text in ("{{PERSON_2}}", "{{PERSON_7}}", "PERSON_1", "\ufdd0PERSON:0\ufdd1")
+    ]
     replies += [completion("Fine", ("{{PERSON_1}}", "has", "{{CARD_1}}"))]
     for reply in replies:
         endpoint.reply = lambda _, reply=reply: reply
-        assert upkeep(chatty.admin)["model"] == {"sent": 2, "waiting": 2, "bad_replies": 1, "error": None}, reply
+        assert upkeep(chatty.admin)["model"] == {
+            "sent": 2,
+            "waiting": 2,
+            "bad_replies": 1,
+            "error": None,
+        }, reply
     assert snapshot(chatty) == before
     endpoint.reply = lambda _: completion()
     assert upkeep(chatty.admin)["counts"]["consolidate"] == 1
@@ -110,13 +156,19 @@ def test_a_bad_reply_loses_nothing_and_is_asked_for_again(chatty, endpoint):
 def test_without_an_answer_the_rules_still_run_and_the_model_is_asked_once(chatty, endpoint, fault):
     chatty.settings["chat_timeout_seconds"] = 0.2
     chatty.restart()
-    endpoint.reply = lambda _: time.sleep(0.5) or completion() if fault == "slow" else (500, {"error": "secret"})
+    endpoint.reply = lambda _: (
+        time.sleep(0.5) or completion() if fault == "slow" else (500, {"error": "secret"})
+    )
     if fault == "hangs up":
         endpoint.reply = lambda _: (None, None)
     for subject in ("u1", "u2"):
         write(chatty, "I prefer tea", subjects=[subject])
     done = upkeep(chatty.admin, all_subjects=True)
-    assert (done["counts"]["consolidate"], done["model"]["sent"], done["model"]["waiting"]) == (2, 1, 2)
+    assert (done["counts"]["consolidate"], done["model"]["sent"], done["model"]["waiting"]) == (
+        2,
+        1,
+        2,
+    )
     assert "chat endpoint" in done["model"]["error"] and "secret" not in done["model"]["error"]
 
 
@@ -130,8 +182,12 @@ def test_a_wrong_chat_setting_is_named(chatty):
 
 def test_reembedding_resumes_and_makes_no_new_version(site, endpoint):
     def embed(body):
-        vectors = [[1, 0] if "kayak" in text or "boat" in text else [0, 1] for text in body["input"]]
-        return 200, {"data": [{"index": at, "embedding": vector} for at, vector in enumerate(vectors)]}
+        vectors = [
+            [1, 0] if "kayak" in text or "boat" in text else [0, 1] for text in body["input"]
+        ]
+        return 200, {
+            "data": [{"index": at, "embedding": vector} for at, vector in enumerate(vectors)]
+        }
 
     def boats():
         return [one.id for one in site.trusted.recall("boat", subject="u1")]
@@ -161,11 +217,17 @@ def test_reembedding_resumes_and_makes_no_new_version(site, endpoint):
         reembed()
     endpoint.reply = embed
     site.restart()
-    assert [reembed()["reembedded"], reembed()["reembedded"], reembed(cursor=kayak.id)["next_cursor"]] == [1, 0, None]
+    assert [
+        reembed()["reembedded"],
+        reembed()["reembedded"],
+        reembed(cursor=kayak.id)["next_cursor"],
+    ] == [1, 0, None]
     assert boats() == [kayak.id] and "ann@" not in sent(endpoint)
     assert site.trusted.get(first.id, reveal=True).text == "Write to ann@example.com"
     assert [row[:3] for row in snapshot(site)] == [row[:3] for row in before]
-    opened = site.services.records.open(reading.versions(site.services.database, [first.id, kayak.id]))
+    opened = site.services.records.open(
+        reading.versions(site.services.database, [first.id, kayak.id])
+    )
     assert [site.services.records.vectors_of(one.record).shape for one in opened] == [(1, 2)] * 3
     assert site.services.vault.records.open({row.key_id: row.handles for row in before}) == {}
 
@@ -173,11 +235,15 @@ def test_reembedding_resumes_and_makes_no_new_version(site, endpoint):
 def test_a_name_is_found_in_its_other_spelling_with_a_remote_embedder(site, endpoint):
     def embed(body):
         vectors = [[0, 1] if "?" in text else [1, 0] for text in body["input"]]
-        return 200, {"data": [{"index": at, "embedding": vector} for at, vector in enumerate(vectors)]}
+        return 200, {
+            "data": [{"index": at, "embedding": vector} for at, vector in enumerate(vectors)]
+        }
 
     endpoint.reply = embed
     site.settings |= {"embedding_url": endpoint.url, "embedding_model": "tiny"}
     site.restart()
     stored = write(site, "I met Jürgen Müller yesterday")
-    assert [one.id for one in site.trusted.recall("Who is Juergen Mueller?", subject="u1")] == [stored.id]
+    assert [one.id for one in site.trusted.recall("Who is Juergen Mueller?", subject="u1")] == [
+        stored.id
+    ]
     assert "juergen" not in sent(endpoint)

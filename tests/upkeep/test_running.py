@@ -17,7 +17,12 @@ ALL = {"procedures": 0, "consolidate": 1, "duplicates": 1, "decay": 1, "compress
 
 
 def fill(site, **fields):
-    for text, days in (("I prefer tea", 9), ("likes trains", 9), ("likes trains", 10), ("owns a kayak", 50)):
+    for text, days in (
+        ("I prefer tea", 9),
+        ("likes trains", 9),
+        ("likes trains", 10),
+        ("owns a kayak", 50),
+    ):
         write(site, text, days, **fields)
 
 
@@ -29,15 +34,33 @@ def test_a_dry_run_changes_nothing_and_neither_does_a_second_run(site, url):
         done, after = upkeep(admin), snapshot(site)
         assert done["counts"] == ALL and after != before
         assert upkeep(admin)["counts"] == NOTHING and snapshot(site) == after
-    assert not [word for word in ("tea", "trains", "kayak", "u1", "trusted") if word in json.dumps(done)]
+    assert not [
+        word for word in ("tea", "trains", "kayak", "u1", "trusted") if word in json.dumps(done)
+    ]
     steps = site.entries(agent_id="upkeep-job")
-    assert sorted(entry["facts"]["job"] for entry in steps) == ["compress", "consolidate", "decay", "duplicates"]
+    assert sorted(entry["facts"]["job"] for entry in steps) == [
+        "compress",
+        "consolidate",
+        "decay",
+        "duplicates",
+    ]
 
 
-SAID = ["I prefer tea", "I live in Lyon", "I moved to Porto", "likes trains", "Likes trains!", "Order 7 is packed"]
+SAID = [
+    "I prefer tea",
+    "I live in Lyon",
+    "I moved to Porto",
+    "likes trains",
+    "Likes trains!",
+    "Order 7 is packed",
+]
 WRITES = st.fixed_dictionaries(
     {"text": st.sampled_from(SAID), "days": st.sampled_from([0, 8, 9, 29, 31])},
-    optional={"importance": st.sampled_from([0, 0.02, 1]), "pinned": st.just(True), "scope": st.just("team")},
+    optional={
+        "importance": st.sampled_from([0, 0.02, 1]),
+        "pinned": st.just(True),
+        "scope": st.just("team"),
+    },
 )
 
 
@@ -71,7 +94,10 @@ def test_without_manage_a_run_stays_within_the_caller_s_rights(site):
 
 @pytest.mark.parametrize("roles", [("agent",), ("agent", "admin")])
 def test_a_bound_credential_keeps_only_its_subject_s_own_memories(site, roles):
-    own, *_ = [write(site, "old", 50, site.agent, subjects=about) for about in (["u1"], ["u1", "u2"], [], ["u2"])]
+    own, *_ = [
+        write(site, "old", 50, site.agent, subjects=about)
+        for about in (["u1"], ["u1", "u2"], [], ["u2"])
+    ]
     bound = site.client(*roles, subject="u1")
     assert [change["from"] for change in upkeep(bound)["changes"]] == [[own.id]]
     for fields in ({"subject": "u2"}, {"subject": None}, {"all_subjects": True}):
@@ -80,7 +106,8 @@ def test_a_bound_credential_keeps_only_its_subject_s_own_memories(site, roles):
 
 
 @pytest.mark.parametrize(
-    "fields", [{}, {"subject": "u1", "all_subjects": True}, {"subject": "u1", "jobs": ["generalize"]}]
+    "fields",
+    [{}, {"subject": "u1", "all_subjects": True}, {"subject": "u1", "jobs": ["generalize"]}],
 )
 def test_an_unclear_request_is_refused(site, fields):
     with pytest.raises(Invalid, match="all_subjects"):
@@ -103,7 +130,11 @@ def test_housekeeping_is_off_until_an_admin_turns_it_on_and_runs_once_a_period(s
     keep_house(site.services)
     with pytest.raises(Denied):
         site.trusted.call("POST /v1/housekeeping", enabled=True)
-    assert site.admin.call("GET /v1/housekeeping") == {"enabled": False, "every_hours": 24, "last_run_at": None}
+    assert site.admin.call("GET /v1/housekeeping") == {
+        "enabled": False,
+        "every_hours": 24,
+        "last_run_at": None,
+    }
     assert texts(site.trusted) == ["old"]
     site.admin.call("POST /v1/housekeeping", enabled=True)
     with site.services.database.exclusive("housekeeping"):  # another replica is at it
@@ -136,7 +167,10 @@ def test_two_replicas_on_postgresql_do_the_work_once(postgres, tmp_path):
         one.admin.call("POST /v1/housekeeping", enabled=True)
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(keep_house, (one.services, two.services)))
-        assert len(one.entries(agent_id="housekeeping-job")) == 1 and len(listed(one.trusted, "u2")) == 2
+        assert (
+            len(one.entries(agent_id="housekeeping-job")) == 1
+            and len(listed(one.trusted, "u2")) == 2
+        )
         two.trusted.forget(summary.id)
         assert texts(one.trusted, kinds=["episodic"]) == ["I prefer tea", "likes trains"]
     finally:
@@ -150,13 +184,27 @@ def test_the_commands(site, cli):
 
     old = write(site, "old", 5000)
     sources = [write(site, "Late", subjects=[f"p{at}"], pinned=True).id for at in range(3)]
-    yes, no = (write(site, text, subjects=[], derived_from=sources) for text in ("Parcels are late", "Post is slow"))
+    yes, no = (
+        write(site, text, subjects=[], derived_from=sources)
+        for text in ("Parcels are late", "Post is slow")
+    )
     code, _, asked = command("run", "--subject", "u1", stdin="n\n")
-    assert code == 1 and "WOULD CHANGE" in asked and texts(site.trusted, kinds=["episodic"]) == ["old"]
+    assert (
+        code == 1 and "WOULD CHANGE" in asked and texts(site.trusted, kinds=["episodic"]) == ["old"]
+    )
     assert json.loads(command("run", "--nobody", "--dry-run", "--json")[1])["counts"] == NOTHING
-    assert json.loads(command("run", "--job", "decay", "--yes", "--json")[1])["counts"] == {"decay": 1}
+    assert json.loads(command("run", "--job", "decay", "--yes", "--json")[1])["counts"] == {
+        "decay": 1
+    }
     assert command("restore", old.id)[:2] == (0, f"{old.id} active\n")
-    assert "is off" in command("housekeeping")[1] and "every 24 hours" in command("housekeeping", "on")[1]
+    assert (
+        "is off" in command("housekeeping")[1]
+        and "every 24 hours" in command("housekeeping", "on")[1]
+    )
     assert "Re-embedded 0" in command("reembed")[1] and "Post is slow" in command("reviews")[1]
-    assert [command("approve", yes.id)[0], command("reject", no.id)[0], command("reject", no.id, "-y")[0]] == [0, 1, 0]
+    assert [
+        command("approve", yes.id)[0],
+        command("reject", no.id)[0],
+        command("reject", no.id, "-y")[0],
+    ] == [0, 1, 0]
     assert texts(site.trusted, None) == ["Parcels are late"]

@@ -5,7 +5,18 @@ import pytest
 from memwarden.errors import Conflict, Denied, NotFound, VersionMismatch
 from tests.upkeep.helpers import listed, snapshot, texts, upkeep, write
 
-STATES = ["received", "paid", "picked", "packed", "labelled", "collected", "sorted", "in transit", "out", "delivered"]
+STATES = [
+    "received",
+    "paid",
+    "picked",
+    "packed",
+    "labelled",
+    "collected",
+    "sorted",
+    "in transit",
+    "out",
+    "delivered",
+]
 
 
 def restore(client, memory):
@@ -18,10 +29,16 @@ def test_ten_status_checks_become_the_last_and_an_approval_keeps_its_expiry(site
     approval = write(site, "Refund for order 4711 is approved", authority=granted, **tool)
     for state in STATES:
         site.clock.advance(minutes=10)
-        last = write(site, f"Order 4711 is {state}", authority={"order": "4711", "status": state}, **tool)
+        last = write(
+            site, f"Order 4711 is {state}", authority={"order": "4711", "status": state}, **tool
+        )
     assert upkeep(site.trusted, "compress", older_than_days=0)["counts"] == {"compress": 9}
     kept, status = listed(site.trusted)
-    assert (status.id, status.authority["status"], status.source) == (last.id, "delivered", "verified_tool")
+    assert (status.id, status.authority["status"], status.source) == (
+        last.id,
+        "delivered",
+        "verified_tool",
+    )
     assert status.occurred_at == site.clock.now
     assert (kept.id, kept.authority) == (approval.id, granted)
     site.clock.now = seven
@@ -35,7 +52,9 @@ def test_checks_without_authority_become_a_summary_with_the_last_status_its_time
         write(site, f"The status of order 4711 is {state}", days, source="verified_tool")
     upkeep(site.trusted, "compress")
     (summary,) = listed(site.trusted)
-    assert summary.text == "2026-06-21T12:00:00Z (verified_tool): The status of order 4711 is shipped"
+    assert (
+        summary.text == "2026-06-21T12:00:00Z (verified_tool): The status of order 4711 is shipped"
+    )
     assert summary.authority is None and len(summary.derived_from) == 3
 
 
@@ -46,7 +65,9 @@ def test_a_summary_does_not_outlive_its_source(site):
     assert "epilepsy" in summary.text and summary.derived_from == [ill.id, plan.id]
     site.restart()
     site.trusted.forget(ill.id)
-    assert texts(site.trusted) == ["uses the Pro plan"] and texts(site.trusted, state="archived") == []
+    assert (
+        texts(site.trusted) == ["uses the Pro plan"] and texts(site.trusted, state="archived") == []
+    )
     with pytest.raises(NotFound):
         site.trusted.get(summary.id)
     write(site, "likes trains", 8)
@@ -80,8 +101,19 @@ def test_a_summary_expires_with_its_first_source_and_the_rest_return(site):
 
 def test_nothing_is_combined_across_labels_or_subjects(site):
     other = site.client("trusted", name="other", teams=("desk", "lab"))
-    variants = [{}, {"subjects": ["u2"]}, {"subjects": ["u1", "u2"]}, {"subjects": []}, {"source": "model_summary"}]
-    variants += [{"classification": "restricted"}, {"scope": "organization"}, {"scope": "team"}, {"client": other}]
+    variants = [
+        {},
+        {"subjects": ["u2"]},
+        {"subjects": ["u1", "u2"]},
+        {"subjects": []},
+        {"source": "model_summary"},
+    ]
+    variants += [
+        {"classification": "restricted"},
+        {"scope": "organization"},
+        {"scope": "team"},
+        {"client": other},
+    ]
     variants += [{"client": other, "scope": "team", "team": team} for team in ("desk", "lab")]
     variants += [{"task": "t"}, {"metadata": {"shop": "north"}}, {"key": "k"}, {"pinned": True}]
     for variant in variants:
@@ -91,13 +123,23 @@ def test_nothing_is_combined_across_labels_or_subjects(site):
 
 
 def test_duplicates_merge_only_if_values_numbers_and_negation_agree(site):
-    long = "After the long call about the damaged parcel from the spring sale, the customer {} to {}"
-    apart = [("asked for a refund of 20", "a@example.com"), ("asked for a refund of 200", "a@example.com")]
-    apart += [("asked for a refund of 20", "b@example.com"), ("never asked for a refund of 20", "a@example.com")]
+    long = (
+        "After the long call about the damaged parcel from the spring sale, the customer {} to {}"
+    )
+    apart = [
+        ("asked for a refund of 20", "a@example.com"),
+        ("asked for a refund of 200", "a@example.com"),
+    ]
+    apart += [
+        ("asked for a refund of 20", "b@example.com"),
+        ("never asked for a refund of 20", "a@example.com"),
+    ]
     old = write(site, long.format(*apart[0]).replace("After the", "After a"), 2, importance=0.9)
     new, *_ = [write(site, long.format(*parts)) for parts in apart]
     done = upkeep(site.trusted, "duplicates")
-    assert done["changes"] == [{"job": "duplicates", "id": new.id, "from": [new.id, old.id], "archived": [old.id]}]
+    assert done["changes"] == [
+        {"job": "duplicates", "id": new.id, "from": [new.id, old.id], "archived": [old.id]}
+    ]
     assert len(listed(site.trusted)) == 4 and site.trusted.get(new.id).importance == 0.9
     site.trusted.forget(new.id)
     assert listed(site.trusted, state="archived") == []
@@ -133,7 +175,9 @@ def test_decay_archives_and_restore_undoes_it(site):
     pinned = write(site, "Pinned", 900, pinned=True, importance=0)
     upkeep(site.trusted, "decay")
     assert texts(site.trusted) == ["Note of day 71", "Note of day 95", "Pinned"]
-    assert by_day[40].id not in [one.id for one in site.trusted.recall("Note of day 40", subject="u1")]
+    assert by_day[40].id not in [
+        one.id for one in site.trusted.recall("Note of day 40", subject="u1")
+    ]
     assert site.trusted.get(pinned.id).version == 1
     with pytest.raises(NotFound):
         restore(site.agent, by_day[40])
@@ -143,7 +187,9 @@ def test_decay_archives_and_restore_undoes_it(site):
 
 
 def test_a_starred_and_used_memory_of_45_days_stays_and_upkeep_is_no_use(site):
-    both, used, starred = (write(site, text, 45) for text in ("likes trains", "owns a kayak", "plays chess"))
+    both, used, starred = (
+        write(site, text, 45) for text in ("likes trains", "owns a kayak", "plays chess")
+    )
     for _ in range(4):
         site.trusted.recall("trains", subject="u1", limit=1)
         site.trusted.recall("kayak", subject="u1", limit=1)
@@ -151,7 +197,10 @@ def test_a_starred_and_used_memory_of_45_days_stays_and_upkeep_is_no_use(site):
         site.trusted.feedback(memory.id, 1)
     upkeep(site.trusted)
     assert texts(site.trusted, state="archived") == ["owns a kayak", "plays chess"]
-    assert site.services.log.uses([used.id, starred.id]) == {used.id: 5, starred.id: 1}  # one each is the list above
+    assert site.services.log.uses([used.id, starred.id]) == {
+        used.id: 5,
+        starred.id: 1,
+    }  # one each is the list above
 
 
 def test_archiving_on_request(site):
@@ -174,7 +223,12 @@ def test_archiving_on_request(site):
 def test_erasure_reaches_the_archive_and_all_that_upkeep_made(site):
     from memwarden.gateway.actions.memories.derivation_log import UPKEEP_DONE
 
-    for text, days in (("I prefer tea", 9), ("likes trains", 9), ("likes trains", 10), ("owns a kayak", 50)):
+    for text, days in (
+        ("I prefer tea", 9),
+        ("likes trains", 9),
+        ("likes trains", 10),
+        ("owns a kayak", 50),
+    ):
         write(site, text, days)
     assert upkeep(site.admin)["counts"] == {
         "procedures": 0,

@@ -1,1 +1,1 @@
-"""What every action stands on: the opened parts, the decision and audit of one access, and sealed storage."""
+"""What every action stands on: one access, with its decision, its changes and its audit entry."""

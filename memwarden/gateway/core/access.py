@@ -1,10 +1,11 @@
 """One access: its decisions, its changes and its audit entry.
 
 Invariants:
-- `commit` refuses unless a decision allowed the access, and the pipeline answers only after `commit`.
-- Changes are staged, and become durable in the same transaction as the entry. Either both exist or neither does.
+- `commit` refuses unless a decision allowed the access, and the pipeline answers only after it.
+- An action reads the database and cannot write to it. It stages its changes, which become durable
+  in the same transaction as the audit entry. Either both exist or neither does.
 - A request commits only if no erasure has overtaken it since it arrived: see `arrival`.
-- Scope is membership and a binding is absolute: `_barrier` applies before any rule, so a rule can only narrow.
+- Scope and a credential's binding apply before any rule, so a rule can only narrow them.
 """
 
 import random
@@ -13,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from typing import NoReturn, TypeVar
 
-from memwarden.database import Stale, Transaction
+from memwarden.database import Reader, Stale, Transaction
 from memwarden.errors import Conflict, Denied, Invalid, MemwardenError, NotFound, Unavailable
 from memwarden.gateway.core import outgoing
 from memwarden.gateway.core.arrival import LOCK, Arrival, asking_about, mark, storing
@@ -21,7 +22,14 @@ from memwarden.gateway.core.audit_entry import AuditEntryBuilder
 from memwarden.gateway.core.caller import Caller, built_in
 from memwarden.gateway.core.people import People
 from memwarden.gateway.core.services import Services
-from memwarden.model import MEMORY_OPERATIONS, Cell, Json, Label, Operation, to_micros
+from memwarden.model import (
+    MEMORY_OPERATIONS,
+    Cell,
+    Json,
+    Label,
+    Operation,
+    to_micros,
+)
 from memwarden.policies import Decision, Rights
 from memwarden.stores import writing
 
@@ -29,10 +37,14 @@ T = TypeVar("T")
 
 ATTEMPTS = 12
 _BUILT_IN = Rights(Decision(True, "built-in"))
-_BOUND = Decision(False, "subject-binding", "This credential is bound to one subject, and reaches nothing else.")
+_BOUND = Decision(
+    False, "subject-binding", "This credential is bound to one subject, and reaches nothing else."
+)
 
 
 class Access:
+    """All that an action is handed: who asks, what they may do, and the ways to storage."""
+
     def __init__(
         self,
         services: Services,
@@ -41,90 +53,140 @@ class Access:
         justification: str | None = None,
         arrival: Arrival | None = None,
     ) -> None:
-        self.services, self.caller = services, caller
+        if justification is not None and not justification.strip():
+            justification = None
+        self._services = services
+        self.caller = caller
         self.arrival = arrival  # None for the gateway's own jobs, which carry erasures out
-        self.marks: set[str] = set()  # for an erasure: the words that earlier requests must not have
-        self._stores: set[str] = set()
-        self.settings = services.settings
-        self.models = services.models
-        self.database = services.database
-        self.records = services.records
-        self.vault = services.vault
-        self.log = services.log
         self.moment = services.clock()
         self.now = to_micros(self.moment)
         self.policy_version, self.policy = services.policies.current()
+        self.entry = AuditEntryBuilder(action, justification)
+
+        self.settings = services.settings
+        self.models = services.models
+        self.policies = services.policies
+        self.database: Reader = services.database
+        self.records = services.records
+        self.vault = services.vault
+        self.log = services.log
         self.people = People(services, self.will_store)
-        self.entry = AuditEntryBuilder(action, justification if justification and justification.strip() else None)
-        self.relies_on: set[str] = set()  # key ids of the records that must still exist at the commit
+
+        self.marks: set[str] = set()  # for an erasure: the words that earlier requests lose
+        self.relies_on: set[str] = set()  # key ids of the records that must exist at the commit
         self.held = ExitStack()  # locks and clean-ups that last as long as the access
         self.committed = False
+        self._stored_words: set[str] = set()
         self._rights: dict[Operation, Rights] = {}
         self._staged: list[Callable[[Transaction], object]] = []
         self._has_outbox = False
 
+    @property
+    def services(self) -> Services:  # TEMPORARY
+        return self._services
+
+    @property
+    def verifier_key(self) -> str:
+        """The public key that checks this installation's checkpoints and receipts."""
+        return self._services.signer.verifier_key
+
+    def job_services(self) -> Services:
+        """What jobs run on, for an action that starts a job or waits for one.
+
+        The action must have its decision already. Each step of the job is an access of its own.
+        """
+        decision = self.entry.decision
+        if decision is None or not decision.allowed:
+            raise Unavailable(f"The action {self.entry.action} ran a job before its decision.")
+        return self._services
+
     # Deciding
 
     def rights(self, operation: Operation) -> Rights:
+        """Where the policy, less what OPA vetoes, lets the caller do this operation."""
         if self.caller.built_in:
             return _BUILT_IN
-        if (rights := self._rights.get(operation)) is None:
-            rights = self.policy.rights(self.caller.principal, operation, self.moment)
-            if self.services.veto is not None:
-                rights = self.services.veto.narrow(rights, self.caller.principal, operation, self.moment)
+        if operation not in self._rights:
+            principal = self.caller.principal
+            rights = self.policy.rights(principal, operation, self.moment)
+            if self._services.veto is not None:
+                rights = self._services.veto.narrow(rights, principal, operation, self.moment)
             self._rights[operation] = rights
-        return rights
+        return self._rights[operation]
 
     def decide(self, operation: Operation, label: Label, subjects: Sequence[str] = ()) -> Decision:
         """The decision on one memory, without recording it. `subjects` are handles."""
-        if barrier := self._barrier(label, subjects):
+        barrier = self._barrier(label, subjects)
+        if barrier is not None:
             return barrier
-        return self._ask(operation, label.cell)
+        return self._ask_policy(operation, label.cell)
 
     def may(self, operation: Operation, label: Label, subjects: Sequence[str] = ()) -> bool:
+        """Whether `decide` allows."""
         return self.decide(operation, label, subjects).allowed
 
     def has(self, operation: Operation) -> bool:
         """Whether an operation that is not on memories would be allowed."""
-        return self._ask(operation).allowed
+        return self._ask_policy(operation).allowed
 
-    def require_on(self, operation: Operation, label: Label, subjects: Sequence[str] = ()) -> Decision:
+    def require_on(
+        self, operation: Operation, label: Label, subjects: Sequence[str] = ()
+    ) -> Decision:
         """Decide on one memory, record the decision, and raise `Denied` unless it allows."""
-        self.entry.check(operation, label.cell, self.rights(operation).decide(label.cell).allowed)
+        policy_allows = self.rights(operation).decide(label.cell).allowed
+        self.entry.check(operation, label.cell, policy_allows)
         return self._enforce(operation, self.decide(operation, label, subjects))
 
     def require(self, *operations: Operation, about: str | None = None) -> Decision:
-        """Require one of these operations, on any memory at all. `about` is the one subject that the call concerns.
+        """Require one of these operations, on any memory at all.
 
-        A bound credential has the operations that are not on memories only for its own subject.
+        `about` is the one subject that the call concerns. A bound credential has the operations
+        that are not on memories only for its own subject.
         """
-        operation = next((one for one in operations if self.rights(one).any.allowed), operations[0])
-        rights, bound = self.rights(operation), self.caller.subject
-        self.entry.check(operation, None, rights.any.allowed)
-        crosses = about is not None or operation == "search_all" or operation not in MEMORY_OPERATIONS
-        if bound is not None and crosses and about != bound:
-            return self._enforce(operation, _BOUND)
-        return self._enforce(operation, self._ask(operation))
+        operation = self._first_allowed(operations)
+        self.entry.check(operation, None, self.rights(operation).any.allowed)
+        stays_in_binding = operation in MEMORY_OPERATIONS and operation != "search_all"
+        if about is not None or not stays_in_binding:
+            bound = self.caller.subject
+            if bound is not None and about != bound:
+                return self._enforce(operation, _BOUND)
+        return self._enforce(operation, self._ask_policy(operation))
 
-    def refuse(self, operation: Operation, rule: str, reason: str, error: MemwardenError) -> NoReturn:
+    def require_only_about(self, operation: Operation, subject_ids: Collection[str]) -> None:
+        """A bound credential changes only memories about its subject alone."""
+        if self.caller.subject is not None and set(subject_ids) != {self.caller.subject}:
+            self._enforce(operation, _BOUND)
+
+    def refuse(
+        self, operation: Operation, rule: str, reason: str, error: MemwardenError
+    ) -> NoReturn:
         """Raise `error`, and keep a `reason` for the audit entry that the caller does not get."""
         self.entry.decided(operation, Decision(False, rule, reason))
         raise error
 
+    def _first_allowed(self, operations: Sequence[Operation]) -> Operation:
+        for operation in operations:
+            if self.rights(operation).any.allowed:
+                return operation
+        return operations[0]
+
     def _enforce(self, operation: Operation, decision: Decision) -> Decision:
         self.entry.decided(operation, decision)
-        if not decision.allowed:
-            unknown = not self.caller.principal.roles <= set(self.policy.roles)
-            raise Denied(f"{decision.reason} One of its roles is not in the policy." if unknown else decision.reason)
-        return decision
+        if decision.allowed:
+            return decision
+        if not self.caller.principal.roles <= set(self.policy.roles):
+            raise Denied(f"{decision.reason} One of its roles is not in the policy.")
+        raise Denied(decision.reason)
 
-    def _ask(self, operation: Operation, cell: Cell | None = None) -> Decision:
-        return self.rights(operation).for_request(operation, cell, justified=self.entry.justification is not None)
+    def _ask_policy(self, operation: Operation, cell: Cell | None = None) -> Decision:
+        justified = self.entry.justification is not None
+        return self.rights(operation).for_request(operation, cell, justified=justified)
 
     def _barrier(self, label: Label, subjects: Sequence[str]) -> Decision | None:
-        principal = self.caller.principal
+        """The denial that no rule can lift, if there is one."""
         if self.caller.built_in:
             return None
+        principal = self.caller.principal
         if label.scope == "private" and label.owner != principal.name:
             return Decision(False, "scope", "A private memory belongs to its writer alone.")
         if label.scope == "team" and label.team not in principal.teams:
@@ -135,48 +197,39 @@ class Access:
                 return _BOUND
         return None
 
-    def require_only_about(self, operation: Operation, subject_ids: Collection[str]) -> None:
-        """A bound credential changes only memories about its subject alone."""
-        if self.caller.subject is not None and set(subject_ids) != {self.caller.subject}:
-            self._enforce(operation, _BOUND)
-
     # Committing
 
     def stage(self, change: Callable[[Transaction], object]) -> None:
         """Add a change to the transaction that will hold the audit entry."""
         self._staged.append(change)
 
-    def stage_lasting(self, event: Json | None, change: Callable[[Transaction], Iterable[str] | None]) -> None:
-        """Stage a change that a restore must not undo. `event` goes to the ledger; returned keys are destroyed."""
+    def stage_lasting(
+        self, event: Json | None, change: Callable[[Transaction], Iterable[str] | None]
+    ) -> None:
+        """Stage a change that a restore must not undo.
+
+        `event` goes to the ledger. The keys whose ids `change` returns are destroyed.
+        """
+
+        def change_and_queue(tx: Transaction) -> None:
+            key_ids = change(tx) or ()
+            self._services.outbox.add(tx, event, key_ids)
+
         self._has_outbox = True
-        self.stage(lambda tx: self.services.outbox.add(tx, event, change(tx) or ()))
+        self.stage(change_and_queue)
 
     def will_store(self, subject_ids: Collection[str], identities: Iterable[str] = ()) -> None:
         """Refuse, now and again at the commit, to store what was erased since the arrival."""
-        self._stores |= storing(subject_ids, identities)
-        self.services.database.read(self._refuse_if_marked)
-
-    def _refuse_if_marked(self, tx: Transaction) -> None:
-        if self.arrival is not None and not self.marks:  # two erasures do not refuse each other
-            self.arrival.refuse_if_marked(tx, self.services.vault, self._words())
-
-    def _words(self) -> set[str]:
-        return self._stores | asking_about([*self.people.ids, *filter(None, [self.caller.subject])])
-
-    def _order_against_erasures(self, tx: Transaction) -> None:
-        """The lock puts this commit wholly before an erasure's, or after it. It is taken first."""
-        shown = self.entry.shown.values()
-        if self.marks:
-            tx.lock(LOCK)
-            mark(tx, self.services.vault, self.marks)
-        elif self.arrival is not None and (shown or self._words()):
-            tx.lock(LOCK, shared=True)
-            self._refuse_if_marked(tx)
-            self.arrival.restart_if_closed(tx, shown)
+        self._stored_words |= storing(subject_ids, identities)
+        self._services.database.read(self._refuse_if_marked)
 
     def commit(self) -> None:
-        if self.entry.decision is None or not self.entry.decision.allowed or self.committed:
-            raise Unavailable(f"The action {self.entry.action} ended without a decision that allows it.")
+        """Make the staged changes and the audit entry durable, in one transaction."""
+        decision = self.entry.decision
+        if decision is None or not decision.allowed or self.committed:
+            raise Unavailable(
+                f"The action {self.entry.action} ended without a decision that allows it."
+            )
         write_entry = self.entry.seal(self)
 
         def transaction(tx: Transaction) -> None:
@@ -186,28 +239,63 @@ class Access:
                 change(tx)
             write_entry(tx)
 
-        self.services.database.write(transaction)
+        self._services.database.write(transaction)
         self.committed = True
         if self._has_outbox:
-            try:
-                self.services.outbox.flush()
-            except Unavailable as error:
-                raise Unavailable(
-                    f"The change is stored and holds, but its last step waits and will finish by itself. {error}"
-                ) from None
+            self._flush_outbox()
+
+    def clear_destroyed_keys(self) -> None:
+        """After a commit that destroyed keys, clear them out of the vault's files."""
+        self._services.outbox.clear_files()
 
     def commit_refusal(self, error: MemwardenError) -> None:
-        """Record a refusal, with none of the staged changes. Input that is refused before any decision is no access."""
+        """Record a refusal, with none of the staged changes.
+
+        Input that is refused before any decision is no access, and leaves no entry.
+        """
         if self.entry.decision is not None and not self.committed:
             self.entry.refused(error)
-            self.services.database.write(self.entry.seal(self))
+            self._services.database.write(self.entry.seal(self))
 
     def commit_failure(self) -> None:
         """Record that text has left for a remote embedder, although the access came to nothing."""
         if self.entry.sent and self.entry.decision is not None and not self.committed:
             self.entry.failed()
             with suppress(MemwardenError):  # the caller gets the first failure
-                self.services.database.write(self.entry.seal(self))
+                self._services.database.write(self.entry.seal(self))
+
+    def _flush_outbox(self) -> None:
+        try:
+            self._services.outbox.flush()
+        except Unavailable as error:
+            raise Unavailable(
+                "The change is stored and holds, but its last step waits and will finish by "
+                f"itself. {error}"
+            ) from None
+
+    def _order_against_erasures(self, tx: Transaction) -> None:
+        """The lock puts this commit wholly before an erasure's, or after it. It is taken first."""
+        shown = self.entry.shown.values()
+        if self.marks:
+            tx.lock(LOCK)
+            mark(tx, self.vault, self.marks)
+        elif self.arrival is not None and (shown or self._words()):
+            tx.lock(LOCK, shared=True)
+            self._refuse_if_marked(tx)
+            self.arrival.restart_if_closed(tx, shown)
+
+    def _refuse_if_marked(self, tx: Transaction) -> None:
+        if self.arrival is not None and not self.marks:  # two erasures do not refuse each other
+            self.arrival.refuse_if_marked(tx, self.vault, self._words())
+
+    def _words(self) -> set[str]:
+        return self._stored_words | asking_about(self.named_subjects())
+
+    def named_subjects(self) -> list[str]:
+        """The id of every subject that the request or its credential names."""
+        if self.caller.subject:
+            return [*self.people.ids, self.caller.subject]
+        return self.people.ids
 
 
 def perform(
@@ -218,7 +306,7 @@ def perform(
     why: str | None = None,
     arrival: Arrival | None = None,
 ) -> T:
-    """Run `work` as one audited access. It starts again if what it read changed before its commit."""
+    """Run `work` as one audited access. It starts again if what it read changes meanwhile."""
     for attempt in range(ATTEMPTS):
         access = Access(services, caller(), action, why, arrival)
         try:
@@ -231,9 +319,10 @@ def perform(
             if access.committed:
                 raise
             access.commit_failure()
-            if attempt == ATTEMPTS // 2:  # a replica whose clock is wrong may have reclaimed them
+            if attempt == ATTEMPTS // 2:
+                # A replica whose clock is wrong may have reclaimed this one's spare secrets.
                 services.vault.records.spares.discard()
-            time.sleep(random.uniform(0, 0.002 * min(2**attempt, 128)))  # noqa: S311 - spreads retries out
+            _back_off(attempt)
         except (Denied, NotFound, Conflict, Invalid) as error:
             access.commit_refusal(error)
             raise
@@ -254,10 +343,15 @@ def as_job(services: Services, name: str, operation: Operation, work: Callable[[
 
 
 def again_if_stale(read: Callable[[], T]) -> T:
-    """For reads outside `perform`, or after its commit."""
+    """Repeat a read outside `perform`, or after its commit, until nothing changes under it."""
     for _ in range(ATTEMPTS):
         try:
             return read()
         except Stale:
             continue
     raise Stale
+
+
+def _back_off(attempt: int) -> None:
+    longest = 0.002 * min(2**attempt, 128)
+    time.sleep(random.uniform(0, longest))  # noqa: S311 - it only spreads retries out

@@ -11,38 +11,15 @@ import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from sqlalchemy import BigInteger, Column, Index, Table, Text, bindparam, delete, select, text
-
-from memwarden.database import MEMORY, Stale, Transaction, among, upsert
+from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict, Unavailable
+from memwarden.gateway.core.tables import erasure_marks
 from memwarden.keyvault import Vault
 from memwarden.model import SECOND
 from memwarden.stores.record import Record
-from memwarden.stores.tables import MEMORIES, PARTITIONS
 
 LONGEST_WAIT = 3600 * SECOND  # marks are kept this long, so an older request cannot be checked
 LOCK = "memwarden erasure marks"
-
-MARKS = Table(
-    "erasure_marks",
-    MEMORY,
-    Column("digest", Text, primary_key=True),
-    Column("marked_at", BigInteger, nullable=False),
-    Index("erasure_marks_by_time", "marked_at"),
-    info={"backup": False},
-)
-_PUT = upsert(MARKS)
-_EXPIRE = delete(MARKS).where(MARKS.c.marked_at < bindparam("before"))
-_MARKED_SINCE = select(MARKS.c.digest).where(MARKS.c.marked_at >= bindparam("since"))
-_MATCHING = _MARKED_SINCE.where(among(MARKS.c.digest, "digests"))
-_NEWEST = text("SELECT max(marked_at) FROM erasure_marks")
-_POSTGRESQL_TIME = text("SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS bigint)")
-_ERASING = select(PARTITIONS.c.id).where(
-    among(PARTITIONS.c.id, "handles"),
-    (PARTITIONS.c.state == "erasing") | (PARTITIONS.c.state == "erased"),
-)
-_WITHHELD = select(MEMORIES.c.id).where(among(MEMORIES.c.id, "ids"), MEMORIES.c.withheld > 0)
-_ERASING_OR_WITHHELD = _ERASING.union_all(_WITHHELD)
 
 
 def asking_about(subject_ids: Iterable[str]) -> set[str]:
@@ -67,13 +44,13 @@ class Arrival:
         """Raise `Conflict` if an erasure has marked one of the words since the arrival."""
         if not words:
             return
-        newest = tx.scalar(_NEWEST)
+        newest = erasure_marks.newest(tx)
         self._refuse_if_too_old()
         if newest is None:
             return
-        now = _database_time(tx)
+        now = erasure_marks.database_time(tx)
         since = now - self._waited()  # measured second, so that any delay errs towards refusing
-        if newest >= since and tx.first(_MATCHING, since=since, digests=_digests(vault, words)):
+        if newest >= since and erasure_marks.any_since(tx, _digests(vault, words), since):
             raise Conflict(
                 "A person in this request was erased, or is being erased, since it arrived. "
                 "Nothing was stored or returned."
@@ -87,9 +64,12 @@ class Arrival:
         """
         if not shown:
             return
-        handles = list({handle for record in shown for handle in record.subjects})
-        ids = list({record.id for record in shown})
-        closed = set(tx.column(_ERASING_OR_WITHHELD, handles=handles, ids=ids))
+        handles: set[str] = set()
+        ids = set()
+        for record in shown:
+            handles.update(record.subjects)
+            ids.add(record.id)
+        closed = erasure_marks.closed_by_erasure(tx, handles, ids)
         if not closed <= self._seen_closed:
             self._seen_closed |= closed
             raise Stale
@@ -104,28 +84,25 @@ class Arrival:
 
 def mark(tx: Transaction, vault: Vault, words: Collection[str]) -> None:
     """Refuse, from this commit on, the requests that have arrived and have one of these words."""
-    now = _database_time(tx)
-    tx.run(_EXPIRE, before=now - LONGEST_WAIT)
-    tx.run_many(_PUT, ({"digest": digest, "marked_at": now} for digest in _digests(vault, words)))
+    now = erasure_marks.database_time(tx)
+    erasure_marks.expire(tx, now - LONGEST_WAIT)
+    erasure_marks.put(tx, _digests(vault, words), now)
 
 
 def any_marks(tx: Transaction) -> bool:
     """Whether there is anything for `expire_marks` to look at."""
-    return tx.scalar(_NEWEST) is not None
+    return erasure_marks.newest(tx) is not None
 
 
 def expire_marks(tx: Transaction) -> None:
     """Delete the marks that no request can need any more."""
-    tx.run(_EXPIRE, before=_database_time(tx) - LONGEST_WAIT)
+    erasure_marks.expire(tx, erasure_marks.database_time(tx) - LONGEST_WAIT)
 
 
 def _digests(vault: Vault, words: Collection[str]) -> list[str]:
     """Blinded like the blind index, so that retiring the root key ends any guessing."""
     fingerprints = [bytes.fromhex(vault.fingerprint("erasure mark", word)) for word in words]
-    return [epoch.blind(one) for epoch in vault.epochs.known() for one in fingerprints]
-
-
-def _database_time(tx: Transaction) -> int:
-    if tx.is_postgresql:
-        return int(tx.scalar(_POSTGRESQL_TIME))
-    return time.time_ns() // 1000  # all who share an SQLite file share one machine
+    digests: list[str] = []
+    for epoch in vault.epochs.known():
+        digests.extend(map(epoch.blind, fingerprints))
+    return digests

@@ -15,10 +15,12 @@ _log = logging.getLogger(__name__)
 
 
 def start_jobs(services: Services) -> list[threading.Thread]:
-    """One thread a job, so that a long sweep holds up nothing else. They end once `services.stopping` is set."""
-    threads = [threading.Thread(target=_repeat, args=(services, job), name=job.name, daemon=True) for job in jobs()]
-    for thread in threads:
+    """One thread a job, so that a long sweep holds up no other. `services.stopping` ends them."""
+    threads = []
+    for job in jobs():
+        thread = threading.Thread(target=_repeat, args=(services, job), name=job.name, daemon=True)
         thread.start()
+        threads.append(thread)
     return threads
 
 

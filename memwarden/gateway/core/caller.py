@@ -9,11 +9,15 @@ from memwarden.model import Principal
 
 @dataclass(frozen=True, slots=True)
 class Caller:
+    """A principal, and the credential that it came with."""
+
     principal: Principal
     credential: str | None = None  # the id of the key or the kind of token, for the audit entry
-    subject: str | None = field(default=None, repr=False)  # the one subject that a bound credential reaches
+    # The one subject that a bound credential reaches.
+    subject: str | None = field(default=None, repr=False)
     expires_at: int | None = None
-    built_in: bool = False  # holds the root key anyway, so the policy does not limit it; it is still audited
+    # It holds the root key anyway, so the policy does not limit it. It is still audited.
+    built_in: bool = False
     key: str | None = None  # the id of the API key that it stands or falls with
 
 
@@ -26,8 +30,10 @@ class _Vouched(Fields):
 
 def vouched_for(name: str, roles: list[str], teams: list[str], subject: str | None) -> Caller:
     """A caller whom the program that embeds the gateway has authenticated."""
-    given = parse(_Vouched, {"name": name, "roles": roles, "teams": teams, "subject": subject}, max_depth=2)
-    return Caller(Principal(given.name, frozenset(given.roles), frozenset(given.teams)), "embedded", given.subject)
+    fields = {"name": name, "roles": roles, "teams": teams, "subject": subject}
+    given = parse(_Vouched, fields, max_depth=2)
+    principal = Principal(given.name, frozenset(given.roles), frozenset(given.teams))
+    return Caller(principal, "embedded", given.subject)
 
 
 def built_in(name: str) -> Caller:
@@ -41,9 +47,11 @@ END_USER = "oidc-end-user"  # everyone whose OIDC token is bound to a subject
 
 
 def check_issuable(name: str) -> None:
-    """No API key may pass for the gateway itself, or for someone whom the OIDC issuer vouches for."""
+    """No API key may pass for the gateway itself, or for a user of the OIDC issuer."""
     folded = name.strip().casefold()
-    if folded in (OPERATOR.principal.name, END_USER) or folded.endswith("-job") or folded.startswith(OIDC_PREFIX):
+    is_reserved = folded in (OPERATOR.principal.name, END_USER)
+    if is_reserved or folded.endswith("-job") or folded.startswith(OIDC_PREFIX):
         raise Invalid(
-            f"The names local-operator, {END_USER}, {OIDC_PREFIX}* and *-job are the gateway's own. Choose another."
+            f"The names local-operator, {END_USER}, {OIDC_PREFIX}* and *-job are the gateway's "
+            "own. Choose another."
         )

@@ -10,6 +10,7 @@ from memwarden.keyvault import Custody, FileCustody, Ledger, TransitCustody, Vau
 
 
 def custody_for(folder: Path, settings: Settings) -> Custody:
+    """Who keeps the root keys: the transit engine if the settings name one, else files."""
     files = FileCustody(folder / "keys")
     if not (settings.transit_url and settings.transit_token and settings.transit_key):
         return files
@@ -25,24 +26,33 @@ def custody_for(folder: Path, settings: Settings) -> Custody:
 
 
 def open_ledger(database: Database, settings: Settings) -> Ledger:
-    """Comes before the other databases are touched: they may be half replaced, or left behind by a move."""
+    """Open it before the other databases, which may be half restored or left behind by a move."""
     ledger = Ledger(database)
-    if command := ledger.flags().get("unfinished"):
+    command = ledger.flags().get("unfinished")
+    if command:
         raise Unavailable(
-            f"A {command} is under way, or was interrupted. Run `memwarden {command}` again to finish it."
+            f"A {command} is under way, or was interrupted. "
+            f"Run `memwarden {command}` again to finish it."
         )
     check_not_moved(ledger, settings)
     return ledger
 
 
 def check_not_moved(ledger: Ledger, settings: Settings) -> None:
-    if missing := [name for name in ledger.flags().get("moved", "").split() if getattr(settings, name) is None]:
-        variables = " and ".join(f"MEMWARDEN_{name.upper()}" for name in missing)
+    """Refuse the old files of an installation that has moved to PostgreSQL."""
+    missing = []
+    for name in ledger.flags().get("moved", "").split():
+        if getattr(settings, name) is None:
+            missing.append(f"MEMWARDEN_{name.upper()}")
+    if missing:
+        variables = " and ".join(missing)
         raise Unavailable(f"This installation has moved to PostgreSQL. Set {variables}.")
 
 
-def open_vault(database: Database, ledger: Ledger, folder: Path, settings: Settings, *, create: bool) -> Vault:
-    """A ledger that has served an installation shows that there was data, so no new vault is made beside it."""
+def open_vault(
+    database: Database, ledger: Ledger, folder: Path, settings: Settings, *, create: bool
+) -> Vault:
+    """Open the vault. No new one is made beside a ledger that has served an installation."""
     create = create and "installation" not in ledger.flags()
     vault = Vault(database, custody_for(folder, settings), create=create, terms_of=profile_terms)
     ledger.claim(vault.installation)

@@ -24,7 +24,9 @@ from memwarden.errors import Invalid, TooLarge
 from memwarden.gateway.settings.wording import complaint
 from memwarden.model import Json, to_micros
 
-_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d(\.\d+)?)?([Zz]|[+-]\d\d:\d\d)", re.ASCII)
+_RFC_3339 = re.compile(
+    r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d(\.\d+)?)?([Zz]|[+-]\d\d:\d\d)", re.ASCII
+)
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _FIELD_NAME = re.compile(r"[a-z_]{1,32}|[a-z]{1,16}[A-Z][a-z]{1,16}")
 _ENTRY = re.compile(r"(.+)\[(\d+)\]")
@@ -48,11 +50,15 @@ def _printable(value: str) -> str:
 
 
 # A time, parsed to microseconds.
-Time = Annotated[int, PlainValidator(_time), WithJsonSchema({"type": "string", "format": "date-time"})]
+Time = Annotated[
+    int, PlainValidator(_time), WithJsonSchema({"type": "string", "format": "date-time"})
+]
 # A subject, session, task, team, role or principal. It is matched whole and literally.
 Name = Annotated[str, StringConstraints(min_length=1, max_length=256), AfterValidator(_printable)]
 # An id that the gateway made. Any other string finds nothing.
-Id = Annotated[str, StringConstraints(max_length=256), AfterValidator(lambda id: id.replace("\0", "?"))]
+Id = Annotated[
+    str, StringConstraints(max_length=256), AfterValidator(lambda id: id.replace("\0", "?"))
+]
 Text = Annotated[str, StringConstraints(min_length=1)]
 Reason = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
 Identifier = Annotated[str, StringConstraints(strip_whitespace=True, min_length=2, max_length=512)]
@@ -61,14 +67,19 @@ Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class Fields(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    # No docstring: it would become the description of every schema that lacks its own.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+    )
 
     @model_validator(mode="before")
     @classmethod
     def _has_few_fields(cls, given: object) -> object:
-        """Pydantic would report each unknown field, at a kilobyte apiece. Every list is bounded for the same reason."""
+        """Pydantic would report each unknown field, at a kilobyte apiece. Lists are bounded too."""
         if isinstance(given, dict) and len(given) > _MOST_FIELDS:
-            raise ValueError(f"There are too many fields. The fields are: {', '.join(cls.model_fields)}")
+            raise ValueError(
+                f"There are too many fields. The fields are: {', '.join(cls.model_fields)}"
+            )
         return given
 
     def __repr_args__(self) -> Iterable[tuple[str | None, Any]]:
@@ -84,7 +95,7 @@ R = TypeVar("R", bound=Fields)
 
 
 def parse(model: type[R], fields: object, *, max_depth: int, from_text: bool = False) -> R:
-    """Validate a request. `from_text` is for fields from a URL, where numbers and booleans are strings too."""
+    """Validate a request. `from_text` is for a URL's fields, where numbers are strings too."""
     if not isinstance(fields, dict):
         raise Invalid("The request must be a JSON object.")
     _check_json(fields, max_depth)
@@ -92,12 +103,18 @@ def parse(model: type[R], fields: object, *, max_depth: int, from_text: bool = F
         return model.model_validate(fields, strict=not from_text)
     except ValidationError as failure:
         errors = failure.errors(include_input=False, include_url=False)
-        raise Invalid(" ".join(dict.fromkeys(_explain(model, error) for error in errors[:_MAX_ERRORS]))) from None
+        sentences = [_explain(model, error) for error in errors[:_MAX_ERRORS]]
+        raise Invalid(" ".join(dict.fromkeys(sentences))) from None
 
 
 def check_size(text: str, limit: int, what: str) -> None:
-    if len(text) > limit or (4 * len(text) > limit and len(text.encode(errors="replace")) > limit):
-        raise TooLarge(f"{what} may take at most {limit} bytes. Split it, or raise the limit in the settings.")
+    """Raise `TooLarge` if the text takes more than `limit` bytes of UTF-8."""
+    if 4 * len(text) <= limit:
+        return
+    if len(text) > limit or len(text.encode(errors="replace")) > limit:
+        raise TooLarge(
+            f"{what} may take at most {limit} bytes. Split it, or raise the limit in the settings."
+        )
 
 
 def check_limit(limit: int | None, most: int) -> int:
@@ -113,24 +130,37 @@ def _check_json(fields: Json, max_depth: int) -> None:
     for _ in range(max_depth):
         deeper: list[Any] = []
         for container in level:
-            if isinstance(container, dict) and not all(isinstance(key, str) for key in container):
-                raise Invalid("The keys of an object must be strings.")
-            for value in (*container, *container.values()) if isinstance(container, dict) else container:
+            for value in _members(container):
                 if isinstance(value, dict | list):
                     deeper.append(value)
                 else:
                     _check_scalar(value)
-        if not (level := deeper):
+        if not deeper:
             return
+        level = deeper
     raise Invalid(f"The request is nested more than {max_depth} deep. Flatten it.")
+
+
+def _members(container: dict[Any, Any] | list[Any]) -> list[Any]:
+    """The entries of a list, or the keys and values of an object."""
+    if isinstance(container, list):
+        return container
+    for key in container:
+        if not isinstance(key, str):
+            raise Invalid("The keys of an object must be strings.")
+    return [*container, *container.values()]
 
 
 def _check_scalar(value: object) -> None:
     if isinstance(value, str):
+        if value.isascii():
+            return
         try:
-            value.isascii() or value.encode()
+            value.encode()
         except UnicodeEncodeError:
-            raise Invalid("A string holds half of a surrogate pair, which is not valid Unicode.") from None
+            raise Invalid(
+                "A string holds half of a surrogate pair, which is not valid Unicode."
+            ) from None
     elif isinstance(value, float):
         if not math.isfinite(value):
             raise Invalid("A number is NaN or infinite, which JSON cannot hold.")
@@ -149,7 +179,8 @@ def _explain(model: type[BaseModel], error: ErrorDetails) -> str:
         if isinstance(part, int):
             path += f"[{part}]"
         elif known is not None and part in known.model_fields:
-            path, known = f"{path}.{part}".lstrip("."), _inner_model(known.model_fields[part].annotation)
+            path = f"{path}.{part}".lstrip(".")
+            known = _inner_model(known.model_fields[part].annotation)
         elif error["type"] == "extra_forbidden" and known is not None:
             return _unknown(part, path, known)
         else:
@@ -168,14 +199,20 @@ _MISSING = {"subjects": ": the ids of the people that the memory is about, or []
 
 def _unknown(name: str, path: str, model: type[BaseModel]) -> str:
     where = f" in `{path}`" if path else ""
+    hint = f"The fields are: {', '.join(model.model_fields)}."
     if not _FIELD_NAME.fullmatch(name):
-        return f"There is an unknown field{where}. The fields are: {', '.join(model.model_fields)}."
+        return f"There is an unknown field{where}. {hint}"
     close = difflib.get_close_matches(name, model.model_fields, 1)
-    hint = f"Did you mean `{close[0]}`?" if close else f"The fields are: {', '.join(model.model_fields)}."
+    if close:
+        hint = f"Did you mean `{close[0]}`?"
     return f"Unknown field `{name}`{where}. {hint}"
 
 
 def _inner_model(annotation: Any) -> type[BaseModel] | None:
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return annotation
-    return next(filter(None, map(_inner_model, get_args(annotation))), None)
+    for argument in get_args(annotation):
+        model = _inner_model(argument)
+        if model is not None:
+            return model
+    return None

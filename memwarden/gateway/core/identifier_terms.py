@@ -97,7 +97,9 @@ def is_like_their_name(profile: Profile, identifier: str) -> bool:
 
 def is_same(first: str, second: str) -> bool:
     """Whether two identifiers differ only in case, accents, name order or formatting."""
-    return not whole_terms(first).isdisjoint(whole_terms(second)) and not differ_in_country(first, second)
+    if whole_terms(first).isdisjoint(whole_terms(second)):
+        return False
+    return not differ_in_country(first, second)
 
 
 def differ_in_country(first: str, second: str) -> bool:
@@ -151,7 +153,8 @@ def _names_in(identifiers: Sequence[str]) -> set[frozenset[str]]:
     found = set()
     for name in (*names, " ".join(single_words)):
         for form in (name, spelt_out(name)):
-            if words := lookup_terms("PERSON", form):
+            words = lookup_terms("PERSON", form)
+            if words:
                 found.add(frozenset(words[:_MOST_NAME_WORDS]))
     return found
 

@@ -1,4 +1,4 @@
-"""Redaction that keeps no values: for audit details, an officer's reasons, `POST /v1/redact` and `memwarden redact`."""
+"""Redaction that keeps no values: for audit details, `POST /v1/redact` and `memwarden redact`."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,11 @@ from memwarden.redaction.tokens import Numbering
 
 
 def redact_texts(
-    detector: Detector, texts: Sequence[str], rules: PiiRules, known: Sequence[KnownValues] = (), names: bool = True
+    detector: Detector,
+    texts: Sequence[str],
+    rules: PiiRules,
+    known: Sequence[KnownValues] = (),
+    names: bool = True,
 ) -> list[str]:
     """The texts with tokens, numbered across all of them."""
     found = detector.find(texts, rules, known=known, names=names)
@@ -17,16 +21,26 @@ def redact_texts(
     numbering = Numbering()
     for text in texts:
         numbering.skip_typed(text)
-    return [with_tokens(text, spans, numbering) for text, spans in zip(texts, found, strict=True)]
+    redacted = []
+    for text, spans in zip(texts, found, strict=True):
+        redacted.append(with_tokens(text, spans, numbering))
+    return redacted
 
 
 def answer(text: str, spans: Sequence[Span]) -> Json:
     """What `POST /v1/redact` returns."""
     numbering = Numbering()
     numbering.skip_typed(text)
-    return {"text": with_tokens(text, spans, numbering), "spans": [span._asdict() for span in spans]}
+    return {
+        "text": with_tokens(text, spans, numbering),
+        "spans": [span._asdict() for span in spans],
+    }
 
 
 def with_tokens(text: str, spans: Sequence[Span], numbering: Numbering) -> str:
-    names = {span: numbering.name(span.type, canonical(span.type, text[span.start : span.end])) for span in spans}
-    return apply_actions(text, spans, lambda span: f"{{{{{names[span]}}}}}")
+    """The text with a numbered token in place of each span."""
+    tokens = {}
+    for span in spans:
+        identity = canonical(span.type, text[span.start : span.end])
+        tokens[span] = "{{" + numbering.name(span.type, identity) + "}}"
+    return apply_actions(text, spans, tokens.__getitem__)

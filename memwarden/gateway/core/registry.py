@@ -1,4 +1,4 @@
-"""The list of all that the gateway can do. Every door offers exactly these actions, through `Pipeline.call`."""
+"""The list of all that the gateway can do. Every door offers exactly these actions."""
 
 import importlib
 import inspect
@@ -27,6 +27,8 @@ class Document(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Action:
+    """One route, with the function that carries it out."""
+
     route: str  # such as "GET /v1/memories/{id}"; a name in braces is a field of the request
     request: type[Request]
     run: Callable[..., Any]
@@ -38,19 +40,24 @@ class Action:
 
     @property
     def name(self) -> str:
+        """As the audit log has it."""
         return self.run.__name__
 
     @property
     def summary(self) -> str:
+        """As the OpenAPI description has it."""
         return inspect.getdoc(self.run) or ""
 
 
 class Job(NamedTuple):
+    """A function that a serving process runs every `seconds`."""
+
     run: Callable[..., Any]
     seconds: float
 
     @property
     def name(self) -> str:
+        """As logs and metrics have it."""
         return self.run.__name__
 
 
@@ -59,7 +66,7 @@ _jobs: list[Job] = []
 
 
 def action(route: str, **options: Any) -> Callable[[F], F]:
-    """Register `function(access, request)`. It must ask `access` for a decision, or the pipeline refuses to answer."""
+    """Register `function(access, request)`. It must ask for a decision, or nothing is answered."""
 
     def register(function: F) -> F:
         _actions[route] = Action(route, get_type_hints(function)["request"], function, **options)
@@ -69,7 +76,7 @@ def action(route: str, **options: Any) -> Callable[[F], F]:
 
 
 def job(seconds: float) -> Callable[[F], F]:
-    """Register `function(services)`, to run at the start of a serving process and then every `seconds`."""
+    """Register `function(services)`, to run when a server starts and then every `seconds`."""
 
     def register(function: F) -> F:
         _jobs.append(Job(function, seconds))
@@ -80,6 +87,7 @@ def job(seconds: float) -> Callable[[F], F]:
 
 @cache
 def actions() -> Mapping[str, Action]:
+    """Every action, by route."""
     for name in _PACKAGES:
         package = importlib.import_module(f"memwarden.gateway.actions.{name}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
@@ -88,5 +96,6 @@ def actions() -> Mapping[str, Action]:
 
 
 def jobs() -> list[Job]:
+    """Every background job."""
     actions()
     return _jobs

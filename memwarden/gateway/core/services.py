@@ -8,25 +8,32 @@ from pathlib import Path
 from sqlalchemy import MetaData
 
 from memwarden.audit import AuditLog, Signer
-from memwarden.database import LEDGER, MEMORY, VAULT, Database, insert_new
+from memwarden.database import LEDGER, MEMORY, VAULT, Database
 from memwarden.errors import MemwardenError, Unavailable
 from memwarden.gateway.core.bodies import Bodies
 from memwarden.gateway.core.custody import open_ledger, open_vault
 from memwarden.gateway.core.models import Models
 from memwarden.gateway.core.outbox import Outbox
-from memwarden.gateway.core.policies import POLICIES, Policies
+from memwarden.gateway.core.policies import Policies
 from memwarden.gateway.core.sealer import RecordSealer
-from memwarden.gateway.core.storage import open_database, open_redis, open_vector_index
+from memwarden.gateway.core.storage import open_database, open_redis, open_vector_index, secret_text
+from memwarden.gateway.core.tables import policies
 from memwarden.gateway.settings import Settings
 from memwarden.model import Clock, to_micros
 from memwarden.policies import STARTER_POLICY, Veto
 
 
 class Services:
-    """`create` allows a new installation to be made. Nothing is ever made anew beside data that needs the old one."""
+    """The databases, vault, log and models. Jobs run on these; an action gets an `Access`.
+
+    `create` allows a new installation to be made. Nothing is ever made anew beside data that needs
+    the old one.
+    """
 
     def __init__(self, folder: Path, settings: Settings, clock: Clock, *, create: bool) -> None:
-        self.folder, self.settings, self.clock = folder, settings, clock
+        self.folder = folder
+        self.settings = settings
+        self.clock = clock
         self.stopping = threading.Event()
         self.job_failures: Counter[str] = Counter()  # in a row, by job, in this process
         with ExitStack() as self.resources:
@@ -37,19 +44,19 @@ class Services:
             self.outbox = Outbox(self.database, self.vault, self.ledger)
             self.models = Models(settings)
             self.resources.callback(self.models.close)
-            if redis := open_redis(settings, self.vault.installation):
-                self.resources.callback(redis.close)
-            if index := open_vector_index(settings, self.vault.installation):
-                self.resources.callback(index.close)
-            self.redis = redis
-            self.records = RecordSealer(self.database, self.vault, self.models, settings, Bodies(redis, self.now), index)
+            self.redis = open_redis(settings, self.vault.installation)
+            if self.redis is not None:
+                self.resources.callback(self.redis.close)
+            self.records = self._open_records()
             self.veto = self._open_veto()
             self.resources = self.resources.pop_all()
 
     def close(self) -> None:
+        """Close every connection."""
         self.resources.close()
 
     def now(self) -> int:
+        """The time, as it is stored."""
         return to_micros(self.clock())
 
     def _discard_spare_secrets(self) -> None:
@@ -57,42 +64,64 @@ class Services:
             self.vault.records.spares.discard()
 
     def _open_storage(self, create: bool) -> None:
-        folder, settings = self.folder, self.settings
-        absent = Unavailable(f"There is no installation in {folder}. Check --data, or run `memwarden init`.")
-        in_folder = any((folder / name).exists() for name in ("memory.db", "keys/ledger.db"))
-        if not create and settings.database_url is None and not in_folder:
+        folder = self.folder
+        absent = Unavailable(
+            f"There is no installation in {folder}. Check --data, or run `memwarden init`."
+        )
+        in_folder = (folder / "memory.db").exists() or (folder / "keys/ledger.db").exists()
+        if not create and self.settings.database_url is None and not in_folder:
             raise absent
-        self.ledger = open_ledger(self._database(LEDGER), settings)
-        self.database = self._database(MEMORY)
+        self.ledger = open_ledger(self._open_database(LEDGER), self.settings)
+        self.database = self._open_database(MEMORY)
         self.policies = Policies(self.database)
         self.is_new = self.policies.newest() is None
         if self.is_new and not create and "installation" not in self.ledger.flags():
             raise absent
-        self.vault = open_vault(self._database(VAULT), self.ledger, folder, settings, create=self.is_new)
+        self.vault = open_vault(
+            self._open_database(VAULT), self.ledger, folder, self.settings, create=self.is_new
+        )
+        self._check_databases_belong_together()
+        if self.is_new:
+            now = self.now()
+            self.is_new = self.database.write(
+                lambda tx: policies.add_first(tx, STARTER_POLICY, now)
+            )
+
+    def _check_databases_belong_together(self) -> None:
         if self.is_new and not self.vault.is_unused() and self.policies.newest() is None:
             raise Unavailable(
-                "The memory database is empty or missing, but the vault has data. Put the memory database back, "
-                "or run `memwarden restore`."
+                "The memory database is empty or missing, but the vault has data. Put the memory "
+                "database back, or run `memwarden restore`."
             )
-        if any(map(self.vault.subjects.by_handle, self.ledger.erased())):
-            raise Unavailable(
-                "The vault is an old copy: it has the key of a person who has been erased since. Put the newest vault "
-                "back, or run `memwarden restore`, which repeats the erasures."
-            )
-        if self.is_new:
-            first = {"version": 1, "text": STARTER_POLICY, "applied_by": "memwarden", "applied_at": self.now()}
-            self.is_new = bool(self.database.write(lambda tx: tx.run(insert_new(POLICIES), **first)))
+        for handles in self.ledger.erased():
+            if self.vault.subjects.by_handle(handles):
+                raise Unavailable(
+                    "The vault is an old copy: it has the key of a person who has been erased "
+                    "since. Put the newest vault back, or run `memwarden restore`, which repeats "
+                    "the erasures."
+                )
 
-    def _database(self, schema: MetaData) -> Database:
+    def _open_database(self, schema: MetaData) -> Database:
         database = open_database(self.settings, self.folder, schema)
         self.resources.callback(database.close)
         return database
+
+    def _open_records(self) -> RecordSealer:
+        index = open_vector_index(self.settings, self.vault.installation)
+        if index is not None:
+            self.resources.callback(index.close)
+        bodies = Bodies(self.redis, self.now)
+        return RecordSealer(self.database, self.vault, self.models, self.settings, bodies, index)
 
     def _open_veto(self) -> Veto | None:
         settings = self.settings
         if settings.opa_url is None:
             return None
-        token = settings.opa_token.get_secret_value() if settings.opa_token else None
-        veto = Veto(settings.opa_url, path=settings.opa_path, timeout=settings.opa_timeout_seconds, token=token)
+        veto = Veto(
+            settings.opa_url,
+            path=settings.opa_path,
+            timeout=settings.opa_timeout_seconds,
+            token=secret_text(settings.opa_token),
+        )
         self.resources.callback(veto.close)
         return veto

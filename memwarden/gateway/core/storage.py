@@ -16,25 +16,38 @@ if TYPE_CHECKING:
 
 _APPEND = "SELECT, INSERT"
 _NARROWER = {
-    **dict.fromkeys(("audit_entries", "audit_by_memory", "audit_by_subject", "audit_checkpoints"), _APPEND),
-    "audit_waiting": f"{_APPEND}, DELETE",  # a trigger refuses, until the entry has its place in the log
+    "audit_entries": _APPEND,
+    "audit_by_memory": _APPEND,
+    "audit_by_subject": _APPEND,
+    "audit_checkpoints": _APPEND,
+    "audit_waiting": f"{_APPEND}, DELETE",  # a trigger refuses, until the entry is in the tree
     "audit_head": f"{_APPEND}, UPDATE",  # one row, and signed
     "ledger_events": _APPEND,
     "policies": _APPEND,
 }
 
 
-def location(settings: Settings, folder: Path, schema: MetaData, *, owner: bool = False) -> str | Path:
-    """A database's URL or file. With `owner`, the URL of the role that owns its tables, if the settings have one."""
-    if owner and (url := _owner_url(settings, schema)):
-        return url
+def location(
+    settings: Settings, folder: Path, schema: MetaData, *, owner: bool = False
+) -> str | Path:
+    """A database's URL or file.
+
+    With `owner`, the URL of the role that owns its tables, if the settings have one.
+    """
+    owner_url = _owner_url(settings, schema)
+    if owner and owner_url:
+        return owner_url
     if schema is MEMORY:
-        return _plain(settings.database_url) or folder / "memory.db"
-    vault = _plain(settings.vault_url)
+        return secret_text(settings.database_url) or folder / "memory.db"
+    vault_url = secret_text(settings.vault_url)
     if schema is VAULT:
-        return vault or folder / "vault.db"
-    shared = vault if vault and vault.startswith("postgres") else None  # replicas need not share a folder
-    return _plain(settings.ledger_url) or shared or folder / "keys" / "ledger.db"
+        return vault_url or folder / "vault.db"
+    ledger_url = secret_text(settings.ledger_url)
+    if ledger_url:
+        return ledger_url
+    if vault_url and vault_url.startswith("postgres"):
+        return vault_url  # replicas need not share a folder
+    return folder / "keys" / "ledger.db"
 
 
 def open_database(settings: Settings, folder: Path, schema: MetaData) -> Database:
@@ -56,32 +69,48 @@ def open_database(settings: Settings, folder: Path, schema: MetaData) -> Databas
 
 
 def open_redis(settings: Settings, installation: str) -> "Redis | None":
-    if (url := _plain(settings.redis_url)) is None:
+    """The Redis that the settings name, if any."""
+    url = secret_text(settings.redis_url)
+    if url is None:
         return None
     try:
         from memwarden.stores.redis import Redis
     except ImportError:
-        raise Unavailable("`redis_url` needs the `redis` extra: install memwarden[redis].") from None
+        raise Unavailable(
+            "`redis_url` needs the `redis` extra: install memwarden[redis]."
+        ) from None
     return Redis(url, installation)
 
 
 def open_vector_index(settings: Settings, installation: str) -> VectorIndex | None:
+    """The vector index that the settings name, if any."""
     if settings.vector_index == "pgvector":
         from memwarden.stores.indexes.pgvector import Pgvector
 
-        return Pgvector(_plain(settings.pgvector_url or settings.database_url) or "", installation)
-    if (url := _plain(settings.qdrant_url)) is None:
+        pgvector_url = secret_text(settings.pgvector_url or settings.database_url)
+        return Pgvector(pgvector_url or "", installation)
+    url = secret_text(settings.qdrant_url)
+    if url is None:
         return None
     try:
         from memwarden.stores.indexes.qdrant import Qdrant
     except ImportError:
-        raise Unavailable("`qdrant_url` needs the `qdrant` extra: install memwarden[qdrant].") from None
-    return Qdrant(url, _plain(settings.qdrant_api_key), installation)
+        raise Unavailable(
+            "`qdrant_url` needs the `qdrant` extra: install memwarden[qdrant]."
+        ) from None
+    return Qdrant(url, secret_text(settings.qdrant_api_key), installation)
+
+
+def secret_text(secret: SecretStr | None) -> str | None:
+    """The text of a secret setting. None if it is unset or empty."""
+    if not secret:
+        return None
+    return secret.get_secret_value()
 
 
 def _owner_url(settings: Settings, schema: MetaData) -> str | None:
-    return _plain({MEMORY: settings.database_owner_url, LEDGER: settings.ledger_owner_url}.get(schema))
-
-
-def _plain(url: SecretStr | None) -> str | None:
-    return url.get_secret_value() if url else None
+    if schema is MEMORY:
+        return secret_text(settings.database_owner_url)
+    if schema is LEDGER:
+        return secret_text(settings.ledger_owner_url)
+    return None

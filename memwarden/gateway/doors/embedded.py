@@ -20,14 +20,25 @@ class Gateway:
         self._pipeline = pipeline
 
     @classmethod
-    def open(cls, data: str | os.PathLike[str] | None = None, *, clock: Clock = system_clock, **settings: Any) -> Self:
+    def open(
+        cls,
+        data: str | os.PathLike[str] | None = None,
+        *,
+        clock: Clock = system_clock,
+        **settings: Any,
+    ) -> Self:
         """Open a data folder, and initialise it if it is new. Keywords override `memwarden.toml` and the variables."""
         pipeline = Pipeline(data_folder(data), create=True, clock=clock, **settings)
         pipeline.start_jobs()
         return cls(pipeline)
 
     def as_principal(
-        self, name: str, *, roles: Iterable[str] = (), teams: Iterable[str] = (), subject: str | None = None
+        self,
+        name: str,
+        *,
+        roles: Iterable[str] = (),
+        teams: Iterable[str] = (),
+        subject: str | None = None,
     ) -> "EmbeddedClient":
         """Act as a principal, bound to one `subject` if given. You vouch for it; the policy still decides."""
         if isinstance(roles, str) or isinstance(teams, str):
@@ -53,4 +64,6 @@ class EmbeddedClient(Calls, Blocking):
 
     def _send(self, call: Call[T]) -> T:
         answer = self._pipeline.call(self._credential, call.route, call.fields)
-        return call.read(b"".join(answer.chunks).decode() if isinstance(answer, Document) else answer)
+        return call.read(
+            b"".join(answer.chunks).decode() if isinstance(answer, Document) else answer
+        )

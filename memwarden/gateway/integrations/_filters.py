@@ -44,7 +44,9 @@ class _Condition(NamedTuple):
 
 class ValueFilter:
     def __init__(self, raw: Mapping[str, Any] | None) -> None:
-        conditions = [one for key, wanted in (raw or {}).items() for one in _conditions((key,), wanted)]
+        conditions = [
+            one for key, wanted in (raw or {}).items() for one in _conditions((key,), wanted)
+        ]
         self.for_gateway = [pushed for one in conditions if (pushed := one.for_gateway())]
         self._rest = [one for one in conditions if one.for_gateway() is None]
 
@@ -62,7 +64,9 @@ def _conditions(path: tuple[str, ...], wanted: Any) -> Iterator[_Condition]:
     else:
         for name, operand in wanted.items():
             if name not in _OPERATORS:
-                raise UnknownOperator(f"Unsupported operator in the filter. Use one of {', '.join(_OPERATORS)}.")
+                raise UnknownOperator(
+                    f"Unsupported operator in the filter. Use one of {', '.join(_OPERATORS)}."
+                )
             try:
                 yield _Condition(path, name, float(operand) if name in _RANGES else operand)
             except (TypeError, ValueError):

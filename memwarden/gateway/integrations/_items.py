@@ -19,7 +19,9 @@ _PROTOCOL = frozenset(
         *("encrypted_content", "signature", "thought_signature"),
     )
 )
-_PARTS = frozenset(("content", "output", "summary", "annotations", "provider_data", "action", "caller"))
+_PARTS = frozenset(
+    ("content", "output", "summary", "annotations", "provider_data", "action", "caller")
+)
 _ATTACHMENTS = ("image_url", "file_data")
 _STYLES: list[Json] = [
     {"ensure_ascii": escaped, **layout}
@@ -79,7 +81,9 @@ def _parsed(text: str) -> Json | str:
         return text
     if not isinstance(parsed, dict | list) or not _storable(parsed, _DEEPEST):
         return text
-    style = next((at for at, options in enumerate(_STYLES) if json.dumps(parsed, **options) == text), 0)
+    style = next(
+        (at for at, options in enumerate(_STYLES) if json.dumps(parsed, **options) == text), 0
+    )
     return {"$json": parsed, "$style": style}
 
 

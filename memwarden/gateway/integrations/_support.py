@@ -37,13 +37,17 @@ class Caller(Calls, Blocking):
 
     def __init__(self, memory: Calls, justification: str | None = None) -> None:
         if not isinstance(memory, Blocking | Awaiting):
-            raise Invalid("Give a `Client`, an `AsyncClient`, or what `Gateway.as_principal` returns.")
+            raise Invalid(
+                "Give a `Client`, an `AsyncClient`, or what `Gateway.as_principal` returns."
+            )
         self._memory: Blocking | Awaiting = memory
         self._always = {} if justification is None else {"justification": justification}
 
     def blocking(self) -> "Caller":
         if isinstance(self._memory, Awaiting):
-            raise Invalid("An `AsyncClient` serves only calls that are awaited. A `Client` serves both kinds.")
+            raise Invalid(
+                "An `AsyncClient` serves only calls that are awaited. A `Client` serves both kinds."
+            )
         return self
 
     def every(self, **filters: Any) -> Iterator[Memory]:
@@ -56,7 +60,9 @@ class Caller(Calls, Blocking):
 
     def _send(self, call: Call[T]) -> T:
         call = call._replace(fields=self._always | call.fields)
-        if isinstance(self._memory, Awaiting):  # only under `in_thread`: it goes back to the caller's event loop
+        if isinstance(
+            self._memory, Awaiting
+        ):  # only under `in_thread`: it goes back to the caller's event loop
             return anyio.from_thread.run(self._memory._send, call)
         return self._memory._send(call)
 
@@ -71,7 +77,9 @@ def crossing(what: str, instead: str) -> Iterator[None]:
     try:
         yield
     except Denied as error:
-        raise Denied(f"{what} crosses subjects, which needs the `search_all` operation. {instead} {error}") from None
+        raise Denied(
+            f"{what} crosses subjects, which needs the `search_all` operation. {instead} {error}"
+        ) from None
 
 
 def about(subject: str | None) -> Json:

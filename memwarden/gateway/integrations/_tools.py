@@ -35,31 +35,52 @@ def _time(description: str) -> Json:
 
 
 _STRINGS = {"type": "string"}
-_WHY = {"justification": _field("string", "Why you need this. It is audited, and the policy may require it.")}
-_SESSION = {
-    "session": _field("string", "The conversation's id, if you were given one. Use the same in every call, or none.")
+_WHY = {
+    "justification": _field(
+        "string", "Why you need this. It is audited, and the policy may require it."
+    )
 }
-_RECALLED_FOR = {"subject": _field("string", "The `subject` of the recall that gave you the tokens in this update.")}
+_SESSION = {
+    "session": _field(
+        "string",
+        "The conversation's id, if you were given one. Use the same in every call, or none.",
+    )
+}
+_RECALLED_FOR = {
+    "subject": _field(
+        "string", "The `subject` of the recall that gave you the tokens in this update."
+    )
+}
 _ONE = {
     "id": _field("string", "The memory's `id`, from recall or remember."),
     "if_version": _field("integer", "Refuse unless the memory is still at this `version`."),
 }
 _CONTENT = {
-    "text": _field("string", "One statement that makes sense on its own. Write names and numbers as you have them."),
+    "text": _field(
+        "string",
+        "One statement that makes sense on its own. Write names and numbers as you have them.",
+    ),
     "subjects": _field(
-        "array", "The ids, not the names, of the people it is about. [] only if it is about nobody.", items=_STRINGS
+        "array",
+        "The ids, not the names, of the people it is about. [] only if it is about nobody.",
+        items=_STRINGS,
     ),
     "scope": _choice(Scope, "Who may read it. A new memory is private to you."),
     "team": _field("string", "For team scope, if you are in more than one team."),
     "classification": _choice(Classification, "How sensitive it is. A new memory is internal."),
-    "source": _choice(Source, "`user` for what a person said, the default; `model_summary` for your own conclusion."),
+    "source": _choice(
+        Source,
+        "`user` for what a person said, the default; `model_summary` for your own conclusion.",
+    ),
     "occurred_at": _time("When it happened, if not now."),
     "expires_at": _time("When it is to be forgotten."),
     "task": _field("string", "The id of the task or case that it belongs to."),
     "importance": _field("number", "From 0 to 1. A new memory has 0.5."),
     "metadata": _field("object", "Details to filter by later."),
     "tags": _field("array", "Short labels.", items=_STRINGS),
-    "authority": _field(["object", "array"], "Approvals and operation ids. Only for source `verified_tool`."),
+    "authority": _field(
+        ["object", "array"], "Approvals and operation ids. Only for source `verified_tool`."
+    ),
 }
 
 TOOLS = {
@@ -70,11 +91,22 @@ TOOLS = {
         ["text", "subjects"],
         _CONTENT
         | {
-            "kind": _choice(Kind, "An event (the default), a lasting fact, a how-to, or a note for the next hour."),
-            "key": _field("string", "Your own name for it. Remembering under the same key replaces it."),
-            "derived_from": _field("array", "The ids of the memories that you made it from.", items=_STRINGS),
-            "resolve_tokens": _field("boolean", "Set it when the text holds tokens that you got for this subject."),
-            "idempotency_key": _field("string", "Repeating a call with the same key stores nothing new."),
+            "kind": _choice(
+                Kind,
+                "An event (the default), a lasting fact, a how-to, or a note for the next hour.",
+            ),
+            "key": _field(
+                "string", "Your own name for it. Remembering under the same key replaces it."
+            ),
+            "derived_from": _field(
+                "array", "The ids of the memories that you made it from.", items=_STRINGS
+            ),
+            "resolve_tokens": _field(
+                "boolean", "Set it when the text holds tokens that you got for this subject."
+            ),
+            "idempotency_key": _field(
+                "string", "Repeating a call with the same key stores nothing new."
+            ),
         }
         | _SESSION
         | _WHY,
@@ -87,21 +119,34 @@ TOOLS = {
         ["query"],
         {
             "query": _field("string", "A question or a few words."),
-            "subject": _field(["string", "null"], "Required: a person's id, or null for memories about nobody."),
-            "all_subjects": _field("boolean", "In place of `subject`, search everyone. Few credentials may."),
+            "subject": _field(
+                ["string", "null"], "Required: a person's id, or null for memories about nobody."
+            ),
+            "all_subjects": _field(
+                "boolean", "In place of `subject`, search everyone. Few credentials may."
+            ),
             "kinds": _some(Kind, "Only these kinds."),
             "scopes": _some(Scope, "Only these scopes."),
             "sources": _some(Source, "Only these sources. `verified_tool` is the most reliable."),
             "max_age_days": _field("number", "Leave out what is older."),
             "task": _field("string", "Only this task's memories."),
-            "metadata": _field("object", 'Only where metadata matches: {"status": "open", "amount": {"gt": 10}}.'),
+            "metadata": _field(
+                "object", 'Only where metadata matches: {"status": "open", "amount": {"gt": 10}}.'
+            ),
             "limit": _field("integer", "The most results. Default: 10."),
             "min_relevance": _field("number", "From 0 to 1. Raise it for fewer, closer results."),
-            "token_budget": _field("integer", "The most tokens that the results' texts may take together."),
-            "ranking": _field("string", "`blended` also weighs age.", enum=["relevance", "blended", "rrf"]),
+            "token_budget": _field(
+                "integer", "The most tokens that the results' texts may take together."
+            ),
+            "ranking": _field(
+                "string", "`blended` also weighs age.", enum=["relevance", "blended", "rrf"]
+            ),
             "rerank": _field("boolean", "Order the results more carefully, and more slowly."),
             "as_of": _time("See memory as it stood at this time."),
-            "reveal": _field("boolean", "Values in place of tokens, if the policy allows. Only when you need them."),
+            "reveal": _field(
+                "boolean",
+                "Values in place of tokens, if the policy allows. Only when you need them.",
+            ),
         }
         | _SESSION
         | _WHY,

@@ -56,9 +56,13 @@ __all__ = ["MemwardenStore"]
 Namespace = tuple[str, ...]
 
 _FORMAT = {"langgraph": 1}
-_SESSION = "langgraph"  # one numbering of tokens for each subject, so that what was read can be put back
+_SESSION = (
+    "langgraph"  # one numbering of tokens for each subject, so that what was read can be put back
+)
 _MOST_RANKED = 100
-_REFRESH_STEP = 0.01  # of the time to live: each refresh is a new version, so a burst of reads makes only one
+_REFRESH_STEP = (
+    0.01  # of the time to live: each refresh is a new version, so a burst of reads makes only one
+)
 
 
 def _last_part(namespace: Namespace) -> str:
@@ -100,7 +104,12 @@ class MemwardenStore(BaseStore):
         self._memory, self._subject_of, self._team = Caller(memory, justification), subject, team
         self._shown: Json = {"session": _SESSION, "reveal": reveal}
         self._ours: Json = {"kinds": ["semantic"], "scopes": [scope]}
-        self._label: Json = {"kind": "semantic", "scope": scope, "team": team, "classification": classification}
+        self._label: Json = {
+            "kind": "semantic",
+            "scope": scope,
+            "team": team,
+            "classification": classification,
+        }
         self.ttl_config = ttl
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -113,7 +122,9 @@ class MemwardenStore(BaseStore):
     def _batch(self, ops: list[Op]) -> list[Result]:
         """As in LangGraph's own stores, reads see the state before the batch, and the last put of a key wins."""
         results = [self._read(op) for op in ops]
-        changes = {(tuple(op.namespace), op.key): op for op in ops if isinstance(op, PutOp)}.values()
+        changes = {
+            (tuple(op.namespace), op.key): op for op in ops if isinstance(op, PutOp)
+        }.values()
         if puts := [op for op in changes if op.value is not None]:
             writes = [self._write(op) for op in puts]
             self._memory.remember_batch([*writes, *self._missing_signposts(puts)])
@@ -133,20 +144,30 @@ class MemwardenStore(BaseStore):
         if isinstance(op, ListNamespacesOp):
             return self._namespaces(op)
         if not isinstance(op, PutOp):
-            raise Invalid("A batch holds GetOp, SearchOp, ListNamespacesOp and PutOp, and nothing else.")
+            raise Invalid(
+                "A batch holds GetOp, SearchOp, ListNamespacesOp and PutOp, and nothing else."
+            )
         return None
 
     def _subject(self, namespace: Namespace) -> str | None:
         try:
             return self._subject_of(tuple(namespace))
         except IndexError:
-            raise Invalid("This namespace is too short for the store's `subject` mapping.") from None
+            raise Invalid(
+                "This namespace is too short for the store's `subject` mapping."
+            ) from None
 
     def _list(self, **filters: Any) -> Iterator[Memory]:
-        return (one for one in self._memory.every(**self._ours, **filters) if self._team in (None, one.team))
+        return (
+            one
+            for one in self._memory.every(**self._ours, **filters)
+            if self._team in (None, one.team)
+        )
 
     def _find(self, namespace: Namespace, key: str, **shown: Any) -> list[Memory]:
-        return list(self._list(**about(self._subject(namespace)), key=as_name([*namespace, key]), **shown))
+        return list(
+            self._list(**about(self._subject(namespace)), key=as_name([*namespace, key]), **shown)
+        )
 
     def _write(self, op: PutOp) -> Json:
         if not isinstance(op.value, Mapping):
@@ -163,7 +184,9 @@ class MemwardenStore(BaseStore):
         if op.ttl is not None:
             metadata |= {"ttl": float(op.ttl), "put_at": system_clock().timestamp()}
             write["expires_at"] = system_clock() + timedelta(minutes=op.ttl)
-        return write | {"session": _SESSION, "resolve_tokens": True} if holds_tokens(value) else write
+        return (
+            write | {"session": _SESSION, "resolve_tokens": True} if holds_tokens(value) else write
+        )
 
     def _keyed(self, subject: str | None, key: str, text: str) -> Json:
         subjects = [] if subject is None else [subject]
@@ -195,7 +218,9 @@ class MemwardenStore(BaseStore):
         if (where := self._one_subject(prefix)) is not None:
             yield where
         else:
-            with crossing("This namespace prefix", "Give a whole namespace, or have the policy grant it."):
+            with crossing(
+                "This namespace prefix", "Give a whole namespace, or have the policy grant it."
+            ):
                 yield {"all_subjects": True}
 
     def _one_subject(self, prefix: Namespace) -> Json | None:
@@ -206,7 +231,9 @@ class MemwardenStore(BaseStore):
         if not prefix or self._has_signpost(prefix):
             return None
         # Bound credentials leave no signposts, so where nothing is known of a subject, whoever may look further does.
-        known = self._memory.list_memories(**self._ours, **about(subject), metadata=_FORMAT, limit=1).memories
+        known = self._memory.list_memories(
+            **self._ours, **about(subject), metadata=_FORMAT, limit=1
+        ).memories
         if not known and "search_all" in self._memory.call("GET /v1/whoami")["operations"]:
             return None
         return about(subject)
@@ -214,10 +241,17 @@ class MemwardenStore(BaseStore):
     def _search(self, op: SearchOp) -> list[SearchItem]:
         if op.limit < 0 or op.offset < 0:
             raise Invalid("`limit` and `offset` cannot be negative.")
-        prefix, wanted, end = tuple(op.namespace_prefix), ValueFilter(op.filter), op.offset + op.limit
+        prefix, wanted, end = (
+            tuple(op.namespace_prefix),
+            ValueFilter(op.filter),
+            op.offset + op.limit,
+        )
 
         def passes(memory: Memory) -> bool:
-            inside = _namespace(memory)[: len(prefix)] == prefix and self._team in (None, memory.team)
+            inside = _namespace(memory)[: len(prefix)] == prefix and self._team in (
+                None,
+                memory.team,
+            )
             return inside and wanted.passes(memory.metadata["value"])
 
         with self._below(prefix) as where:
@@ -231,10 +265,17 @@ class MemwardenStore(BaseStore):
         return [SearchItem(**_item(own(memory)), score=memory.score) for memory in page]
 
     def _ranked(
-        self, query: str, filters: Json, passes: Callable[[Memory], bool], matches: Iterator[Memory], needed: int
+        self,
+        query: str,
+        filters: Json,
+        passes: Callable[[Memory], bool],
+        matches: Iterator[Memory],
+        needed: int,
     ) -> Iterator[Memory]:
         """The matches that the gateway ranks, and after them the others, without a score."""
-        fields = self._ours | filters | {"metadata": all_of([filters["metadata"], {"indexed": True}])}
+        fields = (
+            self._ours | filters | {"metadata": all_of([filters["metadata"], {"indexed": True}])}
+        )
         fields |= {"limit": _MOST_RANKED, "min_relevance": -1}
         best = self._memory.recall(query, **fields)
         ranked = list(filter(passes, best))
@@ -242,13 +283,17 @@ class MemwardenStore(BaseStore):
             return iter(ranked)
         everything = list(matches)
         if len(best) == _MOST_RANKED and len(tasks := {one.task for one in everything}) == 1:
-            ranked = list(filter(passes, self._memory.recall(query, **fields, task=tasks.pop())))  # crowded out
+            ranked = list(
+                filter(passes, self._memory.recall(query, **fields, task=tasks.pop()))
+            )  # crowded out
         ids = {memory.id for memory in ranked}
         return chain(ranked, (memory for memory in everything if memory.id not in ids))
 
     def _renumbered(self, memory: Memory) -> Memory:
         """With the tokens of its own subject, which are those that a put understands."""
-        return self._memory.get(memory.id, **self._shown) if holds_tokens(memory.metadata) else memory
+        return (
+            self._memory.get(memory.id, **self._shown) if holds_tokens(memory.metadata) else memory
+        )
 
     def _namespaces(self, op: ListNamespacesOp) -> list[Namespace]:
         conditions = op.match_conditions or ()
@@ -259,7 +304,11 @@ class MemwardenStore(BaseStore):
         else:
             with self._below(prefix[: prefix.index("*")]) as where:
                 found = set(map(_namespace, self._list(**where, metadata=_FORMAT)))
-        matching = {one[: op.max_depth] for one in found if all(_matches(one, condition) for condition in conditions)}
+        matching = {
+            one[: op.max_depth]
+            for one in found
+            if all(_matches(one, condition) for condition in conditions)
+        }
         return sorted(matching)[op.offset : op.offset + op.limit]
 
     def _refresh(self, memories: list[Memory]) -> None:
@@ -267,7 +316,9 @@ class MemwardenStore(BaseStore):
             if "ttl" in memory.metadata and memory.expires_at is not None:
                 ttl = timedelta(minutes=memory.metadata["ttl"])
                 if (until := system_clock() + ttl) - memory.expires_at > ttl * _REFRESH_STEP:
-                    with suppress(Conflict, NotFound, Denied):  # changed since, or this principal only reads
+                    with suppress(
+                        Conflict, NotFound, Denied
+                    ):  # changed since, or this principal only reads
                         self._memory.update(memory.id, expires_at=until, if_version=memory.version)
 
 
@@ -281,7 +332,9 @@ def _namespace(memory: Memory) -> Namespace:
 
 def _item(memory: Memory) -> Json:
     *namespace, key = json.loads(memory.key or "")
-    put_at = memory.metadata.get("put_at")  # a refresh is an update of the memory, but not of the item
+    put_at = memory.metadata.get(
+        "put_at"
+    )  # a refresh is an update of the memory, but not of the item
     times = {
         "created_at": memory.created_at,
         "updated_at": memory.updated_at if put_at is None else datetime.fromtimestamp(put_at, UTC),
@@ -315,4 +368,6 @@ def _lines(value: Any, label: object = "") -> Iterator[str]:
 def _matches(namespace: Namespace, condition: MatchCondition) -> bool:
     step = 1 if condition.match_type == "prefix" else -1
     pairs = zip(namespace[::step], condition.path[::step], strict=False)
-    return len(namespace) >= len(condition.path) and all(wanted in ("*", part) for part, wanted in pairs)
+    return len(namespace) >= len(condition.path) and all(
+        wanted in ("*", part) for part, wanted in pairs
+    )

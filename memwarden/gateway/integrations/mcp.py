@@ -56,14 +56,18 @@ def create_app(url: str, *, host: str = "127.0.0.1") -> ASGIApp:
         scheme, _, key = Request(scope).headers.get("authorization", "").partition(" ")
         try:
             if scheme.lower() != "bearer":
-                raise Unauthenticated("Send your API key in the header `Authorization: Bearer KEY`.")
+                raise Unauthenticated(
+                    "Send your API key in the header `Authorization: Bearer KEY`."
+                )
             async with AsyncClient(url, key, verify=trust) as client:
                 await client.call("GET /v1/whoami")
                 await app({**scope, _CLIENT: client}, receive, send)
         except MemwardenError as error:
             problem = {"title": error.title, "status": error.status, "detail": str(error)}
             headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else None
-            await JSONResponse(problem, error.status, headers, "application/problem+json")(scope, receive, send)
+            await JSONResponse(problem, error.status, headers, "application/problem+json")(
+                scope, receive, send
+            )
 
     return authenticated
 
@@ -72,13 +76,21 @@ def _server(memory_for: Callable[[Any], Calls]) -> Server[Any]:
     async def list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_described(name) for name in TOOLS])
 
-    async def call_tool(context: ServerRequestContext[Any], call: types.CallToolRequestParams) -> types.CallToolResult:
+    async def call_tool(
+        context: ServerRequestContext[Any], call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
         try:
-            answer = await in_thread(_call, Caller(memory_for(context)), call.name, call.arguments or {})
+            answer = await in_thread(
+                _call, Caller(memory_for(context)), call.name, call.arguments or {}
+            )
         except MemwardenError as error:
-            return types.CallToolResult(content=[types.TextContent(text=f"{error.title}: {error}")], is_error=True)
+            return types.CallToolResult(
+                content=[types.TextContent(text=f"{error.title}: {error}")], is_error=True
+            )
         text = json.dumps(answer, ensure_ascii=False)
-        return types.CallToolResult(content=[types.TextContent(text=text)], structured_content=answer)
+        return types.CallToolResult(
+            content=[types.TextContent(text=text)], structured_content=answer
+        )
 
     return Server(
         "memwarden",
@@ -91,11 +103,20 @@ def _server(memory_for: Callable[[Any], Calls]) -> Server[Any]:
 
 def _described(name: str) -> types.Tool:
     tool = TOOLS[name]
-    schema = {"type": "object", "properties": tool.fields, "required": tool.required, "additionalProperties": False}
+    schema = {
+        "type": "object",
+        "properties": tool.fields,
+        "required": tool.required,
+        "additionalProperties": False,
+    }
     hints = types.ToolAnnotations(
-        read_only_hint=name == "recall", destructive_hint="id" in tool.required, open_world_hint=False
+        read_only_hint=name == "recall",
+        destructive_hint="id" in tool.required,
+        open_world_hint=False,
     )
-    return types.Tool(name=name, description=tool.description, input_schema=schema, annotations=hints)
+    return types.Tool(
+        name=name, description=tool.description, input_schema=schema, annotations=hints
+    )
 
 
 def _call(memory: Caller, name: str, arguments: Json) -> Json:

@@ -18,7 +18,9 @@ from memwarden.model import Json, Scope
 
 __all__ = ["Memory"]
 
-_SESSION = "mem0"  # one numbering of tokens for each user, so that what was read can be written back
+_SESSION = (
+    "mem0"  # one numbering of tokens for each user, so that what was read can be written back
+)
 _FORMAT = "mem0/1"
 _NO_USER = "mem0:"  # begins the subject of a run or an agent, and so no `user_id`
 _IDS = ("user_id", "agent_id", "run_id")
@@ -35,7 +37,9 @@ _WHY_NOT = {
     "chat": _NO_MODEL,
     "project": "Use the gateway's settings and policy",
     "AsyncMemory": "Call `Memory` through `asyncio.to_thread`, or use `memwarden.AsyncClient`",
-    **dict.fromkeys(("MemoryClient", "AsyncMemoryClient"), "Use `Memory(memwarden.Client(url, key))`"),
+    **dict.fromkeys(
+        ("MemoryClient", "AsyncMemoryClient"), "Use `Memory(memwarden.Client(url, key))`"
+    ),
 }
 
 
@@ -86,7 +90,9 @@ class Memory:
     @classmethod
     def from_config(cls, config_dict: Json) -> Self:
         if config_dict:
-            raise _Wrong("Models and stores are settings of the gateway. Call `Memory()` or `Memory(client)`.")
+            raise _Wrong(
+                "Models and stores are settings of the gateway. Call `Memory()` or `Memory(client)`."
+            )
         return cls()
 
     def close(self) -> None:
@@ -115,8 +121,13 @@ class Memory:
             common["task"] = as_name([_FORMAT, ids.get("agent_id"), ids.get("run_id")])
         said, writes = _messages(messages), []
         for message in said:
-            speaker = {"role": message["role"]} | ({"actor_id": message["name"]} if message.get("name") else {})
-            write = common | {"text": message["content"], "metadata": _own(metadata) | ids | speaker}
+            speaker = {"role": message["role"]} | (
+                {"actor_id": message["name"]} if message.get("name") else {}
+            )
+            write = common | {
+                "text": message["content"],
+                "metadata": _own(metadata) | ids | speaker,
+            }
             if message["role"] != "user":
                 write["source"] = "model_summary"
                 if holds_tokens(message["content"]):
@@ -145,7 +156,9 @@ class Memory:
         where = self._where(filters)
         if not isinstance(query, str) or not query.strip():
             raise _Wrong("`query` must be a string that is not blank.")
-        if threshold is not None and not (isinstance(threshold, int | float) and 0 <= threshold <= 1):
+        if threshold is not None and not (
+            isinstance(threshold, int | float) and 0 <= threshold <= 1
+        ):
             raise _Wrong("`threshold` must be a number from 0 to 1.")
         ranking = {"limit": _count(top_k), "min_relevance": threshold, "rerank": rerank}
         found = self._memory.recall(query, **where, **self._shown, **ranking) if top_k else []
@@ -174,7 +187,9 @@ class Memory:
         """`metadata` is merged into what is there. `data` is mem0's earlier name for `text`."""
         if text is not None and data is not None:
             raise _Wrong("Give `text` or `data`, not both.")
-        changes: Json = {} if text is None and data is None else {"text": data if text is None else text}
+        changes: Json = (
+            {} if text is None and data is None else {"text": data if text is None else text}
+        )
         if expiration_date is not _UNSET:
             changes["expires_at"] = _end_of(expiration_date)
         if not changes and metadata is None:
@@ -182,7 +197,10 @@ class Memory:
         try:
             if metadata is not None:
                 before = self._memory.get(memory_id, session=_SESSION)
-                changes |= {"metadata": before.metadata | _own(metadata), "if_version": before.version}
+                changes |= {
+                    "metadata": before.metadata | _own(metadata),
+                    "if_version": before.version,
+                }
             self._memory.update(memory_id, session=_SESSION, **changes)
         except NotFound as error:
             raise _Missing(f"Memory not found. {error}") from None
@@ -196,7 +214,9 @@ class Memory:
             raise _Missing(f"Memory not found. {error}") from None
         return {"message": "Memory deleted successfully!"}
 
-    def delete_all(self, user_id: str | None = None, agent_id: str | None = None, run_id: str | None = None) -> Json:
+    def delete_all(
+        self, user_id: str | None = None, agent_id: str | None = None, run_id: str | None = None
+    ) -> Json:
         """Shred what `get_all` finds. This is no erasure: it reaches only what this principal can see."""
         where = self._where(_ids(user_id=user_id, agent_id=agent_id, run_id=run_id))
         for memory_id in [one.id for one in self._memory.every(**where)]:
@@ -204,7 +224,9 @@ class Memory:
                 self._memory.forget(memory_id)
         if user_id is None and "all_subjects" not in where:
             narrower = "`user_id`" if run_id is not None else "`user_id` or `run_id`"
-            return {"message": f"Memories deleted, except any that were added with a {narrower}: name that too."}
+            return {
+                "message": f"Memories deleted, except any that were added with a {narrower}: name that too."
+            }
         return {"message": "Memories deleted successfully!"}
 
     def history(self, memory_id: str) -> list[Json]:
@@ -232,7 +254,10 @@ class Memory:
     def _where(self, filters: Json | None) -> Json:
         """Without a `user_id`, whoever may cross subjects reaches every user's, as in mem0."""
         ids, where = _selection(filters)
-        if "user_id" not in ids and "search_all" in self._memory.call("GET /v1/whoami")["operations"]:
+        if (
+            "user_id" not in ids
+            and "search_all" in self._memory.call("GET /v1/whoami")["operations"]
+        ):
             return where | {"all_subjects": True}
         subject = _subject(_ids(**ids))
         return where | (about(subject) if ids.get("user_id") is not None else {"subject": subject})
@@ -273,7 +298,9 @@ def _ids(**given: Any) -> Json:
         if isinstance(value, Mapping | list) or str(value).strip() in ("", "*"):
             raise _Wrong(f"`{name}` must be one id: not blank, and no operator or wildcard.")
         if name == "user_id" and str(value).strip().startswith(_NO_USER):
-            raise _Wrong(f"`user_id` cannot begin with {_NO_USER}, which is kept for runs and agents.")
+            raise _Wrong(
+                f"`user_id` cannot begin with {_NO_USER}, which is kept for runs and agents."
+            )
     return {name: str(value).strip() for name, value in ids.items()}
 
 
@@ -281,7 +308,11 @@ def _subject(ids: Json) -> str:
     """Never nobody: what is about nobody comes back in a recall for anybody."""
     if "user_id" in ids:
         return str(ids["user_id"])
-    return f"{_NO_USER}run:{ids['run_id']}" if "run_id" in ids else f"{_NO_USER}agent:{ids['agent_id']}"
+    return (
+        f"{_NO_USER}run:{ids['run_id']}"
+        if "run_id" in ids
+        else f"{_NO_USER}agent:{ids['agent_id']}"
+    )
 
 
 def _own(metadata: Json | None) -> Json:
@@ -295,7 +326,10 @@ def _messages(messages: object) -> list[Json]:
         messages = {"role": "user", "content": messages}
     listed: list[Any] = messages if isinstance(messages, list) else [messages]
     for at, one in enumerate(listed):
-        if not (isinstance(one, dict) and all(isinstance(one.get(name), str) for name in ("role", "content"))):
+        if not (
+            isinstance(one, dict)
+            and all(isinstance(one.get(name), str) for name in ("role", "content"))
+        ):
             raise _Wrong(f"Message {at} must be a dict whose `role` and `content` are strings.")
     return [one for one in listed if one["role"] != "system"]
 
@@ -335,12 +369,18 @@ def _flattened(filters: object) -> Iterator[tuple[str, Any]]:
 
 def _condition(name: str, value: Any) -> Json:
     if name == "OR" and isinstance(value, list):
-        return {"or": [all_of([_condition(*one) for one in _flattened(choice)]) for choice in value]}
+        return {
+            "or": [all_of([_condition(*one) for one in _flattened(choice)]) for choice in value]
+        }
     if name in ("OR", "NOT", "user_id", "created_at", "updated_at", "data", "hash") or value == "*":
         _bad_filter()
     if not isinstance(value, Mapping):
         return {name: {"in": value} if isinstance(value, list) else value}
-    if not value or not value.keys() <= {*_OPERATORS, "nin"} or not isinstance(value.get("nin", []), list):
+    if (
+        not value
+        or not value.keys() <= {*_OPERATORS, "nin"}
+        or not isinstance(value.get("nin", []), list)
+    ):
         _bad_filter()
     excluded = [{name: {"ne": one}} for one in value.get("nin", ())]
     return all_of([*excluded, *({name: {key: one}} for key, one in value.items() if key != "nin")])
@@ -362,15 +402,24 @@ def _shaped(memory: Stored) -> Json:
     metadata = dict(memory.metadata)
     promoted = {name: metadata.pop(name) for name in _PROMOTED if name in metadata}
     if memory.task and memory.task.startswith(f'["{_FORMAT}",'):
-        promoted |= {name: one for name, one in zip(_IDS[1:], json.loads(memory.task)[1:], strict=True) if one}
+        promoted |= {
+            name: one
+            for name, one in zip(_IDS[1:], json.loads(memory.task)[1:], strict=True)
+            if one
+        }
     if memory.subjects and not memory.subjects[0].startswith(_NO_USER):
         promoted["user_id"] = memory.subjects[0]
     if memory.expires_at is not None:
-        promoted["expiration_date"] = (memory.expires_at - timedelta(microseconds=1)).date().isoformat()
+        promoted["expiration_date"] = (
+            (memory.expires_at - timedelta(microseconds=1)).date().isoformat()
+        )
     digest = hashlib.md5(memory.text.encode(), usedforsecurity=False).hexdigest()
-    return {"id": memory.id, "memory": memory.text, "hash": digest, "metadata": metadata or None} | (
-        _times(memory) | promoted
-    )
+    return {
+        "id": memory.id,
+        "memory": memory.text,
+        "hash": digest,
+        "metadata": metadata or None,
+    } | (_times(memory) | promoted)
 
 
 def _change(old: Stored | None, new: Stored) -> Json:

@@ -44,7 +44,9 @@ class MemwardenSession:
         self.session_id, self.session_settings = session_id, session_settings
         self._memory, self._subject = Caller(memory, justification), subject
         self._reveal, self._ttl, self._classification = reveal, ttl, classification
-        self._tokenized: set[bytes] = set()  # digests of the items that this session has handed out with its tokens
+        self._tokenized: set[bytes] = (
+            set()
+        )  # digests of the items that this session has handed out with its tokens
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The newest items, oldest first. A tool's output is left out once its call has gone."""
@@ -53,7 +55,9 @@ class MemwardenSession:
         if limit is not None and limit < 0:
             raise Invalid("`limit` cannot be negative.")
         turns = await in_thread(self._turns)
-        return self._handed_out(_whole(turns if limit is None else turns[max(len(turns) - limit, 0) :]))
+        return self._handed_out(
+            _whole(turns if limit is None else turns[max(len(turns) - limit, 0) :])
+        )
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Store all of the items, or none."""
@@ -75,11 +79,15 @@ class MemwardenSession:
 
     async def clear_session(self) -> None:
         """Shred the conversation, evicted turns too."""
-        await in_thread(lambda: self._memory.end_task(subject=self._subject, session=self.session_id))
+        await in_thread(
+            lambda: self._memory.end_task(subject=self._subject, session=self.session_id)
+        )
 
     async def reveal(self, text: str) -> str:
         """Put values in place of this conversation's tokens: in the final answer, or in a tool's argument."""
-        return await in_thread(lambda: self._memory.reveal(text, subject=self._subject, session=self.session_id))
+        return await in_thread(
+            lambda: self._memory.reveal(text, subject=self._subject, session=self.session_id)
+        )
 
     async def redact_input(self, data: CallModelData[Any]) -> ModelInputData:
         """A `call_model_input_filter`. Without it, the SDK shows the model the current turn as it came.
@@ -88,7 +96,10 @@ class MemwardenSession:
         """
         items = cast(list[Json], list(data.model_data.input))
         if raw := [at for at, item in enumerate(items) if _digest(item) not in self._tokenized]:
-            fields = self._fields() | {"key": "model-input", "metadata": {"items": [pack(items[at]) for at in raw]}}
+            fields = self._fields() | {
+                "key": "model-input",
+                "metadata": {"items": [pack(items[at]) for at in raw]},
+            }
             stored = await in_thread(lambda: self._memory.remember("Model input", **fields))
             for at, packed in zip(raw, stored.metadata["items"], strict=True):
                 typed = items[at].get("role") == "user" and unpack(packed) == items[at]
@@ -98,7 +109,11 @@ class MemwardenSession:
         return ModelInputData(cast(list[TResponseInputItem], items), data.model_data.instructions)
 
     def _turns(self) -> list[Memory]:
-        where = about(self._subject) | {"session": self.session_id, "kinds": ["working"], "scopes": ["private"]}
+        where = about(self._subject) | {
+            "session": self.session_id,
+            "kinds": ["working"],
+            "scopes": ["private"],
+        }
         turns = self._memory.every(**where, metadata=_FORMAT, reveal=self._reveal)
         return sorted(turns, key=lambda turn: turn.raw["position"])
 
@@ -151,7 +166,9 @@ def _whole(turns: Sequence[Memory]) -> list[Json]:
         item = _item(turn)
         if _answers(item) in asked:
             asked |= {item.get("call_id"), item.get("id")}
-            if turn.metadata["after_reasoning"] > at:  # by its id, the provider would ask for the reasoning item
+            if (
+                turn.metadata["after_reasoning"] > at
+            ):  # by its id, the provider would ask for the reasoning item
                 item.pop("id", None)
             items.append(item)
     return items

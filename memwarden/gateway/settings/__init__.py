@@ -52,7 +52,9 @@ class Settings(
                 close = difflib.get_close_matches(name, cls.model_fields, 1)
                 hint = f" Did you mean `{close[0]}`?" if close else ""
                 raise Invalid(f"There is no setting `{name}`.{hint}") from None
-            where = f"The setting `{name}` (MEMWARDEN_{name.upper()})" if name else "A setting is wrong"
+            where = (
+                f"The setting `{name}` (MEMWARDEN_{name.upper()})" if name else "A setting is wrong"
+            )
             said = complaint(where, error)
             if error["type"] == "string_pattern_mismatch":
                 said += f" {cls.model_fields[name].description}"
@@ -64,13 +66,17 @@ def _check_tables(in_file: dict[str, Any]) -> None:
     for table, entries in in_file.items():
         for name in entries if isinstance(entries, dict) else ():
             if "_" in name and name in Settings.model_fields:  # a group may well be called `host`
-                raise Invalid(f"The setting `{name}` stands below [{table}] in {_FILE_NAME}. Move it above all tables.")
+                raise Invalid(
+                    f"The setting `{name}` stands below [{table}] in {_FILE_NAME}. Move it above all tables."
+                )
 
 
 def _read(path: Path) -> dict[str, Any]:
     try:
         data = path.read_bytes()
-        return tomllib.loads(data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"))
+        return tomllib.loads(
+            data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        )
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:

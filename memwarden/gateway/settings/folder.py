@@ -5,4 +5,6 @@ from pathlib import Path
 
 
 def data_folder(given: str | os.PathLike[str] | None) -> Path:
-    return Path(given or os.environ.get("MEMWARDEN_DATA") or "memwarden-data").expanduser().absolute()
+    return (
+        Path(given or os.environ.get("MEMWARDEN_DATA") or "memwarden-data").expanduser().absolute()
+    )

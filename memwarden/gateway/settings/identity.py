@@ -16,7 +16,9 @@ from pydantic import (
     model_validator,
 )
 
-Algorithm = Literal["RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"]
+Algorithm = Literal[
+    "RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"
+]
 
 
 def trusted_url(url: str) -> str:
@@ -63,7 +65,9 @@ class IdentitySettings(BaseModel, use_attribute_docstrings=True):
     """The `aud` that a bearer token must have. Without it, OIDC is only for signing in to the console."""
     oidc_jwks_url: _Url | None = None
     """The issuer's keys. By default they are found by discovery."""
-    oidc_algorithms: Annotated[tuple[Algorithm, ...], BeforeValidator(_split), Field(min_length=1)] = ("RS256", "ES256")
+    oidc_algorithms: Annotated[
+        tuple[Algorithm, ...], BeforeValidator(_split), Field(min_length=1)
+    ] = ("RS256", "ES256")
     """The signature algorithms that are accepted, separated by commas."""
     oidc_name_claim: str = "sub"
     """The claim that names the principal, as `oidc:VALUE`. Choose one that users cannot edit."""

@@ -34,5 +34,7 @@ class ServingSettings(BaseModel, use_attribute_docstrings=True):
             for network in self.trusted_proxies.split(",") if self.trusted_proxies else ():
                 ipaddress.ip_network(network.strip())
         except ValueError:
-            raise ValueError("`trusted_proxies` takes addresses or networks, such as 10.0.0.0/8") from None
+            raise ValueError(
+                "`trusted_proxies` takes addresses or networks, such as 10.0.0.0/8"
+            ) from None
         return self

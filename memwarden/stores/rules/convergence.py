@@ -15,7 +15,9 @@ class TagSet(NamedTuple):
     dots: Mapping[str, frozenset[str]]  # by tag
     removed: frozenset[str] = frozenset()  # so that repeating an old adding brings nothing back
 
-    def edited(self, added: Iterable[tuple[str, str]], seen: Iterable[tuple[str, Collection[str]]]) -> "TagSet":
+    def edited(
+        self, added: Iterable[tuple[str, str]], seen: Iterable[tuple[str, Collection[str]]]
+    ) -> "TagSet":
         """`added` holds tags with their new dots, `seen` the tags to remove with the dots that the writer saw."""
         dots, removed = dict(self.dots), self.removed
         for tag, dot in added:

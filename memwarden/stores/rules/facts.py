@@ -61,11 +61,20 @@ def settle(live: Claim, new: Claim) -> Verdict:
         return "disputed"
     if new.source != live.source:
         return "wins"
-    if new.writer == live.writer or (new.evidence, new.confidence) == (live.evidence, live.confidence):
+    if new.writer == live.writer or (new.evidence, new.confidence) == (
+        live.evidence,
+        live.confidence,
+    ):
         if new.at < live.at:
             return "outdated"
-        return "wins" if new.writer == live.writer or (new.at, new.rank) >= (live.at, live.rank) else "disputed"
-    return "wins" if (new.evidence, new.confidence) > (live.evidence, live.confidence) else "disputed"
+        return (
+            "wins"
+            if new.writer == live.writer or (new.at, new.rank) >= (live.at, live.rank)
+            else "disputed"
+        )
+    return (
+        "wins" if (new.evidence, new.confidence) > (live.evidence, live.confidence) else "disputed"
+    )
 
 
 def disagree(one: str, other: str) -> bool:
@@ -81,7 +90,9 @@ def differ(one: set[str], other: set[str]) -> bool:
     return bool(one - other and other - one)
 
 
-def walk(edges: Sequence[tuple[str | None, str | None]], starts: Iterable[str], depth: int) -> dict[int, int]:
+def walk(
+    edges: Sequence[tuple[str | None, str | None]], starts: Iterable[str], depth: int
+) -> dict[int, int]:
     """For each edge within `depth` hops in either direction, its hop from 1, nearest first. None leads nowhere."""
     touching: dict[str, list[int]] = defaultdict(list)
     for at, ends in enumerate(edges):

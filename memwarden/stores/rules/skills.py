@@ -2,11 +2,22 @@
 
 from memwarden.model import Json
 
-_TYPES = {str: "string", bool: "boolean", int: "number", float: "number", list: "array", dict: "object"}
+_TYPES = {
+    str: "string",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    list: "array",
+    dict: "object",
+}
 
 
 def record(runs: int, successes: int) -> Json:
-    return {"runs": runs, "successes": successes, "success_rate": round(successes / runs, 6) if runs else None}
+    return {
+        "runs": runs,
+        "successes": successes,
+        "success_rate": round(successes / runs, 6) if runs else None,
+    }
 
 
 def promise(runs: int, successes: int) -> float:
@@ -21,4 +32,6 @@ def fit(relevance: float, runs: int, successes: int) -> float:
 
 def pattern(arguments: Json | None) -> tuple[tuple[str, str], ...]:
     """The names of a call's arguments with their JSON types, and none of their values."""
-    return tuple(sorted((name, _TYPES.get(type(value), "null")) for name, value in (arguments or {}).items()))
+    return tuple(
+        sorted((name, _TYPES.get(type(value), "null")) for name, value in (arguments or {}).items())
+    )

@@ -21,7 +21,9 @@ def weights(candidates: Sequence[str]) -> list[float]:
     last = {one: at for at, one in enumerate(words)}
     found = []
     for at, (sentence, one) in enumerate(zip(candidates, words, strict=True)):
-        rarity = sum(math.log1p(len(candidates) / holders[word]) * (1 + word.isdigit()) for word in one)
+        rarity = sum(
+            math.log1p(len(candidates) / holders[word]) * (1 + word.isdigit()) for word in one
+        )
         rarity += 2 * math.log1p(len(candidates)) * sentence.count("{{")
         is_new = last[one] == at or "{{" in sentence
         found.append(rarity * is_new / (1 + sentence.endswith("?")))

@@ -44,7 +44,9 @@ def embedded(id, text, **fields):
     """An item with real vectors. `[Ann]` in the text is a detected name."""
     names = tuple(word.lower() for name in re.findall(r"\[(.+?)\]", text) for word in name.split())
     text = re.sub(r"\[.+?\]", "{{PERSON}}", text)
-    return item(id, text, EMBEDDER.documents([embeddable(text)])[0], **{"value_terms": names} | fields)
+    return item(
+        id, text, EMBEDDER.documents([embeddable(text)])[0], **{"value_terms": names} | fields
+    )
 
 
 def index_of(items):
@@ -53,7 +55,16 @@ def index_of(items):
     return index
 
 
-def find(source, text="query", vector=None, *, filter=EVERYTHING, uses=None, embed=EMBEDDER.query, **options):
+def find(
+    source,
+    text="query",
+    vector=None,
+    *,
+    filter=EVERYTHING,
+    uses=None,
+    embed=EMBEDDER.query,
+    **options,
+):
     """Search items or indexes, with the real embedder unless `vector` is given."""
     indexes = source if source and isinstance(source[0], Index) else [index_of(source)]
     candidates = [(*word.span(), word[0].lower()) for word in re.finditer(r"\w+", text)]

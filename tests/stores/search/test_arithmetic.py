@@ -17,8 +17,14 @@ def test_cosine():
 
 
 def test_an_orthogonal_or_zero_vector_is_not_returned():
-    items = [item("along", vector=(0, 3, 4)), item("across", vector=(5, 0, 0)), item("zero", vector=(0, 0, 0))]
-    assert [(hit.item.id, hit.score) for hit in find(items, vector=(0, 6, 8))] == [("along", pytest.approx(1))]
+    items = [
+        item("along", vector=(0, 3, 4)),
+        item("across", vector=(5, 0, 0)),
+        item("zero", vector=(0, 0, 0)),
+    ]
+    assert [(hit.item.id, hit.score) for hit in find(items, vector=(0, 6, 8))] == [
+        ("along", pytest.approx(1))
+    ]
     assert find(items, vector=(0, 0, 0)) == []
 
 
@@ -35,7 +41,10 @@ def test_full_length_vectors_do_not_overflow():
 
 
 def test_a_raised_floor_is_passed_by_a_rare_code_but_not_by_everyday_words():
-    items = [item("code", "error E4021 at start", (0, 1)), item("words", "the printer shows an error", (0, 1))]
+    items = [
+        item("code", "error E4021 at start", (0, 1)),
+        item("words", "the printer shows an error", (0, 1)),
+    ]
     assert ids(find(items, "printer shows E4021", (1, 0), min_relevance=0.9)) == ["code"]
     assert sorted(ids(find(items, "printer shows E4021", (1, 0)))) == ["code", "words"]
 
@@ -53,7 +62,10 @@ def test_rank_fusion():
 
 
 def test_blended_weighs_match_recency_importance_and_use_by_strength():
-    items = [item("exact", age=60, importance=0.2), item("fresh", vector=(4, 3), age=3, importance=0.9)]
+    items = [
+        item("exact", age=60, importance=0.2),
+        item("fresh", vector=(4, 3), age=3, importance=0.9),
+    ]
     assert ids(find(items, vector=(1, 0))) == ["exact", "fresh"]
     [best] = find(items, vector=(1, 0), ranking="blended", uses={"fresh": 5}, limit=1)
     blend = 0.5 * 0.8 + 0.2 * math.exp(-3 / 30) + 0.2 * 0.9 + 0.1 * 0.5
@@ -75,7 +87,9 @@ def test_strength():
 def test_pack_finds_the_most_value_within_the_budget(entries, budget):
     costs, values = [cost for cost, _ in entries], [value for _, value in entries]
     subsets = (subset for size in range(len(entries) + 1) for subset in combinations(entries, size))
-    best = max(sum(v for _, v in subset) for subset in subsets if sum(c for c, _ in subset) <= budget)
+    best = max(
+        sum(v for _, v in subset) for subset in subsets if sum(c for c, _ in subset) <= budget
+    )
     chosen = pack(costs, values, budget)
     assert chosen == sorted(set(chosen))
     assert sum(costs[index] for index in chosen) <= budget

@@ -26,7 +26,9 @@ def test_filters_come_before_relevance():
         item("e", vector=at_cosine(0.95), age=31),
     ]
     wanted = Filter(
-        lambda label, subjects, _: "u7" in subjects and label.source != "model_summary", NOW, NOW - 30 * DAY
+        lambda label, subjects, _: "u7" in subjects and label.source != "model_summary",
+        NOW,
+        NOW - 30 * DAY,
     )
     hits = find(items, vector=(1, 0), filter=wanted)
     assert ids(hits) == ["a", "c"]
@@ -40,7 +42,10 @@ def test_exactly_thirty_days_passes_thirty():
 
 
 def test_an_item_is_gone_at_the_moment_it_expires():
-    assert passing([item("gone", expires_at=NOW), item("left", expires_at=NOW + 1), item("z")]) == ["left", "z"]
+    assert passing([item("gone", expires_at=NOW), item("left", expires_at=NOW + 1), item("z")]) == [
+        "left",
+        "z",
+    ]
 
 
 def test_a_session_narrows_working_memory_only():
@@ -62,7 +67,10 @@ def test_a_task_matches_whole():
 
 def test_admits_is_asked_once_a_combination_and_test_only_for_the_admitted():
     asked, tested = [], []
-    indexes = [index_of([item(f"{p}{n}", state=("active", "archived")[n % 2]) for n in range(4)]) for p in "ab"]
+    indexes = [
+        index_of([item(f"{p}{n}", state=("active", "archived")[n % 2]) for n in range(4)])
+        for p in "ab"
+    ]
     wanted = Filter(
         lambda *group: asked.append(group) or group[2] == "active",
         NOW,
@@ -74,7 +82,10 @@ def test_admits_is_asked_once_a_combination_and_test_only_for_the_admitted():
 
 
 def test_an_item_in_two_indexes_counts_once():
-    shared, other = item("shared", "red kettle", subjects=("u7", "u8")), item("other", "red cup", (3, 1))
+    shared, other = (
+        item("shared", "red kettle", subjects=("u7", "u8")),
+        item("other", "red cup", (3, 1)),
+    )
     twice = [index_of([shared, other]), index_of([shared])]
     assert len(eligible(twice, EVERYTHING)) == 2
     assert find(twice, "red kettle", (1, 0)) == find([shared, other], "red kettle", (1, 0))
@@ -87,18 +98,24 @@ def test_nothing_is_embedded_when_nothing_is_eligible():
     assert embedded == []
 
 
-WORDS = st.lists(st.sampled_from(["kettle", "tea", "ann", "Bob", "yesterday", "x100", "?", "when"]), max_size=4)
+WORDS = st.lists(
+    st.sampled_from(["kettle", "tea", "ann", "Bob", "yesterday", "x100", "?", "when"]), max_size=4
+)
 VECTORS = st.tuples(st.integers(-9, 9), st.integers(-9, 9), st.integers(0, 9))
 FIELDS = st.fixed_dictionaries(
     {
-        "text": st.builds(lambda a, b: a + " ".join(b), st.sampled_from(["", "{{PERSON}}: ", "user: "]), WORDS),
+        "text": st.builds(
+            lambda a, b: a + " ".join(b), st.sampled_from(["", "{{PERSON}}: ", "user: "]), WORDS
+        ),
         "vector": st.none() | st.lists(VECTORS, min_size=1, max_size=2),
         "value_terms": st.lists(st.sampled_from(["ann", "bob", "tea"]), max_size=2).map(tuple),
         "session": st.sampled_from([None, "s1", "s1", "s2"]),
         "age": st.sampled_from([0, 0.001, 1, 9]),
     }
 )
-HIDDEN = st.sampled_from([{"state": "archived"}, {"expires_at": NOW}, {"age": 99}, {"importance": 0.0}, {}, {}, {}, {}])
+HIDDEN = st.sampled_from(
+    [{"state": "archived"}, {"expires_at": NOW}, {"age": 99}, {"importance": 0.0}, {}, {}, {}, {}]
+)
 
 
 @given(
@@ -108,8 +125,16 @@ HIDDEN = st.sampled_from([{"state": "archived"}, {"expires_at": NOW}, {"age": 99
     st.sampled_from(["relevance", "blended", "rrf"]),
 )
 def test_ineligible_items_have_no_effect_on_results_scores_or_traces(rows, words, vector, ranking):
-    made = [(item(f"{n:02}", **fields | hidden), hidden, home) for n, (fields, hidden, home) in enumerate(rows)]
-    wanted = Filter(lambda _, __, state: state == "active", NOW, NOW - 30 * DAY, test=lambda one: one.importance > 0)
+    made = [
+        (item(f"{n:02}", **fields | hidden), hidden, home)
+        for n, (fields, hidden, home) in enumerate(rows)
+    ]
+    wanted = Filter(
+        lambda _, __, state: state == "active",
+        NOW,
+        NOW - 30 * DAY,
+        test=lambda one: one.importance > 0,
+    )
 
     def results(with_hidden):
         kept = [(one, home) for one, hidden, home in made if with_hidden or not hidden]
@@ -126,8 +151,19 @@ def test_ineligible_items_have_no_effect_on_results_scores_or_traces(rows, words
 
 
 def test_a_search_takes_nothing_from_one_before_it_that_saw_other_items():
-    texts = ["Ann: tea?", "Bo: green tea", "Ann: why?", "Bo: it is hot", "tea tea tea", "a kettle", "milk", "tea cup"]
-    items = [item(f"{n}", text, (n, 1), session="s" if n < 4 else None) for n, text in enumerate(texts)]
+    texts = [
+        "Ann: tea?",
+        "Bo: green tea",
+        "Ann: why?",
+        "Bo: it is hot",
+        "tea tea tea",
+        "a kettle",
+        "milk",
+        "tea cup",
+    ]
+    items = [
+        item(f"{n}", text, (n, 1), session="s" if n < 4 else None) for n, text in enumerate(texts)
+    ]
     warm = index_of(items)
     for seen in ("0123", "4567", "4567", "0123"):
         wanted = Filter(lambda *_: True, NOW, test=lambda one, seen=seen: one.id in seen)

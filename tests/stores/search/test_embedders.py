@@ -26,8 +26,15 @@ def test_importing_and_constructing_loads_no_model_library():
 
 def test_shapes_and_meaning():
     empty, cat, long = EMBEDDER.documents(["", "A cat sleeps on the sofa.", "word " * 600])
-    assert [(v.dtype, v.shape) for v in (empty, cat, long)] == [(np.int8, (chunks, 384)) for chunks in (1, 1, 3)]
-    assert cosine(cat, EMBEDDER.query("kitten napping")) > 0.4 > 0.15 > cosine(cat, EMBEDDER.query("interest rates"))
+    assert [(v.dtype, v.shape) for v in (empty, cat, long)] == [
+        (np.int8, (chunks, 384)) for chunks in (1, 1, 3)
+    ]
+    assert (
+        cosine(cat, EMBEDDER.query("kitten napping"))
+        > 0.4
+        > 0.15
+        > cosine(cat, EMBEDDER.query("interest rates"))
+    )
 
 
 def test_a_vector_depends_neither_on_its_batch_nor_on_other_threads():
@@ -66,7 +73,10 @@ def endpoint():
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.requests.append((self.path, self.headers["Authorization"], body))
-            data = [{"index": n, "embedding": [1.0, len(text) / 1024]} for n, text in enumerate(body["input"])]
+            data = [
+                {"index": n, "embedding": [1.0, len(text) / 1024]}
+                for n, text in enumerate(body["input"])
+            ]
             status, reply = server.reply or (200, json.dumps({"data": data[::-1]}))
             self.send_response(status)
             self.end_headers()
@@ -77,7 +87,9 @@ def endpoint():
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.reply = [], None
-        server.embedder = RemoteEmbedder(f"http://127.0.0.1:{server.server_port}/v1/", "small", "key")
+        server.embedder = RemoteEmbedder(
+            f"http://127.0.0.1:{server.server_port}/v1/", "small", "key"
+        )
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.embedder.close()

@@ -29,8 +29,14 @@ def test_an_index_changed_step_by_step_equals_one_built_cold(steps):
     for new, gone in steps:
         index.put(new)
         index.remove(gone)
-        model = {id: one for id, one in (model | {one.id: one for one in new}).items() if id not in gone}
-        assert (len(index), sorted(index.ids()), set(index.items())) == (len(model), sorted(model), {*model.values()})
+        model = {
+            id: one for id, one in (model | {one.id: one for one in new}).items() if id not in gone
+        }
+        assert (len(index), sorted(index.ids()), set(index.items())) == (
+            len(model),
+            sorted(model),
+            {*model.values()},
+        )
         assert all(index.get(id) is model.get(id) for id in "abcdefghij")
         assert index.subjects == {subject for one in model.values() for subject in one.subjects}
         assert find([index], "green tea", (2, 1)) == find(list(model.values()), "green tea", (2, 1))
@@ -75,7 +81,9 @@ def test_nbytes_follows_the_content_and_churn_does_not_grow_it():
     assert index.nbytes == Index().nbytes
 
 
-@pytest.mark.parametrize("vectors", [np.ones((1, 3), np.int8), np.ones((1, 2)), np.ones(2, np.int8)])
+@pytest.mark.parametrize(
+    "vectors", [np.ones((1, 3), np.int8), np.ones((1, 2)), np.ones(2, np.int8)]
+)
 def test_a_put_with_a_wrong_vector_changes_nothing(vectors):
     index = index_of([item("a", "old")])
     with pytest.raises(Invalid):
@@ -89,10 +97,16 @@ def test_a_query_vector_of_another_size_is_refused():
 
 
 def test_an_item_of_another_model_is_found_by_terms():
-    hits = find([item("old", "a broken kettle", None), item("none", "tea", None)], "refund for the kettle", (1, 0))
+    hits = find(
+        [item("old", "a broken kettle", None), item("none", "tea", None)],
+        "refund for the kettle",
+        (1, 0),
+    )
     assert ids(hits) == ["old"]
     assert hits[0].trace["vector"] == 0
 
 
 def test_no_repr_shows_content():
-    assert "kettle" not in repr(find([item("a", "kettle", value_terms=("kettle",), payload="kettle")], vector=(1, 0)))
+    assert "kettle" not in repr(
+        find([item("a", "kettle", value_terms=("kettle",), payload="kettle")], vector=(1, 0))
+    )

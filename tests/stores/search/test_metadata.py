@@ -86,4 +86,6 @@ def test_a_tokenised_string_is_compared_by_the_caller_and_lies_in_no_range():
         )
 
     assert [matches("Ann"), matches({"in": ["Bob", "Ann"]}), matches({"ne": "Bob"})] == [True] * 3
-    assert [matches("Bob"), matches({"ne": "Ann"}), matches({"gte": ""}), matches({"lt": 9})] == [False] * 4
+    assert [matches("Bob"), matches({"ne": "Ann"}), matches({"gte": ""}), matches({"lt": 9})] == [
+        False
+    ] * 4

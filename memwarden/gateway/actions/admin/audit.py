@@ -75,13 +75,18 @@ def read_audit(access: Access, request: Page) -> Json:
     """Entries, newest first. The query and justification need `audit_detail`, and are null once they are shredded."""
     entries, cursor = access.log.find(_filter(access, request), request.limit, request.cursor)
     access.entry.result_count = len(entries)
-    return {"entries": with_details(access, entries, shown=_may_see_details(access)), "next_cursor": cursor}
+    return {
+        "entries": with_details(access, entries, shown=_may_see_details(access)),
+        "next_cursor": cursor,
+    }
 
 
 @action("GET /v1/audit/activity")
 def audit_activity(access: Access, request: Activity) -> Json:
     """How many accesses were allowed and denied in each period."""
-    return {"periods": access.log.activity(_filter(access, request), request.period_seconds * SECOND)}
+    return {
+        "periods": access.log.activity(_filter(access, request), request.period_seconds * SECOND)
+    }
 
 
 @action("GET /v1/audit/export", documents=("application/jsonl", "text/csv"), slow=True)
@@ -89,12 +94,16 @@ def export_audit(access: Access, request: Export) -> Document:
     """The whole log as JSON Lines, each line a Merkle leaf. Or chosen entries as CSV, with their details."""
     chosen = _filter(access, request)
     if request.format == "jsonl" and chosen != Filter():
-        raise Invalid("A JSON Lines export is the whole log, so that it verifies. Filters go with the format csv.")
+        raise Invalid(
+            "A JSON Lines export is the whole log, so that it verifies. Filters go with the format csv."
+        )
     shown = request.format == "csv" and _may_see_details(access)
     access.commit()
     if request.format == "jsonl":
         lines = access.log.export()
-        return Document("application/jsonl", iter(lambda: b"".join(islice(lines, _LINES_A_CHUNK)), b""))
+        return Document(
+            "application/jsonl", iter(lambda: b"".join(islice(lines, _LINES_A_CHUNK)), b"")
+        )
     entries = access.log.scan(chosen)
 
     def detailed() -> Iterator[Json]:
@@ -125,7 +134,10 @@ def verify_audit(access: Access, request: Verification) -> Json:
     access.require("audit")
     access.commit()
     try:
-        return {"ok": True, **asdict(access.log.verify(request.checkpoint, indexes=request.indexes))}
+        return {
+            "ok": True,
+            **asdict(access.log.verify(request.checkpoint, indexes=request.indexes)),
+        }
     except VerificationFailed as failure:
         return {"ok": False, "problem": str(failure)}
 
@@ -147,13 +159,23 @@ def prove_consistency(access: Access, request: Consistency) -> Json:
 def words_of(access: Access, details: dict[str, Json]) -> dict[str, Json]:
     """The `query` and `justification` of each detail. They are stored without the name model, and pass it here."""
     said = {key: tuple(detail.get(name) or "" for name in SAID) for key, detail in details.items()}
-    shown = {pair: redact_texts(access.models.detector, pair, access.policy.pii) for pair in set(said.values())}
-    return {key: {name: text or None for name, text in zip(SAID, shown[said[key]], strict=True)} for key in details}
+    shown = {
+        pair: redact_texts(access.models.detector, pair, access.policy.pii)
+        for pair in set(said.values())
+    }
+    return {
+        key: {name: text or None for name, text in zip(SAID, shown[said[key]], strict=True)}
+        for key in details
+    }
 
 
 def with_details(access: Access, entries: list[Json], *, shown: bool) -> list[Json]:
     """Entries with `query` and `access_justification`."""
-    details = access.records.notes(entry["id"] for entry in entries if entry["commitment"]) if shown else {}
+    details = (
+        access.records.notes(entry["id"] for entry in entries if entry["commitment"])
+        if shown
+        else {}
+    )
     words = words_of(access, details)
     for entry in entries:
         detail, said = details.get(entry["id"], {}), words.get(entry["id"], {})
@@ -167,8 +189,14 @@ def _content(access: Access, versions: dict[str, int]) -> dict[str, str]:
     """At level `content`: the redacted text of those of the versions that still exist and have not expired."""
     database = access.database
     heads = reading.heads(database, versions)
-    live = [key for key, (row, _) in heads.items() if row.expires_at is None or row.expires_at > access.now]
-    rows = filter(None, (reading.version(database, memory_id, versions[memory_id]) for memory_id in live))
+    live = [
+        key
+        for key, (row, _) in heads.items()
+        if row.expires_at is None or row.expires_at > access.now
+    ]
+    rows = filter(
+        None, (reading.version(database, memory_id, versions[memory_id]) for memory_id in live)
+    )
     shown = access.records.open(list(rows), set())
     return {opened.record.id: plain_tokens(access, opened) for opened in shown}
 
@@ -181,7 +209,9 @@ def _may_see_details(access: Access) -> bool:
 
 def _filter(access: Access, request: Entries) -> Filter:
     access.require("audit")
-    chosen = Filter(**{name: getattr(request, name) for name in Entries.model_fields if name != "justification"})
+    chosen = Filter(
+        **{name: getattr(request, name) for name in Entries.model_fields if name != "justification"}
+    )
     if request.subject is None:
         return chosen
     subject = access.people.find(request.subject)

@@ -31,11 +31,15 @@ def ship_checkpoint(services: Services) -> None:
 
             def record(access: Access) -> None:
                 access.entry.facts = {"size": int(checkpoint.split("\n")[1])}
-                access.stage(lambda tx: tx.run(upsert(LAST_SHIPMENT), slot=0, shipped_at=access.now))
+                access.stage(
+                    lambda tx: tx.run(upsert(LAST_SHIPMENT), slot=0, shipped_at=access.now)
+                )
 
             as_job(services, "checkpoint", "audit", record)
 
 
 def _due(services: Services) -> bool:
     last = services.database.scalar(select(LAST_SHIPMENT.c.shipped_at))
-    return last is None or abs(services.now() - last) >= services.settings.checkpoint_seconds * SECOND
+    return (
+        last is None or abs(services.now() - last) >= services.settings.checkpoint_seconds * SECOND
+    )

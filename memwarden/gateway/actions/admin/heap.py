@@ -12,5 +12,7 @@ from memwarden.gateway.core.services import Services
 
 @job(seconds=5)
 def trim_heap(services: Services) -> None:
-    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):  # musl has none
+    if sys.platform == "linux" and (
+        trim := getattr(ctypes.CDLL(None), "malloc_trim", None)
+    ):  # musl has none
         trim(ctypes.c_size_t(0))

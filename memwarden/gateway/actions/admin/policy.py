@@ -7,12 +7,12 @@ from sqlalchemy import insert, or_, select
 
 from memwarden import policies
 from memwarden.errors import Conflict, VersionMismatch
-from memwarden.gateway.actions.identity.authentication import principal_of
 from memwarden.gateway.actions.identity.tables import API_KEYS, PRINCIPALS
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Request
 from memwarden.gateway.core.policies import POLICIES
 from memwarden.gateway.core.registry import action
+from memwarden.gateway.core.tables.credentials import _principal as principal_of
 from memwarden.model import Json, Principal, rfc3339
 from memwarden.policies import Policy
 
@@ -76,9 +76,13 @@ def roll_back_policy(access: Access, request: Rollback) -> Json:
 def _change(access: Access, request: Change, new: Policy) -> Json:
     base, old = access.policy_version, access.policy
     if request.base_version not in (None, base):
-        raise VersionMismatch(f"Version {base} of the policy is in force by now. Read the diff against it, and retry.")
+        raise VersionMismatch(
+            f"Version {base} of the policy is in force by now. Read the diff against it, and retry."
+        )
     admins = _key_holders(access) + ([] if access.caller.built_in else [access.caller.principal])
-    locks_out = policies.can_manage(old, admins, access.moment) and not policies.can_manage(new, admins, access.moment)
+    locks_out = policies.can_manage(old, admins, access.moment) and not policies.can_manage(
+        new, admins, access.moment
+    )
     if locks_out and not (request.dry_run or request.lock_out_admins):
         raise Conflict(
             "Under this policy neither you nor any holder of an API key could `manage`, so only the gateway's own "
@@ -87,20 +91,32 @@ def _change(access: Access, request: Change, new: Policy) -> Json:
     difference, changed = policies.diff(old, new), new.text != old.text
     applied = changed and not request.dry_run
     if applied:  # the version is the primary key: of two admins at once, one goes round again and meets the other's
-        row = {"text": new.text, "applied_by": access.caller.principal.name, "applied_at": access.now}
+        row = {
+            "text": new.text,
+            "applied_by": access.caller.principal.name,
+            "applied_at": access.now,
+        }
         access.stage(lambda tx: tx.run(insert(POLICIES), version=base + 1, **row))
     outcome = {"version": base + applied, "applied": applied, "locks_out_admins": locks_out}
     digest = hashlib.sha256(new.text.encode()).hexdigest()
     access.entry.facts |= {**outcome, "sha256": digest, "gains": difference["gains"]}
     warnings = policies.check(new.text)["warnings"]
-    return {**outcome, "base_version": base, "changed": changed, "diff": difference, "warnings": warnings}
+    return {
+        **outcome,
+        "base_version": base,
+        "changed": changed,
+        "diff": difference,
+        "warnings": warnings,
+    }
 
 
 def _key_holders(access: Access) -> list[Principal]:
     """The principals with a working key that is not bound to a subject."""
     key = API_KEYS.c
     live = select(key.principal).where(
-        key.subject.is_(None), key.revoked_at.is_(None), or_(key.expires_at.is_(None), key.expires_at > access.now)
+        key.subject.is_(None),
+        key.revoked_at.is_(None),
+        or_(key.expires_at.is_(None), key.expires_at > access.now),
     )
     rows = access.database.all(select(PRINCIPALS).where(PRINCIPALS.c.name.in_(live)))
     return [principal_of(*row) for row in rows]
@@ -109,4 +125,7 @@ def _key_holders(access: Access) -> list[Principal]:
 def _versions(access: Access, only: int | None = None) -> list[Json]:
     query = select(_V.version, _V.applied_by, _V.applied_at).order_by(_V.version.desc())
     rows = access.database.all(query if only is None else query.where(_V.version == only))
-    return [{"version": number, "applied_by": name, "applied_at": rfc3339(at)} for number, name, at in rows]
+    return [
+        {"version": number, "applied_by": name, "applied_at": rfc3339(at)}
+        for number, name, at in rows
+    ]

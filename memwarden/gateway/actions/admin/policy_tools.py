@@ -10,10 +10,10 @@ from pydantic import Field
 from memwarden import policies
 from memwarden.audit import Filter
 from memwarden.errors import Invalid, NotFound
-from memwarden.gateway.actions.identity.authentication import stored_principal
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Name, Request, Time
 from memwarden.gateway.core.registry import action
+from memwarden.gateway.core.tables import credentials
 from memwarden.model import (
     DAY,
     Cell,
@@ -29,7 +29,10 @@ from memwarden.model import (
 from memwarden.policies import Policy, Recorded
 
 _FILTERING = ("search", "search_all", "read", "reveal")
-_WITHOUT_A_FILTER = ("mint_token", "redact")  # these actions ask for such a right, and reach no memory
+_WITHOUT_A_FILTER = (
+    "mint_token",
+    "redact",
+)  # these actions ask for such a right, and reach no memory
 
 
 class Draft(Request):
@@ -132,13 +135,15 @@ def explain_request(access: Access, request: Described) -> Json:
         principal = Principal(request.agent or "", frozenset(request.roles))
     elif request.agent is None:
         raise Invalid("Say who asks: give `roles`, `agent` or both.")
-    elif (stored := stored_principal(access.database, request.agent)) is None:
+    elif (stored := credentials.principal(access.database, request.agent)) is None:
         raise NotFound(
             "No API key was issued to that principal, so its roles are not known. Give its `roles` (--role) too."
         )
     else:
         principal = stored
-    return policies.explain(policy, principal, request.operation, request.memory(), _moment(access, request.at))
+    return policies.explain(
+        policy, principal, request.operation, request.memory(), _moment(access, request.at)
+    )
 
 
 @action("GET /v1/audit/{index}/explain", slow=True)
@@ -151,11 +156,16 @@ def explain_entry(access: Access, request: Logged) -> Json:
     access.require("audit")
     entries, _ = access.log.find(Filter(index=request.index), 1)
     if not entries:
-        raise NotFound("The audit log has no entry with that index. `memwarden audit log` lists them.")
+        raise NotFound(
+            "The audit log has no entry with that index. `memwarden audit log` lists them."
+        )
     entry, evaluation = entries[0], entries[0]["policy_evaluation"]
     policy, asked = access.services.policies.version(evaluation["policy_version"]), _recorded(entry)
     checks = [] if entry["credential"] is None else asked.checks
-    explained = [policies.explain(policy, asked.principal, operation, cell, asked.at) for operation, cell, _ in checks]
+    explained = [
+        policies.explain(policy, asked.principal, operation, cell, asked.at)
+        for operation, cell, _ in checks
+    ]
     access.entry.facts = {"index": request.index}
     return {
         **{name: entry[name] for name in ("index", "timestamp", "agent_id", "operation", "action")},
@@ -180,9 +190,13 @@ def replay_policy(access: Access, request: Replay) -> Json:
         nonlocal vetoed
         for entry in log.scan(Filter(since=max(0, access.now - int(request.days * DAY)))):
             evaluation = entry["policy_evaluation"]
-            if entry["credential"] is not None and entry["checks"]:  # only the built-in callers have no credential
+            if (
+                entry["credential"] is not None and entry["checks"]
+            ):  # only the built-in callers have no credential
                 vetoed += evaluation["policy_id"] == "opa"
-                yield _as_the_policy_saw_it(entry, access.services.policies.version(evaluation["policy_version"]))
+                yield _as_the_policy_saw_it(
+                    entry, access.services.policies.version(evaluation["policy_version"])
+                )
 
     return policies.replay(draft, requests()) | {"vetoed_by_opa": vetoed}
 
@@ -217,7 +231,13 @@ def _as_the_policy_saw_it(entry: Json, then: Policy) -> Recorded:
     filtered = entry["policy_evaluation"]["allowed"] and entry["action"] not in _WITHOUT_A_FILTER
     for operation, cell, _ in logged.checks:
         rights = then.rights(logged.principal, operation, logged.at)
-        checks.append((operation, cell, rights.for_request(operation, cell, justified=logged.justified).allowed))
+        checks.append(
+            (
+                operation,
+                cell,
+                rights.for_request(operation, cell, justified=logged.justified).allowed,
+            )
+        )
         if filtered and cell is None and operation in _FILTERING:
             filters.append((operation, rights.cells))
     return logged._replace(checks=checks, filters=filters)
@@ -230,6 +250,8 @@ def _decided_by(evaluation: Json, explained: list[Json]) -> str:
     if rule == "not-found" or rule.startswith("pii."):
         return "refused"
     outcomes = (outcome for check in explained for outcome in check["outcomes"])
-    if not evaluation["allowed"] and any(one["rule"] == rule and one["allowed"] for one in outcomes):
+    if not evaluation["allowed"] and any(
+        one["rule"] == rule and one["allowed"] for one in outcomes
+    ):
         return "justification"  # the only way in which an allow rule denies
     return "policy"

@@ -38,7 +38,9 @@ def rotate_vault(access: Access, request: Request) -> Json:
     services, moved = access.services, 0
     with services.vault.database.exclusive("rotation") as mine:
         if not mine:
-            raise Conflict("A rotation is running. `memwarden vault status` shows how far it has come.")
+            raise Conflict(
+                "A rotation is running. `memwarden vault status` shows how far it has come."
+            )
         access.commit()
         services.outbox.flush()  # a key that waits to be destroyed must not move to the new epoch
         destroy_strays_now(services)
@@ -47,7 +49,9 @@ def rotate_vault(access: Access, request: Request) -> Json:
         for rows in rewrap(services.vault.epochs):
             moved += rows
             if services.stopping.wait(_PAUSE_SECONDS):
-                raise Unavailable("The gateway is stopping. Run `memwarden vault rotate` again to finish.")
+                raise Unavailable(
+                    "The gateway is stopping. Run `memwarden vault rotate` again to finish."
+                )
         index_profiles(services)
         status = _status(services)
     facts = {"epoch": status["epoch"], "resumed": not began, "rows_moved": moved}
@@ -69,13 +73,19 @@ def retire_vault(access: Access, request: Retire) -> Json:
         access.entry.facts = {"dry_run": True}
         return before
     access.commit()
-    event = {"type": "retired", "oldest_kept": services.vault.epochs.retire(), "retired_at": access.now}
+    event = {
+        "type": "retired",
+        "oldest_kept": services.vault.epochs.retire(),
+        "retired_at": access.now,
+    }
 
     def record(done: Access) -> None:
         done.entry.facts = {"oldest_kept": event["oldest_kept"]}
         done.stage_lasting(event, lambda tx: _record_retirement(tx, event))
 
-    as_job(services, "retirement", "manage", record)  # only now: a receipt must never say `final` while a key exists
+    as_job(
+        services, "retirement", "manage", record
+    )  # only now: a receipt must never say `final` while a key exists
     return _status(services)
 
 
@@ -87,7 +97,9 @@ def drop_retired_keys(services: Services) -> None:
 def record_epochs(services: Services) -> None:
     """Tell the ledger of the live epochs. A restored vault must know them, or they would escape retirement."""
     described = services.vault.epochs.describe()
-    services.ledger.append({f"epoch-{one['check_value']}": {"type": "epoch", "root": one} for one in described})
+    services.ledger.append(
+        {f"epoch-{one['check_value']}": {"type": "epoch", "root": one} for one in described}
+    )
 
 
 @replays("epoch")
@@ -101,7 +113,9 @@ def _repeat_retirement(access: Access, event: Json) -> None:
 
 
 def _record_retirement(tx: Transaction, event: Json) -> None:
-    tx.run(insert_new(RETIREMENTS), oldest_kept=event["oldest_kept"], retired_at=event["retired_at"])
+    tx.run(
+        insert_new(RETIREMENTS), oldest_kept=event["oldest_kept"], retired_at=event["retired_at"]
+    )
 
 
 def _status(services: Services) -> Json:

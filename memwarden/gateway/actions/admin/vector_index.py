@@ -33,9 +33,13 @@ def delete_dead_points(services: Services) -> None:
     """Return once the index has confirmed every delete that was queued before this call, or raise `Unavailable`."""
     database, large = services.database, services.records.external_index
     deadline = time.monotonic() + _WAIT_SECONDS
-    while external_copies.dead_copies(database, "index") or (large is not None and not external_copies.is_cleared(database)):
+    while external_copies.dead_copies(database, "index") or (
+        large is not None and not external_copies.is_cleared(database)
+    ):
         if large is None:
-            raise Unavailable("A vector index holds points that must go. Set `vector_index` and its URL here too.")
+            raise Unavailable(
+                "A vector index holds points that must go. Set `vector_index` and its URL here too."
+            )
         with database.exclusive(_LOCK) as mine:
             if mine:
                 return _delete(large)
@@ -71,7 +75,9 @@ def drop_index(access: Access, request: Request) -> None:
     access.require("manage")
     database, large = access.database, _configured(access.services)
     if not access.held.enter_context(database.exclusive(_LOCK)):
-        raise Conflict("A server is writing to the vector index. Take the index out of its settings first.")
+        raise Conflict(
+            "A server is writing to the vector index. Take the index out of its settings first."
+        )
     access.commit()
     database.write(external_copies.start_over)
     large.index.clear()
@@ -89,16 +95,25 @@ def _status(large: ExternalIndex) -> Json:
     database = large.database
     followed = external_copies.progress(database, large.space)
     lags = (
-        external_copies.count_changed(database, one, mark, external_copies.PAGE) if mark else external_copies.PAGE for one, mark, _ in followed
+        external_copies.count_changed(database, one, mark, external_copies.PAGE)
+        if mark
+        else external_copies.PAGE
+        for one, mark, _ in followed
     )
     behind = sum(lag == external_copies.PAGE for lag in lags)
     if not external_copies.is_cleared(database) or (followed and not large.index.has(large.space)):
         behind = len(followed)
-    return {"partitions": len(followed), "behind": behind, "deletes_wait": bool(external_copies.dead_copies(database, "index"))}
+    return {
+        "partitions": len(followed),
+        "behind": behind,
+        "deletes_wait": bool(external_copies.dead_copies(database, "index")),
+    }
 
 
 def _has_work(large: ExternalIndex) -> bool:
-    if not external_copies.is_cleared(large.database) or external_copies.dead_copies(large.database, "index"):
+    if not external_copies.is_cleared(large.database) or external_copies.dead_copies(
+        large.database, "index"
+    ):
         return True
     followed = external_copies.progress(large.database, large.space)
     return any(mark < generation for _, mark, generation in followed) or bool(
@@ -110,10 +125,18 @@ def _work(services: Services, large: ExternalIndex, deadline: float) -> None:
     with services.database.exclusive(_LOCK) as mine:
         while mine and not services.stopping.is_set() and time.monotonic() < deadline:
             _delete(large)  # 1, 2
-            if external_copies.progress(services.database, large.space) and not large.index.has(large.space):
+            if external_copies.progress(services.database, large.space) and not large.index.has(
+                large.space
+            ):
                 services.database.write(lambda tx: external_copies.start_over(tx, large.space))
                 large.index.create(large.space, services.models.embedder.query("dimensions").size)
-            if not (behind := [one for one in external_copies.progress(services.database, large.space) if one[1] < one[2]]):
+            if not (
+                behind := [
+                    one
+                    for one in external_copies.progress(services.database, large.space)
+                    if one[1] < one[2]
+                ]
+            ):
                 return
             for partition, mark, generation in behind:
                 again_if_stale(partial(_index_page, large, partition, mark, generation))  # 3
@@ -141,15 +164,26 @@ def _strike(partition: str, key_ids: list[str], tx: Transaction) -> None:
 
 def _index_page(large: ExternalIndex, partition: str, mark: int, generation: int) -> None:
     ids, until = external_copies.next_changes(large.database, partition, mark, generation)
-    keys = external_copies.key_ids(large.database, ids)  # first, so that a version that comes meanwhile is not among them
+    keys = external_copies.key_ids(
+        large.database, ids
+    )  # first, so that a version that comes meanwhile is not among them
     loaded = large.load(ids, set())
-    items = [item for item in loaded if partition in item.payload.record.partitions and not item.payload.withheld]
+    items = [
+        item
+        for item in loaded
+        if partition in item.payload.record.partitions and not item.payload.withheld
+    ]
     large.index.put(
-        large.space, [point for item in items for point in large.points(partition, item, item.payload.key_id)]
+        large.space,
+        [point for item in items for point in large.points(partition, item, item.payload.key_id)],
     )
     if superseded := list(set(keys) - {item.payload.key_id for item in items}):
         large.index.delete(large.opaque(partition), superseded)
-    tags = [(large.opaque(partition, *tag), item.payload.key_id, item.id) for item in items for tag in tags_of(item)]
+    tags = [
+        (large.opaque(partition, *tag), item.payload.key_id, item.id)
+        for item in items
+        for tag in tags_of(item)
+    ]
 
     def record(tx: Transaction) -> None:
         external_copies.drop_tags(tx, partition, superseded)

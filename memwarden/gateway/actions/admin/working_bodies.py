@@ -23,7 +23,9 @@ def tend_working_bodies(services: Services) -> None:
         if whole := bodies.fetch(rows)[0]:
             database.write(partial(_bring_home, whole))
     for memory_id in list(bodies.lost):
-        if bodies.fetch(reading.versions(database, [memory_id]))[1] and not shredding.held_in(database, [memory_id]):
+        if bodies.fetch(reading.versions(database, [memory_id]))[1] and not shredding.held_in(
+            database, [memory_id]
+        ):
             as_job(services, "retention", "delete", partial(_shred_lost, memory_id))
         bodies.lost.discard(memory_id)
     while dead := external_copies.dead_copies(database, "redis"):

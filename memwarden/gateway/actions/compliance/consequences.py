@@ -16,7 +16,9 @@ _PAGE = 500
 _HAN_NAME = re.compile(r"[\u3400-\u9fff\s]+")
 
 
-def consequences(access: Access, meant: Meant, identifiers: Sequence[str], mentioned_in: Collection[str]) -> Json:
+def consequences(
+    access: Access, meant: Meant, identifiers: Sequence[str], mentioned_in: Collection[str]
+) -> Json:
     """The requests that would end, who else may be meant, and what matched nothing."""
     ending = [_summary(access, case) for case in open_requests(access, meant, identifiers)]
     answer: Json = {"open_requests": ending, "people": [], "twins": [], "unmatched": []}

@@ -25,12 +25,16 @@ class Corrector:
     A misspelt name says nothing about the address, which may well be spelt that way.
     """
 
-    def __init__(self, access: Access, wrong: str, right: str, known: Sequence[KnownValues]) -> None:
+    def __init__(
+        self, access: Access, wrong: str, right: str, known: Sequence[KnownValues]
+    ) -> None:
         self._access, self._right, self._known = access, right, known
         words = r"\s+".join(map(re.escape, wrong.split()))
         # Not inside a longer word or number, nor in a token. Scripts without spaces have no such edges.
         edge = r"[^\W\u0e00-\u0e7f\u3040-\u9fff]"
-        self._pattern = re.compile(rf"(?<!{edge})(?<!\{{\{{)(?<!\d[.,]){words}(?!{edge}|[.,]\d)", re.IGNORECASE)
+        self._pattern = re.compile(
+            rf"(?<!{edge})(?<!\{{\{{)(?<!\d[.,]){words}(?!{edge}|[.,]\d)", re.IGNORECASE
+        )
         is_number = sum(map(str.isdigit, wrong)) >= 7
         self._number = matcher([wrong] if is_number else [], strict=True)
         self._means_an_address = _PART_OF_AN_ADDRESS.fullmatch(wrong) is not None
@@ -56,14 +60,18 @@ class Corrector:
         return text
 
     def _occurrences(self, text: str) -> list[Span]:
-        return self._number.find(text) or [Span(*match.span(), "") for match in self._pattern.finditer(text)]
+        return self._number.find(text) or [
+            Span(*match.span(), "") for match in self._pattern.finditer(text)
+        ]
 
     def _find(self, text: str) -> list[Span]:
         spans = self._occurrences(text)
         if not spans or self._means_an_address:
             return spans
         for address in _ADDRESS.finditer(text):
-            spans = [span for span in spans if span.end <= address.start() or address.end() <= span.start]
+            spans = [
+                span for span in spans if span.end <= address.start() or address.end() <= span.start
+            ]
         return spans
 
     def _string(self, opened: Opened, draft: Draft, item: str | int) -> str | int:
@@ -98,7 +106,11 @@ class Corrector:
         same_type = KnownValues(strict=True)
         if (whole := tokens.MARK.fullmatch(stored)) and whole[1]:
             same_type.add(text, whole[1])
-        return str(mark(self._access, "erase", {"text": text}, draft.values, [same_type, *self._known])["text"])
+        return str(
+            mark(self._access, "erase", {"text": text}, draft.values, [same_type, *self._known])[
+                "text"
+            ]
+        )
 
 
 def _around(text: str, span: Span) -> tuple[str, str]:

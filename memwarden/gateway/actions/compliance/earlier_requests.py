@@ -11,7 +11,9 @@ from memwarden.gateway.core.registry import job
 from memwarden.gateway.core.services import Services
 
 
-def refuse_earlier_requests(access: Access, subject_id: str | None, identifiers: Iterable[str]) -> None:
+def refuse_earlier_requests(
+    access: Access, subject_id: str | None, identifiers: Iterable[str]
+) -> None:
     """At an erasure's beginning: stage the refusal of all that has arrived about the person."""
     refuse_earlier_writes(access, subject_id, identifiers)
     if subject_id is None:
@@ -26,7 +28,9 @@ def refuse_earlier_requests(access: Access, subject_id: str | None, identifiers:
         access.stage(still_without_key)
 
 
-def refuse_earlier_writes(access: Access, subject_id: str | None, identifiers: Iterable[str]) -> None:
+def refuse_earlier_writes(
+    access: Access, subject_id: str | None, identifiers: Iterable[str]
+) -> None:
     """Also at its end: a write that arrived while it ran must not bring the person back."""
     identities = set()
     for identifier in identifiers:

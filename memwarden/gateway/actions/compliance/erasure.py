@@ -82,7 +82,9 @@ def erase(access: Access, request: Erase) -> Json:
     access.entry.secrets = [*request.identifiers, *filter(None, [request.subject])]
     access.people.find_all([request.subject] if request.subject else [])
     access.require("erase", about=None if request.identifiers else request.subject)
-    meant = who_is_meant(access, request.subject, request.identifiers, mentions_only=request.mentions_only)
+    meant = who_is_meant(
+        access, request.subject, request.identifiers, mentions_only=request.mentions_only
+    )
     identifiers = identifiers_of(access, meant.subject, meant.given)
     if request.dry_run:
         going = preview(access, meant.subject_id, meant.subject, identifiers)
@@ -117,7 +119,9 @@ def list_erasures(access: Access, request: Erasures) -> Json:
         if not (found := erasure_state.find(access.database, *older, limit=500)):
             break
         summaries = (_summary(access, erasure) for erasure in found)
-        shown += [one for one in summaries if request.all or one["status"] not in ("final", "not_found")]
+        shown += [
+            one for one in summaries if request.all or one["status"] not in ("final", "not_found")
+        ]
         before = found[-1].id
     cursor = shown[request.limit - 1]["id"] if len(shown) > request.limit else None
     access.entry.result_count = len(shown[: request.limit])
@@ -134,7 +138,9 @@ def outcome(access: Access, erasure_id: str, seconds: float, *, new: bool = True
         wait_for(access.services, [erasure_id], seconds)
         return receipt_of(access.services, _load(access, erasure_id))
     except Unavailable as error:
-        raise Unavailable(f"Erasure {erasure_id} is recorded. Ask for its receipt later. {error}") from None
+        raise Unavailable(
+            f"Erasure {erasure_id} is recorded. Ask for its receipt later. {error}"
+        ) from None
 
 
 def identifiers_of(access: Access, subject: Subject | None, given: Sequence[str]) -> list[str]:
@@ -155,19 +161,31 @@ def begin(access: Access, meant: Meant, reference: str | None) -> Erasure:
     library, handle = access.records, subject.handle if subject else None
     access.entry.secrets += identifiers
     refuse_earlier_requests(access, subject_id, identifiers)
-    for earlier in erasure_state.find(access.database, ERASURES.c.subject == handle) if handle else ():
+    for earlier in (
+        erasure_state.find(access.database, ERASURES.c.subject == handle) if handle else ()
+    ):
         covered = library.notes([earlier.id]).get(earlier.id, {}).get("identifiers", ())
         if earlier.status in ("running", "held") and set(identifiers) <= set(covered):
             access.entry.facts = {"erasure": earlier.id}
             return earlier
-    erasure = Erasure(new_id(), handle, access.now, access.caller.principal.name, access.entry.id, len(identifiers))
+    erasure = Erasure(
+        new_id(),
+        handle,
+        access.now,
+        access.caller.principal.name,
+        access.entry.id,
+        len(identifiers),
+    )
     erasure.reference = reference
     erasure.ordinary_left = len(ordinary_of(access, subject, identifiers))
     if access.caller.subject is None:  # a bound credential learns nothing of other subjects
         erasure.twins = len(twins(access, meant))
         erasure.unmatched = unmatched_positions(access, meant)
     # What an earlier erasure still keeps, this one waits for too. The plans there were made for other identifiers.
-    erasure.kept = {memory_id: what | {"plan": None} for memory_id, what in kept_about(access, subject_id).items()}
+    erasure.kept = {
+        memory_id: what | {"plan": None}
+        for memory_id, what in kept_about(access, subject_id).items()
+    }
     order = {"identifiers": identifiers, "erasing": subject_id, "entry": access.entry.id}
     if access.entry.justification is not None and access.entry.level != "none":
         order["grounds"] = impersonal(access, access.entry.justification, subject_id, identifiers)

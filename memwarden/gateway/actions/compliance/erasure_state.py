@@ -27,7 +27,9 @@ ERASURES = Table(
 RETIREMENTS = Table(
     "retirements",
     MEMORY,
-    Column("oldest_kept", BigInteger, primary_key=True, autoincrement=False),  # every earlier root key is destroyed
+    Column(
+        "oldest_kept", BigInteger, primary_key=True, autoincrement=False
+    ),  # every earlier root key is destroyed
     Column("retired_at", BigInteger, nullable=False),
 )
 HOLDS = Table(
@@ -59,7 +61,9 @@ class Erasure:
     outcome: str = "running"  # the status to come, once the receipt is signed
     step: str = "keep"
     cursor: Any = None
-    suspects: list[str] = field(default_factory=list)  # memories or notes that the sweep has found, not yet cleared
+    suspects: list[str] = field(
+        default_factory=list
+    )  # memories or notes that the sweep has found, not yet cleared
     swept: int = 0
     to_sweep: int = 0
     log_position: int = -1  # writes after this audit entry may have landed behind the sweep
@@ -101,11 +105,19 @@ class Erasure:
     @classmethod
     def from_json(cls, state: Json) -> "Erasure":
         if state["format"] > FORMAT:
-            raise Unavailable("An erasure was recorded by a later release of memwarden. Upgrade this one.")
+            raise Unavailable(
+                "An erasure was recorded by a later release of memwarden. Upgrade this one."
+            )
         return cls(**{name: value for name, value in state.items() if name != "format"})
 
     def save(self, tx: Transaction) -> None:
-        tx.run(_SAVE, id=self.id, subject=self.subject, status=self.status, state=orjson.dumps(self.as_json()).decode())
+        tx.run(
+            _SAVE,
+            id=self.id,
+            subject=self.subject,
+            status=self.status,
+            state=orjson.dumps(self.as_json()).decode(),
+        )
 
     def save_over(self, tx: Transaction, loaded: Json) -> None:
         """Save unless the stored state is no longer `loaded`: a worker can lose its lock without noticing."""
@@ -120,7 +132,9 @@ class Erasure:
         return [] if self.status == "held" else notes.remove(tx, [self.id, self.canary_id])
 
 
-def find(reader: Database | Transaction, *conditions: Any, limit: int | None = None) -> list[Erasure]:
+def find(
+    reader: Database | Transaction, *conditions: Any, limit: int | None = None
+) -> list[Erasure]:
     """Newest first."""
     query = select(ERASURES.c.state).where(*conditions).order_by(ERASURES.c.id.desc()).limit(limit)
     return [Erasure.from_json(orjson.loads(state)) for state in reader.column(query)]

@@ -51,14 +51,21 @@ def release(access: Access, job: Erasure) -> None:
         job.step, job.cursor = "keep" if job.subject_held else "verify", None
         return
     then = job.kept[free[0]]["then"]
-    alike = [memory_id for memory_id in free if job.kept[memory_id]["then"] == then][:SCRUBS_AT_ONCE]
+    alike = [memory_id for memory_id in free if job.kept[memory_id]["then"] == then][
+        :SCRUBS_AT_ONCE
+    ]
     if then == "drop" and _weaken(access, job, alike):
         return
     kept = {memory_id: job.kept.pop(memory_id) for memory_id in alike}
-    if then == "drop":  # what is left may still mention the person, so it stays withheld for one more step
+    if (
+        then == "drop"
+    ):  # what is left may still mention the person, so it stays withheld for one more step
         rows = reading.versions(access.database, kept)
         _drop_versions(access, job, rows, lambda row: row.version in kept[row.id]["versions"])
-        job.kept |= {memory_id: {"then": "scrub", "plan": what.get("plan")} for memory_id, what in kept.items()}
+        job.kept |= {
+            memory_id: {"then": "scrub", "plan": what.get("plan")}
+            for memory_id, what in kept.items()
+        }
         return
     access.stage(lambda tx: writing.withhold(tx, alike, -1))
     if then == "shred":
@@ -66,9 +73,13 @@ def release(access: Access, job: Erasure) -> None:
         return
     identifiers = _identifiers(access, job)
     plans = mentions.plans_for(access, alike, _person(access, job))
-    if job.identifiers and not identifiers:  # lost in a restore: then the cuts that were planned at the time
+    if (
+        job.identifiers and not identifiers
+    ):  # lost in a restore: then the cuts that were planned at the time
         plans = {memory_id: what["plan"] for memory_id, what in kept.items() if what["plan"]}
-        if any(what["plan"] is None for what in kept.values()) or not mentions.still_fit(access, plans):
+        if any(what["plan"] is None for what in kept.values()) or not mentions.still_fit(
+            access, plans
+        ):
             job.searched = False
     mentions.scrub(access, plans)
     job.count("mentions", len(plans))
@@ -77,8 +88,12 @@ def release(access: Access, job: Erasure) -> None:
 def keep(access: Access, job: Erasure) -> None:
     _rely_on_holds(access)
     was_held = job.subject_held
-    job.subject_held = job.subject is not None and access.people.partitions([job.subject])[0].holds > 0
-    if was_held and not job.subject_held:  # months may have passed, so the search counts only if it is done again
+    job.subject_held = (
+        job.subject is not None and access.people.partitions([job.subject])[0].holds > 0
+    )
+    if (
+        was_held and not job.subject_held
+    ):  # months may have passed, so the search counts only if it is done again
         job.searched, job.swept, job.rounds, job.namesakes = False, 0, 0, 0
         job.counts.pop("damaged", None)
     if job.subject is None or job.subject_held:
@@ -95,7 +110,9 @@ def keep(access: Access, job: Erasure) -> None:
     resealed = {(row.id, row.version): row for row in access.records.seal(without)}
     if resealed:
         after = [resealed.get((row.id, row.version), row) for row in before]
-        access.stage_lasting(None, lambda tx: writing.rewrite(tx, before, after, despite_holds=True))
+        access.stage_lasting(
+            None, lambda tx: writing.rewrite(tx, before, after, despite_holds=True)
+        )
     identifiers = _identifiers(access, job)
     for memory_id, newest in {row.id: row.version for row in before}.items():
         versions = [version for key, version in resealed if key == memory_id]
@@ -116,13 +133,20 @@ def key(access: Access, job: Erasure) -> None:
 def rows(access: Access, job: Erasure) -> None:
     ids = partitions.ever_in(access.database, job.subject, limit=PAGE) if job.subject else []
     heads = reading.heads(access.database, ids)
-    if theirs := [memory_id for memory_id, head in heads.items() if job.subject in head.record.handles]:
+    if theirs := [
+        memory_id for memory_id, head in heads.items() if job.subject in head.record.handles
+    ]:
         _shred(access, job, shredding.plan(access, theirs, spare_held=True), despite_holds=True)
     elif not ids:
         job.step = "details"
-    elif not _weaken(access, job, ids):  # these are about someone else now: only the versions about this person go
+    elif not _weaken(
+        access, job, ids
+    ):  # these are about someone else now: only the versions about this person go
         _drop_versions(
-            access, job, reading.versions(access.database, ids), lambda row: job.subject in row.handles
+            access,
+            job,
+            reading.versions(access.database, ids),
+            lambda row: job.subject in row.handles,
         )
 
 
@@ -130,9 +154,14 @@ def details(access: Access, job: Erasure) -> None:
     handle = job.subject or ""
     entries, job.cursor = access.log.find(Filter(subject=handle), 2000, job.cursor)
     # A search for the person also returns memories about nobody. Those are still there, and were never theirs.
-    heads = reading.heads(access.database, {key for entry in entries for key in entry["memory_ids"]})
+    heads = reading.heads(
+        access.database, {key for entry in entries for key in entry["memory_ids"]}
+    )
     unrelated = {key for key, head in heads.items() if head.record.version == 1} - job.kept.keys()
-    add_readers(job.readers, (e for e in entries if not e["memory_ids"] or not unrelated.issuperset(e["memory_ids"])))
+    add_readers(
+        job.readers,
+        (e for e in entries if not e["memory_ids"] or not unrelated.issuperset(e["memory_ids"])),
+    )
     dead = [note.id for note in notes.get(access.database, (entry["id"] for entry in entries))]
     job.count("audit_details", len(dead))
     access.stage_lasting(None, lambda tx: notes.remove(tx, dead))
@@ -157,7 +186,11 @@ def known_mentions(access: Access, job: Erasure) -> None:
         return
     if job.cursor is None:
         job.log_position = erasure_sweep.newest_entry(access)
-    ids = [memory_id for memory_id in mentions.indexed(access, identifiers) if memory_id > (job.cursor or "")]
+    ids = [
+        memory_id
+        for memory_id in mentions.indexed(access, identifiers)
+        if memory_id > (job.cursor or "")
+    ]
     if _shred_items(access, job, ids[:SCRUBS_AT_ONCE]):
         return
     _clear(access, job, ids[:SCRUBS_AT_ONCE], identifiers, "mentions")
@@ -183,9 +216,15 @@ def clear_suspects(access: Access, job: Erasure) -> None:
 def verify(access: Access, job: Erasure) -> None:
     services = access.services
     if job.subject is not None and not job.subject_held:
-        if services.records.notes([job.canary_id]) or services.vault.subjects.by_handle([job.subject]):
-            services.vault.subjects.destroy(job.subject)  # again, as after a vault was put back; the next try checks it
-            raise VerificationFailed("What was sealed under the subject's key still opens. The erasure is not done.")
+        if services.records.notes([job.canary_id]) or services.vault.subjects.by_handle(
+            [job.subject]
+        ):
+            services.vault.subjects.destroy(
+                job.subject
+            )  # again, as after a vault was put back; the next try checks it
+            raise VerificationFailed(
+                "What was sealed under the subject's key still opens. The erasure is not done."
+            )
         if partitions.ever_in(services.database, job.subject, limit=1):
             job.step = "rows"
             return
@@ -289,21 +328,30 @@ def _weaken(access: Access, job: Erasure, sources: Collection[str]) -> bool:
     return bool(found.doomed or found.weakened or found.held)
 
 
-def _shred(access: Access, job: Erasure, found: shredding.Shredding, *, despite_holds: bool) -> None:
+def _shred(
+    access: Access, job: Erasure, found: shredding.Shredding, *, despite_holds: bool
+) -> None:
     shredding.carry_out(access, found, despite_holds=despite_holds)
     if any(found.versions.get(memory_id) != row.version for memory_id, row in found.doomed.items()):
         raise Stale
     for row in found.doomed.values():
         job.count(row.kind)
-    job.count("earlier_versions", len(reading.versions(access.database, found.doomed)) - len(found.doomed))
-    job.count("vector_index", external_copies.count_indexed(access.database, list(found.doomed.values())))
+    job.count(
+        "earlier_versions", len(reading.versions(access.database, found.doomed)) - len(found.doomed)
+    )
+    job.count(
+        "vector_index", external_copies.count_indexed(access.database, list(found.doomed.values()))
+    )
     job.count("generalisations", len(found.weakened))
     for memory_id in found.held:
         _withhold(access, job, memory_id, {"then": "shred"})
 
 
 def _drop_versions(
-    access: Access, job: Erasure, before: Sequence[SealedRecord], goes: Callable[[SealedRecord], bool]
+    access: Access,
+    job: Erasure,
+    before: Sequence[SealedRecord],
+    goes: Callable[[SealedRecord], bool],
 ) -> None:
     after = [row for row in before if not goes(row)]
     job.count("earlier_versions", len(before) - len(after))
@@ -328,30 +376,45 @@ def _shred_items(access: Access, job: Erasure, ids: Collection[str]) -> bool:
     held = shredding.held_in(access.database, items.theirs)
     for memory_id in held:
         _withhold(access, job, memory_id, {"then": "shred"})
-    _shred(access, job, shredding.plan(access, set(items.theirs) - held, spare_held=True), despite_holds=False)
+    _shred(
+        access,
+        job,
+        shredding.plan(access, set(items.theirs) - held, spare_held=True),
+        despite_holds=False,
+    )
     return True
 
 
-def _note_matches(access: Access, job: Erasure, ids: Collection[str], identifiers: Sequence[str]) -> None:
+def _note_matches(
+    access: Access, job: Erasure, ids: Collection[str], identifiers: Sequence[str]
+) -> None:
     """An identifier that the blind index did not know is no longer unmatched once it is found."""
     if not job.unmatched or not ids:
         return
     people = [Person(access, identifiers[position - 1 : position]) for position in job.unmatched]
     found = mentions.search_ids(access, sorted(ids), people)
-    job.unmatched = [position for position, hits in zip(job.unmatched, found, strict=True) if not hits]
+    job.unmatched = [
+        position for position, hits in zip(job.unmatched, found, strict=True) if not hits
+    ]
 
 
-def _clear(access: Access, job: Erasure, ids: Collection[str], identifiers: Sequence[str], counted_as: str) -> bool:
+def _clear(
+    access: Access, job: Erasure, ids: Collection[str], identifiers: Sequence[str], counted_as: str
+) -> bool:
     """Clear the person from these memories, or withhold those that a hold keeps. Returns whether there were any."""
     heads = reading.heads(access.database, set(ids) - job.kept.keys())
-    others = [memory_id for memory_id, head in heads.items() if job.subject not in head.record.handles]
+    others = [
+        memory_id for memory_id, head in heads.items() if job.subject not in head.record.handles
+    ]
     plans = mentions.plans_for(access, others, _person(access, job))
     _note_matches(access, job, plans, identifiers)
     held = shredding.held_in(access.database, plans)
     _count_readers(access, job, list(plans))
     for memory_id in held:
         _withhold(access, job, memory_id, {"then": "scrub", "plan": plans[memory_id]})
-    mentions.scrub(access, {memory_id: plan for memory_id, plan in plans.items() if memory_id not in held})
+    mentions.scrub(
+        access, {memory_id: plan for memory_id, plan in plans.items() if memory_id not in held}
+    )
     cleared = [heads[memory_id].record for memory_id in plans.keys() - held]
     job.count(counted_as, len(cleared))
     job.count("vector_index", external_copies.count_indexed(access.database, cleared))
@@ -364,7 +427,9 @@ def _count_readers(access: Access, job: Erasure, ids: list[str]) -> None:
         return
     newest = erasure_sweep.newest_entry(access)
     entries = entries_on(access.log, ids).values()
-    add_readers(job.readers, (one for one in entries if one["index"] <= newest), without=job.subject)
+    add_readers(
+        job.readers, (one for one in entries if one["index"] <= newest), without=job.subject
+    )
     job.late_reads = {"ids": ids, "after": newest}
 
 

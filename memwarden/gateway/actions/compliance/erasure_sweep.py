@@ -31,8 +31,12 @@ def sweep(access: Access, jobs: Sequence[Erasure]) -> None:
 
 def sweep_notes(access: Access, jobs: Sequence[Erasure]) -> None:
     page = notes.page(access.database, jobs[0].cursor)
-    contents = access.records.open_notes([row for row in page if row.purpose not in (IDENTIFIERS, CANARY)], set())
-    for job, suspects in zip(jobs, mentions.search_notes(contents, _people(access, jobs)), strict=True):
+    contents = access.records.open_notes(
+        [row for row in page if row.purpose not in (IDENTIFIERS, CANARY)], set()
+    )
+    for job, suspects in zip(
+        jobs, mentions.search_notes(contents, _people(access, jobs)), strict=True
+    ):
         job.suspects, job.cursor = suspects, page[-1].id if len(page) == notes.PAGE else None
         move_on(job)
 
@@ -43,13 +47,20 @@ def catch_up(access: Access, jobs: Sequence[Erasure]) -> None:
     while True:
         entries, cursor = access.log.find(Filter(allowed=True), 500, cursor)
         fresh = [entry for entry in entries if entry["index"] > since]
-        writes = (entry for entry in fresh if not only_read(entry) and "erasure" not in entry["facts"])
+        writes = (
+            entry for entry in fresh if not only_read(entry) and "erasure" not in entry["facts"]
+        )
         written.update(memory_id for entry in writes for memory_id in entry["memory_ids"])
         if cursor is None or len(fresh) < len(entries):
             break
     found = mentions.search_ids(access, sorted(written), _people(access, jobs))
     for job, suspects in zip(jobs, found, strict=True):
-        job.suspects, job.log_position, job.rounds, job.outrun = suspects, newest, job.rounds + 1, False
+        job.suspects, job.log_position, job.rounds, job.outrun = (
+            suspects,
+            newest,
+            job.rounds + 1,
+            False,
+        )
         move_on(job)
 
 

@@ -52,7 +52,9 @@ def wait_for(services: Services, ids: Collection[str], seconds: float) -> None:
 def wait_for_room(services: Services, seconds: float) -> None:
     """Slow down whoever asks for erasures faster than they end. Else the backlog would grow without limit."""
     if services.database.scalar(RUNNING_COUNT) > MOST_TOGETHER:
-        _work_until(services, lambda: services.database.scalar(RUNNING_COUNT) <= MOST_TOGETHER, seconds)
+        _work_until(
+            services, lambda: services.database.scalar(RUNNING_COUNT) <= MOST_TOGETHER, seconds
+        )
 
 
 def _work_until(services: Services, done: Callable[[], bool], seconds: float) -> None:
@@ -104,10 +106,15 @@ def _noting(failed: dict[str, MemwardenError], erasures: Sequence[Erasure]) -> I
 
 def _turns(services: Services, failed: Collection[str]) -> Iterator[list[Erasure]]:
     """The erasures whose step is next, until none runs."""
-    known: dict[str, Erasure] = {}  # kept between steps: reading every erasure for each would make a backlog quadratic
+    known: dict[
+        str, Erasure
+    ] = {}  # kept between steps: reading every erasure for each would make a backlog quadratic
     kinds, began = [_own_steps, _sweeping, _finishing], time.monotonic()
     while running := sorted(set(services.database.column(RUNNING_IDS)).difference(failed)):
-        known |= {one.id: one for one in erasure_state.load_all(services.database, set(running) - known.keys())}
+        known |= {
+            one.id: one
+            for one in erasure_state.load_all(services.database, set(running) - known.keys())
+        }
         waiting = [known[key] for key in running]
         if not (due := [one for one in waiting if one.step in _KEY_STEPS][:1]):
             while time.monotonic() - began > TURN_SECONDS or not (due := kinds[0](waiting)):
@@ -141,7 +148,14 @@ def _step(ids: Sequence[str], access: Access) -> None:
     if first.status != "running" or first.step == "finish":
         return  # another worker has taken it further
     together = first.step in SHARED_STEPS and not first.suspects
-    due = [first, *(one for one in rest if together and one.status == "running" and _place(one) == _place(first))]
+    due = [
+        first,
+        *(
+            one
+            for one in rest
+            if together and one.status == "running" and _place(one) == _place(first)
+        ),
+    ]
     loaded = [one.as_json() for one in due]
     take_step(access, due)
     if first.step == "finish":
@@ -155,10 +169,14 @@ def _step(ids: Sequence[str], access: Access) -> None:
         raise Stale from None  # a hold was placed since this step looked
 
 
-def _finish(services: Services, erasures: Sequence[Erasure], failed: dict[str, MemwardenError]) -> None:
+def _finish(
+    services: Services, erasures: Sequence[Erasure], failed: dict[str, MemwardenError]
+) -> None:
     """All keys are destroyed. Clear them out of the files and this process, then sign, and tell the ledger."""
     services.outbox.flush()
-    if any(one.identifiers or one.kept for one in erasures):  # any other stray of theirs has died with their key
+    if any(
+        one.identifiers or one.kept for one in erasures
+    ):  # any other stray of theirs has died with their key
         destroy_strays_now(services)
     delete_dead_points(services)  # raises until the index confirms, so the receipts stay `running`
     with contextlib.suppress(Unavailable):  # Redis holds only ciphertext whose key is gone

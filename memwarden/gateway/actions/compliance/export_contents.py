@@ -16,7 +16,9 @@ from memwarden.redaction import KnownValues, tokens
 
 SHARED = "It is also about someone else."
 KEPT = "The person with this id was erased. It is kept only for someone else's legal hold."
-_NAMES_OTHERS = "It holds personal data that is not among the person's identifiers, and may be someone else's."
+_NAMES_OTHERS = (
+    "It holds personal data that is not among the person's identifiers, and may be someone else's."
+)
 _MENTION = "It is someone else's memory. Only the passages that mention the person are shown."
 _UNMARKED = ("session", "task", "key")  # stored as given, and may be an e-mail address
 
@@ -104,7 +106,9 @@ class Contents:
         for marked in searched_strings(opened):
             passage, done = "", 0
             for start, end in ranges(marked, opened.spelled, person.find):
-                passage += self._around(opened, marked[done:start]) + opened.spelled(marked[start:end])
+                passage += self._around(opened, marked[done:start]) + opened.spelled(
+                    marked[start:end]
+                )
                 done = end
             if done:
                 passages.append(passage + self._around(opened, marked[done:]))

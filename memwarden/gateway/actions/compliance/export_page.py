@@ -115,7 +115,12 @@ def _use(entry: Json) -> Json:
         words.append(f"Looked for: {entry['query']}")
     if entry["justification"] and entry["operation"] not in _OFFICERS_OPERATIONS:
         words.append(f"Reason given: {entry['justification']}")
-    return {"when": entry["timestamp"], "who": entry["principal"], "what": _what(entry), "words": words}
+    return {
+        "when": entry["timestamp"],
+        "who": entry["principal"],
+        "what": _what(entry),
+        "words": words,
+    }
 
 
 def _what(entry: Json) -> str:

@@ -62,7 +62,9 @@ def export(access: Access, request: Export) -> Json | Document:
     access.entry.secrets = list(request.identifiers)
     access.people.find_all([request.subject] if request.subject else [])
     access.require("export", about=None if request.identifiers else request.subject)
-    meant = who_is_meant(access, request.subject, request.identifiers, mentions_only=request.mentions_only)
+    meant = who_is_meant(
+        access, request.subject, request.identifiers, mentions_only=request.mentions_only
+    )
     found = gather(access, meant.subject_id, meant.given, request)
     return as_page(found) if request.format == "html" else found
 
@@ -82,7 +84,9 @@ def gather(
     searched = identifiers if access.caller.subject is None else []
     person = Person(access, searched, subject_id)
     held = _Held(access, subject_id, handle, searched)
-    contents = Contents(access, subject_id, identifiers, person, handover.treatment, held.versions())
+    contents = Contents(
+        access, subject_id, identifiers, person, handover.treatment, held.versions()
+    )
     memories, mentions = _shown(held, contents, person, set(handover.leave_out))
     masked = contents.hidden_values > 0
     partition = access.people.partitions([handle])[0]
@@ -106,7 +110,9 @@ def gather(
         "mentions_searched": bool(searched),
         "mentions": mentions,
         "damaged": sorted(held.damaged),
-        **_accesses(access, handle, {*held.own_ids, *held.kept_ids}, [*held.mention_ids, *held.kept_ids]),
+        **_accesses(
+            access, handle, {*held.own_ids, *held.kept_ids}, [*held.mention_ids, *held.kept_ids]
+        ),
         "requests": _requests(access, subject_id, matcher(searched, strict=True)),
     }
     for entry in found["accesses"]:
@@ -124,7 +130,9 @@ def gather(
 class _Held:
     """All that is stored about a person, opened."""
 
-    def __init__(self, access: Access, subject_id: str | None, handle: str, searched: Sequence[str]) -> None:
+    def __init__(
+        self, access: Access, subject_id: str | None, handle: str, searched: Sequence[str]
+    ) -> None:
         self.damaged: set[str] = set()
         self.own_ids = partitions.ever_in(access.database, handle)
         self.kept_ids: list[str] = []  # what an erasure keeps for someone else's hold
@@ -132,7 +140,9 @@ class _Held:
             self.kept_ids = sorted(kept_about(access, subject_id).keys() - set(self.own_ids))
         mentioned_in = mentioning(access, searched)[0]
         self.mention_ids = sorted(mentioned_in.difference(self.own_ids, self.kept_ids))
-        self.own = list(_histories(access, self.own_ids, self.damaged, lambda row: handle in row.handles))
+        self.own = list(
+            _histories(access, self.own_ids, self.damaged, lambda row: handle in row.handles)
+        )
         self.kept = []
         for versions in _histories(access, self.kept_ids, self.damaged):
             about = [one for one in versions if subject_id in one.record.content["subjects"]]
@@ -145,10 +155,14 @@ class _Held:
         return list(chain.from_iterable(self.histories))
 
 
-def _shown(held: _Held, contents: Contents, person: KnownValues, leave_out: set[str]) -> tuple[list[Json], list[Json]]:
+def _shown(
+    held: _Held, contents: Contents, person: KnownValues, leave_out: set[str]
+) -> tuple[list[Json], list[Json]]:
     """The memories and the mentions that are neither omitted nor left out."""
     if not leave_out <= {*held.own_ids, *held.kept_ids, *held.mention_ids}:
-        raise Invalid("`leave_out` names a memory that is not in this export. Check the ids against a fresh export.")
+        raise Invalid(
+            "`leave_out` names a memory that is not in this export. Check the ids against a fresh export."
+        )
     memories = []
     for versions in (*held.own, *held.kept):
         memory = contents.memory(versions)
@@ -165,13 +179,19 @@ def _shown(held: _Held, contents: Contents, person: KnownValues, leave_out: set[
 
 
 def _histories(
-    access: Access, ids: list[str], damaged: set[str], wanted: Callable[[SealedRecord], bool] | None = None
+    access: Access,
+    ids: list[str],
+    damaged: set[str],
+    wanted: Callable[[SealedRecord], bool] | None = None,
 ) -> Iterator[list[Opened]]:
     """For each memory its wanted versions, oldest first. One that does not open, for any reason, is `damaged`."""
     for start in range(0, len(ids), _PAGE):
         rows = list(filter(wanted, reading.versions(access.database, ids[start : start + _PAGE])))
         opened = access.records.open(rows, damaged)
-        damaged.update(key for key, _ in {(row.id, row.version) for row in rows}.difference(map(_place, opened)))
+        damaged.update(
+            key
+            for key, _ in {(row.id, row.version) for row in rows}.difference(map(_place, opened))
+        )
         access.relies_on |= {one.key_id for one in opened}
         access.entry.show((one.record for one in opened), values=True)
         for _, versions in groupby(sorted(opened, key=_place), lambda one: one.record.id):
@@ -187,7 +207,11 @@ def _accesses(access: Access, handle: str, own: set[str], others: list[str]) -> 
     log, theirs = access.log, own.union(others)
     about = {entry["index"]: entry for entry in log.scan(Filter(subject=handle))} if handle else {}
     entries = [entry for _, entry in sorted((entries_on(log, others) | about).items())]
-    alone = [entry["id"] for entry in about.values() if entry["commitment"] and entry["subjects"] == [handle]]
+    alone = [
+        entry["id"]
+        for entry in about.values()
+        if entry["commitment"] and entry["subjects"] == [handle]
+    ]
     details = words_of(access, access.records.notes(alone if access.has("audit_detail") else ()))
     accesses = [
         {
@@ -210,12 +234,18 @@ def _accesses(access: Access, handle: str, own: set[str], others: list[str]) -> 
     given: dict[str, set[str]] = {name: set() for name in readers}
     for entry in reads:
         given[entry["agent_id"]] |= theirs.intersection(entry["memory_ids"])
-    with_ids = [reader | {"memory_ids": sorted(given[reader["principal"]])} for reader in listed(readers)]
+    with_ids = [
+        reader | {"memory_ids": sorted(given[reader["principal"]])} for reader in listed(readers)
+    ]
     return {"readers": with_ids, "accesses": accesses}
 
 
 def _requests(access: Access, subject_id: str | None, person: KnownValues) -> list[Json]:
     cases = register.find(access.database)
     contents = access.records.notes(case.id for case in cases)
-    theirs = (case for case in cases if register.is_theirs(contents.get(case.id, {}), subject_id, person))
-    return [{"type": case.type, "received": case.received, "status": case.status} for case in theirs]
+    theirs = (
+        case for case in cases if register.is_theirs(contents.get(case.id, {}), subject_id, person)
+    )
+    return [
+        {"type": case.type, "received": case.received, "status": case.status} for case in theirs
+    ]

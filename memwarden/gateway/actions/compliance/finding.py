@@ -60,7 +60,9 @@ def find_subjects(access: Access, request: Find) -> Json:
     access.require("export", "hold", "erase")
     found = find_people(access, request.identifiers)
     if not found["subjects"] and not found["unmatched"]:
-        raise Invalid("There is nothing to look for. Give a name, an e-mail address, a phone number or an id.")
+        raise Invalid(
+            "There is nothing to look for. Give a name, an e-mail address, a phone number or an id."
+        )
     shown = access.vault.subjects.find([row["subject"] for row in found["subjects"]])
     access.entry.subjects.update(subject.handle for subject in shown.values())
     for row in found["subjects"]:
@@ -185,7 +187,9 @@ def _subjects_mentioning(access: Access, identifier: str) -> tuple[set[str], boo
         key_ids = set(services.vault.records.newest_holding(terms, _MOST_CANDIDATES))
         cut_short |= len(key_ids) == _MOST_CANDIDATES
         memory_ids = set(reading.sealed_under(services.database, key_ids).values())
-        rows = [row for row in reading.versions(services.database, memory_ids) if row.key_id in key_ids]
+        rows = [
+            row for row in reading.versions(services.database, memory_ids) if row.key_id in key_ids
+        ]
         for opened in services.records.open(rows, set()):
             # One value must have all the terms: Hannah Berg and Peter Novak are not Hannah Novak.
             values = [str(value.spelling) for value in opened.values if terms <= set(value.terms)]

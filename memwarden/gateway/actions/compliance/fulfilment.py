@@ -40,7 +40,12 @@ from memwarden.identifiers import is_placeholder, split_identifiers
 from memwarden.model import Json, Operation
 from memwarden.redaction.tokens import ERASED_TOKEN
 
-_NEEDS: dict[str, Operation] = {"erasure": "erase", "access": "export", "rectification": "erase", "restriction": "hold"}
+_NEEDS: dict[str, Operation] = {
+    "erasure": "erase",
+    "access": "export",
+    "rectification": "erase",
+    "restriction": "hold",
+}
 
 
 class Fulfil(Handover, OneRequest):
@@ -69,7 +74,9 @@ def fulfil_request(access: Access, request: Fulfil) -> Json | Document:
     access.require(_NEEDS[cases[0].type] if cases else "erase")
     access.require("erase")
     case, content = load_open(access, request.id)
-    if (request.correction is not None) != (case.type == "rectification" and not request.nothing_held):
+    if (request.correction is not None) != (
+        case.type == "rectification" and not request.nothing_held
+    ):
         raise Invalid("A rectification needs a `correction`, and no other request takes one.")
     if request.format == "html" and (case.type != "access" or request.nothing_held):
         raise Invalid("Only the export for an access request can be given as `html`.")
@@ -127,7 +134,12 @@ def _meant(access: Access, case: Case, content: Json, request: Fulfil) -> Meant:
 
 
 def _chosen_instead(
-    access: Access, case: Case, named: str | None, chosen: str, typed: list[str], mentions_only: bool
+    access: Access,
+    case: Case,
+    named: str | None,
+    chosen: str,
+    typed: list[str],
+    mentions_only: bool,
 ) -> Meant:
     """The officer's choice, unless the request plainly belongs to someone else."""
     if erasure_has_begun(access, case):

@@ -88,7 +88,12 @@ def list_holds(access: Access, request: Request) -> Json:
     reasons = access.records.notes(hold["id"] for hold in holds)
     ids = access.people.ids_of({hold["subject"] for hold in holds})
     access.entry.result_count = len(holds)
-    return {"holds": [_shown(one, ids.get(one["subject"]), reasons.get(one["id"], {}).get("reason")) for one in holds]}
+    return {
+        "holds": [
+            _shown(one, ids.get(one["subject"]), reasons.get(one["id"], {}).get("reason"))
+            for one in holds
+        ]
+    }
 
 
 @action("DELETE /v1/holds/{id}", status=204, waits=True)
@@ -138,7 +143,9 @@ def _shares_with_an_erasure(tx: Transaction, handle: str) -> bool:
     if partitions.read(tx, [handle])[handle].holds:
         return False
     running = erasure_state.find(tx, RUNNING)
-    past = [one for one in running if one.step in ("key", "rows") or (one.step == "keep" and one.cursor)]
+    past = [
+        one for one in running if one.step in ("key", "rows") or (one.step == "keep" and one.cursor)
+    ]
     doomed = {key for one in past if one.subject for key in partitions.ever_in(tx, one.subject)}
     return bool(doomed) and not doomed.isdisjoint(partitions.ever_in(tx, handle))
 

@@ -32,6 +32,12 @@ def kept_about(access: Access, subject_id: str | None) -> dict[str, Json]:
         if orders.get(erasure.id, {}).get("erasing", subject_id) == subject_id:
             kept |= {key: what for key, what in erasure.kept.items() if what["then"] != "scrub"}
     today = access.people.find(subject_id)
-    rows = [row for row in reading.versions(database, kept) if today is None or today.handle not in row.handles]
+    rows = [
+        row
+        for row in reading.versions(database, kept)
+        if today is None or today.handle not in row.handles
+    ]
     about = (one.record for one in library.open(rows, set()))
-    return {record.id: kept[record.id] for record in about if subject_id in record.content["subjects"]}
+    return {
+        record.id: kept[record.id] for record in about if subject_id in record.content["subjects"]
+    }

@@ -116,8 +116,12 @@ class Mask:
         return self._hide(text, self._others_in(text))
 
     def _others_in(self, text: str) -> list[Span]:
-        [found] = self._detector.find([text], self._rules, known=self._known, names=self._needs_name_model)
-        return [span for span in found if not self._may_show(span.type, text[span.start : span.end])]
+        [found] = self._detector.find(
+            [text], self._rules, known=self._known, names=self._needs_name_model
+        )
+        return [
+            span for span in found if not self._may_show(span.type, text[span.start : span.end])
+        ]
 
     def _hide(self, text: str, to_hide: Sequence[Span]) -> str:
         if not to_hide:

@@ -171,7 +171,9 @@ def fits_well(identifiers: Sequence[str], matched: Sequence[str]) -> bool:
     return set(identifiers) <= set(matched) or any(map(_is_one_persons, matched))
 
 
-def _fitting_another_better(access: Access, meant: Meant, unknown: list[str], in_their_memories: bool) -> set[str]:
+def _fitting_another_better(
+    access: Access, meant: Meant, unknown: list[str], in_their_memories: bool
+) -> set[str]:
     """The unknown identifiers of another subject who has all the known ones too.
 
     What two people share, such as a name or a family's address, speaks for neither of them.

@@ -56,7 +56,11 @@ def cuts_in(opened: Opened, person: KnownValues) -> list[Cut]:
         return []
     find = person.finder_in(opened) if isinstance(person, Person) else person.find
     strings = searched_strings(opened)
-    return [(at, *cut) for at, marked in enumerate(strings) for cut in ranges(marked, opened.spelled, find)]
+    return [
+        (at, *cut)
+        for at, marked in enumerate(strings)
+        for cut in ranges(marked, opened.spelled, find)
+    ]
 
 
 def close_in(opened: Opened, person: Person) -> set[str]:
@@ -68,13 +72,18 @@ def close_in(opened: Opened, person: Person) -> set[str]:
     return spellings
 
 
-def search(library: RecordSealer, rows: Sequence[SealedRecord], person: KnownValues, damaged: set[str]) -> list[str]:
+def search(
+    library: RecordSealer, rows: Sequence[SealedRecord], person: KnownValues, damaged: set[str]
+) -> list[str]:
     """The memories among the rows that mention the person."""
     return search_each(library, rows, [person], damaged)[0]
 
 
 def search_each(
-    library: RecordSealer, rows: Sequence[SealedRecord], people: Sequence[KnownValues], damaged: set[str]
+    library: RecordSealer,
+    rows: Sequence[SealedRecord],
+    people: Sequence[KnownValues],
+    damaged: set[str],
 ) -> list[list[str]]:
     """`search` for each of the people, opening every row once. Few are open at a time, which spares the collector.
 
@@ -94,12 +103,16 @@ def search_each(
     return list(map(sorted, found))
 
 
-def search_ids(access: Access, ids: Sequence[str], people: Sequence[KnownValues]) -> list[list[str]]:
+def search_ids(
+    access: Access, ids: Sequence[str], people: Sequence[KnownValues]
+) -> list[list[str]]:
     """`search_each` in every version of these memories."""
     found: list[list[str]] = [[] for _ in people]
     for start in range(0, len(ids), reading.PAGE):
         rows = reading.versions(access.database, ids[start : start + reading.PAGE])
-        for theirs, more in zip(found, search_each(access.records, rows, people, set()), strict=True):
+        for theirs, more in zip(
+            found, search_each(access.records, rows, people, set()), strict=True
+        ):
             theirs += more
     return found
 
@@ -107,7 +120,9 @@ def search_ids(access: Access, ids: Sequence[str], people: Sequence[KnownValues]
 def search_notes(contents: Mapping[str, Json], people: Sequence[KnownValues]) -> list[list[str]]:
     """For each of the people, the ids of the notes that mention them."""
     ids, found = list(contents), [list[str]() for _ in people]
-    for who, at in possible_holders(["\n".join(_strings(contents[key], NOTE_FIELDS)) for key in ids], people):
+    for who, at in possible_holders(
+        ["\n".join(_strings(contents[key], NOTE_FIELDS)) for key in ids], people
+    ):
         if note_cuts(contents[ids[at]], people[who]):
             found[who].append(ids[at])
     return found
@@ -121,7 +136,10 @@ def plans_for(access: Access, ids: Iterable[str], person: KnownValues) -> dict[s
     for opened in access.records.open(rows, set()):
         if cuts := cuts_in(opened, person):
             record = opened.record
-            plans.setdefault(record.id, {})[str(record.version)] = {"revision": record.revision, "cuts": cuts}
+            plans.setdefault(record.id, {})[str(record.version)] = {
+                "revision": record.revision,
+                "cuts": cuts,
+            }
     return plans
 
 
@@ -131,29 +149,41 @@ def scrub(access: Access, plans: Mapping[str, Plan], *, despite_holds: bool = Fa
     before = reading.versions(access.database, plans)
     if not despite_holds and not {row.key_id for row in before} <= access.relies_on:
         raise Stale  # a version has appeared since the plans were made
-    due = [row for row in before if plans[row.id].get(str(row.version), {}).get("revision") == row.revision]
+    due = [
+        row
+        for row in before
+        if plans[row.id].get(str(row.version), {}).get("revision") == row.revision
+    ]
     cleared = [
-        _cleared(access, one, plans[one.record.id][str(one.record.version)]["cuts"]) for one in library.open(due)
+        _cleared(access, one, plans[one.record.id][str(one.record.version)]["cuts"])
+        for one in library.open(due)
     ]
     resealed = {(row.id, row.version): row for row in library.seal(cleared)}
     after = [resealed.get((row.id, row.version), row) for row in before]
     if resealed:
         event = {"type": "scrub", "plans": plans}
-        access.stage_lasting(event, lambda tx: writing.rewrite(tx, before, after, despite_holds=despite_holds))
+        access.stage_lasting(
+            event, lambda tx: writing.rewrite(tx, before, after, despite_holds=despite_holds)
+        )
         access.entry.touched(record for record, _ in cleared)
 
 
 def still_fit(access: Access, plans: Mapping[str, Plan]) -> bool:
     """Whether the positions in these plans still hold: another erasure's cuts move them."""
     rows = reading.versions(access.database, plans)
-    return all(plans[row.id].get(str(row.version), {}).get("revision", row.revision) == row.revision for row in rows)
+    return all(
+        plans[row.id].get(str(row.version), {}).get("revision", row.revision) == row.revision
+        for row in rows
+    )
 
 
 def note_cuts(content: Json, person: KnownValues) -> list[Cut]:
     strings = _strings(content, NOTE_FIELDS)
     if not person.might_hold("\n".join(strings)):
         return []
-    return [(at, span.start, span.end) for at, text in enumerate(strings) for span in person.find(text)]
+    return [
+        (at, span.start, span.end) for at, text in enumerate(strings) for span in person.find(text)
+    ]
 
 
 def scrub_note(access: Access, row: SealedNote, content: Json, cuts: Sequence[Cut]) -> None:
@@ -171,7 +201,9 @@ def scrub_note(access: Access, row: SealedNote, content: Json, cuts: Sequence[Cu
         notes.put(tx, resealed)
         return [row.key_id]
 
-    access.stage_lasting({"type": "scrub_note", "id": row.id, "revision": row.revision, "cuts": cuts}, change)
+    access.stage_lasting(
+        {"type": "scrub_note", "id": row.id, "revision": row.revision, "cuts": cuts}, change
+    )
 
 
 def _all_words(opened: Opened) -> str:
@@ -187,15 +219,27 @@ def _all_words(opened: Opened) -> str:
 
 
 def _strings(content: Json, fields: Sequence[str]) -> list[str]:
-    return [str(item) for name in fields if name in content for item, _, _ in tokens.strings(content[name])]
+    return [
+        str(item)
+        for name in fields
+        if name in content
+        for item, _, _ in tokens.strings(content[name])
+    ]
 
 
-def ranges(marked: str, spell: Callable[[str], str], find: Callable[[str], Sequence[Span]]) -> list[tuple[int, int]]:
+def ranges(
+    marked: str, spell: Callable[[str], str], find: Callable[[str], Sequence[Span]]
+) -> list[tuple[int, int]]:
     """Where, in a stored string, stands what `find` sees once it is spelled out. Touching a value takes all of it."""
-    starts: list[int] = []  # for each character of the spelled-out string, the stored range that it comes from
+    starts: list[
+        int
+    ] = []  # for each character of the spelled-out string, the stored range that it comes from
     ends: list[int] = []
     pieces, done = [], 0
-    for start, end in [*(match.span() for match in tokens.MARK.finditer(marked)), (len(marked), len(marked))]:
+    for start, end in [
+        *(match.span() for match in tokens.MARK.finditer(marked)),
+        (len(marked), len(marked)),
+    ]:
         value = spell(marked[start:end])
         pieces += [marked[done:start], value]
         starts += [*range(done, start), *[start] * len(value)]
@@ -211,7 +255,9 @@ def ranges(marked: str, spell: Callable[[str], str], find: Callable[[str], Seque
     return cuts
 
 
-def _cut(content: Json, fields: Sequence[str], cuts: Sequence[Cut], filler: Callable[[str], str]) -> Json:
+def _cut(
+    content: Json, fields: Sequence[str], cuts: Sequence[Cut], filler: Callable[[str], str]
+) -> Json:
     by_string: dict[int, list[Cut]] = {}
     for cut in sorted(map(tuple, cuts)):
         by_string.setdefault(cut[0], []).append(cut)
@@ -221,7 +267,9 @@ def _cut(content: Json, fields: Sequence[str], cuts: Sequence[Cut], filler: Call
         if not (mine := by_string.get(next(numbers))):
             return item
         starts, ends = [0, *(cut[2] for cut in mine)], [*(cut[1] for cut in mine), None]
-        return filler(name).join(str(item)[start:end] for start, end in zip(starts, ends, strict=True))
+        return filler(name).join(
+            str(item)[start:end] for start, end in zip(starts, ends, strict=True)
+        )
 
     for name in fields:
         if name in content:
@@ -233,9 +281,18 @@ def _cleared(access: Access, opened: Opened, cuts: Sequence[Cut]) -> tuple[Recor
     """Slots keep their numbers, because sessions refer to them."""
     record, before = opened.record, opened.record.content
     content = _cut(
-        before, _MEMORY_FIELDS, cuts, lambda name: tokens.ERASED_TOKEN if name in _IDS else tokens.ERASED_MARK
+        before,
+        _MEMORY_FIELDS,
+        cuts,
+        lambda name: tokens.ERASED_TOKEN if name in _IDS else tokens.ERASED_MARK,
     )
     used = {slot for marked in _strings(content, FREE_TEXT) for slot in tokens.slots(marked)}
     values = [value if slot in used else _DESTROYED for slot, value in enumerate(opened.values)]
-    vectors = record.vectors if content["text"] == before["text"] else access.records.embed([content["text"]])[0]
-    return replace(record, revision=record.revision + 1, body=orjson.dumps(content), vectors=vectors), values
+    vectors = (
+        record.vectors
+        if content["text"] == before["text"]
+        else access.records.embed([content["text"]])[0]
+    )
+    return replace(
+        record, revision=record.revision + 1, body=orjson.dumps(content), vectors=vectors
+    ), values

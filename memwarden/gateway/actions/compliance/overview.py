@@ -85,5 +85,7 @@ def _corrections(access: Access, handle: str) -> list[Json]:
     for entry in access.log.scan(Filter(subject=handle, operation="erase", allowed=True)):
         facts = entry["facts"]
         if facts.get("corrected") and not facts.get("dry_run"):
-            corrections.append({"at": entry["timestamp"], "by": entry["agent_id"], "memories": facts["corrected"]})
+            corrections.append(
+                {"at": entry["timestamp"], "by": entry["agent_id"], "memories": facts["corrected"]}
+            )
     return corrections

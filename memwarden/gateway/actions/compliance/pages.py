@@ -20,7 +20,13 @@ def _environment() -> "Environment":
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     loader = PackageLoader("memwarden.gateway.actions.compliance")
-    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    pages = Environment(
+        loader=loader,
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
     pages.filters["when"] = lambda moment: f"{moment[:10]} {moment[11:16]} UTC"
     pages.filters["words"] = lambda name: name.replace("_", " ").capitalize()
     pages.filters["counted"] = _counted

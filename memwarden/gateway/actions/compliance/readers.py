@@ -15,7 +15,15 @@ from memwarden.stores import partitions, reading
 
 _READS = ("read", "search", "search_all", "reveal", "export", "review")
 # Before entries had `shown`, these actions answered with content under other operations.
-_ONCE_UNMARKED = ("update", "edit", "roll_back", "resolve_conflict", "record_run", "read_audit", "export_audit")
+_ONCE_UNMARKED = (
+    "update",
+    "edit",
+    "roll_back",
+    "resolve_conflict",
+    "record_run",
+    "read_audit",
+    "export_audit",
+)
 
 
 class Readers(Request):
@@ -30,7 +38,9 @@ def list_readers(access: Access, request: Readers) -> Json:
     readers: dict[str, Json] = {}
     if subject is not None:
         database, entries = access.database, access.log.scan(Filter(subject=subject.handle))
-        add_readers(readers, reads_of(database, entries, set(partitions.ever_in(database, subject.handle))))
+        add_readers(
+            readers, reads_of(database, entries, set(partitions.ever_in(database, subject.handle)))
+        )
     access.entry.result_count = len(readers)
     return {"readers": listed(readers)}
 
@@ -41,7 +51,9 @@ def reads_of(database: Database, entries: Iterable[Json], theirs: set[str]) -> l
     A search for a person also returns memories about nobody, and being given only those tells nothing about them.
     """
     reads = list(filter(gave_data, entries))
-    unrelated = reading.heads(database, {key for entry in reads for key in shown_ids(entry)} - theirs).keys()
+    unrelated = reading.heads(
+        database, {key for entry in reads for key in shown_ids(entry)} - theirs
+    ).keys()
     return [entry for entry in reads if any(key not in unrelated for key in shown_ids(entry))]
 
 
@@ -68,11 +80,15 @@ def shown_ids(entry: Json) -> list[str]:
     return list(entry["memory_ids"])
 
 
-def add_readers(readers: dict[str, Json], entries: Iterable[Json], *, without: str | None = None) -> None:
+def add_readers(
+    readers: dict[str, Json], entries: Iterable[Json], *, without: str | None = None
+) -> None:
     """Count, by principal, the entries that returned something. Those about `without` are counted apart."""
     for entry in entries:
         if gave_data(entry) and without not in entry["subjects"]:
-            reader = readers.setdefault(entry["agent_id"], {"accesses": 0, "saw_values": False, "last_access": ""})
+            reader = readers.setdefault(
+                entry["agent_id"], {"accesses": 0, "saw_values": False, "last_access": ""}
+            )
             reader["accesses"] += 1
             reader["saw_values"] |= entry["operation"] in ("reveal", "export")
             reader["saw_values"] |= "shown_values" in entry["facts"]

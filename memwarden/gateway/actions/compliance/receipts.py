@@ -69,7 +69,9 @@ def seal_receipt(services: Services, erasure: Erasure) -> None:
         if stored is not None and (stored.step, stored.entry) == ("finish", erasure.entry):
             event = {"type": "erasure_ended", "erasure": erasure.as_json()}
             destroyed = None if erasure.subject_held else erasure.subject
-            services.outbox.add(tx, event, erasure.end(tx), erasure_event_id(destroyed) if destroyed else None)
+            services.outbox.add(
+                tx, event, erasure.end(tx), erasure_event_id(destroyed) if destroyed else None
+            )
 
     services.database.write(end)
 
@@ -88,9 +90,14 @@ def _signed(services: Services, erasure: Erasure, status: str, proof: Json | Non
         "left": [{"memory_id": memory_id, "reason": _LEFT} for memory_id in erasure.left],
         "requested_at": rfc3339(erasure.requested_at),
         "requested_by": erasure.requested_by,
-        "completed_at": None if status == "running" or erasure.completed_at is None else rfc3339(erasure.completed_at),
+        "completed_at": None
+        if status == "running" or erasure.completed_at is None
+        else rfc3339(erasure.completed_at),
         "subject_found": erasure.subject is not None,
-        "stores": {name: {"count": erasure.counts.get(name, 0), "method": how} for name, how in _METHODS.items()},
+        "stores": {
+            name: {"count": erasure.counts.get(name, 0), "method": how}
+            for name, how in _METHODS.items()
+        },
         "mentions": _mentions(erasure),
         "kept": _kept(services, erasure),
         "readers": readers,
@@ -98,21 +105,31 @@ def _signed(services: Services, erasure: Erasure, status: str, proof: Json | Non
         "root_epoch": erasure.epoch,
         "log": proof or _proof(services, erasure),
     }
-    if (points := erasure.counts.get("vector_index", 0)) or services.records.external_index is not None:
+    if (
+        points := erasure.counts.get("vector_index", 0)
+    ) or services.records.external_index is not None:
         receipt["stores"]["vector_index"] = {"count": points, "method": "deleted"}
         receipt["not_done"].append(
             "Vectors in the vector index are deleted, not shredded: its snapshots may hold them."
         )
     if status == "running":
-        receipt["progress"] = {"step": erasure.step, "swept": erasure.swept, "of": max(erasure.to_sweep, erasure.swept)}
-    return receipt | {"signature": base64.b64encode(services.signer.sign(rfc8785.dumps(receipt))).decode()}
+        receipt["progress"] = {
+            "step": erasure.step,
+            "swept": erasure.swept,
+            "of": max(erasure.to_sweep, erasure.swept),
+        }
+    return receipt | {
+        "signature": base64.b64encode(services.signer.sign(rfc8785.dumps(receipt))).decode()
+    }
 
 
 def _headline(erasure: Erasure, status: str) -> str:
     """What happened, for someone who reads nothing else."""
     sentences = [_outcome(erasure, status)]
     if erasure.left:
-        sentences.append(f"LangGraph items with this id in their namespace remain: {len(erasure.left)}.")
+        sentences.append(
+            f"LangGraph items with this id in their namespace remain: {len(erasure.left)}."
+        )
     if erasure.twins:
         sentences.append(f"Subjects with nearly the same id remain: {erasure.twins}.")
     return " ".join(sentences)
@@ -151,7 +168,9 @@ def _left_alone(erasure: Erasure) -> list[str]:
         )
     if erasure.unmatched:
         positions = ", ".join(map(str, erasure.unmatched))
-        statements.append(f"These identifiers matched nothing, by position: {positions}. Check their spelling.")
+        statements.append(
+            f"These identifiers matched nothing, by position: {positions}. Check their spelling."
+        )
     if erasure.ordinary_left:
         statements.append(
             "Registered identifiers that are ordinary words or placeholders were left in other "
@@ -180,20 +199,35 @@ def _readers(services: Services, erasure: Erasure, status: str) -> list[Json]:
     readers = deepcopy(erasure.readers)
     if erasure.subject and erasure.subject_held and status != "running":
         own = set(partitions.ever_in(services.database, erasure.subject))
-        add_readers(readers, reads_of(services.database, services.log.scan(Filter(subject=erasure.subject)), own))
+        add_readers(
+            readers,
+            reads_of(services.database, services.log.scan(Filter(subject=erasure.subject)), own),
+        )
     return listed(readers)
 
 
 def _mentions(erasure: Erasure) -> str:
     if erasure.searched and erasure.identifiers:
         return f"searched {erasure.swept} records for {erasure.identifiers} identifiers"
-    return "being searched" if erasure.identifiers and erasure.status == "running" else "mentions not searched"
+    return (
+        "being searched"
+        if erasure.identifiers and erasure.status == "running"
+        else "mentions not searched"
+    )
 
 
 def _kept(services: Services, erasure: Erasure) -> list[Json]:
-    own = partitions.ever_in(services.database, erasure.subject) if erasure.subject and erasure.subject_held else []
-    kept = dict.fromkeys(own, "shred") | {memory_id: what["then"] for memory_id, what in erasure.kept.items()}
-    return [{"memory_id": memory_id, "reason": _KEPT[then]} for memory_id, then in sorted(kept.items())]
+    own = (
+        partitions.ever_in(services.database, erasure.subject)
+        if erasure.subject and erasure.subject_held
+        else []
+    )
+    kept = dict.fromkeys(own, "shred") | {
+        memory_id: what["then"] for memory_id, what in erasure.kept.items()
+    }
+    return [
+        {"memory_id": memory_id, "reason": _KEPT[then]} for memory_id, then in sorted(kept.items())
+    ]
 
 
 def _not_done(erasure: Erasure, status: str, *, has_readers: bool) -> list[str]:
@@ -208,7 +242,9 @@ def _not_done(erasure: Erasure, status: str, *, has_readers: bool) -> list[str]:
     statements = {
         "The erasure is still running.": status == "running",
         "The subject is under a legal hold, so their key and memories are kept, and restricted.": erasure.subject_held,
-        "No subject had that id, or none was given: only mentions were erased.": _mentions_only(erasure),
+        "No subject had that id, or none was given: only mentions were erased.": _mentions_only(
+            erasure
+        ),
         "Mentions in other memories were not searched, for lack of identifiers.": not erasure.identifiers,
         "A restore lost the identifiers, so mentions may be left. Erase again with the identifiers.": lost,
         "Mentions were still being written when the search ended. Stop their writer, and erase again.": erasure.outrun,
@@ -222,7 +258,8 @@ def _not_done(erasure: Erasure, status: str, *, has_readers: bool) -> list[str]:
         "The vault database's own files may still hold the keys, until `vault rotate` and `vault retire`.": (
             status in ("erased", "held") and not erasure.files_cleared
         ),
-        "A copy of a retired root key, if anyone kept one, still opens old copies of the vault.": status == "final",
+        "A copy of a retired root key, if anyone kept one, still opens old copies of the vault.": status
+        == "final",
         "What the readers were given is beyond the gateway. They must be told of the erasure.": has_readers,
         "A backup was restored. Accesses between that backup and the restore are missing from the readers.": (
             erasure.log_has_gap

@@ -56,36 +56,60 @@ def rectify(access: Access, request: Rectify) -> Json:
     return correct(access, request.subject, request, dry_run=request.dry_run)
 
 
-def correct(access: Access, subject_id: str, correction: Correction, *, dry_run: bool = False) -> Json:
+def correct(
+    access: Access, subject_id: str, correction: Correction, *, dry_run: bool = False
+) -> Json:
     """Stage a correction. The decision must have been made."""
     subject = subject_meant(access, subject_id)
     if access.people.partitions([subject.handle])[0].state in ("erasing", "erased"):
         raise Conflict("This subject is being erased, so their memories cannot be changed.")
     ids = set(partitions.changed_since(access.database, subject.handle, 0))
-    corrector = Corrector(access, correction.wrong, correction.right, access.people.known_values([subject]))
-    own = _changeable(access, ids if correction.memory_ids is None else ids.intersection(correction.memory_ids))
+    corrector = Corrector(
+        access, correction.wrong, correction.right, access.people.known_values([subject])
+    )
+    own = _changeable(
+        access, ids if correction.memory_ids is None else ids.intersection(correction.memory_ids)
+    )
     corrected = {one.record.id: draft for one in own if (draft := corrector.draft(one))}
     doubtful: dict[str, Draft] = {}
-    for one in _changeable(access, reading.descendants(access.database, corrected) - corrected.keys()):
-        if one.record.subjects and (draft := corrector.draft(one)):  # what is about nobody must gain no values
+    for one in _changeable(
+        access, reading.descendants(access.database, corrected) - corrected.keys()
+    ):
+        if one.record.subjects and (
+            draft := corrector.draft(one)
+        ):  # what is about nobody must gain no values
             corrected[one.record.id] = draft
         else:
             doubtful[one.record.id] = Draft.after(one)
             doubtful[one.record.id].content["state"] = "review"
     drafts = [*corrected.values(), *doubtful.values()]
-    renamed = _wrong_identifiers(access, subject, corrector) if correction.memory_ids is None else {}
+    renamed = (
+        _wrong_identifiers(access, subject, corrector) if correction.memory_ids is None else {}
+    )
     if drafts and not dry_run:
         _store(access, drafts)
     if renamed and not dry_run:
         _rename_after_commit(access, subject, renamed)
-    access.entry.facts = {"dry_run": dry_run, "corrected": len(corrected), "in_review": len(doubtful)}
+    access.entry.facts = {
+        "dry_run": dry_run,
+        "corrected": len(corrected),
+        "in_review": len(doubtful),
+    }
     return {
         "dry_run": dry_run,
-        "status": "not_found" if not (corrected or renamed) else "preview" if dry_run else "rectified",
+        "status": "not_found"
+        if not (corrected or renamed)
+        else "preview"
+        if dry_run
+        else "rectified",
         "corrected": sorted(corrected),
         "in_review": sorted(doubtful),
-        "changes": _shown(access, sorted(corrector.changes, key=lambda change: change["memory_id"])),
-        "identifiers": _shown(access, [{"before": old, "after": new} for old, new in renamed.items()]),
+        "changes": _shown(
+            access, sorted(corrector.changes, key=lambda change: change["memory_id"])
+        ),
+        "identifiers": _shown(
+            access, [{"before": old, "after": new} for old, new in renamed.items()]
+        ),
         "readers": readers_of(access.log, [draft.id for draft in drafts]),
     }
 
@@ -128,14 +152,18 @@ def _changeable(access: Access, ids: Collection[str]) -> list[Opened]:
     """Those of the memories that no erasure is waiting for."""
 
     def being_erased(one: Opened) -> bool:
-        return one.withheld or any(p.state == "erasing" for p in access.people.partitions(one.record.subjects))
+        return one.withheld or any(
+            p.state == "erasing" for p in access.people.partitions(one.record.subjects)
+        )
 
     return [one for one in access.records.current(ids).values() if not being_erased(one)]
 
 
 def _store(access: Access, drafts: Sequence[Draft]) -> None:
     """A person who contests a fact is often restricted meanwhile. The restriction gives way inside this commit only."""
-    restricted = access.people.closed({h for draft in drafts if draft.previous for h in draft.previous.record.subjects})
+    restricted = access.people.closed(
+        {h for draft in drafts if draft.previous for h in draft.previous.record.subjects}
+    )
 
     def switch(tx: Transaction, old: partitions.State, new: partitions.State) -> None:
         for handle, partition in partitions.bump(tx, restricted).items():

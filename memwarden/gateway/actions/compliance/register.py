@@ -74,7 +74,10 @@ class Case:
 
 
 def find(reader: Database | Transaction, *conditions: Any) -> list[Case]:
-    return [Case(*row) for row in reader.all(select(REQUESTS).where(*conditions).order_by(REQUESTS.c.id))]
+    return [
+        Case(*row)
+        for row in reader.all(select(REQUESTS).where(*conditions).order_by(REQUESTS.c.id))
+    ]
 
 
 def lock(tx: Transaction) -> None:
@@ -160,7 +163,12 @@ def settle(access: Access, job: Erasure, order: Json, *, found: bool) -> bool:
     if not found and all(case.type == "erasure" for case in theirs):
         return False
     if theirs:
-        event = {"type": "requests_cleared", "ids": [case.id for case in theirs], "erasure": job.id, "at": access.now}
+        event = {
+            "type": "requests_cleared",
+            "ids": [case.id for case in theirs],
+            "erasure": job.id,
+            "at": access.now,
+        }
         access.stage_lasting(event, lambda tx: clear(tx, event))
         job.counts["requests"] = len(theirs)
     return True
@@ -171,7 +179,13 @@ def clear(tx: Transaction, event: Json) -> list[str]:
     lock(tx)
     for case in find(tx, REQUESTS.c.status == "open"):
         if case.id in event["ids"]:
-            status = "nothing_held" if event["erasure"] is None else "done" if case.type == "erasure" else "superseded"
+            status = (
+                "nothing_held"
+                if event["erasure"] is None
+                else "done"
+                if case.type == "erasure"
+                else "superseded"
+            )
             closed = replace(case, status=status, closed_at=event["at"], erasure=event["erasure"])
             replace(closed, revision=case.revision + 1).save(tx)
     return notes.remove(tx, event["ids"])

@@ -55,7 +55,10 @@ class Received(Fields):
     identifiers: Identifiers = Field(default_factory=list)
     received: Annotated[str, AfterValidator(_date)] | None = None
     """The date on which it came, such as 2026-03-25. Default: today, in UTC."""
-    reference: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)] | None = None
+    reference: (
+        Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=256)]
+        | None
+    ) = None
     """Your own case number. One like DSR-17 outlives the erasure; any other text goes with the person."""
 
     @model_validator(mode="after")
@@ -149,7 +152,9 @@ def extend_request(access: Access, request: Extension) -> Json:
     if _today(access) > case.deadline:
         raise Conflict("The deadline has passed, so it can no longer be extended.")
     if months > MOST_MONTHS:
-        raise Conflict(f"A request may take {MOST_MONTHS} months at most, and this one already has {case.months}.")
+        raise Conflict(
+            f"A request may take {MOST_MONTHS} months at most, and this one already has {case.months}."
+        )
     return _with_reason(access, replace(case, months=months), content, "extended", request.reason)
 
 
@@ -165,7 +170,9 @@ def refuse_request(access: Access, request: Refusal) -> Json:
 
 def load(access: Access, request_id: str) -> tuple[Case, Json]:
     if not (cases := register.find(access.database, REQUESTS.c.id == request_id)):
-        raise NotFound("There is no request with that id. Give the id from the register, not your reference.")
+        raise NotFound(
+            "There is no request with that id. Give the id from the register, not your reference."
+        )
     content = _contents(access, cases)[request_id]
     access.entry.secrets += content.get("identifiers", [])
     access.people.find_all([content["subject"]] if content.get("subject") else [])
@@ -245,14 +252,18 @@ def _with_reason(access: Access, case: Case, content: Json, what: str, reason: s
     return shown(access, case, content | change)
 
 
-def stage_note(access: Access, case: Case, content: Json, change: Json, subjects: list[Subject] | None = None) -> None:
+def stage_note(
+    access: Access, case: Case, content: Json, change: Json, subjects: list[Subject] | None = None
+) -> None:
     """Stage a changed row and a change to its note, which stays under its keys unless `subjects` are given."""
     before = next(iter(notes.get(access.database, [case.id])), None)
     if before is None or content != _contents(access, [case])[case.id]:
         raise Stale
     if subjects is None:
         subjects = access.people.with_handles(before.handles)
-    note = access.records.seal_note(content | change, case.id, PERSON, subjects, before.revision + 1)
+    note = access.records.seal_note(
+        content | change, case.id, PERSON, subjects, before.revision + 1
+    )
 
     def reseal(tx: Transaction) -> list[str]:
         if notes.remove(tx, [case.id]) != [before.key_id]:
@@ -279,17 +290,31 @@ def _add(access: Access, received: Sequence[Received], *, from_file: bool) -> li
     for at, one in enumerate(received):
         with _naming_row(f"requests[{at}]: " if len(received) > 1 else ""):
             meant = _read(access, one)
-            content = {"subject": meant.subject_id, "identifiers": meant.given, "reference": one.reference}
+            content = {
+                "subject": meant.subject_id,
+                "identifiers": meant.given,
+                "reference": one.reference,
+            }
             earlier = alike[_identity(one.type, content)]
-            erased = alike[_identity(one.type, {"reference": one.reference})] if one.reference else []
-            shortened = [case for case in cut if _was_cut_from(one.type, content, case, contents[case.id])]
-            repeated = [case for case in (*earlier, *shortened, *erased) if _repeats(one, case, today)]
-            same = min(repeated, key=lambda case: (case in erased, case.status != "open"), default=None)
+            erased = (
+                alike[_identity(one.type, {"reference": one.reference})] if one.reference else []
+            )
+            shortened = [
+                case for case in cut if _was_cut_from(one.type, content, case, contents[case.id])
+            ]
+            repeated = [
+                case for case in (*earlier, *shortened, *erased) if _repeats(one, case, today)
+            ]
+            same = min(
+                repeated, key=lambda case: (case in erased, case.status != "open"), default=None
+            )
             if same is None:
                 refuse_mismatch(access, meant)
                 earlier.append(_stage_new(access, one, meant, content))
                 contents[earlier[-1].id] = content
-            elif _may_be_new(access, one, meant, same, forgotten=same in erased, from_file=from_file):
+            elif _may_be_new(
+                access, one, meant, same, forgotten=same in erased, from_file=from_file
+            ):
                 raise Conflict(
                     f"That reference is taken by request {same.id}, whose status is {same.status}. "
                     "If this is a new request, give it a reference of its own."
@@ -324,7 +349,9 @@ def _read(access: Access, one: Received) -> Meant:
     return meant
 
 
-def _may_be_new(access: Access, one: Received, meant: Meant, same: Case, *, forgotten: bool, from_file: bool) -> bool:
+def _may_be_new(
+    access: Access, one: Received, meant: Meant, same: Case, *, forgotten: bool, from_file: bool
+) -> bool:
     """Whether what looks like a repeat may be a new request under an old reference."""
     if not forgotten:
         undated = one.received is None and one.reference is not None
@@ -375,11 +402,19 @@ def _stage_new(access: Access, one: Received, meant: Meant, content: Json) -> Ca
     library, named = access.records, [meant.subject_id] if meant.subject_id else []
     refuse_while_erasing(access, named)
     subjects = list(access.people.find_all(named).values())
-    day, handle = one.received or _today(access).isoformat(), subjects[0].handle if subjects else None
+    day, handle = (
+        one.received or _today(access).isoformat(),
+        subjects[0].handle if subjects else None,
+    )
     case = Case(new_id(), one.type, day, access.caller.principal.name, handle)
     sealed = [library.seal_note(content, case.id, PERSON, subjects)]
-    if one.reference and impersonal(access, one.reference, meant.subject_id, meant.given) == one.reference:
-        sealed.append(library.seal_note({"reference": one.reference}, case.case_number_id, CASE_NUMBER))
+    if (
+        one.reference
+        and impersonal(access, one.reference, meant.subject_id, meant.given) == one.reference
+    ):
+        sealed.append(
+            library.seal_note({"reference": one.reference}, case.case_number_id, CASE_NUMBER)
+        )
 
     def add(tx: Transaction) -> None:
         if handle is not None and partitions.bump(tx, [handle])[handle].state == "erased":

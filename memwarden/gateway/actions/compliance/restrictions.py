@@ -79,7 +79,12 @@ def restrict(access: Access, subject_id: str) -> Json:
     handle, state = subject.handle, access.people.partitions([subject.handle])[0].state
     if state in ("erasing", "erased"):
         raise Conflict("This subject is being erased, so no agent sees their memories as it is.")
-    new = {"subject": handle, "id": new_id(), "placed_by": access.caller.principal.name, "placed_at": access.now}
+    new = {
+        "subject": handle,
+        "id": new_id(),
+        "placed_by": access.caller.principal.name,
+        "placed_at": access.now,
+    }
     restriction = next(iter(_in_force(access, _R.subject == handle)), new)
     event = {"type": "restriction", "subject": handle, "restriction": restriction}
 

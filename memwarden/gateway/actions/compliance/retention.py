@@ -47,13 +47,21 @@ def finish_deletions(services: Services) -> None:
 
 def _sweep(services: Services, *, dry_run: bool) -> Json:
     expired, held, after = set[str](), 0, (-(2**63), "")
-    planner = Access(services, built_in("retention-job"), "retention")  # it only counts, so it is never committed
-    while not services.stopping.is_set() and (due := reading.expired(services.database, services.now(), after, PAGE)):
+    planner = Access(
+        services, built_in("retention-job"), "retention"
+    )  # it only counts, so it is never committed
+    while not services.stopping.is_set() and (
+        due := reading.expired(services.database, services.now(), after, PAGE)
+    ):
         after, ids = due[-1], {memory_id for _, memory_id in due}
         going = again_if_stale(partial(_plan, planner, ids)).doomed.keys()
         held += len(ids - going)
         if going:
-            expired |= going if dry_run else as_job(services, "retention", "delete", partial(_shred, ids & going))
+            expired |= (
+                going
+                if dry_run
+                else as_job(services, "retention", "delete", partial(_shred, ids & going))
+            )
     services.outbox.clear_files()
     return {"dry_run": dry_run, "shredded": len(expired), "held": held}
 
@@ -64,19 +72,34 @@ def _plan(access: Access, ids: set[str]) -> shredding.Shredding:
     damaged: set[str] = set()
     access.records.open([head.record for head in heads.values()], damaged)
     now = access.services.now()
-    due = {key for key, (row, _) in heads.items() if row.expires_at is not None and row.expires_at <= now} - damaged
+    due = {
+        key
+        for key, (row, _) in heads.items()
+        if row.expires_at is not None and row.expires_at <= now
+    } - damaged
     found = shredding.plan(access, due, spare_held=True)
-    if _blocked(access, found):  # a source must outlast what is kept of it, or that would lose its lineage
+    if _blocked(
+        access, found
+    ):  # a source must outlast what is kept of it, or that would lose its lineage
         alone = {key: shredding.plan(access, [key], spare_held=True) for key in due}
-        found = shredding.plan(access, [key for key, plan in alone.items() if not _blocked(access, plan)])
-    if any(found.doomed[key].version != heads[key].record.version for key in found.doomed.keys() & heads.keys()):
+        found = shredding.plan(
+            access, [key for key, plan in alone.items() if not _blocked(access, plan)]
+        )
+    if any(
+        found.doomed[key].version != heads[key].record.version
+        for key in found.doomed.keys() & heads.keys()
+    ):
         raise Stale
     return found
 
 
 def _shred(ids: set[str], access: Access) -> set[str]:
     found = _plan(access, ids)
-    access.stage(partial(_still_unrestricted, {handle for row in found.doomed.values() for handle in row.handles}))
+    access.stage(
+        partial(
+            _still_unrestricted, {handle for row in found.doomed.values() for handle in row.handles}
+        )
+    )
     shredding.carry_out(access, found)
     if any(found.versions.get(key) != row.version for key, row in found.doomed.items()):
         raise Stale
@@ -90,9 +113,13 @@ def _shred(ids: set[str], access: Access) -> set[str]:
 def _kept(database: Database, ids: Collection[str]) -> set[str]:
     """Those of the memories that a legal hold or a restriction keeps past their expiry."""
     heads = reading.heads(database, ids)
-    states = partitions.read(database, {handle for row, _ in heads.values() for handle in row.handles})
+    states = partitions.read(
+        database, {handle for row, _ in heads.values() for handle in row.handles}
+    )
     restricted = {handle for handle, partition in states.items() if partition.state == "restricted"}
-    return shredding.held_in(database, ids) | {key for key, (row, _) in heads.items() if restricted & {*row.handles}}
+    return shredding.held_in(database, ids) | {
+        key for key, (row, _) in heads.items() if restricted & {*row.handles}
+    }
 
 
 def _blocked(access: Access, found: shredding.Shredding) -> bool:

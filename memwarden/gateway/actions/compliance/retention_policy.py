@@ -33,7 +33,10 @@ def apply_retention(access: Access, request: Apply) -> Json:
         raise Conflict(f"The policy is now at version {version}. Look at the preview again.")
     access.entry.facts = {"dry_run": dry_run}
     access.commit()
-    services, totals = access.services, dict.fromkeys(("shortened", "expire_at_once", "restricted"), 0)
+    services, totals = (
+        access.services,
+        dict.fromkeys(("shortened", "expire_at_once", "restricted"), 0),
+    )
     for ids in _pages(services):
         if dry_run:
             counts = _plan(access, ids)[1]
@@ -52,7 +55,9 @@ def _pages(services: Services) -> Iterator[list[str]]:
 
 def _shorten(ids: list[str], policy_version: int, access: Access) -> dict[str, int]:
     if access.policy_version != policy_version:
-        raise Conflict("The policy changed while its retention was being applied. Look at the preview again.")
+        raise Conflict(
+            "The policy changed while its retention was being applied. Look at the preview again."
+        )
     drafts, counts = _plan(access, ids)
     try:
         if drafts:
@@ -72,7 +77,9 @@ def _plan(access: Access, ids: list[str]) -> tuple[list[Draft], dict[str, int]]:
         rights = access.policy.rights(writer(record.label.owner), "write", from_micros(written_at))
         draft.apply_retention(rights.decide(record.label.cell), written_at)
         limit = draft.content.get("_retain_until")
-        if limit is None or (record.expires_at is not None and record.expires_at <= max(limit, access.now)):
+        if limit is None or (
+            record.expires_at is not None and record.expires_at <= max(limit, access.now)
+        ):
             continue
         if opened.withheld or access.people.closed(record.subjects):
             restricted += 1

@@ -20,7 +20,9 @@ _WORDS_ONLY = re.compile(r"([a-z]+(?:[ '-]+[a-z]+)*)(?: \d\d?)?")  # "gold plan"
 class Person(InflectedValues):
     """A person's identifiers. A namesake's own memories keep the name."""
 
-    def __init__(self, access: Access, identifiers: Iterable[str], subject_id: str | None = None) -> None:
+    def __init__(
+        self, access: Access, identifiers: Iterable[str], subject_id: str | None = None
+    ) -> None:
         super().__init__(identifiers, cache(partial(_is_registered, access)))
         self._access = access
         self.subject_id = subject_id

@@ -14,7 +14,9 @@ from memwarden.gateway.core.services import Services
 from memwarden.model import DAY, SECOND
 from memwarden.stores import notes, reading, strays
 
-GRACE = 900 * SECOND  # a gateway that was started on an old memory database by mistake does no harm this soon
+GRACE = (
+    900 * SECOND
+)  # a gateway that was started on an old memory database by mistake does no harm this soon
 _FENCE_LASTS = 30 * DAY  # far longer than any write is in flight
 UNUSED_AFTER = 3600 * SECOND  # far longer than any process keeps a spare secret
 _PAGE = 2000

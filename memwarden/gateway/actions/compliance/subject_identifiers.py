@@ -76,7 +76,9 @@ def change_identifiers(access: Access, request: Correction) -> Json:
     subject = _existing(access, request.subject)
     removed = _as_registered(_registered(access, subject), request.remove)
     if removed and access.people.partitions([subject.handle])[0].holds:
-        raise Conflict("This person is under a legal hold, so no identifier can be removed until it is lifted.")
+        raise Conflict(
+            "This person is under a legal hold, so no identifier can be removed until it is lifted."
+        )
     access.entry.facts = {"added": len(added), "removed": len(removed)}
     note_correction(access, subject)
     access.commit()  # the vault lies outside the transaction, so the entry commits first
@@ -97,7 +99,9 @@ def _replay(access: Access, event: Json) -> None:
     """The ledger holds nothing personal, so the officer must repeat the correction."""
 
 
-def correct_identifiers(access: Access, subject: Subject, changes: Mapping[str, str | None]) -> None:
+def correct_identifiers(
+    access: Access, subject: Subject, changes: Mapping[str, str | None]
+) -> None:
     """Replace each registered identifier with its new form, or remove it where that is None.
 
     It writes to the vault at once, so call it after `access.commit()`.
@@ -129,6 +133,8 @@ def _as_registered(registered: Sequence[str], given: Sequence[str]) -> set[str]:
             continue
         alike = {one for one in registered if id_term(one) == id_term(identifier)}
         if not alike:
-            raise Invalid(f"Identifier {position} of those to remove is not registered for this person.")
+            raise Invalid(
+                f"Identifier {position} of those to remove is not registered for this person."
+            )
         found |= alike
     return found

@@ -21,13 +21,19 @@ class Survey:
     """What an erasure would cut from other memories, and what it would leave unless it is told."""
 
     def __init__(
-        self, access: Access, subject_id: str | None, subject: Subject | None, identifiers: Sequence[str]
+        self,
+        access: Access,
+        subject_id: str | None,
+        subject: Subject | None,
+        identifiers: Sequence[str],
     ) -> None:
         self._access = access
         self._handle = subject.handle if subject else None
         self._identifiers = identifiers
         self._person = Person(access, identifiers, subject_id)
-        self._ordinary = {one: matcher([one], strict=True) for one in ordinary_of(access, subject, identifiers)}
+        self._ordinary = {
+            one: matcher([one], strict=True) for one in ordinary_of(access, subject, identifiers)
+        }
         # Each has the memory ids, by spelling.
         self.matched: dict[str, set[str]] = defaultdict(set)
         self.close: dict[str, set[str]] = defaultdict(set)
@@ -40,7 +46,9 @@ class Survey:
     def run(self, seconds: float) -> bool:
         """Search, and return whether the time was enough for the whole store."""
         access, deadline = self._access, time.monotonic() + seconds
-        has_items = namespaced.may_exist(access, self._person.subject_id, has_key=self._handle is not None)
+        has_items = namespaced.may_exist(
+            access, self._person.subject_id, has_key=self._handle is not None
+        )
         if not (self._identifiers or self._ordinary or has_items):
             return True
         self._read(reading.versions(access.database, mentions.indexed(access, self._identifiers)))
@@ -82,7 +90,9 @@ class Survey:
         for at, first, last in mentions.cuts_in(opened, self._person):
             self.mentioned.add(memory_id)
             self._quoted[memory_id] = opened.record
-            self.matched[opened.spelled(mentions.searched_strings(opened)[at][first:last])].add(memory_id)
+            self.matched[opened.spelled(mentions.searched_strings(opened)[at][first:last])].add(
+                memory_id
+            )
         for spelling in mentions.close_in(opened, self._person):
             self.close[spelling].add(memory_id)
             self._quoted[memory_id] = opened.record

@@ -15,7 +15,8 @@ from memwarden.policies import Decision
 DEFAULT_TOKEN_SECONDS = 900
 
 _EVERY: tuple[Operation, ...] = (*MEMORY_OPERATIONS, *OTHER_OPERATIONS)
-_CROSSING = ("search_all", "review", "audit", "audit_detail", "manage")  # never about one subject alone
+# These are never about one subject alone.
+_CROSSING = ("search_all", "review", "audit", "audit_detail", "manage")
 _WHEN_BOUND = tuple(operation for operation in _EVERY if operation not in _CROSSING)
 
 
@@ -31,7 +32,9 @@ def whoami(access: Access, request: Request) -> Json:
     """The caller's principal, and the operations that it may do now, on some memory at least."""
     access.entry.decided(cast(Operation, "identify"), Decision(True, "authenticated"))
     caller = access.caller
-    possible = _EVERY if caller.subject is None else _WHEN_BOUND
+    possible = _EVERY
+    if caller.subject is not None:
+        possible = _WHEN_BOUND
     return {
         "name": caller.principal.name,
         "roles": sorted(caller.principal.roles),
@@ -44,23 +47,37 @@ def whoami(access: Access, request: Request) -> Json:
 
 @action("POST /v1/tokens", status=201)
 def mint_token(access: Access, request: NewToken) -> Json:
-    """Mint a short-lived bearer token for the caller's own principal that reaches one subject and no other.
+    """Mint a short-lived bearer token for the caller's principal that reaches one subject alone.
 
-    It stops when it expires, when the caller's API key does or is revoked, and when the subject is erased.
+    It stops when it expires, when the caller's API key does or is revoked, and when the subject is
+    erased.
     """
-    caller, most = access.caller, access.settings.max_token_seconds
+    caller = access.caller
+    most = access.settings.max_token_seconds
     if caller.subject is not None or caller.built_in:
         reason = "Only a principal's credential that is not bound to a subject can mint a token."
         access.refuse("read", "subject-binding", reason, Denied(reason))
     access.require(*_WHEN_BOUND, about=request.subject)
     access.entry.result_count = 0
-    if (seconds := request.seconds or min(DEFAULT_TOKEN_SECONDS, most)) > most:
-        raise Invalid(f"`seconds` may be at most {most}. Ask for less, or raise `max_token_seconds`.")
+    seconds = request.seconds or min(DEFAULT_TOKEN_SECONDS, most)
+    if seconds > most:
+        raise Invalid(
+            f"`seconds` may be at most {most}. Ask for less, or raise `max_token_seconds`."
+        )
     handle = access.people.ensure([request.subject])[request.subject].handle
     if access.people.partitions([handle])[0].state in ("erasing", "erased"):
         raise Conflict("This subject is being erased, so no token can be bound to them.")
-    expires_at = min(filter(None, (access.now + seconds * SECOND, caller.expires_at)))
-    who = caller.principal
-    grant = tokens.Grant(handle, expires_at, caller.key, caller.credential, who.name, [*who.roles], [*who.teams])
+    expires_at = access.now + seconds * SECOND
+    if caller.expires_at:
+        expires_at = min(expires_at, caller.expires_at)
+    grant = tokens.Grant(
+        handle=handle,
+        expires_at=expires_at,
+        key=caller.key,
+        credential=caller.credential,
+        name=caller.principal.name,
+        roles=list(caller.principal.roles),
+        teams=list(caller.principal.teams),
+    )
     access.entry.facts = {"expires_at": rfc3339(expires_at)}
     return {"token": tokens.seal(access.vault, grant), "expires_at": rfc3339(expires_at)}

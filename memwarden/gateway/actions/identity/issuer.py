@@ -34,8 +34,11 @@ class _Published(NamedTuple):
 
 
 class Issuer:
+    """One issuer, with what it last published."""
+
     def __init__(self, url: str, settings: Settings) -> None:
-        self.url, self._settings = url, settings
+        self.url = url
+        self._settings = settings
         self._published = _Published([], _NEVER)
         self._discovered: Json = {}
         self._asked_at = _NEVER
@@ -43,7 +46,7 @@ class Issuer:
         self._asking = threading.Lock()
 
     def signing_keys(self) -> Iterator[jwt.PyJWK]:
-        """The known keys and then, if the caller found none that fits, those that the issuer has now."""
+        """The known keys and then, if none of them fitted, those that the issuer has now."""
         if monotonic() - self._published.fetched_at > FRESH_SECONDS:
             self._refresh()
         known = self._published
@@ -61,12 +64,14 @@ class Issuer:
         return _url_in(self._discovered, name)
 
     def _refresh(self) -> None:
-        if not self._asking.acquire(blocking=self._failure is None):  # an issuer that hangs holds up one thread
+        # An issuer that hangs holds up one thread, and no more.
+        if not self._asking.acquire(blocking=self._failure is None):
             return
         try:
             if monotonic() - self._asked_at >= REFETCH_SECONDS:
                 try:
-                    self._published, self._failure = _Published(self._fetch_keys(), monotonic()), None
+                    self._published = _Published(self._fetch_keys(), monotonic())
+                    self._failure = None
                 except Unavailable as error:
                     self._failure = str(error)
                     _log.warning("%s", error)
@@ -75,24 +80,43 @@ class Issuer:
             self._asking.release()
 
     def _discover(self) -> Json:
-        document = _fetch(f"{self.url.rstrip('/')}/.well-known/openid-configuration", "discovery document")
+        document = _fetch(
+            f"{self.url.rstrip('/')}/.well-known/openid-configuration", "discovery document"
+        )
         if document.get("issuer") != self.url:
-            raise Unavailable("The discovery document names another issuer. Set `oidc_issuer` to exactly its `issuer`.")
+            raise Unavailable(
+                "The discovery document names another issuer. "
+                "Set `oidc_issuer` to exactly its `issuer`."
+            )
         return document
 
     def _fetch_keys(self) -> list[jwt.PyJWK]:
-        if (url := self._settings.oidc_jwks_url) is None:
+        url = self._settings.oidc_jwks_url
+        if url is None:
             self._discovered = self._discover()
             url = self.endpoint("jwks_uri")
-        listed, keys = _fetch(url, "keys").get("keys"), []
-        for one in listed if isinstance(listed, list) else ():
-            for algorithm in self._settings.oidc_algorithms:
-                if isinstance(one, dict) and one.get("use", "sig") == "sig" and one.get("alg", algorithm) == algorithm:
-                    with suppress(jwt.PyJWTError, ValueError, TypeError):  # a key of another type, or a broken one
-                        keys.append(jwt.PyJWK(one, algorithm))
-        if not keys:
-            self._published = _Published([], _NEVER) if isinstance(listed, list) else self._published
-            raise Unavailable("The OIDC issuer has no signing key for any of `oidc_algorithms`. Check that setting.")
+        listed = _fetch(url, "keys").get("keys")
+        if isinstance(listed, list):
+            keys = []
+            for published in listed:
+                keys += self._usable_keys(published)
+            if keys:
+                return keys
+            self._published = _Published([], _NEVER)  # it has withdrawn them all
+        raise Unavailable(
+            "The OIDC issuer has no signing key for any of `oidc_algorithms`. Check that setting."
+        )
+
+    def _usable_keys(self, published: object) -> list[jwt.PyJWK]:
+        """One published key, once for each allowed algorithm that it can serve."""
+        if not isinstance(published, dict) or published.get("use", "sig") != "sig":
+            return []
+        keys = []
+        for algorithm in self._settings.oidc_algorithms:
+            if published.get("alg", algorithm) != algorithm:
+                continue
+            with suppress(jwt.PyJWTError, ValueError, TypeError):  # of another type, or broken
+                keys.append(jwt.PyJWK(published, algorithm))
         return keys
 
 
@@ -106,10 +130,13 @@ def _url_in(document: Json, name: str) -> str:
 def _fetch(url: str, what: str) -> Json:
     import httpx  # every command imports this module, and few need an issuer
 
-    body, deadline = bytearray(), monotonic() + TIMEOUT_SECONDS
+    body = bytearray()
+    deadline = monotonic() + TIMEOUT_SECONDS
     try:
-        # A proxy could answer in the issuer's place over plain HTTP, so its variables hold for HTTPS alone.
-        with httpx.stream("GET", url, timeout=TIMEOUT_SECONDS, trust_env=url.startswith("https:")) as response:
+        # Over plain HTTP a proxy could answer in the issuer's place, so only HTTPS uses one.
+        with httpx.stream(
+            "GET", url, timeout=TIMEOUT_SECONDS, trust_env=url.startswith("https:")
+        ) as response:
             cause = f"HTTP {response.status_code}"
             if response.status_code == 200:
                 cause = "too large, too slow or no JSON object"
@@ -118,8 +145,11 @@ def _fetch(url: str, what: str) -> Json:
                     if len(body) > MAX_DOCUMENT_BYTES or monotonic() > deadline:
                         break
                 else:
-                    if isinstance(document := orjson.loads(body), dict):
+                    document = orjson.loads(body)
+                    if isinstance(document, dict):
                         return document
     except (httpx.HTTPError, httpx.InvalidURL, orjson.JSONDecodeError) as error:
         cause = type(error).__name__
-    raise Unavailable(f"Cannot get the OIDC issuer's {what} ({cause}), so nothing was done. Check the issuer.")
+    raise Unavailable(
+        f"Cannot get the OIDC issuer's {what} ({cause}), so nothing was done. Check the issuer."
+    )

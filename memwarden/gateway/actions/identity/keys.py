@@ -1,28 +1,29 @@
-"""Issue, list, rotate and revoke API keys. Whatever takes a right away goes to the ledger, and outlasts a restore."""
+"""Issue, list, rotate and revoke API keys.
+
+Whatever takes a right away goes to the ledger, and outlasts a restore.
+"""
 
 import secrets
 
-import orjson
 from pydantic import Field
-from sqlalchemy import ColumnElement, insert, or_, select, update
 
 from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict, Invalid, NotFound
-from memwarden.gateway.actions.identity.authentication import hash_of, stored_principal
-from memwarden.gateway.actions.identity.tables import API_KEYS, PRINCIPALS
+from memwarden.gateway.actions.identity.authentication import hash_of
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.caller import check_issuable
 from memwarden.gateway.core.fields import Id, Name, Request, Time
 from memwarden.gateway.core.outbox import replays
 from memwarden.gateway.core.registry import action
+from memwarden.gateway.core.tables import credentials
+from memwarden.gateway.core.tables.credentials import ApiKey
+from memwarden.gateway.core.tables.credentials import revoke as revoke  # TEMPORARY
+from memwarden.gateway.core.tables.credentials import revoke_bound_to as revoke_bound_to
 from memwarden.model import SECOND, Json, Principal, rfc3339
 
 MAX_GRACE_SECONDS = 90 * 86400
 
-_K, _P = API_KEYS.c, PRINCIPALS.c
-_TIMES = ("created_at", "expires_at", "revoked_at", "last_used_at")
 _LATEST = 253_402_300_799 * SECOND  # the end of the year 9999
-_NO_SUCH_KEY = "No API key has that id. `memwarden keys list` shows them."
 
 
 class NewKey(Request):
@@ -62,138 +63,165 @@ def create_key(access: Access, request: NewKey) -> Json:
     check_issuable(request.name)
     _check_future(access, request.expires_at)
     principal = _settle_principal(access, request)
-    handle = access.people.ensure([request.subject])[request.subject].handle if request.subject else None
-    return _issue(access, principal.name, sorted(principal.roles), sorted(principal.teams), handle, request.expires_at)
+    handle = None
+    if request.subject:
+        handle = access.people.ensure([request.subject])[request.subject].handle
+    return _issue(access, principal, handle, request.expires_at)
 
 
 @action("GET /v1/keys")
 def list_keys(access: Access, request: Request) -> Json:
     """Every API key, without its secret. `last_used_at` is right to a minute."""
     access.require("manage")
-    return {"keys": [_shown(access, key) for key in _find(access)]}
+    return {"keys": [_shown(key, access.now) for key in credentials.keys(access.database)]}
 
 
 @action("POST /v1/keys/{id}/rotate", status=201)
 def rotate_key(access: Access, request: Rotation) -> Json:
-    """Replace an API key with a new one for the same principal and subject. The old one stops after `grace_seconds`."""
+    """Replace an API key with a new one for the same principal and subject.
+
+    The old one stops after `grace_seconds`.
+    """
     access.require("manage")
     _check_future(access, request.expires_at)
-    if (old := next(iter(_find(access, _K.id == request.id)), None)) is None:
-        raise NotFound(_NO_SUCH_KEY)
-    if old["replaced_by"] is not None:
-        raise Conflict(f"This key was rotated already. Rotate its successor, {old['replaced_by']}.")
-    if old["revoked_at"] is not None:
+    old = _existing_key(access, request.id)
+    if old.replaced_by is not None:
+        raise Conflict(f"This key was rotated already. Rotate its successor, {old.replaced_by}.")
+    if old.revoked_at is not None:
         raise Conflict("This key was revoked. Issue a new one with `memwarden keys create`.")
-    as_long = old["expires_at"] and min(access.now + old["expires_at"] - old["created_at"], _LATEST)
-    new = _issue(access, old["name"], old["roles"], old["teams"], old["subject"], request.expires_at or as_long)
-    ends_at = min(access.now + request.grace_seconds * SECOND, old["expires_at"] or _LATEST)
 
-    def succeed(tx: Transaction) -> None:
-        unchanged = (_K.id == request.id, _K.revoked_at.is_(None), _K.replaced_by.is_(None))
-        if not tx.run(update(API_KEYS).where(*unchanged).values(replaced_by=new["id"])):
+    expires_at = request.expires_at
+    if expires_at is None and old.expires_at is not None:
+        lifetime = old.expires_at - old.created_at
+        expires_at = min(access.now + lifetime, _LATEST)
+    new = _issue(access, old.principal, old.subject, expires_at)
+
+    def name_successor(tx: Transaction) -> None:
+        if not credentials.replace(tx, old.id, new["id"]):
             raise Stale
 
-    access.stage(succeed)
+    access.stage(name_successor)
+    ends_at = min(access.now + request.grace_seconds * SECOND, old.expires_at or _LATEST)
     if request.grace_seconds:
-        event = {"type": "key_ends", "key": request.id, "at": ends_at}
-        access.stage_lasting(event, lambda tx: _end_key(tx, event))
+        event = {"type": "key_ends", "key": old.id, "at": ends_at}
+        access.stage_lasting(event, lambda tx: credentials.end_by(tx, old.id, ends_at))
     else:
-        _stage_revocation(access, request.id)
-    succession = {"replaces": request.id, "old_key_ends_at": rfc3339(ends_at)}
+        _stage_revocation(access, old.id)
+    succession = {"replaces": old.id, "old_key_ends_at": rfc3339(ends_at)}
     access.entry.facts |= succession
     return new | succession
 
 
 @action("DELETE /v1/keys/{id}", status=204)
 def revoke_key(access: Access, request: OneKey) -> None:
-    """Revoke an API key and the tokens that it minted. They fail from the next request on, in every process."""
+    """Revoke an API key and the tokens that it minted.
+
+    They fail from the next request on, in every process.
+    """
     access.require("manage")
-    if not _find(access, _K.id == request.id):
-        raise NotFound(_NO_SUCH_KEY)
-    access.entry.facts = {"key": request.id}
-    _stage_revocation(access, request.id)
+    key = _existing_key(access, request.id)
+    access.entry.facts = {"key": key.id}
+    _stage_revocation(access, key.id)
 
 
 @action("POST /v1/keys/revoke")
 def revoke_keys(access: Access, request: Revocation) -> Json:
-    """Revoke one key by its id, or all of a principal's keys by its name. The answer lists them as they were."""
+    """Revoke one key by its id, or all of a principal's keys by its name.
+
+    The answer lists them as they were.
+    """
     access.require("manage")
-    if not (found := _find(access, _K.id == request.id_or_name) or _find(access, _P.name == request.id_or_name)):
-        raise NotFound("No API key has that id, and no principal has that name. `memwarden keys list` shows them.")
-    keys = [key for key in found if key["revoked_at"] is None]
-    access.entry.facts = {"keys": [key["id"] for key in keys], "dry_run": request.dry_run}
-    for key in () if request.dry_run else keys:
-        _stage_revocation(access, key["id"])
-    return {"keys": [_shown(access, key) for key in keys]}
-
-
-def revoke(tx: Transaction, key_id: str, now: int) -> None:
-    tx.run(update(API_KEYS).where(_K.id == key_id, _K.revoked_at.is_(None)).values(revoked_at=now))
-
-
-def revoke_bound_to(tx: Transaction, handle: str, now: int) -> int:
-    return tx.run(update(API_KEYS).where(_K.subject == handle, _K.revoked_at.is_(None)).values(revoked_at=now))
-
-
-def _stage_revocation(access: Access, key_id: str) -> None:
-    access.stage_lasting({"type": "revoke", "key": key_id}, lambda tx: revoke(tx, key_id, access.now))
-
-
-def _end_key(tx: Transaction, event: Json) -> None:
-    later = or_(_K.expires_at.is_(None), _K.expires_at > event["at"])
-    tx.run(update(API_KEYS).where(_K.id == event["key"], later).values(expires_at=event["at"]))
+    keys = [key for key in _keys_named(access, request.id_or_name) if key.revoked_at is None]
+    access.entry.facts = {"keys": [key.id for key in keys], "dry_run": request.dry_run}
+    if not request.dry_run:
+        for key in keys:
+            _stage_revocation(access, key.id)
+    return {"keys": [_shown(key, access.now) for key in keys]}
 
 
 @replays("key_ends")
 def _end_key_again(access: Access, event: Json) -> None:
-    access.stage(lambda tx: _end_key(tx, event))
-
-
-def _set_principal(tx: Transaction, event: Json) -> None:
-    tx.run(update(PRINCIPALS).where(_P.name == event["name"]).values(roles=event["roles"], teams=event["teams"]))
+    access.stage(lambda tx: credentials.end_by(tx, event["key"], event["at"]))
 
 
 @replays("principal")
-def _set_principal_again(access: Access, event: Json) -> None:
-    access.stage(lambda tx: _set_principal(tx, event))
+def _change_principal_again(access: Access, event: Json) -> None:
+    access.stage(lambda tx: credentials.change_principal(tx, event))
+
+
+def _existing_key(access: Access, key_id: str) -> ApiKey:
+    key = credentials.key(access.database, key_id)
+    if key is None:
+        raise NotFound("No API key has that id. `memwarden keys list` shows them.")
+    return key
+
+
+def _keys_named(access: Access, id_or_name: str) -> list[ApiKey]:
+    key = credentials.key(access.database, id_or_name)
+    if key is not None:
+        return [key]
+    keys = credentials.keys(access.database, id_or_name)
+    if not keys:
+        raise NotFound(
+            "No API key has that id, and no principal has that name. "
+            "`memwarden keys list` shows them."
+        )
+    return keys
+
+
+def _stage_revocation(access: Access, key_id: str) -> None:
+    event = {"type": "revoke", "key": key_id}
+    access.stage_lasting(event, lambda tx: credentials.revoke(tx, key_id, access.now))
 
 
 def _issue(
-    access: Access, name: str, roles: list[str], teams: list[str], handle: str | None, expires_at: int | None
+    access: Access, principal: Principal, handle: str | None, expires_at: int | None
 ) -> Json:
     key_id = secrets.token_hex(8)
-    key = f"mw_{key_id}_{secrets.token_hex(24)}"
-    row = {"id": key_id, "hash": hash_of(key), "principal": name, "subject": handle, "created_at": access.now}
-    row = dict.fromkeys(_K.keys()) | row | {"expires_at": expires_at}
-    access.stage(lambda tx: tx.run(insert(API_KEYS), **row))
-    terms = {"roles": roles, "teams": teams, "bound": handle is not None, "expires_at": _time(expires_at)}
-    access.entry.facts = {"key": key_id, "principal": name, **terms}
-    return {"id": key_id, "key": key, "name": name, **terms}
+    secret = f"mw_{key_id}_{secrets.token_hex(24)}"
+    key = ApiKey(principal, key_id, hash_of(secret), handle, access.now, expires_at)
+    access.stage(lambda tx: credentials.add_key(tx, key))
+    terms = {
+        "roles": sorted(principal.roles),
+        "teams": sorted(principal.teams),
+        "bound": handle is not None,
+        "expires_at": _time(expires_at),
+    }
+    access.entry.facts = {"key": key_id, "principal": principal.name, **terms}
+    return {"id": key_id, "key": secret, "name": principal.name, **terms}
 
 
 def _settle_principal(access: Access, request: NewKey) -> Principal:
-    """Stage the principal if it is new or changes. Of two admins who make one at once, the second starts again."""
+    """Stage the principal if it is new or changes.
+
+    Of two admins who make one at once, the second starts again.
+    """
     if not set(request.roles or ()) <= set(access.policy.roles):
-        raise Invalid(f"The policy does not have that role. Its roles are: {', '.join(access.policy.roles)}.")
-    stored = stored_principal(access.database, request.name)
+        known = ", ".join(access.policy.roles)
+        raise Invalid(f"The policy does not have that role. Its roles are: {known}.")
+    stored = credentials.principal(access.database, request.name)
     before = stored or Principal(request.name)
-    roles = before.roles if request.roles is None else frozenset(request.roles)
-    after = Principal(request.name, roles, before.teams if request.teams is None else frozenset(request.teams))
-    row = {"name": after.name, "roles": _listed(after.roles), "teams": _listed(after.teams)}
+    roles = before.roles
+    if request.roles is not None:
+        roles = frozenset(request.roles)
+    teams = before.teams
+    if request.teams is not None:
+        teams = frozenset(request.teams)
+    after = Principal(request.name, roles, teams)
+
     if stored is None:
-        access.stage(lambda tx: tx.run(insert(PRINCIPALS), **row))
+        access.stage(lambda tx: credentials.add_principal(tx, after))
     elif after != before:
         if not request.replace:
             raise Conflict(
-                f"This principal exists, with roles {sorted(before.roles)} and teams {sorted(before.teams)}. "
-                "Other ones would apply to all of its keys. Confirm that with `replace`, or choose another name."
+                f"This principal exists, with roles {sorted(before.roles)} and teams "
+                f"{sorted(before.teams)}. Other ones would apply to all of its keys. "
+                "Confirm that with `replace`, or choose another name."
             )
-        access.stage_lasting({"type": "principal", **row}, lambda tx: _set_principal(tx, row))
+        row = credentials.principal_row(after)
+        event = {"type": "principal", **row}
+        access.stage_lasting(event, lambda tx: credentials.change_principal(tx, row))
     return after
-
-
-def _listed(names: frozenset[str]) -> str:
-    return orjson.dumps(sorted(names)).decode()
 
 
 def _check_future(access: Access, expires_at: int | None) -> None:
@@ -201,22 +229,31 @@ def _check_future(access: Access, expires_at: int | None) -> None:
         raise Invalid("`expires_at` has passed, so the key would never work. Give a later time.")
 
 
-def _find(access: Access, *conditions: ColumnElement[bool]) -> list[Json]:
-    columns = [_K.id, _P.name, _P.roles, _P.teams, _K.subject, _K.replaced_by, *(_K[name] for name in _TIMES)]
-    query = select(*columns).where(_P.name == _K.principal, *conditions).order_by(_K.created_at, _K.id)
-    keys = [dict(zip((one.name for one in columns), row, strict=True)) for row in access.database.all(query)]
-    return [key | {"roles": orjson.loads(key["roles"]), "teams": orjson.loads(key["teams"])} for key in keys]
-
-
-def _shown(access: Access, key: Json) -> Json:
-    expired = key["expires_at"] is not None and key["expires_at"] <= access.now
+def _shown(key: ApiKey, now: int) -> Json:
     return {
-        **{name: key[name] for name in ("id", "name", "roles", "teams", "replaced_by")},
-        "bound": key["subject"] is not None,
-        "status": "revoked" if key["revoked_at"] is not None else "expired" if expired else "active",
-        **{name: _time(key[name]) for name in _TIMES},
+        "id": key.id,
+        "name": key.principal.name,
+        "roles": sorted(key.principal.roles),
+        "teams": sorted(key.principal.teams),
+        "replaced_by": key.replaced_by,
+        "bound": key.subject is not None,
+        "status": _status(key, now),
+        "created_at": _time(key.created_at),
+        "expires_at": _time(key.expires_at),
+        "revoked_at": _time(key.revoked_at),
+        "last_used_at": _time(key.last_used_at),
     }
 
 
+def _status(key: ApiKey, now: int) -> str:
+    if key.revoked_at is not None:
+        return "revoked"
+    if key.has_expired(now):
+        return "expired"
+    return "active"
+
+
 def _time(micros: int | None) -> str | None:
-    return None if micros is None else rfc3339(micros)
+    if micros is None:
+        return None
+    return rfc3339(micros)

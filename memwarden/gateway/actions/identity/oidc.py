@@ -1,8 +1,11 @@
 """From an OpenID Connect token to a caller.
 
-- PyJWT checks the signature, issuer, audience and times. The algorithm is the key's, which the settings allow.
-- A principal's name starts with `oidc:`, which no API key's can, so a claim never takes over a key's principal.
-- End users share one name, so that no subject's id reaches the audit log. Their binding keeps them apart.
+- PyJWT checks the signature, issuer, audience and times. The algorithm is the key's, which the
+  settings allow.
+- A principal's name starts with `oidc:`, which no API key's can, so a claim never takes over a
+  key's principal.
+- End users share one name, so that no subject's id reaches the audit log. Their binding keeps them
+  apart.
 """
 
 from collections.abc import Mapping, Sequence
@@ -33,19 +36,29 @@ _CAUSES: Mapping[type[Exception], str] = {
 
 
 class Oidc:
+    """Checks the tokens of one issuer."""
+
     def __init__(self, url: str, settings: Settings) -> None:
-        self.issuer, self._settings = Issuer(url, settings), settings
+        self.issuer = Issuer(url, settings)
+        self._settings = settings
 
     def from_bearer_token(self, token: str) -> Caller:
+        """The caller behind an access token."""
         if self._settings.oidc_audience is None:
-            raise Unauthenticated("This gateway has no `oidc_audience`, so it takes no OIDC token. Send an API key.")
+            raise Unauthenticated(
+                "This gateway has no `oidc_audience`, so it takes no OIDC token. Send an API key."
+            )
         return self._caller(self._claims(token, self._settings.oidc_audience))
 
     def from_id_token(self, token: str, nonce: str | None) -> Caller:
-        if (client := self._settings.oidc_client_id) is None:
+        """The caller behind an ID token from the console's sign-in."""
+        client = self._settings.oidc_client_id
+        if client is None:
             raise Unauthenticated("This gateway has no `oidc_client_id`. Sign in with an API key.")
         claims = self._claims(token, client)
-        if claims.get("azp", client) != client or (nonce is not None and claims.get("nonce") != nonce):
+        if claims.get("azp", client) != client or (
+            nonce is not None and claims.get("nonce") != nonce
+        ):
             raise _refusal("belongs to another sign-in")
         return self._caller(claims)
 
@@ -91,30 +104,45 @@ class Oidc:
 
 
 def _values(claims: Json, path: str | None) -> list[str]:
-    """A claim as a list of names. A claim whose own name has dots, as a URL does, comes before a path."""
+    """A claim as a list of names. A claim whose own name has dots comes before a path."""
     if path is None:
         return []
     value: object = claims
-    for step in [path] if path in claims else path.split("."):
+    steps = path.split(".")
+    if path in claims:
+        steps = [path]
+    for step in steps:
         value = value.get(step) if isinstance(value, dict) else None
     if path == "email" and value is not None and claims.get("email_verified") is not True:
         raise _refusal("has an `email` that the issuer has not verified")
-    listed = [] if value is None else value if isinstance(value, list) else [value]
+    if value is None:
+        return []
+    if not isinstance(value, list):
+        value = [value]
+    names = [str(one) if type(one) is int else one for one in value]
     try:
-        return _NAMES.validate_python([str(one) if type(one) is int else one for one in listed], strict=True)
+        return _NAMES.validate_python(names, strict=True)
     except ValidationError:
         raise _refusal(f"has a claim `{path}` that is not a name or a list of names") from None
 
 
 def _one(claims: Json, path: str) -> str:
-    if len(values := _values(claims, path)) != 1:
+    values = _values(claims, path)
+    if len(values) != 1:
         raise _refusal(f"needs one value in its claim `{path}`")
     return values[0]
 
 
 def _mapped(values: list[str], mapping: Mapping[str, Sequence[str]] | None) -> frozenset[str]:
-    return frozenset(values if mapping is None else (name for value in values for name in mapping.get(value, ())))
+    if mapping is None:
+        return frozenset(values)
+    names: set[str] = set()
+    for value in values:
+        names.update(mapping.get(value, ()))
+    return frozenset(names)
 
 
 def _refusal(cause: str) -> Unauthenticated:
-    return Unauthenticated(f"This OIDC token {cause}. Get a new one from the issuer, or ask an admin.")
+    return Unauthenticated(
+        f"This OIDC token {cause}. Get a new one from the issuer, or ask an admin."
+    )

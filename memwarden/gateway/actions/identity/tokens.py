@@ -1,7 +1,7 @@
-"""A short-lived token, bound to one subject (format 1). It is a sealed grant, so the gateway stores nothing.
+"""A short-lived token, bound to one subject (format 1). It is a sealed grant, so nothing is stored.
 
-A grant names the parent API key, whose row is read on every request. A parent that is no key has no row: its
-principal is copied, and the token expires when it does, if not before.
+A grant names the parent API key, whose row is read on every request. A parent that is no key has no
+row: its principal is copied, and the token expires when it does, if not before.
 """
 
 import base64
@@ -18,6 +18,8 @@ _PURPOSE = "subject token"
 
 
 class Grant(NamedTuple):
+    """What a token holds."""
+
     handle: str
     expires_at: int
     key: str | None
@@ -28,11 +30,16 @@ class Grant(NamedTuple):
 
 
 def seal(vault: Vault, grant: Grant) -> str:
-    return _text(vault.service_key(_PURPOSE).seal(orjson.dumps(grant._asdict()), PREFIX.encode()))
+    """The token for a grant."""
+    sealed = vault.service_key(_PURPOSE).seal(orjson.dumps(grant._asdict()), PREFIX.encode())
+    return _text(sealed)
 
 
 def unseal(vault: Vault, token: str) -> Grant:
-    refusal = Unauthenticated("This token was not minted by this gateway, or was changed. Ask for a new one.")
+    """The grant in a token. Raises `Unauthenticated`."""
+    refusal = Unauthenticated(
+        "This token was not minted by this gateway, or was changed. Ask for a new one."
+    )
     try:
         sealed = base64.urlsafe_b64decode(token.removeprefix(PREFIX) + "==")
         if _text(sealed) != token:  # the decoder skips what it does not know

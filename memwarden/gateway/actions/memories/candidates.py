@@ -22,7 +22,9 @@ _HOLDERS_A_VALUE = 200
 
 @dataclass(frozen=True, slots=True)
 class Everything:
-    def within(self, large: LargePartition, where: Where, prepare: Prepare, filter: Filter) -> Iterator[Index]:
+    def within(
+        self, large: LargePartition, where: Where, prepare: Prepare, filter: Filter
+    ) -> Iterator[Index]:
         return (prepare(index_of(page)) for page in large.pages())
 
 
@@ -33,7 +35,9 @@ class First:
     count: int
     after: str
 
-    def within(self, large: LargePartition, where: Where, prepare: Prepare, filter: Filter) -> Iterator[Index]:
+    def within(
+        self, large: LargePartition, where: Where, prepare: Prepare, filter: Filter
+    ) -> Iterator[Index]:
         found = 0
         for page in large.pages(self.after):
             yield (index := prepare(index_of(page)))
@@ -49,7 +53,9 @@ class Near:
     terms: Collection[str]
     count: int
 
-    def within(self, large: LargePartition, where: Where, prepare: Prepare, filter: Filter) -> Iterator[Index]:
+    def within(
+        self, large: LargePartition, where: Where, prepare: Prepare, filter: Filter
+    ) -> Iterator[Index]:
         for points in NEAREST:
             items, more = large.nearest(self.vector(), where, max(points, 2 * self.count))
             if not more or len(eligible([prepare(index_of(items))], filter)) >= self.count:
@@ -58,7 +64,9 @@ class Near:
             yield from Everything().within(large, where, prepare, filter)
             return
         changed = large.changed()
-        yield prepare(index_of([*items, *large.holding(self.terms, _HOLDERS_A_VALUE), *next(changed, ())]))
+        yield prepare(
+            index_of([*items, *large.holding(self.terms, _HOLDERS_A_VALUE), *next(changed, ())])
+        )
         yield from (prepare(index_of(page)) for page in changed)
 
 
@@ -77,15 +85,29 @@ def pushed_down(
     """What of a filter an index can apply. It holds the newest versions, so for `as_of` that is the policy alone."""
     principal, rights = access.caller.principal, access.rights(operation)
     asked = request if request.as_of is None else Selection(subject=None)
-    cells = product(asked.scopes or SCOPES, CLASSIFICATIONS, asked.kinds or KINDS, asked.sources or SOURCES)
-    one_of = {"cell": ["/".join(cell) for cell in starmap(Cell, cells) if rights.decide(cell).allowed]}
-    one_of["state"] = sorted({request.state, "active"}) if request.state == "conflict" else [request.state]
+    cells = product(
+        asked.scopes or SCOPES, CLASSIFICATIONS, asked.kinds or KINDS, asked.sources or SOURCES
+    )
+    one_of = {
+        "cell": ["/".join(cell) for cell in starmap(Cell, cells) if rights.decide(cell).allowed]
+    }
+    one_of["state"] = (
+        sorted({request.state, "active"}) if request.state == "conflict" else [request.state]
+    )
     if not access.caller.built_in:
-        scopes = [("private", principal.name), ("organization", None), *(("team", team) for team in principal.teams)]
+        scopes = [
+            ("private", principal.name),
+            ("organization", None),
+            *(("team", team) for team in principal.teams),
+        ]
         one_of["audience"] = [large.opaque(shared_partition(*scope)) for scope in scopes]
     if asked.task is not None:
         one_of["task"] = [large.opaque(asked.task)]
     if asked.session is not None:
         one_of["session"] = ["", large.opaque(asked.session)]
     where = Where(one_of, filter.now)
-    return where if filter.oldest is None or asked is not request else where._replace(oldest=filter.oldest)
+    return (
+        where
+        if filter.oldest is None or asked is not request
+        else where._replace(oldest=filter.oldest)
+    )

@@ -56,14 +56,26 @@ def update(access: Access, request: Update) -> Json:
         draft.content.pop("_lapses", None)
     draft.valid_from = request.occurred_at
     decide_change(access, draft)
-    if request.subject not in (None, *before.record.content["subjects"]) or (request.subject and not request.session):
-        raise Invalid("`subject` names whose `session` it is, among the memory's. To change them, use `subjects`.")
-    view = view_for(access, request.session, request.subject or next(iter(before.record.content["subjects"]), None))
+    if request.subject not in (None, *before.record.content["subjects"]) or (
+        request.subject and not request.session
+    ):
+        raise Invalid(
+            "`subject` names whose `session` it is, among the memory's. To change them, use `subjects`."
+        )
+    view = view_for(
+        access,
+        request.session,
+        request.subject or next(iter(before.record.content["subjects"]), None),
+    )
     resolve = resolver_for(access, draft, before, view) if request.resolve_tokens else None
     apply_changes(access, draft, before, changes, resolve)
-    draft.content = mark_for_new_subjects(access, draft.content, draft.values, before.record.content["subjects"])
+    draft.content = mark_for_new_subjects(
+        access, draft.content, draft.values, before.record.content["subjects"]
+    )
     draft.changed_plainly(access, changes)
-    decide_change(access, draft)  # again: a token that was written back may have raised the classification
+    decide_change(
+        access, draft
+    )  # again: a token that was written back may have raised the classification
     check_place(access, draft, before)
     return show_changed(access, view, store(access, with_followers(access, [draft]))[0])
 
@@ -88,13 +100,19 @@ def fetch_for_change(access: Access, operation: Operation, request: OneMemory) -
 
 def check_version(opened: Opened, request: OneMemory) -> None:
     if request.if_version not in (None, opened.record.version):
-        raise VersionMismatch(f"The memory is at version {opened.record.version}. Get it again, then retry.")
+        raise VersionMismatch(
+            f"The memory is at version {opened.record.version}. Get it again, then retry."
+        )
 
 
-def apply_changes(access: Access, draft: Draft, before: Opened, changes: Json, resolve: Resolver | None) -> None:
+def apply_changes(
+    access: Access, draft: Draft, before: Opened, changes: Json, resolve: Resolver | None
+) -> None:
     """Redact the changed fields into the draft. A fact's text, and any that was composed, follows its fields."""
     known = known_in(access, draft, before)
-    content = draft.content | mark(access, "update", changes, draft.values, known, resolve, draft.content)
+    content = draft.content | mark(
+        access, "update", changes, draft.values, known, resolve, draft.content
+    )
     draft.content = content = {name: value for name, value in content.items() if value is not None}
     check_shape(content)
     if "text" in changes:
@@ -130,7 +148,10 @@ def show_changed(access: Access, view: View, stored: Opened) -> Json:
 def _label(access: Access, label: Label, request: Update) -> Label:
     scope = request.scope or label.scope
     team = team_for(access, scope, request.team or (label.team if scope == "team" else None))
-    classification, source = request.classification or label.classification, request.source or label.source
+    classification, source = (
+        request.classification or label.classification,
+        request.source or label.source,
+    )
     return label._replace(scope=scope, team=team, classification=classification, source=source)
 
 
@@ -139,7 +160,10 @@ def known_in(access: Access, draft: Draft, before: Opened) -> list[KnownValues]:
     for value in before.values:
         if value.spelling is not None:
             own.add(str(value.spelling), value.type)
-    return [*access.people.known_values(access.people.find_all(draft.content["subjects"]).values()), own]
+    return [
+        *access.people.known_values(access.people.find_all(draft.content["subjects"]).values()),
+        own,
+    ]
 
 
 def resolver_for(access: Access, draft: Draft, before: Opened, view: View) -> Resolver:
@@ -148,7 +172,11 @@ def resolver_for(access: Access, draft: Draft, before: Opened, view: View) -> Re
     numbering = Numbering()  # as a plain get numbers them: stored values are in order of appearance
     for item, _, _ in free_text(before.record.content):
         numbering.skip_typed(str(item))
-    named = [(numbering.name(value.type, value.identity), value) for value in before.values if value.identity]
+    named = [
+        (numbering.name(value.type, value.identity), value)
+        for value in before.values
+        if value.identity
+    ]
     return dict(reversed(named)).get
 
 

@@ -22,7 +22,9 @@ def _load(name: str | None) -> Counter:
     if name is None:
         return budget.estimate
     try:
-        count: Counter = _tokenizer(Path(name)) if name.endswith(".json") else pkgutil.resolve_name(name)
+        count: Counter = (
+            _tokenizer(Path(name)) if name.endswith(".json") else pkgutil.resolve_name(name)
+        )
         int(count("A first try."))
     except (OSError, ImportError, AttributeError, TypeError, ValueError):
         raise Unavailable(

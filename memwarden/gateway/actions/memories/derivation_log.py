@@ -25,8 +25,12 @@ UPKEEP_DONE = Table(
 _D = UPKEEP_DONE.c
 _ADD = insert_new(UPKEEP_DONE)
 _OF_SOURCES = select(_D.source, _D.job, _D.product).where(among(_D.source, "ids"))
-_OF_PRODUCTS = select(_D.source, _D.product).where(among(_D.product, "ids"), _D.job == bindparam("name"))
-_DROP_SOURCES, _DROP_PRODUCTS = (delete(UPKEEP_DONE).where(among(one, "ids")) for one in (_D.source, _D.product))
+_OF_PRODUCTS = select(_D.source, _D.product).where(
+    among(_D.product, "ids"), _D.job == bindparam("name")
+)
+_DROP_SOURCES, _DROP_PRODUCTS = (
+    delete(UPKEEP_DONE).where(among(one, "ids")) for one in (_D.source, _D.product)
+)
 
 
 def jobs_on(reader: Reader, ids: Collection[str]) -> set[tuple[str, str]]:
@@ -36,7 +40,9 @@ def jobs_on(reader: Reader, ids: Collection[str]) -> set[tuple[str, str]]:
 
 def is_done(reader: Reader, job: str, sources: Collection[str], *, reusable: bool = False) -> bool:
     """Whether the job has used any of the sources or, if they are `reusable`, made something from them alone."""
-    products = {product for _, name, product in reader.all(_OF_SOURCES, ids=list(sources)) if name == job}
+    products = {
+        product for _, name, product in reader.all(_OF_SOURCES, ids=list(sources)) if name == job
+    }
     if not products or not reusable:
         return bool(products)
     used: dict[str, set[str]] = defaultdict(set)
@@ -45,7 +51,9 @@ def is_done(reader: Reader, job: str, sources: Collection[str], *, reusable: boo
     return any(earlier.issubset(sources) for earlier in used.values())
 
 
-def record(tx: Transaction, job: str, product: str, sources: Collection[str], *, reusable: bool = False) -> None:
+def record(
+    tx: Transaction, job: str, product: str, sources: Collection[str], *, reusable: bool = False
+) -> None:
     """Call it after the product is stored: its partition's lock then keeps two runs from both making it."""
     if is_done(tx, job, sources, reusable=reusable):
         raise Conflict("Another run of upkeep has done this already.")

@@ -41,22 +41,38 @@ class Draft:
     valid_from: int | None = None  # by default, now
     previous: Opened | None = None
     id: str = field(default_factory=new_id)
-    follows: "tuple[int, int | None] | None" = None  # version and `valid_from` of an earlier draft in the same `store`
+    follows: "tuple[int, int | None] | None" = (
+        None  # version and `valid_from` of an earlier draft in the same `store`
+    )
     backdated: bool = False  # `valid_from` may lie before that of the version before
     vectors: bytes | None = None  # of the text, if `embed` has made them already
-    borrowed_from: set[Label] = field(default_factory=set)  # the memories whose tokens were written back into it
+    borrowed_from: set[Label] = field(
+        default_factory=set
+    )  # the memories whose tokens were written back into it
 
     @classmethod
     def after(cls, previous: Opened) -> "Draft":
         """The next version of a memory, the same so far."""
         record = previous.record
-        return cls(record.label, record.content, [*previous.values], record.expires_at, None, previous, id=record.id)
+        return cls(
+            record.label,
+            record.content,
+            [*previous.values],
+            record.expires_at,
+            None,
+            previous,
+            id=record.id,
+        )
 
     def next(self) -> "Draft":
         """The version after this one, to be stored together with it."""
-        since = max(self.valid_from or self.content["occurred_at"], 0 if self.backdated else self.since or 0)
+        since = max(
+            self.valid_from or self.content["occurred_at"], 0 if self.backdated else self.since or 0
+        )
         content, values = dict(self.content), [*self.values]
-        return Draft(self.label, content, values, self.expires_at, id=self.id, follows=(self.version, since))
+        return Draft(
+            self.label, content, values, self.expires_at, id=self.id, follows=(self.version, since)
+        )
 
     def with_content_of(self, new: "Draft") -> "Draft":
         """This version, saying what `new` says. The memory keeps its age, its pin and its hard limit."""
@@ -72,16 +88,30 @@ class Draft:
         if stamps := {name: [access.now, "", ""] for name in CONVERGENT if name in names}:
             self.content["_stamps"] = self.content.get("_stamps", {}) | stamps
         if "tags" in names:
-            self.content["_dots"] = [[f"v{self.version}"] for _ in self.content.get("tags") or ()] or None
+            self.content["_dots"] = [
+                [f"v{self.version}"] for _ in self.content.get("tags") or ()
+            ] or None
 
     @property
     def version(self) -> int:
-        return 1 + (self.follows[0] if self.follows else self.previous.record.version if self.previous else 0)
+        return 1 + (
+            self.follows[0]
+            if self.follows
+            else self.previous.record.version
+            if self.previous
+            else 0
+        )
 
     @property
     def since(self) -> int | None:
         """Since when the version before this one has held."""
-        return self.follows[1] if self.follows else self.previous.record.valid_from if self.previous else None
+        return (
+            self.follows[1]
+            if self.follows
+            else self.previous.record.valid_from
+            if self.previous
+            else None
+        )
 
     @property
     def ends_at(self) -> int | None:
@@ -96,7 +126,9 @@ class Draft:
 
     def apply_retention(self, decision: Decision, written_at: int) -> None:
         if decision.retention_days is not None:
-            self.keep_at_most_until(written_at + round(min(decision.retention_days, _LONGEST_RETENTION_DAYS) * DAY))
+            self.keep_at_most_until(
+                written_at + round(min(decision.retention_days, _LONGEST_RETENTION_DAYS) * DAY)
+            )
 
 
 def check_fields(access: Access, fields: Json, label: Label) -> None:
@@ -104,16 +136,22 @@ def check_fields(access: Access, fields: Json, label: Label) -> None:
     limit = access.settings.max_text_bytes
     check_size(fields.get("text") or "", limit, "A memory's text")
     if len(orjson.dumps([fields.get(name) for name in FREE_TEXT[1:]])) > limit:
-        raise TooLarge(f"A memory's metadata and other fields may take at most {limit} bytes together.")
+        raise TooLarge(
+            f"A memory's metadata and other fields may take at most {limit} bytes together."
+        )
     for name, kind in KIND_OF.items():
         if fields.get(name) is not None and label.kind != kind:
-            raise Invalid(f"`{name}` is a field of {kind} memories. Set `kind` to {kind}, or leave it out.")
+            raise Invalid(
+                f"`{name}` is a field of {kind} memories. Set `kind` to {kind}, or leave it out."
+            )
 
 
 def check_past(access: Access, name: str, moment: int | None) -> None:
     """The later statement wins, so one from the future would stay fresh, and no other could follow it."""
     if moment is not None and moment > access.now + _CLOCK_SKEW:
-        raise Invalid(f"`{name}` lies in the future. Check its offset from UTC, and this machine's clock.")
+        raise Invalid(
+            f"`{name}` lies in the future. Check its offset from UTC, and this machine's clock."
+        )
 
 
 def check_shape(content: Json) -> None:
@@ -166,16 +204,26 @@ def store(access: Access, drafts: Sequence[Draft], *, restricted_too: bool = Fal
         records.append(_record(access, draft, handles, before[-1]))
         newest[draft.id] = records[-1][0]
     sealed = library.seal(records, people.by_handle)
-    discard_unless_committed(access, [row.key_id for row, (_, values) in zip(sealed, records, strict=True) if values])
+    discard_unless_committed(
+        access, [row.key_id for row, (_, values) in zip(sealed, records, strict=True) if values]
+    )
     additions = [
-        writing.Addition(row, previous, draft.content.get("derived_from") or (), draft.content["state"] == "review")
+        writing.Addition(
+            row,
+            previous,
+            draft.content.get("derived_from") or (),
+            draft.content["state"] == "review",
+        )
         for row, previous, draft in zip(sealed, before, drafts, strict=True)
     ]
     access.relies_on |= {draft.previous.key_id for draft in drafts if draft.previous}
     _redact_earlier_versions(access, drafts)
     access.stage(lambda tx: writing.add(tx, additions))
     access.entry.touched(record for record, _ in records)
-    return [Opened(record, values, row.key_id) for row, (record, values) in zip(sealed, records, strict=True)]
+    return [
+        Opened(record, values, row.key_id)
+        for row, (record, values) in zip(sealed, records, strict=True)
+    ]
 
 
 def _redact_earlier_versions(access: Access, drafts: Sequence[Draft]) -> None:
@@ -194,7 +242,12 @@ def discard_unless_committed(access: Access, key_ids: list[str]) -> None:
     """
 
     def discard(kind: type[BaseException] | None, *_: object) -> None:
-        if kind is not None and issubclass(kind, MemwardenError) and kind is not Unavailable and not access.committed:
+        if (
+            kind is not None
+            and issubclass(kind, MemwardenError)
+            and kind is not Unavailable
+            and not access.committed
+        ):
             with contextlib.suppress(Unavailable):
                 access.vault.records.destroy(key_ids)
 
@@ -207,9 +260,15 @@ def embed(access: Access, drafts: Sequence[Draft]) -> None:
     library = access.records
     for draft in drafts:
         before = draft.previous.record if draft.previous and draft.vectors is None else None
-        if before and before.content["text"] == draft.content["text"] and library.vectors_of(before) is not None:
+        if (
+            before
+            and before.content["text"] == draft.content["text"]
+            and library.vectors_of(before) is not None
+        ):
             draft.vectors = before.vectors
-    if texts := list(dict.fromkeys(draft.content["text"] for draft in drafts if draft.vectors is None)):
+    if texts := list(
+        dict.fromkeys(draft.content["text"] for draft in drafts if draft.vectors is None)
+    ):
         vectors = dict(zip(texts, library.embed(texts), strict=True))
         for draft in drafts:
             draft.vectors = draft.vectors or vectors[draft.content["text"]]
@@ -218,13 +277,23 @@ def embed(access: Access, drafts: Sequence[Draft]) -> None:
 def _record(
     access: Access, draft: Draft, handles: tuple[str, ...], before: Record | None
 ) -> tuple[Record, list[Value]]:
-    content, values = compact({name: value for name, value in draft.content.items() if value is not None}, draft.values)
+    content, values = compact(
+        {name: value for name, value in draft.content.items() if value is not None}, draft.values
+    )
     content["updated_at"] = access.now
     valid_from = access.now if draft.valid_from is None else min(draft.valid_from, access.now)
     if before is not None and not draft.backdated:
         valid_from = max(valid_from, before.valid_from)
     expires_at, body = draft.ends_at, orjson.dumps(content)
     record = Record(
-        draft.id, draft.version, 0, handles, draft.label, expires_at, valid_from, body, draft.vectors or b""
+        draft.id,
+        draft.version,
+        0,
+        handles,
+        draft.label,
+        expires_at,
+        valid_from,
+        body,
+        draft.vectors or b"",
     )
     return record, values

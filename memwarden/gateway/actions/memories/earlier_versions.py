@@ -31,7 +31,9 @@ def redact_again(access: Access, memory_id: str, gained: Collection[str]) -> lis
         if marked["text"] != content["text"]:
             vectors = library.embed([marked["text"]])[0]
         body = orjson.dumps(marked)
-        changed.append((replace(record, revision=record.revision + 1, body=body, vectors=vectors), values))
+        changed.append(
+            (replace(record, revision=record.revision + 1, body=body, vectors=vectors), values)
+        )
     if not changed:
         return []
     resealed = {row.version: row for row in library.seal(changed)}

@@ -14,7 +14,9 @@ def check_succession(access: Access, old: Draft, new: Draft) -> None:
     2. Only someone who may claim its source replaces a fact, or an authority, with something less trusted.
     3. A new label does not open the values to a reveal.
     """
-    ends_sooner = new.expires_at is not None and (old.expires_at is None or new.expires_at < old.expires_at)
+    ends_sooner = new.expires_at is not None and (
+        old.expires_at is None or new.expires_at < old.expires_at
+    )
     if ends_sooner and old.label.kind != "working":
         access.require_on("delete", old.label)  # 1
     less_trusted = SOURCES.index(new.label.source) > SOURCES.index(old.label.source)

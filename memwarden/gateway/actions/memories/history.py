@@ -29,7 +29,17 @@ from memwarden.stores import reading
 
 # What a rollback leaves as it is today: where the memory stands, and what has been counted.
 _TODAYS = (
-    *("state", "conflicts_with", "pinned", "position", "_lapses", "counters", "_counts", "_removed", "_counted"),
+    *(
+        "state",
+        "conflicts_with",
+        "pinned",
+        "position",
+        "_lapses",
+        "counters",
+        "_counts",
+        "_removed",
+        "_counted",
+    ),
     *("_archived", "_fresh_at", "_restored", "_merged_uses", "feedback", "_tally"),
 )
 
@@ -54,7 +64,9 @@ def versions(access: Access, request: Versions) -> Json:
     newest = fetch(access, "read", request.id).record
     if request.subject is not None:
         access.require("read", about=request.subject)
-    subject = request.subject or access.caller.subject or next(iter(newest.content["subjects"]), None)
+    subject = (
+        request.subject or access.caller.subject or next(iter(newest.content["subjects"]), None)
+    )
     view = view_for(access, request.session, subject, reveal=request.reveal)
     view.newest[newest.id] = newest.label
     first = newest.version if request.cursor is None else min(int(request.cursor), newest.version)
@@ -76,10 +88,14 @@ def roll_back(access: Access, request: Rollback) -> Json:
     earlier = readable_version(access, request.id, request.version)
     today, then = before.record.content, earlier.record.content
     if earlier.record.label.kind != before.record.label.kind or "_people" in today:
-        raise Conflict("A generalisation, or a turn that has become an episode, cannot be rolled back. Update it.")
+        raise Conflict(
+            "A generalisation, or a turn that has become an episode, cannot be rolled back. Update it."
+        )
     draft = Draft.after(before)
     draft.values = [*earlier.values]
-    draft.label = no_wider_than(draft.label, earlier.record.label)._replace(source=earlier.record.label.source)
+    draft.label = no_wider_than(draft.label, earlier.record.label)._replace(
+        source=earlier.record.label.source
+    )
     draft.content = {name: value for name, value in then.items() if name not in _TODAYS}
     draft.content |= {name: today[name] for name in _TODAYS if name in today}
     draft.content["subjects"] = list(dict.fromkeys([*today["subjects"], *then["subjects"]]))

@@ -17,7 +17,11 @@ FEWEST_PEOPLE = 3
 
 def no_wider_than(label: Label, source: Label) -> Label:
     """The higher classification and the narrower scope. Two different teams have only the writer in common."""
-    scope, team = min((label.scope, label.team), (source.scope, source.team), key=lambda pair: SCOPES.index(pair[0]))
+    scope, team = min(
+        (label.scope, label.team),
+        (source.scope, source.team),
+        key=lambda pair: SCOPES.index(pair[0]),
+    )
     if label.scope == source.scope == "team" and label.team != source.team:
         scope, team = "private", None
     classification = max(label.classification, source.classification, key=CLASSIFICATIONS.index)
@@ -34,7 +38,9 @@ def derive(access: Access, draft: Draft, sources: Sequence[Opened]) -> bool:
         trust = max(draft.label.source, record.label.source, key=SOURCES.index)
         draft.label = no_wider_than(draft.label, record.label)._replace(source=trust)
         draft.keep_at_most_until(record.expires_at)
-    draft.expires_at = draft.ends_at  # so that it needs `delete` to end a memory that it replaces any sooner
+    draft.expires_at = (
+        draft.ends_at
+    )  # so that it needs `delete` to end a memory that it replaces any sooner
     access.relies_on |= {source.key_id for source in sources}
     draft.content["derived_from"] = [source.record.id for source in sources]
     groups = [source.record.content["subjects"] for source in sources]
@@ -44,7 +50,9 @@ def derive(access: Access, draft: Draft, sources: Sequence[Opened]) -> bool:
         return False
     access.require_on("generalize", draft.label)
     if len(everyone) < FEWEST_PEOPLE:
-        raise Invalid(f"Sources about different people make a generalisation, which needs {FEWEST_PEOPLE} or more.")
+        raise Invalid(
+            f"Sources about different people make a generalisation, which needs {FEWEST_PEOPLE} or more."
+        )
     if not set(draft.content["subjects"]) <= set(everyone):
         raise Invalid("A generalisation is about nobody. Give [] as its `subjects`.")
     access.people.find_all(everyone)
@@ -55,9 +63,15 @@ def derive(access: Access, draft: Draft, sources: Sequence[Opened]) -> bool:
 
 def check_generalisation(draft: Draft) -> None:
     if "_people" in draft.content and draft.values:
-        raise Invalid("A generalisation may hold no personal data. Take the names and other detected values out.")
-    if "_people" in draft.content and any(draft.content.get(name) for name in ("session", "task", "key")):
-        raise Invalid("A generalisation has no `session`, `task` or `key`, which could name a person. Leave them out.")
+        raise Invalid(
+            "A generalisation may hold no personal data. Take the names and other detected values out."
+        )
+    if "_people" in draft.content and any(
+        draft.content.get(name) for name in ("session", "task", "key")
+    ):
+        raise Invalid(
+            "A generalisation has no `session`, `task` or `key`, which could name a person. Leave them out."
+        )
 
 
 def tallied(content: Json) -> Json:
@@ -66,7 +80,11 @@ def tallied(content: Json) -> Json:
     Every source holds the pattern's words, so these figures are all that depends on any one of them.
     """
     cases = dict(content["_tally"].values())
-    return skills.record(len(cases), sum(cases.values())) if "name" in content else {"seen_in": len(cases)}
+    return (
+        skills.record(len(cases), sum(cases.values()))
+        if "name" in content
+        else {"seen_in": len(cases)}
+    )
 
 
 def written_back(access: Access, draft: Draft, session: Session) -> Resolver:
@@ -75,11 +93,19 @@ def written_back(access: Access, draft: Draft, session: Session) -> Resolver:
     def resolve(token: str) -> Value | None:
         if not session.numbering.is_given(token):
             return None
-        here = {subject.handle for subject in access.people.find_all(draft.content["subjects"]).values()}
+        here = {
+            subject.handle for subject in access.people.find_all(draft.content["subjects"]).values()
+        }
         places = list(session.places(token))
-        usable = [p for p in places if not p.shown.record.subjects or here.intersection(p.shown.record.subjects)]
+        usable = [
+            p
+            for p in places
+            if not p.shown.record.subjects or here.intersection(p.shown.record.subjects)
+        ]
         if places and not usable:
-            raise Invalid("A token in this write comes from a memory about someone who is not among its `subjects`.")
+            raise Invalid(
+                "A token in this write comes from a memory about someone who is not among its `subjects`."
+            )
         for place in usable:
             for record in (place.shown.record, place.current.record):
                 draft.label = no_wider_than(draft.label, record.label)

@@ -35,7 +35,9 @@ def map_memories(access: Access, request: Map) -> Json:
         fresh = {item.id: item for item in eligible(group, selected.filter) if item.id not in seen}
         seen.update(fresh)
         embedded = (item for item in fresh.values() if item.vectors is not None)
-        newest = heapq.nlargest(limit, [*newest, *embedded], key=lambda item: (item.occurred_at, item.id))
+        newest = heapq.nlargest(
+            limit, [*newest, *embedded], key=lambda item: (item.occurred_at, item.id)
+        )
     shown = selected.show([item.payload for item in newest])
     places = _places([item.vectors.mean(axis=0) for item in newest if item.vectors is not None])
     points = [memory | {"x": x, "y": y} for memory, (x, y) in zip(shown, places, strict=True)]
@@ -49,6 +51,8 @@ def _places(vectors: list[np.ndarray]) -> list[list[float]]:
     points /= np.maximum(np.linalg.norm(points, axis=1, keepdims=True), 1)
     left, spread, _ = np.linalg.svd(points - points.mean(axis=0), full_matrices=False)
     plane = left[:, :2] * spread[:2]
-    plane *= np.sign(plane[np.abs(plane).argmax(axis=0), [0, 1]])  # an axis has no direction of its own, so fix one
+    plane *= np.sign(
+        plane[np.abs(plane).argmax(axis=0), [0, 1]]
+    )  # an axis has no direction of its own, so fix one
     places: list[list[float]] = (plane / max(np.abs(plane).max(), 1e-6)).round(_DECIMALS).tolist()
     return places

@@ -19,19 +19,28 @@ GONE = Value(tokens.ERASED, None, "", ())
 _PROGRAMMER_KEY = re.compile(r"[a-z_$][A-Za-z0-9_]*")
 _SPECIAL = re.compile(f"{tokens.OPEN}|{tokens.TOKEN.pattern}")
 _AT_MARKS = re.compile(f"({tokens.OPEN}[^{tokens.CLOSE}]*{tokens.CLOSE})")
-_LABELLED_BY = {"value": "relation", "text": "key"}  # only its label tells that "hunter2" is a password
+_LABELLED_BY = {
+    "value": "relation",
+    "text": "key",
+}  # only its label tells that "hunter2" is a password
 _WRITTEN_BACK, _TYPED = "WRITTEN_BACK", "TYPED"
 
 
-def free_text(content: Json, kept: Json | None = None) -> Iterator[tuple[str | int, str | None, bool]]:
+def free_text(
+    content: Json, kept: Json | None = None
+) -> Iterator[tuple[str | int, str | None, bool]]:
     """Each string, what it is the value of, and whether it is a key. `kept` is what an update starts from."""
     whole = content if kept is None else kept | content
     for name in FREE_TEXT:
-        yield from tokens.strings(content.get(name), whole.get(_LABELLED_BY[name]) if name in _LABELLED_BY else None)
+        yield from tokens.strings(
+            content.get(name), whole.get(_LABELLED_BY[name]) if name in _LABELLED_BY else None
+        )
 
 
 def map_free_text(content: Json, change: Callable[[str | int], object]) -> Json:
-    return content | {name: tokens.map_strings(content[name], change) for name in FREE_TEXT if name in content}
+    return content | {
+        name: tokens.map_strings(content[name], change) for name in FREE_TEXT if name in content
+    }
 
 
 def mark(
@@ -55,7 +64,9 @@ def mark(
         if span.type == _WRITTEN_BACK and resolve is not None:
             value = resolve(spelling[2:-2]) or GONE
         else:
-            value = _value(access, operation, span.type, item if spelling == text else spelling, dropped)
+            value = _value(
+                access, operation, span.type, item if spelling == text else spelling, dropped
+            )
         if value is GONE:
             return tokens.ERASED_MARK
         values.append(value)
@@ -69,7 +80,9 @@ def mark(
     return map_free_text(fields, one)
 
 
-def mark_for_new_subjects(access: Access, content: Json, values: list[Value], marked_for: Collection[str]) -> Json:
+def mark_for_new_subjects(
+    access: Access, content: Json, values: list[Value], marked_for: Collection[str]
+) -> Json:
     """Marked content, with a mark also for what is known of those of its subjects that it was not `marked_for`."""
     new = [subject for subject in content["subjects"] if subject not in marked_for]
     if not (known := access.people.known_values(access.people.find_all(new).values())):
@@ -82,7 +95,11 @@ def mark_for_new_subjects(access: Access, content: Json, values: list[Value], ma
         return marked
 
     def one(item: str | int) -> str | int:
-        return plain(item) if isinstance(item, int) else "".join(str(plain(piece)) for piece in _AT_MARKS.split(item))
+        return (
+            plain(item)
+            if isinstance(item, int)
+            else "".join(str(plain(piece)) for piece in _AT_MARKS.split(item))
+        )
 
     return map_free_text(content, one)
 
@@ -99,16 +116,24 @@ def compact(content: Json, values: Sequence[Value]) -> tuple[Json, list[Value]]:
 
     if not values:
         return content, kept
-    return map_free_text(content, lambda item: tokens.MARK.sub(renumber, item) if isinstance(item, str) else item), kept
+    return map_free_text(
+        content, lambda item: tokens.MARK.sub(renumber, item) if isinstance(item, str) else item
+    ), kept
 
 
 def shifted(content: Json, by: int) -> Json:
     """The same content, for when its values come after `by` others."""
 
     def move(match: re.Match[str]) -> str:
-        return match[0] if match[1] in (None, tokens.ERASED) else tokens.mark(match[1], int(match[2]) + by)
+        return (
+            match[0]
+            if match[1] in (None, tokens.ERASED)
+            else tokens.mark(match[1], int(match[2]) + by)
+        )
 
-    return map_free_text(content, lambda item: tokens.MARK.sub(move, item) if isinstance(item, str) else item)
+    return map_free_text(
+        content, lambda item: tokens.MARK.sub(move, item) if isinstance(item, str) else item
+    )
 
 
 def identity_of(access: Access, token_type: str, spelling: str) -> str:
@@ -123,7 +148,10 @@ def _detect(
     access: Access, items: list[tuple[str | int, str | None, bool]], known: Sequence[KnownValues]
 ) -> list[list[Span]]:
     """Prose goes through the name model. Numbers and keys like `order_id` go through patterns and known values."""
-    prose = [isinstance(item, str) and not (key and _PROGRAMMER_KEY.fullmatch(item)) for item, _, key in items]
+    prose = [
+        isinstance(item, str) and not (key and _PROGRAMMER_KEY.fullmatch(item))
+        for item, _, key in items
+    ]
     found: list[list[Span]] = [[] for _ in items]
     seen = KnownValues()
     for names in (False, True, False):  # each group also learns the values that the other has shown
@@ -150,11 +178,17 @@ def _with_specials(text: str, spans: list[Span], resolve: Resolver | None) -> li
     if not specials:
         return spans
     covered = {at for span in spans for at in range(span.start, span.end)}
-    return sorted([*spans, *(span for span in specials if covered.isdisjoint(range(span.start, span.end)))])
+    return sorted(
+        [*spans, *(span for span in specials if covered.isdisjoint(range(span.start, span.end)))]
+    )
 
 
 def _value(
-    access: Access, operation: Operation, token_type: str, spelling: str | int, dropped: dict[str, str]
+    access: Access,
+    operation: Operation,
+    token_type: str,
+    spelling: str | int,
+    dropped: dict[str, str],
 ) -> Value:
     rule, text = access.policy.pii.get(token_type), str(spelling)
     if rule is not None and rule.action == "reject":

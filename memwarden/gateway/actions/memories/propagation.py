@@ -25,11 +25,15 @@ class _Tightened(NamedTuple):
 def with_followers(access: Access, drafts: Sequence[Draft]) -> list[Draft]:
     """The drafts, then the next version of each descendant that would be more open than its source, or outlast it."""
     together, newest = [*drafts], {draft.id: draft for draft in drafts}
-    changes = (_tightened(newest[draft.id], draft.previous.record) for draft in drafts if draft.previous)
+    changes = (
+        _tightened(newest[draft.id], draft.previous.record) for draft in drafts if draft.previous
+    )
     waiting = deque(filter(None, changes))
     while waiting:
         change = waiting.popleft()
-        children = reading.children(access.database, [change.id]) - {change.id}  # a key may be its own source
+        children = reading.children(access.database, [change.id]) - {
+            change.id
+        }  # a key may be its own source
         for key, stored in access.records.current(children, set()).items():
             draft = newest[key].next() if key in newest else Draft.after(stored)
             if passed_on := _follow(access, draft, newest[change.id], change):
@@ -42,7 +46,9 @@ def with_followers(access: Access, drafts: Sequence[Draft]) -> list[Draft]:
 def _tightened(source: Draft, before: Record) -> _Tightened | None:
     """New words from a less trusted source leave the trust in the old ones as it was."""
     content = before.content
-    new_subjects = [subject for subject in source.content["subjects"] if subject not in content["subjects"]]
+    new_subjects = [
+        subject for subject in source.content["subjects"] if subject not in content["subjects"]
+    ]
     lower = SOURCES.index(source.label.source) > SOURCES.index(before.label.source)
     distrusted = lower and source.content["text"] == content["text"]
     narrower = no_wider_than(before.label, source.label) != before.label
@@ -60,9 +66,17 @@ def _follow(access: Access, draft: Draft, source: Draft, change: _Tightened) -> 
     One that moves to another scope or subject also waits for review, as another memory may hold its place there.
     """
     label, content, own = draft.label, draft.content, draft.content["subjects"]
-    trust = max(label.source, source.label.source, key=SOURCES.index) if change.distrusted else label.source
+    trust = (
+        max(label.source, source.label.source, key=SOURCES.index)
+        if change.distrusted
+        else label.source
+    )
     draft.label = no_wider_than(label, source.label)._replace(source=trust)
-    new_subjects = [] if "_people" in content else [subject for subject in change.new_subjects if subject not in own]
+    new_subjects = (
+        []
+        if "_people" in content
+        else [subject for subject in change.new_subjects if subject not in own]
+    )
     if not (new_subjects or draft.label != label or _outlasts(draft.ends_at, source)):
         return None
     draft.keep_at_most_until(source.ends_at)

@@ -29,7 +29,11 @@ def get(access: Access, request: Get) -> Json:
     """One memory, now or as it stood at `as_of`."""
     opened = fetch(access, "read", request.id)
     access.entry.touched([opened.record])
-    subject = request.subject or access.caller.subject or next(iter(opened.record.content["subjects"]), None)
+    subject = (
+        request.subject
+        or access.caller.subject
+        or next(iter(opened.record.content["subjects"]), None)
+    )
     if request.subject is not None:
         access.require("read", about=request.subject)
     view = view_for(access, request.session, subject, reveal=request.reveal)
@@ -43,7 +47,9 @@ def get(access: Access, request: Get) -> Json:
     return view.show([opened])[0]
 
 
-def readable_versions(access: Access, operation: Operation, rows: list[SealedRecord]) -> list[Opened]:
+def readable_versions(
+    access: Access, operation: Operation, rows: list[SealedRecord]
+) -> list[Opened]:
     """Earlier versions of memories whose newest one the caller may see. Each must pass on its own label and expiry."""
     rows = [row for row in rows if row.expires_at is None or row.expires_at > access.now]
     rows = [row for row in rows if access.may(operation, row.label, row.handles)]

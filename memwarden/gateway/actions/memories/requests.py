@@ -13,20 +13,45 @@ MOST_TEXTS = 200
 Texts = Annotated[list[Text], Field(max_length=MOST_TEXTS)]
 # A key or a task, which may be a whole path or URL. It is matched whole and literally.
 LongName = Annotated[
-    str, StringConstraints(max_length=2048, pattern=r"^ *[^\x00-\x20\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$")
+    str,
+    StringConstraints(max_length=2048, pattern=r"^ *[^\x00-\x20\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$"),
 ]
 IdempotencyKey = Annotated[str, StringConstraints(min_length=1, max_length=512)]
 
 # Fields that are redacted. The order is part of the stored format: tokens are numbered in it, and erasures cut by it.
 FREE_TEXT = (
-    *("text", "metadata", "authority", "tags", "purpose", "participants", "entity", "relation", "value"),
-    *("name", "preconditions", "steps", "postconditions", "parameters", "role", "tool", "error", "counters"),
+    *(
+        "text",
+        "metadata",
+        "authority",
+        "tags",
+        "purpose",
+        "participants",
+        "entity",
+        "relation",
+        "value",
+    ),
+    *(
+        "name",
+        "preconditions",
+        "steps",
+        "postconditions",
+        "parameters",
+        "role",
+        "tool",
+        "error",
+        "counters",
+    ),
 )
 # Fields that only one kind of memory has.
 KIND_OF: dict[str, Kind] = {
     **dict.fromkeys(("event_type", "participants", "outcome"), "episodic"),
-    **dict.fromkeys(("entity", "relation", "value", "confidence", "many_valued", "evidence_count"), "semantic"),
-    **dict.fromkeys(("name", "preconditions", "steps", "postconditions", "parameters"), "procedural"),
+    **dict.fromkeys(
+        ("entity", "relation", "value", "confidence", "many_valued", "evidence_count"), "semantic"
+    ),
+    **dict.fromkeys(
+        ("name", "preconditions", "steps", "postconditions", "parameters"), "procedural"
+    ),
     **dict.fromkeys(("runs", "successes", "tool", "error"), "procedural"),
     **dict.fromkeys(("layer", "token_count", "keep_as_episode"), "working"),
 }
@@ -40,7 +65,13 @@ NEEDS = {
     "layer": ("task",),
 }
 EXCLUSIVE = (("key", "entity"), ("tool", "name"), ("tool", "steps"))
-CONVERGENT = ("text", "metadata", "importance", "purpose", "pinned")  # in a convergent edit, the last writer wins
+CONVERGENT = (
+    "text",
+    "metadata",
+    "importance",
+    "purpose",
+    "pinned",
+)  # in a convergent edit, the last writer wins
 
 Layer = Literal["goal", "plan", "execution", "knowledge", "hypothesis", "evidence"]
 Count = Annotated[int, Field(ge=0, le=2**40)]
@@ -48,7 +79,9 @@ Count = Annotated[int, Field(ge=0, le=2**40)]
 
 def _objects(value: object) -> object:
     """Pydantic would report each side of the union by itself."""
-    if value is None or all(isinstance(one, dict) for one in (value if isinstance(value, list) else [value])):
+    if value is None or all(
+        isinstance(one, dict) for one in (value if isinstance(value, list) else [value])
+    ):
         return value
     raise ValueError("must be an object, or a list of objects")
 
@@ -65,7 +98,9 @@ class Content(Fields):
     task: LongName | None = None
     metadata: Json | None = None
     """Any JSON object. Its keys and values are redacted like text."""
-    authority: Annotated[Json | Annotated[list[Json], Field(fail_fast=True)] | None, BeforeValidator(_objects)] = None
+    authority: Annotated[
+        Json | Annotated[list[Json], Field(fail_fast=True)] | None, BeforeValidator(_objects)
+    ] = None
     """Approvals, operation ids and final states, which no summary replaces. Only for source `verified_tool`."""
     tags: Texts | None = None
     purpose: Text | None = None
@@ -139,8 +174,12 @@ class Write(Content):
             raise ValueError("`text` is required")
         if self.if_version is not None and self.key is None:
             raise ValueError("`if_version` needs the `key` whose version it is")
-        if self.token_budget is not None and (self.kind != "working" or self.session is None or self.layer):
-            raise ValueError("`token_budget` is for a working memory with a `session`, and without a `layer`")
+        if self.token_budget is not None and (
+            self.kind != "working" or self.session is None or self.layer
+        ):
+            raise ValueError(
+                "`token_budget` is for a working memory with a `session`, and without a `layer`"
+            )
         return self
 
 
@@ -174,7 +213,13 @@ def _version(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     bare = value.strip().removeprefix("W/").strip('"')
-    return None if bare == "*" else int(bare) if bare.isascii() and bare.isdigit() and len(bare) < 19 else 0
+    return (
+        None
+        if bare == "*"
+        else int(bare)
+        if bare.isascii() and bare.isdigit() and len(bare) < 19
+        else 0
+    )
 
 
 class OneMemory(Request):
@@ -201,10 +246,23 @@ class Update(Content, OneMemory):
 
     @model_validator(mode="after")
     def _keeps_what_is_required(self) -> Self:
-        for name in ("text", "subjects", "scope", "classification", "source", "importance", "occurred_at"):
+        for name in (
+            "text",
+            "subjects",
+            "scope",
+            "classification",
+            "source",
+            "importance",
+            "occurred_at",
+        ):
             if name in self.model_fields_set and getattr(self, name) is None:
                 raise ValueError(f"`{name}` cannot be null. Leave it out to keep it")
-        if not self.model_fields_set - {*OneMemory.model_fields, "session", "subject", "resolve_tokens"}:
+        if not self.model_fields_set - {
+            *OneMemory.model_fields,
+            "session",
+            "subject",
+            "resolve_tokens",
+        }:
             raise ValueError("Give at least one field to change")
         return self
 
@@ -238,7 +296,9 @@ class Selection(Shown):
     @model_validator(mode="after")
     def _names_a_subject(self) -> Self:
         if not self.all_subjects and "subject" not in self.model_fields_set:
-            raise ValueError("`subject` is required: a person's id, or null for memories about nobody")
+            raise ValueError(
+                "`subject` is required: a person's id, or null for memories about nobody"
+            )
         if self.all_subjects and self.subject is not None:
             raise ValueError("Give `subject` or `all_subjects`, not both")
         if self.only_session and self.session is None:

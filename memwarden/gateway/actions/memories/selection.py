@@ -32,7 +32,9 @@ class Selected:
         self.subject = access.people.find(request.subject) if request.subject is not None else None
         access.entry.kind = request.kinds[0] if request.kinds and len(request.kinds) == 1 else None
         access.require(self.operation, about=request.subject)
-        if request.subject is None:  # nothing else need touch the vault, and the cache must not answer in its place
+        if (
+            request.subject is None
+        ):  # nothing else need touch the vault, and the cache must not answer in its place
             access.vault.database.ping()
         self.view: View = view_for(access, request.session, request.subject, reveal=request.reveal)
         self.damaged: set[str] = set()
@@ -42,7 +44,9 @@ class Selected:
         self.filter = Filter(
             admits=cache(self._admits),
             now=access.now,
-            oldest=None if request.max_age_days is None else moment - round(request.max_age_days * DAY),
+            oldest=None
+            if request.max_age_days is None
+            else moment - round(request.max_age_days * DAY),
             task=request.task,
             session=request.session,
             test=_item_test(access, request),
@@ -58,7 +62,9 @@ class Selected:
         for index, is_part in self._indexes(wanted or Everything()):
             if len(index):
                 group.append(index)
-                size += len(index) * (_ITEMS_AT_ONCE // _PAGED_AT_ONCE if is_part else self._request.all_subjects)
+                size += len(index) * (
+                    _ITEMS_AT_ONCE // _PAGED_AT_ONCE if is_part else self._request.all_subjects
+                )
             if size >= _ITEMS_AT_ONCE:
                 yield group
                 group, size = [], 0
@@ -71,9 +77,14 @@ class Selected:
             if opened.large is None:
                 yield self._prepared(opened.index, partition.id), False
             else:
-                where = pushed_down(self._access, self._request, self.operation, self.filter, opened.large)
+                where = pushed_down(
+                    self._access, self._request, self.operation, self.filter, opened.large
+                )
                 prepare = partial(self._prepared, partition=partition.id)
-                yield from ((index, True) for index in wanted.within(opened.large, where, prepare, self.filter))
+                yield from (
+                    (index, True)
+                    for index in wanted.within(opened.large, where, prepare, self.filter)
+                )
             self.damaged |= opened.damaged
 
     def _prepared(self, index: Index, partition: str) -> Index:
@@ -84,7 +95,9 @@ class Selected:
         access = self._access
         for label in dict.fromkeys(opened.record.label for opened in memories):
             access.require_on(self.operation, label)
-        if memories:  # name the rule that gave the best result, not just any rule that allows a search
+        if (
+            memories
+        ):  # name the rule that gave the best result, not just any rule that allows a search
             access.entry.decision = access.decide(self.operation, memories[0].record.label)
         access.records.confirm_working(memories)
         access.relies_on |= {opened.key_id for opened in memories}
@@ -101,7 +114,9 @@ class Selected:
         ids = [shared_partition("private", principal.name), shared_partition("organization", None)]
         ids += [shared_partition("team", team) for team in sorted(principal.teams)]
         ids += [self.subject.handle] if self.subject else []
-        yield from (one for one in access.people.partitions(ids) if one.state == "open" and one.generation)
+        yield from (
+            one for one in access.people.partitions(ids) if one.state == "open" and one.generation
+        )
 
     def _admits(self, label: Label, subjects: tuple[str, ...], state: str) -> bool:
         request = self._request
@@ -115,7 +130,11 @@ class Selected:
         )
 
     def _may_see(self, label: Label, subjects: tuple[str, ...], state: str) -> bool:
-        about = self._request.all_subjects or not subjects or (self.subject and self.subject.handle in subjects)
+        about = (
+            self._request.all_subjects
+            or not subjects
+            or (self.subject and self.subject.handle in subjects)
+        )
         visible = state in self._states and self._closed.isdisjoint(subjects)
         return bool(visible and about and self._access.may(self.operation, label, subjects))
 
@@ -127,9 +146,13 @@ class Selected:
         changed = {item.id: item for item in today if item.payload.record.valid_from > at}
         self.view.newest |= {key: item.label for key, item in changed.items()}
         rows = (
-            reading.as_of(access.database, key, at) for key, i in changed.items() if i.payload.record.version > 1
+            reading.as_of(access.database, key, at)
+            for key, i in changed.items()
+            if i.payload.record.version > 1
         )
-        earlier = map(access.records.item, readable_versions(access, self.operation, list(filter(None, rows))))
+        earlier = map(
+            access.records.item, readable_versions(access, self.operation, list(filter(None, rows)))
+        )
         then.put(replace(item, expires_at=changed[item.id].expires_at) for item in earlier)
         return then
 
@@ -164,7 +187,10 @@ def _metadata_test(access: Access, raw: Json) -> Callable[[Item], bool]:
     def equal(stored: object, asked: str) -> bool:
         if not isinstance(stored, _Tokenised):
             return stored == asked
-        if (whole := tokens.MARK.fullmatch(stored.marked)) and whole[1] not in (None, tokens.ERASED):
+        if (whole := tokens.MARK.fullmatch(stored.marked)) and whole[1] not in (
+            None,
+            tokens.ERASED,
+        ):
             value = stored.opened.values[int(whole[2])]
             return value.identity == identity_of(access, value.type, asked)
         return stored.opened.spelled(stored.marked) == asked
@@ -174,10 +200,14 @@ def _metadata_test(access: Access, raw: Json) -> Callable[[Item], bool]:
             return {key: comparable(opened, inner) for key, inner in value.items()}
         if isinstance(value, list):
             return [comparable(opened, inner) for inner in value]
-        return _Tokenised(opened, value) if isinstance(value, str) and tokens.OPEN in value else value
+        return (
+            _Tokenised(opened, value) if isinstance(value, str) and tokens.OPEN in value else value
+        )
 
     def test(item: Item) -> bool:
         metadata = item.payload.record.content.get("metadata", {})
-        return wanted.matches({key: comparable(item.payload, value) for key, value in metadata.items()}, equal)
+        return wanted.matches(
+            {key: comparable(item.payload, value) for key, value in metadata.items()}, equal
+        )
 
     return test

@@ -53,11 +53,16 @@ SESSIONS = Table(
     Column("sealed", LargeBinary, nullable=False),
 )
 _S = SESSIONS.c
-_LOAD, _ADD = select(_S.revision, _S.sealed, _S.changed_at).where(_S.id == bindparam("session")), insert(SESSIONS)
+_LOAD, _ADD = (
+    select(_S.revision, _S.sealed, _S.changed_at).where(_S.id == bindparam("session")),
+    insert(SESSIONS),
+)
 _SAVE = (
     update(SESSIONS)
     .where(_S.id == bindparam("session"), _S.revision == bindparam("loaded"))
-    .values(revision=_S.revision + 1, changed_at=bindparam("changed_at"), sealed=bindparam("sealed"))
+    .values(
+        revision=_S.revision + 1, changed_at=bindparam("changed_at"), sealed=bindparam("sealed")
+    )
 )
 _IS_IDLE = _S.changed_at < bindparam("before")
 _IDLE = select(_S.id).where(_IS_IDLE).limit(10_000)
@@ -75,11 +80,17 @@ class Place(NamedTuple):
 
 
 class Session:
-    def __init__(self, access: Access, name: str, subject: Subject | None, *, newcomer: bool = False) -> None:
+    def __init__(
+        self, access: Access, name: str, subject: Subject | None, *, newcomer: bool = False
+    ) -> None:
         self._access, self._subject = access, subject
         owner = orjson.dumps([access.caller.principal.name, name])
         vault, purpose = access.vault, _NEWCOMER if newcomer else "session"
-        self._id = subject.digest(purpose, owner) if subject else vault.fingerprint(purpose, owner.decode())
+        self._id = (
+            subject.digest(purpose, owner)
+            if subject
+            else vault.fingerprint(purpose, owner.decode())
+        )
         self._key = Key("session", subject.secret) if subject else vault.service_key("session")
         turn = _TURNS[int(self._id[:2], 16)]
         if not turn.acquire(timeout=2):
@@ -89,9 +100,13 @@ class Session:
         self._revision: int = row[0] if row else 0
         self._saved_at: int = row[2] if row else 0
         self._loaded = self._key.open(row[1], self._id.encode()) if row else b""
-        state = orjson.loads(self._loaded or (subject and _as_a_newcomer(access.services, owner)) or _EMPTY)
+        state = orjson.loads(
+            self._loaded or (subject and _as_a_newcomer(access.services, owner)) or _EMPTY
+        )
         if state.get("format", FORMAT) != FORMAT:
-            raise Unavailable("This session was stored by a later release of memwarden. Upgrade this one.")
+            raise Unavailable(
+                "This session was stored by a later release of memwarden. Upgrade this one."
+            )
         self.numbering = Numbering(state["last"], state["typed"])
         self._references: dict[str, list[list[str | int]]] = state["places"]
         self._places = self._follow()
@@ -105,30 +120,48 @@ class Session:
         access = self._access
         for place in self._places.get(token, ()):
             readable = all(
-                access.may("read", record.label, record.subjects) or access.may("search", record.label, record.subjects)
+                access.may("read", record.label, record.subjects)
+                or access.may("search", record.label, record.subjects)
                 for record in (place.shown.record, place.current.record)
             )
-            hidden = why_hidden(access, place.current) or access.people.closed(place.shown.record.subjects)
+            hidden = why_hidden(access, place.current) or access.people.closed(
+                place.shown.record.subjects
+            )
             if place.value.identity and readable and not hidden:
                 yield place
 
     def shown(self, token: str, opened: Opened, slot: int) -> None:
         references = self._references.setdefault(token, [])
-        if not any(reference[:2] == [opened.record.id, opened.record.version] for reference in references):
+        if not any(
+            reference[:2] == [opened.record.id, opened.record.version] for reference in references
+        ):
             references.append([opened.record.id, opened.record.version, slot])
             del references[1 : -_REFERENCES_KEPT + 1]
 
     def save(self) -> None:
         """Stage the session, if it has changed. Once a day it does so anyway, to tell that it is not idle."""
         numbering = self.numbering
-        state = {"format": FORMAT, "last": numbering.last, "typed": sorted(numbering.typed), "places": self._references}
-        if (plain := orjson.dumps(state)) == self._loaded and self._access.now - self._saved_at < DAY:
+        state = {
+            "format": FORMAT,
+            "last": numbering.last,
+            "typed": sorted(numbering.typed),
+            "places": self._references,
+        }
+        if (
+            plain := orjson.dumps(state)
+        ) == self._loaded and self._access.now - self._saved_at < DAY:
             return
         row = {"changed_at": self._access.now, "sealed": self._key.seal(plain, self._id.encode())}
 
         def store(tx: Transaction) -> None:
             if not self._revision:
-                tx.run(_ADD, id=self._id, partition=self._subject.handle if self._subject else "", revision=1, **row)
+                tx.run(
+                    _ADD,
+                    id=self._id,
+                    partition=self._subject.handle if self._subject else "",
+                    revision=1,
+                    **row,
+                )
             elif not tx.run(_SAVE, session=self._id, loaded=self._revision, **row):
                 raise Stale
 
@@ -137,7 +170,11 @@ class Session:
     def _follow(self) -> dict[str, list[Place]]:
         """Open what the references point to, and forget those that lead nowhere any more."""
         access, library = self._access, self._access.records
-        ids = {str(reference[0]) for references in self._references.values() for reference in references}
+        ids = {
+            str(reference[0])
+            for references in self._references.values()
+            for reference in references
+        }
         current: dict[str, Opened] = {}
         if ids and self._subject and not access.people.closed([self._subject.handle]):
             index = access.people.opened(self._subject.handle).index
@@ -168,7 +205,10 @@ def _as_a_newcomer(services: Services, owner: bytes) -> bytes | None:
 
 
 def ids_without_subject(vault: Vault, principal: str, name: str) -> list[str]:
-    return [vault.fingerprint(purpose, orjson.dumps([principal, name]).decode()) for purpose in ("session", _NEWCOMER)]
+    return [
+        vault.fingerprint(purpose, orjson.dumps([principal, name]).decode())
+        for purpose in ("session", _NEWCOMER)
+    ]
 
 
 def drop(tx: Transaction, ids: Collection[str]) -> None:
@@ -187,5 +227,7 @@ def drop_idle_sessions(services: Services) -> None:
         access.entry.result_count = len(ids)
         access.stage(lambda tx: tx.run(_DROP_IDLE, ids=ids, before=before))
 
-    while not services.stopping.is_set() and (ids := services.database.column(_IDLE, before=before)):
+    while not services.stopping.is_set() and (
+        ids := services.database.column(_IDLE, before=before)
+    ):
         as_job(services, "sessions", "delete", drop_these)

@@ -25,16 +25,22 @@ class Shredding:
     """All that goes with some memories."""
 
     doomed: dict[str, SealedRecord] = field(default_factory=dict)  # the newest version of each
-    weakened: dict[str, Opened] = field(default_factory=dict)  # generalisations that lose a source, and stay
+    weakened: dict[str, Opened] = field(
+        default_factory=dict
+    )  # generalisations that lose a source, and stay
     held: set[str] = field(default_factory=set)  # derived memories that a legal hold keeps
     orphans: set[str] = field(default_factory=set)  # all derived memories that stay as they are
-    versions: dict[str, int] = field(default_factory=dict)  # the newest version of each that the commit will expect
+    versions: dict[str, int] = field(
+        default_factory=dict
+    )  # the newest version of each that the commit will expect
     person: str | None = None  # the handle of someone whom generalisations may no longer count
 
     def sources_left(self, generalisation: Opened) -> Json:
         people: Json = generalisation.record.content.get("_people", {})
         return {
-            key: handles for key, handles in people.items() if key not in self.doomed and self.person not in handles
+            key: handles
+            for key, handles in people.items()
+            if key not in self.doomed and self.person not in handles
         }
 
 
@@ -53,9 +59,15 @@ def plan(
     """
     database, found = access.database, Shredding(person=person)
     found.doomed = {key: head.record for key, head in reading.heads(database, ids).items()}
-    frontier, counting = set(found.doomed), _counting(access, suspects, person) if person and suspects else set()
+    frontier, counting = (
+        set(found.doomed),
+        _counting(access, suspects, person) if person and suspects else set(),
+    )
     while frontier or counting:
-        children, counting = (reading.children(database, frontier) | counting) - found.doomed.keys(), set()
+        children, counting = (
+            (reading.children(database, frontier) | counting) - found.doomed.keys(),
+            set(),
+        )
         heads = reading.heads(database, children)
         about_nobody = access.records.current(
             [key for key, head in heads.items() if not head.record.subjects], set()
@@ -65,7 +77,9 @@ def plan(
         for child, (row, _) in heads.items():
             opened = about_nobody.get(child)
             if opened is not None and len(_people_left(opened, found)) >= FEWEST_PEOPLE:
-                frontier |= {child} - found.weakened.keys()  # its text may change, so what was made from it goes
+                frontier |= {
+                    child
+                } - found.weakened.keys()  # its text may change, so what was made from it goes
                 found.weakened[child] = opened
             elif child in held or only_these:
                 found.held |= {child} & held
@@ -82,7 +96,9 @@ def shred(access: Access, ids: Collection[str]) -> Shredding:
     found = plan(access, ids)
     about = {handle for row in found.doomed.values() for handle in row.handles}
     if any(partition.state == "restricted" for partition in access.people.partitions(about)):
-        raise Conflict("A memory that was derived from this one is restricted. It can go once that is lifted.")
+        raise Conflict(
+            "A memory that was derived from this one is restricted. It can go once that is lifted."
+        )
     carry_out(access, found)
     return found
 
@@ -90,24 +106,39 @@ def shred(access: Access, ids: Collection[str]) -> Shredding:
 def carry_out(access: Access, found: Shredding, *, despite_holds: bool = False) -> None:
     library = access.records
     before = reading.versions(access.database, [*found.doomed, *found.weakened])
-    weakened = [(_without_sources(opened, found), opened.values) for opened in found.weakened.values()]
+    weakened = [
+        (_without_sources(opened, found), opened.values) for opened in found.weakened.values()
+    ]
     after = library.seal(weakened) if weakened else []
     access.relies_on |= {opened.key_id for opened in found.weakened.values()}
     returning, returned = _out_of_the_archive(access, found.doomed)
 
     def change(tx: Transaction) -> list[str]:
-        dead_keys = writing.rewrite(tx, before, after, despite_holds=despite_holds, orphans=found.orphans)
+        dead_keys = writing.rewrite(
+            tx, before, after, despite_holds=despite_holds, orphans=found.orphans
+        )
         for memory_id, opened in found.weakened.items():
             writing.send_to_review(tx, memory_id)
-            writing.unlink(tx, memory_id, opened.record.content["_people"].keys() - found.sources_left(opened).keys())
+            writing.unlink(
+                tx,
+                memory_id,
+                opened.record.content["_people"].keys() - found.sources_left(opened).keys(),
+            )
         if returning:  # their content stays as it is, so no hold is in the way
             dead_keys += writing.rewrite(tx, returning, returned, despite_holds=True)
         derivation_log.forget(tx, found.doomed, found.weakened)
         return dead_keys
 
     if before:
-        surviving = {memory_id: opened.record.version for memory_id, opened in found.weakened.items()}
-        event = {"type": "shred", "ids": list(found.doomed), "weakened": surviving, "person": found.person}
+        surviving = {
+            memory_id: opened.record.version for memory_id, opened in found.weakened.items()
+        }
+        event = {
+            "type": "shred",
+            "ids": list(found.doomed),
+            "weakened": surviving,
+            "person": found.person,
+        }
         access.stage_lasting(event, change)
     for row in before:
         access.entry.aimed_at(row)
@@ -122,7 +153,9 @@ def held_in(database: Database, ids: Collection[str]) -> set[str]:
     return {row.id for row in rows if on_hold.intersection(row.handles)}
 
 
-def _out_of_the_archive(access: Access, doomed: Collection[str]) -> tuple[list[SealedRecord], list[SealedRecord]]:
+def _out_of_the_archive(
+    access: Access, doomed: Collection[str]
+) -> tuple[list[SealedRecord], list[SealedRecord]]:
     """Every version, before and after, of the memories that a doomed summary stood for.
 
     They are re-sealed and not written anew, as a write is refused while a subject is restricted. The revision stays,
@@ -134,7 +167,9 @@ def _out_of_the_archive(access: Access, doomed: Collection[str]) -> tuple[list[S
     for record, values, key_id, _ in library.current(sources, set()).values() if sources else ():
         content = record.content
         if (why := content.pop("_archived", {})).get("by") == "summary" and why["into"] in doomed:
-            active.append((replace(record, body=orjson.dumps(content | {"state": "active"})), values))
+            active.append(
+                (replace(record, body=orjson.dumps(content | {"state": "active"})), values)
+            )
             access.relies_on.add(key_id)
     if not active:
         return [], []
@@ -146,7 +181,9 @@ def _out_of_the_archive(access: Access, doomed: Collection[str]) -> tuple[list[S
 
 def _counting(access: Access, ids: Collection[str], person: str) -> set[str]:
     """Those of the memories that are generalisations with a source that was about the person."""
-    about_nobody = [key for key, head in reading.heads(access.database, ids).items() if not head.record.subjects]
+    about_nobody = [
+        key for key, head in reading.heads(access.database, ids).items() if not head.record.subjects
+    ]
     return {
         key
         for key, opened in access.records.current(about_nobody, set()).items()
@@ -162,7 +199,9 @@ def _without_sources(generalisation: Opened, found: Shredding) -> Record:
     record, content = generalisation.record, generalisation.record.content
     people = found.sources_left(generalisation)
     content |= {"_people": people, "derived_from": list(people), "state": "review"}
-    if "_tally" in content:  # the gateway made it, and so rebuilds it from the sources that are left
+    if (
+        "_tally" in content
+    ):  # the gateway made it, and so rebuilds it from the sources that are left
         content["_tally"] = {source: content["_tally"][source] for source in people}
         content |= tallied(content)
     return replace(record, revision=record.revision + 1, body=orjson.dumps(content))

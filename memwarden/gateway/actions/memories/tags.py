@@ -16,4 +16,6 @@ def slot_and_session(item: Item) -> Iterator[Tag]:
     if (slot := slot_of(record.label, record.content, item.payload.values)) is not None:
         yield slot
     if item.label.kind == "working" and item.state == "active":
-        yield from (tag for tag in (("session", item.session), ("task", item.task)) if tag[1] is not None)
+        yield from (
+            tag for tag in (("session", item.session), ("task", item.task)) if tag[1] is not None
+        )

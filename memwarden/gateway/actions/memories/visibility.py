@@ -22,7 +22,11 @@ def fetch_all(access: Access, operation: Operation, ids: Collection[str]) -> lis
     if len(heads) < len(set(ids)):
         hide(access, operation, "No such memory.")
     for row, _ in heads.values():
-        label, handles, on_label = row.label, row.handles, access.rights(operation).decide(row.label.cell)
+        label, handles, on_label = (
+            row.label,
+            row.handles,
+            access.rights(operation).decide(row.label.cell),
+        )
         decision = access.decide(operation, label, handles)
         lacks_only_a_reason = on_label.allowed and decision.rule == on_label.rule
         if not (decision.allowed or lacks_only_a_reason or access.may("read", label, handles)):

@@ -38,7 +38,10 @@ from memwarden.redaction import KnownValues
 from memwarden.stores import reading, writing
 
 _IDEMPOTENCY = {"Idempotency-Key": "idempotency_key"}
-_CONTENT = {*Content.model_fields, "text", "subjects", "importance", "session"} - {"team", "expires_at"}
+_CONTENT = {*Content.model_fields, "text", "subjects", "importance", "session"} - {
+    "team",
+    "expires_at",
+}
 _CONTENT |= {"key", "many_valued", "evidence_count", "runs", "successes", "token_count"}
 _REDACTED = "2:"  # opens the summary of a write from which a value was dropped
 _REUSED = "This idempotency key was used for a different write. Use a new key for a new memory."
@@ -58,7 +61,10 @@ def remember_batch(access: Access, request: Batch) -> Json:
     writes = request.memories
     if request.idempotency_key is not None:
         keys = (f"{request.idempotency_key}\0{at}" for at in range(len(writes)))
-        writes = [w.model_copy(update={"idempotency_key": w.idempotency_key or next(keys)}) for w in writes]
+        writes = [
+            w.model_copy(update={"idempotency_key": w.idempotency_key or next(keys)})
+            for w in writes
+        ]
     memories = []
     if request.dry_run:
         Writer(access).rehearse(writes)
@@ -73,8 +79,12 @@ class Writer:
     def __init__(self, access: Access) -> None:
         self._access = access
         self._views: dict[tuple[str | None, str | None], View] = {}
-        self._redacted: dict[int, Json] = {}  # by position: the free text of writes that lost a value
-        self._seen: dict[str, KnownValues] = defaultdict(KnownValues)  # by subject: values met earlier in this batch
+        self._redacted: dict[
+            int, Json
+        ] = {}  # by position: the free text of writes that lost a value
+        self._seen: dict[str, KnownValues] = defaultdict(
+            KnownValues
+        )  # by subject: values met earlier in this batch
 
     def write(self, writes: Sequence[Write]) -> list[Json]:
         access = self._access
@@ -88,19 +98,31 @@ class Writer:
                 )
         stored = placer.store()
         if first := {digest: at for at in drafts if (digest := digests[at]) is not None}:
-            repeats = {digest: (*versions[at], self._summary(at, writes[at])) for digest, at in first.items()}
+            repeats = {
+                digest: (*versions[at], self._summary(at, writes[at]))
+                for digest, at in first.items()
+            }
             access.stage(lambda tx: writing.add_repeats(tx, repeats))
         answers |= {digest: stored[versions[at]] for digest, at in first.items()}
-        return self._show(writes, [answers[key] if key else stored[versions[at]] for at, key in enumerate(digests)])
+        return self._show(
+            writes,
+            [answers[key] if key else stored[versions[at]] for at, key in enumerate(digests)],
+        )
 
     def rehearse(self, writes: Sequence[Write]) -> None:
         """Raise what deciding and redacting the writes would raise."""
         self._prepare(writes)
-        named = self._access.people.find_all({subject for write in writes for subject in write.subjects})
-        writing.check_open(self._access.people.partitions([subject.handle for subject in named.values()]))
+        named = self._access.people.find_all(
+            {subject for write in writes for subject in write.subjects}
+        )
+        writing.check_open(
+            self._access.people.partitions([subject.handle for subject in named.values()])
+        )
         self._access.entry.facts |= {"dry_run": True}
 
-    def _prepare(self, writes: Sequence[Write]) -> tuple[list[str | None], dict[str, Opened], dict[int, Draft]]:
+    def _prepare(
+        self, writes: Sequence[Write]
+    ) -> tuple[list[str | None], dict[str, Opened], dict[int, Draft]]:
         """Each write's idempotency digest, the answers to those seen before, and by position the new writes."""
         access = self._access
         access.people.find_all({subject for write in writes for subject in write.subjects})
@@ -110,7 +132,9 @@ class Writer:
         drafts: dict[int, Draft] = {}
         summaries: dict[str, str | None] = {}
         decided = []
-        for at, write in enumerate(writes):  # all before any is redacted, so that a refusal is quick
+        for at, write in enumerate(
+            writes
+        ):  # all before any is redacted, so that a refusal is quick
             with _naming(at, writes):
                 decided.append(self._decide(write))
         for at, (write, digest, draft) in enumerate(zip(writes, digests, decided, strict=True)):
@@ -140,14 +164,25 @@ class Writer:
         access.entry.kind = write.kind
         access.require_only_about("write", write.subjects)
         team = team_for(access, write.scope, write.team)
-        label = Label(write.scope, write.classification, write.kind, write.source, access.caller.principal.name, team)
+        label = Label(
+            write.scope,
+            write.classification,
+            write.kind,
+            write.source,
+            access.caller.principal.name,
+            team,
+        )
         content = {name: value for name in _CONTENT if (value := getattr(write, name)) is not None}
         check_fields(access, content, label)
         check_past(access, "occurred_at", write.occurred_at)
         check_shape(content)
         if write.text is None:
             content |= {"text": compose(content), "_composed": True}
-        content = {"occurred_at": access.now, **dict(sorted(content.items())), "created_at": access.now}
+        content = {
+            "occurred_at": access.now,
+            **dict(sorted(content.items())),
+            "created_at": access.now,
+        }
         content |= {"subjects": list(dict.fromkeys(write.subjects)), "state": "active"}
         draft = Draft(label, content, expires_at=write.expires_at, valid_from=write.occurred_at)
         if write.kind == "working" and write.expires_at is None:
@@ -165,7 +200,9 @@ class Writer:
         access, resolve = self._access, None
         if write.resolve_tokens:
             if write.session is None:
-                raise Invalid("`resolve_tokens` needs the `session` in which the tokens were given.")
+                raise Invalid(
+                    "`resolve_tokens` needs the `session` in which the tokens were given."
+                )
             if (session := self._view(write).session) is not None:
                 resolve = written_back(access, draft, session)
         about = draft.content["subjects"]
@@ -175,8 +212,12 @@ class Writer:
         known = access.people.known_values([*access.people.find_all(about).values(), *people])
         known += [self._seen[subject] for subject in about if subject in self._seen]
         draft.content = mark(access, "write", draft.content, draft.values, known, resolve)
-        if "_composed" in draft.content:  # again: a field's label finds values that the sentence alone does not
-            draft.content, draft.values = compact(draft.content | {"text": compose(draft.content)}, draft.values)
+        if (
+            "_composed" in draft.content
+        ):  # again: a field's label finds values that the sentence alone does not
+            draft.content, draft.values = compact(
+                draft.content | {"text": compose(draft.content)}, draft.values
+            )
         if has_dropped(draft.values):
             self._redacted[at] = without_dropped(draft.content, draft.values)
         check_generalisation(draft)
@@ -196,10 +237,16 @@ class Writer:
         opened = access.records.open([row] if row else [])
         about = {handle for one in (newest, *opened) if one for handle in one.record.subjects}
         if newest is None or not opened or newest.withheld or access.people.closed(about):
-            raise Conflict("The memory that this idempotency key stored is restricted, or is being erased.")
-        if version > 1 or opened[0].record.label.owner != access.caller.principal.name:  # not the caller's words alone
+            raise Conflict(
+                "The memory that this idempotency key stored is restricted, or is being erased."
+            )
+        if (
+            version > 1 or opened[0].record.label.owner != access.caller.principal.name
+        ):  # not the caller's words alone
             if why_hidden(access, newest):
-                raise Conflict("The memory that this idempotency key stored has expired, or waits for review.")
+                raise Conflict(
+                    "The memory that this idempotency key stored has expired, or waits for review."
+                )
             access.require_on("read", newest.record.label, newest.record.subjects)
         return opened[0]
 
@@ -207,9 +254,13 @@ class Writer:
         caller = self._access.caller
         if write.idempotency_key is None:
             return None
-        return key_digest(self._access.vault, caller.principal.name, caller.subject, write.idempotency_key)
+        return key_digest(
+            self._access.vault, caller.principal.name, caller.subject, write.idempotency_key
+        )
 
-    def _check_repeat(self, at: int, write: Write, draft: Draft, summary: str | None, stored: Opened | None) -> None:
+    def _check_repeat(
+        self, at: int, write: Write, draft: Draft, summary: str | None, stored: Opened | None
+    ) -> None:
         """Refuse a different write under a used key. A dropped value makes no difference."""
         if summary in (None, self._summary(at, write)):
             return
@@ -233,7 +284,11 @@ class Writer:
 
     def _digest(self, write: Write, fields: Json) -> str:
         """Keyed by the subject, so that no guess at the request can be tested after their erasure."""
-        given = {name: value for name, value in fields.items() if value != Write.model_fields[name].default}
+        given = {
+            name: value
+            for name, value in fields.items()
+            if value != Write.model_fields[name].default
+        }
         request = orjson.dumps(given, option=orjson.OPT_SORT_KEYS)
         subject = self._access.people.find(write.subjects[0]) if write.subjects else None
         if subject is None:

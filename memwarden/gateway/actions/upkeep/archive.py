@@ -39,7 +39,9 @@ def archive(access: Access, request: OneMemory) -> Json:
         or opened.record.label.kind == "working"
         or content.keys() & {"key", "entity", "name"}
     ):
-        raise Conflict("Facts, skills, working memory and memories with a `key` are not archived. Update or delete it.")
+        raise Conflict(
+            "Facts, skills, working memory and memories with a `key` are not archived. Update or delete it."
+        )
     return _brief(store(access, [archived(access, opened, "request")])[0])
 
 
@@ -97,4 +99,8 @@ def _archived_by_upkeep(access: Access, request: OneMemory) -> Opened | None:
 
 
 def _brief(opened: Opened) -> Json:
-    return {"id": opened.record.id, "version": opened.record.version, "state": opened.record.content["state"]}
+    return {
+        "id": opened.record.id,
+        "version": opened.record.version,
+        "state": opened.record.content["state"],
+    }

@@ -18,9 +18,13 @@ class Chat:
     """Redirects and proxy variables are not followed. Errors leave out their causes, which may quote the exchange."""
 
     def __init__(self, url: httpx.URL, model: str, key: str, seconds: float) -> None:
-        self._url = url.copy_with(path=url.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions")
+        self._url = url.copy_with(
+            path=url.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
+        )
         self._model, self._seconds = model, seconds
-        self._headers = {"Accept-Encoding": "identity"} | ({"Authorization": f"Bearer {key}"} if key else {})
+        self._headers = {"Accept-Encoding": "identity"} | (
+            {"Authorization": f"Bearer {key}"} if key else {}
+        )
 
     @classmethod
     def named_by(cls, settings: Settings) -> Self | None:
@@ -32,18 +36,25 @@ class Chat:
         except httpx.InvalidURL:
             url = httpx.URL()
         if url.scheme not in ("http", "https") or not url.host:
-            raise Invalid("The setting `chat_url` must be an http or https URL, such as https://HOST/v1.")
+            raise Invalid(
+                "The setting `chat_url` must be an http or https URL, such as https://HOST/v1."
+            )
         if settings.chat_model is None:
             raise Invalid("With `chat_url`, set `chat_model` to the model's name at that endpoint.")
         if not (key.isascii() and key.isprintable()):
-            raise Invalid("The setting `chat_api_key` has a line break or another stray character. Remove it.")
+            raise Invalid(
+                "The setting `chat_api_key` has a line break or another stray character. Remove it."
+            )
         return cls(url, settings.chat_model, key, settings.chat_timeout_seconds)
 
     def ask(self, prompt: Prompt) -> str:
         """Raises `BadReply` if only this exchange failed, and `Unavailable` if the next would fail too."""
         request = {
             "model": self._model,
-            "messages": [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": prompt.text}],
+            "messages": [
+                {"role": "system", "content": INSTRUCTIONS},
+                {"role": "user", "content": prompt.text},
+            ],
             "temperature": 0,
             "max_tokens": MAX_REPLY_TOKENS,
             "response_format": {
@@ -55,7 +66,9 @@ class Chat:
             content = orjson.loads(self._post(request))["choices"][0]["message"]["content"]
         except httpx.HTTPError as error:
             cause = type(error).__name__
-            raise Unavailable(f"The chat endpoint did not answer ({cause}). Check its URL and health.") from None
+            raise Unavailable(
+                f"The chat endpoint did not answer ({cause}). Check its URL and health."
+            ) from None
         except (ValueError, TypeError, LookupError):
             raise BadReply from None
         if not isinstance(content, str):
@@ -65,16 +78,26 @@ class Chat:
     def _post(self, request: object) -> bytes:
         deadline, body = time.monotonic() + self._seconds, b""
         with (
-            httpx.Client(headers=self._headers, timeout=self._seconds, transport=httpx.HTTPTransport()) as client,
+            httpx.Client(
+                headers=self._headers, timeout=self._seconds, transport=httpx.HTTPTransport()
+            ) as client,
             client.stream("POST", self._url, json=request) as reply,
         ):
-            if reply.status_code in (400, 413, 422):  # such as a prompt that is too long for the model
+            if reply.status_code in (
+                400,
+                413,
+                422,
+            ):  # such as a prompt that is too long for the model
                 raise BadReply
             if reply.status_code != httpx.codes.OK:
-                raise Unavailable(f"The chat endpoint answered {reply.status_code}. Check its URL, model and API key.")
+                raise Unavailable(
+                    f"The chat endpoint answered {reply.status_code}. Check its URL, model and API key."
+                )
             for chunk in reply.iter_raw():
                 if len(body := body + chunk) > MAX_REPLY_BYTES:
                     raise BadReply
                 if time.monotonic() > deadline:
-                    raise Unavailable("The chat endpoint is too slow. Raise `chat_timeout_seconds`.")
+                    raise Unavailable(
+                        "The chat endpoint is too slow. Raise `chat_timeout_seconds`."
+                    )
         return body

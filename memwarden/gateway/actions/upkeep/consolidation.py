@@ -34,17 +34,31 @@ LONGEST_EPISODE = 2000  # characters; a longer one is not sent
 
 
 def consolidate(run: Run, shelf: Shelf, chat: Chat | None) -> None:
-    episodes = [one for one in shelf if one.label.kind == "episodic" and not one.content.get("derived_from")]
+    episodes = [
+        one for one in shelf if one.label.kind == "episodic" and not one.content.get("derived_from")
+    ]
     used = derivation_log.jobs_on(run.services.database, keys_of(episodes))
     for one in episodes:
         text, source = one.content["text"], one.label.source
-        for number, fact in enumerate(facts_in(text, about_one=len(one.subjects) == 1, in_own_words=source == "user")):
+        for number, fact in enumerate(
+            facts_in(text, about_one=len(one.subjects) == 1, in_own_words=source == "user")
+        ):
             if (one.id, job := f"fact {number}") not in used:
                 run.change("consolidate", keys_of([one]), partial(_store_fact, job, fact))
     if chat is not None:
-        allowed = CLASSIFICATIONS[: CLASSIFICATIONS.index(run.services.settings.chat_max_classification) + 1]
-        new = [one for one in episodes if (one.id, "abstract") not in used and one.label.classification in allowed]
-        new = [one for one in new if one.vectors is not None and len(one.content["text"]) <= LONGEST_EPISODE]
+        allowed = CLASSIFICATIONS[
+            : CLASSIFICATIONS.index(run.services.settings.chat_max_classification) + 1
+        ]
+        new = [
+            one
+            for one in episodes
+            if (one.id, "abstract") not in used and one.label.classification in allowed
+        ]
+        new = [
+            one
+            for one in new
+            if one.vectors is not None and len(one.content["text"]) <= LONGEST_EPISODE
+        ]
         for group in likeness.grouped(new, lambda one: one.home):
             vectors = [one.vectors[0] for one in group if one.vectors is not None]
             for cluster in likeness.clusters(vectors, CLUSTER_COSINE, CLUSTER_SIZE):
@@ -57,7 +71,11 @@ def _store_fact(job: str, fact: Fact, access: Access, sources: list[Opened]) -> 
     draft = made_from(access, sources, label, _fields(fact, RULE_CONFIDENCE))
     draft.values = [*sources[0].values]
     merged = _merge(access, [draft])
-    access.stage(lambda tx: derivation_log.record(tx, job, merged[0] if merged else new_id(), [sources[0].record.id]))
+    access.stage(
+        lambda tx: derivation_log.record(
+            tx, job, merged[0] if merged else new_id(), [sources[0].record.id]
+        )
+    )
     return merged[0] if merged else None
 
 
@@ -78,7 +96,9 @@ def _abstract(run: Run, chat: Chat, cluster: Sequence[Shelved]) -> None:
         else:
             run.model["bad_replies"] += 1
         return
-    for made in run.step("consolidate", keys, partial(_store_reply, prompt, summary, facts)) or ():  # 3
+    for made in (
+        run.step("consolidate", keys, partial(_store_reply, prompt, summary, facts)) or ()
+    ):  # 3
         run.report("consolidate", made, keys)
 
 
@@ -91,7 +111,9 @@ def _prompt(access: Access, sources: list[Opened]) -> Prompt:
     )
 
 
-def _store_reply(prompt: Prompt, summary: str, facts: list[Fact], access: Access, sources: list[Opened]) -> list[str]:
+def _store_reply(
+    prompt: Prompt, summary: str, facts: list[Fact], access: Access, sources: list[Opened]
+) -> list[str]:
     record, known = sources[0].record, _known(access, sources)
     label = record.label._replace(kind="semantic", source="model_summary")
 
@@ -105,7 +127,9 @@ def _store_reply(prompt: Prompt, summary: str, facts: list[Fact], access: Access
     made = [store(access, [redacted({"text": summary})])[0].record.id] if len(sources) > 1 else []
     made += _merge(access, drafts)
     ids = [one.record.id for one in sources]
-    access.stage(lambda tx: derivation_log.record(tx, "abstract", made[0] if made else new_id(), ids))
+    access.stage(
+        lambda tx: derivation_log.record(tx, "abstract", made[0] if made else new_id(), ids)
+    )
     return made
 
 
@@ -130,7 +154,10 @@ def _merge(access: Access, drafts: list[Draft]) -> list[str]:
         trial = Workspace(access)
         trial.guards = space.guards
         merge_fact(trial, replace(draft, content=dict(draft.content), values=[*draft.values]))
-        kept = next((one.previous for one in trial.drafts if one.previous and _is_not_ours(one.previous)), None)
+        kept = next(
+            (one.previous for one in trial.drafts if one.previous and _is_not_ours(one.previous)),
+            None,
+        )
         if kept is None and trial.drafts:
             changed.append(merge_fact(space, draft)[0])
         elif kept is not None and not _same_value(kept, draft):
@@ -146,4 +173,6 @@ def _is_not_ours(fact: Opened) -> bool:
 
 
 def _same_value(stored: Opened, draft: Draft) -> bool:
-    return words(stored.record.content["value"], stored.values) == words(draft.content["value"], draft.values)
+    return words(stored.record.content["value"], stored.values) == words(
+        draft.content["value"], draft.values
+    )

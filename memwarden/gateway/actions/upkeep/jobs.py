@@ -47,7 +47,9 @@ class Upkeep(Request):
     @model_validator(mode="after")
     def _names_a_subject(self) -> Self:
         if self.all_subjects == ("subject" in self.model_fields_set):
-            raise ValueError("Give either `subject` (a person's id, or null for nobody) or `all_subjects`")
+            raise ValueError(
+                "Give either `subject` (a person's id, or null for nobody) or `all_subjects`"
+            )
         if "generalize" in (self.jobs or ()) and not self.all_subjects:
             raise ValueError("The job `generalize` compares people, so it needs `all_subjects`")
         return self
@@ -71,11 +73,20 @@ def run_upkeep(access: Access, request: Upkeep) -> Json:
         access.require_only_about("update", [request.subject] if request.subject else [])
         if request.all_subjects:
             access.require("search_all")
-    jobs = [name for name in JOBS if name in (request.jobs or JOBS) and (request.all_subjects or name != "generalize")]
+    jobs = [
+        name
+        for name in JOBS
+        if name in (request.jobs or JOBS) and (request.all_subjects or name != "generalize")
+    ]
     chat = Chat.named_by(access.settings)
     access.entry.facts = {"jobs": jobs, "dry_run": request.dry_run}
     access.commit()
-    run = Run(access.services, JOB if everything else access.caller, request.dry_run, access.entry.justification)
+    run = Run(
+        access.services,
+        JOB if everything else access.caller,
+        request.dry_run,
+        access.entry.justification,
+    )
     places: Iterable[str] = [subject.handle] if subject else []
     if request.subject is None:  # only the partitions about nobody have a colon
         places = (key for key in _partitions(access.database) if request.all_subjects or ":" in key)
@@ -108,18 +119,27 @@ def keep_house(services: Services) -> None:
 
     def wanted() -> bool:
         enabled, last = _state(services.database)
-        due = last is None or services.now() - last >= services.settings.housekeeping_hours * 3600 * SECOND
+        due = (
+            last is None
+            or services.now() - last >= services.settings.housekeeping_hours * 3600 * SECOND
+        )
         return enabled and due and not services.stopping.is_set()
 
     def record(access: Access) -> None:
-        access.entry.facts = {"counts": dict(run.counts), "skipped": run.skipped, "model": _model(run)}
+        access.entry.facts = {
+            "counts": dict(run.counts),
+            "skipped": run.skipped,
+            "model": _model(run),
+        }
         access.stage(lambda tx: tx.run(update(HOUSEKEEPING).values(last_run_at=access.now)))
 
     if wanted():
         with services.database.exclusive("housekeeping") as mine:
             if mine and wanted():
                 run, chat = Run(services), Chat.named_by(services.settings)
-                _work(run, _partitions(services.database), JOBS, chat, None, once=True, wanted=wanted)
+                _work(
+                    run, _partitions(services.database), JOBS, chat, None, once=True, wanted=wanted
+                )
                 if wanted():
                     as_job(services, "housekeeping", "manage", record)
 
@@ -173,7 +193,9 @@ def _answer(run: Run, jobs: Iterable[str]) -> Json:
 
 
 def _model(run: Run) -> Json:
-    return {name: run.model[name] for name in ("sent", "waiting", "bad_replies")} | {"error": run.model_error}
+    return {name: run.model[name] for name in ("sent", "waiting", "bad_replies")} | {
+        "error": run.model_error
+    }
 
 
 def _state(database: Database) -> tuple[bool, int | None]:
@@ -183,4 +205,8 @@ def _state(database: Database) -> tuple[bool, int | None]:
 
 def _shown(services: Services, enabled: bool, last: int | None) -> Json:
     hours = services.settings.housekeeping_hours
-    return {"enabled": enabled, "every_hours": hours, "last_run_at": None if last is None else rfc3339(last)}
+    return {
+        "enabled": enabled,
+        "every_hours": hours,
+        "last_run_at": None if last is None else rfc3339(last),
+    }

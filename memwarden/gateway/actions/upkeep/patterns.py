@@ -55,7 +55,9 @@ class Gathered:
     size: int = 0
 
     def add(self, shelf: Shelf) -> None:
-        shelf = [one for one in shelf if len(one.subjects) == 1] if self.size < MOST_GATHERED else []
+        shelf = (
+            [one for one in shelf if len(one.subjects) == 1] if self.size < MOST_GATHERED else []
+        )
         for task in _tasks(shelf):
             self.tasks.append(task)
             self.size += len(task.steps)
@@ -63,7 +65,9 @@ class Gathered:
             if "entity" in one.content and one.content["state"] == "active":
                 claim = f"{normal_relation(one.content['relation'])} {normal(one.content['value'])}"
                 if tokens.OPEN not in claim:
-                    self.claims[one.label, claim].append(Source(one.id, one.opened.key_id, one.subjects))
+                    self.claims[one.label, claim].append(
+                        Source(one.id, one.opened.key_id, one.subjects)
+                    )
                     self.size += 1
 
 
@@ -78,8 +82,18 @@ def generalize(run: Run, gathered: Gathered) -> None:
         _mine(run, "generalize", tasks, FEWEST_PEOPLE)
     for (label, claim), sources in gathered.claims.items():
         if _people(sources) >= FEWEST_PEOPLE:
-            tally = {one.id: [number, True] for number, group in enumerate(_by_person(sources)) for one in group}
-            _propose(run, "generalize", sources, label, {"text": f"True of several people: {claim}", "_tally": tally})
+            tally = {
+                one.id: [number, True]
+                for number, group in enumerate(_by_person(sources))
+                for one in group
+            }
+            _propose(
+                run,
+                "generalize",
+                sources,
+                label,
+                {"text": f"True of several people: {claim}", "_tally": tally},
+            )
 
 
 def _tasks(shelf: Shelf) -> list[Task]:
@@ -88,12 +102,19 @@ def _tasks(shelf: Shelf) -> list[Task]:
     tasks = []
     for events in grouped(episodes, lambda one: (one.subjects, one.content["task"])):
         actions = [one for one in events if one.content.get("event_type") == "action"]
-        for own in grouped((one for one in actions if len(one.content["text"]) <= LONGEST_STEP), lambda one: one.label):
+        for own in grouped(
+            (one for one in actions if len(one.content["text"]) <= LONGEST_STEP),
+            lambda one: one.label,
+        ):
             label, own = own[0].label, own[:MOST_STEPS]
-            ends = [one for one in events if "outcome" in one.content and _may_judge(one.label, label)]
+            ends = [
+                one for one in events if "outcome" in one.content and _may_judge(one.label, label)
+            ]
             if ends:
                 steps = [sequences.step_of(tokens.bare(one.content["text"])) for one in own]
-                *sources, end = (Source(one.id, one.opened.key_id, one.subjects) for one in (*own, ends[-1]))
+                *sources, end = (
+                    Source(one.id, one.opened.key_id, one.subjects) for one in (*own, ends[-1])
+                )
                 tasks.append(Task(label, steps, sources, end, ends[-1].content["outcome"] > 0))
     return tasks
 
@@ -117,7 +138,10 @@ def _mine(run: Run, job: str, tasks: Sequence[Task], fewest_people: int) -> None
         ]
         sources = [source for source, _ in used]
         if _people(sources) >= fewest_people:
-            fields: Json = {"name": f"From {pattern.steps[0]} to {pattern.steps[-1]}", "steps": list(pattern.steps)}
+            fields: Json = {
+                "name": f"From {pattern.steps[0]} to {pattern.steps[-1]}",
+                "steps": list(pattern.steps),
+            }
             fields |= {"text": compose(fields), "_composed": True}
             fields["_tally"] = {source.id: [number, succeeded[number]] for source, number in used}
             _propose(run, job, sources, tasks[0].label._replace(kind="procedural"), fields)
@@ -129,9 +153,13 @@ def _propose(run: Run, job: str, sources: Sequence[Source], label: Label, fields
         run.change(job, keys, partial(_store, job, keys, label, fields))
 
 
-def _store(job: str, keys: Keys, label: Label, fields: Json, access: Access, sources: list[Opened]) -> str:
+def _store(
+    job: str, keys: Keys, label: Label, fields: Json, access: Access, sources: list[Opened]
+) -> str:
     draft = made_from(access, sources, label, {})
-    people = access.people.with_handles({handle for one in sources for handle in one.record.subjects})
+    people = access.people.with_handles(
+        {handle for one in sources for handle in one.record.subjects}
+    )
     draft.content |= mark(access, "write", fields, draft.values, access.people.known_values(people))
     draft.content |= tallied(draft.content)
     check_generalisation(draft)

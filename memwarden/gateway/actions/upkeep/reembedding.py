@@ -36,13 +36,21 @@ def reembed(access: Access, request: Reembedding) -> Json:
     """
     access.require("manage")
     database, library, damaged = access.database, access.records, set[str]()
-    ids = list(dict.fromkeys(row.id for row in reading.page(database, (request.cursor or "", _LAST_VERSION))))
+    ids = list(
+        dict.fromkeys(
+            row.id for row in reading.page(database, (request.cursor or "", _LAST_VERSION))
+        )
+    )
     rows, heads = reading.versions(database, ids), reading.heads(database, ids)
-    outdated = [one for one in library.open(rows, damaged) if library.vectors_of(one.record) is None]
+    outdated = [
+        one for one in library.open(rows, damaged) if library.vectors_of(one.record) is None
+    ]
     due = sorted({one.record.id for one in outdated})
     last = due[request.limit - 1] if len(due) > request.limit else ids[-1] if ids else None
     outdated = [one for one in outdated if one.record.id <= (last or "")]
-    left = {one.record.id for one in outdated if not _may_process(access, one, heads.get(one.record.id))}
+    left = {
+        one.record.id for one in outdated if not _may_process(access, one, heads.get(one.record.id))
+    }
     left |= {key for key in damaged if key <= (last or "")}
     outdated = [one for one in outdated if one.record.id not in left]
     done = {one.record.id for one in outdated}
@@ -50,11 +58,21 @@ def reembed(access: Access, request: Reembedding) -> Json:
         _reseal(access, [row for row in rows if row.id in done], outdated)
     access.entry.facts, access.entry.result_count = {"dry_run": request.dry_run}, len(done)
     model = access.models.embedder.name
-    return {"dry_run": request.dry_run, "model": model, "reembedded": len(done), "left": len(left), "next_cursor": last}
+    return {
+        "dry_run": request.dry_run,
+        "model": model,
+        "reembedded": len(done),
+        "left": len(left),
+        "next_cursor": last,
+    }
 
 
 def _may_process(access: Access, opened: Opened, head: reading.Head | None) -> bool:
-    if head is None or head.withheld or access.people.closed({*opened.record.subjects, *head.record.handles}):
+    if (
+        head is None
+        or head.withheld
+        or access.people.closed({*opened.record.subjects, *head.record.handles})
+    ):
         return False
     return head.record.expires_at is None or head.record.expires_at > access.now
 
@@ -65,7 +83,9 @@ def _reseal(access: Access, before: list[SealedRecord], outdated: list[Opened]) 
     access.entry.touched(one.record for one in outdated)
     texts = list(dict.fromkeys(one.record.content["text"] for one in outdated))
     vectors = dict(zip(texts, library.embed(texts), strict=True))
-    sealed = library.seal([(replace(r, vectors=vectors[r.content["text"]]), values) for r, values, *_ in outdated])
+    sealed = library.seal(
+        [(replace(r, vectors=vectors[r.content["text"]]), values) for r, values, *_ in outdated]
+    )
     discard_unless_committed(access, [row.key_id for row in sealed])
     new = {(row.id, row.version): row for row in sealed}
     after = [new.get((row.id, row.version), row) for row in before]

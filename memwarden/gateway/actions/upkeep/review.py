@@ -41,7 +41,9 @@ def list_reviews(access: Access, request: Queue) -> Json:
     found = access.records.current(ids[:limit], set())
     waiting = [found[key] for key in ids[:limit] if key in found and _waits(access, found[key])]
     access.relies_on |= {one.key_id for one in waiting}
-    reviews = [_entry(one, shown) for one, shown in zip(waiting, View(access).show(waiting), strict=True)]
+    reviews = [
+        _entry(one, shown) for one, shown in zip(waiting, View(access).show(waiting), strict=True)
+    ]
     return {"reviews": reviews, "next_cursor": ids[limit - 1] if len(ids) > limit else None}
 
 
@@ -50,7 +52,9 @@ def approve(access: Access, request: Verdict) -> Json:
     """Make a memory readable in its own scope. A generalisation is about nobody."""
     draft = Draft.after(opened := _fetch(access, request))
     if _is_replaced(access, opened):
-        raise Conflict("Another memory has taken its key, skill name, or entity and relation. Reject this one.")
+        raise Conflict(
+            "Another memory has taken its key, skill name, or entity and relation. Reject this one."
+        )
     draft.content["state"] = state = "archived" if "_archived" in draft.content else "active"
     return {"id": draft.id, "version": store(access, [draft])[0].record.version, "state": state}
 
@@ -73,7 +77,9 @@ def _fetch(access: Access, request: Verdict) -> Opened:
         raise NotFound("Nothing with that id waits for review.")
     access.entry.touched([opened.record])
     if request.seen not in (None, _seen(opened)):
-        raise VersionMismatch("It has changed since you saw it. Read it again in the queue, then decide.")
+        raise VersionMismatch(
+            "It has changed since you saw it. Read it again in the queue, then decide."
+        )
     return opened
 
 
@@ -90,8 +96,12 @@ def _is_replaced(access: Access, opened: Opened) -> bool:
     if (slot := slots.slot_of(record.label, record.content, opened.values)) is None:
         return False
     Guards(access).watch(slot)
-    others = slots.occupants(access, access.people.opened(record.partitions[0]), record.partitions[0], slot)
-    return any(one.record.content["state"] == "active" and not why_hidden(access, one) for one in others)
+    others = slots.occupants(
+        access, access.people.opened(record.partitions[0]), record.partitions[0], slot
+    )
+    return any(
+        one.record.content["state"] == "active" and not why_hidden(access, one) for one in others
+    )
 
 
 def _seen(opened: Opened) -> str:

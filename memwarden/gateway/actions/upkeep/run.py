@@ -59,7 +59,9 @@ class Shelved:
     def is_plain(self) -> bool:
         """An episode or free text, which no key, graph or dispute depends on."""
         special = ("key", "entity", "conflicts_with", "_people")
-        return self.label.kind in ("episodic", "semantic") and self.content.keys().isdisjoint(special)
+        return self.label.kind in ("episodic", "semantic") and self.content.keys().isdisjoint(
+            special
+        )
 
     @property
     def identities(self) -> tuple[str, ...]:
@@ -74,9 +76,14 @@ class Shelved:
         def one(item: str | int) -> str | int:
             if isinstance(item, int):
                 return item
-            return tokens.fill(item.replace(tokens.ERASED_MARK, self.id), lambda _, at: self.opened.values[at].identity)
+            return tokens.fill(
+                item.replace(tokens.ERASED_MARK, self.id),
+                lambda _, at: self.opened.values[at].identity,
+            )
 
-        return map_free_text({name: self.content[name] for name in names if self.content.get(name) is not None}, one)
+        return map_free_text(
+            {name: self.content[name] for name in names if self.content.get(name) is not None}, one
+        )
 
     def fingerprint(self, names: Iterable[str]) -> bytes:
         return orjson.dumps(self.comparable(names), option=orjson.OPT_SORT_KEYS)
@@ -94,7 +101,9 @@ class Run:
     counts: Counter[str] = field(default_factory=Counter)
     changes: list[Json] = field(default_factory=list)
     skipped: int = 0  # steps that were refused, or overtaken by another change
-    too_large: set[str] = field(default_factory=set)  # partitions that are left to a vector index, and not opened
+    too_large: set[str] = field(
+        default_factory=set
+    )  # partitions that are left to a vector index, and not opened
     model: Counter[str] = field(default_factory=Counter)
     model_error: str | None = None
     _would_be_archived: set[str] = field(default_factory=set)
@@ -104,7 +113,9 @@ class Run:
         access = Access(self.services, self.caller, "upkeep", self.justification)
         if access.people.closed([partition]):
             return []
-        may = cache(lambda label, about: all(access.may(operation, label, about) for operation in _NEEDED))
+        may = cache(
+            lambda label, about: all(access.may(operation, label, about) for operation in _NEEDED)
+        )
         shelf, states = [], ("active", "archived") if archived else ("active",)
         opened = again_if_stale(lambda: access.people.opened(partition))
         if opened.large:
@@ -114,26 +125,40 @@ class Run:
             mine = len(item.subjects) < 2 or (
                 self.caller.subject is None and (not once or item.subjects[0] == partition)
             )
-            if here and mine and may(item.label, item.subjects) and not why_hidden(access, item.payload):
+            if (
+                here
+                and mine
+                and may(item.label, item.subjects)
+                and not why_hidden(access, item.payload)
+            ):
                 content = item.payload.record.content
-                shelf.append(Shelved(item.id, item.label, item.subjects, item.payload, content, item.vectors))
+                shelf.append(
+                    Shelved(item.id, item.label, item.subjects, item.payload, content, item.vectors)
+                )
         return sorted(shelf, key=lambda one: one.order)
 
     def step(self, job: str, keys: Keys, work: Callable[[Access, list[Opened]], T]) -> T | None:
         """None if nothing was done."""
 
         def decided(access: Access) -> T:
-            access.require("update")  # first, so that the entry is an update: upkeep is no use of a memory
+            access.require(
+                "update"
+            )  # first, so that the entry is an update: upkeep is no use of a memory
             access.entry.facts = {"job": job}
             found = access.records.current(keys, set())
             if any(
-                key not in found or found[key].key_id != keys[key] or why_hidden(access, found[key]) for key in keys
+                key not in found or found[key].key_id != keys[key] or why_hidden(access, found[key])
+                for key in keys
             ):
                 raise Conflict("A memory changed while upkeep was working on it.")
             for one in found.values():
                 access.require_on("read", one.record.label, one.record.subjects)
-            named = {subject for one in found.values() for subject in one.record.content["subjects"]}
-            if len(access.people.find_all(named)) < len(named):  # or `store` would give them a new key
+            named = {
+                subject for one in found.values() for subject in one.record.content["subjects"]
+            }
+            if len(access.people.find_all(named)) < len(
+                named
+            ):  # or `store` would give them a new key
                 raise Conflict("A subject was erased while upkeep was working.")
             access.relies_on |= set(keys.values())
             access.entry.touched(one.record for one in found.values())
@@ -142,24 +167,39 @@ class Run:
         if self.services.stopping.is_set():
             return None
         try:
-            return perform(self.services, lambda: self.caller, "upkeep", decided, self.justification)
+            return perform(
+                self.services, lambda: self.caller, "upkeep", decided, self.justification
+            )
         except (Conflict, Denied, Invalid, NotFound):  # the audit entry has the reason
             self.skipped += 1
             return None
 
     def change(
-        self, job: str, keys: Keys, work: Callable[[Access, list[Opened]], str | None], archives: Collection[str] = ()
+        self,
+        job: str,
+        keys: Keys,
+        work: Callable[[Access, list[Opened]], str | None],
+        archives: Collection[str] = (),
     ) -> None:
         """Do and report one step, whose `work` gives the id of the memory that results, or "" if there is none."""
         result = "" if self.dry_run else self.step(job, keys, work)
         if result is not None:
             self.report(job, result, keys, archives)
 
-    def report(self, job: str, result: str, sources: Iterable[str], archives: Collection[str] = ()) -> None:
+    def report(
+        self, job: str, result: str, sources: Iterable[str], archives: Collection[str] = ()
+    ) -> None:
         self.counts[job] += len(archives) or 1
         self._would_be_archived.update(archives if self.dry_run else ())
         if len(self.changes) <= MOST_CHANGES_SHOWN:
-            self.changes.append({"job": job, "id": result or None, "from": list(sources), "archived": list(archives)})
+            self.changes.append(
+                {
+                    "job": job,
+                    "id": result or None,
+                    "from": list(sources),
+                    "archived": list(archives),
+                }
+            )
 
 
 def keys_of(memories: Iterable[Shelved]) -> Keys:

@@ -48,7 +48,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        say(f"memwarden: {error.strerror or type(error).__name__}{f': {error.filename}' if error.filename else ''}.")
+        say(
+            f"memwarden: {error.strerror or type(error).__name__}{f': {error.filename}' if error.filename else ''}."
+        )
         return 1
     except KeyboardInterrupt:
         say("memwarden: interrupted.")

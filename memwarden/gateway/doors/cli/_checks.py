@@ -26,7 +26,9 @@ def examine(folder: Path) -> Iterator[Json]:
     except MemwardenError as error:
         yield _finding("settings", "failed", str(error))
         return
-    yield from [_finding("settings", "warning", text) for text in _doubts(settings)] or [_finding("settings", "ok")]
+    yield from [_finding("settings", "warning", text) for text in _doubts(settings)] or [
+        _finding("settings", "ok")
+    ]
     if settings.tls_cert_file:
         yield _certificate(settings)
     try:
@@ -36,20 +38,37 @@ def examine(folder: Path) -> Iterator[Json]:
         return
     with pipeline:
         services = pipeline.services
-        checks = probes(services) | {"audit log": services.log.extend, "deletions": services.outbox.flush}
-        checks |= {"name model": lambda: services.models.detector.warm(), "embedder": lambda: services.records.embed(["x"])}
-        checks |= {"vector index": services.records.external_index.index.ping} if services.records.external_index else {}
+        checks = probes(services) | {
+            "audit log": services.log.extend,
+            "deletions": services.outbox.flush,
+        }
+        checks |= {
+            "name model": lambda: services.models.detector.warm(),
+            "embedder": lambda: services.records.embed(["x"]),
+        }
+        checks |= (
+            {"vector index": services.records.external_index.index.ping}
+            if services.records.external_index
+            else {}
+        )
         yield from (_attempt(name, check) for name, check in checks.items())
         yield from _jobs(services)
         if services.vault.epochs.rows_behind():
-            yield _finding("rotation", "warning", "A rotation is unfinished. Run `memwarden vault rotate`.")
+            yield _finding(
+                "rotation", "warning", "A rotation is unfinished. Run `memwarden vault rotate`."
+            )
     yield from _folder(folder)
 
 
 def _doubts(settings: Settings) -> Iterator[str]:
     known = {f"MEMWARDEN_{name.upper()}" for name in (*Settings.model_fields, *_OTHER_VARIABLES)}
     for name in sorted(os.environ):
-        if name.startswith("MEMWARDEN_") and name not in known and not name.endswith("_KEY") and "_TEST_" not in name:
+        if (
+            name.startswith("MEMWARDEN_")
+            and name not in known
+            and not name.endswith("_KEY")
+            and "_TEST_" not in name
+        ):
             yield f"{name} is not a setting, so it does nothing. Check its spelling."
     if not (_is_loopback(settings.host) or settings.tls_cert_file or settings.trusted_proxies):
         yield "Keys and memories would cross the network in the clear. Set `tls_cert_file`, or `trusted_proxies`."
@@ -85,19 +104,33 @@ def _jobs(services: Services) -> list[Json]:
 
 def _certificate(settings: Settings) -> Json:
     try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(settings.tls_cert_file or "", settings.tls_key_file, "")
+        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(
+            settings.tls_cert_file or "", settings.tls_key_file, ""
+        )
     except OSError as error:
-        return _finding("TLS", "failed", f"Cannot use `tls_cert_file` and `tls_key_file`: {error.strerror}.")
+        return _finding(
+            "TLS", "failed", f"Cannot use `tls_cert_file` and `tls_key_file`: {error.strerror}."
+        )
     return _finding("TLS", "ok")
 
 
 def _folder(folder: Path) -> Iterator[Json]:
-    secrets = [*folder.glob("keys/*.key"), *folder.glob("starter-keys.env")] if os.name == "posix" else []
+    secrets = (
+        [*folder.glob("keys/*.key"), *folder.glob("starter-keys.env")] if os.name == "posix" else []
+    )
     for path in secrets:
         if path.stat().st_mode & 0o007:
-            yield _finding("key files", "failed", f"Every user can read or write {path}. Run chmod 600 on it.")
-    if folder.is_dir() and shutil.disk_usage(folder).free < _LOW_DISK_BYTES and (folder / "memory.db").exists():
-        yield _finding("disk", "warning", "Less than 1 GiB is free. With a full disk, every request fails.")
+            yield _finding(
+                "key files", "failed", f"Every user can read or write {path}. Run chmod 600 on it."
+            )
+    if (
+        folder.is_dir()
+        and shutil.disk_usage(folder).free < _LOW_DISK_BYTES
+        and (folder / "memory.db").exists()
+    ):
+        yield _finding(
+            "disk", "warning", "Less than 1 GiB is free. With a full disk, every request fails."
+        )
 
 
 def _attempt(name: str, check: Callable[[], object]) -> Json:

@@ -54,7 +54,11 @@ def table_of(rows: list[Json], columns: tuple[str, ...]) -> str:
     if not rows:
         return "There are none."
     cells = [
-        [row[name][:19].replace("T", " ") if name.endswith("_at") else row[name] for name in columns] for row in rows
+        [
+            row[name][:19].replace("T", " ") if name.endswith("_at") else row[name]
+            for name in columns
+        ]
+        for row in rows
     ]
     return table([name.removesuffix("_at").replace("_", " ").upper() for name in columns], cells)
 
@@ -89,17 +93,30 @@ def preview_text(preview: Json) -> str:
     if preview["identifiers"]:
         lines.append(f"Identifiers: {'; '.join(preview['identifiers'])}")
     if preview["shared_with_others"]:
-        lines.append(f"{preview['shared_with_others']} of these memories are also about someone else, and go too.")
+        lines.append(
+            f"{preview['shared_with_others']} of these memories are also about someone else, and go too."
+        )
     if preview["kept"]:
-        lines.append(f"{len(preview['kept'])} memories would be kept, and restricted, for a legal hold.")
+        lines.append(
+            f"{len(preview['kept'])} memories would be kept, and restricted, for a legal hold."
+        )
     if matched := preview["matched"]:
         lines.append("These words would be cut. Check that none is another person:")
-        lines.append(table(("MEMORIES", "VALUE"), [(one["memories"], one["value"]) for one in matched]))
+        lines.append(
+            table(("MEMORIES", "VALUE"), [(one["memories"], one["value"]) for one in matched])
+        )
     lines += preview["notices"]
     lines += _words_left(preview)
     if suggested := preview["suggested_identifiers"]:
-        lines.append("These values stand in their memories. Pass those that are the person's own as --identifier:")
-        lines.append(table(("TYPE", "MEMORIES", "VALUE"), [(s["type"], s["memories"], s["value"]) for s in suggested]))
+        lines.append(
+            "These values stand in their memories. Pass those that are the person's own as --identifier:"
+        )
+        lines.append(
+            table(
+                ("TYPE", "MEMORIES", "VALUE"),
+                [(s["type"], s["memories"], s["value"]) for s in suggested],
+            )
+        )
     return "\n".join([*lines, *_people_left(preview)])
 
 
@@ -157,37 +174,57 @@ def receipt_text(receipt: Json) -> str:
     if receipt["kept"]:
         lines.append(f"Kept for a legal hold: {len(receipt['kept'])} memories.")
     if receipt["readers"]:
-        lines.append(f"To be told: {', '.join(reader['principal'] for reader in receipt['readers'])}.")
-    return "\n".join([*lines, "Not done:", *(f"  - {statement}" for statement in receipt["not_done"])])
+        lines.append(
+            f"To be told: {', '.join(reader['principal'] for reader in receipt['readers'])}."
+        )
+    return "\n".join(
+        [*lines, "Not done:", *(f"  - {statement}" for statement in receipt["not_done"])]
+    )
 
 
 def _stores(receipt: Json) -> str:
-    rows = [(name, store["count"], store["method"]) for name, store in receipt["stores"].items() if store["count"]]
+    rows = [
+        (name, store["count"], store["method"])
+        for name, store in receipt["stores"].items()
+        if store["count"]
+    ]
     return table(("STORE", "COUNT", "METHOD"), rows) if rows else "No memories."
 
 
 def export_text(found: Json) -> str:
     if found["status"] == "not_found":
         return NO_MATCH
-    mentions = f"{len(found['mentions'])} mentions" if found["mentions_searched"] else "mentions not searched"
+    mentions = (
+        f"{len(found['mentions'])} mentions"
+        if found["mentions_searched"]
+        else "mentions not searched"
+    )
     counts = f"{len(found['memories'])} memories, {mentions}."
     return "\n".join([counts, *found["notices"]])
 
 
 def rectification_text(result: Json) -> str:
     if result["status"] == "not_found":
-        return "No memory about this person has those words. `memwarden export` shows what they say."
+        return (
+            "No memory about this person has those words. `memwarden export` shows what they say."
+        )
     corrected = ", ".join(result["corrected"]) or "no memories"
     lines = [f"{'To correct' if result['dry_run'] else 'Corrected'}: {corrected}"]
     for change in result["changes"]:
         if change["applied"]:
             lines.append(f"  {change['before']}  ->  {change['after']}")
         else:
-            lines.append(f"  Stays, unless you give the whole address as --wrong: {change['before']}")
+            lines.append(
+                f"  Stays, unless you give the whole address as --wrong: {change['before']}"
+            )
     for change in result["identifiers"]:
         lines.append(f"Registered identifier: {change['before']}  ->  {change['after']}")
     if result["in_review"]:
-        lines.append(f"Derived from those, so hidden until reviewed: {', '.join(result['in_review'])}")
+        lines.append(
+            f"Derived from those, so hidden until reviewed: {', '.join(result['in_review'])}"
+        )
     if result["readers"]:
-        lines.append(f"To be told: {', '.join(reader['principal'] for reader in result['readers'])}.")
+        lines.append(
+            f"To be told: {', '.join(reader['principal'] for reader in result['readers'])}."
+        )
     return "\n".join(lines)

@@ -40,7 +40,9 @@ class Commands:
             self._groups[name] = Commands(self._parser(name, summary))
         return self._groups[name]
 
-    def add(self, name: str, run: Run, *, reports: bool = True, asks: bool = False) -> argparse.ArgumentParser:
+    def add(
+        self, name: str, run: Run, *, reports: bool = True, asks: bool = False
+    ) -> argparse.ArgumentParser:
         """A command, described by `run`'s docstring. `reports` adds --json, and `asks` adds --yes."""
         parser = self._parser(name, run.__doc__ or "")
         _add_data(parser)
@@ -53,13 +55,17 @@ class Commands:
 
     def _parser(self, name: str, summary: str) -> argparse.ArgumentParser:
         parser: argparse.ArgumentParser
-        parser = self._subparsers.add_parser(name, help=summary.split("\n")[0], description=summary, allow_abbrev=False)
+        parser = self._subparsers.add_parser(
+            name, help=summary.split("\n")[0], description=summary, allow_abbrev=False
+        )
         return parser
 
 
 def _add_data(parser: argparse.ArgumentParser) -> None:
     summary = "the data folder (default: MEMWARDEN_DATA, else ./memwarden-data)"
-    parser.add_argument("--data", type=given, metavar="DIR", default=argparse.SUPPRESS, help=summary)
+    parser.add_argument(
+        "--data", type=given, metavar="DIR", default=argparse.SUPPRESS, help=summary
+    )
 
 
 def folder_of(arguments: Arguments) -> Path:
@@ -79,7 +85,9 @@ def operator_of(pipeline: "Pipeline") -> Operate:
     from memwarden.gateway.pipeline import OPERATOR
 
     def operate(route: str, /, **fields: Any) -> Any:
-        return pipeline.call(OPERATOR, route, {name: value for name, value in fields.items() if value is not None})
+        return pipeline.call(
+            OPERATOR, route, {name: value for name, value in fields.items() if value is not None}
+        )
 
     return operate
 
@@ -119,7 +127,10 @@ def report(arguments: Arguments, result: Any, as_text: Callable[[Any], str]) -> 
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    cells = [[printable("-" if cell is None else cell).replace("\n", " ") for cell in row] for row in [header, *rows]]
+    cells = [
+        [printable("-" if cell is None else cell).replace("\n", " ") for cell in row]
+        for row in [header, *rows]
+    ]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
@@ -136,7 +147,9 @@ def read_file(path: str) -> bytes:
     """A small file whole, or standard input for `-`."""
     with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
         if len(data := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
-            raise WrongCall(f"{path} is larger than {MAX_FILE_BYTES} bytes, so it is not the file that is meant.")
+            raise WrongCall(
+                f"{path} is larger than {MAX_FILE_BYTES} bytes, so it is not the file that is meant."
+            )
         return data
 
 

@@ -29,31 +29,62 @@ def register(commands: Commands) -> None:
         parser.add_argument("--principal", metavar="NAME")
         parser.add_argument("--subject")
         parser.add_argument("--memory", metavar="ID")
-        parser.add_argument("--operation", choices=(*MEMORY_OPERATIONS, *OTHER_OPERATIONS), metavar="OPERATION")
+        parser.add_argument(
+            "--operation", choices=(*MEMORY_OPERATIONS, *OTHER_OPERATIONS), metavar="OPERATION"
+        )
         parser.add_argument("--decision", choices=("allowed", "denied"))
-        parser.add_argument("--since", type=moment, metavar="TIME", help="from this time, or this day in UTC")
-        parser.add_argument("--until", type=_end, metavar="TIME", help="before this time, or through this day in UTC")
+        parser.add_argument(
+            "--since", type=moment, metavar="TIME", help="from this time, or this day in UTC"
+        )
+        parser.add_argument(
+            "--until",
+            type=_end,
+            metavar="TIME",
+            help="before this time, or through this day in UTC",
+        )
     listing.add_argument("--limit", type=int, default=50)
     listing.add_argument("--cursor", help="where the page before ended")
     exporting.add_argument("--format", choices=("jsonl", "csv"), default="jsonl")
     audit.add("checkpoint", checkpoint)
     audit.add("key", key)
     parser = audit.add("verify", verify)
-    parser.add_argument("--checkpoint", type=given, metavar="FILE", help="a checkpoint that was kept elsewhere")
+    parser.add_argument(
+        "--checkpoint", type=given, metavar="FILE", help="a checkpoint that was kept elsewhere"
+    )
     what = parser.add_mutually_exclusive_group()
-    what.add_argument("--indexes", action="store_true", help="also check the indexes by memory and by subject")
-    what.add_argument("--export", type=given, metavar="FILE", help="verify this export instead, with no database")
-    what.add_argument("--proof", type=given, metavar="FILE", help="verify this output of `audit prove` instead")
-    parser.add_argument("--key", type=given, metavar="VERIFIER_KEY", help="with --export or --proof: from `audit key`")
+    what.add_argument(
+        "--indexes", action="store_true", help="also check the indexes by memory and by subject"
+    )
+    what.add_argument(
+        "--export", type=given, metavar="FILE", help="verify this export instead, with no database"
+    )
+    what.add_argument(
+        "--proof", type=given, metavar="FILE", help="verify this output of `audit prove` instead"
+    )
+    parser.add_argument(
+        "--key",
+        type=given,
+        metavar="VERIFIER_KEY",
+        help="with --export or --proof: from `audit key`",
+    )
     parser = audit.add("prove", prove)
-    parser.add_argument("index", type=int, nargs="?", metavar="INDEX", help="prove that this entry is in the log")
-    parser.add_argument("--from-size", type=int, metavar="N", help="prove that the log has only grown since this size")
+    parser.add_argument(
+        "index", type=int, nargs="?", metavar="INDEX", help="prove that this entry is in the log"
+    )
+    parser.add_argument(
+        "--from-size",
+        type=int,
+        metavar="N",
+        help="prove that the log has only grown since this size",
+    )
 
 
 def log(arguments: Arguments) -> None:
     """Show entries, newest first."""
     with operator(arguments) as operate:
-        page = operate("GET /v1/audit", limit=arguments.limit, cursor=arguments.cursor, **_filters(arguments))
+        page = operate(
+            "GET /v1/audit", limit=arguments.limit, cursor=arguments.cursor, **_filters(arguments)
+        )
     header = ("INDEX", "TIME", "PRINCIPAL", "OPERATION", "RESULTS", "DECISION", "RULE", "WHY")
     report(arguments, page, lambda _: table(header, map(_row, page["entries"])))
     if page["next_cursor"] and not arguments.json:
@@ -70,7 +101,11 @@ def export(arguments: Arguments) -> None:
 def checkpoint(arguments: Arguments) -> None:
     """Print a signed checkpoint over all entries so far. Keep it somewhere else."""
     with operator(arguments) as operate:
-        report(arguments, operate("GET /v1/audit/checkpoint"), lambda result: result["checkpoint"].removesuffix("\n"))
+        report(
+            arguments,
+            operate("GET /v1/audit/checkpoint"),
+            lambda result: result["checkpoint"].removesuffix("\n"),
+        )
 
 
 def key(arguments: Arguments) -> None:
@@ -90,7 +125,9 @@ def verify(arguments: Arguments) -> int:
     if arguments.export:
         result = _verify_export(arguments, note)
     elif arguments.key:
-        raise WrongCall("--key goes with --export or --proof. The log in a data folder is verified with its own key.")
+        raise WrongCall(
+            "--key goes with --export or --proof. The log in a data folder is verified with its own key."
+        )
     else:
         with operator(arguments) as operate:
             result = operate("POST /v1/audit/verify", checkpoint=note, indexes=arguments.indexes)
@@ -120,16 +157,32 @@ def _end(text: str) -> str:
 
 
 def _filters(arguments: Arguments) -> Json:
-    filters = {name: getattr(arguments, name) for name in ("subject", "operation", "since", "until")}
+    filters = {
+        name: getattr(arguments, name) for name in ("subject", "operation", "since", "until")
+    }
     allowed = None if arguments.decision is None else arguments.decision == "allowed"
-    return filters | {"agent_id": arguments.principal, "memory_id": arguments.memory, "allowed": allowed}
+    return filters | {
+        "agent_id": arguments.principal,
+        "memory_id": arguments.memory,
+        "allowed": allowed,
+    }
 
 
 def _row(entry: Json) -> tuple[object, ...]:
     decision = entry["policy_evaluation"]
-    when, why = entry["timestamp"][:19].replace("T", " "), decision["denied_reason"] or entry["access_justification"]
+    when, why = (
+        entry["timestamp"][:19].replace("T", " "),
+        decision["denied_reason"] or entry["access_justification"],
+    )
     what = (entry["agent_id"], entry["operation"], entry["result_count"])
-    return entry["index"], when, *what, "allowed" if decision["allowed"] else "DENIED", decision["policy_id"], why
+    return (
+        entry["index"],
+        when,
+        *what,
+        "allowed" if decision["allowed"] else "DENIED",
+        decision["policy_id"],
+        why,
+    )
 
 
 def _verify_export(arguments: Arguments, note: str | None) -> Json:
@@ -166,4 +219,6 @@ def _proven(result: Json) -> str:
 def _verdict(result: Json) -> str:
     if not result["ok"]:
         return f"The log does not verify. {result['problem']}"
-    return "\n".join([f"The log verifies: {result['entries']} entries, root {result['root']}.", *result["notes"]])
+    return "\n".join(
+        [f"The log verifies: {result['entries']} entries, root {result['root']}.", *result["notes"]]
+    )

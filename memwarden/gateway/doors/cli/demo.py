@@ -5,8 +5,12 @@ from memwarden.gateway.doors.cli._support import Arguments, Commands, WrongCall
 
 def register(commands: Commands) -> None:
     parser = commands.add("demo", demo, reports=False)
-    parser.add_argument("--console", action="store_true", help="serve the web console on invented data instead")
-    parser.add_argument("--port", type=int, metavar="P", help="the console's port (default: a free one)")
+    parser.add_argument(
+        "--console", action="store_true", help="serve the web console on invented data instead"
+    )
+    parser.add_argument(
+        "--port", type=int, metavar="P", help="the console's port (default: a free one)"
+    )
 
 
 def demo(arguments: Arguments) -> None:

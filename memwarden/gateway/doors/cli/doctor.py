@@ -14,5 +14,9 @@ def doctor(arguments: Arguments) -> int:
     findings = list(examine(folder_of(arguments)))
     ok = all(finding["result"] != "failed" for finding in findings)
     rows = [list(finding.values()) for finding in findings]
-    report(arguments, {"ok": ok, "findings": findings}, lambda _: table(("CHECK", "RESULT", "WHAT TO DO"), rows))
+    report(
+        arguments,
+        {"ok": ok, "findings": findings},
+        lambda _: table(("CHECK", "RESULT", "WHAT TO DO"), rows),
+    )
     return int(not ok)

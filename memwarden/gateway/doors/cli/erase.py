@@ -38,11 +38,15 @@ def register(commands: Commands) -> None:
     receipt = commands.group("receipt", "Show and verify erasure receipts.")
     parser = receipt.add("verify", verify)
     parser.add_argument("file", metavar="FILE")
-    parser.add_argument("--key", required=True, metavar="VERIFIER_KEY", help="the output of `memwarden audit key`")
+    parser.add_argument(
+        "--key", required=True, metavar="VERIFIER_KEY", help="the output of `memwarden audit key`"
+    )
     parser = receipt.add("show", show)
     parser.add_argument("id", metavar="ID")
     parser.add_argument("--html", action="store_true", help="print a page to read and print")
-    receipt.add("list", listing).add_argument("--all", action="store_true", help="also final and not_found ones")
+    receipt.add("list", listing).add_argument(
+        "--all", action="store_true", help="also final and not_found ones"
+    )
 
 
 def erase(arguments: Arguments) -> int:
@@ -81,7 +85,9 @@ def show(arguments: Arguments) -> None:
     """Show an erasure's receipt as it stands now. With --json, it is the signed receipt."""
     with operator(arguments) as operate:
         if arguments.html:
-            sys.stdout.buffer.writelines(operate("GET /v1/erasures/{id}", id=arguments.id, format="html").chunks)
+            sys.stdout.buffer.writelines(
+                operate("GET /v1/erasures/{id}", id=arguments.id, format="html").chunks
+            )
         else:
             receipt = operate("GET /v1/erasures/{id}", id=arguments.id, wait=PROGRESS_SECONDS)
             report(arguments, follow(operate, receipt), receipt_text)
@@ -90,7 +96,11 @@ def show(arguments: Arguments) -> None:
 def listing(arguments: Arguments) -> None:
     """List the erasures that are not yet final."""
     with operator(arguments) as operate:
-        erasures = [one for page in pages(operate, "GET /v1/erasures", all=arguments.all) for one in page["erasures"]]
+        erasures = [
+            one
+            for page in pages(operate, "GET /v1/erasures", all=arguments.all)
+            for one in page["erasures"]
+        ]
     columns = ("id", "status", "requested_at", "requested_by", "memories", "mentions")
     report(arguments, {"erasures": erasures}, lambda _: table_of(erasures, columns))
 

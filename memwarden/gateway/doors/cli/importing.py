@@ -23,9 +23,13 @@ _RESPELT = "idempotency key was used for a different write"
 def register(commands: Commands) -> None:
     parser = commands.add("import", import_file)
     parser.add_argument(
-        "file", metavar="FILE", help="JSON Lines, JSON, CSV, .xlsx or a mem0 export; - for standard input"
+        "file",
+        metavar="FILE",
+        help="JSON Lines, JSON, CSV, .xlsx or a mem0 export; - for standard input",
     )
-    parser.add_argument("--as", dest="principal", required=True, metavar="NAME", help="the principal who writes")
+    parser.add_argument(
+        "--as", dest="principal", required=True, metavar="NAME", help="the principal who writes"
+    )
     parser.add_argument("--dry-run", action="store_true", help="check every row, and store nothing")
     add_read_flags(parser)
 
@@ -35,18 +39,30 @@ def import_file(arguments: Arguments) -> int:
     from memwarden.gateway.doors.cli.files import read_memories
 
     path, options = path_of(arguments.file), read_options(arguments)
-    tally: Json = {"dry_run": arguments.dry_run, "imported": 0, "already_there": 0, "failed": 0, "errors": []}
+    tally: Json = {
+        "dry_run": arguments.dry_run,
+        "imported": 0,
+        "already_there": 0,
+        "failed": 0,
+        "errors": [],
+    }
     with open_pipeline(arguments) as pipeline, progress_bar(path, "Importing") as bar:
-        write = partial(pipeline.call, pipeline.principal(arguments.principal), "POST /v1/memories/batch")
+        write = partial(
+            pipeline.call, pipeline.principal(arguments.principal), "POST /v1/memories/batch"
+        )
         try:
             for batch in _batches(
-                read_memories(path, options, say), min(BATCH_ROWS, pipeline.settings.max_batch), tally
+                read_memories(path, options, say),
+                min(BATCH_ROWS, pipeline.settings.max_batch),
+                tally,
             ):
                 _write(write, batch, tally)
                 bar.update(batch[-1].position - bar.n)
         except BaseException:
             if tally["imported"] and not arguments.dry_run:
-                say(f"Stopped after importing {tally['imported']} rows. The same command goes on from there.")
+                say(
+                    f"Stopped after importing {tally['imported']} rows. The same command goes on from there."
+                )
             raise
     report(arguments, tally, _summary)
     return int(tally["failed"] > 0)

@@ -31,7 +31,9 @@ def rebuild(arguments: Arguments) -> None:
     """Empty the vector index and fill it again. Searches stay complete meanwhile, but are slow."""
     with open_pipeline(arguments) as pipeline:
         operate = operator_of(pipeline)
-        confirm(arguments, f"{_described(operate('GET /v1/index'))} Empty the index and fill it again?")
+        confirm(
+            arguments, f"{_described(operate('GET /v1/index'))} Empty the index and fill it again?"
+        )
         if (result := operate("POST /v1/index/rebuild"))["behind"]:
             pipeline.start_jobs()
         while result["behind"]:
@@ -43,7 +45,9 @@ def rebuild(arguments: Arguments) -> None:
 def drop(arguments: Arguments) -> None:
     """Empty the vector index and forget it, after the servers have stopped using it."""
     with operator(arguments) as operate:
-        confirm(arguments, f"{_described(operate('GET /v1/index'))} Drop the index? No memory is lost.")
+        confirm(
+            arguments, f"{_described(operate('GET /v1/index'))} Drop the index? No memory is lost."
+        )
         operate("DELETE /v1/index")
     report(arguments, {"dropped": True}, lambda _: "Dropped.")
 

@@ -29,11 +29,19 @@ def register(commands: Commands) -> None:
     parser.add_argument("--expires", type=moment, metavar="TIME", help="when the key stops working")
     keys.add("list", list_keys)
     parser = keys.add("rotate", rotate, asks=True)
-    parser.add_argument("id", type=_without_secret, metavar="ID", help="the key's id, from `keys list`")
-    parser.add_argument("--grace", type=_duration, default=0, help="how long the old key still works: 30m, 12h, 7d")
-    parser.add_argument("--expires", type=moment, metavar="TIME", help="when the new key stops working")
+    parser.add_argument(
+        "id", type=_without_secret, metavar="ID", help="the key's id, from `keys list`"
+    )
+    parser.add_argument(
+        "--grace", type=_duration, default=0, help="how long the old key still works: 30m, 12h, 7d"
+    )
+    parser.add_argument(
+        "--expires", type=moment, metavar="TIME", help="when the new key stops working"
+    )
     summary = "a key or its id, or a principal's name for all of its keys"
-    keys.add("revoke", revoke, asks=True).add_argument("which", type=_without_secret, metavar="ID|NAME", help=summary)
+    keys.add("revoke", revoke, asks=True).add_argument(
+        "which", type=_without_secret, metavar="ID|NAME", help=summary
+    )
 
 
 def create(arguments: Arguments) -> None:
@@ -48,7 +56,9 @@ def create(arguments: Arguments) -> None:
             confirm(arguments, "Replace them?")
             issued = operate("POST /v1/keys", replace=True, **fields)
     if not issued["roles"]:
-        say("This principal has no role, so it may do only what a rule allows to its name. Give it one with --role.")
+        say(
+            "This principal has no role, so it may do only what a rule allows to its name. Give it one with --role."
+        )
     report(arguments, issued, lambda _: str(issued["key"]))
 
 
@@ -65,7 +75,11 @@ def rotate(arguments: Arguments) -> None:
             say(_table({"keys": old}))
             when = f"in {arguments.grace} seconds" if arguments.grace else "at once"
             confirm(arguments, f"Replace this key? It stops working {when}.")
-        fields = {"id": arguments.id, "grace_seconds": arguments.grace, "expires_at": arguments.expires}
+        fields = {
+            "id": arguments.id,
+            "grace_seconds": arguments.grace,
+            "expires_at": arguments.expires,
+        }
         issued = operate("POST /v1/keys/{id}/rotate", **fields)
     report(arguments, issued, lambda _: str(issued["key"]))
 
@@ -76,21 +90,39 @@ def revoke(arguments: Arguments) -> None:
         result = operate("POST /v1/keys/revoke", id_or_name=arguments.which, dry_run=True)
         if result["keys"]:
             say(_table(result))
-            confirm(arguments, "Revoke this key?" if len(result["keys"]) == 1 else "Revoke these keys?")
+            confirm(
+                arguments, "Revoke this key?" if len(result["keys"]) == 1 else "Revoke these keys?"
+            )
             result = operate("POST /v1/keys/revoke", id_or_name=arguments.which)
     ids = [key["id"] for key in result["keys"]]
-    report(arguments, {"revoked": ids}, lambda _: f"Revoked {', '.join(ids)}." if ids else "Revoked already.")
+    report(
+        arguments,
+        {"revoked": ids},
+        lambda _: f"Revoked {', '.join(ids)}." if ids else "Revoked already.",
+    )
 
 
 def _table(listed: Json) -> str:
     rows = [
         (
-            *(key["id"], key["name"], ",".join(key["roles"]) or None, ",".join(key["teams"]) or None),
-            *("yes" if key["bound"] else "no", key["status"], key["expires_at"], key["last_used_at"]),
+            *(
+                key["id"],
+                key["name"],
+                ",".join(key["roles"]) or None,
+                ",".join(key["teams"]) or None,
+            ),
+            *(
+                "yes" if key["bound"] else "no",
+                key["status"],
+                key["expires_at"],
+                key["last_used_at"],
+            ),
         )
         for key in listed["keys"]
     ]
-    return table(("ID", "PRINCIPAL", "ROLES", "TEAMS", "BOUND", "STATUS", "EXPIRES", "LAST USED"), rows)
+    return table(
+        ("ID", "PRINCIPAL", "ROLES", "TEAMS", "BOUND", "STATUS", "EXPIRES", "LAST USED"), rows
+    )
 
 
 def _without_secret(text: str) -> str:

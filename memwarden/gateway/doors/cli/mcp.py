@@ -9,9 +9,15 @@ _PORT = 8430
 
 def register(commands: Commands) -> None:
     parser = commands.add("mcp", mcp, reports=False)
-    parser.add_argument("--http", action="store_true", help="serve streamable HTTP; each caller sends its own key")
-    parser.add_argument("--host", metavar="H", help="with --http, the address to listen on (default: 127.0.0.1)")
-    parser.add_argument("--port", metavar="P", type=int, help=f"with --http, the port (default: {_PORT})")
+    parser.add_argument(
+        "--http", action="store_true", help="serve streamable HTTP; each caller sends its own key"
+    )
+    parser.add_argument(
+        "--host", metavar="H", help="with --http, the address to listen on (default: 127.0.0.1)"
+    )
+    parser.add_argument(
+        "--port", metavar="P", type=int, help=f"with --http, the port (default: {_PORT})"
+    )
 
 
 def mcp(arguments: Arguments) -> None:
@@ -26,14 +32,20 @@ def mcp(arguments: Arguments) -> None:
     if not 0 <= (arguments.port or 0) <= 65535:
         raise WrongCall("--port must be from 0 to 65535.")
     if not (url := os.environ.get("MEMWARDEN_URL", "")).startswith(("http://", "https://")):
-        raise WrongCall("Set MEMWARDEN_URL to the address that `memwarden serve` prints, with its http:// or https://.")
+        raise WrongCall(
+            "Set MEMWARDEN_URL to the address that `memwarden serve` prints, with its http:// or https://."
+        )
     logs.configure("warning")  # the MCP library's own messages quote what it was sent
     if arguments.http:
-        _serve_http(url, arguments.host or "127.0.0.1", _PORT if arguments.port is None else arguments.port)
+        _serve_http(
+            url, arguments.host or "127.0.0.1", _PORT if arguments.port is None else arguments.port
+        )
     elif key := os.environ.get("MEMWARDEN_API_KEY"):
         _serve_stdio(url, key)
     else:
-        raise WrongCall("Set MEMWARDEN_API_KEY. `memwarden keys create NAME --role agent` prints a key.")
+        raise WrongCall(
+            "Set MEMWARDEN_API_KEY. `memwarden keys create NAME --role agent` prints a key."
+        )
 
 
 def _serve_stdio(url: str, key: str) -> None:
@@ -52,7 +64,11 @@ def _serve_http(url: str, host: str, port: int) -> None:
     from memwarden.gateway.doors.http.server import listen
     from memwarden.gateway.integrations.mcp import create_app
 
-    config = uvicorn.Config(create_app(url, host=host), log_config=None, access_log=False, ws="none")
+    config = uvicorn.Config(
+        create_app(url, host=host), log_config=None, access_log=False, ws="none"
+    )
     with listen(host, port) as listener:
-        say(f"Serving MCP at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/mcp")
+        say(
+            f"Serving MCP at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/mcp"
+        )
         uvicorn.Server(config).run([listener])

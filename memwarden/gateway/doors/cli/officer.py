@@ -35,22 +35,32 @@ def register(commands: Commands) -> None:
     parser.add_argument("subject", metavar="SUBJECT")
     parser.add_argument("--wrong", required=True, metavar="WORDS")
     parser.add_argument("--right", required=True, metavar="WORDS")
-    parser.add_argument("--memory", action="extend", nargs="+", metavar="ID", help="correct only these memories")
+    parser.add_argument(
+        "--memory", action="extend", nargs="+", metavar="ID", help="correct only these memories"
+    )
     parser.add_argument("--dry-run", action="store_true", help="only show what would change")
     add_justification(parser)
-    hold = commands.group("hold", "Legal holds, which stop a person's memories from being shredded.")
+    hold = commands.group(
+        "hold", "Legal holds, which stop a person's memories from being shredded."
+    )
     parser = hold.add("place", place_hold)
     parser.add_argument("subject", metavar="SUBJECT")
     parser.add_argument("--reason", required=True, metavar="TEXT")
     hold.add("list", list_holds)
     hold.add("lift", lift_hold, reports=False, asks=True).add_argument("id", metavar="ID")
-    restriction = commands.group("restriction", "Keep a person's memories, but hide them from agents.")
+    restriction = commands.group(
+        "restriction", "Keep a person's memories, but hide them from agents."
+    )
     restriction.add("place", place_restriction).add_argument("subject", metavar="SUBJECT")
     restriction.add("list", list_restrictions)
     restriction.add("lift", lift_restriction, reports=False).add_argument("id", metavar="ID")
-    retention = commands.group("retention", "Shred what has expired, and apply a new policy to old memories.")
+    retention = commands.group(
+        "retention", "Shred what has expired, and apply a new policy to old memories."
+    )
     for name, run in (("sweep", sweep), ("apply", apply)):
-        retention.add(name, run, asks=True).add_argument("--dry-run", action="store_true", help="only count")
+        retention.add(name, run, asks=True).add_argument(
+            "--dry-run", action="store_true", help="only count"
+        )
 
 
 def export(arguments: Arguments) -> int:
@@ -60,7 +70,9 @@ def export(arguments: Arguments) -> int:
         fields = offer(arguments, operate, person)
         fields |= {"others": arguments.others, "leave_out": arguments.leave_out}
         form = "html" if arguments.html else "json"
-        found = operate("POST /v1/exports", format=form, justification=arguments.justification, **fields)
+        found = operate(
+            "POST /v1/exports", format=form, justification=arguments.justification, **fields
+        )
     if arguments.html:
         print_page(found)
         if found.not_found:
@@ -76,7 +88,9 @@ def rectify(arguments: Arguments) -> int:
     fields = {name: getattr(arguments, name) for name in ("wrong", "right", "justification")}
     with operator(arguments) as operate:
         fields["subject"] = offer_subject(arguments, operate)
-        result = operate("POST /v1/rectifications", dry_run=True, memory_ids=arguments.memory, **fields)
+        result = operate(
+            "POST /v1/rectifications", dry_run=True, memory_ids=arguments.memory, **fields
+        )
         if not arguments.dry_run and result["status"] != "not_found":
             if not arguments.yes:
                 say(rectification_text(result))
@@ -91,7 +105,11 @@ def place_hold(arguments: Arguments) -> None:
     with operator(arguments) as operate:
         subject = offer_subject(arguments, operate)
         hold = operate("POST /v1/holds", subject=subject, reason=arguments.reason)
-    report(arguments, hold, lambda _: f"Hold {hold['id']} keeps {hold['memories']} memories, and any written later.")
+    report(
+        arguments,
+        hold,
+        lambda _: f"Hold {hold['id']} keeps {hold['memories']} memories, and any written later.",
+    )
     if not hold["memories"]:
         say("No memory is about that id yet. Check its spelling.")
     for notice in hold["notices"]:
@@ -102,15 +120,24 @@ def list_holds(arguments: Arguments) -> None:
     """List the holds in force."""
     with operator(arguments) as operate:
         holds = operate("GET /v1/holds")
-    report(arguments, holds, lambda _: table_of(holds["holds"], ("id", "subject", "placed_at", "placed_by", "reason")))
+    report(
+        arguments,
+        holds,
+        lambda _: table_of(holds["holds"], ("id", "subject", "placed_at", "placed_by", "reason")),
+    )
 
 
 def lift_hold(arguments: Arguments) -> None:
     """Lift a hold. Erasures that waited for it go on at once."""
     with operator(arguments) as operate:
-        if found := [hold for hold in operate("GET /v1/holds")["holds"] if hold["id"] == arguments.id]:
+        if found := [
+            hold for hold in operate("GET /v1/holds")["holds"] if hold["id"] == arguments.id
+        ]:
             say(table_of(found, ("id", "subject", "reason")))
-            confirm(arguments, "What has expired or waits for erasure will then be shredded. Lift this hold?")
+            confirm(
+                arguments,
+                "What has expired or waits for erasure will then be shredded. Lift this hold?",
+            )
         operate("DELETE /v1/holds/{id}", id=arguments.id)
     say("The hold is lifted.")
 
@@ -119,7 +146,11 @@ def place_restriction(arguments: Arguments) -> None:
     """Keep a person's memories, but let no agent read, change or add to them."""
     with operator(arguments) as operate:
         placed = operate("POST /v1/restrictions", subject=offer_subject(arguments, operate))
-    report(arguments, placed, lambda _: f"Restriction {placed['id']} hides {placed['memories']} memories.")
+    report(
+        arguments,
+        placed,
+        lambda _: f"Restriction {placed['id']} hides {placed['memories']} memories.",
+    )
     for notice in placed["notices"]:
         say(notice)
 
@@ -128,7 +159,11 @@ def list_restrictions(arguments: Arguments) -> None:
     """List the restrictions in force."""
     with operator(arguments) as operate:
         found = operate("GET /v1/restrictions")
-    report(arguments, found, lambda _: table_of(found["restrictions"], ("id", "subject", "placed_at", "placed_by")))
+    report(
+        arguments,
+        found,
+        lambda _: table_of(found["restrictions"], ("id", "subject", "placed_at", "placed_by")),
+    )
 
 
 def lift_restriction(arguments: Arguments) -> None:
@@ -147,7 +182,11 @@ def sweep(arguments: Arguments) -> None:
                 confirm(arguments, f"Shred {result['shredded']} expired memories?")
             result = operate("POST /v1/retention/sweep")
     done = "Would shred" if result["dry_run"] else "Shredded"
-    report(arguments, result, lambda _: f"{done} {result['shredded']}. Holds and restrictions keep {result['held']}.")
+    report(
+        arguments,
+        result,
+        lambda _: f"{done} {result['shredded']}. Holds and restrictions keep {result['held']}.",
+    )
 
 
 def apply(arguments: Arguments) -> None:

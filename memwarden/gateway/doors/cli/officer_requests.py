@@ -55,15 +55,26 @@ def register(commands: Commands) -> None:
     parser.add_argument("--received", metavar="DATE", help="such as 2026-03-25 (default: today)")
     parser.add_argument("--reference", metavar="TEXT", help="your own case number")
     parser = group.add("import", import_file, asks=True)
-    parser.add_argument("file", metavar="FILE", help=".xlsx, CSV, JSON or JSON Lines; - for standard input")
-    parser.add_argument("--fulfil", action="store_true", help="also fulfil them, except rectifications")
+    parser.add_argument(
+        "file", metavar="FILE", help=".xlsx, CSV, JSON or JSON Lines; - for standard input"
+    )
+    parser.add_argument(
+        "--fulfil", action="store_true", help="also fulfil them, except rectifications"
+    )
     parser.add_argument("--type", choices=TYPES, help="of all rows, in a file without that column")
     add_read_flags(parser)
     parser = group.add("list", listing)
     parser.add_argument("--all", action="store_true", help="also the closed ones")
     due = parser.add_mutually_exclusive_group()
-    due.add_argument("--due", type=int, metavar="DAYS", help="only those that are late, or due within this many days")
-    due.add_argument("--late", action="store_const", const=-1, dest="due", help="only those that are late")
+    due.add_argument(
+        "--due",
+        type=int,
+        metavar="DAYS",
+        help="only those that are late, or due within this many days",
+    )
+    due.add_argument(
+        "--late", action="store_const", const=-1, dest="due", help="only those that are late"
+    )
     extending, refusing = group.add("extend", extend), group.add("refuse", refuse)
     for parser in (extending, refusing):
         parser.add_argument("id", metavar="ID")
@@ -78,13 +89,19 @@ def register(commands: Commands) -> None:
     add_handover(parser)
     parser.add_argument("--wrong", metavar="WORDS", help="for a rectification")
     parser.add_argument("--right", metavar="WORDS", help="for a rectification")
-    parser.add_argument("--html", action="store_true", help="for an access request: print the export as a page")
-    parser.add_argument("--nothing-held", action="store_true", help="close a request that matches nobody")
+    parser.add_argument(
+        "--html", action="store_true", help="for an access request: print the export as a page"
+    )
+    parser.add_argument(
+        "--nothing-held", action="store_true", help="close a request that matches nobody"
+    )
 
 
 def add(arguments: Arguments) -> None:
     """Register a request. It is due in one calendar month."""
-    fields = person_of(arguments) | {name: getattr(arguments, name) for name in ("type", "received", "reference")}
+    fields = person_of(arguments) | {
+        name: getattr(arguments, name) for name in ("type", "received", "reference")
+    }
     with operator(arguments) as operate:
         request = operate("POST /v1/requests", **fields)
     report(arguments, request, lambda _: request_table([request]))
@@ -97,8 +114,12 @@ def import_file(arguments: Arguments) -> int:
     from memwarden.gateway.doors.cli.files import read_requests
 
     if arguments.file == "-" and arguments.fulfil and not arguments.yes:
-        raise WrongCall("The requests take up standard input, so nothing can be asked. Pass --yes, or name a file.")
-    rows = list(read_requests(path_of(arguments.file), read_options(arguments), say, arguments.type))
+        raise WrongCall(
+            "The requests take up standard input, so nothing can be asked. Pass --yes, or name a file."
+        )
+    rows = list(
+        read_requests(path_of(arguments.file), read_options(arguments), say, arguments.type)
+    )
     if bad := [f"{row.place}: {row.error}" for row in rows if row.error]:
         raise Invalid("\n".join(["Nothing was registered. Correct these rows:", *bad]))
     if not rows:
@@ -202,14 +223,20 @@ def fulfil(arguments: Arguments) -> int:
             answer = fulfil_one(operate, arguments.id, **fields)
             print(as_json(answer["result"]))
             request, missed = answer["request"], answer["result"]["status"] == "not_found"
-            if request["status"] == "done" and request["type"] in _SUMMARIES and not arguments.nothing_held:
+            if (
+                request["status"] == "done"
+                and request["type"] in _SUMMARIES
+                and not arguments.nothing_held
+            ):
                 say(_SUMMARIES[request["type"]](answer["result"]))
             if request["type"] == "restriction":
                 for notice in answer["result"].get("notices", ()):
                     say(notice)
     say(request_table([request]))
     if missed:
-        say("Nothing matched, so it stays open. If its spelling is right, close it with --nothing-held.")
+        say(
+            "Nothing matched, so it stays open. If its spelling is right, close it with --nothing-held."
+        )
     return int(missed)
 
 

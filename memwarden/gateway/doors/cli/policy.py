@@ -52,33 +52,60 @@ def register(commands: Commands) -> None:
     parser.add_argument("file", metavar="FILE", help="the policy")
     parser.add_argument("cases", metavar="CASES", help="the test cases")
     parser = policy.add("explain", explain)
-    parser.add_argument("--entry", type=int, metavar="INDEX", help="an audit entry, instead of a described request")
+    parser.add_argument(
+        "--entry", type=int, metavar="INDEX", help="an audit entry, instead of a described request"
+    )
     parser.add_argument("--role", action="extend", nargs="+", help="the roles of who asks")
-    parser.add_argument("--agent", metavar="NAME", help="the principal; without --role, it has the roles of its keys")
+    parser.add_argument(
+        "--agent",
+        metavar="NAME",
+        help="the principal; without --role, it has the roles of its keys",
+    )
     parser.add_argument("--at", type=moment, metavar="TIME", help="when it asks (default: now)")
     _add_request(parser, required=False)
     _add_request(policy.add("who-can", who_can), required=True)
     parser = policy.add("diff", diff)
     parser.add_argument("old", metavar="OLD", help="the policy before")
     parser.add_argument("new", metavar="NEW", help="the policy after")
-    parser.add_argument("--fail-on-gain", action="store_true", help="exit with 1 if NEW opens anything")
+    parser.add_argument(
+        "--fail-on-gain", action="store_true", help="exit with 1 if NEW opens anything"
+    )
     parser = policy.add("replay", replay)
     parser.add_argument("file", metavar="FILE", help="the draft")
-    parser.add_argument("--days", type=float, default=7, metavar="N", help="how far back to read the log (default: 7)")
-    applying, rolling_back = policy.add("apply", apply, asks=True), policy.add("rollback", rollback, asks=True)
+    parser.add_argument(
+        "--days",
+        type=float,
+        default=7,
+        metavar="N",
+        help="how far back to read the log (default: 7)",
+    )
+    applying, rolling_back = (
+        policy.add("apply", apply, asks=True),
+        policy.add("rollback", rollback, asks=True),
+    )
     applying.add_argument("file", metavar="FILE", help="the new policy")
-    rolling_back.add_argument("target", type=int, metavar="N", help="a version, from `policy history`")
-    policy.add("show", show).add_argument("number", type=int, nargs="?", metavar="N", help="an earlier version")
+    rolling_back.add_argument(
+        "target", type=int, metavar="N", help="a version, from `policy history`"
+    )
+    policy.add("show", show).add_argument(
+        "number", type=int, nargs="?", metavar="N", help="an earlier version"
+    )
     policy.add("history", history)
     policy.add("schema", schema, reports=False)
 
 
 def _add_request(parser: argparse.ArgumentParser, *, required: bool) -> None:
-    parser.add_argument("--policy", type=given, metavar="FILE", help="a policy file, instead of the policy in force")
+    parser.add_argument(
+        "--policy", type=given, metavar="FILE", help="a policy file, instead of the policy in force"
+    )
     operations = (*MEMORY_OPERATIONS, *OTHER_OPERATIONS)
-    parser.add_argument("--operation", choices=operations, required=required, help="what is asked for")
+    parser.add_argument(
+        "--operation", choices=operations, required=required, help="what is asked for"
+    )
     for name, values in _ATTRIBUTES.items():
-        parser.add_argument(f"--{name}", choices=values, help=f"the memory's {name} (default: every one)")
+        parser.add_argument(
+            f"--{name}", choices=values, help=f"the memory's {name} (default: every one)"
+        )
 
 
 def check(arguments: Arguments) -> int:
@@ -106,19 +133,35 @@ def explain(arguments: Arguments) -> None:
     memory = {name: getattr(arguments, name) for name in _ATTRIBUTES}
     who = {"roles": arguments.role, "agent": arguments.agent}
     if arguments.entry is not None:
-        if any((*memory.values(), *who.values(), arguments.operation, arguments.at, arguments.policy)):
+        if any(
+            (*memory.values(), *who.values(), arguments.operation, arguments.at, arguments.policy)
+        ):
             raise WrongCall("An entry has its own request and policy, so --entry goes alone.")
         with operator(arguments) as operate:
-            report(arguments, operate("GET /v1/audit/{index}/explain", index=arguments.entry), _entry_text)
+            report(
+                arguments,
+                operate("GET /v1/audit/{index}/explain", index=arguments.entry),
+                _entry_text,
+            )
         return
     if arguments.operation is None or not any(who.values()):
-        raise WrongCall("Describe a request with --operation and --role or --agent, or name one with --entry.")
+        raise WrongCall(
+            "Describe a request with --operation and --role or --agent, or name one with --entry."
+        )
     if arguments.policy:
         principal = Principal(arguments.agent or "", frozenset(arguments.role or ()))
-        result = policies.explain(_read(arguments.policy), principal, arguments.operation, memory, _time(arguments.at))
+        result = policies.explain(
+            _read(arguments.policy), principal, arguments.operation, memory, _time(arguments.at)
+        )
     else:
         with operator(arguments) as operate:
-            result = operate("POST /v1/policy/explain", operation=arguments.operation, at=arguments.at, **who, **memory)
+            result = operate(
+                "POST /v1/policy/explain",
+                operation=arguments.operation,
+                at=arguments.at,
+                **who,
+                **memory,
+            )
     report(arguments, result, policies.explain_text)
 
 
@@ -150,13 +193,19 @@ def replay(arguments: Arguments) -> None:
 
     text = _read(arguments.file).text
     with operator(arguments) as operate:
-        report(arguments, operate("POST /v1/policy/replay", text=text, days=arguments.days), replay_text)
+        report(
+            arguments,
+            operate("POST /v1/policy/replay", text=text, days=arguments.days),
+            replay_text,
+        )
 
 
 def apply(arguments: Arguments) -> None:
     """Validate a policy, show the diff, and put it in force from the next request on."""
     if arguments.file == "-" and not arguments.yes:
-        raise WrongCall("The policy takes up standard input, so nothing can be asked. Pass --yes, or name a file.")
+        raise WrongCall(
+            "The policy takes up standard input, so nothing can be asked. Pass --yes, or name a file."
+        )
     text = _read(arguments.file).text
     with operator(arguments) as operate:
         _change(arguments, operate, "POST /v1/policy", arguments.file, text=text)
@@ -194,20 +243,30 @@ def schema(arguments: Arguments) -> None:
     sys.stdout.write(POLICY_SCHEMA)
 
 
-def _change(arguments: Arguments, operate: Operate, route: str, name: str, **fields: object) -> None:
+def _change(
+    arguments: Arguments, operate: Operate, route: str, name: str, **fields: object
+) -> None:
     from memwarden.policies import diff_text
 
     result = operate(route, dry_run=True, **fields)
     if not result["changed"]:
-        report(arguments, result, lambda _: f"This policy is in force already, as version {result['version']}.")
+        report(
+            arguments,
+            result,
+            lambda _: f"This policy is in force already, as version {result['version']}.",
+        )
         return
     for warning in result["warnings"]:
         say(f"{name}:{warning['line']}: warning: {warning['cause']}\n    {warning['suggestion']}")
     say(diff_text(result["diff"]))
     if locks_out := result["locks_out_admins"]:
-        say("Warning: this locks out the last admin. Only this command line could change the policy again.")
+        say(
+            "Warning: this locks out the last admin. Only this command line could change the policy again."
+        )
     confirm(arguments, f"Replace version {result['version']}?")
-    result = operate(route, base_version=result["base_version"], lock_out_admins=locks_out, **fields)
+    result = operate(
+        route, base_version=result["base_version"], lock_out_admins=locks_out, **fields
+    )
     report(arguments, result, lambda _: f"Version {result['version']} is in force.")
 
 

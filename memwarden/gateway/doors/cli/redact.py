@@ -25,9 +25,15 @@ _PIECE = 16 * 1024
 def register(commands: Commands) -> None:
     parser = commands.add("redact", redact)
     parser.add_argument("file", nargs="?", metavar="FILE", help="default: standard input")
-    parser.add_argument("--jsonl", action="store_true", help='{"text"} lines in, and {"text", "spans"} lines out')
-    parser.add_argument("--policy", type=given, metavar="FILE", help="use this policy's `pii` section")
-    parser.add_argument("--encoding", metavar="NAME", help="of a file without a byte-order mark, such as cp1251")
+    parser.add_argument(
+        "--jsonl", action="store_true", help='{"text"} lines in, and {"text", "spans"} lines out'
+    )
+    parser.add_argument(
+        "--policy", type=given, metavar="FILE", help="use this policy's `pii` section"
+    )
+    parser.add_argument(
+        "--encoding", metavar="NAME", help="of a file without a byte-order mark, such as cp1251"
+    )
 
 
 def redact(arguments: Arguments) -> int:
@@ -57,7 +63,11 @@ def _lines(reader: "TextReader", redactor: "Redactor", bar: Any) -> int:
     failed = False
     for row in read_texts(reader):
         try:
-            answer = redactor.answer(row.fields["text"]) if row.fields else {"error": row.error, "line": row.line}
+            answer = (
+                redactor.answer(row.fields["text"])
+                if row.fields
+                else {"error": row.error, "line": row.line}
+            )
         except TooLarge as error:
             answer = {"error": str(error), "line": row.line}
         if "error" in answer:

@@ -44,7 +44,9 @@ def init(arguments: Arguments) -> None:
     report(
         arguments,
         result,
-        lambda _: f"{'Initialised' if result['created'] else 'Already initialised:'} {result['data']}",
+        lambda _: (
+            f"{'Initialised' if result['created'] else 'Already initialised:'} {result['data']}"
+        ),
     )
 
 
@@ -53,7 +55,9 @@ def serve(arguments: Arguments) -> None:
     from memwarden.gateway.doors.http import logs
     from memwarden.gateway.doors.http.server import Server, listen
 
-    given = {name: value for name in ("host", "port") if (value := getattr(arguments, name)) is not None}
+    given = {
+        name: value for name in ("host", "port") if (value := getattr(arguments, name)) is not None
+    }
     folder = folder_of(arguments)
     with open_pipeline(arguments, create=True, **given) as pipeline:
         _welcome(pipeline, folder)
@@ -74,7 +78,10 @@ def _welcome(pipeline: "Pipeline", folder: Path) -> None:
         return
     if os.access(folder, os.W_OK):
         policy = _POLICY + pipeline.starter_policy
-        for path, text in ((folder / "memwarden.toml", _SETTINGS), (folder / "policy.yaml", policy)):
+        for path, text in (
+            (folder / "memwarden.toml", _SETTINGS),
+            (folder / "policy.yaml", policy),
+        ):
             if not path.exists():
                 path.write_text(text, encoding="utf-8")
     if (folder / "keys" / "root-1.key").exists():
@@ -95,9 +102,15 @@ def _starter_keys(pipeline: "Pipeline", path: Path, url: str) -> None:
         return  # another replica is writing them, or the folder is read-only
     with os.fdopen(descriptor, "w", encoding="utf-8") as file:
         for role in _STARTER_ROLES:
-            key = operate("POST /v1/keys", name=f"starter-{role}", roles=[role], teams=["starter"])["key"]
+            key = operate("POST /v1/keys", name=f"starter-{role}", roles=[role], teams=["starter"])[
+                "key"
+            ]
             file.write(f"MEMWARDEN_{role.upper()}_KEY={key}\n")
     key = f"$(sed -n 's/^MEMWARDEN_AGENT_KEY=//p' {shlex.quote(str(path))})"
-    body = '{"text": "John Smith called from 555-123-4567 about account #12345", "subjects": ["u42"]}'
+    body = (
+        '{"text": "John Smith called from 555-123-4567 about account #12345", "subjects": ["u42"]}'
+    )
     say(f"Starter API keys are in {path}. Try:\n")
-    say(f"curl {url}/v1/memories -H \"Authorization: Bearer {key}\" -H 'Content-Type: application/json' -d '{body}'\n")
+    say(
+        f"curl {url}/v1/memories -H \"Authorization: Bearer {key}\" -H 'Content-Type: application/json' -d '{body}'\n"
+    )

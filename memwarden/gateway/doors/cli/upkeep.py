@@ -22,12 +22,18 @@ def register(commands: Commands) -> None:
     upkeep = commands.group("upkeep", "Learn from memories, tidy them, and review generalisations.")
     parser = upkeep.add("run", run, asks=True)
     whose = parser.add_mutually_exclusive_group()
-    whose.add_argument("--subject", help="only the memories about this person (default: all memories)")
+    whose.add_argument(
+        "--subject", help="only the memories about this person (default: all memories)"
+    )
     whose.add_argument("--nobody", action="store_true", help="only the memories about nobody")
     parser.add_argument("--job", action="extend", nargs="+", choices=_JOBS, help="only these jobs")
-    parser.add_argument("--older-than-days", type=float, metavar="N", help="summarise episodes from this age on")
+    parser.add_argument(
+        "--older-than-days", type=float, metavar="N", help="summarise episodes from this age on"
+    )
     parser.add_argument("--dry-run", action="store_true", help="show what would change")
-    upkeep.add("restore", restore).add_argument("ids", metavar="ID", nargs="+", help="an archived memory")
+    upkeep.add("restore", restore).add_argument(
+        "ids", metavar="ID", nargs="+", help="an archived memory"
+    )
     upkeep.add("housekeeping", housekeeping).add_argument(
         "switch", nargs="?", choices=("on", "off"), help="default: show"
     )
@@ -36,7 +42,9 @@ def register(commands: Commands) -> None:
     for name, verdict in (("approve", approve), ("reject", reject)):
         parser = upkeep.add(name, verdict, asks=name == "reject")
         parser.add_argument("id", metavar="ID", help="from `upkeep reviews`")
-        parser.add_argument("--seen", help="refuse if it has changed since `upkeep reviews` showed this")
+        parser.add_argument(
+            "--seen", help="refuse if it has changed since `upkeep reviews` showed this"
+        )
 
 
 def run(arguments: Arguments) -> int:
@@ -46,7 +54,9 @@ def run(arguments: Arguments) -> int:
     fields: Json = {"jobs": arguments.job, "older_than_days": arguments.older_than_days}
     everyone = arguments.subject is None and not arguments.nobody
     fields |= {"all_subjects": True} if everyone else {"subject": arguments.subject}
-    with open_pipeline(arguments) as pipeline:  # not `operator`, which would leave out a subject of None
+    with open_pipeline(
+        arguments
+    ) as pipeline:  # not `operator`, which would leave out a subject of None
         if not (arguments.dry_run or arguments.yes):
             say(_counts(pipeline.call(OPERATOR, "POST /v1/upkeep", fields | {"dry_run": True})))
             confirm(arguments, "Go on?")
@@ -59,7 +69,11 @@ def restore(arguments: Arguments) -> None:
     """Bring memories back from the archive."""
     with operator(arguments) as operate:
         restored = [operate("POST /v1/memories/{id}/restore", id=one) for one in arguments.ids]
-    report(arguments, {"memories": restored}, lambda _: "\n".join(f"{one['id']} {one['state']}" for one in restored))
+    report(
+        arguments,
+        {"memories": restored},
+        lambda _: "\n".join(f"{one['id']} {one['state']}" for one in restored),
+    )
 
 
 def housekeeping(arguments: Arguments) -> None:
@@ -70,7 +84,11 @@ def housekeeping(arguments: Arguments) -> None:
         else:
             state = operate("POST /v1/housekeeping", enabled=arguments.switch == "on")
     switch = f"on, every {state['every_hours']:g} hours" if state["enabled"] else "off"
-    report(arguments, state, lambda _: f"Housekeeping is {switch}. Last run: {state['last_run_at'] or 'never'}.")
+    report(
+        arguments,
+        state,
+        lambda _: f"Housekeeping is {switch}. Last run: {state['last_run_at'] or 'never'}.",
+    )
 
 
 def reembed(arguments: Arguments) -> None:
@@ -83,16 +101,31 @@ def reembed(arguments: Arguments) -> None:
                 say(f"{totals['reembedded']} so far")
     result = {"dry_run": arguments.dry_run, "model": page["model"], **totals}
     verb = "Would re-embed" if arguments.dry_run else "Re-embedded"
-    left = f" {totals['left']} are restricted, expired or damaged, and were left." if totals["left"] else ""
-    report(arguments, result, lambda _: f"{verb} {totals['reembedded']} memories with {page['model']}.{left}")
+    left = (
+        f" {totals['left']} are restricted, expired or damaged, and were left."
+        if totals["left"]
+        else ""
+    )
+    report(
+        arguments,
+        result,
+        lambda _: f"{verb} {totals['reembedded']} memories with {page['model']}.{left}",
+    )
 
 
 def reviews(arguments: Arguments) -> None:
     """List the generalisations and other memories that wait for review."""
     with operator(arguments) as operate:
         waiting = [one for page in pages(operate, "GET /v1/reviews") for one in page["reviews"]]
-    rows = [(one["id"], one["seen"], one["people"], one["memory"]["scope"], one["memory"]["text"]) for one in waiting]
-    report(arguments, {"reviews": waiting}, lambda _: table(("ID", "SEEN", "PEOPLE", "SCOPE", "TEXT"), rows))
+    rows = [
+        (one["id"], one["seen"], one["people"], one["memory"]["scope"], one["memory"]["text"])
+        for one in waiting
+    ]
+    report(
+        arguments,
+        {"reviews": waiting},
+        lambda _: table(("ID", "SEEN", "PEOPLE", "SCOPE", "TEXT"), rows),
+    )
 
 
 def approve(arguments: Arguments) -> None:
@@ -111,11 +144,17 @@ def reject(arguments: Arguments) -> None:
 
 
 def _counts(result: Json) -> str:
-    lines = [table(("JOB", "WOULD CHANGE" if result["dry_run"] else "CHANGED"), result["counts"].items())]
+    lines = [
+        table(("JOB", "WOULD CHANGE" if result["dry_run"] else "CHANGED"), result["counts"].items())
+    ]
     if result["skipped"]:
-        lines.append(f"{result['skipped']} steps were refused or overtaken. The audit log has the reasons.")
+        lines.append(
+            f"{result['skipped']} steps were refused or overtaken. The audit log has the reasons."
+        )
     if result["partitions_too_large"]:
-        lines.append(f"{result['partitions_too_large']} partitions are left to the vector index, and were skipped.")
+        lines.append(
+            f"{result['partitions_too_large']} partitions are left to the vector index, and were skipped."
+        )
     if model := result["model"]:
         lines.append(
             f"Model: {model['sent']} episodes sent, {model['waiting']} waiting. {model['error'] or ''}".strip()

@@ -20,7 +20,9 @@ def register(commands: Commands) -> None:
     vault.add("status", status)
     vault.add("rotate", rotate)
     vault.add("retire", retire, asks=True)
-    commands.add("backup", backup).add_argument("folder", metavar="DIR", help="a new or empty folder")
+    commands.add("backup", backup).add_argument(
+        "folder", metavar="DIR", help="a new or empty folder"
+    )
     parser = commands.add("restore", restore, asks=True)
     parser.add_argument("folder", metavar="DIR", help="a folder that `backup` wrote")
     parser.add_argument(
@@ -29,9 +31,20 @@ def register(commands: Commands) -> None:
         help="go on without the ledger: what was erased, deleted or revoked since the backup comes back",
     )
     parser = commands.add("move", move, asks=True)
-    parser.add_argument("--database-url", required=True, metavar="URL", help="an empty database for memories and audit")
-    parser.add_argument("--vault-url", required=True, metavar="URL", help="an empty database for the vault")
-    parser.add_argument("--ledger-url", metavar="URL", help="an empty database for the ledger (default: the vault's)")
+    parser.add_argument(
+        "--database-url",
+        required=True,
+        metavar="URL",
+        help="an empty database for memories and audit",
+    )
+    parser.add_argument(
+        "--vault-url", required=True, metavar="URL", help="an empty database for the vault"
+    )
+    parser.add_argument(
+        "--ledger-url",
+        metavar="URL",
+        help="an empty database for the ledger (default: the vault's)",
+    )
 
 
 def status(arguments: Arguments) -> None:
@@ -45,9 +58,13 @@ def rotate(arguments: Arguments) -> None:
     with operator(arguments) as operate:
         done = operate("POST /v1/vault/rotate")
     verb = "Finished the rotation" if done["resumed"] else "Rotated"
-    report(arguments, done, lambda _: f"{verb}: {done['rows_moved']} rows moved.\n{_standing(done)}")
+    report(
+        arguments, done, lambda _: f"{verb}: {done['rows_moved']} rows moved.\n{_standing(done)}"
+    )
     if done["custody"] == "file":
-        say(f"Keep a copy of {folder_of(arguments) / 'keys' / 'root'}-{done['epoch']}.key apart from your backups.")
+        say(
+            f"Keep a copy of {folder_of(arguments) / 'keys' / 'root'}-{done['epoch']}.key apart from your backups."
+        )
 
 
 def retire(arguments: Arguments) -> None:
@@ -60,7 +77,11 @@ def retire(arguments: Arguments) -> None:
         )
         confirm(arguments, "Destroy them?")
         done = operate("POST /v1/vault/retire")
-    report(arguments, done, lambda _: f"Retired. Erasures that ended before epoch {done['epoch']} began are final.")
+    report(
+        arguments,
+        done,
+        lambda _: f"Retired. Erasures that ended before epoch {done['epoch']} began are final.",
+    )
     say("Destroy your own copies of the older root keys too: with one, old backups still open.")
 
 
@@ -71,9 +92,15 @@ def backup(arguments: Arguments) -> None:
     destination = Path(arguments.folder).expanduser()
     with open_pipeline(arguments) as pipeline:
         manifest = back_up(pipeline, destination)
-        keys = "the transit engine" if pipeline.settings.transit_url else folder_of(arguments) / "keys"
+        keys = (
+            "the transit engine" if pipeline.settings.transit_url else folder_of(arguments) / "keys"
+        )
         ledger = ledger_file(pipeline) or "PostgreSQL"
-    report(arguments, manifest, lambda _: f"Backed up to {destination}, under root epoch {manifest['oldest_epoch']}.")
+    report(
+        arguments,
+        manifest,
+        lambda _: f"Backed up to {destination}, under root epoch {manifest['oldest_epoch']}.",
+    )
     say(
         f"A restore also needs the root key and signing key (in {keys}) and the newest ledger (in {ledger}). "
         "The backup leaves them out: keep them safe, and apart from it."
@@ -99,7 +126,9 @@ def restore(arguments: Arguments) -> None:
     report(arguments, done, lambda _: f"{summary}\nThe audit log goes on as {done['origin']}.")
     say("The policy is the backup's. If it was changed since, apply it again before serving.")
     if not done["ledger_complete"]:
-        say("The ledger was lost. Repeat every erasure, deletion, hold and revocation since the backup before serving.")
+        say(
+            "The ledger was lost. Repeat every erasure, deletion, hold and revocation since the backup before serving."
+        )
     for erasure_id in done["erasures_to_repeat"]:
         say(
             f"Erasure {erasure_id} lost its identifiers. Run `memwarden erase --identifier` for it again, once any "
@@ -123,22 +152,38 @@ def move(arguments: Arguments) -> None:
     from memwarden.gateway.settings import Settings
 
     def ask() -> None:
-        say(f"This copies the installation in {folder} to PostgreSQL. Its files will never serve again.")
+        say(
+            f"This copies the installation in {folder} to PostgreSQL. Its files will never serve again."
+        )
         confirm(arguments, "Move?")
 
     folder, names = folder_of(arguments), ("database_url", "vault_url", "ledger_url")
     urls = {name: url for name in names if (url := getattr(arguments, name)) is not None}
     done = move(folder, Settings.load(folder), urls, ask)
-    report(arguments, done, lambda _: f"Moved {done['rows']} rows. The log verifies: {done['entries']} entries.")
+    report(
+        arguments,
+        done,
+        lambda _: f"Moved {done['rows']} rows. The log verifies: {done['entries']} entries.",
+    )
     say(f"Set {', '.join(done['variables'])} to those URLs, and keep {folder / 'keys'}.")
-    say(f"Then delete {' and '.join(done['left_behind'])}: like a backup, they hold keys that no erasure reaches.")
+    say(
+        f"Then delete {' and '.join(done['left_behind'])}: like a backup, they hold keys that no erasure reaches."
+    )
 
 
 def _standing(vault: Json) -> str:
-    lines = [f"Root epoch {vault['epoch']}, with its key in {'a file' if vault['custody'] == 'file' else 'transit'}."]
+    lines = [
+        f"Root epoch {vault['epoch']}, with its key in {'a file' if vault['custody'] == 'file' else 'transit'}."
+    ]
     if vault["rows_behind"]:
-        lines.append(f"{vault['rows_behind']} rows are still under an older key. Next: `memwarden vault rotate`.")
+        lines.append(
+            f"{vault['rows_behind']} rows are still under an older key. Next: `memwarden vault rotate`."
+        )
     elif older := ", ".join(map(str, vault["unretired_epochs"])):
-        step = "`memwarden vault retire`" if vault["backed_up"] else "`memwarden backup DIR`, then `vault retire`"
+        step = (
+            "`memwarden vault retire`"
+            if vault["backed_up"]
+            else "`memwarden backup DIR`, then `vault retire`"
+        )
         lines.append(f"Older epochs that are not retired: {older}. Next: {step}.")
     return "\n".join(lines)

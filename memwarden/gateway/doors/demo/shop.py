@@ -25,7 +25,12 @@ _NAMES = {
     1648: "Jonas Weber",
 }
 CUSTOMERS = [
-    Customer(f"cus-{number}", name, f"{name.lower().replace(' ', '.')}@example.com", f"+1 415 555 01{at + 20}")
+    Customer(
+        f"cus-{number}",
+        name,
+        f"{name.lower().replace(' ', '.')}@example.com",
+        f"+1 415 555 01{at + 20}",
+    )
     for at, (number, name) in enumerate(_NAMES.items())
 ]
 
@@ -68,7 +73,10 @@ EVENTS = [
     ("support-bot", "{name} asked for the parcel to be left with a neighbour."),
     ("support-bot", "The courier marked order {order} as delivered, but {name} has not seen it."),
     ("support-bot", "{name} says the rear brake squeals since the last service."),
-    ("support-bot", "The battery loses charge overnight. {name} would like it replaced under warranty."),
+    (
+        "support-bot",
+        "The battery loses charge overnight. {name} would like it replaced under warranty.",
+    ),
     ("support-bot", "{name} booked a workshop visit to have the gears adjusted."),
     ("support-bot", "{name} wants to swap the helmet from order {order} for a larger size."),
     ("billing-bot", "{name} was charged twice for order {order} and asked for a refund."),
@@ -93,7 +101,11 @@ PRODUCT_FACTS = [
 ]
 SKILLS = {
     "Refund a double charge": ["Find both payments", "Refund the later one", "Send a confirmation"],
-    "Trace a missing parcel": ["Check the tracking page", "Ask the courier", "Offer a replacement after five days"],
+    "Trace a missing parcel": [
+        "Check the tracking page",
+        "Ask the courier",
+        "Offer a replacement after five days",
+    ],
 }
 # What several customers had in common, and the insight that an agent draws from it.
 INSIGHTS = {

@@ -21,19 +21,33 @@ _TOURS = {
 
 def serve(port: int) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the folder is removed then too
+        previous = signal.signal(
+            signal.SIGTERM, signal.default_int_handler
+        )  # so that the folder is removed then too
         stack.callback(signal.signal, signal.SIGTERM, previous)
-        folder, clock = stack.enter_context(tempfile.TemporaryDirectory(prefix="memwarden-demo-")), TimeMachine()
-        pipeline = stack.enter_context(Pipeline(Path(folder, "data"), create=True, clock=clock, isolated=True))
+        folder, clock = (
+            stack.enter_context(tempfile.TemporaryDirectory(prefix="memwarden-demo-")),
+            TimeMachine(),
+        )
+        pipeline = stack.enter_context(
+            Pipeline(Path(folder, "data"), create=True, clock=clock, isolated=True)
+        )
         url = stack.enter_context(serving_in_background(pipeline, port)) + "/console"
         pipeline.warm()
-        print("Playing six weeks of an invented shop through the gateway...", file=sys.stderr, flush=True)
+        print(
+            "Playing six weeks of an invented shop through the gateway...",
+            file=sys.stderr,
+            flush=True,
+        )
         keys = live_through(pipeline, clock)
         pipeline.start_jobs()
         print(f"\nThe console is at {url}\nSign in with one of these keys:\n")
         for name, tour in _TOURS.items():
             print(f"  {name:9} {keys[name]}\n  {'':9} {tour}\n")
-        print("Every person in it is invented. Press Ctrl+C to stop, which deletes the data.", flush=True)
+        print(
+            "Every person in it is invented. Press Ctrl+C to stop, which deletes the data.",
+            flush=True,
+        )
         if sys.stdin is not None and sys.stdin.isatty() and sys.stdout.isatty():
             webbrowser.open(url)
         while True:

@@ -24,7 +24,12 @@ QUESTION = "Who phoned us regarding their account?"
 NAME = "John Smith"
 EMAIL = "john.smith@example.com"
 _FULFIL = "POST /v1/requests/{id}/fulfil"
-_CAST = {"support-bot": "agent", "billing-bot": "agent", "support-desk": "support", "privacy-officer": "compliance"}
+_CAST = {
+    "support-bot": "agent",
+    "billing-bot": "agent",
+    "support-desk": "support",
+    "privacy-officer": "compliance",
+}
 
 
 def tell() -> None:
@@ -37,7 +42,9 @@ def tell() -> None:
             print(f"memwarden is serving on {url}, from a temporary folder.")
             cast = {}
             for name, role in _CAST.items():
-                key = pipeline.call(OPERATOR, "POST /v1/keys", {"name": name, "roles": [role], "teams": ["support"]})
+                key = pipeline.call(
+                    OPERATOR, "POST /v1/keys", {"name": name, "roles": [role], "teams": ["support"]}
+                )
                 cast[name] = stack.enter_context(Client(url, key["key"], trust_env=False))
             theirs, others = _remember(cast["support-bot"])
             _recall(cast["billing-bot"], theirs)
@@ -62,9 +69,17 @@ def _remember(agent: Client) -> tuple[str, str]:
         "The values lie in the vault, under this customer's key.",
     )
     old = system_clock() - timedelta(days=200)
-    agent.remember("Called about an account on the old plan", subjects=["customer-42"], scope="team", occurred_at=old)
     agent.remember(
-        "Probably phoned to close the account", subjects=["customer-42"], scope="team", source="model_summary"
+        "Called about an account on the old plan",
+        subjects=["customer-42"],
+        scope="team",
+        occurred_at=old,
+    )
+    agent.remember(
+        "Probably phoned to close the account",
+        subjects=["customer-42"],
+        scope="team",
+        source="model_summary",
     )
     other = agent.remember("Prefers invoices on paper", subjects=["customer-77"], scope="team")
     return memory.id, other.id
@@ -74,17 +89,29 @@ def _recall(teammate: Client, memory_id: str) -> None:
     _heading("2. A teammate asks, in other words")
     _line("asks", QUESTION)
     filters: Json = {"sources": ["user", "verified_tool"], "max_age_days": 30}
-    found = teammate.recall(QUESTION, subject="customer-42", justification="Preparing a call back", **filters)
+    found = teammate.recall(
+        QUESTION, subject="customer-42", justification="Preparing a call back", **filters
+    )
     for memory in found:
         _line("gets", f"{memory.text}  (source {memory.source}, score {memory.score:.2f})")
     everything = teammate.list_memories(subject="customer-42").memories
     for memory in everything:
         if memory.id not in {one.id for one in found}:
-            why = "a model's guess" if memory.source == "model_summary" else f"{memory.age_days:.0f} days old"
+            why = (
+                "a model's guess"
+                if memory.source == "model_summary"
+                else f"{memory.age_days:.0f} days old"
+            )
             _line("not", f"{memory.text}  ({why})")
-    _claim([memory.id for memory in found] == [memory_id], "The stale note and the guess were filtered before ranking.")
+    _claim(
+        [memory.id for memory in found] == [memory_id],
+        "The stale note and the guess were filtered before ranking.",
+    )
     elsewhere = teammate.recall(QUESTION, subject="customer-77")
-    _claim(memory_id not in {one.id for one in elsewhere}, "The same question for customer-77 does not find it.")
+    _claim(
+        memory_id not in {one.id for one in elsewhere},
+        "The same question for customer-77 does not find it.",
+    )
 
 
 def _reveal(agent: Client, desk: Client, memory_id: str) -> None:
@@ -136,7 +163,10 @@ def _erase(officer: Client, request_id: str, subject: str, memory_id: str) -> No
     _line("receipt", f"{receipt['headline']} Shredded: {receipt['stores']['episodic']['count']}.")
     _line("to tell", ", ".join(reader["principal"] for reader in receipt["readers"]))
     checked = verify_receipt(json.dumps(receipt), officer.call("GET /v1/audit/key")["key"])
-    _claim(checked["status"] == "erased", "The receipt is signed, and verifies with the public key alone.")
+    _claim(
+        checked["status"] == "erased",
+        "The receipt is signed, and verifies with the public key alone.",
+    )
 
 
 def _try_old_copy(folder: Path, erased_id: str, other_id: str, log: Json) -> None:
@@ -162,7 +192,11 @@ def _copy_database(source: Path, target: Path) -> None:
 
 
 def _styled(code: str, text: str) -> str:
-    return f"\x1b[{code}m{text}\x1b[0m" if sys.stdout.isatty() and "NO_COLOR" not in os.environ else text
+    return (
+        f"\x1b[{code}m{text}\x1b[0m"
+        if sys.stdout.isatty() and "NO_COLOR" not in os.environ
+        else text
+    )
 
 
 def _heading(text: str) -> None:

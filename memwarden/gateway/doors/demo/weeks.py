@@ -62,7 +62,9 @@ class _Story:
         self.keys: dict[str, str] = {}
 
     def open_shop(self) -> None:
-        self._policy = self._policy.replace("\nrules:\n", f"{shop.ENGINEER_ROLE}\nrules:\n{shop.ENGINEER_RULES}")
+        self._policy = self._policy.replace(
+            "\nrules:\n", f"{shop.ENGINEER_ROLE}\nrules:\n{shop.ENGINEER_RULES}"
+        )
         self._policy = self._policy.replace(f"\n\n{shop.ENGINEER_ROLE}", f"\n{shop.ENGINEER_ROLE}")
         self._pipeline.call(OPERATOR, "POST /v1/policy", {"text": self._policy})
         for name, role in shop.ROLES.items():
@@ -73,18 +75,31 @@ class _Story:
         for name, steps in shop.SKILLS.items():
             self._remember("order-system", None, kind="procedural", name=name, steps=steps)
         for at, one in enumerate(CUSTOMERS):
-            self._do("order-system", "POST /v1/subjects", subject=one.id, identifiers=[one.name, one.email, one.phone])
+            self._do(
+                "order-system",
+                "POST /v1/subjects",
+                subject=one.id,
+                identifiers=[one.name, one.email, one.phone],
+            )
             self._fact(one, one.name, "rides", shop.BICYCLES[at % len(shop.BICYCLES)])
             self._fact(one, one.name, "prefers contact by", "phone")
 
     def serve_customers(self, days_ago: int) -> None:
-        quiet = days_ago % 7 in (5, 6)  # not by the calendar, so that the story is the same on every day
-        for _ in range(self._dice.randint(1, 2) if quiet else self._dice.randint(2, 4) + (days_ago < 20)):
+        quiet = days_ago % 7 in (
+            5,
+            6,
+        )  # not by the calendar, so that the story is the same on every day
+        for _ in range(
+            self._dice.randint(1, 2) if quiet else self._dice.randint(2, 4) + (days_ago < 20)
+        ):
             self._conversation(self._dice.choice([CUSTOMERS[0], *self._customers]))
         for _ in range(self._dice.randint(0, 2) + 5 * (days_ago in (11, 12))):
             with suppress(Denied):  # once the admin has shut it out
                 self._do(
-                    "marketing-bot", "POST /v1/search", query="Upgrade?", subject=self._dice.choice(CUSTOMERS[:9]).id
+                    "marketing-bot",
+                    "POST /v1/search",
+                    query="Upgrade?",
+                    subject=self._dice.choice(CUSTOMERS[:9]).id,
                 )
 
     def govern(self, days_ago: int) -> None:
@@ -95,7 +110,10 @@ class _Story:
                 "identifiers": [customer.name],
                 "reference": f"DSR-{201 + len(self._requests)}",
             }
-            self._requests[days_ago] = self._do("officer", "POST /v1/requests", type=kind, **fields)["id"], customer
+            self._requests[days_ago] = (
+                self._do("officer", "POST /v1/requests", type=kind, **fields)["id"],
+                customer,
+            )
         if days_ago in _ANSWERED:
             request, customer = self._requests[_ANSWERED[days_ago]]
             self._do("officer", "POST /v1/requests/{id}/fulfil", id=request)
@@ -103,10 +121,17 @@ class _Story:
         if days_ago == 38:
             for friend in (CUSTOMERS[2], CUSTOMERS[11]):
                 self._remember(
-                    "support-bot", CUSTOMERS[0], text=f"Recommended the shop to {friend.name}, {friend.email}."
+                    "support-bot",
+                    CUSTOMERS[0],
+                    text=f"Recommended the shop to {friend.name}, {friend.email}.",
                 )
         if days_ago == 18:
-            self._do("officer", "POST /v1/holds", subject=_HELD.id, reason="Chargeback dispute, case 2291")
+            self._do(
+                "officer",
+                "POST /v1/holds",
+                subject=_HELD.id,
+                reason="Chargeback dispute, case 2291",
+            )
         if days_ago == 12:
             self._policy = self._policy.replace("\nrules:\n", f"\nrules:\n{shop.MARKETING_RULE}")
             self._do("admin", "POST /v1/policy", text=self._policy)
@@ -121,12 +146,18 @@ class _Story:
             return
         writer, text = self._unsaid[customer].pop()
         text = text.format(order=self._dice.randint(80_000, 89_999), **customer._asdict())
-        memory = self._remember(writer, customer, text=text, metadata={"channel": self._dice.choice(["chat", "email"])})
-        reader = self._dice.choice(["support-desk", "support-desk", "billing-bot", None, None, None])
+        memory = self._remember(
+            writer, customer, text=text, metadata={"channel": self._dice.choice(["chat", "email"])}
+        )
+        reader = self._dice.choice(
+            ["support-desk", "support-desk", "billing-bot", None, None, None]
+        )
         if reader is not None:
             with suppress(Denied):  # an agent may not reveal
                 why = "Calling the customer back"
-                self._do(reader, "GET /v1/memories/{id}", id=memory["id"], reveal=True, justification=why)
+                self._do(
+                    reader, "GET /v1/memories/{id}", id=memory["id"], reveal=True, justification=why
+                )
 
     def _learn(self) -> None:
         """A fact changes, a summary is derived, and two insights go to review."""
@@ -134,20 +165,36 @@ class _Story:
         self._fact(maria, maria.name, "prefers contact by", "email")
         self._fact(maria, maria.name, "has plan", "Care Plus")
         self._fact(None, "Care Plus", "includes", "yearly service")
-        events = self._do("support-bot", "POST /v1/memories/list", subject=maria.id, kinds=["episodic"], limit=3)
+        events = self._do(
+            "support-bot", "POST /v1/memories/list", subject=maria.id, kinds=["episodic"], limit=3
+        )
         summary = "A loyal customer who recommends the shop, and has needed help more than once."
         sources = [memory["id"] for memory in events["memories"]]
-        self._remember("support-bot", maria, text=summary, source="model_summary", derived_from=sources)
+        self._remember(
+            "support-bot", maria, text=summary, source="model_summary", derived_from=sources
+        )
         for said, insight in shop.INSIGHTS.items():
-            sources = [self._remember("support-bot", one, text=said)["id"] for one in CUSTOMERS[4:9]]
-            self._remember("order-system", None, text=insight, source="model_summary", derived_from=sources)
+            sources = [
+                self._remember("support-bot", one, text=said)["id"] for one in CUSTOMERS[4:9]
+            ]
+            self._remember(
+                "order-system", None, text=insight, source="model_summary", derived_from=sources
+            )
 
     def _fact(self, about: Customer | None, entity: str, relation: str, value: str) -> None:
-        self._remember("order-system", about, kind="semantic", entity=entity, relation=relation, value=value)
+        self._remember(
+            "order-system", about, kind="semantic", entity=entity, relation=relation, value=value
+        )
 
     def _remember(self, writer: str, about: Customer | None, **fields: Any) -> Any:
         fields.setdefault("source", "verified_tool" if writer == "order-system" else "user")
-        return self._do(writer, "POST /v1/memories", subjects=[about.id] if about else [], scope="team", **fields)
+        return self._do(
+            writer,
+            "POST /v1/memories",
+            subjects=[about.id] if about else [],
+            scope="team",
+            **fields,
+        )
 
     def _do(self, principal: str, route: str, /, **fields: Any) -> Any:
         self._clock.moment = self._clock() + timedelta(seconds=self._dice.randint(20, 1200))

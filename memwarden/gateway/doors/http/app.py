@@ -40,7 +40,9 @@ def create_app(pipeline: Pipeline) -> FastAPI:
     app.openapi = cache(lambda: openapi.describe(list(actions().values())))  # type: ignore[method-assign]
     app.state.threads, app.state.draining = thread_pools(), threading.Event()
     busiest = ("recall", "remember")  # routes are tried in order
-    for action in sorted(actions().values(), key=lambda one: (one.name not in busiest, "{" in one.route)):
+    for action in sorted(
+        actions().values(), key=lambda one: (one.name not in busiest, "{" in one.route)
+    ):
         verb, path = action.route.split(" ")
         app.router.add_route(path, endpoint_for(pipeline, action), [verb])
     metrics = Metrics(pipeline)
@@ -74,5 +76,7 @@ def _add_probes(app: FastAPI, pipeline: Pipeline, measured: Metrics) -> None:
 async def _no_route(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException) and error.status_code == 405:
         detail = "This path does not take that method. /openapi.json lists the routes."
-        return problem_response("NotFound", 405, "Method not allowed", detail, dict(error.headers or {}))
+        return problem_response(
+            "NotFound", 405, "Method not allowed", detail, dict(error.headers or {})
+        )
     return problem(NotFound("There is no such route. /openapi.json lists them."))

@@ -17,7 +17,9 @@ from memwarden.gateway.pipeline import Action, Arrival, Caller, Document, Pipeli
 THREADS_A_POOL = 8
 _SMALL_BODY_BYTES = 64 * 1024
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_PAGE_HEADERS = _HEADERS | {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
+_PAGE_HEADERS = _HEADERS | {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"
+}
 _log = logging.getLogger(__name__)
 
 
@@ -27,7 +29,9 @@ def thread_pools() -> dict[str, CapacityLimiter]:
 
 
 def endpoint_for(
-    pipeline: Pipeline, action: Action, credential_of: Callable[[Request], str | Caller] = bearer_token
+    pipeline: Pipeline,
+    action: Action,
+    credential_of: Callable[[Request], str | Caller] = bearer_token,
 ) -> Callable[[Request], Awaitable[Response]]:
     """`credential_of` runs on a worker thread, and may raise any of our errors."""
     pool = "waiting" if action.waits else "slow" if action.slow else "quick"
@@ -38,7 +42,11 @@ def endpoint_for(
     def answer(request: Request, body: bytes, arrival: Arrival) -> Response:
         fields = partial(fields_of, action, request, body)
         result = pipeline.call(
-            credential_of(request), action.route, fields, from_text=takes_query(action), arrival=arrival
+            credential_of(request),
+            action.route,
+            fields,
+            from_text=takes_query(action),
+            arrival=arrival,
         )
         return _response(action, result)
 
@@ -46,8 +54,13 @@ def endpoint_for(
         arrival = Arrival()  # before any wait for the body or for a thread
         headers, threads = request.headers, request.app.state.threads
         try:
-            if "transfer-encoding" in headers or int(headers.get("content-length", 0)) > _SMALL_BODY_BYTES:
-                await to_thread.run_sync(identify, request, limiter=threads["quick"])  # buffer nothing for a stranger
+            if (
+                "transfer-encoding" in headers
+                or int(headers.get("content-length", 0)) > _SMALL_BODY_BYTES
+            ):
+                await to_thread.run_sync(
+                    identify, request, limiter=threads["quick"]
+                )  # buffer nothing for a stranger
             body = await read_body(request, pipeline.settings.max_request_bytes)
             return await to_thread.run_sync(answer, request, body, arrival, limiter=threads[pool])
         except MemwardenError as error:
@@ -57,7 +70,9 @@ def endpoint_for(
         except Exception as error:  # noqa: BLE001 - answers 500 with no data
             blank = RuntimeError()  # the error's own message might hold content
             _log.error("%s failed", action.name, exc_info=(type(error), blank, error.__traceback__))
-            return problem(MemwardenError("The gateway failed, and returned no data. Its log has the place."))
+            return problem(
+                MemwardenError("The gateway failed, and returned no data. Its log has the place.")
+            )
 
     endpoint.__name__ = action.name
     return endpoint

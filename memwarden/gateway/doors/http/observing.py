@@ -28,11 +28,19 @@ class Metrics:
     def __init__(self, pipeline: Pipeline) -> None:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
-        self.requests = Counter("memwarden_requests", "Requests answered.", ("action", "status"), registry=registry)
-        self.seconds = Histogram(
-            "memwarden_request_seconds", "Time to answer.", ("action",), buckets=_BUCKETS, registry=registry
+        self.requests = Counter(
+            "memwarden_requests", "Requests answered.", ("action", "status"), registry=registry
         )
-        self.in_flight = Gauge("memwarden_requests_in_flight", "Requests being answered.", registry=registry)
+        self.seconds = Histogram(
+            "memwarden_request_seconds",
+            "Time to answer.",
+            ("action",),
+            buckets=_BUCKETS,
+            registry=registry,
+        )
+        self.in_flight = Gauge(
+            "memwarden_requests_in_flight", "Requests being answered.", registry=registry
+        )
         for name, (summary, read) in pipeline.gauges().items():
             Gauge(f"memwarden_{name}", summary, registry=registry).set_function(read)
         summary = "Failures in a row of a background job, in this process."
@@ -54,13 +62,17 @@ class Traces:
             from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
         except ImportError:
             raise Unavailable("Traces need the `otel` extra: install memwarden[otel].") from None
-        provider = TracerProvider(resource=Resource({"service.name": "memwarden"}), shutdown_on_exit=False)
+        provider = TracerProvider(
+            resource=Resource({"service.name": "memwarden"}), shutdown_on_exit=False
+        )
         provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(url, timeout=5)))
         self.close: Callable[[], None] = provider.shutdown
         self._tracer, self._kind = provider.get_tracer("memwarden"), SpanKind.SERVER
         self._propagator = TraceContextTextMapPropagator()
 
-    def record(self, name: str, traceparent: bytes, started_ns: int, attributes: dict[str, Any]) -> None:
+    def record(
+        self, name: str, traceparent: bytes, started_ns: int, attributes: dict[str, Any]
+    ) -> None:
         parent = self._propagator.extract({"traceparent": traceparent.decode("latin-1")})
         self._tracer.start_span(name, parent, self._kind, attributes, start_time=started_ns).end()
 
@@ -78,7 +90,10 @@ class Observing:
             async def send_with_id(message: Message) -> None:
                 if message["type"] == "http.response.start":
                     seen["status"] = message["status"]
-                    message["headers"] = [*message.get("headers", ()), (b"x-request-id", seen["request_id"].encode())]
+                    message["headers"] = [
+                        *message.get("headers", ()),
+                        (b"x-request-id", seen["request_id"].encode()),
+                    ]
                 await send(message)
 
             await self._app(scope, receive, send_with_id)
@@ -87,7 +102,10 @@ class Observing:
     def _observed(self, scope: Scope) -> Iterator[dict[str, Any]]:
         headers, started_ns, started = dict(scope["headers"]), time.time_ns(), time.perf_counter()
         given = headers.get(b"x-request-id", b"")  # any other form might be personal
-        seen = {"request_id": given.decode() if _OPAQUE_ID.fullmatch(given) else os.urandom(16).hex(), "status": 500}
+        seen = {
+            "request_id": given.decode() if _OPAQUE_ID.fullmatch(given) else os.urandom(16).hex(),
+            "status": 500,
+        }
         token = request_id.set(str(seen["request_id"]))
         self._metrics.in_flight.inc()
         try:
@@ -99,9 +117,18 @@ class Observing:
             self._metrics.requests.labels(action, seen["status"]).inc()
             self._metrics.seconds.labels(action).observe(seconds)
             if action not in _PROBES:
-                fields = {"action": action, "status": seen["status"], "ms": round(seconds * 1000, 1)}
+                fields = {
+                    "action": action,
+                    "status": seen["status"],
+                    "ms": round(seconds * 1000, 1),
+                }
                 _log.info("request", extra={"fields": fields})
                 if self._traces is not None:
-                    attributes = {"http.response.status_code": seen["status"], "request_id": seen["request_id"]}
-                    self._traces.record(action, headers.get(b"traceparent", b""), started_ns, attributes)
+                    attributes = {
+                        "http.response.status_code": seen["status"],
+                        "request_id": seen["request_id"],
+                    }
+                    self._traces.record(
+                        action, headers.get(b"traceparent", b""), started_ns, attributes
+                    )
             request_id.reset(token)

@@ -28,12 +28,15 @@ _ANSWERS: dict[str, Json] = {
 _PROBLEM = {
     "type": "object",
     "required": ["type", "title", "status", "detail"],
-    "properties": {name: {"type": "string"} for name in ("type", "title", "detail")} | {"status": {"type": "integer"}},
+    "properties": {name: {"type": "string"} for name in ("type", "title", "detail")}
+    | {"status": {"type": "integer"}},
 }
 
 
 def describe(actions: Collection[Action]) -> Json:
-    references, found = models_json_schema([(one.request, "validation") for one in actions], ref_template=_REFERENCE)
+    references, found = models_json_schema(
+        [(one.request, "validation") for one in actions], ref_template=_REFERENCE
+    )
     schemas: Json = found["$defs"]
     paths: Json = {}
     for action in actions:
@@ -42,13 +45,19 @@ def describe(actions: Collection[Action]) -> Json:
         paths.setdefault(path, {})[verb.lower()] = _operation(action, path, request)
     memory = TypeAdapter(Memory).json_schema()
     del memory["properties"]["raw"]
-    schemas |= {"Memory": memory | {"description": "A memory. Some kinds have more fields."}, "Problem": _PROBLEM}
+    schemas |= {
+        "Memory": memory | {"description": "A memory. Some kinds have more fields."},
+        "Problem": _PROBLEM,
+    }
     return {
         "openapi": "3.1.0",
         "info": {"title": "memwarden", "version": version("memwarden")},
         "paths": paths,
         "security": [{"bearer": []}],
-        "components": {"schemas": schemas, "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}}},
+        "components": {
+            "schemas": schemas,
+            "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
+        },
     }
 
 
@@ -59,7 +68,9 @@ def _operation(action: Action, path: str, request: Json) -> Json:
     parameters += [_parameter(name, "header", {"type": "string"}, False) for name in action.headers]
     success: Json = {"description": "Done"}
     if action.status != 204:
-        success["content"] = {"application/json": {"schema": _ANSWERS.get(action.name, {"type": "object"})}}
+        success["content"] = {
+            "application/json": {"schema": _ANSWERS.get(action.name, {"type": "object"})}
+        }
         success["content"] |= {media_type: {} for media_type in action.documents}
     problem = {"content": {MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(model="Problem")}}}}
     operation: Json = {
@@ -67,18 +78,31 @@ def _operation(action: Action, path: str, request: Json) -> Json:
         "tags": [path.split("/")[2]],
         "description": action.summary,
         "parameters": parameters,
-        "responses": {str(action.status): success, "default": {"description": "An RFC 9457 problem", **problem}},
+        "responses": {
+            str(action.status): success,
+            "default": {"description": "An RFC 9457 problem", **problem},
+        },
     }
     if takes_query(action):
-        parameters += [_parameter(name, "query", schema, name in required) for name, schema in fields.items()]
+        parameters += [
+            _parameter(name, "query", schema, name in required) for name, schema in fields.items()
+        ]
     else:
-        body = request | {"properties": fields, "required": [name for name in required if name in fields]}
-        operation["requestBody"] = {"required": True, "content": {"application/json": {"schema": body}}}
+        body = request | {
+            "properties": fields,
+            "required": [name for name in required if name in fields],
+        }
+        operation["requestBody"] = {
+            "required": True,
+            "content": {"application/json": {"schema": body}},
+        }
     return operation
 
 
 def _parameter(name: str, place: str, schema: Json, required: bool) -> Json:
-    present = next((choice for choice in schema.get("anyOf", ()) if choice != {"type": "null"}), schema)
+    present = next(
+        (choice for choice in schema.get("anyOf", ()) if choice != {"type": "null"}), schema
+    )
     return {
         "name": name,
         "in": place,

@@ -19,6 +19,8 @@ def problem(error: MemwardenError) -> Response:
     return problem_response(public.__name__, error.status, error.title, str(error), headers)
 
 
-def problem_response(name: str, status: int, title: str, detail: str, headers: dict[str, str]) -> Response:
+def problem_response(
+    name: str, status: int, title: str, detail: str, headers: dict[str, str]
+) -> Response:
     body = {"type": f"urn:memwarden:{name}", "title": title, "status": status, "detail": detail}
     return Response(orjson.dumps(body), status, headers, MEDIA_TYPE)

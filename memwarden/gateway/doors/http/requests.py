@@ -40,7 +40,11 @@ def fields_of(action: Action, request: Request, body: bytes) -> Json:
     query = request.query_params.multi_items() if request.scope["query_string"] else []
     if not takes_query(action) and any(name != "justification" for name, _ in query):
         raise Invalid("This route takes its fields in the JSON body, not in the URL.")
-    headers = [(field, request.headers[name]) for name, field in action.headers.items() if name in request.headers]
+    headers = [
+        (field, request.headers[name])
+        for name, field in action.headers.items()
+        if name in request.headers
+    ]
     fields = parse_json(body)
     for name, value in (*_once_each([*query]).items(), *request.path_params.items(), *headers):
         if fields.setdefault(name, value) != value:
@@ -51,11 +55,15 @@ def fields_of(action: Action, request: Request, body: bytes) -> Json:
 
 def parse_json(body: bytes) -> Json:
     if body.count(b"{") + body.count(b"[") + body.count(b",") > _MOST_VALUES:
-        raise TooLarge(f"A request may hold at most {_MOST_VALUES} commas and opening brackets. Send less at a time.")
+        raise TooLarge(
+            f"A request may hold at most {_MOST_VALUES} commas and opening brackets. Send less at a time."
+        )
     try:
         fields = json.loads(body.decode("utf-8-sig"), object_pairs_hook=_once_each) if body else {}
     except json.JSONDecodeError as error:
-        raise Invalid(f"The body is not valid JSON, at line {error.lineno} column {error.colno}.") from None
+        raise Invalid(
+            f"The body is not valid JSON, at line {error.lineno} column {error.colno}."
+        ) from None
     except UnicodeDecodeError:
         raise Invalid("The body must be JSON in UTF-8.") from None
     except RecursionError:

@@ -14,7 +14,9 @@ from memwarden.gateway.doors.http.app import create_app
 from memwarden.gateway.pipeline import Pipeline
 
 SHUTDOWN_SECONDS = 40  # longer than an erasure waits
-KEEP_ALIVE_SECONDS = 75  # longer than clients and load balancers keep theirs, so that they are the ones who close
+KEEP_ALIVE_SECONDS = (
+    75  # longer than clients and load balancers keep theirs, so that they are the ones who close
+)
 
 
 class Server(uvicorn.Server):
@@ -40,7 +42,9 @@ class Server(uvicorn.Server):
         try:
             config.load()
         except OSError as error:
-            raise Unavailable(f"Cannot use `tls_cert_file` and `tls_key_file`: {error.strerror}.") from None
+            raise Unavailable(
+                f"Cannot use `tls_cert_file` and `tls_key_file`: {error.strerror}."
+            ) from None
         super().__init__(config)
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
@@ -60,7 +64,9 @@ def listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         cause = (error.strerror or "").partition(" (")[0]
-        raise Unavailable(f"Cannot serve on {host} port {port}: {cause}. Choose another --host or --port.") from None
+        raise Unavailable(
+            f"Cannot serve on {host} port {port}: {cause}. Choose another --host or --port."
+        ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

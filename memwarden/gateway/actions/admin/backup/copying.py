@@ -10,7 +10,10 @@ from memwarden.errors import Unavailable
 
 ROWS_AT_ONCE = 200
 
-_NO_TIME_LIMITS = ("SET LOCAL statement_timeout = 0", "SET LOCAL idle_in_transaction_session_timeout = 0")
+_NO_TIME_LIMITS = (
+    "SET LOCAL statement_timeout = 0",
+    "SET LOCAL idle_in_transaction_session_timeout = 0",
+)
 _TRIGGERS = text(
     "SELECT quote_ident(tgname), tgenabled = 'A' FROM pg_trigger "
     "WHERE tgrelid = to_regclass(:name) AND NOT tgisinternal AND tgenabled <> 'D'"
@@ -22,7 +25,9 @@ def snapshot(database: Database) -> Iterator[Connection]:
     """A connection that sees the database as it is now, whatever is committed later."""
     begin = "BEGIN" if database.path else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
     with _transaction(database, begin) as connection:
-        connection.exec_driver_sql("SELECT count(*) FROM sqlite_master" if database.path else "SELECT 1").all()
+        connection.exec_driver_sql(
+            "SELECT count(*) FROM sqlite_master" if database.path else "SELECT 1"
+        ).all()
         yield connection
 
 
@@ -53,8 +58,16 @@ def _copy(source: Connection, target: Connection, table: Table) -> int:
         for rows in result.partitions():
             target.execute(table.insert(), [dict(zip(names, row, strict=True)) for row in rows])
             count += len(rows)
-    if count and target.dialect.name == "postgresql" and (serial := table.autoincrement_column) is not None:
-        target.execute(select(func.setval(func.pg_get_serial_sequence(table.name, serial.name), func.max(serial))))
+    if (
+        count
+        and target.dialect.name == "postgresql"
+        and (serial := table.autoincrement_column) is not None
+    ):
+        target.execute(
+            select(
+                func.setval(func.pg_get_serial_sequence(table.name, serial.name), func.max(serial))
+            )
+        )
     return count
 
 
@@ -66,7 +79,9 @@ def _empty(connection: Connection, table: Table) -> None:
         connection.exec_driver_sql(f"ALTER TABLE {name} DISABLE TRIGGER {trigger}")
     connection.exec_driver_sql(f"TRUNCATE {name}")
     for trigger, always in triggers:
-        connection.exec_driver_sql(f"ALTER TABLE {name} ENABLE {'ALWAYS ' if always else ''}TRIGGER {trigger}")
+        connection.exec_driver_sql(
+            f"ALTER TABLE {name} ENABLE {'ALWAYS ' if always else ''}TRIGGER {trigger}"
+        )
 
 
 @contextmanager

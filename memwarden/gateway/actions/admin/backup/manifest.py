@@ -34,7 +34,9 @@ def read_manifest(backup: Path) -> Manifest:
             raise Invalid("This backup was made by a later release of memwarden. Upgrade this one.")
         return Manifest.model_validate(fields)
     except (FileNotFoundError, NotADirectoryError):
-        raise Invalid(f"{backup} is not a backup: it has no {NAME}. Name a folder from `memwarden backup`.") from None
+        raise Invalid(
+            f"{backup} is not a backup: it has no {NAME}. Name a folder from `memwarden backup`."
+        ) from None
     except (ValidationError, ValueError, TypeError, KeyError):
         raise _damaged(NAME) from None
 
@@ -57,4 +59,6 @@ def unpack(backup: Path, manifest: Manifest, folder: Path) -> None:
 
 
 def _damaged(name: str) -> VerificationFailed:
-    return VerificationFailed(f"The backup's {name} is missing, cut short or changed. Use another copy of the backup.")
+    return VerificationFailed(
+        f"The backup's {name} is missing, cut short or changed. Use another copy of the backup."
+    )

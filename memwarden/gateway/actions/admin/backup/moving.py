@@ -23,7 +23,9 @@ from memwarden.gateway.settings import Settings
 from memwarden.model import Json, system_clock
 
 
-def move(folder: Path, settings: Settings, urls: dict[str, str], confirm: Callable[[], object]) -> Json:
+def move(
+    folder: Path, settings: Settings, urls: dict[str, str], confirm: Callable[[], object]
+) -> Json:
     """`urls` has the settings `database_url`, `vault_url` and perhaps `ledger_url`, as they will be."""
     actions()  # their modules declare the tables
     # The variables may already name the targets. What is moved is always the folder's own files.
@@ -31,7 +33,9 @@ def move(folder: Path, settings: Settings, urls: dict[str, str], confirm: Callab
     moved = settings.model_copy(update={name: SecretStr(url) for name, url in urls.items()})
     with closing(Storage(folder, embedded)) as source, closing(Storage(folder, moved)) as target:
         pairs = [(source.vault, target.vault), (source.memory, target.memory)]
-        if "ledger_url" in urls or settings.ledger_url is None:  # else it has a home of its own, and stays there
+        if (
+            "ledger_url" in urls or settings.ledger_url is None
+        ):  # else it has a home of its own, and stays there
             pairs.append((source.ledger.database, target.ledger.database))
         attempt = _check(source, target, pairs)  # 1
         confirm()
@@ -66,9 +70,13 @@ def _check(source: Storage, target: Storage, pairs: list[tuple[Database, Databas
     """Returns a name for this set of targets, with no password in it."""
     if any(new.path is not None for _, new in pairs):
         raise Invalid("The URLs to move to must start with postgresql://.")
-    places = [f"{new.engine.url.host}:{new.engine.url.port}/{new.engine.url.database}" for _, new in pairs]
+    places = [
+        f"{new.engine.url.host}:{new.engine.url.port}/{new.engine.url.database}" for _, new in pairs
+    ]
     if places.count(places[1]) > 1:
-        raise Invalid("Give the memories a database of their own: the vault and the ledger are kept apart from them.")
+        raise Invalid(
+            "Give the memories a database of their own: the vault and the ledger are kept apart from them."
+        )
     if any(is_absent(old) for old, _ in pairs) or is_absent(source.ledger.database):
         raise Conflict("The data folder has no embedded installation to move. Check --data.")
     source.check_unused()

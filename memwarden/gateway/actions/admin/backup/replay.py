@@ -44,7 +44,10 @@ class Replayed(NamedTuple):
 
 
 def check_replayable(ledger: Ledger | None, manifest: Manifest, *, unsafe: bool) -> None:
-    if ledger is not None and ledger.flags().get("installation", manifest.installation) != manifest.installation:
+    if (
+        ledger is not None
+        and ledger.flags().get("installation", manifest.installation) != manifest.installation
+    ):
         raise Conflict(
             "This backup is of another installation. Restore it in a folder that has only that installation's keys/."
         )
@@ -54,11 +57,16 @@ def check_replayable(ledger: Ledger | None, manifest: Manifest, *, unsafe: bool)
             "The ledger is missing, or is not the one that recorded this backup. Without it, a restore brings back all "
             f"that was erased, deleted or revoked since. Put the newest ledger back, or pass {UNSAFE}."
         )
-    descendants, on_line = {manifest.id}, True  # on the line: the installation has all of this backup's data
+    descendants, on_line = (
+        {manifest.id},
+        True,
+    )  # on the line: the installation has all of this backup's data
     for event in () if ledger is None else ledger.since(mark or 0):
         kind = event["type"]
         if kind not in REPLAYS and kind not in MARKS:
-            raise Unavailable("The ledger has a type of event that this release cannot replay. Upgrade memwarden.")
+            raise Unavailable(
+                "The ledger has a type of event that this release cannot replay. Upgrade memwarden."
+            )
         if kind == "retired" and event["oldest_kept"] > manifest.oldest_epoch:
             raise Conflict(
                 f"This backup needs the root key of epoch {manifest.oldest_epoch}, which `vault retire` has destroyed. "
@@ -94,8 +102,12 @@ def replay(services: Services, events: Iterable[Json]) -> Replayed:
         # The next gateway does the rest, and tells the real ledger.
         _advance(services, erasure.id, until=["mentions", *SHARED_STEPS, "verify", "finish"])
     for erasure in erasure_state.find(services.database, UNFINISHED):
-        unplanned = any(what["then"] != "shred" and what.get("plan") is None for what in erasure.kept.values())
-        to_search = not erasure.searched or erasure.subject_held or unplanned  # a lifted hold starts a new search
+        unplanned = any(
+            what["then"] != "shred" and what.get("plan") is None for what in erasure.kept.values()
+        )
+        to_search = (
+            not erasure.searched or erasure.subject_held or unplanned
+        )  # a lifted hold starts a new search
         if erasure.identifiers and to_search and not services.records.notes([erasure.id]):
             incomplete.append(erasure.id)
     services.outbox.flush()
@@ -113,8 +125,13 @@ def _repeat_shred(access: Access, event: Json) -> None:
     """A weakened generalisation lost its earlier versions. If the backup has only those, no later erasure saw them."""
     weakened = event.get("weakened", {})
     heads = reading.heads(access.database, weakened)
-    ids = [*event["ids"], *(key for key, head in heads.items() if head.record.version < weakened[key])]
-    found = shredding.plan(access, ids, only_these=True, person=event.get("person"), suspects=weakened)
+    ids = [
+        *event["ids"],
+        *(key for key, head in heads.items() if head.record.version < weakened[key]),
+    ]
+    found = shredding.plan(
+        access, ids, only_these=True, person=event.get("person"), suspects=weakened
+    )
     shredding.carry_out(access, found, despite_holds=True)
 
 
@@ -127,7 +144,9 @@ def _cannot_be_cleared(services: Services, plans: Json) -> set[str]:
     behind = set()
     for row in reading.versions(services.database, plans):
         planned = plans[row.id].get(str(row.version), {}).get("revision", -1)
-        if row.revision < planned or (row.revision == planned and not services.records.open([row], set())):
+        if row.revision < planned or (
+            row.revision == planned and not services.records.open([row], set())
+        ):
             behind.add(row.id)
     return behind
 
@@ -147,7 +166,9 @@ def _scrub_note(access: Access, event: Json) -> None:
     for row in notes.get(access.database, [event["id"]]):
         if row.revision < event["revision"]:
             access.stage_lasting(None, lambda tx: notes.remove(tx, [event["id"]]))
-        elif row.revision == event["revision"] and (opened := access.records.open_notes([row], set())):
+        elif row.revision == event["revision"] and (
+            opened := access.records.open_notes([row], set())
+        ):
             mentions.scrub_note(access, row, opened[row.id], event["cuts"])
 
 
@@ -179,18 +200,36 @@ def _end_erasure(access: Access, event: Json) -> None:
     services, ended = access.services, Erasure.from_json(event["erasure"])
     stored = erasure_state.load(services.database, ended.id)
     if stored is None:  # its beginning was in a ledger that was lost
-        begun = Erasure(ended.id, ended.subject, ended.requested_at, ended.requested_by, ended.entry, ended.identifiers)
+        begun = Erasure(
+            ended.id,
+            ended.subject,
+            ended.requested_at,
+            ended.requested_by,
+            ended.entry,
+            ended.identifiers,
+        )
         services.database.write(lambda tx: fence(tx, begun))
     elif stored.status in ("erased", "not_found"):
         return
     again = _advance(services, ended.id, until=["finish"])
-    withheld = set(reading.heads(services.database, ended.kept)) - again.kept.keys()  # mentions under a hold
+    withheld = (
+        set(reading.heads(services.database, ended.kept)) - again.kept.keys()
+    )  # mentions under a hold
     for memory_id, what in again.kept.items():
-        if what["then"] != "shred" and what.get("plan") is None:  # it was planned while the identifiers existed
+        if (
+            what["then"] != "shred" and what.get("plan") is None
+        ):  # it was planned while the identifiers existed
             what["plan"] = ended.kept.get(memory_id, {}).get("plan")
     ended.kept = again.kept | {memory_id: ended.kept[memory_id] for memory_id in withheld}
-    if ended.status != "held" and again.outcome == "held":  # the backup has more under a hold than there was then
-        ended.status, ended.outcome, ended.subject_held, ended.receipt = "held", "held", again.subject_held, None
+    if (
+        ended.status != "held" and again.outcome == "held"
+    ):  # the backup has more under a hold than there was then
+        ended.status, ended.outcome, ended.subject_held, ended.receipt = (
+            "held",
+            "held",
+            again.subject_held,
+            None,
+        )
     access.stage(lambda tx: writing.withhold(tx, withheld, 1))
     access.stage_lasting(None, ended.end)
 

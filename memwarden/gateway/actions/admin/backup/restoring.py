@@ -56,7 +56,11 @@ def restore(
         if not is_absent(ledger.database):
             storage.prepare(ledger.database)
             check_not_moved(ledger, settings)
-        check_replayable(None if is_absent(ledger.database) else ledger, manifest, unsafe=unsafe_revive_erased_data)
+        check_replayable(
+            None if is_absent(ledger.database) else ledger,
+            manifest,
+            unsafe=unsafe_revive_erased_data,
+        )
         confirm(manifest.model_dump())
         storage.prepare(ledger.database)
         bar = ledger.flags().get("unfinished")
@@ -70,7 +74,9 @@ def restore(
                 unpack(backup, manifest, scratch)  # 3
                 with closing(Services(folder, scratch_settings, clock, create=False)) as services:
                     result = _bring_up_to_date(services, ledger, manifest)
-                    if not unsafe_revive_erased_data and not erased <= set(services.database.column(_ERASURE_IDS)):
+                    if not unsafe_revive_erased_data and not erased <= set(
+                        services.database.column(_ERASURE_IDS)
+                    ):
                         raise Conflict(
                             "The ledger is an old copy: the database that would be replaced has erasures that it does "
                             f"not. Put the newest ledger back, or pass {UNSAFE}."
@@ -92,7 +98,9 @@ def _salvage(storage: Storage, manifest: Manifest) -> set[str]:
     """Save the events that a gateway committed just before it died, and return the erasures that it knew of."""
     waiting: dict[str, Json] = {}
     erased: set[str] = set()
-    if storage.ledger.flags().get("installation") == manifest.installation and not is_absent(storage.memory):
+    if storage.ledger.flags().get("installation") == manifest.installation and not is_absent(
+        storage.memory
+    ):
         with suppress(Unavailable):  # it may be damaged: that is why one restores
             waiting = waiting_events(storage.memory)
             erased = set(storage.memory.column(_ERASURE_IDS))
@@ -102,15 +110,27 @@ def _salvage(storage: Storage, manifest: Manifest) -> set[str]:
 
 def _bring_up_to_date(services: Services, ledger: Ledger, manifest: Manifest) -> Json:
     oldest_epoch = services.vault.epochs.refresh()[0].number
-    if services.vault.installation != manifest.installation or oldest_epoch != manifest.oldest_epoch:
-        raise Conflict("The backup's manifest does not describe its databases. Use another copy of the backup.")
+    if (
+        services.vault.installation != manifest.installation
+        or oldest_epoch != manifest.oldest_epoch
+    ):
+        raise Conflict(
+            "The backup's manifest does not describe its databases. Use another copy of the backup."
+        )
     origin = services.log.new_origin()
-    ledger.append(waiting_events(services.database))  # all but those of a gateway that died are there already
+    ledger.append(
+        waiting_events(services.database)
+    )  # all but those of a gateway that died are there already
     services.outbox.flush()
     mark = ledger.position_of(manifest.id)
     replayed = replay(services, ledger.since(mark or 0))
     events = replayed.events
-    result = {"backup": manifest.id, "origin": origin, "events_replayed": events, "ledger_complete": mark is not None}
+    result = {
+        "backup": manifest.id,
+        "origin": origin,
+        "events_replayed": events,
+        "ledger_complete": mark is not None,
+    }
     audited(services, "restore", result)
     return result | {
         "created_at": manifest.created_at,
@@ -134,7 +154,10 @@ def _subject_ids(services: Services, handles: set[str]) -> list[str]:
 def _about_nobody(services: Services) -> Json:
     """Holds and restrictions on people who are newer than the backup, whose ids would come back unprotected."""
     found = {}
-    in_force = {"holds": select(HOLDS.c.id, HOLDS.c.subject), "restrictions": IN_FORCE.with_only_columns(*_RESTRICTED)}
+    in_force = {
+        "holds": select(HOLDS.c.id, HOLDS.c.subject),
+        "restrictions": IN_FORCE.with_only_columns(*_RESTRICTED),
+    }
     for name, query in in_force.items():
         rows = services.database.all(query)
         known = services.vault.subjects.by_handle({handle for _, handle in rows})
@@ -144,7 +167,9 @@ def _about_nobody(services: Services) -> Json:
 
 def _scratch_settings(settings: Settings, scratch: Path) -> Settings:
     files = {"database_url": "memory.db", "vault_url": "vault.db", "ledger_url": "ledger.db"}
-    urls = {name: URL.create("sqlite", database=str(scratch / file)) for name, file in files.items()}
+    urls = {
+        name: URL.create("sqlite", database=str(scratch / file)) for name, file in files.items()
+    }
     return pointed_at(settings, {name: url.render_as_string() for name, url in urls.items()})
 
 

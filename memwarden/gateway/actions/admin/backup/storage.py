@@ -35,7 +35,8 @@ class Storage:
     def __init__(self, folder: Path, settings: Settings) -> None:
         self._folder, self._settings = folder, settings
         self.memory, self.vault, ledger = (
-            Database(location(settings, folder, schema, owner=True), schema) for schema in (MEMORY, VAULT, LEDGER)
+            Database(location(settings, folder, schema, owner=True), schema)
+            for schema in (MEMORY, VAULT, LEDGER)
         )
         self.ledger = Ledger(ledger)
 
@@ -57,7 +58,9 @@ class Storage:
 
     def check_owned(self) -> None:
         for database in (self.memory, self.vault):
-            if database.path is None and database.schema.tables.keys() & set(database.column(_FOREIGN_TABLES)):
+            if database.path is None and database.schema.tables.keys() & set(
+                database.column(_FOREIGN_TABLES)
+            ):
                 raise Conflict(
                     f"Replacing the {database.name} database takes the role that owns its tables. "
                     "For the memory database, set MEMWARDEN_DATABASE_OWNER_URL."
@@ -84,8 +87,12 @@ class Storage:
 
 def pointed_at(settings: Settings, urls: Mapping[str, str | None]) -> Settings:
     """Settings for a gateway that works on other databases for a moment. It must leave the vector index alone."""
-    unset = dict.fromkeys(("database_owner_url", "ledger_owner_url", "vector_index", "pgvector_url", "qdrant_url"))
-    return settings.model_copy(update=unset | {name: SecretStr(url) if url else None for name, url in urls.items()})
+    unset = dict.fromkeys(
+        ("database_owner_url", "ledger_owner_url", "vector_index", "pgvector_url", "qdrant_url")
+    )
+    return settings.model_copy(
+        update=unset | {name: SecretStr(url) if url else None for name, url in urls.items()}
+    )
 
 
 def is_absent(database: Database) -> bool:
@@ -116,6 +123,8 @@ def _file_in_use(path: Path) -> bool:
         with closing(sqlite3.connect(path, timeout=0, isolation_level=None)) as connection:
             connection.execute("PRAGMA locking_mode=EXCLUSIVE")
             connection.execute("BEGIN EXCLUSIVE")
-    except sqlite3.Error as error:  # any other error means a damaged file, which no gateway can be serving
+    except (
+        sqlite3.Error
+    ) as error:  # any other error means a damaged file, which no gateway can be serving
         return error.sqlite_errorname.startswith("SQLITE_BUSY")
     return False

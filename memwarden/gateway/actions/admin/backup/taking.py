@@ -29,12 +29,16 @@ def back_up(services: Services, destination: Path) -> Json:
     destination, backup_id = destination.resolve(), new_id()
     try:
         if destination.exists() and (not destination.is_dir() or any(destination.iterdir())):
-            raise Conflict(f"{destination} exists already. Name a new or empty folder: a backup replaces nothing.")
+            raise Conflict(
+                f"{destination} exists already. Name a new or empty folder: a backup replaces nothing."
+            )
         destination.parent.mkdir(parents=True, exist_ok=True)
         # A folder that exists may be a mount point, which cannot be renamed over. There the manifest arrives last.
         in_place = destination.exists()
         draft = Path(
-            tempfile.mkdtemp(prefix=".unfinished-backup-", dir=destination if in_place else destination.parent)
+            tempfile.mkdtemp(
+                prefix=".unfinished-backup-", dir=destination if in_place else destination.parent
+            )
         )
         try:
             audited(services, "backup", {"backup": backup_id})
@@ -65,12 +69,17 @@ def _write(services: Services, backup_id: str, draft: Path) -> Manifest:
         memory.migrate()
         vault.migrate()
         of_memory, of_vault = services.vault.epochs.alone(  # 2
-            lambda _: [stack.enter_context(snapshot(one)) for one in (services.database, services.vault.database)]
+            lambda _: [
+                stack.enter_context(snapshot(one))
+                for one in (services.database, services.vault.database)
+            ]
         )
         rows = copy_tables(of_vault, vault) | copy_tables(of_memory, memory)  # 3
         oldest_epoch = trim_backup(vault)
         if not (memory.scrub_files() and vault.scrub_files()):
-            raise Unavailable("Another program has opened the unfinished backup. Run the backup again.")
+            raise Unavailable(
+                "Another program has opened the unfinished backup. Run the backup again."
+            )
     for lock in draft.glob(".*.lock"):
         lock.unlink()
     manifest = Manifest(

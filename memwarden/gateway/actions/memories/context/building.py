@@ -92,24 +92,35 @@ class _Builder:
                     out = first
                     break
 
-        answer = self._lay_out(turns[out:], _without(recalled, turns[out:]), _without(excerpts, turns[out:]))  # 4
+        answer = self._lay_out(
+            turns[out:], _without(recalled, turns[out:]), _without(excerpts, turns[out:])
+        )  # 4
         scores = {hit.item.id: hit.score for hit in hits}
         for memory in answer["memories"]:
             memory["score"] = scores.get(memory["id"])
         given = {memory["id"] for memory in (*answer["memories"], *answer["turns"])}
-        answered_by = next((hit.item.label.kind for hit in (*good, *found) if hit.item.id in given), "nothing")
-        return answer | {"answered_by": answered_by, "turns_left_out": len(turns) - len(answer["turns"])}
+        answered_by = next(
+            (hit.item.label.kind for hit in (*good, *found) if hit.item.id in given), "nothing"
+        )
+        return answer | {
+            "answered_by": answered_by,
+            "turns_left_out": len(turns) - len(answer["turns"]),
+        }
 
     def _own(self, **narrower: object) -> list[Opened]:
         """The caller's own memories in this session. Nobody else can put a turn into its conversation."""
         if self._request.session is None:
             return []
         owner = self._access.caller.principal.name
-        found = everything(select(self._access, self._request, owner=owner, only_session=True, **narrower))
+        found = everything(
+            select(self._access, self._request, owner=owner, only_session=True, **narrower)
+        )
         return sorted(found, key=_order)
 
     def _left_the_session(self) -> list[Opened]:
-        episodes = [one for one in self._own(kinds=["episodic"])[-_TURNS_SUMMED_UP:] if _order(one)[1]]
+        episodes = [
+            one for one in self._own(kinds=["episodic"])[-_TURNS_SUMMED_UP:] if _order(one)[1]
+        ]
         return [*self._own(kinds=["working"], state="evicted")[-_TURNS_SUMMED_UP:], *episodes]
 
     def _route(self, turns: Sequence[Opened]) -> tuple[list[Hit], list[Hit]]:
@@ -118,7 +129,13 @@ class _Builder:
         asking = {one.record.id for one in turns if _asks(one, request.query)}
         for kinds in ROUTE:
             selected = select(self._access, request, kinds=list(kinds))
-            hits = best(self._access, selected, request.query, request.limit, lambda one: one.record.id not in asking)
+            hits = best(
+                self._access,
+                selected,
+                request.query,
+                request.limit,
+                lambda one: one.record.id not in asking,
+            )
             found += hits
             good = good or [hit for hit in hits if hit.trace["vector"] >= GOOD_ANSWER]
             if good and request.route == "first":
@@ -132,18 +149,26 @@ class _Builder:
             for sentence in summary.sentences(one.record.content["text"])[:_SENTENCES_SUMMED_UP]
         ][-_SENTENCES_SUMMED_UP:]
         weights = summary.weights([tokens.bare(sentence) for _, sentence in parts])
-        said = [(_excerpt(*part), weight) for part, weight in zip(parts, weights, strict=True) if weight and room > 0]
+        said = [
+            (_excerpt(*part), weight)
+            for part, weight in zip(parts, weights, strict=True)
+            if weight and room > 0
+        ]
         return self._pack([one for one, _ in said], [weight for _, weight in said], room)
 
     def _pack(self, memories: Sequence[Opened], worth: Sequence[float], room: int) -> list[Opened]:
-        return [memories[at] for at in pack(list(map(self._line_cost, memories)), worth, max(room, 0))]
+        return [
+            memories[at] for at in pack(list(map(self._line_cost, memories)), worth, max(room, 0))
+        ]
 
     def _block_cost(self, memories: Sequence[Opened]) -> int:
         return self._frame + sum(map(self._line_cost, memories)) if memories else 0
 
     def _lay_out(self, turns: list[Opened], recalled: list[Opened], excerpts: list[Opened]) -> Json:
         shown = iter(self._selected.show([*recalled, *excerpts, *turns]))
-        memories, earlier, said = ([next(shown) for _ in group] for group in (recalled, excerpts, turns))
+        memories, earlier, said = (
+            [next(shown) for _ in group] for group in (recalled, excerpts, turns)
+        )
         lines = [layout.line(*pair) for pair in zip(memories, recalled, strict=True)]
         lines += [layout.line(*pair, excerpt=True) for pair in zip(earlier, excerpts, strict=True)]
         costs = list(map(self._turn_cost, said))
@@ -155,7 +180,9 @@ class _Builder:
             "text": text,
             "turns": said[out:],
             "memories": memories[: len(lines)],
-            "summary": " ".join(one["text"] for one in earlier[: max(len(lines) - len(memories), 0)]),
+            "summary": " ".join(
+                one["text"] for one in earlier[: max(len(lines) - len(memories), 0)]
+            ),
             "tokens": sum(costs[out:]) + (self._count(text) if text else 0),
         }
 
@@ -165,7 +192,9 @@ class _Builder:
 
     def _line_cost(self, opened: Opened) -> int:
         if (key := (opened.key_id, opened.record.body)) not in self._line_costs:
-            self._line_costs[key] = self._count(layout.line(self._preview(opened), opened, excerpt=True) + "\n")
+            self._line_costs[key] = self._count(
+                layout.line(self._preview(opened), opened, excerpt=True) + "\n"
+            )
         return self._line_costs[key]
 
     def _turn_cost(self, turn: Json) -> int:
@@ -198,5 +227,11 @@ def _order(opened: Opened) -> tuple[int, int, str]:
 
 def _excerpt(opened: Opened, sentence: str) -> Opened:
     """A turn with one sentence as all that it says. An excerpt never carries authority."""
-    content = {name: value for name, value in opened.record.content.items() if name == "role" or name not in FREE_TEXT}
-    return opened._replace(record=replace(opened.record, body=orjson.dumps(content | {"text": sentence})))
+    content = {
+        name: value
+        for name, value in opened.record.content.items()
+        if name == "role" or name not in FREE_TEXT
+    }
+    return opened._replace(
+        record=replace(opened.record, body=orjson.dumps(content | {"text": sentence}))
+    )

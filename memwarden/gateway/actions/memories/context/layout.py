@@ -39,4 +39,7 @@ def preview(opened: Opened, now: int, *, reveal: bool) -> Json:
         return max(numbered, opened.spelled(item), key=len) if reveal else numbered
 
     content = map_free_text(opened.record.content, filled)
-    return content | {"source": opened.record.label.source, "age_days": (now - content["occurred_at"]) / DAY}
+    return content | {
+        "source": opened.record.label.source,
+        "age_days": (now - content["occurred_at"]) / DAY,
+    }

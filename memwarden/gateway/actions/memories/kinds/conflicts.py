@@ -50,7 +50,9 @@ def resolve_conflict(access: Access, request: Resolution) -> Json:
 def _make_live(space: Workspace, draft: Draft, before: Opened, *, alongside: bool) -> Version:
     access, slot = space.access, slot_of(draft.label, draft.content, draft.values)
     rivals = space.find(slot, draft) if slot else []
-    live = next((one for one in rivals if one.id != draft.id and one.content["state"] != "conflict"), None)
+    live = next(
+        (one for one in rivals if one.id != draft.id and one.content["state"] != "conflict"), None
+    )
     if live is None:
         return space.add(draft)
     access.require_on("write", live.label)
@@ -58,7 +60,9 @@ def _make_live(space: Workspace, draft: Draft, before: Opened, *, alongside: boo
         draft.content["many_valued"] = True
         return space.add(draft)
     settled = Draft.after(before)
-    settled.expires_at = access.now  # it lives on as the live fact's next version, and retention shreds this copy
+    settled.expires_at = (
+        access.now
+    )  # it lives on as the live fact's next version, and retention shreds this copy
     space.add(settled)
     return replace_value(space, live, draft)
 

@@ -23,7 +23,11 @@ _NEAREST = 5
 def flag_disputes(space: Workspace) -> None:
     homes: dict[Slot, list[Draft]] = defaultdict(list)
     for draft in space.drafts:
-        if draft.label.kind == "semantic" and draft.content["state"] == "active" and _is_free_text(draft):
+        if (
+            draft.label.kind == "semantic"
+            and draft.content["state"] == "active"
+            and _is_free_text(draft)
+        ):
             homes[home_of(draft.label, draft.content["subjects"])].append(draft)
     for drafts in homes.values():
         _flag(space, drafts)
@@ -34,13 +38,17 @@ def _flag(space: Workspace, drafts: list[Draft]) -> None:
     embed(access, drafts)
     ours = [_first_chunk(draft.vectors or b"") for draft in drafts]
     stored = _neighbours(space, drafts[0], ours)
-    vectors = np.array([*(item.vectors[0] for item in stored if item.vectors is not None), *ours], np.float32)
+    vectors = np.array(
+        [*(item.vectors[0] for item in stored if item.vectors is not None), *ours], np.float32
+    )
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1)
     for at, draft in enumerate(drafts, len(stored)):
         cosines = vectors[:at] @ vectors[at]
         near = np.flatnonzero(cosines > rules.SIMILAR)
         for row in near[np.argsort(-cosines[near])][:_NEAREST].tolist():
-            other = Draft.after(stored[row].payload) if row < len(stored) else drafts[row - len(stored)]
+            other = (
+                Draft.after(stored[row].payload) if row < len(stored) else drafts[row - len(stored)]
+            )
             if access.may("read", other.label) and _disagree(draft, other):
                 draft.content["conflicts_with"] = other.id
                 break
@@ -52,14 +60,25 @@ def _neighbours(space: Workspace, draft: Draft, vectors: list[np.ndarray]) -> li
     home = home_of(draft.label, ())
 
     def admits(label: Label, about: tuple[str, ...], state: str) -> bool:
-        return state == "active" and about == handles and home_of(label, ()) == home and access.may("read", label)
+        return (
+            state == "active"
+            and about == handles
+            and home_of(label, ()) == home
+            and access.may("read", label)
+        )
 
     partition = space.partition(draft.label, subjects) if len(handles) == len(subjects) else None
     if partition is None:
         return []
     large = partition[1].large
-    index = partition[1].index if large is None else index_of(large.around(vectors, draft.label, access.now))
-    return [item for item in eligible([index], Filter(admits, access.now)) if item.vectors is not None]
+    index = (
+        partition[1].index
+        if large is None
+        else index_of(large.around(vectors, draft.label, access.now))
+    )
+    return [
+        item for item in eligible([index], Filter(admits, access.now)) if item.vectors is not None
+    ]
 
 
 def _first_chunk(packed: bytes) -> np.ndarray:
@@ -74,7 +93,9 @@ def _is_free_text(draft: Draft) -> bool:
 def _disagree(one: Draft, other: Draft) -> bool:
     """Texts that share no detected value are about different people or things, however alike their tokens look."""
     texts = [draft.content["text"] for draft in (one, other)]
-    mine, theirs = ({d.values[slot].identity for slot in tokens.slots(d.content["text"])} for d in (one, other))
+    mine, theirs = (
+        {d.values[slot].identity for slot in tokens.slots(d.content["text"])} for d in (one, other)
+    )
     if mine and theirs and mine.isdisjoint(theirs):
         return False
     return rules.differ(mine, theirs) or rules.disagree(*map(tokens.bare, texts))

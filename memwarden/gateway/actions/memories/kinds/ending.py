@@ -51,7 +51,9 @@ def end_task(access: Access, request: End) -> Json:
     found = shredding.shred(access, doomed.keys() - held)
     if any(found.versions.get(key) != doomed[key].record.version for key in doomed.keys() - held):
         raise Stale  # it changed after the decision
-    episodes = [as_episode(access, Draft.after(one)) for one in kept if one.record.id not in found.doomed]
+    episodes = [
+        as_episode(access, Draft.after(one)) for one in kept if one.record.id not in found.doomed
+    ]
     lapsed = [Draft.after(doomed[key]) for key in sorted(held)]
     for draft in lapsed:
         draft.keep_at_most_until(access.now)
@@ -66,7 +68,12 @@ def end_task(access: Access, request: End) -> Json:
 def _working_memory(access: Access, request: End) -> tuple[list[Opened], int]:
     """What ends, evicted turns too, and how many more the caller can see but may not delete."""
     owner = access.caller.principal.name if request.task is None else None
-    where = {"subject": request.subject, "task": request.task, "session": request.session, "owner": owner}
+    where = {
+        "subject": request.subject,
+        "task": request.task,
+        "session": request.session,
+        "owner": owner,
+    }
     seen = [
         opened
         for state in ("active", "archived", "evicted")

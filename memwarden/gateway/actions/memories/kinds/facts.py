@@ -25,17 +25,24 @@ _CHANGE = "A fact took a new value."
 def merge_fact(space: Workspace, draft: Draft) -> Version:
     content = draft.content
     content["confidence"] = content.get("confidence", rules.DEFAULT_CONFIDENCE)
-    content["evidence_count"] = content.get("evidence_count") or len(content.get("derived_from") or [None])
+    content["evidence_count"] = content.get("evidence_count") or len(
+        content.get("derived_from") or [None]
+    )
     relation = rules.normal_relation(words(content["relation"], draft.values) or "")
     if relation in map(rules.normal_relation, space.access.settings.many_valued_relations):
         content["many_valued"] = True
-    single, many = (slot_of(draft.label, content | {"many_valued": flag}, draft.values) for flag in (False, True))
+    single, many = (
+        slot_of(draft.label, content | {"many_valued": flag}, draft.values)
+        for flag in (False, True)
+    )
     if single is None or many is None:
         return space.add(draft)
     rivals = space.find(single, draft)
     value = words(content["value"], draft.values)
     same = [
-        one for one in (*rivals, *space.find(many, draft)) if value and words(one.content["value"], one.values) == value
+        one
+        for one in (*rivals, *space.find(many, draft))
+        if value and words(one.content["value"], one.values) == value
     ]
     live = next((one for one in rivals if one.content["state"] != "conflict"), None)
     agreeing = min(same, key=lambda one: one.content["state"] == "conflict", default=None)
@@ -58,9 +65,17 @@ def replace_value(space: Workspace, live: Draft, new: Draft) -> Version:
     version = space.add(draft)
     label = draft.label._replace(kind="episodic")
     if access.may("write", label):
-        content: Json = {name: draft.content[name] for name in ("subjects", "occurred_at", "importance")}
-        content |= {"text": _CHANGE, "event_type": "observation", "participants": [draft.content["entity"]]}
-        content |= {"metadata": {"relation": draft.content["relation"], "version": str(draft.version)}}
+        content: Json = {
+            name: draft.content[name] for name in ("subjects", "occurred_at", "importance")
+        }
+        content |= {
+            "text": _CHANGE,
+            "event_type": "observation",
+            "participants": [draft.content["entity"]],
+        }
+        content |= {
+            "metadata": {"relation": draft.content["relation"], "version": str(draft.version)}
+        }
         content |= {"derived_from": [draft.id], "created_at": access.now, "state": "active"}
         episode = Draft(label, content, draft.values, draft.expires_at, draft.valid_from)
         episode.keep_at_most_until(draft.content.get("_retain_until"))
@@ -69,7 +84,9 @@ def replace_value(space: Workspace, live: Draft, new: Draft) -> Version:
     return version
 
 
-def _challenge(space: Workspace, live: Draft | None, draft: Draft, waiting: Draft | None) -> Version:
+def _challenge(
+    space: Workspace, live: Draft | None, draft: Draft, waiting: Draft | None
+) -> Version:
     """`waiting` is a conflict with the same value, whose evidence counts too."""
     access = space.access
     new = draft if waiting is None else _combined(access, waiting, draft)
@@ -79,7 +96,9 @@ def _challenge(space: Workspace, live: Draft | None, draft: Draft, waiting: Draf
     if not may_succeed(access, live, new):
         verdict = "disputed"
     if verdict == "wins":
-        if waiting is not None:  # it is the live value's business from here on, and retention shreds it
+        if (
+            waiting is not None
+        ):  # it is the live value's business from here on, and retention shreds it
             waiting.expires_at = access.now
             space.add(waiting)
         return replace_value(space, live, new)
@@ -122,14 +141,23 @@ def _combined(access: Access, found: Draft, new: Draft) -> Draft:
     if found.label.source == new.label.source:
         kept = shifted(before, len(draft.values))
         draft.values += found.values
-        tags = {words(tag, draft.values) or tag: tag for tag in (*kept.get("tags", ()), *now.get("tags", ()))}
+        tags = {
+            words(tag, draft.values) or tag: tag
+            for tag in (*kept.get("tags", ()), *now.get("tags", ()))
+        }
         metadata = kept.get("metadata", {}) | now.get("metadata", {})
-        draft.content = kept | draft.content | {"tags": list(tags.values()) or None, "metadata": metadata or None}
+        draft.content = (
+            kept
+            | draft.content
+            | {"tags": list(tags.values()) or None, "metadata": metadata or None}
+        )
     sources = now.get("derived_from") or ()
     fresh = len(set(sources).difference(_counted(found))) if sources else now["evidence_count"]
     merged = {
         "evidence_count": before.get("evidence_count", 1) + fresh,
-        "confidence": rules.reinforced(before.get("confidence", rules.DEFAULT_CONFIDENCE), now["confidence"]),
+        "confidence": rules.reinforced(
+            before.get("confidence", rules.DEFAULT_CONFIDENCE), now["confidence"]
+        ),
         "occurred_at": max(before["occurred_at"], now["occurred_at"]),
         "importance": max(before["importance"], now["importance"]),
         "derived_from": list(dict.fromkeys([*before.get("derived_from", ()), *sources])) or None,
@@ -138,13 +166,22 @@ def _combined(access: Access, found: Draft, new: Draft) -> Draft:
         "_composed": now.get("_composed"),
         **dict.fromkeys(("conflicts_with", "updated_at", "_dots")),
     }
-    draft.content = {name: value for name, value in (draft.content | merged).items() if value is not None}
+    draft.content = {
+        name: value for name, value in (draft.content | merged).items() if value is not None
+    }
     return draft
 
 
 def _counted(*drafts: Draft) -> list[str]:
     """The episodes that have had their say on a fact, under any of its values."""
-    return sorted({key for one in drafts for name in ("_counted", "derived_from") for key in one.content.get(name, ())})
+    return sorted(
+        {
+            key
+            for one in drafts
+            for name in ("_counted", "derived_from")
+            for key in one.content.get(name, ())
+        }
+    )
 
 
 def _has_counted(found: Draft, draft: Draft) -> bool:
@@ -156,4 +193,11 @@ def _claim(access: Access, draft: Draft) -> Claim:
     content, ranked, writer = draft.content, access.settings.ranked_writers, draft.label.owner
     rank = len(ranked) - ranked.index(writer) if writer in ranked else 0
     confidence = content.get("confidence", rules.DEFAULT_CONFIDENCE)
-    return Claim(draft.label.source, writer, content.get("evidence_count", 1), confidence, content["occurred_at"], rank)
+    return Claim(
+        draft.label.source,
+        writer,
+        content.get("evidence_count", 1),
+        confidence,
+        content["occurred_at"],
+        rank,
+    )

@@ -33,16 +33,22 @@ def select(access: Access, request: Shown, **narrower: Any) -> Selected:
 
 def everything(selected: Selected) -> list[Opened]:
     """In the order of writing."""
-    items = {item.id: item for group in selected.groups() for item in eligible(group, selected.filter)}
+    items = {
+        item.id: item for group in selected.groups() for item in eligible(group, selected.filter)
+    }
     return [items[key].payload for key in sorted(items)]
 
 
-def best(access: Access, selected: Selected, query: str, limit: int, wanted: Callable[[Opened], bool]) -> list[Hit]:
+def best(
+    access: Access, selected: Selected, query: str, limit: int, wanted: Callable[[Opened], bool]
+) -> list[Hit]:
     """Rank those of the selected memories that are `wanted`."""
     check_size(query, MAX_QUERY_BYTES, "A query")
     access.entry.query = query
     whole = selected.filter
-    selected.filter = replace(whole, test=lambda item: wanted(item.payload) and (not whole.test or whole.test(item)))
+    selected.filter = replace(
+        whole, test=lambda item: wanted(item.payload) and (not whole.test or whole.test(item))
+    )
     hits = rank(access, selected, Search.model_construct(query=query, limit=limit))
     selected.filter = whole
     return hits

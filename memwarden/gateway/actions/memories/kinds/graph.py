@@ -39,7 +39,9 @@ def graph(access: Access, request: Graph) -> Json:
     facts, edges = [], []
     for opened in everything(selected):
         if "entity" in (content := opened.record.content):
-            entity, relation, value = (words(content[name], opened.values) for name in ("entity", "relation", "value"))
+            entity, relation, value = (
+                words(content[name], opened.values) for name in ("entity", "relation", "value")
+            )
             if relations is None or normal_relation(relation or "") in relations:
                 facts.append(opened)
                 edges.append((entity, value))
@@ -58,4 +60,6 @@ def _starts(request: Graph, entity: str, view: View) -> set[str]:
     if request.session is None:
         raise Invalid("A token as `entity` needs the `session` in which it was given.")
     places = view.session.places(token[1]) if view.session else ()
-    return {normal(str(place.value.spelling)) for place in places if place.value.spelling is not None}
+    return {
+        normal(str(place.value.spelling)) for place in places if place.value.spelling is not None
+    }

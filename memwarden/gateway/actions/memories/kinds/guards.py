@@ -23,7 +23,9 @@ GUARDS = Table(
 _G = GUARDS.c
 _READ, _CREATE = select(_G.revision).where(_G.id == bindparam("guard")), insert_new(GUARDS)
 _MOVE = (
-    update(GUARDS).where(_G.id == bindparam("guard"), _G.revision == bindparam("seen")).values(revision=_G.revision + 1)
+    update(GUARDS)
+    .where(_G.id == bindparam("guard"), _G.revision == bindparam("seen"))
+    .values(revision=_G.revision + 1)
 )
 _QUEUES = [threading.RLock() for _ in range(256)]
 _LONGEST_WAIT_SECONDS = 10

@@ -17,7 +17,9 @@ class Placer:
         self._space = Workspace(access)
         self._working = Working(self._space)
 
-    def place(self, draft: Draft, *, if_version: int | None = None, token_budget: int | None = None) -> Version:
+    def place(
+        self, draft: Draft, *, if_version: int | None = None, token_budget: int | None = None
+    ) -> Version:
         space = self._space
         if draft.content["state"] == "review":  # nobody may read it yet, so it replaces nothing
             return space.add(draft)
@@ -26,7 +28,9 @@ class Placer:
         slot = slot_of(draft.label, draft.content, draft.values)
         found = next(iter(space.find(slot, draft)), None) if slot is not None else None
         if if_version is not None and if_version != (at := found.version - 1 if found else 0):
-            raise VersionMismatch(f"That key is at version {at}, where 0 is absent. Read it again, then retry.")
+            raise VersionMismatch(
+                f"That key is at version {at}, where 0 is absent. Read it again, then retry."
+            )
         if "name" in draft.content:
             _count_runs(draft, found)
         if found is not None:
@@ -45,9 +49,15 @@ def check_place(access: Access, draft: Draft, before: Opened) -> None:
     space, was = Workspace(access), Draft.after(before)
     slot = slot_of(draft.label, draft.content, draft.values)
     if slot is not None and slot != slot_of(was.label, was.content, was.values):
-        rivals = [one for one in space.find(slot, draft) if one.id != draft.id and one.content["state"] != "conflict"]
+        rivals = [
+            one
+            for one in space.find(slot, draft)
+            if one.id != draft.id and one.content["state"] != "conflict"
+        ]
         if rivals:
-            raise Conflict("A memory there has this key, skill name, or entity and relation. Write the value to it.")
+            raise Conflict(
+                "A memory there has this key, skill name, or entity and relation. Write the value to it."
+            )
     if "name" in draft.content and draft.content.get("runs") == was.content.get("runs"):
         draft.content.pop("runs", None)
         draft.content.pop("successes", None)
@@ -55,7 +65,9 @@ def check_place(access: Access, draft: Draft, before: Opened) -> None:
     if draft.label.kind == "working" and draft.content["state"] == "active":
         if draft.content["text"] != was.content["text"]:
             draft.content["token_count"] = count_tokens(access, draft)
-        if "layer" in draft.content or draft.label.owner == access.caller.principal.name:  # a session is its owner's
+        if (
+            "layer" in draft.content or draft.label.owner == access.caller.principal.name
+        ):  # a session is its owner's
             Working(space).admit(draft, None)
             draft.content["position"] = was.content.get("position")
             space.store()

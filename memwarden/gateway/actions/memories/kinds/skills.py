@@ -56,7 +56,9 @@ def record_run(access: Access, request: Run) -> Json:
     if "name" not in (content := draft.content):
         raise Invalid("Only a skill has runs: a procedural memory with a `name`.")
     decide_change(access, draft)
-    content |= rules.record(content.get("runs", 0) + 1, content.get("successes", 0) + request.success)
+    content |= rules.record(
+        content.get("runs", 0) + 1, content.get("successes", 0) + request.success
+    )
     return show_changed(access, View(access), store(access, [draft])[0])
 
 
@@ -71,45 +73,73 @@ def match_skills(access: Access, request: Match) -> Json:
         if b'"name"' not in opened.record.body or "name" not in (skill := opened.record.content):
             return False
         needed = {words(condition, opened.values) for condition in skill.get("preconditions", ())}
-        proven = request.min_success_rate is None or skill.get("success_rate", -1) >= request.min_success_rate
+        proven = (
+            request.min_success_rate is None
+            or skill.get("success_rate", -1) >= request.min_success_rate
+        )
         return proven and (holding is None or needed <= holding)
 
     scored = []
     for hit in best(access, selected, request.query, access.settings.max_results, applies):
         skill = hit.item.payload.record.content
-        scored.append((rules.fit(hit.score, skill.get("runs", 0), skill.get("successes", 0)), hit.item.payload))
+        scored.append(
+            (
+                rules.fit(hit.score, skill.get("runs", 0), skill.get("successes", 0)),
+                hit.item.payload,
+            )
+        )
     scored = sorted(scored, key=lambda pair: -pair[0])[: request.limit]
     shown = selected.show([opened for _, opened in scored])
-    return {"results": [skill | {"score": score} for skill, (score, _) in zip(shown, scored, strict=True)]}
+    return {
+        "results": [
+            skill | {"score": score} for skill, (score, _) in zip(shown, scored, strict=True)
+        ]
+    }
 
 
 @action("POST /v1/tools/stats")
 def tool_stats(access: Access, request: ToolStats) -> Json:
     """For each tool, over the calls that the caller may see: success rate, commonest argument patterns and errors."""
     selected = select(access, request, kinds=["procedural"])
-    calls = [(opened, content) for opened in everything(selected) if "tool" in (content := opened.record.content)]
+    calls = [
+        (opened, content)
+        for opened in everything(selected)
+        if "tool" in (content := opened.record.content)
+    ]
     if request.tool is not None:
-        calls = [call for call in calls if words(call[1]["tool"], call[0].values) == normal(request.tool)]
-    shown = selected.show([opened for opened, _ in calls])  # all of them, since each has a part in the answer
+        calls = [
+            call for call in calls if words(call[1]["tool"], call[0].values) == normal(request.tool)
+        ]
+    shown = selected.show(
+        [opened for opened, _ in calls]
+    )  # all of them, since each has a part in the answer
     return {"tools": [_tool(same) for same in _grouped(shown, lambda call: normal(call["tool"]))]}
 
 
 def _tool(calls: list[Json]) -> Json:
     patterns = _grouped(calls, lambda call: rules.pattern(call.get("parameters")))
-    errors = _grouped([call for call in calls if "error" in call], lambda call: normal(call["error"]))
+    errors = _grouped(
+        [call for call in calls if "error" in call], lambda call: normal(call["error"])
+    )
     return {
         "tool": calls[-1]["tool"],
         **_rate(calls),
         "arguments": [
-            {"pattern": dict(rules.pattern(same[0].get("parameters"))), **_rate(same)} for same in patterns[:_COMMONEST]
+            {"pattern": dict(rules.pattern(same[0].get("parameters"))), **_rate(same)}
+            for same in patterns[:_COMMONEST]
         ],
-        "errors": [{"error": same[-1]["error"], "calls": len(same)} for same in errors[:_COMMONEST]],
+        "errors": [
+            {"error": same[-1]["error"], "calls": len(same)} for same in errors[:_COMMONEST]
+        ],
     }
 
 
 def _rate(calls: Sequence[Json]) -> Json:
     successes = sum("error" not in call for call in calls)
-    return {"calls": len(calls), "success_rate": rules.record(len(calls), successes)["success_rate"]}
+    return {
+        "calls": len(calls),
+        "success_rate": rules.record(len(calls), successes)["success_rate"],
+    }
 
 
 def _grouped(calls: Sequence[Json], key: Callable[[Json], Hashable]) -> list[list[Json]]:

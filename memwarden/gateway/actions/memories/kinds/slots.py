@@ -33,13 +33,30 @@ def slot_of(label: Label, content: Json, values: Sequence[Value]) -> Slot | None
     if (key := content.get("key")) is not None:
         if label.kind != "working":
             return *home, "key", key
-        layer = content.get("layer")  # a blackboard belongs to the task, whichever session writes to it
-        return *home, "key", key, content.get("task"), layer, None if layer else content.get("session")
+        layer = content.get(
+            "layer"
+        )  # a blackboard belongs to the task, whichever session writes to it
+        return (
+            *home,
+            "key",
+            key,
+            content.get("task"),
+            layer,
+            None if layer else content.get("session"),
+        )
     if content.get("entity") is not None:
-        entity, relation, value = (words(content[name], values) for name in ("entity", "relation", "value"))
+        entity, relation, value = (
+            words(content[name], values) for name in ("entity", "relation", "value")
+        )
         if entity is None or relation is None:
             return None
-        return *home, "fact", entity, normal_relation(relation), *([value] if content.get("many_valued") else [])
+        return (
+            *home,
+            "fact",
+            entity,
+            normal_relation(relation),
+            *([value] if content.get("many_valued") else []),
+        )
     if content.get("name") is not None and (name := words(content["name"], values)) is not None:
         return *home, "skill", name
     return None
@@ -47,15 +64,22 @@ def slot_of(label: Label, content: Json, values: Sequence[Value]) -> Slot | None
 
 def words(marked: str, values: Sequence[Value]) -> str | None:
     """A stored string as it is compared. What was erased or dropped is equal to nothing."""
-    if tokens.ERASED_MARK in marked or any(values[slot].spelling is None for slot in tokens.slots(marked)):
+    if tokens.ERASED_MARK in marked or any(
+        values[slot].spelling is None for slot in tokens.slots(marked)
+    ):
         return None
     return normal(spelled(marked, values))
 
 
-def occupants(access: Access, partition: OpenPartition, partition_id: str, slot: Slot) -> list[Opened]:
+def occupants(
+    access: Access, partition: OpenPartition, partition_id: str, slot: Slot
+) -> list[Opened]:
     """The memories in a slot, whoever may read them."""
     if partition.large is not None:
-        return [item.payload for item in partition.large.tagged(slot, lambda it: _slot_of_stored(it.payload) == slot)]
+        return [
+            item.payload
+            for item in partition.large.tagged(slot, lambda it: _slot_of_stored(it.payload) == slot)
+        ]
     with _LOCK:
         catalogue = _CATALOGUES.setdefault(partition.index, _Catalogue())
     with catalogue.lock:

@@ -59,12 +59,22 @@ class Working:
                 f"A session or a blackboard holds at most {settings.working_max_items} items, and none of these "
                 "may be evicted. Forget some, or end the task."
             )
-        room = None if "layer" in content else settings.working_token_budget if token_budget is None else token_budget
+        room = (
+            None
+            if "layer" in content
+            else settings.working_token_budget
+            if token_budget is None
+            else token_budget
+        )
         if room is not None:
             room -= content["token_count"] + sum(entry.tokens for _, entry in others if entry.stays)
             if room < 0:
-                raise TooLarge("This does not fit in the session's token budget, even with every turn evicted.")
-        for key, entry in turns[: budget.how_many_leave([entry.tokens for _, entry in turns], room, places)]:
+                raise TooLarge(
+                    "This does not fit in the session's token budget, even with every turn evicted."
+                )
+        for key, entry in turns[
+            : budget.how_many_leave([entry.tokens for _, entry in turns], room, places)
+        ]:
             del group.entries[key]
             self._space.add(evicted(self._access, self._space.newest(entry.memory)))
         content["position"] = group.last = group.last + 1
@@ -79,8 +89,12 @@ class Working:
             name = (*where, "session", label.owner, content["session"])
         if name not in self._groups:
             self._space.guards.watch(name)
-            entries = {one.record.id: _entry(one.record.content, one) for one in self._stored(draft)}
-            self._groups[name] = _Group(entries, max((entry.position for entry in entries.values()), default=0))
+            entries = {
+                one.record.id: _entry(one.record.content, one) for one in self._stored(draft)
+            }
+            self._groups[name] = _Group(
+                entries, max((entry.position for entry in entries.values()), default=0)
+            )
         return self._groups[name]
 
     def _stored(self, draft: Draft) -> list[Opened]:
@@ -92,24 +106,36 @@ class Working:
                 return False
             if on_board:
                 return home_of(label, ()) == home and access.may("read", label, subjects)
-            return label.owner == draft.label.owner and (access.caller.subject is None or len(subjects) == 1)
+            return label.owner == draft.label.owner and (
+                access.caller.subject is None or len(subjects) == 1
+            )
 
         if (partition := self._space.partition(draft.label, content["subjects"])) is None:
             return []
         index, name = partition[1].index, "task" if on_board else "session"
         if (large := partition[1].large) is not None:
-            index = index_of(large.tagged((name, content[name]), lambda item: getattr(item, name) == content[name]))
+            index = index_of(
+                large.tagged(
+                    (name, content[name]), lambda item: getattr(item, name) == content[name]
+                )
+            )
         items = eligible([index], Filter(admits, access.now, **{name: content[name]}))
-        return [item.payload for item in items if ("layer" in item.payload.record.content) == on_board]
+        return [
+            item.payload for item in items if ("layer" in item.payload.record.content) == on_board
+        ]
 
 
 def count_tokens(access: Access, draft: Draft) -> int:
     """Of the text with its tokens: the count is shown, and must not tell how long their values are."""
-    return counter(access)(tokens.fill(draft.content["text"], lambda token_type, _: f"{{{{{token_type}_10}}}}"))
+    return counter(access)(
+        tokens.fill(draft.content["text"], lambda token_type, _: f"{{{{{token_type}_10}}}}")
+    )
 
 
 def evicted(access: Access, draft: Draft) -> Draft:
-    if draft.content.get("keep_as_episode") and access.may("write", draft.label._replace(kind="episodic")):
+    if draft.content.get("keep_as_episode") and access.may(
+        "write", draft.label._replace(kind="episodic")
+    ):
         return as_episode(access, draft)
     draft.content["state"] = "evicted"
     return draft
@@ -120,7 +146,9 @@ def as_episode(access: Access, draft: Draft) -> Draft:
     draft.label = draft.label._replace(kind="episodic")
     if draft.content.get("_lapses"):
         draft.expires_at = None
-    draft.content = {name: value for name, value in draft.content.items() if name not in _ONLY_WORKING}
+    draft.content = {
+        name: value for name, value in draft.content.items() if name not in _ONLY_WORKING
+    }
     draft.content["state"] = "active"
     draft.apply_retention(access.require_on("write", draft.label), draft.content["created_at"])
     return draft

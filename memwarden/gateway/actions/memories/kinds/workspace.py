@@ -51,15 +51,25 @@ class Workspace:
         found = [self._newest[key].next() for key in self._in_slot.get(slot, ())]
         if (partition := self.partition(near.label, near.content["subjects"])) is not None:
             stored = slots.occupants(self.access, partition[1], partition[0], slot)
-            found += [Draft.after(one) for one in stored if self.is_as_stored(one.record.id) and self._shows(one)]
+            found += [
+                Draft.after(one)
+                for one in stored
+                if self.is_as_stored(one.record.id) and self._shows(one)
+            ]
         found = [one for one in found if self.access.may("read", one.label)]
-        return sorted(found, key=lambda one: (-one.content.get("updated_at", self.access.now), one.id))
+        return sorted(
+            found, key=lambda one: (-one.content.get("updated_at", self.access.now), one.id)
+        )
 
     def newest(self, stored: Opened | Draft) -> Draft:
         """The next version of a memory, after whatever this access has drafted for it."""
         if isinstance(stored, Draft):
             return self._newest[stored.id].next()
-        return Draft.after(stored) if self.is_as_stored(stored.record.id) else self._newest[stored.record.id].next()
+        return (
+            Draft.after(stored)
+            if self.is_as_stored(stored.record.id)
+            else self._newest[stored.record.id].next()
+        )
 
     def is_as_stored(self, memory_id: str) -> bool:
         return memory_id not in self._newest
@@ -69,7 +79,9 @@ class Workspace:
         services = self.access.services
         key = shared_partition(label.scope, label.owner if label.scope == "private" else label.team)
         if subjects:
-            subject = self.access.people.find(subjects[0]) or services.vault.subjects.find(subjects[:1]).get(subjects[0])
+            subject = self.access.people.find(subjects[0]) or services.vault.subjects.find(
+                subjects[:1]
+            ).get(subjects[0])
             if subject is None:
                 return None
             key = subject.handle
@@ -87,7 +99,9 @@ class Workspace:
 
 def succeed(access: Access, found: Draft, new: Draft) -> Draft:
     """Make a decided write the next version of a memory. Restrictions and retention only ever tighten."""
-    classification = max(found.label.classification, new.label.classification, key=CLASSIFICATIONS.index)
+    classification = max(
+        found.label.classification, new.label.classification, key=CLASSIFICATIONS.index
+    )
     draft = found.with_content_of(new)
     draft.label = new.label._replace(classification=classification)
     draft.changed_plainly(access, [*CONVERGENT, "tags"])
@@ -99,6 +113,12 @@ def succeed(access: Access, found: Draft, new: Draft) -> Draft:
 
 
 def may_succeed(access: Access, found: Draft, new: Draft) -> bool:
-    classification = max(found.label.classification, new.label.classification, key=CLASSIFICATIONS.index)
+    classification = max(
+        found.label.classification, new.label.classification, key=CLASSIFICATIONS.index
+    )
     label = new.label._replace(classification=classification)
-    return access.may("update", found.label) and access.may("update", label) and access.may("write", label)
+    return (
+        access.may("update", found.label)
+        and access.may("update", label)
+        and access.may("write", label)
+    )

@@ -31,14 +31,26 @@ class Changes(About):
 def blackboard(access: Access, request: Changes) -> Json:
     """The entries of a task's blackboard that are new or changed since `cursor`, and the ids of those that went."""
     seen = _parse(request.cursor)
-    selected = select(access, request, kinds=["working"], session=None)  # it holds every session's entries
+    selected = select(
+        access, request, kinds=["working"], session=None
+    )  # it holds every session's entries
     selected.view = view_for(access, request.session, request.subject, reveal=request.reveal)
-    entries = [(opened, content) for opened in everything(selected) if "layer" in (content := opened.record.content)]
+    entries = [
+        (opened, content)
+        for opened in everything(selected)
+        if "layer" in (content := opened.record.content)
+    ]
     entries.sort(key=lambda entry: (entry[1]["updated_at"], entry[1].get("position", 0)))
-    board = [opened for opened, content in entries if request.layers is None or content["layer"] in request.layers]
+    board = [
+        opened
+        for opened, content in entries
+        if request.layers is None or content["layer"] in request.layers
+    ]
     now = {opened.record.id: opened.record.version for opened in board}
     return {
-        "changed": selected.show([opened for opened in board if seen.get(opened.record.id) != opened.record.version]),
+        "changed": selected.show(
+            [opened for opened in board if seen.get(opened.record.id) != opened.record.version]
+        ),
         "removed": sorted(seen.keys() - now.keys()),
         "cursor": ",".join(f"{key}.{version}" for key, version in now.items()),
     }

@@ -47,16 +47,33 @@ def superseded(checks: Sequence[Episode]) -> dict[int, int]:
 
     def replaces(later: int, earlier: int) -> bool:
         old, new = rests[earlier], rests[later]
-        if old is None or new is None or any(name not in new or new[name] != value for name, value in old.items()):
+        if (
+            old is None
+            or new is None
+            or any(name not in new or new[name] != value for name, value in old.items())
+        ):
             return False
         named = names[earlier]
         alike = matters[earlier] == matters[later] and rows[earlier] @ rows[later] > _SAME_MATTER
-        return bool(alike or (named and named <= set(matters[later][1]) and matters[earlier][0] == matters[later][0]))
+        return bool(
+            alike
+            or (
+                named
+                and named <= set(matters[later][1])
+                and matters[earlier][0] == matters[later][0]
+            )
+        )
 
     last: dict[int, int] = {}
-    staying: dict[Hashable, list[int]] = defaultdict(list)  # by matter and by each number, so few pairs are compared
+    staying: dict[Hashable, list[int]] = defaultdict(
+        list
+    )  # by matter and by each number, so few pairs are compared
     for at, matter in enumerate(matters):
-        later = min((staying.get(key, []) for key in matter[1] if key in names[at]), key=len, default=staying[matter])
+        later = min(
+            (staying.get(key, []) for key in matter[1] if key in names[at]),
+            key=len,
+            default=staying[matter],
+        )
         if (found := next((other for other in later if replaces(other, at)), None)) is not None:
             last[at] = found
         elif rests[at] is not None:
@@ -68,7 +85,9 @@ def superseded(checks: Sequence[Episode]) -> dict[int, int]:
 def extract(episodes: Sequence[Episode], source: Source) -> list[int]:
     """The episodes that a summary quotes: those that no later one repeats. They come newest first."""
     quoted: list[int] = []
-    for group in grouped(range(len(episodes)), lambda at: (_matter(episodes[at]), negations(episodes[at].text))):
+    for group in grouped(
+        range(len(episodes)), lambda at: (_matter(episodes[at]), negations(episodes[at].text))
+    ):
         repeated = absorbed([episodes[at].vector for at in group], _REPEATS[source])
         quoted += [at for place, at in enumerate(group) if place not in repeated]
     return sorted(quoted)
@@ -86,4 +105,8 @@ def _besides_status(authority: Any) -> Json | None:
     """None unless this is the authority of a status check."""
     if not isinstance(authority, dict) or authority.keys().isdisjoint(_STATUS):
         return None
-    return {name: value for name, value in authority.items() if not (name in _STATUS or _TIME_OF_CHECK.fullmatch(name))}
+    return {
+        name: value
+        for name, value in authority.items()
+        if not (name in _STATUS or _TIME_OF_CHECK.fullmatch(name))
+    }

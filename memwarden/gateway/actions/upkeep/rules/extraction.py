@@ -45,13 +45,18 @@ _STATEMENT = re.compile(
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n")
-_HEDGE = re.compile(r"\?|\b(?:if|unless|maybe|perhaps|probably|might|would|or|until|allegedly)\b", re.IGNORECASE)
+_HEDGE = re.compile(
+    r"\?|\b(?:if|unless|maybe|perhaps|probably|might|would|or|until|allegedly)\b", re.IGNORECASE
+)
 _VALUE_END = re.compile(
     r"[,;(]|[.!]+$| (?:and|but|because|since|so|over|than|when|while|with|which|who|now|for|as|last|these)\b",
     re.IGNORECASE,
 )
 _NO_VALUE = re.compile(r"(?:it|this|that|them|those|him|her)\b", re.IGNORECASE)
-_LIST = re.compile(r"(?P<middle>(?:, (?!and )[^,;(]+?)*?),? (?:and|&) (?:also )?(?:to )?(?P<last>.+)", re.IGNORECASE)
+_LIST = re.compile(
+    r"(?P<middle>(?:, (?!and )[^,;(]+?)*?),? (?:and|&) (?:also )?(?:to )?(?P<last>.+)",
+    re.IGNORECASE,
+)
 _IN_A_CLAUSE = re.compile(
     r"\b(?:i|you|he|she|we|they|it|them|this|that|my|his|her|is|am|are|was|were|has|have|had|do|does|can|will|so|more"
     r"|too|etc|but|which|who|in|on|at|to|likes?|loves?|hates?|needs?|wants?|avoid|carry|take|use|prefer|speak|live|work"
@@ -68,14 +73,24 @@ def facts_in(text: str, *, about_one: bool, in_own_words: bool) -> list[Fact]:
     speaker, found = user if in_own_words else None, []
     for sentence in map(str.strip, _SENTENCE_END.split(text)):
         if named := _SPEAKER.match(sentence):
-            speaker, sentence = named["person"] or (user if named["user"] else None), sentence[named.end() :]
-        if len(sentence) > _LONGEST_SENTENCE or NEGATION.search(sentence) or _HEDGE.search(sentence):
+            speaker, sentence = (
+                named["person"] or (user if named["user"] else None),
+                sentence[named.end() :],
+            )
+        if (
+            len(sentence) > _LONGEST_SENTENCE
+            or NEGATION.search(sentence)
+            or _HEDGE.search(sentence)
+        ):
             continue
         if match := _STATEMENT.fullmatch(sentence):
             entity = match["person"] or (speaker if match["i"] else user)
             relation = next(name for name in RELATIONS if match[name])
             if entity:
-                found += [Fact(entity, relation, value) for value in _values(match["value"], RELATIONS[relation])]
+                found += [
+                    Fact(entity, relation, value)
+                    for value in _values(match["value"], RELATIONS[relation])
+                ]
     return list(dict.fromkeys(found))[:_MOST_FACTS]
 
 
@@ -85,7 +100,10 @@ def _values(rest: str, relation: _Relation) -> list[str]:
     if not _is_value(values[0], relation):
         return []
     if relation.many_valued and (listed := _LIST.match(rest, len(values[0]))):
-        others = [*filter(None, listed["middle"].split(", ")), _VALUE_END.split(listed["last"], 1)[0].strip()]
+        others = [
+            *filter(None, listed["middle"].split(", ")),
+            _VALUE_END.split(listed["last"], 1)[0].strip(),
+        ]
         if all(_is_value(other, relation) and _is_item(other) for other in others):
             values += others
     return values

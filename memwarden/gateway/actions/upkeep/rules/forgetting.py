@@ -24,7 +24,10 @@ class Forgetting:
     def is_valued(self, age: int, uses: int, feedback: float) -> bool:
         """Use is scaled to 0..1 first: a raw count would swamp the rest."""
         recency = math.exp(-max(age, 0) / (self.keep_days * DAY))
-        return round(0.5 * min(uses / FULL_USE, 1) + 0.2 * recency + 0.3 * feedback, 9) >= self.keep_score
+        return (
+            round(0.5 * min(uses / FULL_USE, 1) + 0.2 * recency + 0.3 * feedback, 9)
+            >= self.keep_score
+        )
 
     def fades(self, age: int, uses: int, feedback: float, importance: float) -> bool:
         wanted = self.is_recent(age) or self.is_valued(age, uses, feedback)

@@ -19,7 +19,9 @@ _WORDS = (
     "april may june july august september october november december am pm"
 )
 # A number keeps its sign, unit and any letters that touch it: -20, $20, 20%, 20kg and A20 all differ from 20.
-_NUMBER = re.compile(rf"(?<!\w)[-+$€£¥]?(?=\w*\d)\w+(?:[-.,:/]\w+)*%?|\b(?:{_WORDS.replace(' ', '|')})\b")
+_NUMBER = re.compile(
+    rf"(?<!\w)[-+$€£¥]?(?=\w*\d)\w+(?:[-.,:/]\w+)*%?|\b(?:{_WORDS.replace(' ', '|')})\b"
+)
 _CLOCK = re.compile(r"\b(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(?::\d\d)?Z?\b")
 
 
@@ -47,7 +49,9 @@ def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
-def absorbed(vectors: ArrayLike, above: float, may: Callable[[int, int], bool] = lambda *_: True) -> dict[int, int]:
+def absorbed(
+    vectors: ArrayLike, above: float, may: Callable[[int, int], bool] = lambda *_: True
+) -> dict[int, int]:
     """For each row that is like an earlier one which stays, that one. `may(stays, goes)` can forbid a pair.
 
     No two rows that stay could absorb each other, so a second pass finds nothing.
@@ -55,7 +59,9 @@ def absorbed(vectors: ArrayLike, above: float, may: Callable[[int, int], bool] =
     rows, into = unit(vectors), dict[int, int]()
     for at in range(1, len(rows)):
         alike = np.flatnonzero(rows[:at] @ rows[at] > above).tolist()
-        if (stays := next((other for other in alike if other not in into and may(other, at)), None)) is not None:
+        if (
+            stays := next((other for other in alike if other not in into and may(other, at)), None)
+        ) is not None:
             into[at] = stays
     return into
 
@@ -76,4 +82,6 @@ def clusters(vectors: ArrayLike, above: float, most: int) -> list[list[int]]:
 def evenly(things: Sequence[T], most: int) -> list[Sequence[T]]:
     """As few runs as hold at most `most` each, of about one size."""
     count = -(-len(things) // most)
-    return [things[at * len(things) // count : (at + 1) * len(things) // count] for at in range(count)]
+    return [
+        things[at * len(things) // count : (at + 1) * len(things) // count] for at in range(count)
+    ]

@@ -27,7 +27,12 @@ INSTRUCTIONS = (
 
 
 def _object(**properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
 
 
 _STRING = {"type": "string"}
@@ -61,11 +66,15 @@ class Prompt:
     `find` gives the spans of values that were missed at the write and are known by now. They go as their type alone.
     """
 
-    def __init__(self, memories: Sequence[tuple[str, Sequence[Value]]], find: Callable[[str], list[Span]]) -> None:
+    def __init__(
+        self, memories: Sequence[tuple[str, Sequence[Value]]], find: Callable[[str], list[Span]]
+    ) -> None:
         self._numbering, self._given = tokens.Numbering(), dict[str, Value]()
         for marked, _ in memories:
             self._numbering.skip_typed(marked)
-        self.text = "\n".join(f"- {' '.join(self._line(*memory, find).split())}" for memory in memories)
+        self.text = "\n".join(
+            f"- {' '.join(self._line(*memory, find).split())}" for memory in memories
+        )
 
     def __repr__(self) -> str:
         return "<Prompt>"
@@ -81,8 +90,13 @@ class Prompt:
             raise BadReply from None
         facts = [Fact(fact.entity, fact.relation, fact.value) for fact in parsed.facts[:MOST_FACTS]]
         for text in (parsed.summary, *(part for fact in facts for part in fact)):
-            rest = tokens.TOKEN.sub(lambda match: " " if match[1] in self._given else match[0], text)
-            if any(found == "{{" or found == "}}" or found not in self._plain for found in _LIKE_A_TOKEN.findall(rest)):
+            rest = tokens.TOKEN.sub(
+                lambda match: " " if match[1] in self._given else match[0], text
+            )
+            if any(
+                found == "{{" or found == "}}" or found not in self._plain
+                for found in _LIKE_A_TOKEN.findall(rest)
+            ):
                 raise BadReply
         return parsed.summary, [fact for fact in dict.fromkeys(facts) if self._is_grounded(fact)]
 
@@ -102,7 +116,11 @@ class Prompt:
             return f"{{{{{name}}}}}"
 
         def without_known(plain: str) -> str:
-            return apply_actions(plain, find(plain), lambda span: f"<{span.type.lower()}>") if plain else ""
+            return (
+                apply_actions(plain, find(plain), lambda span: f"<{span.type.lower()}>")
+                if plain
+                else ""
+            )
 
         pieces, done = [], 0
         for mark in tokens.MARK.finditer(marked):

@@ -11,7 +11,9 @@ MOST_PREFIXES = 20_000  # the search stops here, so that no history can make it 
 _VALUE = re.compile(r"\{\{([A-Z][A-Z0-9_]*)\}\}")
 _NUMBER = re.compile(r"(?<![\w.])\d+(?:[.,:]\d+)*\b")
 
-Places = dict[int, tuple[int, ...]]  # for each task that has a sequence, where its steps first stand
+Places = dict[
+    int, tuple[int, ...]
+]  # for each task that has a sequence, where its steps first stand
 
 
 class Pattern(NamedTuple):
@@ -26,7 +28,9 @@ def step_of(text: str) -> str:
     return " ".join(general.casefold().split()).rstrip(".")
 
 
-def procedures(tasks: Sequence[Sequence[str]], succeeded: Sequence[bool], fewest: int, rate: float) -> list[Pattern]:
+def procedures(
+    tasks: Sequence[Sequence[str]], succeeded: Sequence[bool], fewest: int, rate: float
+) -> list[Pattern]:
     """The longest sequences that are in `fewest` tasks or more, of which more than `rate` succeeded."""
     good = []
     for steps, places in prefix_span(tasks, fewest):
@@ -40,7 +44,9 @@ def procedures(tasks: Sequence[Sequence[str]], succeeded: Sequence[bool], fewest
     return longest
 
 
-def prefix_span(tasks: Sequence[Sequence[str]], fewest: int) -> Iterator[tuple[tuple[str, ...], Places]]:
+def prefix_span(
+    tasks: Sequence[Sequence[str]], fewest: int
+) -> Iterator[tuple[tuple[str, ...], Places]]:
     """Frequent sequences, gaps allowed. Some are left out that lie within a longer one with the same tasks."""
     waiting: list[tuple[tuple[str, ...], Places]] = [((), dict.fromkeys(range(len(tasks)), ()))]
     for _ in range(MOST_PREFIXES):

@@ -26,7 +26,9 @@ class Layout:
     aliases: Mapping[str, str]
     required: tuple[tuple[str, ...], ...]  # a header needs one name of each group
     wrappers: frozenset[str]  # keys under which a JSON object may hold the rows
-    finish: Callable[[Json], Json]  # converted values to the fields of a row; `id` goes into the key only
+    finish: Callable[
+        [Json], Json
+    ]  # converted values to the fields of a row; `id` goes into the key only
     skipped: frozenset[str] = frozenset()
     objects: frozenset[str] = frozenset()  # fields that may be spread over columns named FIELD.KEY
     literal: frozenset[str] = frozenset()  # ids, which a spreadsheet must not have reformatted
@@ -44,8 +46,14 @@ class Columns:
         self._known = {_fold(name): name for name in layout.fields}
         self._known |= {_fold(alias): name for alias, name in layout.aliases.items()}
         self._known |= {_fold(name): "" for name in layout.skipped}
-        self._ignored = {_fold(name) for names in options.ignore_columns for name in (names, *names.split(","))}
-        pairs = [pair.rpartition("=") for given in options.rename_columns for pair in _PAIR.findall(given) or [given]]
+        self._ignored = {
+            _fold(name) for names in options.ignore_columns for name in (names, *names.split(","))
+        }
+        pairs = [
+            pair.rpartition("=")
+            for given in options.rename_columns
+            for pair in _PAIR.findall(given) or [given]
+        ]
         self._renamed = {_fold(old): new for old, _, new in pairs}
         self.target = lru_cache(maxsize=1024)(self._target)
         self.needed = " and ".join(group[0] for group in layout.required)
@@ -68,7 +76,9 @@ class Columns:
 
     def missing(self, names: Iterable[str]) -> str | None:
         present = {self.target(name) for name in names}
-        return next((group[0] for group in self._layout.required if present.isdisjoint(group)), None)
+        return next(
+            (group[0] for group in self._layout.required if present.isdisjoint(group)), None
+        )
 
     def check_header(self, names: list[str]) -> None:
         if field := self.missing(names):
@@ -88,13 +98,19 @@ class Columns:
             if field is None:  # a key that looks like a value is not repeated
                 unknown.append(f'"{name}"' if _NAME_LIKE.fullmatch(name) else f"number {number}")
                 for near in get_close_matches(_fold(name), self._known, 1, 0.8):
-                    misspelt = misspelt or (self._known[near] and f"{unknown[-1]}; did you mean {self._known[near]}?")
+                    misspelt = misspelt or (
+                        self._known[near] and f"{unknown[-1]}; did you mean {self._known[near]}?"
+                    )
             elif field in fields:
-                raise Invalid(f"two columns stand for {field.partition('.')[0]}; remove one, or use --ignore-columns")
+                raise Invalid(
+                    f"two columns stand for {field.partition('.')[0]}; remove one, or use --ignore-columns"
+                )
             elif field:
                 fields[field] = name
         if misspelt:  # keeping it as metadata could leave a memory less protected than was meant
-            raise Invalid(f"unknown column {misspelt} Correct it, or use --rename-columns or --ignore-columns")
+            raise Invalid(
+                f"unknown column {misspelt} Correct it, or use --rename-columns or --ignore-columns"
+            )
         if unknown:
             example = "metadata.NAME" if "metadata" in self._layout.objects else "FIELD"
             raise Invalid(

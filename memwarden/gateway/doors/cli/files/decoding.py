@@ -53,7 +53,9 @@ def check_encoding(encoding: str) -> None:
     try:
         "a".encode(encoding)
     except (LookupError, ValueError):
-        raise Invalid("--encoding must name a text encoding, such as utf-8, utf-16 or windows-1252") from None
+        raise Invalid(
+            "--encoding must name a text encoding, such as utf-8, utf-16 or windows-1252"
+        ) from None
 
 
 def _wide_encoding(head: bytes) -> str | None:
@@ -75,7 +77,9 @@ def _wide_encoding(head: bytes) -> str | None:
         if plain > most and plain * 100 >= len(text) and lines_agree and not _CONTROL.search(text):
             best, most = encoding, plain
     if best is None and controls > 1 / 25:  # random bytes have one in 14
-        raise Invalid("the file holds binary data, not text; save it as UTF-8, or name its encoding with --encoding")
+        raise Invalid(
+            "the file holds binary data, not text; save it as UTF-8, or name its encoding with --encoding"
+        )
     return best
 
 

@@ -15,7 +15,9 @@ from memwarden.gateway.doors.cli.files.options import HEAD, MAX_DEPTH, MAX_ROW, 
 from memwarden.gateway.doors.cli.files.text import TextReader
 from memwarden.model import Json
 
-_SPACE = " \t\r\n\ufeff\x1a"  # also a byte-order mark where files were joined, and the end mark of DOS
+_SPACE = (
+    " \t\r\n\ufeff\x1a"  # also a byte-order mark where files were joined, and the end mark of DOS
+)
 _IN_STRING = re.compile(r'["\\\n]')
 _IN_CONTAINER = re.compile(r'["{}\[\]]')
 _SCALAR = re.compile(r"[\w.+-]+")
@@ -31,7 +33,9 @@ def parse(text: str) -> Any:
     try:
         value = json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise Invalid(f"not valid JSON at character {error.pos + 1}: {error.msg.removesuffix(' at')}") from None
+        raise Invalid(
+            f"not valid JSON at character {error.pos + 1}: {error.msg.removesuffix(' at')}"
+        ) from None
     except (RecursionError, ValueError):
         raise Invalid("the JSON is nested too deeply or holds a huge number") from None
     _check(value, MAX_DEPTH)
@@ -51,7 +55,9 @@ def _check(value: Any, depth: int) -> None:
         for item in (*value, *value.values()) if isinstance(value, dict) else value:
             _check(item, depth - 1)
     elif isinstance(value, str) and _SURROGATE.search(value):
-        raise Invalid("a JSON string holds half of a surrogate pair; remove or complete that escape")
+        raise Invalid(
+            "a JSON string holds half of a surrogate pair; remove or complete that escape"
+        )
     elif isinstance(value, float) and not math.isfinite(value):
         raise Invalid("NaN and Infinity are not JSON numbers; write null")
 
@@ -61,7 +67,11 @@ def _record(line: int, text: str) -> Record:
         value = parse(text)
     except Invalid as error:
         return Record(line, {}, str(error))
-    return Record(line, value) if isinstance(value, dict) else Record(line, {}, "the row must be a JSON object: {...}")
+    return (
+        Record(line, value)
+        if isinstance(value, dict)
+        else Record(line, {}, "the row must be a JSON object: {...}")
+    )
 
 
 def sniff(reader: TextReader, wrappers: frozenset[str]) -> str:
@@ -73,7 +83,11 @@ def sniff(reader: TextReader, wrappers: frozenset[str]) -> str:
     if _ARRAY.match(first):
         return "json"
     if not first.startswith("{"):
-        return "jsonl" if more_objects and all(line.rstrip().endswith("}") for line in lines[1:3]) else "csv"
+        return (
+            "jsonl"
+            if more_objects and all(line.rstrip().endswith("}") for line in lines[1:3])
+            else "csv"
+        )
     record = _record(1, first)
     if record.error:
         wrapped = first.endswith(("{", "[")) or any(f'"{name}"' in first for name in wrappers)
@@ -122,7 +136,9 @@ def _object(reader: TextReader, wrappers: frozenset[str]) -> Iterator[Record]:
                 members.append(member)
                 room -= len(member) + 1
     if wrapped and any(member.startswith(('"text":', '"memory":')) for member in members):
-        yield Record(line, {}, "the object is both a row and a list of rows; move its list into metadata")
+        yield Record(
+            line, {}, "the object is both a row and a list of rows; move its list into metadata"
+        )
     elif not wrapped:
         yield _record(line, "{" + ",".join(members) + "}")
 
@@ -163,5 +179,9 @@ def _value(reader: TextReader) -> str:
 
 def _broken(reader: TextReader, cause: str) -> Invalid:
     if not reader.peek():
-        return Invalid(f"line {reader.line}: the JSON ends too early; the file is cut short, or a bracket is missing")
-    return Invalid(f"line {reader.line}: not valid JSON: {cause}; correct it, or name another format with --format")
+        return Invalid(
+            f"line {reader.line}: the JSON ends too early; the file is cut short, or a bracket is missing"
+        )
+    return Invalid(
+        f"line {reader.line}: not valid JSON: {cause}; correct it, or name another format with --format"
+    )

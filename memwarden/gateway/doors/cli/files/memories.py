@@ -16,11 +16,24 @@ _READ_ONLY = ("version", "updated_at", "owner", "age_days", "score", "origin", "
 _COMPUTED = ("position", "success_rate", "conflicts_with", "counters", "valid_from", "hop", "trace")
 _MEM0_COMPUTED = ("hash", "text_lemmatized", "structured_attributes")
 _KEPT_STATES = ("active", "archived", "evicted", "review", "conflict", "expired")
-_SAYS_SOMETHING = ("text", "memory", "entity", "name", "tool")  # a text can be composed from the last three
-_SAME_FIELD = {"memory": "text", "subject": "subjects", "run_id": "session", "expiration_date": "expires_at"}
+_SAYS_SOMETHING = (
+    "text",
+    "memory",
+    "entity",
+    "name",
+    "tool",
+)  # a text can be composed from the last three
+_SAME_FIELD = {
+    "memory": "text",
+    "subject": "subjects",
+    "run_id": "session",
+    "expiration_date": "expires_at",
+}
 
 
-def read_memories(path: Path | None, options: ReadOptions, notify: Notify = ignore) -> Iterator[Row]:
+def read_memories(
+    path: Path | None, options: ReadOptions, notify: Notify = ignore
+) -> Iterator[Row]:
     """Each row as the fields of a write. Rows that agree in every field, and in `id` if they have one, share a key."""
     return read_rows(path, options, _LAYOUT, notify)
 
@@ -52,19 +65,28 @@ def _finish(fields: Json) -> Json:
     if fields.keys().isdisjoint(_SAYS_SOMETHING):
         raise Invalid("text is missing or empty")
     if "subjects" not in fields:
-        raise Invalid("subjects is missing or empty; give the id of the person it is about, or [] for nobody")
+        raise Invalid(
+            "subjects is missing or empty; give the id of the person it is about, or [] for nobody"
+        )
     return fields
 
 
 _LAYOUT = Layout(
     fields={
-        **dict.fromkeys(("text", "memory", "purpose", "relation", "name", "tool", "error"), values.text),
+        **dict.fromkeys(
+            ("text", "memory", "purpose", "relation", "name", "tool", "error"), values.text
+        ),
         "id": values.row_id,
         "state": values.choice,
         "subjects": values.people,
         "subject": values.person,
-        **dict.fromkeys(("kind", "scope", "classification", "source", "role", "event_type", "layer"), values.choice),
-        **dict.fromkeys(("team", "session", "task", "run_id", "key", "entity", "value"), values.label),
+        **dict.fromkeys(
+            ("kind", "scope", "classification", "source", "role", "event_type", "layer"),
+            values.choice,
+        ),
+        **dict.fromkeys(
+            ("team", "session", "task", "run_id", "key", "entity", "value"), values.label
+        ),
         **dict.fromkeys(("agent_id", "actor_id", "app_id", "attributed_to"), values.label),
         **dict.fromkeys(("occurred_at", "expires_at", "created_at"), times.moment),
         "expiration_date": times.end_of_day,
@@ -75,7 +97,12 @@ _LAYOUT = Layout(
         **dict.fromkeys(("evidence_count", "runs", "successes", "token_count"), values.count),
         **dict.fromkeys(("pinned", "many_valued", "keep_as_episode"), values.flag),
     },
-    aliases={"user_id": "subject", "subject_id": "subject", "session_id": "session", "task_id": "task"},
+    aliases={
+        "user_id": "subject",
+        "subject_id": "subject",
+        "session_id": "session",
+        "task_id": "task",
+    },
     required=(_SAYS_SOMETHING, ("subjects", "subject")),
     wrappers=frozenset({"results", "memories"}),
     finish=_finish,

@@ -41,10 +41,14 @@ class ReadOptions:
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
-            raise Invalid("--delimiter must be the word tab, or one character that is no quote or line end")
+            raise Invalid(
+                "--delimiter must be the word tab, or one character that is no quote or line end"
+            )
         if self.list_separator == "":
             raise Invalid("--list-separator must not be empty")
-        if not all(all(part.strip() for part in pair.rpartition("=")) for pair in self.rename_columns):
+        if not all(
+            all(part.strip() for part in pair.rpartition("=")) for pair in self.rename_columns
+        ):
             raise Invalid("--rename-columns takes OLD=NEW, such as customer=subject")
         self.zone()
 

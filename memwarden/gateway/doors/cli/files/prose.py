@@ -39,5 +39,7 @@ def paragraphs(reader: TextReader, size: int) -> Iterator[str]:
     while window := reader.peek(size + 1):
         end = len(window)
         if end > size:
-            end = next((found.end() for cut in _CUTS if (found := cut.match(window, 0, size))), size)
+            end = next(
+                (found.end() for cut in _CUTS if (found := cut.match(window, 0, size))), size
+            )
         yield reader.read(end)

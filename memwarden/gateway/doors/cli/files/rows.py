@@ -16,10 +16,14 @@ from memwarden.gateway.doors.cli.files.text import TextReader, open_text
 from memwarden.gateway.doors.cli.files.workbooks import is_workbook, workbook
 from memwarden.model import Json
 
-_KEY_VERSION = "1"  # keys are remembered between imports: any change to `digest` needs a new version
+_KEY_VERSION = (
+    "1"  # keys are remembered between imports: any change to `digest` needs a new version
+)
 
 
-def read_rows(path: Path | None, options: ReadOptions, layout: Layout, notify: Notify) -> Iterator[Row]:
+def read_rows(
+    path: Path | None, options: ReadOptions, layout: Layout, notify: Notify
+) -> Iterator[Row]:
     """Each row of a file, or of standard input if `path` is None."""
     columns = Columns(layout, options)
     if path is not None and is_workbook(path):
@@ -45,7 +49,9 @@ def _row(record: Record, options: ReadOptions, layout: Layout, columns: Columns,
     return Row(record.line, fields, None, key, at, record.sheet)
 
 
-def _records(reader: TextReader, options: ReadOptions, layout: Layout, columns: Columns) -> Iterator[Record]:
+def _records(
+    reader: TextReader, options: ReadOptions, layout: Layout, columns: Columns
+) -> Iterator[Record]:
     head = reader.peek(HEAD)
     if len(head) < HEAD and not head.strip():
         raise Invalid("the file is empty")
@@ -81,7 +87,9 @@ def put(fields: Json, field: str, key: str, value: Any) -> None:
     """Set a key of an object field, without losing a value that is there."""
     inner = fields.setdefault(field, {})
     if not isinstance(inner, dict) or inner.setdefault(key, value) != value:
-        raise Invalid(f"{field} and another column give different values for one key; use --ignore-columns")
+        raise Invalid(
+            f"{field} and another column give different values for one key; use --ignore-columns"
+        )
 
 
 def digest(value: Any) -> str:
@@ -98,5 +106,7 @@ def _meaning(value: Any, name: str = "") -> Any:
     if isinstance(value, list):
         return [_meaning(item) for item in value]
     if isinstance(value, str):
-        return unicodedata.normalize("NFC", value).replace("\r\n", "\n").replace("\xa0", " ").strip()
+        return (
+            unicodedata.normalize("NFC", value).replace("\r\n", "\n").replace("\xa0", " ").strip()
+        )
     return json.dumps(value).removesuffix(".0")

@@ -44,7 +44,9 @@ def table(reader: TextReader, columns: Columns, delimiter: str | None) -> Iterat
     yield from records_under(header, rows, columns, "line")
 
 
-def records_under(top: Cells, rows: Iterator[Cells], columns: Columns, place: str) -> Iterator[Record]:
+def records_under(
+    top: Cells, rows: Iterator[Cells], columns: Columns, place: str
+) -> Iterator[Record]:
     """The rows, named by the header `top`. `place` is what an error calls a row."""
     header = [cell.strip() for cell in top.cells]
     names = ["" if _UNNAMED.fullmatch(name) else name for name in header]
@@ -59,7 +61,11 @@ def records_under(top: Cells, rows: Iterator[Cells], columns: Columns, place: st
         if row.error:
             yield Record(row.line, {}, row.error)
         elif len(row.cells) > width:
-            yield Record(row.line, {}, "more cells than the header; put quotes around a cell with the delimiter in it")
+            yield Record(
+                row.line,
+                {},
+                "more cells than the header; put quotes around a cell with the delimiter in it",
+            )
         elif [cell.strip() for cell in row.cells] != header:  # joined files repeat their header
             yield _record(row, names, columns)
 
@@ -69,10 +75,10 @@ def _record(row: Cells, names: list[str], columns: Columns) -> Record:
     for number, (name, cell) in enumerate(zip_longest(names, row.cells, fillvalue=""), 1):
         if name:
             values[name] = cell if columns.target(name) == "text" else cell.strip()
-        elif cell.strip() and not (number == 1 and cell.isdigit()):  # a data frame's row numbers have no header
-            cause = (
-                f"cell {number} has no header; name its column, or put quotes around a cell with the delimiter in it"
-            )
+        elif cell.strip() and not (
+            number == 1 and cell.isdigit()
+        ):  # a data frame's row numbers have no header
+            cause = f"cell {number} has no header; name its column, or put quotes around a cell with the delimiter in it"
             return Record(row.line, {}, cause)
     return Record(row.line, values)
 
@@ -84,7 +90,8 @@ def _find_header(head: str, columns: Columns, delimiter: str | None) -> tuple[st
     found = []
     for candidate in delimiter or _DELIMITERS:
         for row in islice(
-            _rows(TextReader(io.BytesIO(head.encode(errors="replace")), "utf-8"), candidate), MAX_TITLE_ROWS
+            _rows(TextReader(io.BytesIO(head.encode(errors="replace")), "utf-8"), candidate),
+            MAX_TITLE_ROWS,
         ):
             if known := [cell for cell in row.cells if columns.target(cell)]:
                 rank = (1, 0) if columns.missing(known) else (0, row.line)
@@ -117,11 +124,17 @@ def _rows(reader: TextReader, delimiter: str) -> Iterator[Cells]:
             cell = (inside or "") + rest
             room -= len(cell) + 1
             if room < 0 or len(cells) == MAX_COLUMNS:
-                error = error or (TOO_LONG if room < 0 else f"the row has more than {MAX_COLUMNS:,} cells")
+                error = error or (
+                    TOO_LONG if room < 0 else f"the row has more than {MAX_COLUMNS:,} cells"
+                )
             else:
                 cells.append(_plain(inside or rest.strip()))
         if error:
-            yield Cells(line, [], error + (f" (the row runs to line {last_line})" if last_line > line else ""))
+            yield Cells(
+                line,
+                [],
+                error + (f" (the row runs to line {last_line})" if last_line > line else ""),
+            )
         elif any(cell.strip() for cell in cells):
             yield Cells(line, cells, None)
 

@@ -18,7 +18,9 @@ _LINE_END = re.compile("[\r\n]")
 class TextReader:
     """Decoded text with its line ends as written. `bytes_read` drives a progress bar."""
 
-    def __init__(self, stream: BinaryIO, encoding: str | None = None, notify: Notify | None = None) -> None:
+    def __init__(
+        self, stream: BinaryIO, encoding: str | None = None, notify: Notify | None = None
+    ) -> None:
         if encoding is not None:
             check_encoding(encoding)
         self.bytes_read = 0
@@ -80,7 +82,9 @@ class TextReader:
         return upcoming
 
     def _chunks(self, stream: BinaryIO) -> Iterator[bytes]:
-        read = getattr(stream, "read1", stream.read)  # read1 returns what a pipe has, and does not wait for more
+        read = getattr(
+            stream, "read1", stream.read
+        )  # read1 returns what a pipe has, and does not wait for more
         while chunk := read(_CHUNK):
             self.bytes_read += len(chunk)
             yield chunk
@@ -102,7 +106,9 @@ class TextReader:
 
 
 @contextmanager
-def open_text(path: Path | None, encoding: str | None = None, notify: Notify | None = None) -> Iterator[TextReader]:
+def open_text(
+    path: Path | None, encoding: str | None = None, notify: Notify | None = None
+) -> Iterator[TextReader]:
     """Read a file, or standard input if `path` is None. A byte-order mark outranks `encoding`."""
     with ExitStack() as stack:
         if path is None:

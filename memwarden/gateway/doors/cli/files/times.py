@@ -41,8 +41,12 @@ def moment(value: Any, options: ReadOptions) -> str | None:
     try:
         if parsed.tzinfo is None:
             parsed = parsed.replace(tzinfo=options.zone())
-            if parsed.utcoffset() != parsed.replace(fold=1).utcoffset() and (parsed.hour or parsed.minute):
-                raise Invalid("the clocks changed at this time in the --timezone; add its offset, such as +01:00")
+            if parsed.utcoffset() != parsed.replace(fold=1).utcoffset() and (
+                parsed.hour or parsed.minute
+            ):
+                raise Invalid(
+                    "the clocks changed at this time in the --timezone; add its offset, such as +01:00"
+                )
         return parsed.astimezone(UTC).isoformat().replace("+00:00", "Z")
     except (OverflowError, ValueError):
         raise Invalid(_UNREADABLE) from None
@@ -69,7 +73,9 @@ def _parse(value: Any, options: ReadOptions) -> datetime:
         raise Invalid(_UNREADABLE)
     try:
         if _UNIX.fullmatch(text):
-            return datetime.fromtimestamp(float(text) / (1000 if float(text) >= 1e10 else 1), options.zone())
+            return datetime.fromtimestamp(
+                float(text) / (1000 if float(text) >= 1e10 else 1), options.zone()
+            )
         if _SERIAL.fullmatch(text):
             seconds = round(float(text.replace(",", ".")) * 86_400)
             return datetime.fromisoformat("1899-12-30") + timedelta(seconds=seconds)
@@ -87,7 +93,9 @@ def _spelled(text: str, options: ReadOptions) -> datetime:
     """Settle the order of a numeric date here, since dateutil would guess, and leave the rest to dateutil."""
     from dateutil import parser
 
-    text = re.sub(r"(?i)(?:GMT|UTC) ?(?=[+-]\d)| \([^)]*\)$| de(?= )| uhr", "", text)  # dateutil inverts GMT+1
+    text = re.sub(
+        r"(?i)(?:GMT|UTC) ?(?=[+-]\d)| \([^)]*\)$| de(?= )| uhr", "", text
+    )  # dateutil inverts GMT+1
     text = _WORD.sub(lambda word: _ENGLISH.get(word[1].lower(), word[1]), text)
     if found := _YEAR_FIRST.search(text):
         date = f"{found[1]}-{int(found[2]):02}-{int(found[3]):02}"
@@ -112,7 +120,9 @@ def _spelled(text: str, options: ReadOptions) -> datetime:
 
 def _in_order(first: int, second: int, year: str, options: ReadOptions) -> str:
     if options.date_order is None and first != second and 0 < first <= 12 and 0 < second <= 12:
-        raise Invalid("the day and the month could be either way round; pass --date-order dmy or --date-order mdy")
+        raise Invalid(
+            "the day and the month could be either way round; pass --date-order dmy or --date-order mdy"
+        )
     order = options.date_order or ("dmy" if first > 12 else "mdy")
     day_number, month = (first, second) if order == "dmy" else (second, first)
     if month > 12 >= day_number:

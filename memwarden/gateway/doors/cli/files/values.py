@@ -14,8 +14,12 @@ from memwarden.identifiers import is_placeholder
 _NULLS = frozenset({"null", "none", "nan", "nat", "na", "n/a", "#n/a", "\\n", "-"})
 _LOST_ID = re.compile(r"\d[.,]\d+[Ee]\+\d+|\d+\.0|NULL|\\N|#?N/A|#(?:REF|VALUE)!|#NAME\?")
 _INVISIBLE = re.compile("[\x00-\x1f\u200b\ufeff]")
-_NUMBER = re.compile(r"([+-]?(?:\d{1,20}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:[eE][+-]?\d{1,2})?)\s?(%?)")
-_SINGLE_QUOTED_LIST = re.compile(r"\[\s*'[^'\"\\]*'(?:\s*,\s*'[^'\"\\]*')*\s*\]")  # as a data frame writes one
+_NUMBER = re.compile(
+    r"([+-]?(?:\d{1,20}(?:[.,]\d{0,30})?|[.,]\d{1,30})(?:[eE][+-]?\d{1,2})?)\s?(%?)"
+)
+_SINGLE_QUOTED_LIST = re.compile(
+    r"\[\s*'[^'\"\\]*'(?:\s*,\s*'[^'\"\\]*')*\s*\]"
+)  # as a data frame writes one
 _ARRAY_ITEM = re.compile(r'"((?:[^"\\]|\\.)*)"|([^\s,{}"\\][^,{}"\\]*)')
 _GUID = re.compile(r"\{[0-9A-F]{8}(?:-[0-9A-F]{4}){3}-[0-9A-F]{12}\}")  # as Windows writes one
 _TRUTH = {
@@ -71,7 +75,9 @@ def _intact(name: str) -> str:
             "If this is the id, write it in a JSON list"
         )
     if _INVISIBLE.search(name):
-        raise Invalid("an id has an invisible character in it; remove that, or write the id in a JSON list")
+        raise Invalid(
+            "an id has an invisible character in it; remove that, or write the id in a JSON list"
+        )
     return name
 
 
@@ -79,7 +85,11 @@ def number(value: Any, _: ReadOptions) -> float | None:
     """A small number, such as a share or a score: a comma is a decimal comma."""
     if is_null(value):
         return None
-    if not (found := _NUMBER.fullmatch(unicodedata.normalize("NFKC", str(value)).strip().replace("−", "-"))):
+    if not (
+        found := _NUMBER.fullmatch(
+            unicodedata.normalize("NFKC", str(value)).strip().replace("−", "-")
+        )
+    ):
         raise Invalid("must be a number, such as 0.8")
     return float(Decimal(found[1].replace(",", ".")) / (100 if found[2] else 1))
 

@@ -48,7 +48,9 @@ def is_workbook(path: Path) -> bool:
     if not any(part.filename == "xl/workbook.xml" for part in parts):
         return False
     if sum(part.file_size for part in parts) > MAX_UNPACKED_BYTES:
-        raise TooLarge(f"the workbook holds more than {MAX_UNPACKED_BYTES:,} bytes unpacked; save it as CSV")
+        raise TooLarge(
+            f"the workbook holds more than {MAX_UNPACKED_BYTES:,} bytes unpacked; save it as CSV"
+        )
     return True
 
 

@@ -23,7 +23,9 @@ from memwarden.gateway.pipeline import Pipeline
 from memwarden.model import Json
 
 CALLBACK = f"{PATH}/oidc/callback"
-_FLOW = Cookie("memwarden_sign_in", 600, "lax")  # lax, since it must come back with the issuer's redirect
+_FLOW = Cookie(
+    "memwarden_sign_in", 600, "lax"
+)  # lax, since it must come back with the issuer's redirect
 _TIMEOUT_SECONDS = 10
 
 
@@ -35,7 +37,11 @@ def start(pipeline: Pipeline, request: Request, _: bytes) -> Response:
     except MemwardenError as error:
         return _failed(pipeline, request, error)
     flow = {name: secrets.token_urlsafe(32) for name in ("state", "nonce", "verifier")}  # 1
-    challenge = base64.urlsafe_b64encode(hashlib.sha256(flow["verifier"].encode()).digest()).decode().rstrip("=")
+    challenge = (
+        base64.urlsafe_b64encode(hashlib.sha256(flow["verifier"].encode()).digest())
+        .decode()
+        .rstrip("=")
+    )
     query = {
         **_client(pipeline, request),
         "response_type": "code",
@@ -57,7 +63,9 @@ def finish(pipeline: Pipeline, request: Request, _: bytes) -> Response:
         if not hmac.compare_digest(answer.get("state", "").encode(), flow["state"].encode()):  # 2
             raise Unauthenticated("That answer belongs to another sign-in. Sign in again.")
         if "code" not in answer:
-            raise Unauthenticated("Your identity provider did not sign you in. Try again, or ask an admin for access.")
+            raise Unauthenticated(
+                "Your identity provider did not sign you in. Try again, or ask an admin for access."
+            )
         id_token = _trade(pipeline, request, answer["code"], flow["verifier"])  # 3
         pipeline.authenticator.from_id_token(id_token, nonce=flow["nonce"])  # 4
         sessions.begin(pipeline, request, response, {"id_token": id_token})
@@ -68,15 +76,26 @@ def finish(pipeline: Pipeline, request: Request, _: bytes) -> Response:
 
 
 def _trade(pipeline: Pipeline, request: Request, code: str, verifier: str) -> str:
-    form = {**_client(pipeline, request), "grant_type": "authorization_code", "code": code, "code_verifier": verifier}
+    form = {
+        **_client(pipeline, request),
+        "grant_type": "authorization_code",
+        "code": code,
+        "code_verifier": verifier,
+    }
     secret = pipeline.settings.oidc_client_secret
-    auth = (quote_plus(form["client_id"]), quote_plus(secret.get_secret_value())) if secret else None  # RFC 6749, 2.3.1
+    auth = (
+        (quote_plus(form["client_id"]), quote_plus(secret.get_secret_value())) if secret else None
+    )  # RFC 6749, 2.3.1
     try:
         url = pipeline.authenticator.sign_in_endpoints()[1]
-        reply = httpx.post(url, data=form, auth=auth, timeout=_TIMEOUT_SECONDS, trust_env=url.startswith("https:"))
+        reply = httpx.post(
+            url, data=form, auth=auth, timeout=_TIMEOUT_SECONDS, trust_env=url.startswith("https:")
+        )
         tokens = reply.json() if reply.status_code == 200 else None
     except (httpx.HTTPError, ValueError):
-        raise Unavailable("Your identity provider did not answer as expected. Try again in a moment.") from None
+        raise Unavailable(
+            "Your identity provider did not answer as expected. Try again in a moment."
+        ) from None
     if not isinstance(tokens, dict) or not isinstance(tokens.get("id_token"), str):
         raise Unauthenticated(
             f"Your identity provider gave no ID token (HTTP {reply.status_code}). Try again. If it stays so, "
@@ -86,7 +105,10 @@ def _trade(pipeline: Pipeline, request: Request, code: str, verifier: str) -> st
 
 
 def _client(pipeline: Pipeline, request: Request) -> Json:
-    return {"client_id": pipeline.settings.oidc_client_id, "redirect_uri": origin_of(pipeline, request) + CALLBACK}
+    return {
+        "client_id": pipeline.settings.oidc_client_id,
+        "redirect_uri": origin_of(pipeline, request) + CALLBACK,
+    }
 
 
 def _failed(pipeline: Pipeline, request: Request, error: MemwardenError) -> Response:

@@ -19,7 +19,12 @@ from memwarden.gateway.doors.http.requests import read_body
 from memwarden.gateway.pipeline import Pipeline, actions
 
 _STATIC = Path(__file__).parent / "static"
-_MEDIA_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+_MEDIA_TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+}
 _MOST_SIGN_IN_BYTES = 8192
 _HEADERS = {
     # With Trusted Types required and none allowed, the browser refuses to parse any string as markup or script.
@@ -50,7 +55,11 @@ def mount(app: Starlette, pipeline: Pipeline) -> None:
         add(path, _sign_in_endpoint(pipeline, handle), [verb])
     for action in sorted(actions().values(), key=lambda one: "{" in one.route):
         verb, path = action.route.split(" ")
-        add(f"{PATH}/api{path}", endpoint_for(pipeline, action, sessions.credential_of(pipeline)), [verb])
+        add(
+            f"{PATH}/api{path}",
+            endpoint_for(pipeline, action, sessions.credential_of(pipeline)),
+            [verb],
+        )
 
 
 async def console_file(request: Request) -> Response:
@@ -66,9 +75,15 @@ async def console_file(request: Request) -> Response:
 
 @cache
 def _files() -> dict[str, tuple[bytes, str, str]]:
-    contents = {path: path.read_bytes() for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES}
+    contents = {
+        path: path.read_bytes() for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES
+    }
     return {
-        path.relative_to(_STATIC).as_posix(): (data, _MEDIA_TYPES[path.suffix], f'"{hashlib.sha256(data).hexdigest()}"')
+        path.relative_to(_STATIC).as_posix(): (
+            data,
+            _MEDIA_TYPES[path.suffix],
+            f'"{hashlib.sha256(data).hexdigest()}"',
+        )
         for path, data in contents.items()
     }
 

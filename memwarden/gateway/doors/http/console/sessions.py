@@ -32,7 +32,11 @@ def begin(pipeline: Pipeline, request: Request, response: Response, credential: 
 
 def show(pipeline: Pipeline, request: Request, _: bytes) -> Response:
     """The CSRF token if someone is signed in, which only a page of this origin can read. Else why not."""
-    state: Json = {"sso": pipeline.settings.oidc_client_id is not None, "csrf": None, "message": None}
+    state: Json = {
+        "sso": pipeline.settings.oidc_client_id is not None,
+        "csrf": None,
+        "message": None,
+    }
     try:
         if NOTICE.name in request.cookies:
             state["message"] = NOTICE.read(pipeline, request)["message"]
@@ -57,7 +61,9 @@ def sign_in(pipeline: Pipeline, request: Request, body: bytes) -> Response:
     try:
         pipeline.identify(fields["key"])
     except Unauthenticated:
-        raise Unauthenticated("That key is unknown, expired or revoked. Check it, or ask an admin for one.") from None
+        raise Unauthenticated(
+            "That key is unknown, expired or revoked. Check it, or ask an admin for one."
+        ) from None
     response = Response(status_code=204)
     begin(pipeline, request, response, fields)
     return response
@@ -71,14 +77,20 @@ def sign_out(pipeline: Pipeline, request: Request, _: bytes) -> Response:
 
 
 def _credential(pipeline: Pipeline, session: Json) -> str | Caller:
-    return str(session["key"]) if "key" in session else pipeline.authenticator.from_id_token(session["id_token"])
+    return (
+        str(session["key"])
+        if "key" in session
+        else pipeline.authenticator.from_id_token(session["id_token"])
+    )
 
 
 def _checked_session(pipeline: Pipeline, request: Request) -> Json:
     session = SESSION.read(pipeline, request)
     if request.method != "GET" or "origin" in request.headers:
         _require_own_origin(pipeline, request)
-    if not hmac.compare_digest(request.headers.get("x-csrf-token", "").encode(), session["csrf"].encode()):
+    if not hmac.compare_digest(
+        request.headers.get("x-csrf-token", "").encode(), session["csrf"].encode()
+    ):
         raise Denied("This page belongs to another sign-in, so nothing was done. Reload it.")
     return session
 
