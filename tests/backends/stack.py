@@ -11,7 +11,7 @@ import psycopg
 import redis
 
 from memwarden.gateway.actions.admin.vector_index import keep_vector_index
-from memwarden.gateway.actions.admin.working_bodies import tend_working_bodies
+from memwarden.gateway.actions.memories.working_bodies import tend_working_bodies
 from tests.support.servers import Postgres, free_port, program, running, wait_until
 
 

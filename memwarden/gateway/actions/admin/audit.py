@@ -12,9 +12,8 @@ from memwarden.audit import Filter, to_csv
 from memwarden.errors import Invalid, VerificationFailed
 from memwarden.gateway.actions.memories.showing import plain_tokens
 from memwarden.gateway.core.access import Access, again_if_stale
-from memwarden.gateway.core.audit_entry import SAID
+from memwarden.gateway.core.audit_details import words_of
 from memwarden.gateway.core.fields import Id, Name, Request, Time
-from memwarden.gateway.core.redacting import redact_texts
 from memwarden.gateway.core.registry import Document, action, job
 from memwarden.gateway.core.services import Services
 from memwarden.model import SECOND, Json, Operation
@@ -154,19 +153,6 @@ def prove_consistency(access: Access, request: Consistency) -> Json:
     """An RFC 6962 proof that the log at one size is the beginning of the log at another."""
     access.require("audit")
     return access.log.consistency(request.old_size, request.new_size)
-
-
-def words_of(access: Access, details: dict[str, Json]) -> dict[str, Json]:
-    """The `query` and `justification` of each detail. They are stored without the name model, and pass it here."""
-    said = {key: tuple(detail.get(name) or "" for name in SAID) for key, detail in details.items()}
-    shown = {
-        pair: redact_texts(access.models.detector, pair, access.policy.pii)
-        for pair in set(said.values())
-    }
-    return {
-        key: {name: text or None for name, text in zip(SAID, shown[said[key]], strict=True)}
-        for key in details
-    }
 
 
 def with_details(access: Access, entries: list[Json], *, shown: bool) -> list[Json]:

@@ -5,41 +5,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
-from sqlalchemy import BigInteger, Column, Table, Text, bindparam, func, select
+from sqlalchemy import bindparam, func, select
 
-from memwarden.database import MEMORY, Database, Stale, Transaction, among, upsert
-from memwarden.errors import Conflict, Unavailable
-from memwarden.gateway.core.access import Access
+from memwarden.database import Database, Stale, Transaction, among, upsert
+from memwarden.errors import Unavailable
+from memwarden.gateway.core.fences import refuse_while_erasing as refuse_while_erasing
+from memwarden.gateway.core.tables.erasures import ERASURES as ERASURES
+from memwarden.gateway.core.tables.holds import HOLDS as HOLDS
+from memwarden.gateway.core.tables.retirements import RETIREMENTS as RETIREMENTS
 from memwarden.model import Json
 from memwarden.stores import notes
 
 FORMAT = 2  # format 1 lacks the fields from `reference` on
 IDENTIFIERS, CANARY = "erasure identifiers", "erasure canary"
 
-ERASURES = Table(
-    "erasures",
-    MEMORY,
-    Column("id", Text, primary_key=True),
-    Column("subject", Text, index=True),
-    Column("status", Text, nullable=False, index=True),
-    Column("state", Text, nullable=False),
-)
-RETIREMENTS = Table(
-    "retirements",
-    MEMORY,
-    Column(
-        "oldest_kept", BigInteger, primary_key=True, autoincrement=False
-    ),  # every earlier root key is destroyed
-    Column("retired_at", BigInteger, nullable=False),
-)
-HOLDS = Table(
-    "holds",
-    MEMORY,
-    Column("id", Text, primary_key=True),
-    Column("subject", Text, nullable=False),
-    Column("placed_by", Text, nullable=False),
-    Column("placed_at", BigInteger, nullable=False),
-)
 RUNNING = ERASURES.c.status == "running"
 UNFINISHED = (ERASURES.c.status == "held") | RUNNING
 RUNNING_IDS = select(ERASURES.c.id).where(RUNNING)
@@ -147,12 +126,3 @@ def load(reader: Database | Transaction, erasure_id: str) -> Erasure | None:
 def load_all(reader: Database | Transaction, ids: Collection[str]) -> list[Erasure]:
     """Oldest first."""
     return [Erasure.from_json(orjson.loads(state)) for state in reader.column(_LOAD, ids=list(ids))]
-
-
-def refuse_while_erasing(access: Access, subject_ids: Collection[str]) -> None:
-    """Call it before giving subjects a key. An id may come back as a new person, but only after its erasure."""
-    new = set(subject_ids) - access.people.find_all(subject_ids).keys()
-    if new and (running := access.database.column(RUNNING_IDS)):
-        being_erased = {note.get("erasing") for note in access.records.notes(running).values()}
-        if new & being_erased:
-            raise Conflict("This subject is being erased, so nothing was stored.")

@@ -13,8 +13,6 @@ from functools import partial
 
 from memwarden.database import Stale, among
 from memwarden.errors import Conflict, MemwardenError, Unavailable, VerificationFailed
-from memwarden.gateway.actions.admin.vector_index import delete_dead_points
-from memwarden.gateway.actions.admin.working_bodies import tend_working_bodies
 from memwarden.gateway.actions.compliance import erasure_state
 from memwarden.gateway.actions.compliance.earlier_requests import refuse_earlier_writes
 from memwarden.gateway.actions.compliance.erasure_state import (
@@ -26,6 +24,8 @@ from memwarden.gateway.actions.compliance.erasure_state import (
 from memwarden.gateway.actions.compliance.erasure_steps import SHARED_STEPS, take_step
 from memwarden.gateway.actions.compliance.receipts import seal_receipt
 from memwarden.gateway.actions.compliance.strays import destroy_strays_now
+from memwarden.gateway.actions.memories.index_deletes import delete_dead_points
+from memwarden.gateway.actions.memories.working_bodies import tend_working_bodies
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.registry import job
 from memwarden.gateway.core.services import Services

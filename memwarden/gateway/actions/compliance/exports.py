@@ -8,7 +8,6 @@ from pydantic import Field, model_validator
 
 from memwarden.audit import Filter
 from memwarden.errors import Invalid
-from memwarden.gateway.actions.admin.audit import words_of
 from memwarden.gateway.actions.compliance import namespaced, register
 from memwarden.gateway.actions.compliance.erasure import identifiers_of
 from memwarden.gateway.actions.compliance.export_contents import KEPT, SHARED, Contents
@@ -29,6 +28,7 @@ from memwarden.gateway.actions.compliance.preview import mentioning
 from memwarden.gateway.actions.compliance.readers import add_readers, entries_on, listed, reads_of
 from memwarden.gateway.actions.compliance.sought import Person
 from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.audit_details import words_of
 from memwarden.gateway.core.fields import Identifiers, Name, Request
 from memwarden.gateway.core.people import matcher
 from memwarden.gateway.core.registry import Document, action

@@ -10,15 +10,16 @@ from datetime import date
 from typing import Any
 
 from dateutil.relativedelta import relativedelta
-from sqlalchemy import BigInteger, Column, Table, Text, select
+from sqlalchemy import select
 
-from memwarden.database import MEMORY, Database, Transaction, upsert
+from memwarden.database import Database, Transaction, upsert
 from memwarden.gateway.actions.compliance.erasure_state import Erasure
 from memwarden.gateway.actions.compliance.finding import twins_of
 from memwarden.gateway.actions.compliance.meant import fits_well, owners_of
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.outbox import replays
 from memwarden.gateway.core.people import matcher
+from memwarden.gateway.core.tables.requests import REQUESTS
 from memwarden.identifiers import split_identifiers
 from memwarden.model import Json
 from memwarden.redaction import KnownValues
@@ -26,21 +27,6 @@ from memwarden.stores import notes
 
 PERSON, CASE_NUMBER = "request", "request case number"
 
-REQUESTS = Table(
-    "requests",
-    MEMORY,
-    Column("id", Text, primary_key=True),
-    Column("type", Text, nullable=False),
-    Column("received", Text, nullable=False),
-    Column("registered_by", Text, nullable=False),
-    Column("subject", Text),
-    Column("months", BigInteger, nullable=False),
-    Column("status", Text, nullable=False, index=True),
-    Column("closed_at", BigInteger),
-    Column("erasure", Text),
-    Column("entry", Text),
-    Column("revision", BigInteger, nullable=False),
-)
 _SAVE = upsert(REQUESTS)
 
 

@@ -3,9 +3,9 @@
 from functools import partial
 from typing import Any
 
-from sqlalchemy import BigInteger, Column, Table, Text, delete, select
+from sqlalchemy import delete
 
-from memwarden.database import MEMORY, Stale, Transaction, upsert
+from memwarden.database import Stale, Transaction, upsert
 from memwarden.errors import Conflict, NotFound
 from memwarden.gateway.actions.compliance.meant import subject_meant
 from memwarden.gateway.actions.compliance.out_of_reach import not_covered
@@ -13,26 +13,11 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Request
 from memwarden.gateway.core.outbox import replays
 from memwarden.gateway.core.registry import action
+from memwarden.gateway.core.tables.restrictions import IN_FORCE, RESTRICTIONS
 from memwarden.model import Json, new_id, rfc3339
 from memwarden.stores import partitions
-from memwarden.stores.tables import PARTITIONS
 
-RESTRICTIONS = Table(
-    "restrictions",
-    MEMORY,
-    Column("subject", Text, primary_key=True),
-    Column("id", Text, nullable=False),
-    Column("placed_by", Text, nullable=False),
-    Column("placed_at", BigInteger, nullable=False),
-)
 _R = RESTRICTIONS.c
-# An erasure ends a restriction by changing the partition's state.
-IN_FORCE = (
-    select(RESTRICTIONS)
-    .join_from(RESTRICTIONS, PARTITIONS, PARTITIONS.c.id == _R.subject)
-    .where(PARTITIONS.c.state == "restricted")
-    .order_by(_R.id)
-)
 
 
 class NewRestriction(Request):

@@ -1,4 +1,4 @@
-"""Look after the bodies in Redis: delete the dead, move those that must last, and clear away what Redis has lost."""
+"""Look after the bodies of working memories in Redis."""
 
 from functools import partial
 
@@ -15,47 +15,63 @@ from memwarden.stores.record import SealedRecord
 
 @job(seconds=2)
 def tend_working_bodies(services: Services) -> None:
-    """Each step is harmless if several processes do it at once."""
+    """Move the bodies that must last, clear away what Redis has lost, and delete the dead.
+
+    Each step is harmless if several processes do it at once.
+    """
     if services.redis is None:
         return
-    bodies, database = services.records.bodies, services.database
+    database = services.database
+    bodies = services.records.bodies
+
     for rows in external_copies.outstaying(database, services.now() - GRACE // 3):
-        if whole := bodies.fetch(rows)[0]:
-            database.write(partial(_bring_home, whole))
+        fetched, _ = bodies.fetch(rows)
+        if fetched:
+            database.write(partial(_move_to_database, fetched))
+
     for memory_id in list(bodies.lost):
-        if bodies.fetch(reading.versions(database, [memory_id]))[1] and not shredding.held_in(
-            database, [memory_id]
-        ):
+        _, lost = bodies.fetch(reading.versions(database, [memory_id]))
+        if lost and not shredding.held_in(database, [memory_id]):
             as_job(services, "retention", "delete", partial(_shred_lost, memory_id))
         bodies.lost.discard(memory_id)
-    while dead := external_copies.dead_copies(database, "redis"):
+
+    while True:
+        dead = external_copies.dead_copies(database, "redis")
+        if not dead:
+            return
         services.redis.delete(dead)
         database.write(partial(external_copies.confirm, store="redis", places=dead))
 
 
-def _bring_home(rows: list[SealedRecord], tx: Transaction) -> None:
+def _move_to_database(rows: list[SealedRecord], tx: Transaction) -> None:
     for row in rows:
         external_copies.bring_home(tx, row, row.sealed)
 
 
 def _shred_lost(memory_id: str, access: Access) -> None:
-    """The vault still has the values of a lost body, and Redis might get it back from a snapshot. So its key goes."""
+    """Destroy the key of a lost body.
+
+    The vault still has its values, and Redis might get the body back from a snapshot.
+    """
     before = reading.versions(access.database, [memory_id])
-    lost = access.records.bodies.fetch(before)[1]
+    _, lost = access.records.bodies.fetch(before)
     if before != reading.versions(access.database, [memory_id]):
         raise Stale
     access.entry.facts = {"lost_in_redis": len(lost)}
-    if lost and shredding.held_in(access.database, [memory_id]):
+    if not lost or shredding.held_in(access.database, [memory_id]):
         return
-    if lost and lost[-1] == before[-1] and not reading.children(access.database, [memory_id]):
-        if shredding.shred(access, [memory_id]).versions.get(memory_id) != before[-1].version:
+
+    head = before[-1]
+    if lost[-1] == head and not reading.children(access.database, [memory_id]):
+        shredded = shredding.shred(access, [memory_id])
+        if shredded.versions.get(memory_id) != head.version:
             raise Stale
-    elif lost:
+    else:
         # A head that something was derived from stays, as lineage, until it expires.
-        after = [row for row in before if row not in lost or row == before[-1]]
-        keys = [row.key_id for row in lost]
-        access.stage_lasting(None, lambda tx: [*writing.rewrite(tx, before, after), *keys])
-        access.entry.aimed_at(before[-1])
+        after = [row for row in before if row not in lost or row == head]
+        key_ids = [row.key_id for row in lost]
+        access.stage_lasting(None, lambda tx: [*writing.rewrite(tx, before, after), *key_ids])
+        access.entry.aimed_at(head)
     try:
         access.commit()
     except Conflict:
