@@ -1,26 +1,41 @@
 """One version of a memory, and its sealed form.
 
-Sealed: the record format (1 byte), the length of the content (4), the content as JSON, then the vectors. Every clear
-column is associated data, so a row that was swapped or relabelled does not open.
+What is sealed: the record format (1 byte), the length of the content (4 bytes), the content as
+JSON, then the vectors. Every clear column is associated data, so a row that was swapped or
+relabelled does not open.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import orjson
 
 from memwarden.errors import Unavailable
-from memwarden.model import Json, Label
+from memwarden.model import Label
+from memwarden.stores.content import Content
+from memwarden.stores.kinds import parse_content
 
 _FORMAT = b"\x01"
+_HEADER_BYTES = 5  # the format, and the length of the content
+_CLEAR_COLUMNS = 13  # all of a row but `key_id` and `sealed`
 
 
 class Sealer(Protocol):
+    """A key, without its bytes."""
+
     id: str
 
-    def seal(self, plain: bytes, context: bytes) -> bytes: ...
+    def seal(self, plain: bytes, context: bytes) -> bytes:
+        """Encrypt, and bind the result to `context`."""
 
-    def open(self, sealed: bytes, context: bytes) -> bytes: ...
+    def open(self, sealed: bytes, context: bytes) -> bytes:
+        """Decrypt, or raise `VerificationFailed`."""
+
+
+def has_expired(expires_at: int | None, now: int) -> bool:
+    """Whether a memory with this expiry is unreadable at `now`. None never expires."""
+    return expires_at is not None and expires_at <= now
 
 
 def shared_partition(scope: str, name: str | None) -> str:
@@ -28,12 +43,29 @@ def shared_partition(scope: str, name: str | None) -> str:
     return f"{scope}:{name or ''}"
 
 
+def scope_holder(label: Label) -> str | None:
+    """The principal of a private scope, the team of a team scope, or None."""
+    if label.scope == "private":
+        return label.owner
+    return label.team
+
+
 def audience_of(label: Label) -> str:
-    return shared_partition(label.scope, label.owner if label.scope == "private" else label.team)
+    """The partition in which a memory with this label lies if it is about nobody."""
+    return shared_partition(label.scope, scope_holder(label))
+
+
+def split_handles(subjects: str) -> tuple[str, ...]:
+    """The handles in a row's `subjects` column."""
+    if not subjects:
+        return ()
+    return tuple(subjects.split(","))
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Record:
+    """One version of a memory, opened."""
+
     id: str
     version: int
     revision: int  # how often an erasure has re-sealed this version
@@ -45,28 +77,34 @@ class Record:
     vectors: bytes
 
     @property
-    def content(self) -> Json:
-        """A fresh copy on every use."""
-        content: Json = orjson.loads(self.body)
-        return content
+    def content(self) -> Content:
+        """The body, as the content type of its kind. Every use parses a fresh copy."""
+        return parse_content(self.label.kind, self.body)
 
     @property
     def partitions(self) -> tuple[str, ...]:
+        """Its subjects' partitions, or else its scope's."""
         return self.subjects or (audience_of(self.label),)
 
+    def has_expired(self, now: int) -> bool:
+        """Whether its expiry has come."""
+        return has_expired(self.expires_at, now)
+
     def seal(self, key: Sealer) -> "SealedRecord":
+        """The row that stores it."""
         clear: list[Any] = [
             self.id,
             self.version,
             self.revision,
             self.partitions[0],
             ",".join(self.subjects),
+            *self.label,
+            self.expires_at,
+            self.valid_from,
         ]
-        clear += [*self.label, self.expires_at, self.valid_from]
         plain = _FORMAT + len(self.body).to_bytes(4) + self.body + self.vectors
-        return SealedRecord._make(
-            [*clear, key.id, key.seal(plain, b"record" + orjson.dumps(clear))]
-        )
+        sealed = key.seal(plain, b"record" + orjson.dumps(clear))
+        return SealedRecord._make([*clear, key.id, sealed])
 
 
 class SealedRecord(NamedTuple):
@@ -90,31 +128,49 @@ class SealedRecord(NamedTuple):
 
     @property
     def handles(self) -> tuple[str, ...]:
-        return tuple(self.subjects.split(",")) if self.subjects else ()
+        """Its subjects' handles, sorted."""
+        return split_handles(self.subjects)
 
     @property
     def label(self) -> Label:
+        """The columns from `scope` to `team`."""
         return Label._make(self[5:11])
 
     @property
     def partitions(self) -> tuple[str, ...]:
+        """Its subjects' partitions, or else its scope's."""
         return self.handles or (self.partition,)
 
+    def has_expired(self, now: int) -> bool:
+        """Whether its expiry has come."""
+        return has_expired(self.expires_at, now)
+
     def open(self, key: Sealer) -> Record:
-        plain = key.open(
-            self.sealed, b"record" + orjson.dumps(self[:13], default=list)
-        )  # bytes must not match
+        """Decrypt it, or raise `VerificationFailed`."""
+        # A column that was changed to bytes is dumped as a list, so it fails to verify.
+        context = b"record" + orjson.dumps(self[:_CLEAR_COLUMNS], default=list)
+        plain = key.open(self.sealed, context)
         if plain[:1] != _FORMAT:
             raise Unavailable(
                 f"Memory {self.id} was written by a later release of memwarden. Upgrade this one."
             )
-        end = 5 + int.from_bytes(plain[1:5])
+        end = _HEADER_BYTES + int.from_bytes(plain[1:_HEADER_BYTES])
         return Record(
-            *self[:3],
+            self.id,
+            self.version,
+            self.revision,
             self.handles,
             self.label,
             self.expires_at,
             self.valid_from,
-            plain[5:end],
+            plain[_HEADER_BYTES:end],
             plain[end:],
         )
+
+
+def partitions_of(records: Iterable[SealedRecord]) -> set[str]:
+    """All the partitions that any of these records lies in."""
+    found: set[str] = set()
+    for record in records:
+        found.update(record.partitions)
+    return found

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from memwarden.errors import Denied, Unavailable
-from memwarden.stores.rules.budget import estimate
+from memwarden.stores.working import estimate_tokens
 from tests.kinds.helpers import fact, texts, turn
 from tests.support.gateway import Site
 
@@ -165,7 +165,11 @@ def crowded(shared):
 @given(budget=st.integers(0, 900), reveal=st.booleans())
 def test_it_is_never_over_budget(shared, crowded, budget, reveal):
     built = context(shared.support, crowded, token_budget=budget, reveal=reveal)
-    assert estimate(built.text) + sum(map(estimate, texts(built.turns))) <= built.tokens <= budget
+    assert (
+        estimate_tokens(built.text) + sum(map(estimate_tokens, texts(built.turns)))
+        <= built.tokens
+        <= budget
+    )
     assert [one.raw["position"] for one in built.turns] == list(range(9 - len(built.turns), 9))
     assert budget < 400 or (built.memories and built.turns)
 

@@ -2,10 +2,11 @@ import pytest
 
 from memwarden.errors import Conflict, Invalid, NotFound
 from memwarden.gateway.actions.memories.drafts import Draft
-from memwarden.gateway.actions.memories.kinds.placing import Placer
+from memwarden.gateway.actions.memories.placing import Placer
 from memwarden.gateway.core.access import perform
 from memwarden.gateway.pipeline import vouched_for
 from memwarden.model import Label
+from memwarden.stores.kinds import new_content
 from tests.kinds.helpers import at_once, fact, listed, values
 from tests.support.gateway import Site
 
@@ -233,9 +234,11 @@ def test_merging_facts_from_the_same_episodes_twice_changes_nothing(shared, who)
                 "state": "active",
             }
             placer = Placer(access)
-            version = placer.place(Draft(label, content | {"derived_from": sources}))
+            version = placer.place(
+                Draft(label, new_content("semantic", content | {"derived_from": sources}))
+            )
             stored = placer.store()[version]
-            return stored.record.version, stored.record.content["value"]
+            return stored.record.version, stored.record.content.value
 
         return perform(
             shared.services, lambda: vouched_for("agent-1", ["agent"], [], None), "test", work

@@ -113,7 +113,8 @@ def apply_changes(
     content = draft.content | mark(
         access, "update", changes, draft.values, known, resolve, draft.content
     )
-    draft.content = content = {name: value for name, value in content.items() if value is not None}
+    draft.content = {name: value for name, value in content.items() if value is not None}
+    content = draft.content
     check_shape(content)
     if "text" in changes:
         content.pop("_composed", None)

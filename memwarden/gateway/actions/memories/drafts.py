@@ -24,6 +24,8 @@ from memwarden.keyvault import Value
 from memwarden.model import DAY, SECOND, Json, Label, new_id
 from memwarden.policies import Decision
 from memwarden.stores import writing
+from memwarden.stores.content import Content
+from memwarden.stores.kinds import CONTENT_TYPES
 from memwarden.stores.record import Record
 
 _LONGEST_RETENTION_DAYS = 365_000
@@ -35,7 +37,7 @@ class Draft:
     """`content` holds marks that point into `values`. Its keys that start with an underscore are never shown."""
 
     label: Label
-    content: Json
+    content: Content
     values: list[Value] = field(default_factory=list)
     expires_at: int | None = None
     valid_from: int | None = None  # by default, now
@@ -49,6 +51,11 @@ class Draft:
     borrowed_from: set[Label] = field(
         default_factory=set
     )  # the memories whose tokens were written back into it
+
+    def __setattr__(self, name: str, value: object) -> None:  # temporary, for untyped callers
+        if name == "content" and type(value) is dict:
+            value = CONTENT_TYPES[self.label.kind](value)
+        object.__setattr__(self, name, value)
 
     @classmethod
     def after(cls, previous: Opened) -> "Draft":

@@ -187,7 +187,7 @@ class Writer:
         draft = Draft(label, content, expires_at=write.expires_at, valid_from=write.occurred_at)
         if write.kind == "working" and write.expires_at is None:
             draft.expires_at = access.now + access.settings.working_ttl_seconds * SECOND
-            content["_lapses"] = True
+            draft.content.has_default_ttl = True
         if write.derived_from:
             access.require("write")
             derive(access, draft, fetch_all(access, "read", write.derived_from))

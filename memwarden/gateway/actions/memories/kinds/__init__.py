@@ -1,1 +1,1 @@
-"""What each kind of memory does beyond being stored: working, semantic and procedural."""
+"""The routes that only one kind of memory has. Each kind's pure rules are in `memwarden.stores`."""

@@ -7,25 +7,28 @@ from pydantic import model_validator
 from memwarden.database import Stale
 from memwarden.gateway.actions.memories import shredding
 from memwarden.gateway.actions.memories.drafts import Draft, store
-from memwarden.gateway.actions.memories.kinds.gathering import everything, select
-from memwarden.gateway.actions.memories.kinds.working import as_episode
+from memwarden.gateway.actions.memories.eviction import as_episode
+from memwarden.gateway.actions.memories.gathering import everything, select
 from memwarden.gateway.actions.memories.requests import LongName, Shown
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Name, Request
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.core.sealer import Opened
 from memwarden.model import Json
+from memwarden.stores.working import WorkingContent
 
 
 class End(Request):
     subject: Name | None
-    """Ends the working memory about this person, and that about nobody. Null ends only the latter."""
+    """Ends the working memory about this person, and that about nobody.
+    Null ends only the latter."""
     task: LongName | None = None
     """Ends what the caller may delete of this task, its team's blackboard included."""
     session: Name | None = None
     """Ends the caller's own conversation. With `task`, only what belongs to both."""
     keep_as_episodes: bool = False
-    """Keep every turn, and not only those written with `keep_as_episode`. Scratch values always go."""
+    """Keep every turn, and not only those written with `keep_as_episode`.
+    Scratch values always go."""
 
     @model_validator(mode="after")
     def _names_what_ends(self) -> Self:
@@ -36,61 +39,91 @@ class End(Request):
 
 @action("POST /v1/tasks/end", slow=True)
 def end_task(access: Access, request: End) -> Json:
-    """Shred a task's or a session's working memory. What a legal hold keeps becomes unreadable, and goes later."""
+    """Shred a task's or a session's working memory.
+
+    What a legal hold keeps becomes unreadable, and goes later.
+    """
     access.require("delete", about=request.subject)
-    mine, left = _working_memory(access, request)
-    kept, doomed = [], {}
-    for opened in mine:
+    visible = _working_memory(access, request)
+    ending = [opened for opened in visible if _may_end(access, opened)]
+
+    to_keep = []
+    to_delete = {}
+    for opened in ending:
         access.require_on("delete", opened.record.label, opened.record.subjects)
-        content = opened.record.content
-        if content.get("keep_as_episode") or (request.keep_as_episodes and "key" not in content):
-            kept.append(opened)
+        if _becomes_episode(opened, request):
+            to_keep.append(opened)
         else:
-            doomed[opened.record.id] = opened
-    held = _held(access, set(doomed))
-    found = shredding.shred(access, doomed.keys() - held)
-    if any(found.versions.get(key) != doomed[key].record.version for key in doomed.keys() - held):
-        raise Stale  # it changed after the decision
-    episodes = [
-        as_episode(access, Draft.after(one)) for one in kept if one.record.id not in found.doomed
-    ]
-    lapsed = [Draft.after(doomed[key]) for key in sorted(held)]
-    for draft in lapsed:
-        draft.keep_at_most_until(access.now)
-    if episodes or lapsed:
-        store(access, [*episodes, *lapsed])
+            to_delete[opened.record.id] = opened
+
+    held = _held(access, set(to_delete))
+    free = to_delete.keys() - held
+    shredded = shredding.shred(access, free)
+    for memory_id in free:
+        if shredded.versions.get(memory_id) != to_delete[memory_id].record.version:
+            raise Stale  # it changed after the decision
+
+    episodes = []
+    for opened in to_keep:
+        if opened.record.id not in shredded.doomed:
+            episodes.append(as_episode(access, Draft.after(opened)))
+    expired = [Draft.after(to_delete[memory_id]) for memory_id in sorted(held)]
+    for draft in expired:
+        draft.content.keep_at_most_until(access.now)
+    if episodes or expired:
+        store(access, [*episodes, *expired])
+
     access.commit()
-    if found.doomed:
-        access.services.outbox.clear_files()
-    return {"ended": len(doomed), "episodes": [draft.id for draft in episodes], "left": left}
-
-
-def _working_memory(access: Access, request: End) -> tuple[list[Opened], int]:
-    """What ends, evicted turns too, and how many more the caller can see but may not delete."""
-    owner = access.caller.principal.name if request.task is None else None
-    where = {
-        "subject": request.subject,
-        "task": request.task,
-        "session": request.session,
-        "owner": owner,
+    if shredded.doomed:
+        access.clear_destroyed_keys()
+    return {
+        "ended": len(to_delete),
+        "episodes": [draft.id for draft in episodes],
+        "left": len(visible) - len(ending),
     }
-    seen = [
-        opened
-        for state in ("active", "archived", "evicted")
-        for opened in everything(select(access, Shown(), kinds=["working"], state=state, **where))
-    ]
-    mine = [
-        opened
-        for opened in seen
-        if access.may("delete", opened.record.label, opened.record.subjects)
-        and (access.caller.subject is None or len(opened.record.subjects) == 1)
-    ]
-    return sorted(mine, key=lambda opened: opened.record.id), len(seen) - len(mine)
+
+
+def _working_memory(access: Access, request: End) -> list[Opened]:
+    """All of the task or session that the caller can see, evicted turns too, oldest first."""
+    owner = None
+    if request.task is None:
+        owner = access.caller.principal.name
+    memories = []
+    for state in ("active", "archived", "evicted"):
+        selected = select(
+            access,
+            Shown(),
+            kinds=["working"],
+            state=state,
+            subject=request.subject,
+            task=request.task,
+            session=request.session,
+            owner=owner,
+        )
+        memories += everything(selected)
+    return sorted(memories, key=lambda opened: opened.record.id)
+
+
+def _may_end(access: Access, opened: Opened) -> bool:
+    record = opened.record
+    if not access.may("delete", record.label, record.subjects):
+        return False
+    return access.caller.subject is None or len(record.subjects) == 1
+
+
+def _becomes_episode(opened: Opened, request: End) -> bool:
+    content = opened.record.content.of_type(WorkingContent)
+    if content.keep_as_episode:
+        return True
+    return request.keep_as_episodes and content.key is None
 
 
 def _held(access: Access, ids: set[str]) -> set[str]:
     """Those that a legal hold keeps, or from which something that it keeps was derived."""
     held = shredding.held_in(access.database, ids)
-    if shredding.plan(access, ids - held, spare_held=True).held:
-        held |= {key for key in ids - held if shredding.plan(access, [key], spare_held=True).held}
+    others = ids - held
+    if shredding.plan(access, others, spare_held=True).held:
+        for memory_id in others:
+            if shredding.plan(access, [memory_id], spare_held=True).held:
+                held.add(memory_id)
     return held

@@ -1,7 +1,7 @@
-"""A blackboard's change feed. Its entries are ordinary working memories, with a `task` and a `layer`.
+"""A blackboard's change feed. Its entries are working memories with a `task` and a `layer`.
 
-A cursor lists the versions that its reader has seen. So it misses nothing, in whatever order writers commit, and it
-tells nothing of entries that the reader may not see.
+A cursor lists the versions that its reader has seen. So it misses nothing, in whatever order
+writers commit, and it tells nothing of entries that the reader may not see.
 """
 
 import re
@@ -10,14 +10,16 @@ from typing import Annotated
 from pydantic import Field
 
 from memwarden.errors import Invalid
-from memwarden.gateway.actions.memories.kinds.gathering import About, everything, select
-from memwarden.gateway.actions.memories.requests import Layer, LongName
+from memwarden.gateway.actions.memories.gathering import About, everything, select
+from memwarden.gateway.actions.memories.requests import LongName
 from memwarden.gateway.actions.memories.showing import view_for
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.registry import action
+from memwarden.gateway.core.sealer import Opened
 from memwarden.model import Json
+from memwarden.stores.working import Layer, WorkingContent
 
-_SEEN = re.compile(r"([0-9a-f]{32})\.([0-9]{1,12})")
+_ID_AND_VERSION = re.compile(r"([0-9a-f]{32})\.([0-9]{1,12})")
 
 
 class Changes(About):
@@ -29,35 +31,49 @@ class Changes(About):
 
 @action("POST /v1/tasks/changes")
 def blackboard(access: Access, request: Changes) -> Json:
-    """The entries of a task's blackboard that are new or changed since `cursor`, and the ids of those that went."""
-    seen = _parse(request.cursor)
-    selected = select(
-        access, request, kinds=["working"], session=None
-    )  # it holds every session's entries
+    """The entries of a task's blackboard that are new or changed since `cursor`.
+
+    The answer also has the ids of those that went.
+    """
+    seen = _parse_cursor(request.cursor)
+    # A blackboard holds every session's entries, so the session only numbers the tokens.
+    selected = select(access, request, kinds=["working"], session=None)
     selected.view = view_for(access, request.session, request.subject, reveal=request.reveal)
-    entries = [
-        (opened, content)
-        for opened in everything(selected)
-        if "layer" in (content := opened.record.content)
-    ]
-    entries.sort(key=lambda entry: (entry[1]["updated_at"], entry[1].get("position", 0)))
-    board = [
-        opened
-        for opened, content in entries
-        if request.layers is None or content["layer"] in request.layers
-    ]
-    now = {opened.record.id: opened.record.version for opened in board}
+
+    current = {}
+    changed = []
+    for opened in _entries(everything(selected), request.layers):
+        record = opened.record
+        current[record.id] = record.version
+        if seen.get(record.id) != record.version:
+            changed.append(opened)
     return {
-        "changed": selected.show(
-            [opened for opened in board if seen.get(opened.record.id) != opened.record.version]
-        ),
-        "removed": sorted(seen.keys() - now.keys()),
-        "cursor": ",".join(f"{key}.{version}" for key, version in now.items()),
+        "changed": selected.show(changed),
+        "removed": sorted(seen.keys() - current.keys()),
+        "cursor": ",".join(f"{memory_id}.{version}" for memory_id, version in current.items()),
     }
 
 
-def _parse(cursor: str | None) -> dict[str, int]:
-    matches = [_SEEN.fullmatch(part) for part in cursor.split(",")] if cursor else []
-    if None in matches:
-        raise Invalid("`cursor` must be the `cursor` of the answer before.")
-    return {match[1]: int(match[2]) for match in matches if match}
+def _entries(memories: list[Opened], layers: list[Layer] | None) -> list[Opened]:
+    """Those of the memories that are in these layers of the blackboard, the last changed last."""
+    entries = []
+    for opened in memories:
+        content = opened.record.content.of_type(WorkingContent)
+        if content.is_on_blackboard and (layers is None or content.layer in layers):
+            order = (content.updated_at, content.position or 0)
+            entries.append((order, opened))
+    entries.sort(key=lambda entry: entry[0])
+    return [opened for _, opened in entries]
+
+
+def _parse_cursor(cursor: str | None) -> dict[str, int]:
+    """The version that was seen of each entry, by its id."""
+    if not cursor:
+        return {}
+    seen = {}
+    for part in cursor.split(","):
+        match = _ID_AND_VERSION.fullmatch(part)
+        if match is None:
+            raise Invalid("`cursor` must be the `cursor` of the answer before.")
+        seen[match[1]] = int(match[2])
+    return seen
