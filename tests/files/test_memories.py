@@ -279,3 +279,20 @@ def test_a_row_marked_deleted_is_not_imported_as_live(read):
     deleted, active, unmarked = read(text)
     assert "deleted" in deleted.error
     assert active.key == unmarked.key == read(text, ignore_columns=("state",))[0].key
+
+
+@pytest.mark.parametrize(
+    ("row", "text"),
+    [(" a ,u1", "a"), ('" a ",u1', " a "), ('\t"a,b" ,u1', "a,b"), ('\ufeff"a",u1', "a")],
+)
+def test_space_around_a_cell_counts_only_inside_quotes(read, row, text):
+    [found] = read(f"text,subject\n{row}\n")
+    assert found.fields["text"] == text
+
+
+@pytest.mark.parametrize(
+    "frame", ["[@,]", '{"results": [@], "n": -1.5e3,}', '// "a\n[@] # b', "@,"]
+)
+def test_json_may_have_spare_commas_and_remarks(read, frame):
+    [row] = read(frame.replace("@", json.dumps(MEMORIES[0])), format="json")
+    assert row.fields == MEMORIES[0]

@@ -18,7 +18,8 @@ REQUESTS = [
 def test_a_spreadsheet_gives_what_json_gives(read):
     sheet = (
         "Requests, spring;;;;\r\n\r\nRequest Type;Subject;Identifiers;Date received;Ref\r\n"
-        'ERASURE;007;;25.03.2026 00:30 +02:00;0012\r\nAccess;;"Zoë Brandt; 12 High St, Leeds";03.04.2026;\r\n'
+        "ERASURE;007;;25.03.2026 00:30 +02:00;0012\r\n"
+        'Access;;"Zoë Brandt; 12 High St, Leeds";03.04.2026;\r\n'
     )
     rows = read(sheet.encode("cp1252"), read_requests, date_order="dmy")
     assert [row.fields for row in rows] == REQUESTS

@@ -61,16 +61,32 @@ def test_a_stray_zero_does_not_make_a_file_wide(save, encoding):
 
 
 @pytest.mark.parametrize(
-    "data",
+    ("data", "line"),
     [
-        "a\nZoë café\n".encode() + "Zoë\n".encode("cp1252"),
-        "a\nb\nПривет\n".encode("cp1251"),
-        "a\nb\nc".encode("utf-16")[:-1],
+        ("a\nZoë café\n".encode("utf-8-sig") + "Zoë\n".encode("cp1252"), 3),
+        ("Zoë\n".encode() * 20_000 + "Zoë\n".encode("cp1252"), 20_001),
+        ("a\nb\nc".encode("utf-16")[:-1], 3),
     ],
+    ids=["mixed", "mixed late", "cut short"],
 )
-def test_a_doubtful_encoding_names_the_line_and_the_flag(save, data):
-    with pytest.raises(Invalid, match=r"line 3: .*--encoding"):
+def test_a_doubtful_encoding_names_the_line_and_the_flag(save, data, line):
+    with pytest.raises(Invalid, match=rf"line {line}: .*--encoding"):
         whole(save(data))
+
+
+@pytest.mark.parametrize("data", ["Привет\n".encode("cp1251"), "Zoë\n".encode() + b"Zo\xeb\n"])
+def test_what_is_not_read_as_unicode_says_so(save, data):
+    notices = []
+    with open_text(save(data), None, notices.append):
+        [notice] = notices
+    assert "not Unicode" in notice
+    assert "--encoding" in notice
+
+
+@pytest.mark.parametrize("lead", range(4))
+@pytest.mark.parametrize("text", ["\x1b[31mé\x1b[0m\n", "©®™ ½ ±3°C\n", "😀山" * 20_000], ids=len)
+def test_untidy_utf_8_is_never_taken_for_another_encoding(save, lead, text):
+    assert whole(save("x" * lead + text)) == "x" * lead + text
 
 
 def test_a_named_encoding_is_used(save):

@@ -1,13 +1,15 @@
-"""Settings: `memwarden.toml` in the data folder, then `MEMWARDEN_*` variables, then arguments. The last one wins."""
+"""Settings: `memwarden.toml`, then `MEMWARDEN_*` variables, then arguments. The last one wins."""
 
 import difflib
-import os
 import tomllib
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import ConfigDict, ValidationError
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
+from memwarden.decoding import Undecodable, decode
 from memwarden.errors import Invalid
 from memwarden.gateway.settings.backends import BackendSettings
 from memwarden.gateway.settings.controller import ControllerSettings
@@ -33,55 +35,79 @@ class Settings(
     ServingSettings,
     ControllerSettings,
 ):
+    """Every setting of an installation. Only `load` reads the file and the variables."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     @classmethod
     def load(cls, folder: Path, *, isolated: bool = False, **arguments: Any) -> Self:
-        """With `isolated`, only the variables that choose local models count: a demo must not touch a real database."""
-        names = _LOCAL_MODELS if isolated else cls.model_fields
-        variables = {name: os.environ.get(f"MEMWARDEN_{name.upper()}") for name in names}
-        in_file = _read(folder / _FILE_NAME)
+        """Read the settings of a data folder.
+
+        With `isolated`, only the variables that choose local models count, so that a demo never
+        touches a real database.
+        """
+        variables = EnvSettingsSource(_Variables)()
+        if isolated:
+            variables = {name: variables[name] for name in _LOCAL_MODELS if name in variables}
+        in_file = _read_file(folder / _FILE_NAME)
         _check_tables(in_file)
-        given = in_file | {name: value for name, value in variables.items() if value} | arguments
+        # A source replaces a table whole. pydantic-settings would merge the two, which would
+        # keep a role mapping that a variable was meant to remove.
         try:
-            return cls.model_validate(given)
+            return cls.model_validate(in_file | variables | arguments)
         except ValidationError as failure:
-            error = failure.errors(include_input=False)[0]
-            name = str(error["loc"][0]) if error["loc"] else ""
-            if error["type"] == "extra_forbidden":
-                close = difflib.get_close_matches(name, cls.model_fields, 1)
-                hint = f" Did you mean `{close[0]}`?" if close else ""
-                raise Invalid(f"There is no setting `{name}`.{hint}") from None
-            where = (
-                f"The setting `{name}` (MEMWARDEN_{name.upper()})" if name else "A setting is wrong"
-            )
-            said = complaint(where, error)
-            if error["type"] == "string_pattern_mismatch":
-                said += f" {cls.model_fields[name].description}"
-            raise Invalid(said) from None
+            raise Invalid(_explain(failure.errors(include_input=False)[0])) from None
+
+
+class _Variables(BaseSettings, Settings):
+    """How pydantic-settings finds the settings among the variables."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="MEMWARDEN_", env_ignore_empty=True, enable_decoding=False
+    )
+
+
+def _explain(error: ErrorDetails) -> str:
+    if not error["loc"]:
+        return complaint("A setting is wrong", error)
+    name = str(error["loc"][0])
+    if error["type"] == "extra_forbidden":
+        message = f"There is no setting `{name}`."
+        for close in difflib.get_close_matches(name, Settings.model_fields, 1):
+            message += f" Did you mean `{close}`?"
+        return message
+    message = complaint(f"The setting `{name}` (MEMWARDEN_{name.upper()})", error)
+    if error["type"] == "string_pattern_mismatch":
+        description = Settings.model_fields[name].description or ""
+        message += " " + description.replace("\n", " ")
+    return message
 
 
 def _check_tables(in_file: dict[str, Any]) -> None:
-    """TOML puts each line below a `[table]` into it. A setting there would be off, and pass for an entry of a map."""
+    """TOML puts each line below a `[table]` into it, where a setting would have no effect."""
     for table, entries in in_file.items():
-        for name in entries if isinstance(entries, dict) else ():
+        if not isinstance(entries, dict):
+            continue
+        for name in entries:
             if "_" in name and name in Settings.model_fields:  # a group may well be called `host`
                 raise Invalid(
-                    f"The setting `{name}` stands below [{table}] in {_FILE_NAME}. Move it above all tables."
+                    f"The setting `{name}` stands below [{table}] in {_FILE_NAME}. "
+                    "Move it above all tables."
                 )
 
 
-def _read(path: Path) -> dict[str, Any]:
+def _read_file(path: Path) -> dict[str, Any]:
     try:
-        data = path.read_bytes()
-        return tomllib.loads(
-            data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        )
+        decoded = decode(path.read_bytes())
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
         raise Invalid(f"Cannot read {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
+    except Undecodable:
         raise Invalid(f"Save {path} as UTF-8.") from None
+    if not decoded.is_unicode:
+        raise Invalid(f"Save {path} as UTF-8.")
+    try:
+        return tomllib.loads(decoded.text)
     except tomllib.TOMLDecodeError as error:
         raise Invalid(f"{path} is not valid TOML: {error}.") from None

@@ -6,26 +6,34 @@ from pydantic import BaseModel, PositiveInt, SecretStr, model_validator
 
 
 class BackendSettings(BaseModel, use_attribute_docstrings=True):
+    """The databases, Redis and the vector index."""
+
     database_url: SecretStr | None = None
     """The database of memories and the audit log. Default: `memory.db` in the data folder."""
     database_owner_url: SecretStr | None = None
-    """The same database, as the role that owns its tables. Give it to `init` and `restore`, and not to a server."""
+    """The same database, as the role that owns its tables. Give it to `init` and `restore`, and not
+    to a server."""
     vault_url: SecretStr | None = None
     """The vault's database. Default: `vault.db` in the data folder."""
     ledger_url: SecretStr | None = None
-    """The ledger's database, which backups leave out. Default: the vault's if on PostgreSQL, else `keys/ledger.db`."""
+    """The ledger's database, which backups leave out. Default: the vault's if on PostgreSQL, else
+    `keys/ledger.db`."""
     ledger_owner_url: SecretStr | None = None
-    """The ledger's database, as the role that owns its table. Give it to `init` and `restore`, and not to a server."""
+    """The ledger's database, as the role that owns its table. Give it to `init` and `restore`, and
+    not to a server."""
     redis_url: SecretStr | None = None
     """Redis or Valkey, for working memory and rate limits. For a cluster, any one of its nodes."""
     vector_index: Literal["pgvector", "qdrant"] | None = None
-    """An index for partitions too large for memory. It holds their vectors unsealed. `qdrant_url` implies `qdrant`."""
+    """An index for partitions too large for memory. It holds their vectors unsealed. `qdrant_url`
+    implies `qdrant`."""
     vector_index_threshold: PositiveInt = 50_000
     """A partition with this many memories or more is searched through the vector index."""
     pgvector_url: SecretStr | None = None
-    """The PostgreSQL database for pgvector. Default: `database_url`, whose dumps then hold unsealed vectors."""
+    """The PostgreSQL database for pgvector. Default: `database_url`, whose dumps then hold unsealed
+    vectors."""
     qdrant_url: SecretStr | None = None
-    """A Qdrant server, or `file:///FOLDER` for its client's local mode, which serves one process only."""
+    """A Qdrant server, or `file:///FOLDER` for its client's local mode, which serves one process
+    only."""
     qdrant_api_key: SecretStr | None = None
     """The key for `qdrant_url`."""
 

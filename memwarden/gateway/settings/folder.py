@@ -5,6 +5,6 @@ from pathlib import Path
 
 
 def data_folder(given: str | os.PathLike[str] | None) -> Path:
-    return (
-        Path(given or os.environ.get("MEMWARDEN_DATA") or "memwarden-data").expanduser().absolute()
-    )
+    """The folder that was given, or else MEMWARDEN_DATA, or else ./memwarden-data."""
+    name = given or os.environ.get("MEMWARDEN_DATA") or "memwarden-data"
+    return Path(name).expanduser().absolute()

@@ -22,10 +22,11 @@ Algorithm = Literal[
 
 
 def trusted_url(url: str) -> str:
-    """Whoever can answer at this URL can sign in as anyone, so plain HTTP is for this machine alone."""
+    """Refuse plain HTTP to another machine: whoever answers at this URL can sign in as anyone."""
     try:
         parts = urlsplit(url)
-        host, _ = parts.hostname, parts.port
+        host = parts.hostname
+        _ = parts.port  # raises if it is no number
         if host and (parts.scheme == "https" or (parts.scheme == "http" and _is_loopback(host))):
             return url
     except ValueError:
@@ -38,11 +39,15 @@ def _is_loopback(host: str) -> bool:
 
 
 def _split(value: object) -> object:
-    return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",")]
+    return value
 
 
 def _from_json(value: object) -> object:
-    return json.loads(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return json.loads(value)
+    return value
 
 
 _Url = Annotated[str, AfterValidator(trusted_url)]
@@ -51,6 +56,8 @@ _Map = Annotated[dict[str, Names], BeforeValidator(_from_json)]
 
 
 class IdentitySettings(BaseModel, use_attribute_docstrings=True):
+    """OPA, OpenID Connect, tokens and rate limits."""
+
     opa_url: str | None = None
     """An OPA server that may veto what the policy allows."""
     opa_path: str = "memwarden/allow"
@@ -62,7 +69,8 @@ class IdentitySettings(BaseModel, use_attribute_docstrings=True):
     oidc_issuer: _Url | None = None
     """The OpenID Connect issuer whose tokens are accepted, exactly as in their `iss` claim."""
     oidc_audience: str | None = Field(None, min_length=1)
-    """The `aud` that a bearer token must have. Without it, OIDC is only for signing in to the console."""
+    """The `aud` that a bearer token must have. Without it, OIDC is only for signing in to the
+    console."""
     oidc_jwks_url: _Url | None = None
     """The issuer's keys. By default they are found by discovery."""
     oidc_algorithms: Annotated[
@@ -74,15 +82,18 @@ class IdentitySettings(BaseModel, use_attribute_docstrings=True):
     oidc_roles_claim: str = "roles"
     """The claim with the roles. Dots reach into an object, as in `realm_access.roles`."""
     oidc_role_map: _Map | None = None
-    """From values of the roles claim to roles, as a table or JSON. Unset, the values are the roles."""
+    """From values of the roles claim to roles, as a table or JSON. Unset, the values are the
+    roles."""
     oidc_teams_claim: str | None = None
     """The claim with the teams."""
     oidc_team_map: _Map | None = None
-    """From values of the teams claim to teams, as a table or JSON. Unset, the values are the teams."""
+    """From values of the teams claim to teams, as a table or JSON. Unset, the values are the
+    teams."""
     oidc_subject_claim: str | None = None
     """Bind each token to the subject in this claim, and refuse one that lacks it."""
     oidc_unbound_roles: Names = ()
-    """Staff roles, separated by commas. A token is not bound if it has roles, and all of them are among these."""
+    """Staff roles, separated by commas. A token is not bound if it has roles, and all of them are
+    among these."""
     oidc_client_id: str | None = Field(None, min_length=1)
     """The console's client id at the issuer. It turns on signing in with the browser."""
     oidc_client_secret: SecretStr | None = None

@@ -8,6 +8,8 @@ LARGEST_BATCH = 10_000  # validation stops here, before a batch is compared with
 
 
 class MemorySettings(BaseModel, use_attribute_docstrings=True):
+    """Limits on requests, the models, and working memory."""
+
     max_text_bytes: PositiveInt = 256 * 1024
     """The most text in one memory. Its other fields together may take as much again."""
     max_request_bytes: PositiveInt = 16 * 1024 * 1024
@@ -21,17 +23,21 @@ class MemorySettings(BaseModel, use_attribute_docstrings=True):
     cache_bytes: PositiveInt = 192 * 1024 * 1024
     """Memory for opened partitions. One partition may exceed it while it is in use."""
     name_model: str | None = None
-    """The name model: a Hugging Face name, a folder, or `spacy:NAME`. Default: `dslim/bert-base-NER-uncased`."""
+    """The name model: a Hugging Face name, a folder, or `spacy:NAME`. Default:
+    `dslim/bert-base-NER-uncased`."""
     embedding_model: str | None = None
-    """A Hugging Face name, a folder, or the model's name at `embedding_url`. Default: all-MiniLM-L6-v2."""
+    """A Hugging Face name, a folder, or the model's name at `embedding_url`. Default:
+    all-MiniLM-L6-v2."""
     embedding_url: str | None = None
     """An OpenAI-compatible endpoint to embed with. It is sent redacted text only."""
     embedding_api_key: SecretStr | None = None
     """The key for `embedding_url`."""
     rerank_model: str | None = None
-    """The cross-encoder for `rerank`: a Hugging Face name or a folder. Default: ms-marco-MiniLM-L6-v2."""
+    """The cross-encoder for `rerank`: a Hugging Face name or a folder. Default:
+    ms-marco-MiniLM-L6-v2."""
     min_relevance: float | None = Field(None, ge=0, le=1)
-    """The floor on cosine for searches that give none. Default: 0.21 to 0.33, by the number of eligible memories."""
+    """The floor on cosine for searches that give none. Default: 0.21 to 0.33, by the number of
+    eligible memories."""
     working_ttl_seconds: PositiveInt = 3600
     """How long a working memory lives, unless its write gives `expires_at`."""
     working_max_items: PositiveInt = 100
@@ -39,8 +45,10 @@ class MemorySettings(BaseModel, use_attribute_docstrings=True):
     working_token_budget: PositiveInt | None = None
     """The most tokens in a session's working memory, for writes that give no `token_budget`."""
     token_counter: str | None = None
-    """Counts tokens for budgets: a tokenizer.json file, or `module:function`. Default: a token per 3 bytes."""
+    """Counts tokens for budgets: a tokenizer.json file, or `module:function`. Default: a token per
+    3 bytes."""
     many_valued_relations: Names = ()
-    """Relations that have several values at once, such as `speaks`. In a variable, separate them with commas."""
+    """Relations that have several values at once, such as `speaks`. In a variable, separate them
+    with commas."""
     ranked_writers: Names = ()
     """Principals, highest first. Rank settles two conflicting facts that are equal in all else."""

@@ -6,6 +6,8 @@ from memwarden.model import Classification
 
 
 class UpkeepSettings(BaseModel, use_attribute_docstrings=True):
+    """The thresholds of the upkeep jobs, and the chat model."""
+
     housekeeping_hours: float = Field(24, gt=0, le=100_000)
     """How often upkeep runs by itself, once an admin has turned housekeeping on."""
     keep_days: float = Field(30, gt=0, le=100_000)
@@ -23,7 +25,8 @@ class UpkeepSettings(BaseModel, use_attribute_docstrings=True):
     procedure_success_rate: float = Field(0.7, ge=0, lt=1)
     """The share of those tasks that succeeded must be above this."""
     chat_url: str | None = None
-    """An OpenAI-compatible endpoint that extracts facts and writes abstractions. It is sent redacted text only."""
+    """An OpenAI-compatible endpoint that extracts facts and writes abstractions. It is sent
+    redacted text only."""
     chat_model: str | None = None
     """The model's name at `chat_url`."""
     chat_api_key: SecretStr | None = None

@@ -25,7 +25,7 @@ _RULES = {
 
 
 def complaint(field: str, error: ErrorDetails) -> str:
-    """A sentence about `field`, which is a phrase such as "Entry 2 of `tags`". It is empty for the whole request."""
+    """A sentence about `field`: a phrase such as "Entry 2 of `tags`", or empty for the request."""
     if error["type"] != "value_error":
         return f"{field or 'The request'} {_rule(error)}."
     ours = error["msg"].removeprefix("Value error, ").rstrip(".")

@@ -1,4 +1,8 @@
-"""The command line. Each public module here has `register(commands)`, and imports the gateway only when it runs."""
+"""The command line.
+
+Each public module here has `register(commands)`. It imports the gateway only when a command
+runs, so that `--help` is quick.
+"""
 
 import argparse
 import importlib
@@ -12,9 +16,11 @@ from memwarden.gateway.doors.cli._support import Commands, WrongCall, say, with_
 
 
 def build_parser() -> argparse.ArgumentParser:
+    """The parser of all commands."""
     parser = argparse.ArgumentParser(
         prog="memwarden",
-        description="A governance and privacy gateway in front of the memory of AI agents. Try `memwarden demo`.",
+        description="A governance and privacy gateway in front of the memory of AI agents. "
+        "Try `memwarden demo`.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="store_true", help="print the version")
@@ -23,6 +29,13 @@ def build_parser() -> argparse.ArgumentParser:
         if not module.ispkg and not module.name.startswith("_"):
             importlib.import_module(f"{__name__}.{module.name}").register(commands)
     return parser
+
+
+def _describe(error: OSError) -> str:
+    cause = error.strerror or type(error).__name__
+    if error.filename:
+        return f"{cause}: {error.filename}"
+    return cause
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -43,14 +56,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except MemwardenError as error:
         say(f"memwarden: {with_flags(str(error))}")
-        return 2 if isinstance(error, WrongCall) else 1
+        if isinstance(error, WrongCall):
+            return 2
+        return 1
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        say(
-            f"memwarden: {error.strerror or type(error).__name__}{f': {error.filename}' if error.filename else ''}."
-        )
+        say(f"memwarden: {_describe(error)}.")
         return 1
     except KeyboardInterrupt:
         say("memwarden: interrupted.")

@@ -1,4 +1,4 @@
-"""Check an installation's settings, keys, models and servers, and say what to fix. It reads no memory."""
+"""Check an installation's settings, keys, models and servers. It reads no memory."""
 
 import ipaddress
 import os
@@ -26,9 +26,11 @@ def examine(folder: Path) -> Iterator[Json]:
     except MemwardenError as error:
         yield _finding("settings", "failed", str(error))
         return
-    yield from [_finding("settings", "warning", text) for text in _doubts(settings)] or [
-        _finding("settings", "ok")
-    ]
+    warnings = list(_setting_warnings(settings))
+    for warning in warnings:
+        yield _finding("settings", "warning", warning)
+    if not warnings:
+        yield _finding("settings", "ok")
     if settings.tls_cert_file:
         yield _certificate(settings)
     try:
@@ -37,51 +39,67 @@ def examine(folder: Path) -> Iterator[Json]:
         yield _finding("installation", "failed", str(error))
         return
     with pipeline:
-        services = pipeline.services
-        checks = probes(services) | {
-            "audit log": services.log.extend,
-            "deletions": services.outbox.flush,
-        }
-        checks |= {
-            "name model": lambda: services.models.detector.warm(),
-            "embedder": lambda: services.records.embed(["x"]),
-        }
-        checks |= (
-            {"vector index": services.records.external_index.index.ping}
-            if services.records.external_index
-            else {}
-        )
-        yield from (_attempt(name, check) for name, check in checks.items())
-        yield from _jobs(services)
-        if services.vault.epochs.rows_behind():
-            yield _finding(
-                "rotation", "warning", "A rotation is unfinished. Run `memwarden vault rotate`."
-            )
+        yield from _installation(pipeline)
     yield from _folder(folder)
 
 
-def _doubts(settings: Settings) -> Iterator[str]:
-    known = {f"MEMWARDEN_{name.upper()}" for name in (*Settings.model_fields, *_OTHER_VARIABLES)}
-    for name in sorted(os.environ):
-        if (
-            name.startswith("MEMWARDEN_")
-            and name not in known
-            and not name.endswith("_KEY")
-            and "_TEST_" not in name
-        ):
-            yield f"{name} is not a setting, so it does nothing. Check its spelling."
+def _installation(pipeline: Pipeline) -> Iterator[Json]:
+    services = pipeline.services
+    checks = probes(services) | {
+        "audit log": services.log.extend,
+        "deletions": services.outbox.flush,
+        "name model": lambda: services.models.detector.warm(),
+        "embedder": lambda: services.records.embed(["x"]),
+    }
+    if services.records.external_index:
+        checks["vector index"] = services.records.external_index.index.ping
+    for name, check in checks.items():
+        yield _attempt(name, check)
+    yield from _jobs(services)
+    if services.vault.epochs.rows_behind():
+        advice = "A rotation is unfinished. Run `memwarden vault rotate`."
+        yield _finding("rotation", "warning", advice)
+
+
+def _setting_warnings(settings: Settings) -> Iterator[str]:
+    for name in _unknown_variables():
+        yield f"{name} is not a setting, so it does nothing. Check its spelling."
     if not (_is_loopback(settings.host) or settings.tls_cert_file or settings.trusted_proxies):
-        yield "Keys and memories would cross the network in the clear. Set `tls_cert_file`, or `trusted_proxies`."
+        yield (
+            "Keys and memories would cross the network in the clear. "
+            "Set `tls_cert_file`, or `trusted_proxies`."
+        )
     if settings.database_url is not None and settings.database_url == settings.vault_url:
-        yield "The vault shares the memory database, so every dump holds both. Give it a database of its own."
+        yield (
+            "The vault shares the memory database, so every dump holds both. "
+            "Give it a database of its own."
+        )
     if settings.database_url is not None and settings.vault_url is None:
         yield "The vault is a local file, which other replicas cannot share. Set `vault_url`."
     if settings.vault_url is not None and settings.ledger_url is None:
-        yield "The ledger lies in the vault's database, so that database's own restore rolls it back. Set `ledger_url`."
+        yield (
+            "The ledger lies in the vault's database, so that database's own restore rolls it "
+            "back. Set `ledger_url`."
+        )
     if settings.vector_index == "pgvector" and settings.pgvector_url is None:
-        yield "Dumps of the memory database hold unsealed vectors. Set `pgvector_url` to another database."
+        yield (
+            "Dumps of the memory database hold unsealed vectors. "
+            "Set `pgvector_url` to another database."
+        )
     if settings.database_url is not None and settings.checkpoint_destination is None:
-        yield "No checkpoint is kept elsewhere, so a rolled-back log would not show. Set `checkpoint_destination`."
+        yield (
+            "No checkpoint is kept elsewhere, so a rolled-back log would not show. "
+            "Set `checkpoint_destination`."
+        )
+
+
+def _unknown_variables() -> Iterator[str]:
+    known = {f"MEMWARDEN_{name.upper()}" for name in (*Settings.model_fields, *_OTHER_VARIABLES)}
+    for name in sorted(os.environ):
+        if not name.startswith("MEMWARDEN_") or name in known:
+            continue
+        if not name.endswith("_KEY") and "_TEST_" not in name:
+            yield name
 
 
 def _jobs(services: Services) -> list[Json]:
@@ -115,22 +133,14 @@ def _certificate(settings: Settings) -> Json:
 
 
 def _folder(folder: Path) -> Iterator[Json]:
-    secrets = (
-        [*folder.glob("keys/*.key"), *folder.glob("starter-keys.env")] if os.name == "posix" else []
-    )
+    secrets = [*folder.glob("keys/*.key"), *folder.glob("starter-keys.env")]
     for path in secrets:
-        if path.stat().st_mode & 0o007:
-            yield _finding(
-                "key files", "failed", f"Every user can read or write {path}. Run chmod 600 on it."
-            )
-    if (
-        folder.is_dir()
-        and shutil.disk_usage(folder).free < _LOW_DISK_BYTES
-        and (folder / "memory.db").exists()
-    ):
-        yield _finding(
-            "disk", "warning", "Less than 1 GiB is free. With a full disk, every request fails."
-        )
+        if os.name == "posix" and path.stat().st_mode & 0o007:
+            advice = f"Every user can read or write {path}. Run chmod 600 on it."
+            yield _finding("key files", "failed", advice)
+    if (folder / "memory.db").exists() and shutil.disk_usage(folder).free < _LOW_DISK_BYTES:
+        advice = "Less than 1 GiB is free. With a full disk, every request fails."
+        yield _finding("disk", "warning", advice)
 
 
 def _attempt(name: str, check: Callable[[], object]) -> Json:

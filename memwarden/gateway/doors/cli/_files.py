@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def add_read_flags(parser: argparse.ArgumentParser) -> None:
+    """Add a flag for each field of `ReadOptions`."""
     parser.add_argument(
         "--format", choices=("jsonl", "json", "csv"), help="default: told from the content"
     )
@@ -41,37 +42,40 @@ def add_read_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def read_options(arguments: Arguments) -> "ReadOptions":
-    from dataclasses import fields
-
+    """What the flags of `add_read_flags` say."""
     from memwarden.gateway.doors.cli.files import ReadOptions
 
-    given: dict[str, Any] = {
-        field.name: getattr(arguments, field.name) for field in fields(ReadOptions)
-    }
-    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
     try:
-        return ReadOptions(**given)
+        return ReadOptions(
+            format=arguments.format,
+            encoding=arguments.encoding,
+            delimiter=arguments.delimiter,
+            date_order=arguments.date_order,
+            timezone=arguments.timezone,
+            list_separator=arguments.list_separator,
+            ignore_columns=tuple(arguments.ignore_columns),
+            rename_columns=tuple(arguments.rename_columns),
+            sheet=arguments.sheet,
+        )
     except Invalid as error:
         raise WrongCall(str(error)) from None
 
 
 def path_of(name: str | None) -> Path | None:
-    """None stands for standard input."""
-    return None if name in (None, "-") else Path(str(name))
+    """The file that an argument names. None stands for standard input."""
+    if name is None or name == "-":
+        return None
+    return Path(name)
 
 
 def progress_bar(path: Path | None, description: str) -> Any:
-    """Counts bytes. It appears only if the work takes a while, and refreshes rarely unless a person is watching."""
+    """A bar that counts bytes. It appears only if the work takes a while."""
     from tqdm import tqdm
 
-    total = path.stat().st_size if path is not None and path.is_file() else None
-    delay, interval = (2, 0.2) if sys.stderr.isatty() else (10, 5)
-    return tqdm(
-        desc=description,
-        total=total,
-        unit="B",
-        unit_scale=True,
-        delay=delay,
-        mininterval=interval,
-        leave=False,
-    )
+    total = None
+    if path is not None and path.is_file():
+        total = path.stat().st_size
+    pace: dict[str, Any] = {"delay": 10, "mininterval": 5}  # seconds, for a log
+    if sys.stderr.isatty():
+        pace = {"delay": 2, "mininterval": 0.2}
+    return tqdm(desc=description, total=total, unit="B", unit_scale=True, leave=False, **pace)

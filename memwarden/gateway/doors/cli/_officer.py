@@ -1,4 +1,4 @@
-"""What the compliance officer's commands share: naming a person, following an erasure, and showing results."""
+"""What the officer's commands share: naming a person, following an erasure, showing results."""
 
 import argparse
 import sys
@@ -7,7 +7,14 @@ from typing import Any
 
 from memwarden.errors import Unavailable
 from memwarden.gateway.doors.cli._people import people_table, twins_text
-from memwarden.gateway.doors.cli._support import Arguments, Operate, WrongCall, say, table
+from memwarden.gateway.doors.cli._support import (
+    Arguments,
+    Operate,
+    WrongCall,
+    say,
+    short_time,
+    table,
+)
 from memwarden.model import Json
 
 PROGRESS_SECONDS = 3
@@ -16,16 +23,19 @@ _STUCK_SECONDS = 120
 
 
 def add_person(parser: argparse.ArgumentParser) -> None:
+    """Add SUBJECT and --identifier."""
     parser.add_argument("subject", nargs="?", metavar="SUBJECT", help="your id for the person")
     add_identifiers(parser)
 
 
 def add_identifiers(parser: argparse.ArgumentParser) -> None:
+    """Add --identifier."""
     summary = "a name, address or number of theirs"
     parser.add_argument("--identifier", action="extend", nargs="+", metavar="V", help=summary)
 
 
 def add_justification(parser: argparse.ArgumentParser) -> None:
+    """Add --justification."""
     parser.add_argument("--justification", metavar="TEXT", help="why, for the audit log")
 
 
@@ -45,33 +55,41 @@ def print_page(page: Any) -> None:
 
 
 def person_of(arguments: Arguments) -> Json:
+    """The fields that name the person, from the arguments of `add_person`."""
     if arguments.subject is None and not arguments.identifier:
         raise WrongCall("Name the SUBJECT, or give their name or e-mail address with --identifier.")
     return {"subject": arguments.subject, "identifiers": arguments.identifier}
 
 
 def table_of(rows: list[Json], columns: tuple[str, ...]) -> str:
+    """These fields of each row, as a table."""
     if not rows:
         return "There are none."
-    cells = [
-        [
-            row[name][:19].replace("T", " ") if name.endswith("_at") else row[name]
-            for name in columns
-        ]
-        for row in rows
-    ]
-    return table([name.removesuffix("_at").replace("_", " ").upper() for name in columns], cells)
+    header = [name.removesuffix("_at").replace("_", " ").upper() for name in columns]
+    cells = []
+    for row in rows:
+        cells.append([_cell(row, name) for name in columns])
+    return table(header, cells)
+
+
+def _cell(row: Json, name: str) -> object:
+    if name.endswith("_at"):
+        return short_time(row[name])
+    return row[name]
 
 
 def follow(operate: Operate, receipt: Json) -> Json:
     """Show progress until the erasure no longer runs."""
-    moved_at, progress = time.monotonic(), None
+    progress = None
+    progressed_at = time.monotonic()
     while receipt["status"] == "running":
         if receipt["progress"] != progress:
-            moved_at, progress = time.monotonic(), receipt["progress"]
-        elif time.monotonic() - moved_at > _STUCK_SECONDS:
+            progress = receipt["progress"]
+            progressed_at = time.monotonic()
+        elif time.monotonic() - progressed_at > _STUCK_SECONDS:
             raise Unavailable(
-                f"The erasure is recorded, but makes no progress. `memwarden receipt show {receipt['id']}` goes on."
+                "The erasure is recorded, but makes no progress. "
+                f"`memwarden receipt show {receipt['id']}` goes on."
             )
         time.sleep(0.2)  # a failing erasure answers at once
         say("Erasing: step {step}, {swept} of {of} records searched.".format(**receipt["progress"]))
@@ -80,6 +98,7 @@ def follow(operate: Operate, receipt: Json) -> Json:
 
 
 def preview_text(preview: Json) -> str:
+    """What an erasure would do, and what it would leave."""
     if preview["status"] == "not_found":
         return "\n".join([NO_MATCH, *_words_left(preview), *_people_left(preview)])
     lines = [
@@ -92,32 +111,25 @@ def preview_text(preview: Json) -> str:
         lines.append("No subject has that id, or none was given: only mentions would be erased.")
     if preview["identifiers"]:
         lines.append(f"Identifiers: {'; '.join(preview['identifiers'])}")
-    if preview["shared_with_others"]:
-        lines.append(
-            f"{preview['shared_with_others']} of these memories are also about someone else, and go too."
-        )
-    if preview["kept"]:
-        lines.append(
-            f"{len(preview['kept'])} memories would be kept, and restricted, for a legal hold."
-        )
-    if matched := preview["matched"]:
+    shared = preview["shared_with_others"]
+    if shared:
+        lines.append(f"{shared} of these memories are also about someone else, and go too.")
+    kept = len(preview["kept"])
+    if kept:
+        lines.append(f"{kept} memories would be kept, and restricted, for a legal hold.")
+    if preview["matched"]:
         lines.append("These words would be cut. Check that none is another person:")
-        lines.append(
-            table(("MEMORIES", "VALUE"), [(one["memories"], one["value"]) for one in matched])
-        )
+        lines.append(table_of(preview["matched"], ("memories", "value")))
     lines += preview["notices"]
     lines += _words_left(preview)
-    if suggested := preview["suggested_identifiers"]:
+    if preview["suggested_identifiers"]:
         lines.append(
-            "These values stand in their memories. Pass those that are the person's own as --identifier:"
+            "These values stand in their memories. "
+            "Pass those that are the person's own as --identifier:"
         )
-        lines.append(
-            table(
-                ("TYPE", "MEMORIES", "VALUE"),
-                [(s["type"], s["memories"], s["value"]) for s in suggested],
-            )
-        )
-    return "\n".join([*lines, *_people_left(preview)])
+        lines.append(table_of(preview["suggested_identifiers"], ("type", "memories", "value")))
+    lines += _people_left(preview)
+    return "\n".join(lines)
 
 
 def erasure_question(preview: Json) -> str:
@@ -166,65 +178,72 @@ def _people_left(preview: Json) -> list[str]:
 
 
 def receipt_text(receipt: Json) -> str:
-    lines = [f"Erasure {receipt['id']}: {receipt['status']}.", _stores(receipt)]
+    """A summary of a receipt."""
+    lines = []
     if receipt.get("headline"):  # older receipts have none
-        lines.insert(0, receipt["headline"])
+        lines.append(receipt["headline"])
+    lines.append(f"Erasure {receipt['id']}: {receipt['status']}.")
+    lines.append(_stores(receipt))
     if receipt.get("reference"):
         lines.append(f"Reference: {receipt['reference']}")
     if receipt["kept"]:
         lines.append(f"Kept for a legal hold: {len(receipt['kept'])} memories.")
     if receipt["readers"]:
-        lines.append(
-            f"To be told: {', '.join(reader['principal'] for reader in receipt['readers'])}."
-        )
-    return "\n".join(
-        [*lines, "Not done:", *(f"  - {statement}" for statement in receipt["not_done"])]
-    )
+        lines.append(_readers_text(receipt["readers"]))
+    lines.append("Not done:")
+    for statement in receipt["not_done"]:
+        lines.append(f"  - {statement}")
+    return "\n".join(lines)
+
+
+def _readers_text(readers: list[Json]) -> str:
+    names = ", ".join(reader["principal"] for reader in readers)
+    return f"To be told: {names}."
 
 
 def _stores(receipt: Json) -> str:
-    rows = [
-        (name, store["count"], store["method"])
-        for name, store in receipt["stores"].items()
-        if store["count"]
-    ]
-    return table(("STORE", "COUNT", "METHOD"), rows) if rows else "No memories."
+    rows = []
+    for name, store in receipt["stores"].items():
+        if store["count"]:
+            rows.append((name, store["count"], store["method"]))
+    if not rows:
+        return "No memories."
+    return table(("STORE", "COUNT", "METHOD"), rows)
 
 
 def export_text(found: Json) -> str:
+    """A summary of an export."""
     if found["status"] == "not_found":
         return NO_MATCH
-    mentions = (
-        f"{len(found['mentions'])} mentions"
-        if found["mentions_searched"]
-        else "mentions not searched"
-    )
+    mentions = "mentions not searched"
+    if found["mentions_searched"]:
+        mentions = f"{len(found['mentions'])} mentions"
     counts = f"{len(found['memories'])} memories, {mentions}."
     return "\n".join([counts, *found["notices"]])
 
 
 def rectification_text(result: Json) -> str:
+    """What a rectification changed, or would change."""
     if result["status"] == "not_found":
         return (
             "No memory about this person has those words. `memwarden export` shows what they say."
         )
     corrected = ", ".join(result["corrected"]) or "no memories"
-    lines = [f"{'To correct' if result['dry_run'] else 'Corrected'}: {corrected}"]
+    if result["dry_run"]:
+        lines = [f"To correct: {corrected}"]
+    else:
+        lines = [f"Corrected: {corrected}"]
     for change in result["changes"]:
+        before = change["before"]
         if change["applied"]:
-            lines.append(f"  {change['before']}  ->  {change['after']}")
+            lines.append(f"  {before}  ->  {change['after']}")
         else:
-            lines.append(
-                f"  Stays, unless you give the whole address as --wrong: {change['before']}"
-            )
+            lines.append(f"  Stays, unless you give the whole address as --wrong: {before}")
     for change in result["identifiers"]:
         lines.append(f"Registered identifier: {change['before']}  ->  {change['after']}")
-    if result["in_review"]:
-        lines.append(
-            f"Derived from those, so hidden until reviewed: {', '.join(result['in_review'])}"
-        )
+    in_review = ", ".join(result["in_review"])
+    if in_review:
+        lines.append(f"Derived from those, so hidden until reviewed: {in_review}")
     if result["readers"]:
-        lines.append(
-            f"To be told: {', '.join(reader['principal'] for reader in result['readers'])}."
-        )
+        lines.append(_readers_text(result["readers"]))
     return "\n".join(lines)

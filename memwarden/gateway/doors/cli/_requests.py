@@ -45,10 +45,10 @@ def preview_of(operate: Operate, request: Json, given: Json) -> Json:
 def fulfil_one(operate: Operate, request_id: str, **fields: object) -> Json:
     """Fulfil a request, and wait for its erasure."""
     answer = operate("POST /v1/requests/{id}/fulfil", id=request_id, wait=0, **fields)
-    return _ended(operate, answer)
+    return _wait_for_erasure(operate, answer)
 
 
-def _ended(operate: Operate, answer: Json) -> Json:
+def _wait_for_erasure(operate: Operate, answer: Json) -> Json:
     if answer["result"]["status"] != "running":
         return answer
     receipt = operate("GET /v1/erasures/{id}", id=answer["result"]["id"], wait=PROGRESS_SECONDS)
@@ -86,12 +86,15 @@ class Batch:
         erasures = self._waiting("erasure")
         while erasures:
             begun, erasures = self._begin_together(erasures)
-            answers += [_ended(self._operate, answer) for answer in begun]
+            answers += [_wait_for_erasure(self._operate, answer) for answer in begun]
         return answers
 
     def _waiting(self, *types: str) -> list[Json]:
-        of_type = [one for one in self._due.values() if one["type"] in types]
-        return [one for one in of_type if one["id"] not in self.left_open]
+        waiting = []
+        for request in self._due.values():
+            if request["type"] in types and request["id"] not in self.left_open:
+                waiting.append(request)
+        return waiting
 
     @contextmanager
     def _or_leave_open(self, request: Json) -> Iterator[None]:
@@ -126,10 +129,12 @@ class Batch:
 
     def _begin_together(self, erasures: list[Json]) -> tuple[list[Json], list[Json]]:
         """Those begun share one sweep. A person's second request waits: the first may close it."""
-        begun, later = [], []
+        begun = []
+        later = []
         named: set[str] = set()
         for request in erasures:
-            key, given = request["id"], self._given[request["id"]]
+            key = request["id"]
+            given = self._given[key]
             names = _names(person_in(request, given))
             if not named.isdisjoint(names):
                 later.append(request)

@@ -1,4 +1,4 @@
-"""What the commands share. Results go to standard output, and everything else to standard error."""
+"""What the commands share. Results go to standard output, and all else to standard error."""
 
 import argparse
 import json
@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from memwarden.errors import Conflict, MemwardenError
 
@@ -36,6 +36,7 @@ class Commands:
         self._groups: dict[str, Commands] = {}
 
     def group(self, name: str, summary: str) -> "Commands":
+        """The group of commands under this name, which is made on first use."""
         if name not in self._groups:
             self._groups[name] = Commands(self._parser(name, summary))
         return self._groups[name]
@@ -43,7 +44,10 @@ class Commands:
     def add(
         self, name: str, run: Run, *, reports: bool = True, asks: bool = False
     ) -> argparse.ArgumentParser:
-        """A command, described by `run`'s docstring. `reports` adds --json, and `asks` adds --yes."""
+        """Add a command, described by `run`'s docstring.
+
+        `reports` adds --json, and `asks` adds --yes.
+        """
         parser = self._parser(name, run.__doc__ or "")
         _add_data(parser)
         parser.set_defaults(run=run, parser=parser)
@@ -69,39 +73,44 @@ def _add_data(parser: argparse.ArgumentParser) -> None:
 
 
 def folder_of(arguments: Arguments) -> Path:
+    """The data folder that the command is about."""
     from memwarden.gateway.settings.folder import data_folder
 
     return data_folder(getattr(arguments, "data", None))
 
 
 def open_pipeline(arguments: Arguments, *, create: bool = False, **settings: Any) -> "Pipeline":
+    """Open the installation in the data folder."""
     from memwarden.gateway.pipeline import Pipeline
 
     return Pipeline(folder_of(arguments), create=create, **settings)
 
 
 def operator_of(pipeline: "Pipeline") -> Operate:
-    """`operate(route, **fields)` calls the pipeline as the local operator. Fields that are None are left out."""
+    """`operate(route, **fields)`, which calls as the local operator. None leaves a field out."""
     from memwarden.gateway.pipeline import OPERATOR
 
     def operate(route: str, /, **fields: Any) -> Any:
-        return pipeline.call(
-            OPERATOR, route, {name: value for name, value in fields.items() if value is not None}
-        )
+        present = {name: value for name, value in fields.items() if value is not None}
+        return pipeline.call(OPERATOR, route, present)
 
     return operate
 
 
 @contextmanager
 def operator(arguments: Arguments, *, create: bool = False) -> Iterator[Operate]:
+    """Open the installation, and yield `operator_of` it."""
     with open_pipeline(arguments, create=create) as pipeline:
         yield operator_of(pipeline)
 
 
 def pages(operate: Operate, route: str, **fields: object) -> Iterator[Any]:
-    yield (page := operate(route, **fields))
+    """Each page of a route that has a cursor."""
+    page = operate(route, **fields)
+    yield page
     while page["next_cursor"] is not None:
-        yield (page := operate(route, cursor=page["next_cursor"], **fields))
+        page = operate(route, cursor=page["next_cursor"], **fields)
+        yield page
 
 
 def printable(text: object) -> str:
@@ -110,6 +119,7 @@ def printable(text: object) -> str:
 
 
 def say(message: str) -> None:
+    """Print to standard error."""
     print(printable(message), file=sys.stderr, flush=True)
 
 
@@ -119,20 +129,52 @@ def with_flags(message: str) -> str:
 
 
 def as_json(result: object) -> str:
+    """A result as indented JSON."""
     return json.dumps(result, indent=2)
 
 
-def report(arguments: Arguments, result: Any, as_text: Callable[[Any], str]) -> None:
-    print(as_json(result) if arguments.json else printable(as_text(result)))
+def report(arguments: Arguments, result: Any, as_text: str | Callable[[Any], str]) -> None:
+    """Print a result: as JSON with --json, and else as this text, or the text made from it."""
+    if arguments.json:
+        print(as_json(result))
+    elif isinstance(as_text, str):
+        print(printable(as_text))
+    else:
+        print(printable(as_text(result)))
+
+
+def exit_code(*, ok: bool) -> int:
+    """0 for success, and 1 for a failed check."""
+    return int(not ok)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    cells = [
-        [printable("-" if cell is None else cell).replace("\n", " ") for cell in row]
-        for row in [header, *rows]
-    ]
+    """Rows in aligned columns. None shows as a dash."""
+    cells = [list(map(_cell_text, row)) for row in [header, *rows]]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+    lines = []
+    for row in cells:
+        padded = map(str.ljust, row, widths)
+        lines.append("  ".join(padded).rstrip())
+    return "\n".join(lines)
+
+
+def _cell_text(cell: object) -> str:
+    if cell is None:
+        return "-"
+    return printable(cell).replace("\n", " ")
+
+
+def short_time(timestamp: str) -> str:
+    """An RFC 3339 time to the second, for a table."""
+    return timestamp[:19].replace("T", " ")
+
+
+def open_binary(path: str) -> BinaryIO:
+    """A file, or standard input for `-`."""
+    if path == "-":
+        return sys.stdin.buffer
+    return Path(path).open("rb")
 
 
 def confirm(arguments: Arguments, question: str) -> None:
@@ -145,12 +187,13 @@ def confirm(arguments: Arguments, question: str) -> None:
 
 def read_file(path: str) -> bytes:
     """A small file whole, or standard input for `-`."""
-    with sys.stdin.buffer if path == "-" else Path(path).open("rb") as file:
-        if len(data := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
-            raise WrongCall(
-                f"{path} is larger than {MAX_FILE_BYTES} bytes, so it is not the file that is meant."
-            )
-        return data
+    with open_binary(path) as file:
+        data = file.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise WrongCall(
+            f"{path} is larger than {MAX_FILE_BYTES} bytes, so it is not the file that is meant."
+        )
+    return data
 
 
 def given(text: str) -> str:
@@ -162,4 +205,6 @@ def given(text: str) -> str:
 
 def moment(text: str) -> str:
     """An argument type: an RFC 3339 time, or a date, which means its start in UTC."""
-    return f"{text}T00:00:00Z" if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else text
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+        return f"{text}T00:00:00Z"
+    return text

@@ -1,9 +1,9 @@
 """`audit`."""
 
+import argparse
 import sys
 from dataclasses import asdict
 from datetime import date, timedelta
-from pathlib import Path
 
 from memwarden.errors import VerificationFailed
 from memwarden.gateway.doors.cli._support import (
@@ -11,43 +11,66 @@ from memwarden.gateway.doors.cli._support import (
     Commands,
     WrongCall,
     as_json,
+    exit_code,
     given,
     moment,
+    open_binary,
     operator,
     read_file,
     report,
     say,
+    short_time,
     table,
 )
 from memwarden.model import MEMORY_OPERATIONS, OTHER_OPERATIONS, Json
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     audit = commands.group("audit", "Read, export and verify the audit log.")
-    listing, exporting = audit.add("log", log), audit.add("export", export, reports=False)
-    for parser in (listing, exporting):
-        parser.add_argument("--principal", metavar="NAME")
-        parser.add_argument("--subject")
-        parser.add_argument("--memory", metavar="ID")
-        parser.add_argument(
-            "--operation", choices=(*MEMORY_OPERATIONS, *OTHER_OPERATIONS), metavar="OPERATION"
-        )
-        parser.add_argument("--decision", choices=("allowed", "denied"))
-        parser.add_argument(
-            "--since", type=moment, metavar="TIME", help="from this time, or this day in UTC"
-        )
-        parser.add_argument(
-            "--until",
-            type=_end,
-            metavar="TIME",
-            help="before this time, or through this day in UTC",
-        )
-    listing.add_argument("--limit", type=int, default=50)
-    listing.add_argument("--cursor", help="where the page before ended")
-    exporting.add_argument("--format", choices=("jsonl", "csv"), default="jsonl")
+
+    parser = audit.add("log", log)
+    _add_filters(parser)
+    parser.add_argument("--limit", type=int, default=50)
+    parser.add_argument("--cursor", help="where the page before ended")
+
+    parser = audit.add("export", export, reports=False)
+    _add_filters(parser)
+    parser.add_argument("--format", choices=("jsonl", "csv"), default="jsonl")
+
     audit.add("checkpoint", checkpoint)
     audit.add("key", key)
-    parser = audit.add("verify", verify)
+    _add_verify_flags(audit.add("verify", verify))
+
+    parser = audit.add("prove", prove)
+    parser.add_argument(
+        "index", type=int, nargs="?", metavar="INDEX", help="prove that this entry is in the log"
+    )
+    parser.add_argument(
+        "--from-size",
+        type=int,
+        metavar="N",
+        help="prove that the log has only grown since this size",
+    )
+
+
+def _add_filters(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--principal", metavar="NAME")
+    parser.add_argument("--subject")
+    parser.add_argument("--memory", metavar="ID")
+    parser.add_argument(
+        "--operation", choices=(*MEMORY_OPERATIONS, *OTHER_OPERATIONS), metavar="OPERATION"
+    )
+    parser.add_argument("--decision", choices=("allowed", "denied"))
+    parser.add_argument(
+        "--since", type=moment, metavar="TIME", help="from this time, or this day in UTC"
+    )
+    parser.add_argument(
+        "--until", type=_end, metavar="TIME", help="before this time, or through this day in UTC"
+    )
+
+
+def _add_verify_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--checkpoint", type=given, metavar="FILE", help="a checkpoint that was kept elsewhere"
     )
@@ -67,32 +90,23 @@ def register(commands: Commands) -> None:
         metavar="VERIFIER_KEY",
         help="with --export or --proof: from `audit key`",
     )
-    parser = audit.add("prove", prove)
-    parser.add_argument(
-        "index", type=int, nargs="?", metavar="INDEX", help="prove that this entry is in the log"
-    )
-    parser.add_argument(
-        "--from-size",
-        type=int,
-        metavar="N",
-        help="prove that the log has only grown since this size",
-    )
 
 
 def log(arguments: Arguments) -> None:
     """Show entries, newest first."""
+    filters = _filters(arguments)
     with operator(arguments) as operate:
-        page = operate(
-            "GET /v1/audit", limit=arguments.limit, cursor=arguments.cursor, **_filters(arguments)
-        )
-    header = ("INDEX", "TIME", "PRINCIPAL", "OPERATION", "RESULTS", "DECISION", "RULE", "WHY")
-    report(arguments, page, lambda _: table(header, map(_row, page["entries"])))
+        page = operate("GET /v1/audit", limit=arguments.limit, cursor=arguments.cursor, **filters)
+    report(arguments, page, _entry_table)
     if page["next_cursor"] and not arguments.json:
         say(f"There is more: --cursor {page['next_cursor']}")
 
 
 def export(arguments: Arguments) -> None:
-    """Print the log: one line an entry, whose bytes are its Merkle leaf. Or chosen entries as CSV."""
+    """Print the log, or chosen entries as CSV.
+
+    The log has one line for each entry, whose bytes are its Merkle leaf.
+    """
     with operator(arguments) as operate:
         document = operate("GET /v1/audit/export", format=arguments.format, **_filters(arguments))
         sys.stdout.buffer.writelines(document.chunks)
@@ -101,42 +115,42 @@ def export(arguments: Arguments) -> None:
 def checkpoint(arguments: Arguments) -> None:
     """Print a signed checkpoint over all entries so far. Keep it somewhere else."""
     with operator(arguments) as operate:
-        report(
-            arguments,
-            operate("GET /v1/audit/checkpoint"),
-            lambda result: result["checkpoint"].removesuffix("\n"),
-        )
+        result = operate("GET /v1/audit/checkpoint")
+    report(arguments, result, result["checkpoint"].removesuffix("\n"))
 
 
 def key(arguments: Arguments) -> None:
     """Print the public key that verifies checkpoints and receipts."""
     with operator(arguments) as operate:
-        report(arguments, operate("GET /v1/audit/key"), lambda result: result["key"])
+        result = operate("GET /v1/audit/key")
+    report(arguments, result, result["key"])
 
 
 def verify(arguments: Arguments) -> int:
     """Recompute the log, or an export of it, and say where it was changed. Or check a proof."""
-    from memwarden.audit.checkpoints import encoding_of
+    from memwarden.decoding import decode
 
-    saved = read_file(arguments.checkpoint) if arguments.checkpoint else None
-    note = None if saved is None else saved.decode(encoding_of(saved), "replace")
+    note = None
+    if arguments.checkpoint:
+        note = decode(read_file(arguments.checkpoint)).text
     if arguments.proof:
         return _verify_proof(arguments, note)
     if arguments.export:
         result = _verify_export(arguments, note)
     elif arguments.key:
         raise WrongCall(
-            "--key goes with --export or --proof. The log in a data folder is verified with its own key."
+            "--key goes with --export or --proof. "
+            "The log in a data folder is verified with its own key."
         )
     else:
         with operator(arguments) as operate:
             result = operate("POST /v1/audit/verify", checkpoint=note, indexes=arguments.indexes)
     report(arguments, result, _verdict)
-    return 0 if result["ok"] else 1
+    return exit_code(ok=result["ok"])
 
 
 def prove(arguments: Arguments) -> None:
-    """Print an inclusion proof for an entry, or a consistency proof from an earlier size, as JSON."""
+    """Print an entry's inclusion proof, or a consistency proof from an earlier size, as JSON."""
     if (arguments.index is None) == (arguments.from_size is None):
         raise WrongCall("Give either an entry's INDEX or --from-size.")
     with operator(arguments) as operate:
@@ -158,41 +172,46 @@ def _end(text: str) -> str:
 
 def _filters(arguments: Arguments) -> Json:
     filters = {
-        name: getattr(arguments, name) for name in ("subject", "operation", "since", "until")
-    }
-    allowed = None if arguments.decision is None else arguments.decision == "allowed"
-    return filters | {
+        "subject": arguments.subject,
+        "operation": arguments.operation,
+        "since": arguments.since,
+        "until": arguments.until,
         "agent_id": arguments.principal,
         "memory_id": arguments.memory,
-        "allowed": allowed,
     }
+    if arguments.decision is not None:
+        filters["allowed"] = arguments.decision == "allowed"
+    return filters
+
+
+def _entry_table(page: Json) -> str:
+    header = ("INDEX", "TIME", "PRINCIPAL", "OPERATION", "RESULTS", "DECISION", "RULE", "WHY")
+    return table(header, map(_row, page["entries"]))
 
 
 def _row(entry: Json) -> tuple[object, ...]:
     decision = entry["policy_evaluation"]
-    when, why = (
-        entry["timestamp"][:19].replace("T", " "),
-        decision["denied_reason"] or entry["access_justification"],
-    )
-    what = (entry["agent_id"], entry["operation"], entry["result_count"])
     return (
         entry["index"],
-        when,
-        *what,
+        short_time(entry["timestamp"]),
+        entry["agent_id"],
+        entry["operation"],
+        entry["result_count"],
         "allowed" if decision["allowed"] else "DENIED",
         decision["policy_id"],
-        why,
+        decision["denied_reason"] or entry["access_justification"],
     )
 
 
 def _verify_export(arguments: Arguments, note: str | None) -> Json:
     from memwarden.audit import verify_export
 
-    with sys.stdin.buffer if arguments.export == "-" else Path(arguments.export).open("rb") as file:
+    with open_binary(arguments.export) as file:
         try:
-            return {"ok": True, **asdict(verify_export(file, note, arguments.key))}
+            verified = verify_export(file, note, arguments.key)
         except VerificationFailed as failure:
             return {"ok": False, "problem": str(failure)}
+    return {"ok": True, **asdict(verified)}
 
 
 def _verify_proof(arguments: Arguments, note: str | None) -> int:
@@ -205,20 +224,22 @@ def _verify_proof(arguments: Arguments, note: str | None) -> int:
     except VerificationFailed as failure:
         result = {"ok": False, "problem": str(failure)}
     report(arguments, result, _proven)
-    return 0 if result["ok"] else 1
+    return exit_code(ok=bool(result["ok"]))
 
 
 def _proven(result: Json) -> str:
     if not result["ok"]:
         return f"The proof does not verify. {result['problem']}"
+    size = result["size"]
     if "entry" in result:
-        return f"The proof verifies: this entry is in the log of {result['size']} entries.\n{as_json(result['entry'])}"
-    return f"The proof verifies: the log has only grown from {result['old_size']} to {result['size']} entries."
+        entry = as_json(result["entry"])
+        return f"The proof verifies: this entry is in the log of {size} entries.\n{entry}"
+    old_size = result["old_size"]
+    return f"The proof verifies: the log has only grown from {old_size} to {size} entries."
 
 
 def _verdict(result: Json) -> str:
     if not result["ok"]:
         return f"The log does not verify. {result['problem']}"
-    return "\n".join(
-        [f"The log verifies: {result['entries']} entries, root {result['root']}.", *result["notes"]]
-    )
+    summary = f"The log verifies: {result['entries']} entries, root {result['root']}."
+    return "\n".join([summary, *result["notes"]])

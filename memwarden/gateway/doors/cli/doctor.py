@@ -1,9 +1,17 @@
 """`doctor`."""
 
-from memwarden.gateway.doors.cli._support import Arguments, Commands, folder_of, report, table
+from memwarden.gateway.doors.cli._support import (
+    Arguments,
+    Commands,
+    exit_code,
+    folder_of,
+    report,
+    table,
+)
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     commands.add("doctor", doctor)
 
 
@@ -14,9 +22,6 @@ def doctor(arguments: Arguments) -> int:
     findings = list(examine(folder_of(arguments)))
     ok = all(finding["result"] != "failed" for finding in findings)
     rows = [list(finding.values()) for finding in findings]
-    report(
-        arguments,
-        {"ok": ok, "findings": findings},
-        lambda _: table(("CHECK", "RESULT", "WHAT TO DO"), rows),
-    )
-    return int(not ok)
+    text = table(("CHECK", "RESULT", "WHAT TO DO"), rows)
+    report(arguments, {"ok": ok, "findings": findings}, text)
+    return exit_code(ok=ok)

@@ -30,6 +30,7 @@ from memwarden.model import Json
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     parser = commands.add("erase", erase, asks=True)
     add_person(parser)
     add_mentions_only(parser)
@@ -44,9 +45,8 @@ def register(commands: Commands) -> None:
     parser = receipt.add("show", show)
     parser.add_argument("id", metavar="ID")
     parser.add_argument("--html", action="store_true", help="print a page to read and print")
-    receipt.add("list", listing).add_argument(
-        "--all", action="store_true", help="also final and not_found ones"
-    )
+    parser = receipt.add("list", listing)
+    parser.add_argument("--all", action="store_true", help="also final and not_found ones")
 
 
 def erase(arguments: Arguments) -> int:
@@ -77,7 +77,7 @@ def verify(arguments: Arguments) -> int:
         report(arguments, {"ok": False, "problem": str(failure)}, _refusal)
         return 1
     result = {"ok": True, "id": receipt["id"], "status": receipt["status"]}
-    report(arguments, result, lambda _: f"The receipt verifies.\n{receipt_text(receipt)}")
+    report(arguments, result, f"The receipt verifies.\n{receipt_text(receipt)}")
     return 0
 
 
@@ -85,9 +85,8 @@ def show(arguments: Arguments) -> None:
     """Show an erasure's receipt as it stands now. With --json, it is the signed receipt."""
     with operator(arguments) as operate:
         if arguments.html:
-            sys.stdout.buffer.writelines(
-                operate("GET /v1/erasures/{id}", id=arguments.id, format="html").chunks
-            )
+            page = operate("GET /v1/erasures/{id}", id=arguments.id, format="html")
+            sys.stdout.buffer.writelines(page.chunks)
         else:
             receipt = operate("GET /v1/erasures/{id}", id=arguments.id, wait=PROGRESS_SECONDS)
             report(arguments, follow(operate, receipt), receipt_text)
@@ -95,14 +94,12 @@ def show(arguments: Arguments) -> None:
 
 def listing(arguments: Arguments) -> None:
     """List the erasures that are not yet final."""
+    erasures = []
     with operator(arguments) as operate:
-        erasures = [
-            one
-            for page in pages(operate, "GET /v1/erasures", all=arguments.all)
-            for one in page["erasures"]
-        ]
+        for page in pages(operate, "GET /v1/erasures", all=arguments.all):
+            erasures += page["erasures"]
     columns = ("id", "status", "requested_at", "requested_by", "memories", "mentions")
-    report(arguments, {"erasures": erasures}, lambda _: table_of(erasures, columns))
+    report(arguments, {"erasures": erasures}, table_of(erasures, columns))
 
 
 def _refusal(result: Json) -> str:

@@ -16,11 +16,13 @@ if TYPE_CHECKING:
 BATCH_ROWS = 100
 BATCH_BYTES = 256 * 1024
 MOST_ERRORS_LISTED = 1000
-# A row's key is a digest of its meaning, so a write that differs under the same key is that row, saved another way.
-_RESPELT = "idempotency key was used for a different write"
+# A row's key is a digest of its meaning, so a write that differs under the same key is that
+# row, saved another way.
+_KEY_REUSED = "idempotency key was used for a different write"
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     parser = commands.add("import", import_file)
     parser.add_argument(
         "file",
@@ -38,7 +40,8 @@ def import_file(arguments: Arguments) -> int:
     """Write each row of a file as a memory. Running it again adds only what is missing."""
     from memwarden.gateway.doors.cli.files import read_memories
 
-    path, options = path_of(arguments.file), read_options(arguments)
+    path = path_of(arguments.file)
+    options = read_options(arguments)
     tally: Json = {
         "dry_run": arguments.dry_run,
         "imported": 0,
@@ -47,21 +50,18 @@ def import_file(arguments: Arguments) -> int:
         "errors": [],
     }
     with open_pipeline(arguments) as pipeline, progress_bar(path, "Importing") as bar:
-        write = partial(
-            pipeline.call, pipeline.principal(arguments.principal), "POST /v1/memories/batch"
-        )
+        principal = pipeline.principal(arguments.principal)
+        write = partial(pipeline.call, principal, "POST /v1/memories/batch")
+        batch_rows = min(BATCH_ROWS, pipeline.settings.max_batch)
         try:
-            for batch in _batches(
-                read_memories(path, options, say),
-                min(BATCH_ROWS, pipeline.settings.max_batch),
-                tally,
-            ):
+            for batch in _batches(read_memories(path, options, say), batch_rows, tally):
                 _write(write, batch, tally)
                 bar.update(batch[-1].position - bar.n)
         except BaseException:
             if tally["imported"] and not arguments.dry_run:
                 say(
-                    f"Stopped after importing {tally['imported']} rows. The same command goes on from there."
+                    f"Stopped after importing {tally['imported']} rows. "
+                    "The same command goes on from there."
                 )
             raise
     report(arguments, tally, _summary)
@@ -79,7 +79,8 @@ def _batches(rows: Iterable["Row"], most: int, tally: Json) -> Iterator[list["Ro
         size += len(str(row.fields))
         if len(batch) == most or size > BATCH_BYTES:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     if batch:
         yield batch
 
@@ -93,7 +94,7 @@ def _write(write: Callable[[Json], Json], batch: list["Row"], tally: Json) -> No
         if len(batch) > 1:
             for row in batch:
                 _write(write, [row], tally)
-        elif isinstance(error, Conflict) and _RESPELT in str(error):
+        elif isinstance(error, Conflict) and _KEY_REUSED in str(error):
             tally["already_there"] += 1
         else:
             _fail(batch[0], re.sub(r"memories\[0\](\.|: )?", "", str(error)), tally)
@@ -110,6 +111,13 @@ def _fail(row: "Row", cause: str, tally: Json) -> None:
 
 
 def _summary(tally: Json) -> str:
-    verb = "Would import" if tally["dry_run"] else "Imported"
-    text = f"{verb} {tally['imported']}; {tally['already_there']} already there; {tally['failed']} failed."
-    return f"{text} Fix the failed rows and run it again." if tally["failed"] else text
+    verb = "Imported"
+    if tally["dry_run"]:
+        verb = "Would import"
+    text = (
+        f"{verb} {tally['imported']}; {tally['already_there']} already there; "
+        f"{tally['failed']} failed."
+    )
+    if tally["failed"]:
+        text += " Fix the failed rows and run it again."
+    return text

@@ -15,6 +15,7 @@ from memwarden.gateway.doors.cli._support import (
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     index = commands.group("index", "Look after the vector index of large partitions.")
     index.add("status", status)
     index.add("rebuild", rebuild, asks=True)
@@ -31,10 +32,10 @@ def rebuild(arguments: Arguments) -> None:
     """Empty the vector index and fill it again. Searches stay complete meanwhile, but are slow."""
     with open_pipeline(arguments) as pipeline:
         operate = operator_of(pipeline)
-        confirm(
-            arguments, f"{_described(operate('GET /v1/index'))} Empty the index and fill it again?"
-        )
-        if (result := operate("POST /v1/index/rebuild"))["behind"]:
+        before = operate("GET /v1/index")
+        confirm(arguments, f"{_described(before)} Empty the index and fill it again?")
+        result = operate("POST /v1/index/rebuild")
+        if result["behind"]:
             pipeline.start_jobs()
         while result["behind"]:
             time.sleep(2)
@@ -45,13 +46,14 @@ def rebuild(arguments: Arguments) -> None:
 def drop(arguments: Arguments) -> None:
     """Empty the vector index and forget it, after the servers have stopped using it."""
     with operator(arguments) as operate:
-        confirm(
-            arguments, f"{_described(operate('GET /v1/index'))} Drop the index? No memory is lost."
-        )
+        before = operate("GET /v1/index")
+        confirm(arguments, f"{_described(before)} Drop the index? No memory is lost.")
         operate("DELETE /v1/index")
-    report(arguments, {"dropped": True}, lambda _: "Dropped.")
+    report(arguments, {"dropped": True}, "Dropped.")
 
 
 def _described(result: dict[str, Any]) -> str:
-    deletes = "Some deletes wait." if result["deletes_wait"] else "No delete waits."
-    return f"Partitions in the index: {result['partitions']}, of which {result['behind']} behind. {deletes}"
+    text = f"Partitions in the index: {result['partitions']}, of which {result['behind']} behind."
+    if result["deletes_wait"]:
+        return f"{text} Some deletes wait."
+    return f"{text} No delete waits."

@@ -20,6 +20,7 @@ _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     keys = commands.group("keys", "Issue, list, rotate and revoke API keys.")
     parser = keys.add("create", create, asks=True)
     parser.add_argument("name", metavar="NAME", help="the principal")
@@ -39,15 +40,19 @@ def register(commands: Commands) -> None:
         "--expires", type=moment, metavar="TIME", help="when the new key stops working"
     )
     summary = "a key or its id, or a principal's name for all of its keys"
-    keys.add("revoke", revoke, asks=True).add_argument(
-        "which", type=_without_secret, metavar="ID|NAME", help=summary
-    )
+    parser = keys.add("revoke", revoke, asks=True)
+    parser.add_argument("which", type=_without_secret, metavar="ID|NAME", help=summary)
 
 
 def create(arguments: Arguments) -> None:
     """Print a new API key for a principal."""
-    fields = {"roles": arguments.role, "teams": arguments.team, "subject": arguments.subject}
-    fields |= {"name": arguments.name, "expires_at": arguments.expires}
+    fields = {
+        "name": arguments.name,
+        "roles": arguments.role,
+        "teams": arguments.team,
+        "subject": arguments.subject,
+        "expires_at": arguments.expires,
+    }
     with operator(arguments, create=True) as operate:
         try:
             issued = operate("POST /v1/keys", **fields)
@@ -57,9 +62,10 @@ def create(arguments: Arguments) -> None:
             issued = operate("POST /v1/keys", replace=True, **fields)
     if not issued["roles"]:
         say(
-            "This principal has no role, so it may do only what a rule allows to its name. Give it one with --role."
+            "This principal has no role, so it may do only what a rule allows to its name. "
+            "Give it one with --role."
         )
-    report(arguments, issued, lambda _: str(issued["key"]))
+    report(arguments, issued, issued["key"])
 
 
 def list_keys(arguments: Arguments) -> None:
@@ -70,18 +76,21 @@ def list_keys(arguments: Arguments) -> None:
 
 def rotate(arguments: Arguments) -> None:
     """Print a new API key that replaces an old one."""
+    when = "at once"
+    if arguments.grace:
+        when = f"in {arguments.grace} seconds"
     with operator(arguments) as operate:
-        if old := [key for key in operate("GET /v1/keys")["keys"] if key["id"] == arguments.id]:
-            say(_table({"keys": old}))
-            when = f"in {arguments.grace} seconds" if arguments.grace else "at once"
-            confirm(arguments, f"Replace this key? It stops working {when}.")
-        fields = {
-            "id": arguments.id,
-            "grace_seconds": arguments.grace,
-            "expires_at": arguments.expires,
-        }
-        issued = operate("POST /v1/keys/{id}/rotate", **fields)
-    report(arguments, issued, lambda _: str(issued["key"]))
+        for key in operate("GET /v1/keys")["keys"]:
+            if key["id"] == arguments.id:
+                say(_table({"keys": [key]}))
+                confirm(arguments, f"Replace this key? It stops working {when}.")
+        issued = operate(
+            "POST /v1/keys/{id}/rotate",
+            id=arguments.id,
+            grace_seconds=arguments.grace,
+            expires_at=arguments.expires,
+        )
+    report(arguments, issued, issued["key"])
 
 
 def revoke(arguments: Arguments) -> None:
@@ -90,47 +99,46 @@ def revoke(arguments: Arguments) -> None:
         result = operate("POST /v1/keys/revoke", id_or_name=arguments.which, dry_run=True)
         if result["keys"]:
             say(_table(result))
-            confirm(
-                arguments, "Revoke this key?" if len(result["keys"]) == 1 else "Revoke these keys?"
-            )
+            if len(result["keys"]) == 1:
+                confirm(arguments, "Revoke this key?")
+            else:
+                confirm(arguments, "Revoke these keys?")
             result = operate("POST /v1/keys/revoke", id_or_name=arguments.which)
     ids = [key["id"] for key in result["keys"]]
-    report(
-        arguments,
-        {"revoked": ids},
-        lambda _: f"Revoked {', '.join(ids)}." if ids else "Revoked already.",
-    )
+    text = "Revoked already."
+    if ids:
+        text = f"Revoked {', '.join(ids)}."
+    report(arguments, {"revoked": ids}, text)
 
 
 def _table(listed: Json) -> str:
-    rows = [
-        (
-            *(
-                key["id"],
-                key["name"],
-                ",".join(key["roles"]) or None,
-                ",".join(key["teams"]) or None,
-            ),
-            *(
-                "yes" if key["bound"] else "no",
-                key["status"],
-                key["expires_at"],
-                key["last_used_at"],
-            ),
-        )
-        for key in listed["keys"]
-    ]
-    return table(
-        ("ID", "PRINCIPAL", "ROLES", "TEAMS", "BOUND", "STATUS", "EXPIRES", "LAST USED"), rows
+    header = ("ID", "PRINCIPAL", "ROLES", "TEAMS", "BOUND", "STATUS", "EXPIRES", "LAST USED")
+    return table(header, map(_row, listed["keys"]))
+
+
+def _row(key: Json) -> tuple[object, ...]:
+    return (
+        key["id"],
+        key["name"],
+        ",".join(key["roles"]) or None,
+        ",".join(key["teams"]) or None,
+        "yes" if key["bound"] else "no",
+        key["status"],
+        key["expires_at"],
+        key["last_used_at"],
     )
 
 
 def _without_secret(text: str) -> str:
-    """Whoever finds a leaked key has the key at hand, and not its id."""
-    return match[1] if (match := re.fullmatch(r"mw_([0-9a-f]{16})_[0-9a-f]+", text)) else text
+    """The id in a whole key: whoever finds a leaked key has the key at hand, and not its id."""
+    whole_key = re.fullmatch(r"mw_([0-9a-f]{16})_[0-9a-f]+", text)
+    if whole_key:
+        return whole_key[1]
+    return text
 
 
 def _duration(text: str) -> int:
-    if (match := re.fullmatch(r"([0-9]{1,9})([smhd])", text)) is None:
+    match = re.fullmatch(r"([0-9]{1,9})([smhd])", text)
+    if match is None:
         raise argparse.ArgumentTypeError("give a number and a unit, such as 90s, 30m, 12h or 7d")
     return int(match[1]) * _SECONDS[match[2]]

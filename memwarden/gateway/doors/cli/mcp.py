@@ -8,6 +8,7 @@ _PORT = 8430
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     parser = commands.add("mcp", mcp, reports=False)
     parser.add_argument(
         "--http", action="store_true", help="serve streamable HTTP; each caller sends its own key"
@@ -29,23 +30,27 @@ def mcp(arguments: Arguments) -> None:
 
     if not arguments.http and (arguments.host, arguments.port) != (None, None):
         raise WrongCall("--host and --port go with --http.")
-    if not 0 <= (arguments.port or 0) <= 65535:
+    port = arguments.port
+    if port is None:
+        port = _PORT
+    if not 0 <= port <= 65535:
         raise WrongCall("--port must be from 0 to 65535.")
-    if not (url := os.environ.get("MEMWARDEN_URL", "")).startswith(("http://", "https://")):
+    url = os.environ.get("MEMWARDEN_URL", "")
+    if not url.startswith(("http://", "https://")):
         raise WrongCall(
-            "Set MEMWARDEN_URL to the address that `memwarden serve` prints, with its http:// or https://."
+            "Set MEMWARDEN_URL to the address that `memwarden serve` prints, "
+            "with its http:// or https://."
         )
     logs.configure("warning")  # the MCP library's own messages quote what it was sent
     if arguments.http:
-        _serve_http(
-            url, arguments.host or "127.0.0.1", _PORT if arguments.port is None else arguments.port
-        )
-    elif key := os.environ.get("MEMWARDEN_API_KEY"):
-        _serve_stdio(url, key)
-    else:
+        _serve_http(url, arguments.host or "127.0.0.1", port)
+        return
+    key = os.environ.get("MEMWARDEN_API_KEY")
+    if not key:
         raise WrongCall(
             "Set MEMWARDEN_API_KEY. `memwarden keys create NAME --role agent` prints a key."
         )
+    _serve_stdio(url, key)
 
 
 def _serve_stdio(url: str, key: str) -> None:
@@ -68,7 +73,7 @@ def _serve_http(url: str, host: str, port: int) -> None:
         create_app(url, host=host), log_config=None, access_log=False, ws="none"
     )
     with listen(host, port) as listener:
-        say(
-            f"Serving MCP at http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/mcp"
-        )
+        if ":" in host:
+            host = f"[{host}]"
+        say(f"Serving MCP at http://{host}:{listener.getsockname()[1]}/mcp")
         uvicorn.Server(config).run([listener])

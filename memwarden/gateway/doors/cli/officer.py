@@ -25,12 +25,14 @@ from memwarden.model import Json
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     parser = commands.add("export", export)
     add_person(parser)
     add_mentions_only(parser)
     add_handover(parser)
     add_justification(parser)
     parser.add_argument("--html", action="store_true", help="print a page for the person to read")
+
     parser = commands.add("rectify", rectify, asks=True)
     parser.add_argument("subject", metavar="SUBJECT")
     parser.add_argument("--wrong", required=True, metavar="WORDS")
@@ -40,6 +42,7 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--dry-run", action="store_true", help="only show what would change")
     add_justification(parser)
+
     hold = commands.group(
         "hold", "Legal holds, which stop a person's memories from being shredded."
     )
@@ -48,19 +51,20 @@ def register(commands: Commands) -> None:
     parser.add_argument("--reason", required=True, metavar="TEXT")
     hold.add("list", list_holds)
     hold.add("lift", lift_hold, reports=False, asks=True).add_argument("id", metavar="ID")
+
     restriction = commands.group(
         "restriction", "Keep a person's memories, but hide them from agents."
     )
     restriction.add("place", place_restriction).add_argument("subject", metavar="SUBJECT")
     restriction.add("list", list_restrictions)
     restriction.add("lift", lift_restriction, reports=False).add_argument("id", metavar="ID")
+
     retention = commands.group(
         "retention", "Shred what has expired, and apply a new policy to old memories."
     )
     for name, run in (("sweep", sweep), ("apply", apply)):
-        retention.add(name, run, asks=True).add_argument(
-            "--dry-run", action="store_true", help="only count"
-        )
+        parser = retention.add(name, run, asks=True)
+        parser.add_argument("--dry-run", action="store_true", help="only count")
 
 
 def export(arguments: Arguments) -> int:
@@ -69,7 +73,9 @@ def export(arguments: Arguments) -> int:
     with operator(arguments) as operate:
         fields = offer(arguments, operate, person)
         fields |= {"others": arguments.others, "leave_out": arguments.leave_out}
-        form = "html" if arguments.html else "json"
+        form = "json"
+        if arguments.html:
+            form = "html"
         found = operate(
             "POST /v1/exports", format=form, justification=arguments.justification, **fields
         )
@@ -85,7 +91,11 @@ def export(arguments: Arguments) -> int:
 
 def rectify(arguments: Arguments) -> int:
     """Replace wrong words in a person's memories, and in what was derived from them."""
-    fields = {name: getattr(arguments, name) for name in ("wrong", "right", "justification")}
+    fields = {
+        "wrong": arguments.wrong,
+        "right": arguments.right,
+        "justification": arguments.justification,
+    }
     with operator(arguments) as operate:
         fields["subject"] = offer_subject(arguments, operate)
         result = operate(
@@ -108,7 +118,7 @@ def place_hold(arguments: Arguments) -> None:
     report(
         arguments,
         hold,
-        lambda _: f"Hold {hold['id']} keeps {hold['memories']} memories, and any written later.",
+        f"Hold {hold['id']} keeps {hold['memories']} memories, and any written later.",
     )
     if not hold["memories"]:
         say("No memory is about that id yet. Check its spelling.")
@@ -123,21 +133,18 @@ def list_holds(arguments: Arguments) -> None:
     report(
         arguments,
         holds,
-        lambda _: table_of(holds["holds"], ("id", "subject", "placed_at", "placed_by", "reason")),
+        table_of(holds["holds"], ("id", "subject", "placed_at", "placed_by", "reason")),
     )
 
 
 def lift_hold(arguments: Arguments) -> None:
     """Lift a hold. Erasures that waited for it go on at once."""
+    question = "What has expired or waits for erasure will then be shredded. Lift this hold?"
     with operator(arguments) as operate:
-        if found := [
-            hold for hold in operate("GET /v1/holds")["holds"] if hold["id"] == arguments.id
-        ]:
-            say(table_of(found, ("id", "subject", "reason")))
-            confirm(
-                arguments,
-                "What has expired or waits for erasure will then be shredded. Lift this hold?",
-            )
+        for hold in operate("GET /v1/holds")["holds"]:
+            if hold["id"] == arguments.id:
+                say(table_of([hold], ("id", "subject", "reason")))
+                confirm(arguments, question)
         operate("DELETE /v1/holds/{id}", id=arguments.id)
     say("The hold is lifted.")
 
@@ -149,7 +156,7 @@ def place_restriction(arguments: Arguments) -> None:
     report(
         arguments,
         placed,
-        lambda _: f"Restriction {placed['id']} hides {placed['memories']} memories.",
+        f"Restriction {placed['id']} hides {placed['memories']} memories.",
     )
     for notice in placed["notices"]:
         say(notice)
@@ -162,7 +169,7 @@ def list_restrictions(arguments: Arguments) -> None:
     report(
         arguments,
         found,
-        lambda _: table_of(found["restrictions"], ("id", "subject", "placed_at", "placed_by")),
+        table_of(found["restrictions"], ("id", "subject", "placed_at", "placed_by")),
     )
 
 
@@ -181,16 +188,18 @@ def sweep(arguments: Arguments) -> None:
             if result["shredded"]:
                 confirm(arguments, f"Shred {result['shredded']} expired memories?")
             result = operate("POST /v1/retention/sweep")
-    done = "Would shred" if result["dry_run"] else "Shredded"
-    report(
-        arguments,
-        result,
-        lambda _: f"{done} {result['shredded']}. Holds and restrictions keep {result['held']}.",
-    )
+    verb = "Shredded"
+    if result["dry_run"]:
+        verb = "Would shred"
+    text = f"{verb} {result['shredded']}. Holds and restrictions keep {result['held']}."
+    report(arguments, result, text)
 
 
 def apply(arguments: Arguments) -> None:
-    """Give old memories the expiry that the present policy would have given them. It only ever shortens."""
+    """Give old memories the expiry that the present policy would have given them.
+
+    It only ever shortens.
+    """
     with operator(arguments) as operate:
         result = operate("POST /v1/retention/apply")
         if not arguments.dry_run and result["shortened"]:
@@ -202,8 +211,11 @@ def apply(arguments: Arguments) -> None:
 
 
 def _applied(result: Json) -> str:
+    verb = "has shortened"
+    if result["dry_run"]:
+        verb = "would shorten"
     return (
-        f"Policy {result['policy_version']} {'would shorten' if result['dry_run'] else 'has shortened'} the life of "
+        f"Policy {result['policy_version']} {verb} the life of "
         f"{result['shortened']} memories, of which {result['expire_at_once']} expire at once. "
         f"{result['restricted']} restricted ones stay as they are."
     )

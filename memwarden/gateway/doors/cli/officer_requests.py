@@ -1,5 +1,6 @@
 """`request`: the register."""
 
+import argparse
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,12 +49,15 @@ _FULFIL_FLAGS = ("subject", "mentions_only", "nothing_held", "others", "leave_ou
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     group = commands.group("request", "The register of people's requests, and their deadlines.")
+
     parser = group.add("add", add)
     parser.add_argument("type", choices=TYPES)
     add_person(parser)
     parser.add_argument("--received", metavar="DATE", help="such as 2026-03-25 (default: today)")
     parser.add_argument("--reference", metavar="TEXT", help="your own case number")
+
     parser = group.add("import", import_file, asks=True)
     parser.add_argument(
         "file", metavar="FILE", help=".xlsx, CSV, JSON or JSON Lines; - for standard input"
@@ -63,6 +67,7 @@ def register(commands: Commands) -> None:
     )
     parser.add_argument("--type", choices=TYPES, help="of all rows, in a file without that column")
     add_read_flags(parser)
+
     parser = group.add("list", listing)
     parser.add_argument("--all", action="store_true", help="also the closed ones")
     due = parser.add_mutually_exclusive_group()
@@ -75,12 +80,21 @@ def register(commands: Commands) -> None:
     due.add_argument(
         "--late", action="store_const", const=-1, dest="due", help="only those that are late"
     )
-    extending, refusing = group.add("extend", extend), group.add("refuse", refuse)
-    for parser in (extending, refusing):
-        parser.add_argument("id", metavar="ID")
-        parser.add_argument("--reason", required=True, metavar="TEXT")
-    extending.add_argument("--months", type=int, choices=(1, 2), default=2)
-    parser = group.add("fulfil", fulfil, asks=True)
+
+    parser = group.add("extend", extend)
+    _add_id_and_reason(parser)
+    parser.add_argument("--months", type=int, choices=(1, 2), default=2)
+
+    _add_id_and_reason(group.add("refuse", refuse))
+    _add_fulfil_flags(group.add("fulfil", fulfil, asks=True))
+
+
+def _add_id_and_reason(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID")
+    parser.add_argument("--reason", required=True, metavar="TEXT")
+
+
+def _add_fulfil_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID")
     summary = "whose request it is, if it came without their id"
     parser.add_argument("--subject", type=given, metavar="SUBJECT", help=summary)
@@ -99,29 +113,37 @@ def register(commands: Commands) -> None:
 
 def add(arguments: Arguments) -> None:
     """Register a request. It is due in one calendar month."""
-    fields = person_of(arguments) | {
-        name: getattr(arguments, name) for name in ("type", "received", "reference")
-    }
+    person = person_of(arguments)
     with operator(arguments) as operate:
-        request = operate("POST /v1/requests", **fields)
-    report(arguments, request, lambda _: request_table([request]))
+        request = operate(
+            "POST /v1/requests",
+            type=arguments.type,
+            received=arguments.received,
+            reference=arguments.reference,
+            **person,
+        )
+    report(arguments, request, request_table([request]))
     if not request["added"]:
         say("It was in the register already.")
 
 
 def import_file(arguments: Arguments) -> int:
-    """Register a file of requests: all of them, or none if a row is bad. Doing it twice adds nothing."""
+    """Register a file of requests: all of them, or none if a row is bad.
+
+    Doing it twice adds nothing.
+    """
     from memwarden.gateway.doors.cli.files import read_requests
 
     if arguments.file == "-" and arguments.fulfil and not arguments.yes:
         raise WrongCall(
-            "The requests take up standard input, so nothing can be asked. Pass --yes, or name a file."
+            "The requests take up standard input, so nothing can be asked. "
+            "Pass --yes, or name a file."
         )
-    rows = list(
-        read_requests(path_of(arguments.file), read_options(arguments), say, arguments.type)
-    )
-    if bad := [f"{row.place}: {row.error}" for row in rows if row.error]:
-        raise Invalid("\n".join(["Nothing was registered. Correct these rows:", *bad]))
+    path = path_of(arguments.file)
+    rows = list(read_requests(path, read_options(arguments), say, arguments.type))
+    faults = [f"{row.place}: {row.error}" for row in rows if row.error]
+    if faults:
+        raise Invalid("\n".join(["Nothing was registered. Correct these rows:", *faults]))
     if not rows:
         raise Invalid("The file holds no requests.")
     with operator(arguments) as operate:
@@ -136,7 +158,7 @@ def import_file(arguments: Arguments) -> int:
         _report_unknown(operate, requests, places)
         if arguments.fulfil:
             return _fulfil_all(arguments, operate, requests)
-    report(arguments, {"requests": requests}, lambda _: request_table(requests))
+    report(arguments, {"requests": requests}, request_table(requests))
     return 0
 
 
@@ -161,7 +183,8 @@ def _fulfil_all(arguments: Arguments, operate: Operate, requests: list[Json]) ->
     if answers:
         say(request_table([answer["request"] for answer in answers]))
     for answer in answers:
-        request, result = answer["request"], answer["result"]
+        request = answer["request"]
+        result = answer["result"]
         if request["type"] == "access":
             say(f"Export for {request['id']}: {export_text(result)}")
         elif request["type"] == "erasure":
@@ -182,7 +205,7 @@ def listing(arguments: Arguments) -> None:
     """List the open requests, earliest deadline first."""
     with operator(arguments) as operate:
         found = operate("GET /v1/requests", all=arguments.all, due_within_days=arguments.due)
-    report(arguments, found, lambda _: request_table(found["requests"]))
+    report(arguments, found, request_table(found["requests"]))
 
 
 def extend(arguments: Arguments) -> None:
@@ -190,18 +213,18 @@ def extend(arguments: Arguments) -> None:
     with operator(arguments) as operate:
         fields = {"id": arguments.id, "reason": arguments.reason, "months": arguments.months}
         request = operate("POST /v1/requests/{id}/extend", **fields)
-    report(arguments, request, lambda _: request_table([request]))
+    report(arguments, request, request_table([request]))
 
 
 def refuse(arguments: Arguments) -> None:
     """Close a request without doing it. Tell the person the reason."""
     with operator(arguments) as operate:
         request = operate("POST /v1/requests/{id}/refuse", id=arguments.id, reason=arguments.reason)
-    report(arguments, request, lambda _: request_table([request]))
+    report(arguments, request, request_table([request]))
 
 
 def fulfil(arguments: Arguments) -> int:
-    """Do what a request asks, and print the result as JSON: the receipt, the export, or what changed."""
+    """Do what a request asks, and print the receipt, the export or the changes as JSON."""
     if (arguments.wrong is None) != (arguments.right is None):
         raise WrongCall("--wrong and --right go together.")
     fields = {name: getattr(arguments, name) for name in _FULFIL_FLAGS}
@@ -221,23 +244,26 @@ def fulfil(arguments: Arguments) -> int:
             missed = request["status"] == "open"
         else:
             answer = fulfil_one(operate, arguments.id, **fields)
-            print(as_json(answer["result"]))
-            request, missed = answer["request"], answer["result"]["status"] == "not_found"
-            if (
-                request["status"] == "done"
-                and request["type"] in _SUMMARIES
-                and not arguments.nothing_held
-            ):
-                say(_SUMMARIES[request["type"]](answer["result"]))
-            if request["type"] == "restriction":
-                for notice in answer["result"].get("notices", ()):
-                    say(notice)
+            request = answer["request"]
+            _print_result(arguments, request, answer["result"])
+            missed = answer["result"]["status"] == "not_found"
     say(request_table([request]))
     if missed:
         say(
-            "Nothing matched, so it stays open. If its spelling is right, close it with --nothing-held."
+            "Nothing matched, so it stays open. "
+            "If its spelling is right, close it with --nothing-held."
         )
     return int(missed)
+
+
+def _print_result(arguments: Arguments, request: Json, result: Json) -> None:
+    print(as_json(result))
+    summarise = _SUMMARIES.get(request["type"])
+    if summarise and request["status"] == "done" and not arguments.nothing_held:
+        say(summarise(result))
+    if request["type"] == "restriction":
+        for notice in result.get("notices", ()):
+            say(notice)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ from memwarden.gateway.doors.cli._support import (
     Operate,
     WrongCall,
     confirm,
+    exit_code,
     given,
     moment,
     operator,
@@ -37,7 +38,8 @@ _ATTRIBUTES = {"scope": SCOPES, "classification": CLASSIFICATIONS, "kind": KINDS
 _OUTSIDE_THE_POLICY = {
     "opa": "OPA vetoed it. The policy itself says:",
     "scope": "Membership of the scope refused it, which no rule can widen. The policy itself says:",
-    "subject-binding": "The credential is bound to a subject, which no rule can widen. The policy itself says:",
+    "subject-binding": "The credential is bound to a subject, which no rule can widen. "
+    "The policy itself says:",
     "justification": "It gave no justification, and a rule requires one:",
     "refused": "The policy allowed it, and then it failed:",
     "built-in": "The policy does not limit the local operator or the gateway's own jobs.",
@@ -46,6 +48,7 @@ _OUTSIDE_THE_POLICY = {
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     policy = commands.group("policy", "Check, test, explain, compare and apply policies.")
     policy.add("check", check).add_argument("file", metavar="FILE", help="the policy")
     parser = policy.add("test", run_cases)
@@ -114,7 +117,7 @@ def check(arguments: Arguments) -> int:
 
     result = policies.check(read_file(arguments.file), arguments.file)
     report(arguments, result, policies.check_text)
-    return 0 if result["ok"] else 1
+    return exit_code(ok=result["ok"])
 
 
 def run_cases(arguments: Arguments) -> int:
@@ -123,53 +126,57 @@ def run_cases(arguments: Arguments) -> int:
 
     result = policies.run_cases(_read(arguments.file), read_file(arguments.cases), arguments.cases)
     report(arguments, result, policies.cases_text)
-    return 0 if result["ok"] else 1
+    return exit_code(ok=result["ok"])
 
 
 def explain(arguments: Arguments) -> None:
     """Give the rule that decides a described request or an audit entry, or the nearest misses."""
     from memwarden import policies
 
-    memory = {name: getattr(arguments, name) for name in _ATTRIBUTES}
-    who = {"roles": arguments.role, "agent": arguments.agent}
     if arguments.entry is not None:
-        if any(
-            (*memory.values(), *who.values(), arguments.operation, arguments.at, arguments.policy)
-        ):
-            raise WrongCall("An entry has its own request and policy, so --entry goes alone.")
-        with operator(arguments) as operate:
-            report(
-                arguments,
-                operate("GET /v1/audit/{index}/explain", index=arguments.entry),
-                _entry_text,
-            )
+        _explain_entry(arguments)
         return
-    if arguments.operation is None or not any(who.values()):
+    if arguments.operation is None or not (arguments.role or arguments.agent):
         raise WrongCall(
             "Describe a request with --operation and --role or --agent, or name one with --entry."
         )
+    memory = _memory_attributes(arguments)
     if arguments.policy:
+        policy = _read(arguments.policy)
         principal = Principal(arguments.agent or "", frozenset(arguments.role or ()))
-        result = policies.explain(
-            _read(arguments.policy), principal, arguments.operation, memory, _time(arguments.at)
-        )
+        at = _time(arguments.at)
+        result = policies.explain(policy, principal, arguments.operation, memory, at)
     else:
         with operator(arguments) as operate:
             result = operate(
                 "POST /v1/policy/explain",
                 operation=arguments.operation,
                 at=arguments.at,
-                **who,
+                roles=arguments.role,
+                agent=arguments.agent,
                 **memory,
             )
     report(arguments, result, policies.explain_text)
+
+
+def _explain_entry(arguments: Arguments) -> None:
+    for flag in (*_ATTRIBUTES, "role", "agent", "operation", "at", "policy"):
+        if getattr(arguments, flag):
+            raise WrongCall("An entry has its own request and policy, so --entry goes alone.")
+    with operator(arguments) as operate:
+        result = operate("GET /v1/audit/{index}/explain", index=arguments.entry)
+    report(arguments, result, _entry_text)
+
+
+def _memory_attributes(arguments: Arguments) -> Json:
+    return {name: getattr(arguments, name) for name in _ATTRIBUTES}
 
 
 def who_can(arguments: Arguments) -> None:
     """List the roles and agents that may do a thing, such as reveal restricted data."""
     from memwarden import policies
 
-    memory = {name: getattr(arguments, name) for name in _ATTRIBUTES}
+    memory = _memory_attributes(arguments)
     if arguments.policy:
         result = policies.who_can(_read(arguments.policy), arguments.operation, memory)
     else:
@@ -204,7 +211,8 @@ def apply(arguments: Arguments) -> None:
     """Validate a policy, show the diff, and put it in force from the next request on."""
     if arguments.file == "-" and not arguments.yes:
         raise WrongCall(
-            "The policy takes up standard input, so nothing can be asked. Pass --yes, or name a file."
+            "The policy takes up standard input, so nothing can be asked. "
+            "Pass --yes, or name a file."
         )
     text = _read(arguments.file).text
     with operator(arguments) as operate:
@@ -221,11 +229,8 @@ def rollback(arguments: Arguments) -> None:
 def show(arguments: Arguments) -> None:
     """Print the policy in force, or an earlier version."""
     with operator(arguments) as operate:
-        report(
-            arguments,
-            operate("GET /v1/policy", version=arguments.number),
-            lambda shown: shown["text"].removesuffix("\n"),
-        )
+        shown = operate("GET /v1/policy", version=arguments.number)
+    report(arguments, shown, shown["text"].removesuffix("\n"))
 
 
 def history(arguments: Arguments) -> None:
@@ -233,7 +238,7 @@ def history(arguments: Arguments) -> None:
     with operator(arguments) as operate:
         result = operate("GET /v1/policy/history")
     rows = [(one["version"], one["applied_at"], one["applied_by"]) for one in result["versions"]]
-    report(arguments, result, lambda _: table(("VERSION", "APPLIED", "BY"), rows))
+    report(arguments, result, table(("VERSION", "APPLIED", "BY"), rows))
 
 
 def schema(arguments: Arguments) -> None:
@@ -248,26 +253,25 @@ def _change(
 ) -> None:
     from memwarden.policies import diff_text
 
-    result = operate(route, dry_run=True, **fields)
-    if not result["changed"]:
-        report(
-            arguments,
-            result,
-            lambda _: f"This policy is in force already, as version {result['version']}.",
-        )
+    preview = operate(route, dry_run=True, **fields)
+    version = preview["version"]
+    if not preview["changed"]:
+        report(arguments, preview, f"This policy is in force already, as version {version}.")
         return
-    for warning in result["warnings"]:
+    for warning in preview["warnings"]:
         say(f"{name}:{warning['line']}: warning: {warning['cause']}\n    {warning['suggestion']}")
-    say(diff_text(result["diff"]))
-    if locks_out := result["locks_out_admins"]:
+    say(diff_text(preview["diff"]))
+    locks_out = preview["locks_out_admins"]
+    if locks_out:
         say(
-            "Warning: this locks out the last admin. Only this command line could change the policy again."
+            "Warning: this locks out the last admin. "
+            "Only this command line could change the policy again."
         )
-    confirm(arguments, f"Replace version {result['version']}?")
+    confirm(arguments, f"Replace version {version}?")
     result = operate(
-        route, base_version=result["base_version"], lock_out_admins=locks_out, **fields
+        route, base_version=preview["base_version"], lock_out_admins=locks_out, **fields
     )
-    report(arguments, result, lambda _: f"Version {result['version']} is in force.")
+    report(arguments, result, f"Version {result['version']} is in force.")
 
 
 def _read(path: str) -> "Policy":
@@ -277,13 +281,16 @@ def _read(path: str) -> "Policy":
 
 
 def _time(text: str | None) -> datetime:
+    if not text:
+        return datetime.now(UTC)
+    wrong = WrongCall("--at must be a time with an offset, such as 2026-03-04T09:30:00Z.")
     try:
-        at = datetime.fromisoformat(text) if text else datetime.now(UTC)
-        if at.tzinfo is not None and 1970 <= at.year < 9999:
-            return at
+        at = datetime.fromisoformat(text)
     except ValueError:
-        pass
-    raise WrongCall("--at must be a time with an offset, such as 2026-03-04T09:30:00Z.")
+        raise wrong from None
+    if at.tzinfo is None or not 1970 <= at.year < 9999:
+        raise wrong
+    return at
 
 
 def _entry_text(result: Json) -> str:
@@ -291,8 +298,8 @@ def _entry_text(result: Json) -> str:
 
     verdict = "allowed" if result["allowed"] else "denied"
     lines = [
-        f"Entry {result['index']}, {result['timestamp']}: {result['action']} by {result['agent_id']} was {verdict} "
-        f"under policy version {result['policy_version']}.",
+        f"Entry {result['index']}, {result['timestamp']}: {result['action']} "
+        f"by {result['agent_id']} was {verdict} under policy version {result['policy_version']}.",
         result["denied_reason"],
         _OUTSIDE_THE_POLICY.get(result["decided_by"]),
         *map(explain_text, result["checks"]),

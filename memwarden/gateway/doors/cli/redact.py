@@ -14,6 +14,7 @@ from memwarden.gateway.doors.cli._support import (
     read_file,
     say,
 )
+from memwarden.model import Json
 
 if TYPE_CHECKING:
     from memwarden.gateway.doors.cli.files import TextReader
@@ -23,6 +24,7 @@ _PIECE = 16 * 1024
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     parser = commands.add("redact", redact)
     parser.add_argument("file", nargs="?", metavar="FILE", help="default: standard input")
     parser.add_argument(
@@ -37,18 +39,24 @@ def register(commands: Commands) -> None:
 
 
 def redact(arguments: Arguments) -> int:
-    """Replace the personal data in a text with tokens. It needs no data folder, and stores nothing."""
+    """Replace the personal data in a text with tokens.
+
+    It needs no data folder, and stores nothing.
+    """
     from memwarden.gateway.doors.cli.files import open_text, paragraphs
     from memwarden.gateway.offline_redaction import Redactor
 
     path = path_of(arguments.file)
     with open_text(path, arguments.encoding, say) as reader, progress_bar(path, "Redacting") as bar:
-        policy = (read_file(arguments.policy), arguments.policy) if arguments.policy else None
+        policy = None
+        if arguments.policy:
+            policy = (read_file(arguments.policy), arguments.policy)
         redactor = Redactor(folder_of(arguments), policy)
         if arguments.jsonl:
-            return _lines(reader, redactor, bar)
+            return _redact_lines(reader, redactor, bar)
         if arguments.json:
-            print(json.dumps(redactor.answer(reader.peek(redactor.max_text_bytes + 1))))
+            text = reader.peek(redactor.max_text_bytes + 1)
+            print(json.dumps(redactor.answer(text)))
             return 0
         for piece in redactor.stream(paragraphs(reader, _PIECE)):
             sys.stdout.write(piece)
@@ -56,20 +64,18 @@ def redact(arguments: Arguments) -> int:
     return 0
 
 
-def _lines(reader: "TextReader", redactor: "Redactor", bar: Any) -> int:
-    """One line out for each line in, so that they can be paired: a bad line gives {"error", "line"}."""
+def _redact_lines(reader: "TextReader", redactor: "Redactor", bar: Any) -> int:
+    """One line out for each line in, so that they pair up. A bad line gives {"error", "line"}."""
     from memwarden.gateway.doors.cli.files import read_texts
 
     failed = False
     for row in read_texts(reader):
-        try:
-            answer = (
-                redactor.answer(row.fields["text"])
-                if row.fields
-                else {"error": row.error, "line": row.line}
-            )
-        except TooLarge as error:
-            answer = {"error": str(error), "line": row.line}
+        answer: Json = {"error": row.error, "line": row.line}
+        if row.fields:
+            try:
+                answer = redactor.answer(row.fields["text"])
+            except TooLarge as error:
+                answer["error"] = str(error)
         if "error" in answer:
             say(f"line {row.line}: {answer['error']}")
             failed = True

@@ -21,15 +21,18 @@ if TYPE_CHECKING:
 
 STARTER_KEYS = "starter-keys.env"
 _STARTER_ROLES = ("agent", "support", "compliance", "admin")
-_SETTINGS = """# Settings for memwarden. A MEMWARDEN_* variable overrides the setting of the same name.
+_SETTINGS = """\
+# Settings for memwarden. A MEMWARDEN_* variable overrides the setting of the same name.
 # port = 8420
 """
-_POLICY = """# A copy of the starter policy. It holds once you run: memwarden policy apply policy.yaml
+_POLICY = """\
+# A copy of the starter policy. It holds once you run: memwarden policy apply policy.yaml
 # `memwarden policy show` prints the policy in force, which may be newer.
 """
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     commands.add("init", init)
     parser = commands.add("serve", serve, reports=False)
     parser.add_argument("--host", help="the address to serve on (default: 127.0.0.1)")
@@ -38,16 +41,14 @@ def register(commands: Commands) -> None:
 
 def init(arguments: Arguments) -> None:
     """Make the databases, the root key and the starter policy. It is safe to repeat."""
+    folder = folder_of(arguments)
     with open_pipeline(arguments, create=True) as pipeline:
-        result = {"data": str(folder_of(arguments)), "created": pipeline.is_new}
-        _welcome(pipeline, folder_of(arguments))
-    report(
-        arguments,
-        result,
-        lambda _: (
-            f"{'Initialised' if result['created'] else 'Already initialised:'} {result['data']}"
-        ),
-    )
+        created = pipeline.is_new
+        _welcome(pipeline, folder)
+    text = f"Already initialised: {folder}"
+    if created:
+        text = f"Initialised {folder}"
+    report(arguments, {"data": str(folder), "created": created}, text)
 
 
 def serve(arguments: Arguments) -> None:
@@ -55,15 +56,17 @@ def serve(arguments: Arguments) -> None:
     from memwarden.gateway.doors.http import logs
     from memwarden.gateway.doors.http.server import Server, listen
 
-    given = {
-        name: value for name in ("host", "port") if (value := getattr(arguments, name)) is not None
-    }
+    address = {}
+    if arguments.host is not None:
+        address["host"] = arguments.host
+    if arguments.port is not None:
+        address["port"] = arguments.port
     folder = folder_of(arguments)
-    with open_pipeline(arguments, create=True, **given) as pipeline:
+    with open_pipeline(arguments, create=True, **address) as pipeline:
         _welcome(pipeline, folder)
         server = Server(pipeline)
         pipeline.warm()
-        gc.freeze()  # the libraries' objects last for ever, and walking them again costs requests time
+        gc.freeze()  # the libraries' objects last for ever, so requests need not scan them
         logs.configure(pipeline.settings.log_level)
         with listen(pipeline.settings.host, pipeline.settings.port) as listener:
             url = server.url(listener)
@@ -77,22 +80,22 @@ def _welcome(pipeline: "Pipeline", folder: Path) -> None:
     if not pipeline.is_new:
         return
     if os.access(folder, os.W_OK):
-        policy = _POLICY + pipeline.starter_policy
-        for path, text in (
-            (folder / "memwarden.toml", _SETTINGS),
-            (folder / "policy.yaml", policy),
-        ):
-            if not path.exists():
-                path.write_text(text, encoding="utf-8")
+        _write_if_absent(folder / "memwarden.toml", _SETTINGS)
+        _write_if_absent(folder / "policy.yaml", _POLICY + pipeline.starter_policy)
     if (folder / "keys" / "root-1.key").exists():
         say(
-            f"The root key is in {folder / 'keys'}. Keep a copy of that folder apart from your backups, which leave "
-            "it out: without the root key, nothing can be read again."
+            f"The root key is in {folder / 'keys'}. Keep a copy of that folder apart from your "
+            "backups, which leave it out: without the root key, nothing can be read again."
         )
 
 
+def _write_if_absent(path: Path, text: str) -> None:
+    if not path.exists():
+        path.write_text(text, encoding="utf-8")
+
+
 def _starter_keys(pipeline: "Pipeline", path: Path, url: str) -> None:
-    """Only under the starter policy while no key has ever been issued, and where a folder can keep them."""
+    """Issue keys to try, if the starter policy is in force and no key has ever been issued."""
     operate = operator_of(pipeline)
     if path.exists() or not path.parent.is_dir() or not pipeline.is_untouched():
         return
@@ -102,15 +105,16 @@ def _starter_keys(pipeline: "Pipeline", path: Path, url: str) -> None:
         return  # another replica is writing them, or the folder is read-only
     with os.fdopen(descriptor, "w", encoding="utf-8") as file:
         for role in _STARTER_ROLES:
-            key = operate("POST /v1/keys", name=f"starter-{role}", roles=[role], teams=["starter"])[
-                "key"
-            ]
-            file.write(f"MEMWARDEN_{role.upper()}_KEY={key}\n")
+            issued = operate(
+                "POST /v1/keys", name=f"starter-{role}", roles=[role], teams=["starter"]
+            )
+            file.write(f"MEMWARDEN_{role.upper()}_KEY={issued['key']}\n")
     key = f"$(sed -n 's/^MEMWARDEN_AGENT_KEY=//p' {shlex.quote(str(path))})"
     body = (
         '{"text": "John Smith called from 555-123-4567 about account #12345", "subjects": ["u42"]}'
     )
     say(f"Starter API keys are in {path}. Try:\n")
     say(
-        f"curl {url}/v1/memories -H \"Authorization: Bearer {key}\" -H 'Content-Type: application/json' -d '{body}'\n"
+        f'curl {url}/v1/memories -H "Authorization: Bearer {key}" '
+        f"-H 'Content-Type: application/json' -d '{body}'\n"
     )

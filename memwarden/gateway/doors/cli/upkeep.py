@@ -1,7 +1,5 @@
 """`upkeep`."""
 
-from collections import Counter
-
 from memwarden.gateway.doors.cli._support import (
     Arguments,
     Commands,
@@ -19,6 +17,7 @@ _JOBS = ("procedures", "consolidate", "duplicates", "decay", "compress", "genera
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     upkeep = commands.group("upkeep", "Learn from memories, tidy them, and review generalisations.")
     parser = upkeep.add("run", run, asks=True)
     whose = parser.add_mutually_exclusive_group()
@@ -52,28 +51,32 @@ def run(arguments: Arguments) -> int:
     from memwarden.gateway.pipeline import OPERATOR
 
     fields: Json = {"jobs": arguments.job, "older_than_days": arguments.older_than_days}
-    everyone = arguments.subject is None and not arguments.nobody
-    fields |= {"all_subjects": True} if everyone else {"subject": arguments.subject}
-    with open_pipeline(
-        arguments
-    ) as pipeline:  # not `operator`, which would leave out a subject of None
+    if arguments.subject is None and not arguments.nobody:
+        fields["all_subjects"] = True
+    else:
+        fields["subject"] = arguments.subject
+    # Not `operator`, which would leave out a subject of None.
+    with open_pipeline(arguments) as pipeline:
         if not (arguments.dry_run or arguments.yes):
             say(_counts(pipeline.call(OPERATOR, "POST /v1/upkeep", fields | {"dry_run": True})))
             confirm(arguments, "Go on?")
         result = pipeline.call(OPERATOR, "POST /v1/upkeep", fields | {"dry_run": arguments.dry_run})
     report(arguments, result, _counts)
-    return 1 if result["model"] and result["model"]["error"] else 0
+    if result["model"] and result["model"]["error"]:
+        return 1
+    return 0
 
 
 def restore(arguments: Arguments) -> None:
     """Bring memories back from the archive."""
+    restored = []
+    lines = []
     with operator(arguments) as operate:
-        restored = [operate("POST /v1/memories/{id}/restore", id=one) for one in arguments.ids]
-    report(
-        arguments,
-        {"memories": restored},
-        lambda _: "\n".join(f"{one['id']} {one['state']}" for one in restored),
-    )
+        for memory_id in arguments.ids:
+            memory = operate("POST /v1/memories/{id}/restore", id=memory_id)
+            restored.append(memory)
+            lines.append(f"{memory['id']} {memory['state']}")
+    report(arguments, {"memories": restored}, "\n".join(lines))
 
 
 def housekeeping(arguments: Arguments) -> None:
@@ -83,56 +86,58 @@ def housekeeping(arguments: Arguments) -> None:
             state = operate("GET /v1/housekeeping")
         else:
             state = operate("POST /v1/housekeeping", enabled=arguments.switch == "on")
-    switch = f"on, every {state['every_hours']:g} hours" if state["enabled"] else "off"
-    report(
-        arguments,
-        state,
-        lambda _: f"Housekeeping is {switch}. Last run: {state['last_run_at'] or 'never'}.",
-    )
+    switch = "off"
+    if state["enabled"]:
+        switch = f"on, every {state['every_hours']:g} hours"
+    last_run = state["last_run_at"] or "never"
+    report(arguments, state, f"Housekeeping is {switch}. Last run: {last_run}.")
 
 
 def reembed(arguments: Arguments) -> None:
     """Re-embed the memories after a change of embedder. It is safe to stop, and to run again."""
-    totals: Counter[str] = Counter()
+    done = 0
+    left = 0
     with operator(arguments) as operate:
         for page in pages(operate, "POST /v1/upkeep/reembed", dry_run=arguments.dry_run):
-            totals.update({name: page[name] for name in ("reembedded", "left")})
+            done += page["reembedded"]
+            left += page["left"]
             if page["reembedded"] and not arguments.dry_run:
-                say(f"{totals['reembedded']} so far")
-    result = {"dry_run": arguments.dry_run, "model": page["model"], **totals}
-    verb = "Would re-embed" if arguments.dry_run else "Re-embedded"
-    left = (
-        f" {totals['left']} are restricted, expired or damaged, and were left."
-        if totals["left"]
-        else ""
-    )
-    report(
-        arguments,
-        result,
-        lambda _: f"{verb} {totals['reembedded']} memories with {page['model']}.{left}",
-    )
+                say(f"{done} so far")
+    verb = "Re-embedded"
+    if arguments.dry_run:
+        verb = "Would re-embed"
+    text = f"{verb} {done} memories with {page['model']}."
+    if left:
+        text += f" {left} are restricted, expired or damaged, and were left."
+    result = {
+        "dry_run": arguments.dry_run,
+        "model": page["model"],
+        "reembedded": done,
+        "left": left,
+    }
+    report(arguments, result, text)
 
 
 def reviews(arguments: Arguments) -> None:
     """List the generalisations and other memories that wait for review."""
+    waiting = []
     with operator(arguments) as operate:
-        waiting = [one for page in pages(operate, "GET /v1/reviews") for one in page["reviews"]]
-    rows = [
-        (one["id"], one["seen"], one["people"], one["memory"]["scope"], one["memory"]["text"])
-        for one in waiting
-    ]
-    report(
-        arguments,
-        {"reviews": waiting},
-        lambda _: table(("ID", "SEEN", "PEOPLE", "SCOPE", "TEXT"), rows),
-    )
+        for page in pages(operate, "GET /v1/reviews"):
+            waiting += page["reviews"]
+    rows = []
+    for review in waiting:
+        memory = review["memory"]
+        rows.append(
+            (review["id"], review["seen"], review["people"], memory["scope"], memory["text"])
+        )
+    report(arguments, {"reviews": waiting}, table(("ID", "SEEN", "PEOPLE", "SCOPE", "TEXT"), rows))
 
 
 def approve(arguments: Arguments) -> None:
     """Make a memory that waits for review readable."""
     with operator(arguments) as operate:
         result = operate("POST /v1/reviews/{id}/approve", id=arguments.id, seen=arguments.seen)
-    report(arguments, result, lambda _: "Approved.")
+    report(arguments, result, "Approved.")
 
 
 def reject(arguments: Arguments) -> None:
@@ -140,23 +145,24 @@ def reject(arguments: Arguments) -> None:
     with operator(arguments) as operate:
         confirm(arguments, f"Shred memory {arguments.id}?")
         result = operate("POST /v1/reviews/{id}/reject", id=arguments.id, seen=arguments.seen)
-    report(arguments, result, lambda _: "Rejected.")
+    report(arguments, result, "Rejected.")
 
 
 def _counts(result: Json) -> str:
-    lines = [
-        table(("JOB", "WOULD CHANGE" if result["dry_run"] else "CHANGED"), result["counts"].items())
-    ]
-    if result["skipped"]:
-        lines.append(
-            f"{result['skipped']} steps were refused or overtaken. The audit log has the reasons."
-        )
-    if result["partitions_too_large"]:
-        lines.append(
-            f"{result['partitions_too_large']} partitions are left to the vector index, and were skipped."
-        )
-    if model := result["model"]:
-        lines.append(
-            f"Model: {model['sent']} episodes sent, {model['waiting']} waiting. {model['error'] or ''}".strip()
-        )
+    heading = "CHANGED"
+    if result["dry_run"]:
+        heading = "WOULD CHANGE"
+    lines = [table(("JOB", heading), result["counts"].items())]
+    skipped = result["skipped"]
+    if skipped:
+        lines.append(f"{skipped} steps were refused or overtaken. The audit log has the reasons.")
+    too_large = result["partitions_too_large"]
+    if too_large:
+        lines.append(f"{too_large} partitions are left to the vector index, and were skipped.")
+    model = result["model"]
+    if model:
+        line = f"Model: {model['sent']} episodes sent, {model['waiting']} waiting."
+        if model["error"]:
+            line += f" {model['error']}"
+        lines.append(line)
     return "\n".join(lines)

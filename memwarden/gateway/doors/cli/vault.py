@@ -16,6 +16,7 @@ from memwarden.model import Json
 
 
 def register(commands: Commands) -> None:
+    """Add the commands."""
     vault = commands.group("vault", "Rotate and retire root keys.")
     vault.add("status", status)
     vault.add("rotate", rotate)
@@ -28,7 +29,8 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--unsafe-revive-erased-data",
         action="store_true",
-        help="go on without the ledger: what was erased, deleted or revoked since the backup comes back",
+        help="go on without the ledger: what was erased, deleted or revoked since the "
+        "backup comes back",
     )
     parser = commands.add("move", move, asks=True)
     parser.add_argument(
@@ -50,89 +52,106 @@ def register(commands: Commands) -> None:
 def status(arguments: Arguments) -> None:
     """Show the root epochs, and the next step of a rotation."""
     with operator(arguments) as operate:
-        report(arguments, operate("GET /v1/vault"), _standing)
+        report(arguments, operate("GET /v1/vault"), _status_text)
 
 
 def rotate(arguments: Arguments) -> None:
-    """Make a new root key and move the vault to it, while serving. An unfinished rotation is resumed."""
+    """Make a new root key and move the vault to it, while serving.
+
+    An unfinished rotation is resumed.
+    """
     with operator(arguments) as operate:
         done = operate("POST /v1/vault/rotate")
-    verb = "Finished the rotation" if done["resumed"] else "Rotated"
-    report(
-        arguments, done, lambda _: f"{verb}: {done['rows_moved']} rows moved.\n{_standing(done)}"
-    )
+    verb = "Rotated"
+    if done["resumed"]:
+        verb = "Finished the rotation"
+    report(arguments, done, f"{verb}: {done['rows_moved']} rows moved.\n{_status_text(done)}")
     if done["custody"] == "file":
-        say(
-            f"Keep a copy of {folder_of(arguments) / 'keys' / 'root'}-{done['epoch']}.key apart from your backups."
-        )
+        key_file = folder_of(arguments) / "keys" / f"root-{done['epoch']}.key"
+        say(f"Keep a copy of {key_file} apart from your backups.")
 
 
 def retire(arguments: Arguments) -> None:
-    """Destroy every root key but the newest. Earlier backups die, and earlier erasures become final."""
+    """Destroy every root key but the newest.
+
+    Earlier backups can no longer be restored, and earlier erasures become final.
+    """
     with operator(arguments) as operate:
         before = operate("POST /v1/vault/retire", dry_run=True)
         say(
-            f"This destroys every root key before epoch {before['epoch']}. No backup from before the rotation to that "
-            "epoch can ever be restored again."
+            f"This destroys every root key before epoch {before['epoch']}. No backup from before "
+            "the rotation to that epoch can ever be restored again."
         )
         confirm(arguments, "Destroy them?")
         done = operate("POST /v1/vault/retire")
-    report(
-        arguments,
-        done,
-        lambda _: f"Retired. Erasures that ended before epoch {done['epoch']} began are final.",
-    )
+    text = f"Retired. Erasures that ended before epoch {done['epoch']} began are final."
+    report(arguments, done, text)
     say("Destroy your own copies of the older root keys too: with one, old backups still open.")
 
 
 def backup(arguments: Arguments) -> None:
-    """Write a consistent backup, while serving. It never holds the root key, the signing key or the ledger."""
+    """Write a consistent backup, while serving.
+
+    It never holds the root key, the signing key or the ledger.
+    """
     from memwarden.gateway.installation import back_up, ledger_file
 
     destination = Path(arguments.folder).expanduser()
+    keys = str(folder_of(arguments) / "keys")
     with open_pipeline(arguments) as pipeline:
         manifest = back_up(pipeline, destination)
-        keys = (
-            "the transit engine" if pipeline.settings.transit_url else folder_of(arguments) / "keys"
-        )
+        if pipeline.settings.transit_url:
+            keys = "the transit engine"
         ledger = ledger_file(pipeline) or "PostgreSQL"
-    report(
-        arguments,
-        manifest,
-        lambda _: f"Backed up to {destination}, under root epoch {manifest['oldest_epoch']}.",
-    )
+    text = f"Backed up to {destination}, under root epoch {manifest['oldest_epoch']}."
+    report(arguments, manifest, text)
     say(
-        f"A restore also needs the root key and signing key (in {keys}) and the newest ledger (in {ledger}). "
-        "The backup leaves them out: keep them safe, and apart from it."
+        f"A restore also needs the root key and signing key (in {keys}) and the newest ledger "
+        f"(in {ledger}). The backup leaves them out: keep them safe, and apart from it."
     )
 
 
 def restore(arguments: Arguments) -> None:
     """Replace the databases with a backup. What was erased, deleted or revoked since stays so."""
-    from memwarden.gateway.installation import restore
+    from memwarden.gateway import installation
     from memwarden.gateway.settings import Settings
 
     def ask(manifest: Json) -> None:
         say(
-            f"This replaces all memories, API keys, policies and the audit log with those of {manifest['created_at']}. "
-            "What was written since is lost: `memwarden audit export` saves the newer audit entries first."
+            "This replaces all memories, API keys, policies and the audit log with those of "
+            f"{manifest['created_at']}. What was written since is lost: `memwarden audit export` "
+            "saves the newer audit entries first."
         )
         confirm(arguments, "Restore?")
 
-    folder, unsafe = folder_of(arguments), arguments.unsafe_revive_erased_data
+    folder = folder_of(arguments)
     source = Path(arguments.folder).expanduser()
-    done = restore(folder, Settings.load(folder), source, ask, unsafe_revive_erased_data=unsafe)
-    summary = f"Restored the backup of {done['created_at']}, and replayed {done['events_replayed']} ledger events."
-    report(arguments, done, lambda _: f"{summary}\nThe audit log goes on as {done['origin']}.")
+    done = installation.restore(
+        folder,
+        Settings.load(folder),
+        source,
+        ask,
+        unsafe_revive_erased_data=arguments.unsafe_revive_erased_data,
+    )
+    summary = (
+        f"Restored the backup of {done['created_at']}, and replayed {done['events_replayed']} "
+        f"ledger events.\nThe audit log goes on as {done['origin']}."
+    )
+    report(arguments, done, summary)
+    _say_what_to_repeat(done)
+
+
+def _say_what_to_repeat(done: Json) -> None:
     say("The policy is the backup's. If it was changed since, apply it again before serving.")
     if not done["ledger_complete"]:
         say(
-            "The ledger was lost. Repeat every erasure, deletion, hold and revocation since the backup before serving."
+            "The ledger was lost. Repeat every erasure, deletion, hold and revocation since the "
+            "backup before serving."
         )
     for erasure_id in done["erasures_to_repeat"]:
         say(
-            f"Erasure {erasure_id} lost its identifiers. Run `memwarden erase --identifier` for it again, once any "
-            "hold on the person is lifted."
+            f"Erasure {erasure_id} lost its identifiers. Run `memwarden erase --identifier` for it "
+            "again, once any hold on the person is lifted."
         )
     for subject in done["identifiers_to_correct"]:
         say(f"The identifiers of {subject} were corrected after the backup. Correct them again.")
@@ -141,49 +160,49 @@ def restore(arguments: Arguments) -> None:
     for kind in ("hold", "restriction"):
         for one in done[f"{kind}s_to_repeat"]:
             say(
-                f"The {kind} {one} is on a person who is newer than the backup, and protects nobody. Their id is lost; "
-                f"`memwarden {kind} list` says who placed it, and when. Place it again, then lift this one."
+                f"The {kind} {one} is on a person who is newer than the backup, and protects "
+                f"nobody. Their id is lost; `memwarden {kind} list` says who placed it, and when. "
+                "Place it again, then lift this one."
             )
 
 
 def move(arguments: Arguments) -> None:
     """Move an embedded installation to PostgreSQL. Its audit log goes on under the same origin."""
-    from memwarden.gateway.installation import move
+    from memwarden.gateway import installation
     from memwarden.gateway.settings import Settings
+
+    folder = folder_of(arguments)
 
     def ask() -> None:
         say(
-            f"This copies the installation in {folder} to PostgreSQL. Its files will never serve again."
+            f"This copies the installation in {folder} to PostgreSQL. "
+            "Its files will never serve again."
         )
         confirm(arguments, "Move?")
 
-    folder, names = folder_of(arguments), ("database_url", "vault_url", "ledger_url")
-    urls = {name: url for name in names if (url := getattr(arguments, name)) is not None}
-    done = move(folder, Settings.load(folder), urls, ask)
-    report(
-        arguments,
-        done,
-        lambda _: f"Moved {done['rows']} rows. The log verifies: {done['entries']} entries.",
-    )
+    urls = {"database_url": arguments.database_url, "vault_url": arguments.vault_url}
+    if arguments.ledger_url is not None:
+        urls["ledger_url"] = arguments.ledger_url
+    done = installation.move(folder, Settings.load(folder), urls, ask)
+    text = f"Moved {done['rows']} rows. The log verifies: {done['entries']} entries."
+    report(arguments, done, text)
     say(f"Set {', '.join(done['variables'])} to those URLs, and keep {folder / 'keys'}.")
-    say(
-        f"Then delete {' and '.join(done['left_behind'])}: like a backup, they hold keys that no erasure reaches."
-    )
+    left_behind = " and ".join(done["left_behind"])
+    say(f"Then delete {left_behind}: like a backup, they hold keys that no erasure reaches.")
 
 
-def _standing(vault: Json) -> str:
-    lines = [
-        f"Root epoch {vault['epoch']}, with its key in {'a file' if vault['custody'] == 'file' else 'transit'}."
-    ]
-    if vault["rows_behind"]:
-        lines.append(
-            f"{vault['rows_behind']} rows are still under an older key. Next: `memwarden vault rotate`."
-        )
-    elif older := ", ".join(map(str, vault["unretired_epochs"])):
-        step = (
-            "`memwarden vault retire`"
-            if vault["backed_up"]
-            else "`memwarden backup DIR`, then `vault retire`"
-        )
-        lines.append(f"Older epochs that are not retired: {older}. Next: {step}.")
-    return "\n".join(lines)
+def _status_text(vault: Json) -> str:
+    custody = "transit"
+    if vault["custody"] == "file":
+        custody = "a file"
+    text = f"Root epoch {vault['epoch']}, with its key in {custody}."
+    behind = vault["rows_behind"]
+    older = ", ".join(map(str, vault["unretired_epochs"]))
+    if behind:
+        text += f"\n{behind} rows are still under an older key. Next: `memwarden vault rotate`."
+    elif older:
+        step = "`memwarden backup DIR`, then `vault retire`"
+        if vault["backed_up"]:
+            step = "`memwarden vault retire`"
+        text += f"\nOlder epochs that are not retired: {older}. Next: {step}."
+    return text

@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 
 class Customer(NamedTuple):
+    """An invented person."""
+
     id: str
     name: str
     email: str
@@ -24,15 +26,18 @@ _NAMES = {
     1592: "Claire Dubois",
     1648: "Jonas Weber",
 }
-CUSTOMERS = [
-    Customer(
-        f"cus-{number}",
-        name,
-        f"{name.lower().replace(' ', '.')}@example.com",
-        f"+1 415 555 01{at + 20}",
-    )
-    for at, (number, name) in enumerate(_NAMES.items())
-]
+
+
+def _customers() -> list[Customer]:
+    customers = []
+    for position, (number, name) in enumerate(_NAMES.items()):
+        email = name.lower().replace(" ", ".") + "@example.com"
+        phone = f"+1 415 555 01{position + 20}"
+        customers.append(Customer(f"cus-{number}", name, email, phone))
+    return customers
+
+
+CUSTOMERS = _customers()
 
 # Each principal's role. The first three are the people who sign in.
 ROLES = {
@@ -109,6 +114,10 @@ SKILLS = {
 }
 # What several customers had in common, and the insight that an agent draws from it.
 INSIGHTS = {
-    "The battery drains much faster on cold mornings.": "Customers report shorter battery range in cold weather.",
-    "Could not find the returns form on the website.": "Customers have trouble finding the returns form.",
+    "The battery drains much faster on cold mornings.": (
+        "Customers report shorter battery range in cold weather."
+    ),
+    "Could not find the returns form on the website.": (
+        "Customers have trouble finding the returns form."
+    ),
 }

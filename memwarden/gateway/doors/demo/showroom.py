@@ -20,18 +20,15 @@ _TOURS = {
 
 
 def serve(port: int) -> None:
+    """Fill a temporary folder, print the keys to sign in with, and serve until interrupted."""
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        previous = signal.signal(
-            signal.SIGTERM, signal.default_int_handler
-        )  # so that the folder is removed then too
+        # SIGTERM acts as Ctrl+C, so that the folder is removed then too.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         stack.callback(signal.signal, signal.SIGTERM, previous)
-        folder, clock = (
-            stack.enter_context(tempfile.TemporaryDirectory(prefix="memwarden-demo-")),
-            TimeMachine(),
-        )
-        pipeline = stack.enter_context(
-            Pipeline(Path(folder, "data"), create=True, clock=clock, isolated=True)
-        )
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="memwarden-demo-"))
+        clock = TimeMachine()
+        pipeline = Pipeline(Path(folder, "data"), create=True, clock=clock, isolated=True)
+        stack.enter_context(pipeline)
         url = stack.enter_context(serving_in_background(pipeline, port)) + "/console"
         pipeline.warm()
         print(

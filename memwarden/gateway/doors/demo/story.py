@@ -24,7 +24,7 @@ QUESTION = "Who phoned us regarding their account?"
 NAME = "John Smith"
 EMAIL = "john.smith@example.com"
 _FULFIL = "POST /v1/requests/{id}/fulfil"
-_CAST = {
+_ROLES = {
     "support-bot": "agent",
     "billing-bot": "agent",
     "support-desk": "support",
@@ -33,6 +33,7 @@ _CAST = {
 
 
 def tell() -> None:
+    """Run the story against a gateway in a temporary folder, and print each step."""
     with tempfile.TemporaryDirectory(prefix="memwarden-demo-") as temporary:
         folder = Path(temporary)
         with ExitStack() as stack:
@@ -40,20 +41,20 @@ def tell() -> None:
             pipeline.warm()
             url = stack.enter_context(serving_in_background(pipeline))
             print(f"memwarden is serving on {url}, from a temporary folder.")
-            cast = {}
-            for name, role in _CAST.items():
-                key = pipeline.call(
-                    OPERATOR, "POST /v1/keys", {"name": name, "roles": [role], "teams": ["support"]}
-                )
-                cast[name] = stack.enter_context(Client(url, key["key"], trust_env=False))
-            theirs, others = _remember(cast["support-bot"])
-            _recall(cast["billing-bot"], theirs)
-            _reveal(cast["billing-bot"], cast["support-desk"], theirs)
+            clients = {}
+            for name, role in _ROLES.items():
+                fields = {"name": name, "roles": [role], "teams": ["support"]}
+                key = pipeline.call(OPERATOR, "POST /v1/keys", fields)["key"]
+                clients[name] = stack.enter_context(Client(url, key, trust_env=False))
+            officer = clients["privacy-officer"]
+            memory_id, namesake_memory_id = _remember(clients["support-bot"])
+            _recall(clients["billing-bot"], memory_id)
+            _reveal(clients["billing-bot"], clients["support-desk"], memory_id)
             _copy_database(folder / "live" / "memory.db", folder / "before.db")
-            request_id, subject = _find(cast["privacy-officer"])
-            _erase(cast["privacy-officer"], request_id, subject, theirs)
-            log = cast["privacy-officer"].call("POST /v1/audit/verify")
-        _try_old_copy(folder, theirs, others, log)
+            request_id, subject = _find(officer)
+            _erase(officer, request_id, subject, memory_id)
+            log = officer.call("POST /v1/audit/verify")
+        _try_old_copy(folder, memory_id, namesake_memory_id, log)
     print("\nNext: `memwarden serve` starts a gateway of your own, and prints a curl line to try.")
 
 
@@ -88,30 +89,26 @@ def _remember(agent: Client) -> tuple[str, str]:
 def _recall(teammate: Client, memory_id: str) -> None:
     _heading("2. A teammate asks, in other words")
     _line("asks", QUESTION)
-    filters: Json = {"sources": ["user", "verified_tool"], "max_age_days": 30}
     found = teammate.recall(
-        QUESTION, subject="customer-42", justification="Preparing a call back", **filters
+        QUESTION,
+        subject="customer-42",
+        justification="Preparing a call back",
+        sources=["user", "verified_tool"],
+        max_age_days=30,
     )
+    found_ids = [memory.id for memory in found]
     for memory in found:
         _line("gets", f"{memory.text}  (source {memory.source}, score {memory.score:.2f})")
-    everything = teammate.list_memories(subject="customer-42").memories
-    for memory in everything:
-        if memory.id not in {one.id for one in found}:
-            why = (
-                "a model's guess"
-                if memory.source == "model_summary"
-                else f"{memory.age_days:.0f} days old"
-            )
-            _line("not", f"{memory.text}  ({why})")
-    _claim(
-        [memory.id for memory in found] == [memory_id],
-        "The stale note and the guess were filtered before ranking.",
-    )
-    elsewhere = teammate.recall(QUESTION, subject="customer-77")
-    _claim(
-        memory_id not in {one.id for one in elsewhere},
-        "The same question for customer-77 does not find it.",
-    )
+    for memory in teammate.list_memories(subject="customer-42").memories:
+        if memory.id in found_ids:
+            continue
+        why = f"{memory.age_days:.0f} days old"
+        if memory.source == "model_summary":
+            why = "a model's guess"
+        _line("not", f"{memory.text}  ({why})")
+    _claim(found_ids == [memory_id], "The stale note and the guess were filtered before ranking.")
+    elsewhere = [memory.id for memory in teammate.recall(QUESTION, subject="customer-77")]
+    _claim(memory_id not in elsewhere, "The same question for customer-77 does not find it.")
 
 
 def _reveal(agent: Client, desk: Client, memory_id: str) -> None:
@@ -153,20 +150,25 @@ def _find(officer: Client) -> tuple[str, str]:
 def _erase(officer: Client, request_id: str, subject: str, memory_id: str) -> None:
     _heading("5. The privacy officer sees who read it and why, then erases the customer")
     for entry in reversed(officer.call("GET /v1/audit", memory_id=memory_id)["entries"]):
-        verdict = "allowed" if entry["policy_evaluation"]["allowed"] else "DENIED"
-        why = entry["access_justification"] or ""
-        print(
-            f"   {entry['timestamp'][11:19]}  {entry['agent_id']:15} {entry['operation']:7} {verdict:8} {why}".rstrip()
-        )
+        _print_entry(entry)
     receipt = officer.call(_FULFIL, id=request_id, subject=subject)["result"]
     print()
     _line("receipt", f"{receipt['headline']} Shredded: {receipt['stores']['episodic']['count']}.")
     _line("to tell", ", ".join(reader["principal"] for reader in receipt["readers"]))
-    checked = verify_receipt(json.dumps(receipt), officer.call("GET /v1/audit/key")["key"])
+    public_key = officer.call("GET /v1/audit/key")["key"]
+    checked = verify_receipt(json.dumps(receipt), public_key)
     _claim(
         checked["status"] == "erased",
         "The receipt is signed, and verifies with the public key alone.",
     )
+
+
+def _print_entry(entry: Json) -> None:
+    time_of_day = entry["timestamp"][11:19]
+    verdict = "allowed" if entry["policy_evaluation"]["allowed"] else "DENIED"
+    why = entry["access_justification"] or ""
+    line = f"   {time_of_day}  {entry['agent_id']:15} {entry['operation']:7} {verdict:8} {why}"
+    print(line.rstrip())
 
 
 def _try_old_copy(folder: Path, erased_id: str, other_id: str, log: Json) -> None:
@@ -192,11 +194,9 @@ def _copy_database(source: Path, target: Path) -> None:
 
 
 def _styled(code: str, text: str) -> str:
-    return (
-        f"\x1b[{code}m{text}\x1b[0m"
-        if sys.stdout.isatty() and "NO_COLOR" not in os.environ
-        else text
-    )
+    if not sys.stdout.isatty() or "NO_COLOR" in os.environ:
+        return text
+    return f"\x1b[{code}m{text}\x1b[0m"
 
 
 def _heading(text: str) -> None:

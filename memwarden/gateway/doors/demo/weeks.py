@@ -30,7 +30,7 @@ _HELD = CUSTOMERS[9]
 
 
 class TimeMachine:
-    """A clock that stands in the past until `moment` is None, and from then on tells the real time."""
+    """A clock that stands at `moment`. Once that is None, it tells the real time."""
 
     def __init__(self) -> None:
         self.moment: datetime | None = system_clock() - timedelta(DAYS + 1)
@@ -40,8 +40,9 @@ class TimeMachine:
 
 
 def live_through(pipeline: Pipeline, clock: TimeMachine) -> dict[str, str]:
-    """Returns each principal's API key."""
-    today, story = system_clock(), _Story(pipeline, clock)
+    """Play the six weeks. Returns each principal's API key."""
+    today = system_clock()
+    story = _Story(pipeline, clock)
     story.open_shop()
     for days_ago in range(DAYS, 0, -1):
         clock.moment = (today - timedelta(days_ago)).replace(hour=8, minute=0)
@@ -53,15 +54,19 @@ def live_through(pipeline: Pipeline, clock: TimeMachine) -> dict[str, str]:
 
 class _Story:
     def __init__(self, pipeline: Pipeline, clock: TimeMachine) -> None:
-        self._pipeline, self._clock = pipeline, clock
-        self._dice = random.Random(7)  # noqa: S311 - the same story every time
+        self._pipeline = pipeline
+        self._clock = clock
+        self._random = random.Random(7)  # noqa: S311 - the same story every time
         self._customers = list(CUSTOMERS)
-        self._unsaid = {one: self._dice.sample(shop.EVENTS, len(shop.EVENTS)) for one in CUSTOMERS}
+        self._events_left = {
+            one: self._random.sample(shop.EVENTS, len(shop.EVENTS)) for one in CUSTOMERS
+        }
         self._requests: dict[int, tuple[str, Customer]] = {}
         self._policy = pipeline.starter_policy
         self.keys: dict[str, str] = {}
 
     def open_shop(self) -> None:
+        """The policy, keys, customers and facts that exist before the first day."""
         self._policy = self._policy.replace(
             "\nrules:\n", f"{shop.ENGINEER_ROLE}\nrules:\n{shop.ENGINEER_RULES}"
         )
@@ -85,71 +90,73 @@ class _Story:
             self._fact(one, one.name, "prefers contact by", "phone")
 
     def serve_customers(self, days_ago: int) -> None:
-        quiet = days_ago % 7 in (
-            5,
-            6,
-        )  # not by the calendar, so that the story is the same on every day
-        for _ in range(
-            self._dice.randint(1, 2) if quiet else self._dice.randint(2, 4) + (days_ago < 20)
-        ):
-            self._conversation(self._dice.choice([CUSTOMERS[0], *self._customers]))
-        for _ in range(self._dice.randint(0, 2) + 5 * (days_ago in (11, 12))):
+        """One day's conversations, and the marketing agent's searches."""
+        is_weekend = days_ago % 7 in (5, 6)  # not by the calendar: the story is always the same
+        if is_weekend:
+            conversations = self._random.randint(1, 2)
+        elif days_ago < 20:
+            conversations = self._random.randint(3, 5)
+        else:
+            conversations = self._random.randint(2, 4)
+        for _ in range(conversations):
+            self._conversation(self._random.choice([CUSTOMERS[0], *self._customers]))
+        searches = self._random.randint(0, 2)
+        if days_ago in (11, 12):
+            searches += 5
+        for _ in range(searches):
+            customer = self._random.choice(CUSTOMERS[:9])
             with suppress(Denied):  # once the admin has shut it out
-                self._do(
-                    "marketing-bot",
-                    "POST /v1/search",
-                    query="Upgrade?",
-                    subject=self._dice.choice(CUSTOMERS[:9]).id,
-                )
+                self._do("marketing-bot", "POST /v1/search", query="Upgrade?", subject=customer.id)
 
     def govern(self, days_ago: int) -> None:
+        """What the officer and the admin do on one day."""
         if days_ago in _REQUESTS:
-            kind, customer = _REQUESTS[days_ago][0], CUSTOMERS[_REQUESTS[days_ago][1]]
-            fields = {
-                "subject": customer.id,
-                "identifiers": [customer.name],
-                "reference": f"DSR-{201 + len(self._requests)}",
-            }
-            self._requests[days_ago] = (
-                self._do("officer", "POST /v1/requests", type=kind, **fields)["id"],
-                customer,
-            )
+            self._register_request(days_ago)
         if days_ago in _ANSWERED:
             request, customer = self._requests[_ANSWERED[days_ago]]
             self._do("officer", "POST /v1/requests/{id}/fulfil", id=request)
             self._customers.remove(customer)
         if days_ago == 38:
             for friend in (CUSTOMERS[2], CUSTOMERS[11]):
-                self._remember(
-                    "support-bot",
-                    CUSTOMERS[0],
-                    text=f"Recommended the shop to {friend.name}, {friend.email}.",
-                )
+                text = f"Recommended the shop to {friend.name}, {friend.email}."
+                self._remember("support-bot", CUSTOMERS[0], text=text)
         if days_ago == 18:
-            self._do(
-                "officer",
-                "POST /v1/holds",
-                subject=_HELD.id,
-                reason="Chargeback dispute, case 2291",
-            )
+            reason = "Chargeback dispute, case 2291"
+            self._do("officer", "POST /v1/holds", subject=_HELD.id, reason=reason)
         if days_ago == 12:
             self._policy = self._policy.replace("\nrules:\n", f"\nrules:\n{shop.MARKETING_RULE}")
             self._do("admin", "POST /v1/policy", text=self._policy)
         if days_ago == 6:
             self._learn()
 
-    def _conversation(self, customer: Customer) -> None:
-        for query, why in self._dice.sample(shop.QUESTIONS, 2):
-            asker = self._dice.choice(["support-bot", "support-bot", "billing-bot"])
-            self._do(asker, "POST /v1/search", query=query, subject=customer.id, justification=why)
-        if not self._unsaid[customer]:
-            return
-        writer, text = self._unsaid[customer].pop()
-        text = text.format(order=self._dice.randint(80_000, 89_999), **customer._asdict())
-        memory = self._remember(
-            writer, customer, text=text, metadata={"channel": self._dice.choice(["chat", "email"])}
+    def _register_request(self, days_ago: int) -> None:
+        request_type, position = _REQUESTS[days_ago]
+        customer = CUSTOMERS[position]
+        request = self._do(
+            "officer",
+            "POST /v1/requests",
+            type=request_type,
+            subject=customer.id,
+            identifiers=[customer.name],
+            reference=f"DSR-{201 + len(self._requests)}",
         )
-        reader = self._dice.choice(
+        self._requests[days_ago] = (request["id"], customer)
+
+    def _conversation(self, customer: Customer) -> None:
+        for query, why in self._random.sample(shop.QUESTIONS, 2):
+            asker = self._random.choice(["support-bot", "support-bot", "billing-bot"])
+            self._do(asker, "POST /v1/search", query=query, subject=customer.id, justification=why)
+        if not self._events_left[customer]:
+            return
+        writer, text = self._events_left[customer].pop()
+        text = text.format(order=self._random.randint(80_000, 89_999), **customer._asdict())
+        memory = self._remember(
+            writer,
+            customer,
+            text=text,
+            metadata={"channel": self._random.choice(["chat", "email"])},
+        )
+        reader = self._random.choice(
             ["support-desk", "support-desk", "billing-bot", None, None, None]
         )
         if reader is not None:
@@ -187,15 +194,15 @@ class _Story:
         )
 
     def _remember(self, writer: str, about: Customer | None, **fields: Any) -> Any:
-        fields.setdefault("source", "verified_tool" if writer == "order-system" else "user")
-        return self._do(
-            writer,
-            "POST /v1/memories",
-            subjects=[about.id] if about else [],
-            scope="team",
-            **fields,
-        )
+        if writer == "order-system":
+            fields.setdefault("source", "verified_tool")
+        else:
+            fields.setdefault("source", "user")
+        subjects = []
+        if about is not None:
+            subjects.append(about.id)
+        return self._do(writer, "POST /v1/memories", subjects=subjects, scope="team", **fields)
 
     def _do(self, principal: str, route: str, /, **fields: Any) -> Any:
-        self._clock.moment = self._clock() + timedelta(seconds=self._dice.randint(20, 1200))
+        self._clock.moment = self._clock() + timedelta(seconds=self._random.randint(20, 1200))
         return self._pipeline.call(self.keys[principal], route, fields)

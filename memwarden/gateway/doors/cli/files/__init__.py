@@ -1,4 +1,4 @@
-"""The one place where users' files are read. Everything streams, and no error repeats a value from the file."""
+"""The one place where users' files are read. No error repeats a value from the file."""
 
 from memwarden.gateway.doors.cli.files.memories import read_memories
 from memwarden.gateway.doors.cli.files.officer import read_requests

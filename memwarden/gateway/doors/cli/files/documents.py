@@ -1,29 +1,27 @@
 """JSON Lines and JSON documents as records.
 
-A document is only cut into its rows here, and `json` parses each. A streaming parser would hold a string of any
-length, could not name a row's line, and could not go on after a bad one.
+ijson's lexer cuts a document into its rows, and `json` parses each. A parser of the whole
+document could not go on after a bad row.
 """
 
 import json
 import math
 import re
 from collections.abc import Iterator
+from contextlib import closing
 from typing import Any
 
 from memwarden.errors import Invalid
+from memwarden.gateway.doors.cli.files.json_tokens import Tokens
 from memwarden.gateway.doors.cli.files.options import HEAD, MAX_DEPTH, MAX_ROW, TOO_LONG, Record
 from memwarden.gateway.doors.cli.files.text import TextReader
 from memwarden.model import Json
 
-_SPACE = (
-    " \t\r\n\ufeff\x1a"  # also a byte-order mark where files were joined, and the end mark of DOS
-)
-_IN_STRING = re.compile(r'["\\\n]')
-_IN_CONTAINER = re.compile(r'["{}\[\]]')
-_SCALAR = re.compile(r"[\w.+-]+")
+_SPACE = " \t\r\n\ufeff\x1a"  # also a byte-order mark where files were joined, and DOS's end mark
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _REMARKS = ("```", "//", "#")  # lines around pasted JSON
 _ARRAY = re.compile(r'\[\s*(?:[{\["\]]|$)')
+_SCALAR = re.compile(r"[\w.+-]")
 
 
 def parse(text: str) -> Any:
@@ -33,27 +31,29 @@ def parse(text: str) -> Any:
     try:
         value = json.loads(text, object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise Invalid(
-            f"not valid JSON at character {error.pos + 1}: {error.msg.removesuffix(' at')}"
-        ) from None
+        cause = error.msg.removesuffix(" at")
+        raise Invalid(f"not valid JSON at character {error.pos + 1}: {cause}") from None
     except (RecursionError, ValueError):
         raise Invalid("the JSON is nested too deeply or holds a huge number") from None
-    _check(value, MAX_DEPTH)
+    _check_storable(value, MAX_DEPTH)
     return value
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Json:
-    if len(members := dict(pairs)) < len(pairs):
+    members = dict(pairs)
+    if len(members) < len(pairs):
         raise Invalid("a JSON object has the same key twice; keep one")
     return members
 
 
-def _check(value: Any, depth: int) -> None:
-    if isinstance(value, dict | list):
+def _check_storable(value: Any, depth: int) -> None:
+    if isinstance(value, dict):
+        value = [*value.keys(), *value.values()]
+    if isinstance(value, list):
         if depth == 0:
             raise Invalid(f"the JSON is nested more than {MAX_DEPTH} deep; flatten it")
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            _check(item, depth - 1)
+        for item in value:
+            _check_storable(item, depth - 1)
     elif isinstance(value, str) and _SURROGATE.search(value):
         raise Invalid(
             "a JSON string holds half of a surrogate pair; remove or complete that escape"
@@ -67,121 +67,156 @@ def _record(line: int, text: str) -> Record:
         value = parse(text)
     except Invalid as error:
         return Record(line, {}, str(error))
-    return (
-        Record(line, value)
-        if isinstance(value, dict)
-        else Record(line, {}, "the row must be a JSON object: {...}")
-    )
+    if not isinstance(value, dict):
+        return Record(line, {}, "the row must be a JSON object: {...}")
+    return Record(line, value)
 
 
 def sniff(reader: TextReader, wrappers: frozenset[str]) -> str:
     """The format, by the first lines: "jsonl", "json" or "csv"."""
-    lines = reader.peek(HEAD).lstrip(_SPACE).split("\n")
-    lines = [line for line in lines if line.strip(_SPACE) and not line.startswith(_REMARKS)]
-    first = lines[0].strip(_SPACE) if lines else ""
-    more_objects = any(line.startswith('{"') for line in lines[1:3])
+    lines = []
+    for line in reader.peek(HEAD).lstrip(_SPACE).split("\n"):
+        if line.strip(_SPACE) and not line.startswith(_REMARKS):
+            lines.append(line)
+    if not lines:
+        return "csv"
+    first = lines[0].strip(_SPACE)
+    following = lines[1:3]
+    objects_follow = any(line.startswith('{"') for line in following)
     if _ARRAY.match(first):
         return "json"
     if not first.startswith("{"):
-        return (
-            "jsonl"
-            if more_objects and all(line.rstrip().endswith("}") for line in lines[1:3])
-            else "csv"
-        )
+        if objects_follow and all(line.rstrip().endswith("}") for line in following):
+            return "jsonl"
+        return "csv"
     record = _record(1, first)
     if record.error:
-        wrapped = first.endswith(("{", "[")) or any(f'"{name}"' in first for name in wrappers)
-        return "jsonl" if more_objects and not wrapped else "json"
-    return "json" if any(name.lower() in wrappers for name in record.values) else "jsonl"
+        opens_document = first.endswith(("{", "[")) or any(f'"{key}"' in first for key in wrappers)
+        is_document = opens_document or not objects_follow
+    else:
+        is_document = any(key.lower() in wrappers for key in record.values)
+    if is_document:
+        return "json"
+    return "jsonl"
 
 
 def json_lines(reader: TextReader) -> Iterator[Record]:
-    while reader.peek():
-        number, line = reader.line, reader.readline(MAX_ROW)
+    """One record for each line that is not blank."""
+    while True:
+        number = reader.line
+        line = reader.read_line(MAX_ROW)
+        if not line:
+            return
+        text = line.strip(_SPACE)
         if len(line) > MAX_ROW:
             yield Record(number, {}, TOO_LONG)
-        elif text := line.strip(_SPACE):
+        elif text:
             yield _record(number, text.removesuffix(","))
 
 
 def json_document(reader: TextReader, wrappers: frozenset[str]) -> Iterator[Record]:
-    """The rows of arrays, of objects that hold an array under one of `wrappers`, and bare objects, in any sequence."""
-    while start := reader.skip(_SPACE + ","):
-        if start in "[{":
-            yield from _array(reader) if start == "[" else _object(reader, wrappers)
-        elif reader.peek(3).startswith(_REMARKS):
-            reader.readline(0)
+    """The rows of any sequence of arrays, bare objects, and objects that wrap an array."""
+    with closing(Tokens(reader)) as tokens:
+        for start in iter(tokens.peek, ""):
+            if start == "[":
+                yield from _array(tokens)
+            elif start == "{":
+                yield from _object(tokens, wrappers)
+            elif start == ",":
+                tokens.take()
+            elif start in ("`", "/", "#"):
+                tokens.skip_line()
+            else:
+                raise _broken(tokens, "an array or an object should start here")
+
+
+def _array(tokens: Tokens) -> Iterator[Record]:
+    tokens.take()
+    while tokens.peek() != "]":
+        line = tokens.line
+        yield _record(line, _value(tokens))
+        _take_comma(tokens, "]")
+    tokens.take()
+
+
+def _object(tokens: Tokens, wrappers: frozenset[str]) -> Iterator[Record]:
+    """The rows under a key of `wrappers`, or else the object itself as a row."""
+    line = tokens.line
+    members = []
+    length = 0
+    wraps_rows = False
+    tokens.take()
+    while tokens.peek() != "}":
+        key = _value(tokens)
+        if tokens.peek() != ":":
+            raise _broken(tokens, "a colon is missing")
+        tokens.take()
+        if tokens.peek() == "[" and key[1:-1].lower() in wrappers:
+            wraps_rows = True
+            yield from _array(tokens)
         else:
-            raise _broken(reader, "an array or an object should start here")
-
-
-def _array(reader: TextReader) -> Iterator[Record]:
-    for _ in _items(reader, "]"):
-        yield _record(reader.line, _value(reader))
-
-
-def _object(reader: TextReader, wrappers: frozenset[str]) -> Iterator[Record]:
-    line, members, room, wrapped = reader.line, [], MAX_ROW, False
-    for _ in _items(reader, "}"):
-        name = _value(reader)
-        if reader.skip(_SPACE) != ":":
-            raise _broken(reader, "a colon is missing")
-        reader.read(1)
-        if reader.skip(_SPACE) == "[" and name[1:-1].lower() in wrappers:
-            wrapped = True
-            yield from _array(reader)
-        else:
-            member = f"{name}:{_value(reader)}"
-            if room >= 0:
+            member = f"{key}:{_value(tokens)}"
+            if length <= MAX_ROW:
                 members.append(member)
-                room -= len(member) + 1
-    if wrapped and any(member.startswith(('"text":', '"memory":')) for member in members):
-        yield Record(
-            line, {}, "the object is both a row and a list of rows; move its list into metadata"
-        )
-    elif not wrapped:
+                length += len(member) + 1
+        _take_comma(tokens, "}")
+    tokens.take()
+    if not wraps_rows:
         yield _record(line, "{" + ",".join(members) + "}")
+    elif any(member.startswith(('"text":', '"memory":')) for member in members):
+        cause = "the object is both a row and a list of rows; move its list into metadata"
+        yield Record(line, {}, cause)
 
 
-def _items(reader: TextReader, closer: str) -> Iterator[None]:
-    """Step through a container, pausing at the start of each item for the caller to consume it."""
-    reader.read(1)
-    while reader.skip(_SPACE) != closer:
-        yield
-        if reader.skip(_SPACE) == ",":
-            reader.read(1)
-        elif reader.peek() != closer:
-            raise _broken(reader, f"a comma or {closer} is missing")
-    reader.read(1)
+def _take_comma(tokens: Tokens, closer: str) -> None:
+    if tokens.peek() == ",":
+        tokens.take()
+    elif tokens.peek() != closer:
+        raise _broken(tokens, f"a comma or {closer} is missing")
 
 
-def _value(reader: TextReader) -> str:
-    """Consume one value and return its text, which is cut off once it is longer than a row may be."""
-    if reader.peek() not in ('"', "{", "["):
-        if not (scalar := _SCALAR.match(reader.peek(256))):
-            raise _broken(reader, "a value or a key in double quotes should start here")
-        return reader.read(scalar.end())
-    parts, room, depth, quoted = [], MAX_ROW, 0, False
+def _value(tokens: Tokens) -> str:
+    """Consume one value. Its text is cut off once it is longer than a row may be."""
+    if not tokens.peek().startswith(('"', "{", "[")):
+        return _scalar(tokens)
+    parts = []
+    length = 0
+    depth = 0
     while True:
-        text, mark = reader.until(_IN_STRING if quoted else _IN_CONTAINER, room)
-        if mark in ("", "\n"):
-            raise _broken(reader, "a string on the line before is not closed")
-        if mark == "\\":
-            mark += reader.read(1)
-        quoted ^= mark == '"'
-        depth += (mark in "{[") - (mark in "}]")
-        if room >= 0:
-            parts.append(text + mark)
-            room -= len(parts[-1])
-        if depth == 0 and not quoted:
+        after_space = tokens.follows_space()
+        part = tokens.take()
+        if not part or "\n" in part:
+            raise _broken(tokens, "a string before this is not closed on its line")
+        if part in ("{", "["):
+            depth += 1
+        elif part in ("}", "]"):
+            depth -= 1
+        if after_space and parts:
+            part = " " + part
+        if length <= MAX_ROW:
+            parts.append(part)
+            length += len(part)
+        if depth == 0:
             return "".join(parts)
 
 
-def _broken(reader: TextReader, cause: str) -> Invalid:
-    if not reader.peek():
+def _scalar(tokens: Tokens) -> str:
+    """A number or a word. The lexer gives one such as NaN in several tokens."""
+    if not _SCALAR.match(tokens.peek()):
+        raise _broken(tokens, "a value or a key in double quotes should start here")
+    text = tokens.take()
+    while _SCALAR.match(tokens.peek()) and not tokens.follows_space() and len(text) < 256:
+        text += tokens.take()
+    return text
+
+
+def _broken(tokens: Tokens, cause: str) -> Invalid:
+    if not tokens.peek():
         return Invalid(
-            f"line {reader.line}: the JSON ends too early; the file is cut short, or a bracket is missing"
+            f"line {tokens.line}: the JSON ends too early; "
+            "the file is cut short, or a bracket is missing"
         )
     return Invalid(
-        f"line {reader.line}: not valid JSON: {cause}; correct it, or name another format with --format"
+        f"line {tokens.line}: not valid JSON: {cause}; "
+        "correct it, or name another format with --format"
     )

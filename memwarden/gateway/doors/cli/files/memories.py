@@ -16,13 +16,7 @@ _READ_ONLY = ("version", "updated_at", "owner", "age_days", "score", "origin", "
 _COMPUTED = ("position", "success_rate", "conflicts_with", "counters", "valid_from", "hop", "trace")
 _MEM0_COMPUTED = ("hash", "text_lemmatized", "structured_attributes")
 _KEPT_STATES = ("active", "archived", "evicted", "review", "conflict", "expired")
-_SAYS_SOMETHING = (
-    "text",
-    "memory",
-    "entity",
-    "name",
-    "tool",
-)  # a text can be composed from the last three
+_TEXT_SOURCES = ("text", "memory", "entity", "name", "tool")  # the last three compose a text
 _SAME_FIELD = {
     "memory": "text",
     "subject": "subjects",
@@ -34,7 +28,7 @@ _SAME_FIELD = {
 def read_memories(
     path: Path | None, options: ReadOptions, notify: Notify = ignore
 ) -> Iterator[Row]:
-    """Each row as the fields of a write. Rows that agree in every field, and in `id` if they have one, share a key."""
+    """Each row as the fields of a write. Rows that agree in all, also in `id`, share a key."""
     return read_rows(path, options, _LAYOUT, notify)
 
 
@@ -45,6 +39,26 @@ def _finish(fields: Json) -> Json:
             "state is not that of a stored memory, so the row may have been deleted; remove the "
             "row, or import it as live with --ignore-columns state"
         )
+    _translate_mem0(fields)
+    if "subject" in fields:
+        fields["subject"] = [fields["subject"]]
+    for synonym, name in _SAME_FIELD.items():
+        if synonym in fields:
+            value = fields.pop(synonym)
+            if fields.setdefault(name, value) != value:
+                raise Invalid(f"{name} and {synonym} differ; remove one, or use --ignore-columns")
+    if "created_at" in fields:
+        fields.setdefault("occurred_at", fields.pop("created_at"))
+    if fields.keys().isdisjoint(_TEXT_SOURCES):
+        raise Invalid("text is missing or empty")
+    if "subjects" not in fields:
+        raise Invalid(
+            "subjects is missing or empty; give the id of the person it is about, or [] for nobody"
+        )
+    return fields
+
+
+def _translate_mem0(fields: Json) -> None:
     if "memory" in fields:  # mem0's name for the text; its role says who spoke
         if "assistant" in (fields.get("role"), fields.get("attributed_to")):
             fields.setdefault("source", "model_summary")
@@ -55,20 +69,6 @@ def _finish(fields: Json) -> Json:
     for name in _MEM0_METADATA:
         if name in fields:
             put(fields, "metadata", name, fields.pop(name))
-    if "subject" in fields:
-        fields["subject"] = [fields["subject"]]
-    for other, name in _SAME_FIELD.items():
-        if other in fields and fields.setdefault(name, value := fields.pop(other)) != value:
-            raise Invalid(f"{name} and {other} differ; remove one, or use --ignore-columns")
-    if "created_at" in fields:
-        fields.setdefault("occurred_at", fields.pop("created_at"))
-    if fields.keys().isdisjoint(_SAYS_SOMETHING):
-        raise Invalid("text is missing or empty")
-    if "subjects" not in fields:
-        raise Invalid(
-            "subjects is missing or empty; give the id of the person it is about, or [] for nobody"
-        )
-    return fields
 
 
 _LAYOUT = Layout(
@@ -103,7 +103,7 @@ _LAYOUT = Layout(
         "session_id": "session",
         "task_id": "task",
     },
-    required=(_SAYS_SOMETHING, ("subjects", "subject")),
+    required=(_TEXT_SOURCES, ("subjects", "subject")),
     wrappers=frozenset({"results", "memories"}),
     finish=_finish,
     skipped=frozenset(_READ_ONLY + _COMPUTED + _MEM0_COMPUTED),

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from memwarden.errors import Invalid
 from memwarden.model import Json
 
-MAX_ROW = 4 * 1024 * 1024  # characters: room for the longest memory with every character escaped
+MAX_ROW = 4 * 1024 * 1024  # characters: the longest memory fits with every character escaped
 MAX_COLUMNS = 16_384  # as many as a spreadsheet has
 MAX_DEPTH = 64
 MAX_TITLE_ROWS = 100
@@ -46,25 +46,29 @@ class ReadOptions:
             )
         if self.list_separator == "":
             raise Invalid("--list-separator must not be empty")
-        if not all(
-            all(part.strip() for part in pair.rpartition("=")) for pair in self.rename_columns
-        ):
-            raise Invalid("--rename-columns takes OLD=NEW, such as customer=subject")
+        for pair in self.rename_columns:
+            old, _, new = pair.rpartition("=")
+            if not old.strip() or not new.strip():
+                raise Invalid("--rename-columns takes OLD=NEW, such as customer=subject")
         self.zone()
 
     def zone(self) -> tzinfo:
+        """The zone of times that have no offset."""
+        if self.timezone.upper() == "UTC":
+            return UTC
         try:
-            return UTC if self.timezone.upper() == "UTC" else ZoneInfo(self.timezone)
+            return ZoneInfo(self.timezone)
         except (ZoneInfoNotFoundError, ValueError, OSError):
             raise Invalid("--timezone must be an IANA name, such as Europe/Berlin or UTC") from None
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """One row of a file: either `fields` or `error`, which gives the cause without the line number.
+    """One row of a file: either `fields`, or an `error` that gives the cause without the line.
 
-    `key` is a digest of what the row means, and empty unless the row can be imported. It lets a guess at the
-    content be confirmed, so it must not be stored in the clear. `position` is the number of bytes read so far.
+    `key` is a digest of what the row means, and empty unless the row can be imported. It lets a
+    guess at the content be confirmed, so it must not be stored in the clear. `position` is the
+    number of bytes read so far.
     """
 
     line: int

@@ -22,9 +22,10 @@ _CUTS = tuple(
 
 
 def read_texts(reader: TextReader) -> Iterator[Row]:
-    """One row, with the field `text`, for each line that is not blank, as soon as the line is complete."""
+    """A row with the field `text` for each line that is not blank, as soon as it is complete."""
     for record in json_lines(reader):
-        if isinstance(text := record.values.get("text"), str):
+        text = record.values.get("text")
+        if isinstance(text, str):
             yield Row(record.line, {"text": text}, None, "", reader.bytes_read)
         else:
             error = record.error or 'the line has no string "text"; write it as {"text": "..."}'
@@ -32,14 +33,25 @@ def read_texts(reader: TextReader) -> Iterator[Row]:
 
 
 def paragraphs(reader: TextReader, size: int) -> Iterator[str]:
-    """Pieces of at most `size` characters that join back to the input, cut where a value is least likely to lie.
+    """Pieces of at most `size` characters, cut where a value is least likely to lie.
 
-    The cuts depend on the text alone, not on how a pipe delivers it, so a piece waits until it is full.
+    They join back to the input. The cuts depend on the text alone, and not on how a pipe
+    delivers it, so a piece waits until it is full.
     """
-    while window := reader.peek(size + 1):
-        end = len(window)
-        if end > size:
-            end = next(
-                (found.end() for cut in _CUTS if (found := cut.match(window, 0, size))), size
-            )
-        yield reader.read(end)
+    window = ""
+    for piece in iter(reader.read_piece, ""):
+        window += piece
+        while len(window) > size:
+            end = _best_cut(window, size)
+            yield window[:end]
+            window = window[end:]
+    if window:
+        yield window
+
+
+def _best_cut(window: str, size: int) -> int:
+    for cut in _CUTS:
+        found = cut.match(window, 0, size)
+        if found:
+            return found.end()
+    return size

@@ -1,4 +1,4 @@
-"""What officers call the types of request and the columns of their lists, in English and German."""
+"""What officers call the types of request and their columns, in English and German."""
 
 import re
 import unicodedata
@@ -21,7 +21,8 @@ _COMPOUND = re.compile(r"(?:daten|selbst)?(.+?)(?:s?(?:antrag|anfrage|ersuchen|b
 
 _COLUMN_NAMES = {
     "type": "request type, type of request, request, art, typ, antragsart, art der anfrage",
-    "subject": "user id, subject id, customer id, customer number, customer no, kundennummer, kundennr, kunden id",
+    "subject": "user id, subject id, customer id, customer number, customer no, "
+    "kundennummer, kundennr, kunden id",
     "identifiers": "identifier",
     "name": "full name, customer name, requester, requester name, data subject, antragsteller",
     "first_name": "given name, forename, vorname",

@@ -16,9 +16,7 @@ from memwarden.gateway.doors.cli.files.text import TextReader, open_text
 from memwarden.gateway.doors.cli.files.workbooks import is_workbook, workbook
 from memwarden.model import Json
 
-_KEY_VERSION = (
-    "1"  # keys are remembered between imports: any change to `digest` needs a new version
-)
+_KEY_VERSION = "1"  # keys are stored, so any change to `digest` needs a new version
 
 
 def read_rows(
@@ -72,10 +70,11 @@ def _convert(raw: Json, options: ReadOptions, layout: Layout, columns: Columns) 
         if value is None or (isinstance(value, str) and not value.strip()):
             continue
         field, _, key = target.partition(".")
+        convert = layout.fields.get(target, values.nested)
         try:
-            value = layout.fields.get(target, values.nested)(value, options)
+            value = convert(value, options)
         except Invalid as error:
-            raise Invalid(f"{target if target in layout.fields else field}: {error}") from None
+            raise Invalid(f"{field}: {error}") from None
         if key:
             put(fields, field, key, value)
         elif value is not None:
@@ -93,20 +92,22 @@ def put(fields: Json, field: str, key: str, value: Any) -> None:
 
 
 def digest(value: Any) -> str:
+    """The key by which a second import knows a row."""
     spelling = json.dumps(_meaning(value), sort_keys=True, separators=(",", ":"))
     return f"{_KEY_VERSION}-{hashlib.sha256(spelling.encode()).hexdigest()}"
 
 
 def _meaning(value: Any, name: str = "") -> Any:
-    """A value without what saving it can change: order, line ends, Unicode form, and the types that CSV lacks."""
+    """A value without what saving can change: order, line ends, Unicode form and JSON's types."""
     if isinstance(value, dict):
         return {key: _meaning(item, key) for key, item in value.items() if item not in (None, "")}
     if name in ("subjects", "subject", "id"):  # ids are literal
-        return sorted(value, key=str) if isinstance(value, list) else value
+        if isinstance(value, list):
+            return sorted(value, key=str)
+        return value
     if isinstance(value, list):
         return [_meaning(item) for item in value]
     if isinstance(value, str):
-        return (
-            unicodedata.normalize("NFC", value).replace("\r\n", "\n").replace("\xa0", " ").strip()
-        )
+        composed = unicodedata.normalize("NFC", value)
+        return composed.replace("\r\n", "\n").replace("\xa0", " ").strip()
     return json.dumps(value).removesuffix(".0")

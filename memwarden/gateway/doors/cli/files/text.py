@@ -1,108 +1,86 @@
-"""A streaming text reader that holds a bounded part of its file, however long a line is."""
+"""Opening a text file, and reading it line by line without holding all of a long line."""
 
-import re
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+from memwarden.decoding import decode_stream
 from memwarden.errors import Invalid
-from memwarden.gateway.doors.cli.files.decoding import check_encoding, decode
 from memwarden.gateway.doors.cli.files.options import Notify
 
-_CHUNK = 64 * 1024
-_LINE_END = re.compile("[\r\n]")
+LINE_ENDS = ("\n", "\r")
+_CHUNK_BYTES = 64 * 1024
+_OTHER_FILE_TYPES = {
+    b"PK\x03\x04": "a spreadsheet or a zip archive that cannot be read here; "
+    "save it as CSV or text, or unpack it",
+    b"\xd0\xcf\x11\xe0": "an Excel or Word file; save it as CSV or text",
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+    b"%PDF-": "a PDF; save it as text",
+    b"SQLite format 3\0": "a database; export it as CSV or JSON",
+}
 
 
 class TextReader:
-    """Decoded text with its line ends as written. `bytes_read` drives a progress bar."""
+    """A file's text, with its line ends as written.
+
+    `line` is the number of the line that is read next. `bytes_read` drives a progress bar.
+    """
 
     def __init__(
         self, stream: BinaryIO, encoding: str | None = None, notify: Notify | None = None
     ) -> None:
         if encoding is not None:
-            check_encoding(encoding)
+            _check_encoding(encoding)
         self.bytes_read = 0
-        self._pieces = decode(self._chunks(stream), encoding, notify)
-        self._buffer = ""
-        self._at = 0  # the first unread character of the buffer
-        self._counted = 0  # line ends before this character are in `_line`
-        self._line = 1
-        self._after_return = False
+        self.line = 1
+        self._pieces = _split_lines(decode_stream(self._chunks(stream), encoding, notify))
 
-    @property
-    def line(self) -> int:
-        """The number of the line that the next character is on."""
-        if text := self._buffer[self._counted : self._at]:
-            self._line += text.count("\n") + text.count("\r") - text.count("\r\n")
-            self._line -= self._after_return and text[0] == "\n"
-            self._after_return, self._counted = text[-1] == "\r", self._at
-        return self._line
+    def read_piece(self) -> str:
+        """The next line, or the next piece of a long one. Empty at the end of the file."""
+        piece = next(self._pieces, "")
+        if piece.endswith(LINE_ENDS):
+            self.line += 1
+        return piece
 
-    def peek(self, size: int = 1) -> str:
+    def read_line(self, limit: int) -> str:
+        """The next line. Of one longer than `limit`, only enough is kept to show that it is."""
+        line = ""
+        for piece in iter(self.read_piece, ""):
+            if len(line) <= limit:
+                line += piece
+            if piece.endswith(LINE_ENDS):
+                break
+        return line
+
+    def peek(self, size: int) -> str:
         """The next `size` characters, or fewer at the end, without consuming them."""
-        while len(self._buffer) - self._at < size and self._fill():
-            pass
-        return self._buffer[self._at : self._at + size]
-
-    def read(self, size: int) -> str:
-        """Up to `size` characters. Waits only if none has arrived; empty at the end."""
-        self.peek()
-        text = self._buffer[self._at : self._at + size]
-        self._at += len(text)
-        return text
-
-    def until(self, stop: re.Pattern[str], limit: int) -> tuple[str, str]:
-        """Consume through the next character that `stop` matches; return the text before it, and it ("" at the end).
-
-        Only `limit` + 1 characters of the text are kept, so that the caller can tell that it was too long.
-        """
-        parts, room = [], limit + 1
-        while self._at < len(self._buffer) or self._fill():
-            found = stop.search(self._buffer, self._at)
-            end = found.start() if found else len(self._buffer)
-            if room > 0:
-                parts.append(self._buffer[self._at : min(end, self._at + room)])
-                room -= end - self._at
-            self._at = end + bool(found)
-            if found:
-                return "".join(parts), found[0]
-        return "".join(parts), ""
-
-    def readline(self, limit: int) -> str:
-        """Through the next CR or LF; empty at the end. What lies beyond `limit` + 1 characters is skipped."""
-        return "".join(self.until(_LINE_END, limit))
-
-    def skip(self, characters: str) -> str:
-        """Consume a run of these characters, and return the next one without consuming it."""
-        while (upcoming := self.peek()) and upcoming in characters:
-            ahead = self._buffer[self._at : self._at + 256]
-            self._at += len(ahead) - len(ahead.lstrip(characters))
-        return upcoming
+        ahead = []
+        length = 0
+        for piece in self._pieces:
+            ahead.append(piece)
+            length += len(piece)
+            if length >= size:
+                break
+        self._pieces = chain(ahead, self._pieces)
+        return "".join(ahead)[:size]
 
     def _chunks(self, stream: BinaryIO) -> Iterator[bytes]:
-        read = getattr(
-            stream, "read1", stream.read
-        )  # read1 returns what a pipe has, and does not wait for more
-        while chunk := read(_CHUNK):
+        read = getattr(stream, "read1", stream.read)  # read1 does not wait for a pipe to fill
+        while True:
+            try:
+                chunk = read(_CHUNK_BYTES)
+            except OSError as error:
+                raise Invalid(f"the file cannot be read: {error.strerror}") from None
+            if not chunk:
+                return
+            if self.bytes_read == 0:
+                _check_file_type(chunk)
             self.bytes_read += len(chunk)
             yield chunk
-
-    def _fill(self) -> bool:
-        try:
-            piece = next(filter(None, self._pieces), "")
-        except UnicodeError:
-            self._at = len(self._buffer)
-            raise Invalid(
-                f"line {self.line}: the file is damaged here, mixes encodings or has another one than expected; "
-                "save it as UTF-8, or name its encoding with --encoding"
-            ) from None
-        except OSError as error:
-            raise Invalid(f"the file cannot be read: {error.strerror}") from None
-        self._line = self.line
-        self._buffer, self._at, self._counted = self._buffer[self._at :] + piece, 0, 0
-        return bool(piece)
 
 
 @contextmanager
@@ -115,8 +93,30 @@ def open_text(
             reader = TextReader(sys.stdin.buffer, encoding, notify)
         else:
             reader = TextReader(stack.enter_context(_open(path)), encoding, notify)
-            reader.peek()  # refuse a binary file before the caller starts any work
+            reader.peek(1)  # refuse a binary file before the caller starts any work
         yield reader
+
+
+def _split_lines(texts: Iterator[str]) -> Iterator[str]:
+    newlines = io.IncrementalNewlineDecoder(None, translate=False)  # keeps CR LF together
+    for text in texts:
+        yield from io.StringIO(newlines.decode(text), newline="")
+    yield from io.StringIO(newlines.decode("", final=True), newline="")
+
+
+def _check_encoding(encoding: str) -> None:
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise Invalid(
+            "--encoding must name a text encoding, such as utf-8, utf-16 or windows-1252"
+        ) from None
+
+
+def _check_file_type(start: bytes) -> None:
+    for signature, description in _OTHER_FILE_TYPES.items():
+        if start.startswith(signature):
+            raise Invalid(f"the file is {description}")
 
 
 def _open(path: Path) -> BinaryIO:

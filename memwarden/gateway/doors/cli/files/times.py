@@ -1,8 +1,14 @@
-"""Dates and times as people write them. Nothing is filled in from today's date or from this machine's time zone."""
+"""Dates and times as people write them, parsed by dateutil.
+
+Nothing is guessed, and nothing is filled in from today's date or this machine's time zone.
+"""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Any
+
+from dateutil import parser
 
 from memwarden.errors import Invalid
 from memwarden.gateway.doors.cli.files.options import ReadOptions
@@ -11,10 +17,19 @@ from memwarden.gateway.doors.cli.files.values import is_null
 _MAX_LENGTH = 100
 _UNREADABLE = "not a whole, valid date; write it as 2026-03-04 or 2026-03-04T09:30:00Z"
 _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?|\d{8}(?:T.*)?")
-_UNIX = re.compile(r"\d{9,10}(?:\.\d+)?|\d{13}")
-_SERIAL = re.compile(r"[2-7]\d{4}(?:[.,]\d+)?")  # a spreadsheet's count of days, from 1954 to 2119
-_YEAR_FIRST = re.compile(r"(?<![\d:])(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)(?!\d)[.日]?")
-_YEAR_LAST = re.compile(r"(?<![\d:])(\d\d?)([-/.] ?| )(\d\d?)\2(\d{4}|\d\d)(?![\d:])\.?")
+_UNIX_SECONDS = re.compile(r"\d{9,10}(?:\.\d+)?")
+_UNIX_MILLISECONDS = re.compile(r"\d{13}")
+_SPREADSHEET_DAYS = re.compile(r"[2-7]\d{4}(?:[.,]\d+)?")  # from 1954 to 2119
+_SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
+_YEAR_FIRST = re.compile(
+    r"(?<![\d:])(?P<year>\d{4}) ?[-/.年] ?(?P<first>\d\d?) ?[-/.月] ?(?P<second>\d\d?)(?!\d)[.日]?"
+)
+_YEAR_LAST = re.compile(
+    r"(?<![\d:])(?P<first>\d\d?)([-/.] ?| )(?P<second>\d\d?)\2(?P<year>\d{4}|\d\d)(?![\d:])\.?"
+)
+# dateutil inverts the sign of GMT+1, and cannot read a zone's name in brackets.
+_ZONE_NAMES = re.compile(r"(?:GMT|UTC) ?(?=[+-]\d)| \([^)]*\)$", re.IGNORECASE)
+_WORD = re.compile(r"([^\W\d_]{3,})\.?")
 _MONTHS = (  # English, German, French, Spanish, Italian, Dutch
     "jan january januar janvier janv enero ene gennaio januari",
     "feb february februar février févr febrero febbraio februari",
@@ -29,8 +44,24 @@ _MONTHS = (  # English, German, French, Spanish, Italian, Dutch
     "nov november novembre noviembre",
     "dec december dezember dez décembre déc diciembre dic dicembre",
 )
-_ENGLISH = {name: names[:3] for names in _MONTHS for name in names.split()}
-_WORD = re.compile(r"([^\W\d_]{3,})\.?")
+# A date that differs under these two took its day, month or year from them.
+_DEFAULTS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-03"))
+
+
+class _Vocabulary(parser.parserinfo):
+    MONTHS = [tuple(names.split()) for names in _MONTHS]  # noqa: RUF012
+    JUMP = [*parser.parserinfo.JUMP, "de", "uhr"]  # noqa: RUF012
+
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        """Two-digit years run from 1969 to 2068, whatever the year is now."""
+        if century_specified or year >= 100:
+            return year
+        if year < 69:
+            return 2000 + year
+        return 1900 + year
+
+
+_VOCABULARY = _Vocabulary()
 
 
 def moment(value: Any, options: ReadOptions) -> str | None:
@@ -41,11 +72,11 @@ def moment(value: Any, options: ReadOptions) -> str | None:
     try:
         if parsed.tzinfo is None:
             parsed = parsed.replace(tzinfo=options.zone())
-            if parsed.utcoffset() != parsed.replace(fold=1).utcoffset() and (
-                parsed.hour or parsed.minute
-            ):
+            clocks_changed = parsed.utcoffset() != parsed.replace(fold=1).utcoffset()
+            if clocks_changed and (parsed.hour or parsed.minute):
                 raise Invalid(
-                    "the clocks changed at this time in the --timezone; add its offset, such as +01:00"
+                    "the clocks changed at this time in the --timezone; "
+                    "add its offset, such as +01:00"
                 )
         return parsed.astimezone(UTC).isoformat().replace("+00:00", "Z")
     except (OverflowError, ValueError):
@@ -54,17 +85,20 @@ def moment(value: Any, options: ReadOptions) -> str | None:
 
 def day(value: Any, options: ReadOptions) -> str | None:
     """YYYY-MM-DD: the day as it is written."""
-    return None if is_null(value) else _parse(value, options).date().isoformat()
+    if is_null(value):
+        return None
+    return _parse(value, options).date().isoformat()
 
 
 def end_of_day(value: Any, options: ReadOptions) -> str | None:
-    """mem0 hides a memory once its expiration date lies before today in UTC, so the day itself still counts."""
+    """The end of that day in UTC: mem0 still shows a memory on its expiration date."""
     if is_null(value):
         return None
     try:
-        return f"{_parse(value, options).date() + timedelta(days=1)}T00:00:00Z"
+        next_day = _parse(value, options).date() + timedelta(days=1)
     except OverflowError:
         return "9999-12-31T23:59:59Z"
+    return f"{next_day}T00:00:00Z"
 
 
 def _parse(value: Any, options: ReadOptions) -> datetime:
@@ -72,68 +106,80 @@ def _parse(value: Any, options: ReadOptions) -> datetime:
     if len(text) > _MAX_LENGTH or not isinstance(value, str | int | float):
         raise Invalid(_UNREADABLE)
     try:
-        if _UNIX.fullmatch(text):
-            return datetime.fromtimestamp(
-                float(text) / (1000 if float(text) >= 1e10 else 1), options.zone()
-            )
-        if _SERIAL.fullmatch(text):
-            seconds = round(float(text.replace(",", ".")) * 86_400)
-            return datetime.fromisoformat("1899-12-30") + timedelta(seconds=seconds)
+        if _UNIX_SECONDS.fullmatch(text):
+            return datetime.fromtimestamp(float(text), options.zone())
+        if _UNIX_MILLISECONDS.fullmatch(text):
+            return datetime.fromtimestamp(float(text) / 1000, options.zone())
+        if _SPREADSHEET_DAYS.fullmatch(text):
+            days = float(text.replace(",", "."))
+            return _SPREADSHEET_EPOCH + timedelta(seconds=round(days * 86_400))
         if _ISO.fullmatch(text):
-            try:
+            with suppress(ValueError):  # it may go on in words, such as "UTC" or "pm"
                 return datetime.fromisoformat(text)
-            except ValueError:
-                return _spelled(text, options)
-        return _spelled(text, options)
+        return _parse_written(text, options)
     except (ValueError, ArithmeticError):
         raise Invalid(_UNREADABLE) from None
 
 
-def _spelled(text: str, options: ReadOptions) -> datetime:
-    """Settle the order of a numeric date here, since dateutil would guess, and leave the rest to dateutil."""
-    from dateutil import parser
-
-    text = re.sub(
-        r"(?i)(?:GMT|UTC) ?(?=[+-]\d)| \([^)]*\)$| de(?= )| uhr", "", text
-    )  # dateutil inverts GMT+1
-    text = _WORD.sub(lambda word: _ENGLISH.get(word[1].lower(), word[1]), text)
-    if found := _YEAR_FIRST.search(text):
-        date = f"{found[1]}-{int(found[2]):02}-{int(found[3]):02}"
-    elif any(word in _ENGLISH for word in _WORD.findall(text)):
-        date = ""
-        text = re.sub(r"^(\d\d?)\. ", r"\1 ", text)
-    elif found := _YEAR_LAST.search(text):
-        date = _in_order(int(found[1]), int(found[3]), found[4], options)
-    else:
-        raise Invalid(_UNREADABLE)
-    if found:
-        datetime.fromisoformat(date)
-        text = f"{date} {text[: found.start()]} {text[found.end() :].lstrip('Tt,')}"
+def _parse_written(text: str, options: ReadOptions) -> datetime:
+    text = _ZONE_NAMES.sub("", text)
+    text = _WORD.sub(r"\1", text)
+    text = _with_named_month(text, options)
     one, other = (
-        parser.parse(text, default=datetime.fromisoformat(default), tzinfos=_offset)
-        for default in ("2000-01-01", "2004-03-03")
+        parser.parse(text, _VOCABULARY, default=default, tzinfos=_offset) for default in _DEFAULTS
     )
-    if one.date() != other.date():  # the day, month or year came from the default
+    if one.date() != other.date():
         raise Invalid(_UNREADABLE)
     return one
 
 
-def _in_order(first: int, second: int, year: str, options: ReadOptions) -> str:
-    if options.date_order is None and first != second and 0 < first <= 12 and 0 < second <= 12:
-        raise Invalid(
-            "the day and the month could be either way round; pass --date-order dmy or --date-order mdy"
-        )
-    order = options.date_order or ("dmy" if first > 12 else "mdy")
-    day_number, month = (first, second) if order == "dmy" else (second, first)
-    if month > 12 >= day_number:
-        raise Invalid(f"the date does not fit --date-order {order}")
-    century = "" if len(year) == 4 else "20" if int(year) < 69 else "19"
-    return f"{century}{year}-{month:02}-{day_number:02}"
+def _with_named_month(text: str, options: ReadOptions) -> str:
+    """dateutil would guess the order of a date in numbers, so its month is spelled out."""
+    numbers = _YEAR_FIRST.search(text)
+    day_first = False
+    if numbers is None:
+        if any(_VOCABULARY.month(word) for word in _WORD.findall(text)):
+            return re.sub(r"^(\d\d?)\. ", r"\1 ", text)
+        numbers = _YEAR_LAST.search(text)
+        if numbers is None:
+            raise Invalid(_UNREADABLE)
+        day_first = _is_day_first(int(numbers["first"]), int(numbers["second"]), options)
+    if day_first:
+        day_number, month = int(numbers["first"]), int(numbers["second"])
+    else:
+        month, day_number = int(numbers["first"]), int(numbers["second"])
+    if not 1 <= month <= 12:
+        raise Invalid(_UNREADABLE)
+    year = _VOCABULARY.convertyear(int(numbers["year"]), len(numbers["year"]) == 4)
+    if year < 100:
+        raise Invalid(_UNREADABLE)
+    before = text[: numbers.start()]
+    after = text[numbers.end() :].lstrip("Tt,")
+    return f"{day_number} {_MONTHS[month - 1][:3]} {year} {before} {after}"
+
+
+def _is_day_first(first: int, second: int, options: ReadOptions) -> bool:
+    if options.date_order is None:
+        if first != second and 0 < first <= 12 and 0 < second <= 12:
+            raise Invalid(
+                "the day and the month could be either way round; "
+                "pass --date-order dmy or --date-order mdy"
+            )
+        return first > 12
+    day_first = options.date_order == "dmy"
+    if day_first:
+        contradicted = second > 12 >= first
+    else:
+        contradicted = first > 12 >= second
+    if contradicted:
+        raise Invalid(f"the date does not fit --date-order {options.date_order}")
+    return day_first
 
 
 def _offset(name: str | None, seconds: int | None) -> int | None:
     if name and seconds is None:
         raise Invalid(
-            "a time zone's abbreviation can mean several zones; write an offset, or drop it and use --timezone"
+            "a time zone's abbreviation can mean several zones; "
+            "write an offset, or drop it and use --timezone"
         )
     return seconds

@@ -1,4 +1,4 @@
-"""One cell, or one JSON value, to its JSON type. None means empty. Ranges and choices are the pipeline's to check."""
+"""One cell or JSON value to its type. None means empty. The pipeline checks ranges and choices."""
 
 import re
 import unicodedata
@@ -29,39 +29,43 @@ _TRUTH = {
 
 
 def is_null(value: Any) -> bool:
-    """Whether this is an export's way to write an empty cell. Not for text or ids, where these are values."""
+    """Whether this is how an export writes an empty cell. In text and ids it is a value."""
     return isinstance(value, str) and value.strip().lower() in _NULLS
 
 
 def text(value: Any, _: ReadOptions) -> str:
+    """A string, as it is."""
     if not isinstance(value, str):
         raise Invalid("must be a string; put it in quotes")
     return value
 
 
 def choice(value: Any, options: ReadOptions) -> str:
+    """One of a field's fixed words, in any case and spacing."""
     word = unicodedata.normalize("NFKC", text(value, options)).strip().lower().rstrip(".")
     return re.sub(r"[\s-]+", "_", word).replace("organisation", "organization")
 
 
 def label(value: Any, options: ReadOptions) -> str:
     """An id or a name, letter for letter."""
-    if type(value) is int or (type(value) is float and value.is_integer() and abs(value) < 2**53):
+    is_exact_float = type(value) is float and value.is_integer() and abs(value) < 2**53
+    if type(value) is int or is_exact_float:
         return str(int(value))
     return text(value, options)
 
 
 def row_id(value: Any, options: ReadOptions) -> str:
-    """A source's id for a row. It only tells rows apart, so 7 and a data frame's 7.0 are the same."""
+    """A source's id for a row. It only tells rows apart, so 7 and 7.0 are the same."""
     return re.sub(r"^(\d+)\.0+$", r"\1", label(value, options))
 
 
 def person(value: Any, options: ReadOptions) -> str:
-    """An id that erasure will depend on, so what a spreadsheet or a database left in its place is refused."""
+    """A subject's id. Erasure depends on it, so one that an export has damaged is refused."""
     name = _intact(label(value, options))
     if is_placeholder(name):
         raise Invalid(
-            "a placeholder stands where the id should be; give the id. If this is the id, write it in a JSON list"
+            "a placeholder stands where the id should be; give the id. "
+            "If this is the id, write it in a JSON list"
         )
     if _is_array(name):
         raise Invalid("this is a PostgreSQL array, not one id; write the id without the braces")
@@ -71,8 +75,8 @@ def person(value: Any, options: ReadOptions) -> str:
 def _intact(name: str) -> str:
     if _LOST_ID.fullmatch(name):
         raise Invalid(
-            "an export left a reformatted number or a placeholder where the id was; export the column as text. "
-            "If this is the id, write it in a JSON list"
+            "an export left a reformatted number or a placeholder where the id was; "
+            "export the column as text. If this is the id, write it in a JSON list"
         )
     if _INVISIBLE.search(name):
         raise Invalid(
@@ -85,24 +89,29 @@ def number(value: Any, _: ReadOptions) -> float | None:
     """A small number, such as a share or a score: a comma is a decimal comma."""
     if is_null(value):
         return None
-    if not (
-        found := _NUMBER.fullmatch(
-            unicodedata.normalize("NFKC", str(value)).strip().replace("−", "-")
-        )
-    ):
+    written = unicodedata.normalize("NFKC", str(value)).strip().replace("−", "-")
+    found = _NUMBER.fullmatch(written)
+    if not found:
         raise Invalid("must be a number, such as 0.8")
-    return float(Decimal(found[1].replace(",", ".")) / (100 if found[2] else 1))
+    digits, percent_sign = found.groups()
+    amount = Decimal(digits.replace(",", "."))
+    if percent_sign:
+        amount /= 100
+    return float(amount)
 
 
 def count(value: Any, options: ReadOptions) -> int | None:
+    """A whole number that is not negative."""
     if is_null(value):
         return None
-    if not re.fullmatch(r"\d{1,18}", digits := label(value, options).strip()):
+    digits = label(value, options).strip()
+    if not re.fullmatch(r"\d{1,18}", digits):
         raise Invalid("must be a whole number without separators")
     return int(digits)
 
 
 def flag(value: Any, _: ReadOptions) -> bool | None:
+    """True or false, as spreadsheets write them."""
     truth = _TRUTH.get(str(value).strip().lower())
     if truth is None and not is_null(value):
         raise Invalid("must be true or false")
@@ -110,16 +119,18 @@ def flag(value: Any, _: ReadOptions) -> bool | None:
 
 
 def structure(value: Any, _: ReadOptions) -> Any:
+    """A JSON object or list, or a cell that holds one."""
     if is_null(value):
         return None
-    value = parse(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        value = parse(value)
     if not isinstance(value, dict | list):
         raise Invalid('must be a JSON object, such as {"channel": "chat"}')
     return value or None
 
 
 def nested(value: Any, _: ReadOptions) -> Any:
-    """A FIELD.KEY cell. A JSON list or object is read as one; all else stays text, since digits may be an id."""
+    """A FIELD.KEY cell: a JSON list or object, or else text, since digits may be an id."""
     if isinstance(value, str) and value.startswith(("[", "{")):
         try:
             return parse(value)
@@ -130,7 +141,7 @@ def nested(value: Any, _: ReadOptions) -> Any:
 
 def people(value: Any, options: ReadOptions) -> list[str]:
     """Subject ids. They may hold any character, so they are never split on a guess."""
-    return _list(value, options, splits="", doubts=",;|\n", check=person)
+    return _list(value, options, separators="", ambiguous=",;|\n", check=person)
 
 
 def identifiers(value: Any, options: ReadOptions) -> list[str]:
@@ -154,12 +165,17 @@ def _intact_line(cell: str) -> str:
 
 
 def words(value: Any, options: ReadOptions) -> list[str] | None:
-    return None if is_null(value) else _list(value, options, splits=";\n|,", doubts="") or None
+    """Short values, such as tags."""
+    if is_null(value):
+        return None
+    return _list(value, options, separators=";\n|,") or None
 
 
 def phrases(value: Any, options: ReadOptions) -> list[str] | None:
     """Sentences, which may hold commas."""
-    return None if is_null(value) else _list(value, options, splits=";\n|", doubts="") or None
+    if is_null(value):
+        return None
+    return _list(value, options, separators=";\n|") or None
 
 
 def _is_array(cell: str) -> bool:
@@ -205,26 +221,41 @@ def _word(value: Any, options: ReadOptions) -> str:
 def _list(
     value: Any,
     options: ReadOptions,
-    splits: str,
-    doubts: str,
+    separators: str,
+    ambiguous: str = "",
     check: Callable[[Any, ReadOptions], str] = _word,
 ) -> list[str]:
+    """Split at the first of `separators` in the cell. One of `ambiguous` needs the flag."""
     listed = _written_as_list(value)
     if listed is not None:
-        items = [label("" if item is None else item, options) for item in listed]
-        if not all(item.strip() for item in items):
-            raise Invalid("the list has an empty value; remove it")
-        return items
+        return [_list_item(item, options) for item in listed]
     cell = label(value, options)
-    separator = options.list_separator or next((mark for mark in splits if mark in cell), None)
+    separator = options.list_separator or _first_in(cell, separators)
     if separator is None:
-        if any(mark in cell for mark in doubts):
+        if _first_in(cell, ambiguous):
             raise Invalid(
-                "this may be one value or several; name the character between values with --list-separator, "
-                'or write a JSON list: ["a", "b"]'
+                "this may be one value or several; name the character between values with "
+                '--list-separator, or write a JSON list: ["a", "b"]'
             )
         return [check(cell, options)]
-    parts = [part.strip() for line in cell.split("\n") for part in line.split(separator)]
-    if not any(parts):
+    items = []
+    for line in cell.split("\n"):
+        for part in line.split(separator):
+            if part.strip():
+                items.append(check(part.strip(), options))
+    if not items:
         raise Invalid("holds separators and no value; write [] for an empty list")
-    return [check(part, options) for part in parts if part]
+    return items
+
+
+def _list_item(item: Any, options: ReadOptions) -> str:
+    if item is None or not label(item, options).strip():
+        raise Invalid("the list has an empty value; remove it")
+    return label(item, options)
+
+
+def _first_in(cell: str, characters: str) -> str | None:
+    for character in characters:
+        if character in cell:
+            return character
+    return None

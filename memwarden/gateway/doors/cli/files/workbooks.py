@@ -12,8 +12,9 @@ from typing import Any
 
 from memwarden.errors import Invalid, TooLarge
 from memwarden.gateway.doors.cli.files.columns import Columns
+from memwarden.gateway.doors.cli.files.csv_rows import Cells
 from memwarden.gateway.doors.cli.files.options import MAX_TITLE_ROWS, Notify, Record
-from memwarden.gateway.doors.cli.files.tables import Cells, records_under
+from memwarden.gateway.doors.cli.files.tables import records_under
 
 MAX_UNPACKED_BYTES = 32 * 1024 * 1024
 MAX_CELLS = 2_000_000  # empty ones too, since a few bytes can place a cell far out
@@ -105,13 +106,14 @@ def _load(path: Path, only: str | None, notify: Notify) -> dict[str, dict[int, _
             if only is None and sheet.sheet_state != "visible":
                 notify(f'Sheet "{sheet.title}" is hidden, and not read. To read it, pass --sheet.')
                 continue
-            rows = sheets[sheet.title] = {}
+            rows: dict[int, _SheetRow] = {}
+            sheets[sheet.title] = rows
             for number, pair in enumerate(zip(_rows(sheet), _rows(sources), strict=True), 1):
                 room -= len(pair[0]) + 1
                 if room < 0:
                     raise TooLarge(f"the workbook spans over {MAX_CELLS:,} cells; save it as CSV")
                 row = [_cell(cell, source) for cell, source in zip(*pair, strict=True)]
-                if any(text or doubt for text, doubt in row):
+                if any(text or problem for text, problem in row):
                     rows[number] = row
     return sheets
 
@@ -146,14 +148,16 @@ def _cell(cell: Any, source: Any) -> tuple[str, str | None]:
 
 def _header(rows: dict[int, _SheetRow], columns: Columns) -> Cells | None:
     """The first row that has all the needed columns, or else the one that comes closest."""
-    closest, most = None, 0
+    closest = None
+    most = 0
     for number in list(rows)[:MAX_TITLE_ROWS]:
         names = [text for text, _ in rows[number]]
         if not columns.missing(names):
             return Cells(number, names, None)
         known = sum(bool(columns.target(name)) for name in names)
         if known > most:
-            closest, most = Cells(number, names, None), known
+            closest = Cells(number, names, None)
+            most = known
     return closest
 
 
@@ -162,10 +166,10 @@ def _below(header: Cells, rows: dict[int, _SheetRow], columns: Columns) -> Itera
         if number <= header.line:
             continue
         error = None
-        for name, (text, doubt) in zip(header.cells, row, strict=False):
+        for name, (text, problem) in zip(header.cells, row, strict=False):
             field = columns.target(name)
-            if doubt and field and (not text or field in columns.literal):
-                error = f"{field}: the cell {doubt}"
+            if problem and field and (not text or field in columns.literal):
+                error = f"{field}: the cell {problem}"
         texts = [text for text, _ in row]
         texts += [""] * (len(header.cells) - len(texts))
         while len(texts) > len(header.cells) and not texts[-1]:
