@@ -5,14 +5,18 @@ import importlib
 import inspect
 import pkgutil
 from collections import defaultdict
+from typing import get_args
 
 from pydantic import SecretStr
+from typing_extensions import is_typeddict
 
 import memwarden
 from memwarden import errors
-from memwarden.client import calls
+from memwarden.client import answers, calls
+from memwarden.client.memory import Fact, Skill
 from memwarden.gateway import integrations
 from memwarden.gateway.doors.cli import build_parser
+from memwarden.gateway.doors.http.answer_types import ANSWER_TYPES
 from memwarden.gateway.pipeline import actions
 from memwarden.gateway.settings import Settings
 from tests.support.servers import ROOT
@@ -133,9 +137,27 @@ def pages():
     return {"http.md": http, "cli.md": cli, "settings.md": settings}
 
 
+def answer_fields():
+    """Which types each route answers with, and each type's fields."""
+    for route, answer_type in ANSWER_TYPES.items():
+        for choice in filter(None, get_args(answer_type) or [answer_type]):
+            yield f"{route} gives {choice.__name__}"
+    for found in pkgutil.iter_modules(answers.__path__):
+        module = importlib.import_module(f"{answers.__name__}.{found.name}")
+        for name, shape in vars(module).items():
+            if is_typeddict(shape) and shape.__module__ == module.__name__:
+                for field in shape.__annotations__:
+                    verb = "has" if field in shape.__required_keys__ else "may have"
+                    yield f"answers.{found.name}.{name} {verb} {field}"
+
+
 def surface():
     """One line for each thing that a program may rely on."""
     lines = {f"setting {name}" for name in Settings.model_fields}
+    lines |= set(answer_fields())
+    for name, member in vars(memwarden.Memory).items():
+        if isinstance(member, property):
+            lines.add(f"memwarden.Memory.{name}")
     for route, action in actions().items():
         required = sorted(
             name for name, field in action.request.model_fields.items() if field.is_required()
@@ -152,7 +174,7 @@ def surface():
         for n, v in vars(errors).items()
         if getattr(v, "__module__", "") == errors.__name__
     }
-    for answer in (calls.Page, calls.Context):
+    for answer in (calls.Page, calls.Context, calls.Graph, Fact, Skill):
         lines |= {f"{answer.__name__} has {name}" for name in answer.__annotations__}
     for found in pkgutil.iter_modules(integrations.__path__, f"{integrations.__name__}."):
         module = importlib.import_module(found.name)

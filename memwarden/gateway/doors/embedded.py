@@ -14,7 +14,10 @@ T = TypeVar("T")
 
 
 class Gateway:
-    """Open one with `Gateway.open`. Threads may share it, and other processes may use the same folder."""
+    """A gateway on a data folder. Open one with `Gateway.open`.
+
+    Threads may share it, and other processes may use the same folder.
+    """
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._pipeline = pipeline
@@ -27,7 +30,10 @@ class Gateway:
         clock: Clock = system_clock,
         **settings: Any,
     ) -> Self:
-        """Open a data folder, and initialise it if it is new. Keywords override `memwarden.toml` and the variables."""
+        """Open a data folder, and initialise it if it is new.
+
+        Keywords override `memwarden.toml` and the environment variables.
+        """
         pipeline = Pipeline(data_folder(data), create=True, clock=clock, **settings)
         pipeline.start_jobs()
         return cls(pipeline)
@@ -40,13 +46,17 @@ class Gateway:
         teams: Iterable[str] = (),
         subject: str | None = None,
     ) -> "EmbeddedClient":
-        """Act as a principal, bound to one `subject` if given. You vouch for it; the policy still decides."""
+        """Act as a principal, bound to one `subject` if given.
+
+        You vouch for who it is. The policy still decides what it may do.
+        """
         if isinstance(roles, str) or isinstance(teams, str):
             raise Invalid('`roles` and `teams` are lists, such as roles=["agent"].')
         caller = self._pipeline.authenticator.embedded(name, list(roles), list(teams), subject)
         return EmbeddedClient(self._pipeline, caller)
 
     def close(self) -> None:
+        """Stop the background jobs, and close the databases."""
         self._pipeline.close()
 
     def __enter__(self) -> Self:
@@ -60,10 +70,11 @@ class EmbeddedClient(Calls, Blocking):
     """The methods and errors of `Client`, without HTTP."""
 
     def __init__(self, pipeline: Pipeline, credential: Caller | str) -> None:
-        self._pipeline, self._credential = pipeline, credential
+        self._pipeline = pipeline
+        self._credential = credential
 
     def _send(self, call: Call[T]) -> T:
         answer = self._pipeline.call(self._credential, call.route, call.fields)
-        return call.read(
-            b"".join(answer.chunks).decode() if isinstance(answer, Document) else answer
-        )
+        if isinstance(answer, Document):
+            answer = b"".join(answer.chunks).decode()
+        return call.read(answer)

@@ -1,1 +1,4 @@
-"""Adapters for agent frameworks: `mcp`, `langgraph`, `openai_agents` and `mem0`. They hold no rule of their own."""
+"""Adapters for agent frameworks: `mcp`, `langgraph`, `openai_agents` and `mem0`.
+
+They only translate, and hold no rule of their own.
+"""

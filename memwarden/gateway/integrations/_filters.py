@@ -1,4 +1,7 @@
-"""A LangGraph filter, split in two: equality, which the gateway can test behind a token, and the rest."""
+"""A LangGraph filter, split in two.
+
+The gateway tests equality of strings, which it can do behind a token. The rest is tested here.
+"""
 
 import operator
 from collections.abc import Iterator, Mapping
@@ -21,21 +24,28 @@ class _Condition(NamedTuple):
     operator: str
     wanted: Any
 
-    def for_gateway(self) -> Json | None:
-        parts = self.wanted if isinstance(self.wanted, list) else [self.wanted]
+    def gateway_can_test(self) -> bool:
+        """Whether it compares strings for equality, at a path that the gateway can name."""
         if self.operator in _RANGES or holds_tokens(self.wanted) or "." in "".join(self.path):
-            return None
-        if not all(isinstance(part, str) for part in parts):
-            return None
+            return False
+        if isinstance(self.wanted, list):
+            return all(isinstance(part, str) for part in self.wanted)
+        return isinstance(self.wanted, str)
+
+    def as_metadata_filter(self) -> Json:
+        """The same condition in the gateway's terms."""
         return {".".join(("value", *self.path)): {self.operator: self.wanted}}
 
     def holds(self, value: Any) -> bool:
+        """Whether an item's value meets the condition."""
         for key in self.path:
             if not isinstance(value, dict):
                 return False
             value = value.get(key)
-        if self.operator not in _RANGES:
-            return bool(value == self.wanted) == (self.operator == "$eq")
+        if self.operator == "$eq":
+            return bool(value == self.wanted)
+        if self.operator == "$ne":
+            return bool(value != self.wanted)
         try:
             return bool(_RANGES[self.operator](float(value), self.wanted))
         except (TypeError, ValueError):  # absent, or no number
@@ -43,12 +53,17 @@ class _Condition(NamedTuple):
 
 
 class ValueFilter:
+    """The `filter` of a search. `for_gateway` has the metadata filters that the gateway applies."""
+
     def __init__(self, raw: Mapping[str, Any] | None) -> None:
-        conditions = [
-            one for key, wanted in (raw or {}).items() for one in _conditions((key,), wanted)
-        ]
-        self.for_gateway = [pushed for one in conditions if (pushed := one.for_gateway())]
-        self._rest = [one for one in conditions if one.for_gateway() is None]
+        self.for_gateway: list[Json] = []
+        self._rest: list[_Condition] = []
+        for key, wanted in (raw or {}).items():
+            for condition in _conditions((key,), wanted):
+                if condition.gateway_can_test():
+                    self.for_gateway.append(condition.as_metadata_filter())
+                else:
+                    self._rest.append(condition)
 
     def passes(self, value: Json) -> bool:
         """Whether a value that passed `for_gateway` passes the rest."""
@@ -56,18 +71,26 @@ class ValueFilter:
 
 
 def _conditions(path: tuple[str, ...], wanted: Any) -> Iterator[_Condition]:
+    if isinstance(wanted, tuple):
+        wanted = list(wanted)
     if not isinstance(wanted, Mapping):
-        yield _Condition(path, "$eq", list(wanted) if isinstance(wanted, tuple) else wanted)
-    elif not any(key.startswith("$") for key in wanted):
+        yield _Condition(path, "$eq", wanted)
+    elif any(key.startswith("$") for key in wanted):
+        for name, operand in wanted.items():
+            yield _with_operator(path, name, operand)
+    else:
         for key, inner in wanted.items():
             yield from _conditions((*path, key), inner)
-    else:
-        for name, operand in wanted.items():
-            if name not in _OPERATORS:
-                raise UnknownOperator(
-                    f"Unsupported operator in the filter. Use one of {', '.join(_OPERATORS)}."
-                )
-            try:
-                yield _Condition(path, name, float(operand) if name in _RANGES else operand)
-            except (TypeError, ValueError):
-                raise UnknownOperator(f"`{name}` in a filter takes a number.") from None
+
+
+def _with_operator(path: tuple[str, ...], name: str, operand: Any) -> _Condition:
+    if name not in _OPERATORS:
+        raise UnknownOperator(
+            f"Unsupported operator in the filter. Use one of {', '.join(_OPERATORS)}."
+        )
+    if name not in _RANGES:
+        return _Condition(path, name, operand)
+    try:
+        return _Condition(path, name, float(operand))
+    except (TypeError, ValueError):
+        raise UnknownOperator(f"`{name}` in a filter takes a number.") from None

@@ -1,8 +1,8 @@
-"""An item of an OpenAI Agents conversation, packed so that redaction changes its content and never its structure.
+"""An item of an OpenAI Agents conversation, packed so that redaction keeps its structure.
 
-{"$bytes": [...]}               a protocol field, as numbers that the detector leaves alone
-{"$json": ..., "$style": n}     a string that holds JSON, parsed, so that each part is redacted by itself
-{"$text": true}                 the message, which is the memory's own text
+{"$bytes": [...]}            a protocol field, as numbers that the detector leaves alone
+{"$json": ..., "$style": n}  a string that holds JSON, parsed, so that each part is redacted alone
+{"$text": true}              the message, which is the memory's own text
 """
 
 import json
@@ -11,7 +11,7 @@ from typing import Any
 
 from memwarden.model import Json
 
-# Made by the provider or the programmer. A provider refuses a conversation in which one of them has changed.
+# Set by the provider or the programmer. A provider refuses a conversation in which one has changed.
 _PROTOCOL = frozenset(
     (
         *("type", "role", "status", "phase", "name", "namespace", "server_label", "model"),
@@ -23,40 +23,49 @@ _PARTS = frozenset(
     ("content", "output", "summary", "annotations", "provider_data", "action", "caller")
 )
 _ATTACHMENTS = ("image_url", "file_data")
+# Options of `json.dumps`. Stored items name one by its position, so the order is fixed.
 _STYLES: list[Json] = [
-    {"ensure_ascii": escaped, **layout}
-    for escaped in (False, True)
-    for layout in ({"separators": (",", ":")}, {}, {"indent": 2})
+    {"ensure_ascii": False, "separators": (",", ":")},
+    {"ensure_ascii": False},
+    {"ensure_ascii": False, "indent": 2},
+    {"ensure_ascii": True, "separators": (",", ":")},
+    {"ensure_ascii": True},
+    {"ensure_ascii": True, "indent": 2},
 ]
-_DEEPEST = 16  # well inside the gateway's limit on a request
+_MAX_DEPTH = 16  # well inside the gateway's limit on a request
 
 
 def pack(item: Mapping[str, Any], texts: list[str] | None = None) -> Json:
-    """If `texts` is given, the item's first text moves there."""
-    packed: Json = {}
-    for key, value in item.items():
-        if not isinstance(value, str):
-            packed[key] = _pack_part(value, texts) if key in _PARTS else value
-        elif key in _PROTOCOL or (key in _ATTACHMENTS and value.startswith("data:")):
-            packed[key] = {"$bytes": list(value.encode())}
-        elif key in ("arguments", "output"):
-            packed[key] = _parsed(value)
-        elif key in ("content", "text") and texts == [] and value:
-            texts.append(value)
-            packed[key] = {"$text": True}
-        else:
-            packed[key] = value
-    return packed
+    """An item as it is stored. If `texts` is given, the item's first text moves there."""
+    return {key: _pack_field(key, value, texts) for key, value in item.items()}
 
 
 def unpack(packed: Json, text: str = "") -> Json:
+    """The item again, with `text` where its first text stood."""
     return {key: _unpack_field(key, value, text) for key, value in packed.items()}
+
+
+def _pack_field(key: str, value: Any, texts: list[str] | None) -> Any:
+    if not isinstance(value, str):
+        if key in _PARTS:
+            return _pack_part(value, texts)
+        return value
+    if key in _PROTOCOL or (key in _ATTACHMENTS and value.startswith("data:")):
+        return {"$bytes": list(value.encode())}
+    if key in ("arguments", "output"):
+        return _pack_json(value)
+    if key in ("content", "text") and texts == [] and value:
+        texts.append(value)
+        return {"$text": True}
+    return value
 
 
 def _pack_part(value: Any, texts: list[str] | None) -> Any:
     if isinstance(value, list):
         return [_pack_part(inner, texts) for inner in value]
-    return pack(value, texts) if isinstance(value, Mapping) else value
+    if isinstance(value, Mapping):
+        return pack(value, texts)
+    return value
 
 
 def _unpack_field(key: str, value: Any, text: str) -> Any:
@@ -74,23 +83,24 @@ def _unpack_field(key: str, value: Any, text: str) -> Any:
     return value
 
 
-def _parsed(text: str) -> Json | str:
+def _pack_json(text: str) -> Json | str:
     try:
         parsed = json.loads(text)
     except (ValueError, RecursionError):
         return text
-    if not isinstance(parsed, dict | list) or not _storable(parsed, _DEEPEST):
+    if not isinstance(parsed, dict | list) or not _is_storable(parsed, _MAX_DEPTH):
         return text
-    style = next(
-        (at for at, options in enumerate(_STYLES) if json.dumps(parsed, **options) == text), 0
-    )
-    return {"$json": parsed, "$style": style}
+    for style, options in enumerate(_STYLES):
+        if json.dumps(parsed, **options) == text:
+            return {"$json": parsed, "$style": style}
+    return {"$json": parsed, "$style": 0}
 
 
-def _storable(value: Any, depth: int) -> bool:
-    if isinstance(value, dict | list):
-        parts = [*value, *value.values()] if isinstance(value, dict) else value
-        return depth > 0 and all(_storable(part, depth - 1) for part in parts)
+def _is_storable(value: Any, depth: int) -> bool:
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        return depth > 0 and all(_is_storable(part, depth - 1) for part in value)
     if isinstance(value, str):
         return value.encode(errors="replace").decode() == value
     return value is None or bool(abs(value) < 2**63)  # false for NaN too

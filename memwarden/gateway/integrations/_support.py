@@ -24,6 +24,7 @@ class MissingExtra(Unavailable, ImportError):
 
 @contextmanager
 def extra(name: str) -> Iterator[None]:
+    """Turn a failed import into an error that names the extra to install."""
     try:
         yield
     except ImportError as error:
@@ -41,14 +42,16 @@ class Caller(Calls, Blocking):
                 "Give a `Client`, an `AsyncClient`, or what `Gateway.as_principal` returns."
             )
         self._memory: Blocking | Awaiting = memory
-        self._always = {} if justification is None else {"justification": justification}
+        self._default_fields: Json = {}
+        if justification is not None:
+            self._default_fields["justification"] = justification
 
-    def blocking(self) -> "Caller":
+    def require_blocking(self) -> None:
+        """Raise `Invalid` if the client works only under an event loop."""
         if isinstance(self._memory, Awaiting):
             raise Invalid(
                 "An `AsyncClient` serves only calls that are awaited. A `Client` serves both kinds."
             )
-        return self
 
     def every(self, **filters: Any) -> Iterator[Memory]:
         """All pages of a list, fetched as they are needed."""
@@ -58,16 +61,20 @@ class Caller(Calls, Blocking):
             page = self.list_memories(**filters, cursor=page.next_cursor)
             yield from page.memories
 
+    def may_cross_subjects(self) -> bool:
+        """Whether the principal has the `search_all` operation."""
+        return "search_all" in self.whoami()["operations"]
+
     def _send(self, call: Call[T]) -> T:
-        call = call._replace(fields=self._always | call.fields)
-        if isinstance(
-            self._memory, Awaiting
-        ):  # only under `in_thread`: it goes back to the caller's event loop
+        call = call._replace(fields=self._default_fields | call.fields)
+        if isinstance(self._memory, Awaiting):
+            # This is under `in_thread`, so the call goes back to the caller's event loop.
             return anyio.from_thread.run(self._memory._send, call)
         return self._memory._send(call)
 
 
 async def in_thread(work: Callable[..., T], *arguments: Any) -> T:
+    """Run blocking work without blocking the event loop."""
     return await anyio.to_thread.run_sync(work, *arguments)
 
 
@@ -87,17 +94,31 @@ def about(subject: str | None) -> Json:
     return {"subject": subject, "only_subject": subject is not None}
 
 
+def as_subjects(subject: str | None) -> list[str]:
+    """The `subjects` of a write about one subject, or about nobody."""
+    if subject is None:
+        return []
+    return [subject]
+
+
 def all_of(filters: Sequence[Json]) -> Json:
-    """One metadata filter that needs every one of `filters`. An `or` with a single choice is that choice."""
-    if len(filters) < 2:
-        return filters[0] if filters else {}
+    """One metadata filter that needs every one of `filters`.
+
+    An object's keys must all hold, and an `or` with a single choice is that choice. So the two
+    spellings of `or` can each carry half of the filters.
+    """
+    if not filters:
+        return {}
+    if len(filters) == 1:
+        return filters[0]
     return {"or": [all_of(filters[::2])], "$or": [all_of(filters[1::2])]}
 
 
 def as_name(parts: Sequence[str | None]) -> str:
-    """Ids as one `key` or `task`. Those come back exactly, and the ids stay legible to an erasure's sweep."""
+    """Ids as one `key` or `task`. Those come back exactly, and an erasure's sweep can read them."""
     return json.dumps(list(parts), ensure_ascii=False, separators=(",", ":")).translate(_CONTROLS)
 
 
 def holds_tokens(value: object) -> bool:
+    """Whether any string in a value may hold a token."""
     return "{{" in repr(value)

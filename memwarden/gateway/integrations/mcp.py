@@ -1,4 +1,7 @@
-"""An MCP server. Who calls is settled by a credential that the model never sees, and no argument can change it."""
+"""An MCP server.
+
+A credential that the model never sees settles who calls, and no argument can change that.
+"""
 
 import json
 from collections.abc import Callable
@@ -25,54 +28,65 @@ with extra("mcp"):
 
 __all__ = ["create_app", "create_server"]
 
-_SESSION = "mcp"  # a model keeps tokens from call to call, so their numbers must hold even if it names no session
+# A model keeps tokens from call to call, so their numbers must hold even if it names no session.
+_SESSION = "mcp"
 _CLIENT = "memwarden.client"
 
 
 def create_server(memory: Calls) -> Server[Any]:
     """A server that acts as one principal, for any transport."""
-    Caller(memory)
-    return _server(lambda _: memory)
+    caller = Caller(memory)
+    return _server(lambda _: caller)
 
 
 async def serve_stdio(memory: Calls) -> None:
+    """Serve on standard input and output, until the input ends."""
     server = create_server(memory)
     async with stdio_server() as (incoming, outgoing):
         await server.run(incoming, outgoing, server.create_initialization_options())
 
 
 def create_app(url: str, *, host: str = "127.0.0.1") -> ASGIApp:
-    """Streamable HTTP at /mcp, for the gateway at `url`. It holds no key: each request acts as its own bearer.
+    """Streamable HTTP at /mcp, for the gateway at `url`.
 
-    `host` is where it will listen. On loopback, it refuses other Host and Origin headers.
+    It holds no key: each request acts with its own bearer token. `host` is where it will listen.
+    On loopback, it refuses other Host and Origin headers.
     """
-    server = _server(lambda context: context.request.scope[_CLIENT])
+    server = _server(lambda context: Caller(context.request.scope[_CLIENT]))
     app = server.streamable_http_app(stateless_http=True, json_response=True, host=host)
     trust = httpx.create_ssl_context()  # slow to make, so the requests share it
 
     async def authenticated(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await app(scope, receive, send)
-        scheme, _, key = Request(scope).headers.get("authorization", "").partition(" ")
+            await app(scope, receive, send)
+            return
         try:
-            if scheme.lower() != "bearer":
-                raise Unauthenticated(
-                    "Send your API key in the header `Authorization: Bearer KEY`."
-                )
-            async with AsyncClient(url, key, verify=trust) as client:
-                await client.call("GET /v1/whoami")
+            async with AsyncClient(url, _bearer_token(scope), verify=trust) as client:
+                await client.whoami()  # refuses a wrong key before MCP sees the request
                 await app({**scope, _CLIENT: client}, receive, send)
         except MemwardenError as error:
-            problem = {"title": error.title, "status": error.status, "detail": str(error)}
-            headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else None
-            await JSONResponse(problem, error.status, headers, "application/problem+json")(
-                scope, receive, send
-            )
+            response = _problem(error)
+            await response(scope, receive, send)
 
     return authenticated
 
 
-def _server(memory_for: Callable[[Any], Calls]) -> Server[Any]:
+def _bearer_token(scope: Scope) -> str:
+    scheme, _, token = Request(scope).headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise Unauthenticated("Send your API key in the header `Authorization: Bearer KEY`.")
+    return token
+
+
+def _problem(error: MemwardenError) -> JSONResponse:
+    headers = {}
+    if isinstance(error, Unauthenticated):
+        headers["WWW-Authenticate"] = "Bearer"
+    body = {"title": error.title, "status": error.status, "detail": str(error)}
+    return JSONResponse(body, error.status, headers, "application/problem+json")
+
+
+def _server(caller_for: Callable[[Any], Caller]) -> Server[Any]:
     async def list_tools(context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_described(name) for name in TOOLS])
 
@@ -80,9 +94,7 @@ def _server(memory_for: Callable[[Any], Calls]) -> Server[Any]:
         context: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
         try:
-            answer = await in_thread(
-                _call, Caller(memory_for(context)), call.name, call.arguments or {}
-            )
+            answer = await in_thread(_call, caller_for(context), call.name, call.arguments or {})
         except MemwardenError as error:
             return types.CallToolResult(
                 content=[types.TextContent(text=f"{error.title}: {error}")], is_error=True
@@ -120,11 +132,14 @@ def _described(name: str) -> types.Tool:
 
 
 def _call(memory: Caller, name: str, arguments: Json) -> Json:
-    if (tool := TOOLS.get(name)) is None:
+    tool = TOOLS.get(name)
+    if tool is None:
         raise Invalid(f"There is no such tool. The tools are {', '.join(TOOLS)}.")
     if "id" in tool.required and not isinstance(arguments.get("id"), str):
         raise Invalid("`id` is required: the `id` of a memory, from recall or remember.")
     if "session" in tool.fields and arguments.get("session") is None:
         arguments = arguments | {"session": _SESSION}
     answer: Json | None = memory.call(tool.route, **arguments)
-    return answer or {"id": arguments["id"], "forgotten": True}
+    if answer is None:
+        return {"id": arguments["id"], "forgotten": True}
+    return answer

@@ -14,20 +14,32 @@ from starlette.responses import Response
 
 from memwarden.errors import MemwardenError, NotFound, Unavailable
 from memwarden.gateway.doors.http import console, openapi
-from memwarden.gateway.doors.http.endpoints import endpoint_for, thread_pools
+from memwarden.gateway.doors.http.endpoints import (
+    actions_in_route_order,
+    endpoint_for,
+    thread_pools,
+)
 from memwarden.gateway.doors.http.observing import Metrics, Observing, Traces
 from memwarden.gateway.doors.http.problems import problem, problem_response
 from memwarden.gateway.pipeline import Pipeline, actions
+from memwarden.model import Json
 
 
 def create_app(pipeline: Pipeline) -> FastAPI:
-    traces = Traces(pipeline.settings.otlp_url) if pipeline.settings.otlp_url else None
+    """The ASGI app that serves a pipeline."""
+    traces = None
+    if pipeline.settings.otlp_url:
+        traces = Traces(pipeline.settings.otlp_url)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
         if traces is not None:
             await to_thread.run_sync(traces.close)
+
+    @cache
+    def description() -> Json:
+        return openapi.describe(list(actions().values()))
 
     app = FastAPI(
         docs_url=None,
@@ -37,12 +49,10 @@ def create_app(pipeline: Pipeline) -> FastAPI:
         # FastAPI's own telemetry records URLs and exception messages.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.openapi = cache(lambda: openapi.describe(list(actions().values())))  # type: ignore[method-assign]
-    app.state.threads, app.state.draining = thread_pools(), threading.Event()
-    busiest = ("recall", "remember")  # routes are tried in order
-    for action in sorted(
-        actions().values(), key=lambda one: (one.name not in busiest, "{" in one.route)
-    ):
+    app.openapi = description  # type: ignore[method-assign]
+    app.state.threads = thread_pools()
+    app.state.draining = threading.Event()
+    for action in actions_in_route_order():
         verb, path = action.route.split(" ")
         app.router.add_route(path, endpoint_for(pipeline, action), [verb])
     metrics = Metrics(pipeline)
@@ -58,9 +68,9 @@ def _add_probes(app: FastAPI, pipeline: Pipeline, measured: Metrics) -> None:
         return Response(b'{"status":"ok"}', media_type="application/json")
 
     def readyz(_: Request) -> Response:
+        if app.state.draining.is_set():
+            return problem(Unavailable("This gateway is shutting down."))
         try:
-            if app.state.draining.is_set():
-                raise Unavailable("This gateway is shutting down.")
             pipeline.check_ready()
         except MemwardenError as error:
             return problem(error)
@@ -69,14 +79,14 @@ def _add_probes(app: FastAPI, pipeline: Pipeline, measured: Metrics) -> None:
     def metrics(_: Request) -> Response:
         return Response(generate_latest(measured.registry), media_type=CONTENT_TYPE_LATEST)
 
-    for probe in (healthz, readyz, metrics):
-        app.router.add_route(f"/{probe.__name__}", probe, ["GET"])
+    app.router.add_route("/healthz", healthz, ["GET"])
+    app.router.add_route("/readyz", readyz, ["GET"])
+    app.router.add_route("/metrics", metrics, ["GET"])
 
 
 async def _no_route(_: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException) and error.status_code == 405:
         detail = "This path does not take that method. /openapi.json lists the routes."
-        return problem_response(
-            "NotFound", 405, "Method not allowed", detail, dict(error.headers or {})
-        )
+        headers = dict(error.headers or {})
+        return problem_response("NotFound", 405, "Method not allowed", detail, headers)
     return problem(NotFound("There is no such route. /openapi.json lists them."))

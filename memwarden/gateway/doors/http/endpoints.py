@@ -12,20 +12,28 @@ from starlette.responses import Response, StreamingResponse
 from memwarden.errors import MemwardenError, Unavailable, VerificationFailed
 from memwarden.gateway.doors.http.problems import problem
 from memwarden.gateway.doors.http.requests import bearer_token, fields_of, read_body, takes_query
-from memwarden.gateway.pipeline import Action, Arrival, Caller, Document, Pipeline
+from memwarden.gateway.pipeline import Action, Arrival, Caller, Document, Pipeline, actions
 
 THREADS_A_POOL = 8
 _SMALL_BODY_BYTES = 64 * 1024
+_BUSIEST_ACTIONS = ("recall", "remember")
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-_PAGE_HEADERS = _HEADERS | {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"
-}
+_PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _log = logging.getLogger(__name__)
 
 
 def thread_pools() -> dict[str, CapacityLimiter]:
-    """Long writes cannot take the threads that searches need, nor can waiting officers take those of the writes."""
+    """Separate pools, so that neither long writes nor waiting officers can hold up a search."""
     return {name: CapacityLimiter(THREADS_A_POOL) for name in ("quick", "slow", "waiting")}
+
+
+def actions_in_route_order() -> list[Action]:
+    """Routes are tried in order: the busiest first, and a fixed path before one with an id."""
+
+    def place(action: Action) -> tuple[bool, bool]:
+        return action.name not in _BUSIEST_ACTIONS, "{" in action.route
+
+    return sorted(actions().values(), key=place)
 
 
 def endpoint_for(
@@ -33,34 +41,27 @@ def endpoint_for(
     action: Action,
     credential_of: Callable[[Request], str | Caller] = bearer_token,
 ) -> Callable[[Request], Awaitable[Response]]:
-    """`credential_of` runs on a worker thread, and may raise any of our errors."""
-    pool = "waiting" if action.waits else "slow" if action.slow else "quick"
+    """The endpoint of an action. `credential_of` runs on a worker thread, and may raise."""
+    pool = _pool_for(action)
+    from_text = takes_query(action)
 
     def identify(request: Request) -> None:
         pipeline.identify(credential_of(request))
 
     def answer(request: Request, body: bytes, arrival: Arrival) -> Response:
+        credential = credential_of(request)
         fields = partial(fields_of, action, request, body)
         result = pipeline.call(
-            credential_of(request),
-            action.route,
-            fields,
-            from_text=takes_query(action),
-            arrival=arrival,
+            credential, action.route, fields, from_text=from_text, arrival=arrival
         )
         return _response(action, result)
 
     async def endpoint(request: Request) -> Response:
         arrival = Arrival()  # before any wait for the body or for a thread
-        headers, threads = request.headers, request.app.state.threads
+        threads = request.app.state.threads
         try:
-            if (
-                "transfer-encoding" in headers
-                or int(headers.get("content-length", 0)) > _SMALL_BODY_BYTES
-            ):
-                await to_thread.run_sync(
-                    identify, request, limiter=threads["quick"]
-                )  # buffer nothing for a stranger
+            if _may_be_large(request):  # authenticate before buffering it
+                await to_thread.run_sync(identify, request, limiter=threads["quick"])
             body = await read_body(request, pipeline.settings.max_request_bytes)
             return await to_thread.run_sync(answer, request, body, arrival, limiter=threads[pool])
         except MemwardenError as error:
@@ -68,24 +69,42 @@ def endpoint_for(
                 _log.warning("%s", error)
             return problem(error)
         except Exception as error:  # noqa: BLE001 - answers 500 with no data
-            blank = RuntimeError()  # the error's own message might hold content
-            _log.error("%s failed", action.name, exc_info=(type(error), blank, error.__traceback__))
-            return problem(
-                MemwardenError("The gateway failed, and returned no data. Its log has the place.")
-            )
+            return _internal_error(action, error)
 
     endpoint.__name__ = action.name
     return endpoint
 
 
+def _pool_for(action: Action) -> str:
+    if action.waits:
+        return "waiting"
+    if action.slow:
+        return "slow"
+    return "quick"
+
+
+def _may_be_large(request: Request) -> bool:
+    if "transfer-encoding" in request.headers:
+        return True
+    return int(request.headers.get("content-length", 0)) > _SMALL_BODY_BYTES
+
+
+def _internal_error(action: Action, error: Exception) -> Response:
+    blank = RuntimeError()  # the error's own message might hold content
+    _log.error("%s failed", action.name, exc_info=(type(error), blank, error.__traceback__))
+    message = "The gateway failed, and returned no data. Its log has the place."
+    return problem(MemwardenError(message))
+
+
 def _response(action: Action, result: object) -> Response:
+    headers = dict(_HEADERS)
     if isinstance(result, Document):
-        headers = dict(_PAGE_HEADERS)
+        headers["Content-Security-Policy"] = _PAGE_POLICY
         if result.file_name is not None:
             headers["Content-Disposition"] = f'inline; filename="{result.file_name}.html"'
         return StreamingResponse(result.chunks, action.status, headers, result.media_type)
     if action.status == 204:
-        return Response(None, 204, _HEADERS)
-    version = result.get("version") if isinstance(result, dict) and "id" in result else None
-    headers = _HEADERS if version is None else _HEADERS | {"ETag": f'"{version}"'}
+        return Response(None, 204, headers)
+    if isinstance(result, dict) and "id" in result and result.get("version") is not None:
+        headers["ETag"] = f'"{result["version"]}"'
     return Response(orjson.dumps(result), action.status, headers, "application/json")

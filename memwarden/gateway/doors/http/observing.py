@@ -7,8 +7,7 @@ import logging
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
@@ -25,9 +24,12 @@ _log = logging.getLogger("memwarden.requests")
 
 
 class Metrics:
+    """The Prometheus metrics of one app."""
+
     def __init__(self, pipeline: Pipeline) -> None:
-        self.registry = registry = CollectorRegistry()
+        registry = CollectorRegistry()
         ProcessCollector(registry=registry)
+        self.registry = registry
         self.requests = Counter(
             "memwarden_requests", "Requests answered.", ("action", "status"), registry=registry
         )
@@ -50,7 +52,7 @@ class Metrics:
 
 
 class Traces:
-    """Spans go to the collector that the settings name, through a provider of our own, and nowhere else."""
+    """Sends spans to the collector that the settings name, and nowhere else."""
 
     def __init__(self, url: str) -> None:
         try:
@@ -62,73 +64,85 @@ class Traces:
             from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
         except ImportError:
             raise Unavailable("Traces need the `otel` extra: install memwarden[otel].") from None
-        provider = TracerProvider(
-            resource=Resource({"service.name": "memwarden"}), shutdown_on_exit=False
-        )
-        provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(url, timeout=5)))
-        self.close: Callable[[], None] = provider.shutdown
-        self._tracer, self._kind = provider.get_tracer("memwarden"), SpanKind.SERVER
+        resource = Resource({"service.name": "memwarden"})
+        self._provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+        self._provider.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(url, timeout=5)))
+        self._tracer = self._provider.get_tracer("memwarden")
+        self._kind = SpanKind.SERVER
         self._propagator = TraceContextTextMapPropagator()
 
     def record(
         self, name: str, traceparent: bytes, started_ns: int, attributes: dict[str, Any]
     ) -> None:
+        """Record a span that ends now."""
         parent = self._propagator.extract({"traceparent": traceparent.decode("latin-1")})
         self._tracer.start_span(name, parent, self._kind, attributes, start_time=started_ns).end()
 
+    def close(self) -> None:
+        """Send the spans that are left."""
+        self._provider.shutdown()
+
+
+@dataclass(slots=True)
+class _Observation:
+    request_id: str
+    traceparent: bytes
+    started_ns: int
+    started: float
+    status: int = 500  # until a response starts
+
 
 class Observing:
+    """The ASGI middleware that observes each request."""
+
     def __init__(self, app: ASGIApp, metrics: Metrics, traces: Traces | None) -> None:
-        self._app, self._metrics, self._traces = app, metrics, traces
+        self._app = app
+        self._metrics = metrics
+        self._traces = traces
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             await self._app(scope, receive, send)
             return
-        with self._observed(scope) as seen:
+        headers = dict(scope["headers"])
+        seen = _Observation(
+            request_id=_request_id(headers.get(b"x-request-id", b"")),
+            traceparent=headers.get(b"traceparent", b""),
+            started_ns=time.time_ns(),
+            started=time.perf_counter(),
+        )
 
-            async def send_with_id(message: Message) -> None:
-                if message["type"] == "http.response.start":
-                    seen["status"] = message["status"]
-                    message["headers"] = [
-                        *message.get("headers", ()),
-                        (b"x-request-id", seen["request_id"].encode()),
-                    ]
-                await send(message)
+        async def send_with_id(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                seen.status = message["status"]
+                id_header = (b"x-request-id", seen.request_id.encode())
+                message["headers"] = [*message.get("headers", ()), id_header]
+            await send(message)
 
-            await self._app(scope, receive, send_with_id)
-
-    @contextmanager
-    def _observed(self, scope: Scope) -> Iterator[dict[str, Any]]:
-        headers, started_ns, started = dict(scope["headers"]), time.time_ns(), time.perf_counter()
-        given = headers.get(b"x-request-id", b"")  # any other form might be personal
-        seen = {
-            "request_id": given.decode() if _OPAQUE_ID.fullmatch(given) else os.urandom(16).hex(),
-            "status": 500,
-        }
-        token = request_id.set(str(seen["request_id"]))
+        token = request_id.set(seen.request_id)
         self._metrics.in_flight.inc()
         try:
-            yield seen
+            await self._app(scope, receive, send_with_id)
         finally:
-            seconds = time.perf_counter() - started
-            action = getattr(scope.get("endpoint"), "__name__", "other")
             self._metrics.in_flight.dec()
-            self._metrics.requests.labels(action, seen["status"]).inc()
-            self._metrics.seconds.labels(action).observe(seconds)
-            if action not in _PROBES:
-                fields = {
-                    "action": action,
-                    "status": seen["status"],
-                    "ms": round(seconds * 1000, 1),
-                }
-                _log.info("request", extra={"fields": fields})
-                if self._traces is not None:
-                    attributes = {
-                        "http.response.status_code": seen["status"],
-                        "request_id": seen["request_id"],
-                    }
-                    self._traces.record(
-                        action, headers.get(b"traceparent", b""), started_ns, attributes
-                    )
+            self._record(getattr(scope.get("endpoint"), "__name__", "other"), seen)
             request_id.reset(token)
+
+    def _record(self, action: str, seen: _Observation) -> None:
+        seconds = time.perf_counter() - seen.started
+        self._metrics.requests.labels(action, seen.status).inc()
+        self._metrics.seconds.labels(action).observe(seconds)
+        if action in _PROBES:
+            return
+        fields = {"action": action, "status": seen.status, "ms": round(seconds * 1000, 1)}
+        _log.info("request", extra={"fields": fields})
+        if self._traces is not None:
+            attributes = {"http.response.status_code": seen.status, "request_id": seen.request_id}
+            self._traces.record(action, seen.traceparent, seen.started_ns, attributes)
+
+
+def _request_id(given: bytes) -> str:
+    """The caller's id if it is hexadecimal or a UUID. Any other form might be personal."""
+    if _OPAQUE_ID.fullmatch(given):
+        return given.decode()
+    return os.urandom(16).hex()

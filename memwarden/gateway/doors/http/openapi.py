@@ -1,97 +1,89 @@
-"""The OpenAPI description, made from the actions' own request models."""
+"""The OpenAPI description, made from the actions' request models and the types of their answers."""
 
 import re
 from collections.abc import Collection
 from importlib.metadata import version
+from typing import Any
 
 from pydantic import TypeAdapter
-from pydantic.json_schema import models_json_schema
+from pydantic.json_schema import JsonSchemaMode
 
-from memwarden.client.memory import Memory
+from memwarden.gateway.doors.http.answer_types import ANSWER_TYPES
 from memwarden.gateway.doors.http.problems import MEDIA_TYPE
 from memwarden.gateway.doors.http.requests import takes_query
 from memwarden.gateway.pipeline import Action
 from memwarden.model import Json
 
-_REFERENCE = "#/components/schemas/{model}"
-_MEMORY = {"$ref": _REFERENCE.format(model="Memory")}
-_MEMORIES = {"type": "array", "items": _MEMORY}
-_ANSWERS: dict[str, Json] = {
-    **dict.fromkeys(("remember", "get", "update"), _MEMORY),
-    "remember_batch": {"type": "object", "properties": {"memories": _MEMORIES}},
-    "recall": {"type": "object", "properties": {"results": _MEMORIES}},
-    "list_memories": {
-        "type": "object",
-        "properties": {"memories": _MEMORIES, "next_cursor": {"type": ["string", "null"]}},
-    },
-}
+_SCHEMAS = "#/components/schemas/"
 _PROBLEM = {
     "type": "object",
     "required": ["type", "title", "status", "detail"],
-    "properties": {name: {"type": "string"} for name in ("type", "title", "detail")}
-    | {"status": {"type": "integer"}},
+    "properties": {
+        "type": {"type": "string"},
+        "title": {"type": "string"},
+        "detail": {"type": "string"},
+        "status": {"type": "integer"},
+    },
+}
+_PROBLEM_RESPONSE = {
+    "description": "An RFC 9457 problem",
+    "content": {MEDIA_TYPE: {"schema": {"$ref": f"{_SCHEMAS}Problem"}}},
 }
 
 
 def describe(actions: Collection[Action]) -> Json:
-    references, found = models_json_schema(
-        [(one.request, "validation") for one in actions], ref_template=_REFERENCE
-    )
-    schemas: Json = found["$defs"]
+    """The OpenAPI 3.1 document for these actions."""
+    inputs: list[tuple[str, JsonSchemaMode, TypeAdapter[Any]]] = []
+    for action in actions:
+        inputs.append((action.route, "validation", TypeAdapter(action.request)))
+        answer_type = ANSWER_TYPES.get(action.route)
+        if answer_type is not None:
+            inputs.append((action.route, "serialization", TypeAdapter(answer_type)))
+    references, shared = TypeAdapter.json_schemas(inputs, ref_template=_SCHEMAS + "{model}")
+    schemas: Json = shared["$defs"]
+
     paths: Json = {}
     for action in actions:
         verb, path = action.route.split(" ")
-        request = schemas[references[action.request, "validation"]["$ref"].rpartition("/")[2]]
-        paths.setdefault(path, {})[verb.lower()] = _operation(action, path, request)
-    memory = TypeAdapter(Memory).json_schema()
-    del memory["properties"]["raw"]
-    schemas |= {
-        "Memory": memory | {"description": "A memory. Some kinds have more fields."},
-        "Problem": _PROBLEM,
-    }
+        request_name = references[action.route, "validation"]["$ref"].removeprefix(_SCHEMAS)
+        answer = references.get((action.route, "serialization"))
+        operation = _operation(action, path, schemas[request_name], answer)
+        paths.setdefault(path, {})[verb.lower()] = operation
+
     return {
         "openapi": "3.1.0",
         "info": {"title": "memwarden", "version": version("memwarden")},
         "paths": paths,
         "security": [{"bearer": []}],
         "components": {
-            "schemas": schemas,
+            "schemas": schemas | {"Problem": _PROBLEM},
             "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer"}},
         },
     }
 
 
-def _operation(action: Action, path: str, request: Json) -> Json:
-    fields, required = dict(request["properties"]), request.get("required", [])
-    in_path = re.findall(r"\{(\w+)\}", path)
-    parameters = [_parameter(name, "path", fields.pop(name), True) for name in in_path]
-    parameters += [_parameter(name, "header", {"type": "string"}, False) for name in action.headers]
-    success: Json = {"description": "Done"}
-    if action.status != 204:
-        success["content"] = {
-            "application/json": {"schema": _ANSWERS.get(action.name, {"type": "object"})}
-        }
-        success["content"] |= {media_type: {} for media_type in action.documents}
-    problem = {"content": {MEDIA_TYPE: {"schema": {"$ref": _REFERENCE.format(model="Problem")}}}}
+def _operation(action: Action, path: str, request: Json, answer: Json | None) -> Json:
+    fields = dict(request["properties"])
+    required = request.get("required", [])
+    parameters = []
+    for name in re.findall(r"\{(\w+)\}", path):
+        parameters.append(_parameter(name, "path", fields.pop(name), required=True))
+    for name in action.headers:
+        parameters.append(_parameter(name, "header", {"type": "string"}, required=False))
+
     operation: Json = {
         "operationId": action.name,
         "tags": [path.split("/")[2]],
         "description": action.summary,
         "parameters": parameters,
-        "responses": {
-            str(action.status): success,
-            "default": {"description": "An RFC 9457 problem", **problem},
-        },
+        "responses": {str(action.status): _success(action, answer), "default": _PROBLEM_RESPONSE},
     }
     if takes_query(action):
-        parameters += [
-            _parameter(name, "query", schema, name in required) for name, schema in fields.items()
-        ]
+        for name, schema in fields.items():
+            parameters.append(_parameter(name, "query", schema, required=name in required))
     else:
-        body = request | {
-            "properties": fields,
-            "required": [name for name in required if name in fields],
-        }
+        required_in_body = [name for name in required if name in fields]
+        body = request | {"properties": fields, "required": required_in_body}
         operation["requestBody"] = {
             "required": True,
             "content": {"application/json": {"schema": body}},
@@ -99,14 +91,31 @@ def _operation(action: Action, path: str, request: Json) -> Json:
     return operation
 
 
-def _parameter(name: str, place: str, schema: Json, required: bool) -> Json:
-    present = next(
-        (choice for choice in schema.get("anyOf", ()) if choice != {"type": "null"}), schema
-    )
+def _success(action: Action, answer: Json | None) -> Json:
+    content: Json = {}
+    if answer is not None:
+        content["application/json"] = {"schema": answer}
+    for media_type in action.documents:
+        content[media_type] = {}
+    if not content:
+        return {"description": "Done"}
+    return {"description": "Done", "content": content}
+
+
+def _parameter(name: str, place: str, schema: Json, *, required: bool) -> Json:
     return {
         "name": name,
         "in": place,
         "required": required,
         "description": schema.get("description", ""),
-        "schema": present,
+        "schema": _without_null(schema),
     }
+
+
+def _without_null(schema: Json) -> Json:
+    """A parameter cannot be null. It is left out instead."""
+    choices: list[Json] = schema.get("anyOf", [])
+    for choice in choices:
+        if choice != {"type": "null"}:
+            return choice
+    return schema

@@ -12,15 +12,26 @@ MEDIA_TYPE = "application/problem+json"
 
 
 def problem(error: MemwardenError) -> Response:
-    public = next(kind for kind in type(error).__mro__ if kind.__module__ == errors.__name__)
-    headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, Unauthenticated) else {}
+    """The response for one of our errors."""
+    headers = {}
+    if isinstance(error, Unauthenticated):
+        headers["WWW-Authenticate"] = "Bearer"
     if isinstance(error, RateLimited):
         headers["Retry-After"] = str(max(1, math.ceil(error.retry_after)))
-    return problem_response(public.__name__, error.status, error.title, str(error), headers)
+    return problem_response(_public_name(error), error.status, error.title, str(error), headers)
 
 
 def problem_response(
     name: str, status: int, title: str, detail: str, headers: dict[str, str]
 ) -> Response:
+    """A problem whose type names the error class that a client should raise."""
     body = {"type": f"urn:memwarden:{name}", "title": title, "status": status, "detail": detail}
     return Response(orjson.dumps(body), status, headers, MEDIA_TYPE)
+
+
+def _public_name(error: MemwardenError) -> str:
+    """The name of its nearest class in `memwarden.errors`."""
+    for kind in type(error).__mro__:
+        if kind.__module__ == errors.__name__:
+            return kind.__name__
+    return MemwardenError.__name__

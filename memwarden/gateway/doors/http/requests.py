@@ -1,6 +1,7 @@
 """From an HTTP request to an action's fields."""
 
 import json
+from collections.abc import Sequence
 
 from starlette.requests import ClientDisconnect, Request
 
@@ -12,11 +13,15 @@ _MOST_VALUES = 1_000_000  # each costs up to 30 times its bytes in memory
 
 
 def bearer_token(request: Request) -> str:
+    """The token in the Authorization header, or an empty string."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else ""
+    if scheme.lower() != "bearer":
+        return ""
+    return token.strip()
 
 
 async def read_body(request: Request, limit: int) -> bytes:
+    """The whole body. Raises `TooLarge` as soon as it is known to pass the limit."""
     too_large = TooLarge(f"A request may take at most {limit} bytes. Send less at a time.")
     if int(request.headers.get("content-length") or 0) > limit:
         raise too_large
@@ -32,38 +37,44 @@ async def read_body(request: Request, limit: int) -> bytes:
 
 
 def takes_query(action: Action) -> bool:
+    """Whether an action's fields come in the URL, and not in a body."""
     return action.route.startswith(("GET ", "DELETE "))
 
 
 def fields_of(action: Action, request: Request, body: bytes) -> Json:
     """The body, the query, the path and the headers together. No field may have two values."""
-    query = request.query_params.multi_items() if request.scope["query_string"] else []
-    if not takes_query(action) and any(name != "justification" for name, _ in query):
-        raise Invalid("This route takes its fields in the JSON body, not in the URL.")
-    headers = [
-        (field, request.headers[name])
-        for name, field in action.headers.items()
-        if name in request.headers
-    ]
+    query = []
+    if request.scope["query_string"]:
+        query = request.query_params.multi_items()
+    for name, _ in query:
+        if name != "justification" and not takes_query(action):
+            raise Invalid("This route takes its fields in the JSON body, not in the URL.")
+
     fields = parse_json(body)
-    for name, value in (*_once_each([*query]).items(), *request.path_params.items(), *headers):
+    outside_body = [*_without_repeats(query).items(), *request.path_params.items()]
+    for header, name in action.headers.items():
+        if header in request.headers:
+            outside_body.append((name, request.headers[header]))
+    for name, value in outside_body:
         if fields.setdefault(name, value) != value:
-            which = f"`{name}`" if name in action.request.model_fields else "A field"
-            raise Invalid(f"{which} is given twice, with different values. Give it once.")
+            raise _given_twice(action, name)
     return fields
 
 
 def parse_json(body: bytes) -> Json:
+    """A body as a JSON object. An empty body is an empty object."""
+    if not body:
+        return {}
     if body.count(b"{") + body.count(b"[") + body.count(b",") > _MOST_VALUES:
         raise TooLarge(
-            f"A request may hold at most {_MOST_VALUES} commas and opening brackets. Send less at a time."
+            f"A request may hold at most {_MOST_VALUES} commas and opening brackets. "
+            "Send less at a time."
         )
     try:
-        fields = json.loads(body.decode("utf-8-sig"), object_pairs_hook=_once_each) if body else {}
+        fields = json.loads(body.decode("utf-8-sig"), object_pairs_hook=_without_repeats)
     except json.JSONDecodeError as error:
-        raise Invalid(
-            f"The body is not valid JSON, at line {error.lineno} column {error.colno}."
-        ) from None
+        place = f"line {error.lineno} column {error.colno}"
+        raise Invalid(f"The body is not valid JSON, at {place}.") from None
     except UnicodeDecodeError:
         raise Invalid("The body must be JSON in UTF-8.") from None
     except RecursionError:
@@ -75,7 +86,15 @@ def parse_json(body: bytes) -> Json:
     return fields
 
 
-def _once_each(pairs: list[tuple[str, object]]) -> Json:
-    if len(fields := dict(pairs)) < len(pairs):
+def _without_repeats(pairs: Sequence[tuple[str, object]]) -> Json:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
         raise Invalid("A field is given twice, so it is not clear which one holds. Give it once.")
     return fields
+
+
+def _given_twice(action: Action, name: str) -> Invalid:
+    which = "A field"  # an unknown name is the caller's content
+    if name in action.request.model_fields:
+        which = f"`{name}`"
+    return Invalid(f"{which} is given twice, with different values. Give it once.")

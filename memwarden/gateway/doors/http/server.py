@@ -14,16 +14,17 @@ from memwarden.gateway.doors.http.app import create_app
 from memwarden.gateway.pipeline import Pipeline
 
 SHUTDOWN_SECONDS = 40  # longer than an erasure waits
-KEEP_ALIVE_SECONDS = (
-    75  # longer than clients and load balancers keep theirs, so that they are the ones who close
-)
+# Longer than clients and load balancers keep theirs, so that they are the ones who close.
+KEEP_ALIVE_SECONDS = 75
+_LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # noqa: S104
 
 
 class Server(uvicorn.Server):
-    """Its own access log is off: a URL can hold a subject id or a justification."""
+    """Uvicorn with its access log off: a URL can hold a subject id or a justification."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        settings, self._app = pipeline.settings, create_app(pipeline)
+        settings = pipeline.settings
+        self._app = create_app(pipeline)
         config = uvicorn.Config(
             self._app,
             log_config=None,
@@ -50,15 +51,21 @@ class Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Finish the requests in flight and return, where uvicorn would raise the signal again."""
         self._app.state.draining.set()
-        self.force_exit, self.should_exit = self.should_exit, True
+        self.force_exit = self.should_exit  # a second signal stops it at once
+        self.should_exit = True
 
     def url(self, listener: socket.socket) -> str:
+        """Where a client on this machine reaches the server."""
         host, port = listener.getsockname()[:2]
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)  # noqa: S104
-        return f"{'https' if self.config.is_ssl else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
+        host = _LOOPBACK_FOR_WILDCARD.get(host, host)
+        if ":" in host:
+            host = f"[{host}]"
+        scheme = "https" if self.config.is_ssl else "http"
+        return f"{scheme}://{host}:{port}"
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """A listening socket. Raises `Unavailable` if the address cannot be used."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)

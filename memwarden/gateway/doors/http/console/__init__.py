@@ -1,4 +1,4 @@
-"""The web console: static pages, sign-in, and the pipeline's actions behind a cookie. It only translates."""
+"""The web console: static pages, sign-in, and the pipeline's actions behind a cookie."""
 
 from memwarden.gateway.doors.http.console.routes import mount
 

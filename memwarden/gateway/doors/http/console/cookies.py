@@ -1,4 +1,4 @@
-"""Cookies that no script can read and only the gateway can open. Any replica opens them, until their time is up."""
+"""Sealed cookies, which no script can read. Any replica opens them, until they expire."""
 
 from typing import Literal, NamedTuple
 
@@ -11,20 +11,21 @@ from memwarden.gateway.pipeline import Pipeline
 from memwarden.model import Json
 
 PATH = "/console"
-_MOST_BYTES = 4000  # browsers drop a cookie of more than 4,096 in silence
+_MOST_BYTES = 4000  # browsers silently drop a cookie of more than 4,096
 
 
 def origin_of(pipeline: Pipeline, request: Request) -> str:
     """Where the browser reaches the gateway, spelled as in its Origin header."""
-    origin = (
-        (pipeline.settings.public_url or f"{request.url.scheme}://{request.url.netloc}")
-        .rstrip("/")
-        .lower()
-    )
-    return origin.removesuffix(":443" if origin.startswith("https:") else ":80")
+    url = pipeline.settings.public_url or f"{request.url.scheme}://{request.url.netloc}"
+    origin = url.rstrip("/").lower()
+    if origin.startswith("https:"):
+        return origin.removesuffix(":443")
+    return origin.removesuffix(":80")
 
 
 class Cookie(NamedTuple):
+    """One kind of cookie, and how long it lasts."""
+
     name: str
     seconds: int
     same_site: Literal["strict", "lax"] = "strict"
@@ -32,21 +33,23 @@ class Cookie(NamedTuple):
     def write(
         self, pipeline: Pipeline, request: Request, response: Response, content: Json
     ) -> None:
+        """Seal the content, and set the cookie on the response."""
         sealed = pipeline.seal(self._purpose, orjson.dumps(content), self.seconds)
         if len(sealed) > _MOST_BYTES:
             raise TooLarge(
-                "The credential is too large for a cookie. Have the issuer put fewer claims in its ID token."
+                "The credential is too large for a cookie. "
+                "Have the issuer put fewer claims in its ID token."
             )
         self._set(pipeline, request, response, sealed, self.seconds)
 
     def read(self, pipeline: Pipeline, request: Request) -> Json:
-        """Raises `Unauthenticated` if it is missing, altered or expired."""
-        content: Json = orjson.loads(
-            pipeline.unseal(self._purpose, request.cookies.get(self.name, ""))
-        )
+        """The content. Raises `Unauthenticated` if it is missing, altered or expired."""
+        sealed = request.cookies.get(self.name, "")
+        content: Json = orjson.loads(pipeline.unseal(self._purpose, sealed))
         return content
 
     def clear(self, pipeline: Pipeline, request: Request, response: Response) -> None:
+        """Have the browser drop the cookie."""
         self._set(pipeline, request, response, "", 0)
 
     @property
@@ -56,13 +59,12 @@ class Cookie(NamedTuple):
     def _set(
         self, pipeline: Pipeline, request: Request, response: Response, value: str, seconds: int
     ) -> None:
-        secure = origin_of(pipeline, request).startswith("https:")
         response.set_cookie(
             self.name,
             value,
-            seconds,
+            max_age=seconds,
             path=PATH,
-            secure=secure,
+            secure=origin_of(pipeline, request).startswith("https:"),
             httponly=True,
             samesite=self.same_site,
         )

@@ -1,18 +1,20 @@
-"""Single sign-on: OpenID Connect's authorization code flow, with PKCE.
+"""Single sign-on: OpenID Connect's authorization code flow with PKCE, through Authlib.
 
-1. `start` keeps a random state, nonce and verifier in a sealed cookie, and sends the browser to the issuer.
-2. `finish` accepts only an answer with that state, so nobody can sign this browser in as someone else.
-3. It trades the code and the verifier for an ID token, which never reaches the page.
+1. `start` keeps a random state, nonce and verifier in a sealed cookie, and sends the browser to
+   the issuer.
+2. `finish` accepts only an answer with that state, so nobody can sign this browser in as someone
+   else.
+3. It exchanges the code and the verifier for an ID token, which never reaches the page.
 4. The pipeline verifies the token and its nonce. Only then does a session begin.
 """
 
-import base64
-import hashlib
 import hmac
 import secrets
-from urllib.parse import quote_plus
 
 import httpx
+import httpx2
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.httpx_client import OAuth2Client
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
@@ -20,53 +22,47 @@ from memwarden.errors import MemwardenError, NotFound, Unauthenticated, Unavaila
 from memwarden.gateway.doors.http.console import sessions
 from memwarden.gateway.doors.http.console.cookies import PATH, Cookie, origin_of
 from memwarden.gateway.pipeline import Pipeline
-from memwarden.model import Json
 
 CALLBACK = f"{PATH}/oidc/callback"
-_FLOW = Cookie(
-    "memwarden_sign_in", 600, "lax"
-)  # lax, since it must come back with the issuer's redirect
+# It is lax, since it must come back with the issuer's redirect.
+_FLOW = Cookie("memwarden_sign_in", 600, "lax")
 _TIMEOUT_SECONDS = 10
 
 
 def start(pipeline: Pipeline, request: Request, _: bytes) -> Response:
+    """Send the browser to the issuer."""
     if pipeline.settings.oidc_client_id is None:
         raise NotFound("This gateway has no single sign-on. Sign in with an API key.")
     try:
-        authorization_url = httpx.URL(pipeline.authenticator.sign_in_endpoints()[0])
+        authorization_url, _token_url = pipeline.authenticator.sign_in_endpoints()
     except MemwardenError as error:
         return _failed(pipeline, request, error)
     flow = {name: secrets.token_urlsafe(32) for name in ("state", "nonce", "verifier")}  # 1
-    challenge = (
-        base64.urlsafe_b64encode(hashlib.sha256(flow["verifier"].encode()).digest())
-        .decode()
-        .rstrip("=")
-    )
-    query = {
-        **_client(pipeline, request),
-        "response_type": "code",
-        "scope": pipeline.settings.oidc_scopes,
-        "state": flow["state"],
-        "nonce": flow["nonce"],
-        "code_challenge": challenge,
-        "code_challenge_method": "S256",
-    }
-    response = RedirectResponse(str(authorization_url.copy_merge_params(query)), 303)
+    with _oauth_client(pipeline, request, authorization_url) as client:
+        url, _state = client.create_authorization_url(
+            authorization_url,
+            state=flow["state"],
+            code_verifier=flow["verifier"],
+            nonce=flow["nonce"],
+        )
+    response = RedirectResponse(url, 303)
     _FLOW.write(pipeline, request, response, flow)
     return response
 
 
 def finish(pipeline: Pipeline, request: Request, _: bytes) -> Response:
-    answer, response = request.query_params, RedirectResponse(PATH, 303)
+    """Check the issuer's answer, and begin a session."""
+    answer = request.query_params
+    response = RedirectResponse(PATH, 303)
     try:
         flow = _FLOW.read(pipeline, request)
         if not hmac.compare_digest(answer.get("state", "").encode(), flow["state"].encode()):  # 2
             raise Unauthenticated("That answer belongs to another sign-in. Sign in again.")
-        if "code" not in answer:
+        if not answer.get("code"):
             raise Unauthenticated(
                 "Your identity provider did not sign you in. Try again, or ask an admin for access."
             )
-        id_token = _trade(pipeline, request, answer["code"], flow["verifier"])  # 3
+        id_token = _fetch_id_token(pipeline, request, answer["code"], flow["verifier"])  # 3
         pipeline.authenticator.from_id_token(id_token, nonce=flow["nonce"])  # 4
         sessions.begin(pipeline, request, response, {"id_token": id_token})
     except MemwardenError as error:
@@ -75,44 +71,61 @@ def finish(pipeline: Pipeline, request: Request, _: bytes) -> Response:
     return response
 
 
-def _trade(pipeline: Pipeline, request: Request, code: str, verifier: str) -> str:
-    form = {
-        **_client(pipeline, request),
-        "grant_type": "authorization_code",
-        "code": code,
-        "code_verifier": verifier,
-    }
-    secret = pipeline.settings.oidc_client_secret
-    auth = (
-        (quote_plus(form["client_id"]), quote_plus(secret.get_secret_value())) if secret else None
-    )  # RFC 6749, 2.3.1
+def _oauth_client(pipeline: Pipeline, request: Request, endpoint: str) -> OAuth2Client:
+    settings = pipeline.settings
+    secret = None
+    if settings.oidc_client_secret:
+        secret = settings.oidc_client_secret.get_secret_value()
+    # A proxy could answer in the issuer's place over plain HTTP, so its variables hold for HTTPS.
+    trust_env = endpoint.startswith("https:")
+    return OAuth2Client(
+        settings.oidc_client_id,
+        secret,
+        scope=settings.oidc_scopes,
+        redirect_uri=origin_of(pipeline, request) + CALLBACK,
+        code_challenge_method="S256",
+        timeout=_TIMEOUT_SECONDS,
+        trust_env=trust_env,
+        verify=httpx.create_ssl_context(trust_env=trust_env),  # as for the issuer's keys
+    )
+
+
+def _fetch_id_token(pipeline: Pipeline, request: Request, code: str, verifier: str) -> str:
+    _authorization_url, token_url = pipeline.authenticator.sign_in_endpoints()
     try:
-        url = pipeline.authenticator.sign_in_endpoints()[1]
-        reply = httpx.post(
-            url, data=form, auth=auth, timeout=_TIMEOUT_SECONDS, trust_env=url.startswith("https:")
-        )
-        tokens = reply.json() if reply.status_code == 200 else None
-    except (httpx.HTTPError, ValueError):
+        with _oauth_client(pipeline, request, token_url) as client:
+            client.register_compliance_hook("access_token_response", _require_success)
+            tokens = client.fetch_token(
+                token_url, grant_type="authorization_code", code=code, code_verifier=verifier
+            )
+    except AuthlibBaseError:
+        raise _no_id_token(200) from None
+    except (httpx2.HTTPError, ValueError):
         raise Unavailable(
             "Your identity provider did not answer as expected. Try again in a moment."
         ) from None
-    if not isinstance(tokens, dict) or not isinstance(tokens.get("id_token"), str):
-        raise Unauthenticated(
-            f"Your identity provider gave no ID token (HTTP {reply.status_code}). Try again. If it stays so, "
-            "an admin must check `oidc_client_id`, `oidc_client_secret` and `oidc_scopes`."
-        )
-    return str(tokens["id_token"])
+    id_token = tokens.get("id_token")
+    if not isinstance(id_token, str):
+        raise _no_id_token(200)
+    return id_token
 
 
-def _client(pipeline: Pipeline, request: Request) -> Json:
-    return {
-        "client_id": pipeline.settings.oidc_client_id,
-        "redirect_uri": origin_of(pipeline, request) + CALLBACK,
-    }
+def _require_success(reply: httpx2.Response) -> httpx2.Response:
+    """Authlib would also take a token from a redirect or a refusal."""
+    if reply.status_code != 200:
+        raise _no_id_token(reply.status_code)
+    return reply
+
+
+def _no_id_token(status: int) -> Unauthenticated:
+    return Unauthenticated(
+        f"Your identity provider gave no ID token (HTTP {status}). Try again. If it stays so, "
+        "an admin must check `oidc_client_id`, `oidc_client_secret` and `oidc_scopes`."
+    )
 
 
 def _failed(pipeline: Pipeline, request: Request, error: MemwardenError) -> Response:
-    """Back to the sign-in page. The message travels sealed, so that no link can put words on that page."""
+    """Back to the sign-in page. The message is sealed, so that no link can put words there."""
     response = RedirectResponse(PATH, 303)
     sessions.NOTICE.write(pipeline, request, response, {"message": str(error)})
     _FLOW.clear(pipeline, request, response)
