@@ -31,7 +31,7 @@ async def use(memory: Client, later: AsyncClient) -> None:
         print(found[0].fact.value.upper(), note.skill.steps[0])
     receipt = memory.erase("u1", identifiers=["Ann Lee"])
     print(receipt["stores"]["episodic"]["count"] + 1)
-    print(receipt["state"])  # error: has no key "state"
+    print(receipt["state"])  # error: "state"
     print(memory.find(["Ann Lee"])["subjects"][0]["memories"] + 1)
 """
 

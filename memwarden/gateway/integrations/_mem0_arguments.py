@@ -89,7 +89,7 @@ def checked_metadata(metadata: Json | None) -> Json:
     return dict(metadata)
 
 
-def checked_messages(messages: object) -> list[Json]:
+def checked_messages(messages: Any) -> list[Json]:
     """The messages as a list, without the system's."""
     if isinstance(messages, str):
         messages = {"role": "user", "content": messages}

@@ -287,7 +287,7 @@ class MemwardenStore(BaseStore):
         needed: int,
     ) -> Iterator[Memory]:
         """The matches that the gateway ranks, and after them the others, without a score."""
-        fields = self._ours | filters | {"limit": _MOST_RANKED, "min_relevance": -1}
+        fields: Json = self._ours | filters | {"limit": _MOST_RANKED, "min_relevance": -1}
         fields["metadata"] = all_of([filters["metadata"], {"indexed": True}])
         best = self._memory.recall(query, **fields)
         ranked = list(filter(passes, best))
