@@ -1,6 +1,7 @@
 """The append-only audit log: an RFC 6962 Merkle tree with C2SP signed checkpoints.
 
-Importing the package loads no database library: `AuditLog` is loaded on first use, and the rest works offline.
+Importing the package loads no database library: `AuditLog` is loaded on first use, and the rest
+works offline.
 """
 
 from typing import TYPE_CHECKING, Any

@@ -1,6 +1,7 @@
 """Ed25519 keys and checkpoints, in the C2SP signed-note and tlog-checkpoint formats. No I/O.
 
-Saving a checkpoint may change its encoding and line ends. Those are undone; the signature then decides.
+Saving a checkpoint may change its encoding and line ends. Those changes are undone before the
+signature is checked.
 """
 
 import base64
@@ -22,6 +23,7 @@ MAX_NOTE_BYTES = 64 * 1024
 SEED_BYTES = 32
 
 _ED25519 = b"\x01"
+_KEY_ID_BYTES = 4
 _NAME = r"[^\s+\x00-\x1f\x7f\ud800-\udfff]{1,200}"
 _VERIFIER_KEY = re.compile(rf"({_NAME})\+([0-9a-f]{{8}})\+([A-Za-z0-9+/]{{44}})")
 _SIGNATURE_LINE = re.compile(rf"— ({_NAME}) (\S+)")
@@ -42,24 +44,32 @@ class Verifier:
 
     def __init__(self, name: str, public_key: bytes) -> None:
         self.name = name
-        self.key_id = sha256(name.encode() + b"\n" + _ED25519 + public_key).digest()[:4]
+        self.key_id = sha256(name.encode() + b"\n" + _ED25519 + public_key).digest()[:_KEY_ID_BYTES]
         self._key = Ed25519PublicKey.from_public_bytes(public_key)
 
     @classmethod
     def parse(cls, verifier_key: str) -> Self:
-        if match := _VERIFIER_KEY.fullmatch(verifier_key.removeprefix("\ufeff").strip()):
-            key = base64.b64decode(match[3])
-            verifier = cls(match[1], key[1:])
-            if key[:1] == _ED25519 and verifier.key_id.hex() == match[2]:
+        """Read a verifier key, written as NAME+ID+KEY."""
+        match = _VERIFIER_KEY.fullmatch(verifier_key.removeprefix("\ufeff").strip())
+        if match:
+            name, key_id, encoded_key = match.groups()
+            key = base64.b64decode(encoded_key)
+            verifier = cls(name, key[1:])
+            if key[:1] == _ED25519 and verifier.key_id.hex() == key_id:
                 return verifier
-        raise Invalid("That is not a verifier key. Give the whole line that `memwarden audit key` prints: NAME+ID+KEY.")
+        raise Invalid(
+            "That is not a verifier key. Give the whole line that `memwarden audit key` prints: "
+            "NAME+ID+KEY."
+        )
 
     def check(self, signature: bytes, data: bytes) -> None:
+        """Raise `VerificationFailed` unless this key signed `data`."""
         try:
             self._key.verify(signature, data)
         except InvalidSignature:
             raise VerificationFailed(
-                "The signature does not match: what was signed has been edited, or another key signed it."
+                "The signature does not match: what was signed has been edited, or another "
+                "key signed it."
             ) from None
 
 
@@ -68,9 +78,14 @@ class Signer:
 
     def __init__(self, name: str, seed: bytes) -> None:
         if not re.fullmatch(_NAME, name):
-            raise Invalid("A signing key's name has 1 to 200 characters, and no spaces or plus signs.")
+            raise Invalid(
+                "A signing key's name has 1 to 200 characters, and no spaces or plus signs."
+            )
         if len(seed) != SEED_BYTES:
-            raise Invalid(f"A signing key's seed has {SEED_BYTES} bytes. Restore the signing key from your copy.")
+            raise Invalid(
+                f"A signing key's seed has {SEED_BYTES} bytes. "
+                "Restore the signing key from your copy."
+            )
         self.name = name
         self._key = Ed25519PrivateKey.from_private_bytes(seed)
         self._tag_key = HKDF(SHA256(), 32, salt=None, info=b"memwarden audit queue 1").derive(seed)
@@ -79,36 +94,46 @@ class Signer:
         self.verifier_key = f"{name}+{self.verifier.key_id.hex()}+{_encode(_ED25519 + public_key)}"
 
     def sign(self, data: bytes) -> bytes:
+        """Return the Ed25519 signature of `data`."""
         return self._key.sign(data)
 
     def tag(self, data: bytes) -> bytes:
-        """An HMAC, far cheaper than a signature, for data that only this key's holders need to check."""
+        """Return an HMAC: cheaper than a signature, but only this key's holders can check it."""
         return hmac.digest(self._tag_key, data, "sha256")
 
 
 def sign_checkpoint(checkpoint: Checkpoint, signer: Signer) -> str:
+    """Return the checkpoint as a signed note."""
     text = f"{checkpoint.origin}\n{checkpoint.size}\n{_encode(checkpoint.root)}\n"
-    return f"{text}\n— {signer.name} {_encode(signer.verifier.key_id + signer.sign(text.encode()))}\n"
+    signature = signer.verifier.key_id + signer.sign(text.encode())
+    return f"{text}\n— {signer.name} {_encode(signature)}\n"
 
 
 def open_checkpoint(note: str | bytes, verifier: Verifier) -> Checkpoint:
-    """Check a checkpoint's signature and return what it says. Give a file as bytes, whatever its encoding."""
+    """Check a checkpoint's signature and return what it says. Give a saved file as bytes."""
     return _parse(open_note(note, verifier))
 
 
 def read_unverified(note: str) -> Checkpoint:
-    return _parse(_split(note)[0])
+    """Return what a checkpoint says, without checking its signature."""
+    text, _ = _split(note)
+    return _parse(text)
 
 
 def open_note(note: str | bytes, verifier: Verifier) -> str:
-    """The text of a note that `verifier` has signed. Signatures by other keys, such as witnesses, are passed over."""
+    """Return the text of a note that `verifier` has signed.
+
+    Signatures by other keys, such as those of witnesses, are ignored.
+    """
     text, signatures = _split(note)
-    ours = [
-        signature[4:] for name, signature in signatures if (name, signature[:4]) == (verifier.name, verifier.key_id)
-    ]
+    ours = []
+    for name, signature in signatures:
+        if name == verifier.name and signature[:_KEY_ID_BYTES] == verifier.key_id:
+            ours.append(signature[_KEY_ID_BYTES:])
     if not ours:
         raise VerificationFailed(
-            "The checkpoint has no signature by this key. Check that both come from the same installation."
+            "The checkpoint has no signature by this key. "
+            "Check that both come from the same installation."
         )
     for signature in ours:
         verifier.check(signature, text.encode())
@@ -125,32 +150,46 @@ def encoding_of(start: bytes) -> str:
 
 
 def _split(note: str | bytes) -> tuple[str, list[tuple[str, bytes]]]:
+    """Return a note's text, and the name and signature on each of its signature lines."""
     if len(note) > MAX_NOTE_BYTES:
         raise _malformed(f"it is longer than {MAX_NOTE_BYTES} bytes")
     if isinstance(note, bytes):
         note = note.decode(encoding_of(note), "replace")
-    note = re.sub(r"\r{1,2}\n?", lambda end: "\n" if end[0][-1] == "\n" else "\n" * len(end[0]), note)
-    note = "\n".join(line.rstrip(" \t") for line in note.removeprefix("\ufeff").strip().split("\n"))
+    note = _normalize_whitespace(note)
     if _FORBIDDEN.search(note):
         raise _malformed("it holds control characters")
     text, gap, lines = note.rpartition("\n\n")
     if not gap:
         raise _malformed("it has no signature after an empty line")
     signatures = []
-    for number, line in enumerate(lines.split("\n"), text.count("\n") + 3):
+    first_line_number = text.count("\n") + 3
+    for number, line in enumerate(lines.split("\n"), first_line_number):
         if not line.startswith("—"):
-            raise _malformed(f"line {number} does not start with the dash U+2014, which only UTF-8 and UTF-16 keep")
-        if not (match := _SIGNATURE_LINE.fullmatch(line)):
+            raise _malformed(
+                f"line {number} does not start with the dash U+2014, which only UTF-8 "
+                "and UTF-16 keep"
+            )
+        match = _SIGNATURE_LINE.fullmatch(line)
+        if not match:
             raise _malformed(f"line {number} is not a signature")
         signatures.append((match[1], _decode(match[2])))
     return text + "\n", signatures
 
 
+def _normalize_whitespace(note: str) -> str:
+    """Undo what an editor or a shell may have done to line ends and trailing spaces."""
+    note = re.sub(r"\r{1,2}\n", "\n", note).replace("\r", "\n")
+    note = note.removeprefix("\ufeff").strip()
+    return "\n".join(line.rstrip(" \t") for line in note.split("\n"))
+
+
 def _parse(text: str) -> Checkpoint:
     match = _CHECKPOINT.fullmatch(text)
-    if not match or int(match[2]) > MAX_SIZE or len(root := _decode(match[3])) != HASH_BYTES:
-        raise _malformed("its first three lines are not an origin, a size and a root hash")
-    return Checkpoint(match[1], int(match[2]), root)
+    if match and int(match[2]) <= MAX_SIZE:
+        root = _decode(match[3])
+        if len(root) == HASH_BYTES:
+            return Checkpoint(origin=match[1], size=int(match[2]), root=root)
+    raise _malformed("its first three lines are not an origin, a size and a root hash")
 
 
 def _encode(data: bytes) -> str:
@@ -169,5 +208,6 @@ def _decode(text: str) -> bytes:
 
 def _malformed(reason: str) -> VerificationFailed:
     return VerificationFailed(
-        f"The checkpoint cannot be read: {reason}. Use the output of `memwarden audit checkpoint`, unchanged."
+        f"The checkpoint cannot be read: {reason}. "
+        "Use the output of `memwarden audit checkpoint`, unchanged."
     )

@@ -1,7 +1,8 @@
 """An entry, and the leaf that it becomes (format 1). No I/O.
 
-A leaf is one line of ASCII JSON. It opens with its index and the hash of the leaf before it, so that an export alone
-shows where it was changed. The rest, the body, is fixed when the entry is appended.
+A leaf is one line of ASCII JSON. It opens with its index and the hash of the leaf before it, so
+that an export alone shows where it was changed. The rest, the body, is fixed when the entry is
+appended.
 """
 
 import hmac
@@ -28,7 +29,10 @@ _ID = re.compile("[0-9a-f]{32}")
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Entry:
-    """One decided request. It stays for ever, so nothing in it may be personal: that goes in the sealed detail."""
+    """One decided request.
+
+    It is kept for ever, so nothing in it may be personal: that goes in the sealed detail.
+    """
 
     id: str
     at: int
@@ -52,7 +56,10 @@ class Entry:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Filter:
-    """Entries that match every field given. `subject` is a handle, and `since <= time < until` in microseconds."""
+    """Selects the entries that match every field given.
+
+    `subject` is a handle. Times are in microseconds, and `since <= time < until`.
+    """
 
     id: str | None = None
     index: int | None = None
@@ -67,27 +74,46 @@ class Filter:
 
 
 def commit_to(salt: bytes, detail: bytes) -> str:
-    """HMAC-SHA-256 of a detail under a random salt. Once the salt is shredded, no guess at the detail can be tested."""
+    """Return the HMAC-SHA-256 of a detail under a random salt.
+
+    Once the salt is shredded, no guess at the detail can be tested.
+    """
     if len(salt) < MIN_SALT_BYTES:
         raise Invalid(f"A commitment needs a random salt of at least {MIN_SALT_BYTES} bytes.")
     return hmac.digest(salt, detail, "sha256").hex()
 
 
 def body_of(entry: Entry) -> bytes:
-    """Refuses now whatever could not be indexed later, when one bad entry would hold up all those behind it."""
-    names = (entry.id, entry.agent_id, entry.operation, entry.action, *entry.memory_ids, *entry.subjects)
+    """Serialize an entry.
+
+    Whatever could not be indexed is refused now. Later, it would hold up every entry behind it.
+    """
+    names = (
+        entry.id,
+        entry.agent_id,
+        entry.operation,
+        entry.action,
+        *entry.memory_ids,
+        *entry.subjects,
+    )
     if not all(isinstance(name, str) for name in names) or not _ID.fullmatch(entry.id):
-        raise Invalid("An audit entry needs an id of 32 hexadecimal digits, and text for its names and handles.")
+        raise Invalid(
+            "An audit entry needs an id of 32 hexadecimal digits, and text for its "
+            "names and handles."
+        )
     try:
         body = orjson.dumps(_fields(entry))
     except (orjson.JSONEncodeError, OverflowError):
         raise Invalid(
             "An audit entry needs valid Unicode, plain JSON facts and a time before the year 10000."
         ) from None
-    if not body.isascii():  # escaped, it survives any code page, and no reader finds a line break in it
+    if not body.isascii():
+        # Escaped, it survives any code page, and no reader finds a line break in it.
         body = json.dumps(orjson.loads(body), separators=(",", ":")).encode()
     if len(body) > _MAX_BODY_BYTES:
-        raise TooLarge(f"An audit entry may take {MAX_LEAF_BYTES} bytes. Touch fewer memories in one call.")
+        raise TooLarge(
+            f"An audit entry may take {MAX_LEAF_BYTES} bytes. Touch fewer memories in one call."
+        )
     return body
 
 

@@ -1,10 +1,9 @@
 """Verifies the stored log, a page at a time, while other processes go on appending to it."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice, repeat
 from operator import attrgetter
-from typing import Any
 
 import orjson
 from sqlalchemy import Table, bindparam, select, tuple_
@@ -14,81 +13,122 @@ from memwarden.audit.checkpoints import Checkpoint, Verifier, open_checkpoint
 from memwarden.audit.replay import Replay, Report
 from memwarden.audit.tables import CHECKPOINTS, ENTRIES
 from memwarden.audit.writer import Head
-from memwarden.database import Database
+from memwarden.database import Database, Row
 from memwarden.errors import VerificationFailed
 from memwarden.model import Json
 
 PAGE = 512
 
-Row = tuple[Any, ...]
 
+def verify(
+    database: Database, verifier: Verifier, head: Head, given: Checkpoint | None, *, terms: bool
+) -> Report:
+    """Raise `VerificationFailed` unless all of this holds.
 
-def verify(database: Database, verifier: Verifier, head: Head, given: Checkpoint | None, *, terms: bool) -> Report:
-    """
     1. Every leaf has the next index and the hash of the leaf before.
-    2. The stored hashes, which proofs are made from, and the filter columns are what the leaf gives.
-    3. At the size of each checkpoint (those kept, the head, and the one given) the tree has its root.
-    4. With `terms`: the indexes by memory and by subject hold what the leaves give, and nothing else.
+    2. The stored hashes, which proofs are made from, and the filter columns agree with the leaf.
+    3. At the size of each checkpoint (those kept, the head, the one given) the tree has its root.
+    4. With `terms`: the indexes by memory and by subject hold exactly what the leaves give.
     """
-    replay, sums = Replay(), _TermSums() if terms else None
+    replay = Replay()
+    sums = None
+    if terms:
+        sums = _TermSums()
     rows = chain.from_iterable(_pages(database, ENTRIES, head.size))
-    rest = (row[-1] for row in rows if type(row[-1]) is bytes)
-    newest = Checkpoint(head.origin, head.size, head.root)
-    kept = _kept(database, verifier, head.size)
-    for checkpoint in heapq.merge(kept, [newest], [given] if given else [], key=attrgetter("size")):
-        _check_rows(islice(rows, checkpoint.size - replay.tree.size), replay, rest, sums)  # 1, 2
+    later_leaves = (row[-1] for row in rows if type(row[-1]) is bytes)
+    for checkpoint in _checkpoints_by_size(database, verifier, head, given):
+        covered_rows = islice(rows, checkpoint.size - replay.tree.size)
+        _check_rows(covered_rows, replay, later_leaves, sums)  # 1, 2
         if checkpoint is given and given.origin != head.origin:
-            _hold_to_earlier(database, replay, given)
+            _check_earlier_origin(database, replay, given)  # 3
         else:
-            replay.hold_to(checkpoint)  # 3
+            replay.check_against(checkpoint)  # 3
     if replay.last != head.last:
-        raise VerificationFailed("The log's head was edited: it does not record the hash of the last entry.")
+        raise VerificationFailed(
+            "The log's head was edited: it does not record the hash of the last entry."
+        )
     if sums is not None:
         sums.check(database, head.size)  # 4
+    return replay.report(head.origin, _notes(head, given, terms))
+
+
+def _checkpoints_by_size(
+    database: Database, verifier: Verifier, head: Head, given: Checkpoint | None
+) -> Iterable[Checkpoint]:
+    sources: list[Iterable[Checkpoint]] = [
+        _kept_checkpoints(database, verifier, head.size),
+        [Checkpoint(head.origin, head.size, head.root)],
+    ]
+    if given is not None:
+        sources.append([given])
+    return heapq.merge(*sources, key=attrgetter("size"))
+
+
+def _notes(head: Head, given: Checkpoint | None, terms: bool) -> list[str]:
+    """Say what the verification did not cover."""
     notes = []
     if given is None:
-        notes.append("No checkpoint from elsewhere was given, so a rollback of the whole database would not show.")
+        notes.append(
+            "No checkpoint from elsewhere was given, so a rollback of the whole database "
+            "would not show."
+        )
     elif given.origin != head.origin:
-        notes.append("The checkpoint is from before a restore. The log has a new origin, and all that it signed.")
+        notes.append(
+            "The checkpoint is from before a restore. "
+            "The log has a new origin, and all that it signed."
+        )
     if not terms:
         notes.append("The indexes that filter by memory and by subject were not checked.")
-    return replay.report(head.origin, notes)
+    return notes
 
 
-def _check_rows(rows: Iterator[Row], replay: Replay, rest: Iterator[bytes], sums: "_TermSums | None") -> None:
+def _check_rows(
+    rows: Iterator[Row], replay: Replay, later_leaves: Iterator[bytes], sums: "_TermSums | None"
+) -> None:
     for index, row in enumerate(rows, replay.tree.size):
+        position = row[0]
+        filter_columns = row[1:-2]
+        stored_hashes = row[-2]
         leaf = row[-1]
         if type(leaf) is not bytes:
             raise VerificationFailed(f"Entry {index} was edited: it is no longer stored as bytes.")
-        if replay.add(leaf, rest) != row[-2]:
-            raise VerificationFailed(f"Entry {index} was edited: it does not have the hashes that were stored with it.")
+        if replay.add(leaf, later_leaves) != stored_hashes:
+            raise VerificationFailed(
+                f"Entry {index} was edited: it does not have the hashes that were stored with it."
+            )
         try:
-            intact = row[0] == index and indexes.are_columns_of(leaf, row[1:-2])
+            intact = position == index and indexes.are_columns_of(leaf, filter_columns)
             if sums is not None:
                 sums.add(orjson.loads(leaf))
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             intact = False
         if not intact:
-            raise VerificationFailed(f"Entry {index} was edited: its row and leaf disagree, so filters would mislead.")
+            raise VerificationFailed(
+                f"Entry {index} was edited: its row and leaf disagree, so filters would mislead."
+            )
 
 
-def _hold_to_earlier(database: Database, replay: Replay, given: Checkpoint) -> None:
+def _check_earlier_origin(database: Database, replay: Replay, given: Checkpoint) -> None:
+    """Check a checkpoint that was signed before a restore gave the log a new origin."""
     if (replay.tree.size, replay.tree.root) == (given.size, given.root):
-        replay.hold_to(given)
+        replay.check_against(given)
         return
     sizes = select(CHECKPOINTS.c.size).where(CHECKPOINTS.c.origin == given.origin)
     restored = database.scalar(sizes.order_by(CHECKPOINTS.c.size.desc()).limit(1))
     if restored is None:
         raise VerificationFailed(
-            "The checkpoint has an origin that this log never had: the log was replaced, or rolled back by a restore."
+            "The checkpoint has an origin that this log never had: "
+            "the log was replaced, or rolled back by a restore."
         )
     raise VerificationFailed(
-        f"The checkpoint is from before a restore, which rolled the log back to {restored} entries and gave it a new "
-        f"origin. It signed {given.size}; the rest are not in this log. Use a checkpoint made after the restore."
+        f"The checkpoint is from before a restore, which rolled the log back to {restored} entries "
+        "and gave it a new "
+        f"origin. It signed {given.size}; the rest are not in this log. "
+        "Use a checkpoint made after the restore."
     )
 
 
-def _kept(database: Database, verifier: Verifier, stop: int) -> Iterator[Checkpoint]:
+def _kept_checkpoints(database: Database, verifier: Verifier, stop: int) -> Iterator[Checkpoint]:
     for page in _pages(database, CHECKPOINTS, stop + 1):
         for size, origin, note in page:
             try:
@@ -96,40 +136,56 @@ def _kept(database: Database, verifier: Verifier, stop: int) -> Iterator[Checkpo
             except VerificationFailed:
                 checkpoint = None
             if checkpoint is None or (checkpoint.size, checkpoint.origin) != (size, origin):
-                raise VerificationFailed("A checkpoint in audit_checkpoints was edited: it is not what the key signed.")
+                raise VerificationFailed(
+                    "A checkpoint in audit_checkpoints was edited: it is not what the key signed."
+                )
             yield checkpoint
 
 
 def _pages(database: Database, table: Table, stop: int, rows: int = PAGE) -> Iterator[list[Row]]:
-    """A table in the order of its key, as far as it concerns entries below `stop`. No transaction stays open."""
+    """Yield the rows that concern entries below `stop`, in key order. No transaction stays open."""
     key = list(table.primary_key)
-    bounded = table.c.size if table is CHECKPOINTS else table.c.position
-    first = select(table).where(bounded < stop).order_by(*key).limit(rows)
-    following = first.where(tuple_(*key) > tuple_(*(bindparam(column.name) for column in key)))
-    page = database.all(first)
+    key_names = [column.name for column in key]
+    if table is CHECKPOINTS:
+        in_range = table.c.size < stop
+    else:
+        in_range = table.c.position < stop
+    first_page = select(table).where(in_range).order_by(*key).limit(rows)
+    next_page = first_page.where(tuple_(*key) > tuple_(*map(bindparam, key_names)))
+    page = database.all(first_page)
     while page:
         yield page
-        page = database.all(following, **{column.name: value for column, value in zip(key, page[-1], strict=False)})
+        last_key = dict(zip(key_names, page[-1], strict=False))
+        page = database.all(next_page, **last_key)
 
 
 class _TermSums:
     """Compares two sets of index rows that come in different orders, by the sums of their hashes.
 
-    Python keys the hash of a string afresh in each process, so whoever edited an index could not aim at the sum.
+    Python keys the hash of a string afresh in each process, so whoever edited an index could not
+    have aimed at the sum.
     """
 
     def __init__(self) -> None:
         self._sums = dict.fromkeys(indexes.TERMS, 0)
 
     def add(self, entry: Json) -> None:
-        index, used = repeat(entry["index"]), repeat(indexes.is_use(entry))
+        """Add the index rows that a parsed leaf should have."""
+        index = repeat(entry["index"])
+        used = repeat(indexes.is_use(entry))
         for field in self._sums:
-            self._sums[field] += sum(map(hash, zip(indexes.keys(entry[field]), index, used, strict=False)))
+            expected_rows = zip(indexes.keys(entry[field]), index, used, strict=False)
+            self._sums[field] += sum(map(hash, expected_rows))
 
     def check(self, database: Database, stop: int) -> None:
+        """Raise unless the stored index rows have the same sums."""
         for field, table in indexes.TERMS.items():
-            if sum(sum(map(hash, page)) for page in _pages(database, table, stop, 8 * PAGE)) != self._sums[field]:
+            stored_sum = 0
+            for page in _pages(database, table, stop, 8 * PAGE):
+                stored_sum += sum(map(hash, page))
+            if stored_sum != self._sums[field]:
                 raise VerificationFailed(
-                    f"The entries are intact, but the index {table.name} was edited, so filters would mislead. "
+                    f"The entries are intact, but the index {table.name} was edited, so filters "
+                    "would mislead. "
                     "Work from `memwarden audit export` until a backup is restored."
                 )

@@ -1,11 +1,13 @@
 """The audit log in a database.
 
-`append` makes an entry durable together with the access that it records. `extend`, in any process, later gives it its
-place in the tree. Every reader extends first, so it sees all that was committed before it was called.
+`append` makes an entry durable together with the access that it records. `extend`, in any process,
+later gives it its place in the tree. Every reader extends first, so it sees all that was committed
+before it was called.
 """
 
 from collections.abc import Iterable, Iterator
 from functools import partial
+from itertools import starmap
 
 import orjson
 from sqlalchemy import bindparam, func, insert, select
@@ -35,7 +37,11 @@ from memwarden.model import Json, rfc3339
 MAX_PAGE = 10_000
 SCAN_PAGE = 256
 
-_APPEND = insert(WAITING).values({name: bindparam(name) for name in ("id", "body", "tag")}).inline()
+_APPEND = (
+    insert(WAITING)
+    .values(id=bindparam("id"), body=bindparam("body"), tag=bindparam("tag"))
+    .inline()
+)
 _ANY_WAITING = select(WAITING.c.arrival).order_by(WAITING.c.arrival).limit(1)
 _USES = (
     select(BY_MEMORY.c.term, func.count())
@@ -48,7 +54,7 @@ _EVERYTHING = Filter()
 
 
 class AuditLog:
-    """Holds no state of its own: any number of threads and processes may use the same log."""
+    """The append-only log. It holds no state, so any threads and processes may share one log."""
 
     def __init__(self, database: Database, signer: Signer) -> None:
         self._database = database
@@ -60,8 +66,12 @@ class AuditLog:
         tx.run(_APPEND, id=entry.id, body=body, tag=self._signer.tag(body))
 
     def extend(self) -> int:
-        """Move waiting entries into the tree, and return how many. Like every reader, call it outside a write."""
-        total, more = 0, self._database.first(_ANY_WAITING) is not None
+        """Move waiting entries into the tree, and return how many.
+
+        Like every method that reads the log, it must be called outside a write transaction.
+        """
+        total = 0
+        more = self._database.first(_ANY_WAITING) is not None
         while more:
             count, more = self._database.write(partial(writer.extend, signer=self._signer))
             total += count
@@ -70,29 +80,35 @@ class AuditLog:
     def find(
         self, filter: Filter = _EVERYTHING, limit: int = 100, cursor: str | None = None
     ) -> tuple[list[Json], str | None]:
-        """A page of entries, newest first, and the cursor of the next page if there is one."""
+        """Return a page of entries, newest first, and the cursor of the next page, if any."""
         if not 1 <= limit <= MAX_PAGE:
             raise Invalid(f"`limit` must be between 1 and {MAX_PAGE}.")
         self.extend()
         query = Query(self._database, filter)
-        span = query.span(cursor)
-        rows = query.page(span, limit + 1, newest_first=True)
-        next_cursor = cursor_for((span[0], rows[limit - 1][0])) if len(rows) > limit else None
-        return [_parsed(*row) for row in rows[:limit]], next_cursor
+        start, stop = query.span(cursor)
+        rows = query.page((start, stop), limit + 1, newest_first=True)
+        next_cursor = None
+        if len(rows) > limit:
+            oldest_index = rows[limit - 1][0]
+            next_cursor = cursor_for((start, oldest_index))
+        entries = [_parsed(index, leaf) for index, leaf in rows[:limit]]
+        return entries, next_cursor
 
     def scan(self, filter: Filter = _EVERYTHING) -> Iterator[Json]:
-        """Every match that exists now, oldest first, in bounded memory."""
-        size, query = self._head().size, Query(self._database, filter)
+        """Iterate over every match that exists now, oldest first, in bounded memory."""
+        size = self._head().size
+        query = Query(self._database, filter)
         start, stop = query.span()
-        return (_parsed(*row) for row in _rows(query, start, min(stop, size)))
+        return starmap(_parsed, _rows(query, start, min(stop, size)))
 
     def export(self, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
-        """The lines of an export, for `start <= index < stop`: each is a leaf followed by a newline."""
+        """Iterate over the leaves with `start <= index < stop`, each followed by a newline."""
         size = self._head().size
-        rows = _rows(
-            Query(self._database, _EVERYTHING), min(max(start, 0), size), size if stop is None else min(stop, size)
-        )
-        return (_stored(*row) + b"\n" for row in rows)
+        start = min(max(start, 0), size)
+        if stop is None or stop > size:
+            stop = size
+        rows = _rows(Query(self._database, _EVERYTHING), start, stop)
+        return (_stored(index, leaf) + b"\n" for index, leaf in rows)
 
     def uses(self, memory_ids: Iterable[str]) -> dict[str, int]:
         """For each memory, how many allowed reads and searches have returned it; 0 for none."""
@@ -102,14 +118,22 @@ class AuditLog:
         return {memory_id: found.get(term, 0) for memory_id, term in terms.items()}
 
     def activity(self, filter: Filter, bucket_micros: int) -> list[Json]:
-        """`{"start", "allowed", "denied"}` for each period that has a match, oldest first. Periods count from 1970."""
+        """Return `{"start", "allowed", "denied"}` for each period with a match, oldest first.
+
+        Periods are counted from 1970.
+        """
         if not 1 <= bucket_micros < 2**62:
-            raise Invalid("The period of an activity chart must be a positive number of microseconds.")
+            raise Invalid(
+                "The period of an activity chart must be a positive number of microseconds."
+            )
         self.extend()
-        return [
-            {"start": rfc3339(bucket * bucket_micros), "allowed": int(allowed), "denied": count - int(allowed)}
-            for bucket, allowed, count in Query(self._database, filter).buckets(bucket_micros)
-        ]
+        periods = []
+        for bucket, allowed, count in Query(self._database, filter).buckets(bucket_micros):
+            start = rfc3339(bucket * bucket_micros)
+            periods.append(
+                {"start": start, "allowed": int(allowed), "denied": count - int(allowed)}
+            )
+        return periods
 
     def checkpoint(self) -> str:
         """A signed note over all entries so far. The log keeps a copy."""
@@ -118,13 +142,21 @@ class AuditLog:
         return head.note
 
     def inclusion(self, index: int, size: int | None = None) -> Json:
-        """Proof that entry `index` is among the first `size`. For the whole log, it comes with the checkpoint."""
+        """Prove that entry `index` is among the first `size`, by default the whole log.
+
+        A proof for the whole log comes with its checkpoint.
+        """
         head = self._head()
-        size = head.size if size is None else size
+        if size is None:
+            size = head.size
         if not 0 <= index < size <= head.size:
-            raise NotFound(f"The log has {head.size} entries, counted from 0. Name one, and a size that includes it.")
+            raise NotFound(
+                f"The log has {head.size} entries, counted from 0. "
+                "Name one, and a size that includes it."
+            )
         leaf = _stored(index, self._database.scalar(_LEAF, index=index))
-        root, proof = self._root(size, head), self._hashes(inclusion_spans(index, size))
+        root = self._root(size, head)
+        proof = self._hashes(inclusion_spans(index, size))
         verify_inclusion(leaf_hash(leaf), index, size, proof, root)
         return {
             "index": index,
@@ -137,61 +169,84 @@ class AuditLog:
         }
 
     def consistency(self, old: int, new: int | None = None) -> Json:
-        """Proof that the first `old` entries are the beginning of the first `new`, by default the whole log."""
+        """Prove that the first `old` entries begin the first `new`, by default the whole log."""
         head = self._head()
-        new = head.size if new is None else new
+        if new is None:
+            new = head.size
         if not 0 < old <= new <= head.size:
-            raise Invalid(f"The log has {head.size} entries. Give two sizes from 1 to that, the smaller first.")
-        old_root, new_root = self._root(old, head), self._root(new, head)
+            raise Invalid(
+                f"The log has {head.size} entries. Give two sizes from 1 to that, the "
+                "smaller first."
+            )
+        old_root = self._root(old, head)
+        new_root = self._root(new, head)
+        proof = self._hashes(consistency_spans(old, new))
         return {
             "old_size": old,
             "new_size": new,
             "old_root": old_root.hex(),
             "new_root": new_root.hex(),
-            "proof": [node.hex() for node in self._hashes(consistency_spans(old, new))],
+            "proof": [node.hex() for node in proof],
             "checkpoint": head.note if new == head.size else None,
         }
 
     def verify(self, checkpoint: str | bytes | None = None, *, indexes: bool = False) -> Report:
-        """Recompute the log from its leaves, and hold it to its own checkpoints and to one that was kept elsewhere.
+        """Recompute the log from its leaves, and check it against its own checkpoints.
 
-        `indexes` also checks the indexes by memory and by subject, which takes up to three times as long.
+        `checkpoint` is one more to check against, which was kept elsewhere. `indexes` also checks
+        the indexes by memory and by subject, which takes up to three times as long.
         """
         verifier = self._signer.verifier
-        given = None if checkpoint is None else open_checkpoint(checkpoint, verifier)
+        given = None
+        if checkpoint is not None:
+            given = open_checkpoint(checkpoint, verifier)
         return inspection.verify(self._database, verifier, self._head(), given, terms=indexes)
 
     def new_origin(self) -> str:
-        """Go on under a new origin after a restore, so that no two checkpoints of one origin ever disagree.
+        """Take a new origin after a restore, so that two checkpoints of one origin never disagree.
 
-        Entries that were waiting in the backup may have had other indexes since, so they join under the new origin.
+        Entries that were waiting in the backup may have had other indexes since, so they join
+        under the new origin.
         """
         return self._database.write(partial(writer.change_origin, signer=self._signer))
 
     def _head(self) -> writer.Head:
         self.extend()
         head = self._database.read(partial(writer.read_head, signer=self._signer))
-        return head or self._database.write(partial(writer.lock_head, signer=self._signer))
+        if head is not None:
+            return head
+        return self._database.write(partial(writer.lock_head, signer=self._signer))
 
     def _root(self, size: int, head: writer.Head) -> bytes:
-        """The root at an earlier size. Stored hashes are trusted only if they lead to the signed head."""
+        """The root at an earlier size. Stored hashes count only if they lead to the signed head."""
         root, *proof = self._hashes([(0, size), *consistency_spans(size, head.size)])
         verify_consistency(size, head.size, proof, root, head.root)
         return root
 
     def _hashes(self, spans: list[Span]) -> list[bytes]:
-        parts = [subtrees(span) for span in spans]
-        stored: dict[int, bytes] = dict(
-            self._database.all(_HASHES, positions=[last for part in parts for last, _ in part])
-        )
-        return [
-            root_of([_stored(last, stored.get(last))[height * HASH_BYTES :][:HASH_BYTES] for last, height in part])
-            for part in parts
-        ]
+        """The hash of each span, from the subtree hashes that are stored with the entries."""
+        subtrees_by_span = [subtrees(span) for span in spans]
+        positions = []
+        for parts in subtrees_by_span:
+            for last_leaf, _ in parts:
+                positions.append(last_leaf)
+        stored: dict[int, bytes] = dict(self._database.all(_HASHES, positions=positions))
+        hashes = []
+        for parts in subtrees_by_span:
+            peaks = []
+            for last_leaf, height in parts:
+                packed = _stored(last_leaf, stored.get(last_leaf))
+                offset = height * HASH_BYTES
+                peaks.append(packed[offset : offset + HASH_BYTES])
+            hashes.append(root_of(peaks))
+        return hashes
 
 
 def _rows(query: Query, start: int, stop: int) -> Iterator[tuple[int, bytes]]:
-    while start < stop and (rows := query.page((start, stop), SCAN_PAGE, newest_first=False)):
+    while start < stop:
+        rows = query.page((start, stop), SCAN_PAGE, newest_first=False)
+        if not rows:
+            return
         yield from rows
         start = rows[-1][0] + 1
 
@@ -211,4 +266,6 @@ def _parsed(index: int, leaf: bytes) -> Json:
 
 
 def _unreadable(index: int) -> VerificationFailed:
-    return VerificationFailed(f"Entry {index} is missing or was edited. Run `memwarden audit verify`.")
+    return VerificationFailed(
+        f"Entry {index} is missing or was edited. Run `memwarden audit verify`."
+    )

@@ -7,7 +7,7 @@ from itertools import chain, islice
 
 import orjson
 
-from memwarden.audit.checkpoints import Verifier, encoding_of, open_checkpoint
+from memwarden.audit.checkpoints import Checkpoint, Verifier, encoding_of, open_checkpoint
 from memwarden.audit.entries import MAX_LEAF_BYTES
 from memwarden.audit.merkle import leaf_hash, verify_inclusion
 from memwarden.audit.replay import Replay, Report
@@ -26,16 +26,14 @@ def verify_export(
     2. Every line has the next index, and the hash of the line before.
     3. The lines that the checkpoint covers are all there, and have its root.
     """
-    verifier = None if verifier_key is None else Verifier.parse(verifier_key)
-    if checkpoint is not None and verifier is None:
-        raise Invalid("A checkpoint can only be checked with its verifier key. `memwarden audit key` prints it.")
-    signed = None if checkpoint is None or verifier is None else open_checkpoint(checkpoint, verifier)  # 1
-    replay, leaves = Replay(), _leaves(lines)
+    signed = _open_if_given(checkpoint, verifier_key)  # 1
+    replay = Replay()
+    leaves = _leaves(lines)
     try:
         if signed is not None:
             for leaf in islice(leaves, signed.size):
                 replay.add(leaf, leaves)  # 2
-            replay.hold_to(signed)  # 3
+            replay.check_against(signed)  # 3
         for leaf in leaves:
             replay.add(leaf, leaves)  # 2
     except VerificationFailed as failure:
@@ -43,45 +41,90 @@ def verify_export(
         if signed is not None and "a checkpoint was signed for" in str(failure):
             hint += " An export must be made after its checkpoint."
         raise VerificationFailed(f"{failure} {hint}") from None
+    origin = None
+    if signed is not None:
+        origin = signed.origin
     notes = []
     if signed is None:
-        notes.append("No checkpoint was given, so no signature was checked: a rewritten or cut-off end would not show.")
+        notes.append(
+            "No checkpoint was given, so no signature was checked: "
+            "a rewritten or cut-off end would not show."
+        )
     elif replay.tree.size > signed.size:
-        notes.append(f"Entries from {signed.size} on are newer than the checkpoint, so no signature covers them.")
-    return replay.report(None if signed is None else signed.origin, notes)
+        notes.append(
+            f"Entries from {signed.size} on are newer than the checkpoint, so no "
+            "signature covers them."
+        )
+    return replay.report(origin, notes)
+
+
+def _open_if_given(checkpoint: str | bytes | None, verifier_key: str | None) -> Checkpoint | None:
+    verifier = None
+    if verifier_key is not None:
+        verifier = Verifier.parse(verifier_key)
+    if checkpoint is None:
+        return None
+    if verifier is None:
+        raise Invalid(
+            "A checkpoint can only be checked with its verifier key. "
+            "`memwarden audit key` prints it."
+        )
+    return open_checkpoint(checkpoint, verifier)
 
 
 def verify_entry(proof: Json, verifier: Verifier) -> Json:
     """Check what `AuditLog.inclusion(index)` returned, and return the entry that it proves."""
-    malformed = VerificationFailed("That is not an inclusion proof. Use the output of `memwarden audit prove`.")
+    malformed = VerificationFailed(
+        "That is not an inclusion proof. Use the output of `memwarden audit prove`."
+    )
     match proof:
-        case {"index": int(index), "size": int(size), "leaf": str(leaf), "proof": list(path), "checkpoint": str(note)}:
+        case {
+            "index": int(index),
+            "size": int(size),
+            "leaf": str(leaf),
+            "proof": list(path),
+            "checkpoint": str(note),
+        }:
             signed = open_checkpoint(note, verifier)
         case _:
             raise malformed
     try:
-        hashed, hashes, entry = leaf_hash(leaf.encode()), [bytes.fromhex(node) for node in path], orjson.loads(leaf)
+        hashed = leaf_hash(leaf.encode())
+        hashes = [bytes.fromhex(node) for node in path]
+        entry = orjson.loads(leaf)
     except (TypeError, ValueError):
         raise malformed from None
-    if (size, proof.get("root"), proof.get("leaf_hash")) != (signed.size, signed.root.hex(), hashed.hex()):
-        raise VerificationFailed("The proof was edited: it does not describe its own entry and checkpoint.")
+    claimed = (size, proof.get("root"), proof.get("leaf_hash"))
+    if claimed != (signed.size, signed.root.hex(), hashed.hex()):
+        raise VerificationFailed(
+            "The proof was edited: it does not describe its own entry and checkpoint."
+        )
     verify_inclusion(hashed, index, signed.size, hashes, signed.root)
     return dict(entry)
 
 
-def _leaves(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Undo what saving may have done: a byte order mark, UTF-16, CRLF, empty lines. Leaves are ASCII."""
-    readline = getattr(lines, "readline", None)
-    pieces = iter(partial(readline, _MAX_LINE_BYTES + 1), b"") if readline else iter(lines)
-    first = next(pieces, b"")
-    if (encoding := encoding_of(first)).startswith("utf-16"):
-        pieces = _narrowed(chain([first], pieces), encoding)
+def _lines(source: Iterable[bytes]) -> Iterator[bytes]:
+    """Return the lines of an export as ASCII, even if it was saved as UTF-16 or with a BOM."""
+    pieces: Iterator[bytes]
+    readline = getattr(source, "readline", None)
+    if readline:
+        pieces = iter(partial(readline, _MAX_LINE_BYTES + 1), b"")
     else:
-        pieces = chain([first.removeprefix(codecs.BOM_UTF8)], pieces)
-    for number, line in enumerate(pieces, 1):
+        pieces = iter(source)
+    first = next(pieces, b"")
+    encoding = encoding_of(first)
+    if encoding.startswith("utf-16"):
+        return _utf16_lines(chain([first], pieces), encoding)
+    return chain([first.removeprefix(codecs.BOM_UTF8)], pieces)
+
+
+def _leaves(lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the leaves of an export, whatever its line ends. Empty lines are skipped."""
+    for number, line in enumerate(_lines(lines), 1):
         if len(line) > _MAX_LINE_BYTES:
             raise VerificationFailed(
-                f"Line {number} is longer than any entry. Use the output of `memwarden audit export`."
+                f"Line {number} is longer than any entry. "
+                "Use the output of `memwarden audit export`."
             )
         leaf = line.rstrip(b"\r\n")
         if b"\r" in leaf:
@@ -90,7 +133,7 @@ def _leaves(lines: Iterable[bytes]) -> Iterator[bytes]:
             yield leaf
 
 
-def _narrowed(pieces: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+def _utf16_lines(pieces: Iterator[bytes], encoding: str) -> Iterator[bytes]:
     """The lines of a UTF-16 file, which a binary reader splits in the middle of a character."""
     unfinished = b""
     for text in codecs.iterdecode(pieces, encoding, "replace"):

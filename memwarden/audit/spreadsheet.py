@@ -33,14 +33,22 @@ COLUMNS = (
     "facts",
 )
 
-# Where a cell may begin: at the start, and after a semicolon, tab or line break, since a spreadsheet that expects
-# another separator ignores our quotes. Full-width signs count: some locales convert them.
-_FORMULA = re.compile(r"""(?:^|(?<=[;\t\r\n]))(?=(?>(?:[^\S\t\r\n]|["\ufeff\u200b])*)[-=+@－＝＋＠])|^(?=[\t\r\n])""")
+# The places where a spreadsheet could start a formula. A cell may also begin after a semicolon,
+# tab or line break, since a spreadsheet that expects another separator ignores our quotes.
+_FORMULA = re.compile(
+    r"(?:^|(?<=[;\t\r\n]))"  # where a cell may begin,
+    r'(?=(?>(?:[^\S\t\r\n]|["\ufeff\u200b])*)'  # if only blanks and quotes stand before
+    r"[-=+@－＝＋＠])"  # a formula sign, or a full-width one, which some locales convert;
+    r"|^(?=[\t\r\n])"  # or before a leading tab or line break
+)
 _UNWRITABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 
 
 def to_csv(entries: Iterable[Json], columns: Sequence[str] = COLUMNS) -> Iterator[str]:
-    """The header, then a row for each entry, each ending in CRLF. A key that an entry lacks gives an empty cell."""
+    """Yield the header, then a row for each entry, each ending in CRLF.
+
+    A key that an entry lacks gives an empty cell.
+    """
     yield _row(columns)
     for entry in entries:
         flat = {**entry, **entry.get("policy_evaluation", {})}
@@ -48,8 +56,12 @@ def to_csv(entries: Iterable[Json], columns: Sequence[str] = COLUMNS) -> Iterato
 
 
 def _row(values: Sequence[object]) -> str:
+    cells = []
+    for value in values:
+        text = _UNWRITABLE.sub("\ufffd", _text(value))
+        cells.append(_FORMULA.sub("'", text))
     buffer = io.StringIO()
-    csv.writer(buffer).writerow([_FORMULA.sub("'", _UNWRITABLE.sub("\ufffd", _text(value))) for value in values])
+    csv.writer(buffer).writerow(cells)
     return buffer.getvalue()
 
 
@@ -58,4 +70,6 @@ def _text(value: object) -> str:
         return value
     if isinstance(value, list) and all(isinstance(item, str) for item in value):
         return " ".join(value)
-    return "" if value is None or value == {} else orjson.dumps(value).decode()
+    if value is None or value == {}:
+        return ""
+    return orjson.dumps(value).decode()

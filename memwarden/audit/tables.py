@@ -7,7 +7,8 @@ from memwarden.database import MEMORY
 _ROW_NUMBER = BigInteger().with_variant(Integer(), "sqlite")
 _KEY = Text().with_variant(Text(collation="C"), "postgresql")
 
-# Durable entries that have no index yet. `tag` shows that a holder of the signing key wrote the row.
+# Durable entries that have no index yet. `tag` shows that a holder of the signing key wrote
+# the row.
 WAITING = Table(
     "audit_waiting",
     MEMORY,
@@ -17,8 +18,8 @@ WAITING = Table(
     Column("tag", LargeBinary, nullable=False),
 )
 
-# `hashes` is the whole tree: the leaf's hash, then that of each subtree which ends with it. The columns between
-# `position` and `hashes` repeat the leaf, for filters.
+# `hashes` is the whole tree: the leaf's hash, then that of each subtree which ends with it. The
+# columns between `position` and `hashes` repeat the leaf, for filters.
 ENTRIES = Table(
     "audit_entries",
     MEMORY,
@@ -31,16 +32,19 @@ ENTRIES = Table(
     Column("allowed", BigInteger, nullable=False),
     Column("hashes", LargeBinary, nullable=False),
     Column("leaf", LargeBinary, nullable=False),
-    *(
-        Index(f"audit_entries_by_{name}", name, "position")
-        for name in ("id", "at", "agent_id", "operation", "action", "allowed")
-    ),
+    Index("audit_entries_by_id", "id", "position"),
+    Index("audit_entries_by_at", "at", "position"),
+    Index("audit_entries_by_agent_id", "agent_id", "position"),
+    Index("audit_entries_by_operation", "operation", "position"),
+    Index("audit_entries_by_action", "action", "position"),
+    Index("audit_entries_by_allowed", "allowed", "position"),
 )
 
-# Which entries name a memory, and which a subject. `used` is 1 for an allowed read or search. It is part of the key so
-# that uses are counted from the index alone.
-BY_MEMORY, BY_SUBJECT = (
-    Table(
+
+def _term_table(name: str) -> Table:
+    # `used` is 1 for an allowed read or search. It is part of the key so that uses are counted
+    # from the index alone.
+    return Table(
         name,
         MEMORY,
         Column("term", _KEY, primary_key=True),
@@ -48,8 +52,11 @@ BY_MEMORY, BY_SUBJECT = (
         Column("used", BigInteger, primary_key=True),
         sqlite_with_rowid=False,
     )
-    for name in ("audit_by_memory", "audit_by_subject")
-)
+
+
+# Which entries name a memory, and which a subject.
+BY_MEMORY = _term_table("audit_by_memory")
+BY_SUBJECT = _term_table("audit_by_subject")
 
 # One row: the newest checkpoint, the right edge of its tree, and the hash of its last leaf.
 HEAD = Table(
@@ -89,17 +96,21 @@ def _sqlite_guards(table: str) -> list[str]:
         conditions["INSERT"] = "EXISTS (SELECT 1 FROM audit_waiting WHERE arrival = NEW.arrival)"
     if table == "audit_entries":
         conditions["INSERT"] = "EXISTS (SELECT 1 FROM audit_entries WHERE position = NEW.position)"
-    return [
-        f"CREATE TRIGGER {table}_guard_{verb.lower()} BEFORE {verb} ON {table} WHEN {condition} "
-        f"BEGIN SELECT RAISE(ABORT, '{_REFUSAL}'); END"
-        for verb, condition in conditions.items()
-    ]
+    statements = []
+    for verb, condition in conditions.items():
+        statements.append(
+            f"CREATE TRIGGER {table}_guard_{verb.lower()} BEFORE {verb} ON {table} "
+            f"WHEN {condition} "
+            f"BEGIN SELECT RAISE(ABORT, '{_REFUSAL}'); END"
+        )
+    return statements
 
 
 def _postgresql_guards(table: str) -> list[str]:
     refuse = f"RAISE EXCEPTION '{_REFUSAL}' USING ERRCODE = 'insufficient_privilege'"
     statements = [
-        f"CREATE OR REPLACE FUNCTION audit_refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {refuse}; END $$",
+        "CREATE OR REPLACE FUNCTION audit_refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN "
+        f"{refuse}; END $$",
         f"CREATE TRIGGER guard BEFORE {' OR '.join(_REFUSED[table])} OR TRUNCATE ON {table} "
         "FOR EACH STATEMENT EXECUTE FUNCTION audit_refuse()",
         f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER guard",
@@ -107,10 +118,12 @@ def _postgresql_guards(table: str) -> list[str]:
     if table == "audit_waiting":
         statements += [
             # With pg_temp last, a temporary table cannot stand in for audit_entries.
-            "SELECT set_config('search_path', quote_ident(current_schema()) || ', pg_temp', true); "  # noqa: S608
+            "SELECT set_config('search_path', quote_ident(current_schema()) || ', "
+            "pg_temp', true); "  # noqa: S608
             "CREATE OR REPLACE FUNCTION audit_refuse_unlogged() RETURNS trigger LANGUAGE plpgsql "
             "SET search_path FROM CURRENT SET enable_seqscan = off AS $$ BEGIN "
-            f"IF NOT EXISTS (SELECT 1 FROM audit_entries WHERE id = OLD.id) THEN {refuse}; END IF; RETURN OLD; END $$",
+            f"IF NOT EXISTS (SELECT 1 FROM audit_entries WHERE id = OLD.id) THEN {refuse}; END IF; "
+            "RETURN OLD; END $$",
             "CREATE TRIGGER guard_delete BEFORE DELETE ON audit_waiting "
             "FOR EACH ROW EXECUTE FUNCTION audit_refuse_unlogged()",
             "ALTER TABLE audit_waiting ENABLE ALWAYS TRIGGER guard_delete",
@@ -124,7 +137,13 @@ GUARDS = {
     "postgresql": {table: _postgresql_guards(table) for table in _REFUSED},
 }
 
-for _dialect, _guards in GUARDS.items():
-    for _table, _statements in _guards.items():
-        for _statement in _statements:
-            event.listen(MEMORY.tables[_table], "after_create", DDL(_statement).execute_if(dialect=_dialect))  # type: ignore[no-untyped-call]
+
+def _create_guards_with_tables() -> None:
+    for dialect, guards in GUARDS.items():
+        for table, statements in guards.items():
+            for statement in statements:
+                ddl = DDL(statement).execute_if(dialect=dialect)  # type: ignore[no-untyped-call]
+                event.listen(MEMORY.tables[table], "after_create", ddl)
+
+
+_create_guards_with_tables()

@@ -1,4 +1,4 @@
-"""Engine set-up, transactions and migrations for SQLite and PostgreSQL. No business rules."""
+"""Connections, transactions and migrations for SQLite and PostgreSQL. No business rules."""
 
 from memwarden.database.engine import Database
 from memwarden.database.outage import Outage

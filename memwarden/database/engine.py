@@ -1,9 +1,13 @@
-"""One database: its connections, durable transactions and shared commits.
+"""One database: its connections, durable transactions and group commit.
 
-Driver errors never leave this module. They become `Unavailable` or `Stale`, with no statement or value in the message.
+Driver errors never leave this module. They become `Unavailable` or `Stale`, with no statement or
+value in the message.
+
+Connections come from SQLAlchemy's pool. Idle SQLite connections wait in a list in front of it,
+because a trip through the pool for each query added 13% to the CPU time of a whole get on SQLite
+(measured as `statements` describes).
 """
 
-import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -16,16 +20,13 @@ from filelock import FileLock, Timeout
 from sqlalchemy import (
     URL,
     ClauseElement,
-    Engine,
     MetaData,
-    create_engine,
-    event,
     exc,
     make_url,
     text,
 )
 
-from memwarden.database import privileges
+from memwarden.database import privileges, sqlite
 from memwarden.database.statements import Compiler, Row, Stale, Transaction
 from memwarden.errors import Unavailable
 
@@ -34,14 +35,18 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-BUSY_SECONDS = 10
-CONNECTIONS = 20
 MIGRATION_SECONDS = 600
+
+_DUPLICATE_KEY = ("SQLITE_CONSTRAINT_UNIQUE", "SQLITE_CONSTRAINT_PRIMARYKEY", "23505")
 _RETRYABLE = ("40001", "40P01")  # PostgreSQL: serialization failure, deadlock
-# Each connection has a page cache of its own, which any other connection's write empties, so it is kept small.
-_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "temp_store=MEMORY", "cache_size=-512")
 _PING = text("SELECT 1")
-_NOT_SET_UP = "Its role lacks a table or a privilege. Run `memwarden init`, with the owner's URL if it has an owner."
+_CURRENT_ROLE = text("SELECT current_user::text")
+_CURRENT_DATABASE = text("SELECT current_database()::text")
+_TRY_LOCK = "SELECT pg_try_advisory_lock(hashtextextended(%s, 0))"
+_NOT_SET_UP = (
+    "Its role lacks a table or a privilege. "
+    "Run `memwarden init`, with the owner's URL if it has an owner."
+)
 _ADVICE = {
     "NoAnswer": "It does not answer. Check the server and the network.",
     "OperationalError": "Check that it runs, and the host, database, role and password in its URL.",
@@ -53,6 +58,8 @@ _ADVICE = {
 
 @dataclass(slots=True)
 class _Work:
+    """One caller's part of a commit, and its outcome."""
+
     run: Callable[[Transaction], Any]
     result: Any = None
     error: BaseException | None = None
@@ -60,22 +67,28 @@ class _Work:
 
 
 class Database:
-    """`url` is a path to an SQLite file, or an `sqlite://` or `postgresql://` URL."""
+    """A database, given as the path of an SQLite file or an `sqlite://` or `postgresql://` URL."""
 
     def __init__(self, url: str | Path, schema: MetaData) -> None:
         self.schema = schema
         self.name: str = schema.info["name"]
-        parsed = _parse(url, self.name)
-        self._server = None if parsed.drivername == "sqlite" else _server(parsed)
-        self.engine = self._server.engine if self._server else _sqlite(parsed)
-        self.path = Path(self.engine.url.database or "") if self.engine.name == "sqlite" else None
+        self.path: Path | None = None  # only SQLite has one
+        self._server: Server | None = None  # only PostgreSQL has one
+        parsed = _parse_url(url, self.name)
+        if parsed.drivername == "sqlite":
+            self.engine = sqlite.open_engine(parsed)
+            self.path = Path(parsed.database or "")
+        else:
+            self._server = _postgresql_server(parsed)
+            self.engine = self._server.engine
         self._compiler = Compiler(self.engine.dialect)
         self._driver: Any = self.engine.dialect.loaded_dbapi
         self._waiting: list[_Work] = []
         self._writer = threading.Lock()
-        self._idle: list[Any] = []  # SQLite connections: going through the pool costs more than most queries
+        self._idle: list[Any] = []
 
     def close(self) -> None:
+        """Close every connection that is not in use."""
         if self._server:
             self._server.outage.close()
         while self._idle:
@@ -83,55 +96,74 @@ class Database:
         self.engine.dispose()
 
     def ping(self) -> None:
+        """Raise `Unavailable` unless the database answers."""
         self.all(_PING)
 
-    def migrate(self, owner_url: str | None = None, narrower: Mapping[str, str] | None = None) -> None:
-        """Bring the tables to this release's revision, once, however many processes start together.
+    def migrate(
+        self, owner_url: str | None = None, narrower: Mapping[str, str] | None = None
+    ) -> None:
+        """Bring the tables to this release's revision, once, however many processes start.
 
-        With `owner_url`, that role owns the tables, and this one may only read and change rows: in the tables that
-        `narrower` names, only as far as it says.
+        With `owner_url`, that role owns the tables, and this one may only read and change rows.
+        `narrower` gives it fewer privileges on the tables that it names.
         """
         if owner_url is None:
-            with self._migrating():
-                return
+            with self._migration_lock():
+                self._upgrade()
+            return
         with closing(Database(owner_url, self.schema)) as owner:
-            who = text("SELECT current_user::text, current_database()::text")
-            if self.path or owner.path or self.all(who)[0][1] != owner.all(who)[0][1]:
-                raise Unavailable(f"The {self.name} database's URL and its owner's must name one PostgreSQL database.")
-            role = self.scalar(who)
-            with owner._migrating():
+            if not self._is_same_postgresql_database(owner):
+                raise Unavailable(
+                    f"The {self.name} database's URL and its owner's must name one "
+                    "PostgreSQL database."
+                )
+            role = self.scalar(_CURRENT_ROLE)
+            with owner._migration_lock():
+                owner._upgrade()
                 owner.write(lambda tx: privileges.grant(tx, self.schema, role, narrower or {}))
 
-    @contextmanager
-    def _migrating(self) -> Iterator[None]:
-        from memwarden.database.migrate import upgrade
+    def _is_same_postgresql_database(self, other: "Database") -> bool:
+        if self.path or other.path:
+            return False
+        return bool(self.scalar(_CURRENT_DATABASE) == other.scalar(_CURRENT_DATABASE))
 
+    @contextmanager
+    def _migration_lock(self) -> Iterator[None]:
         deadline = time.monotonic() + MIGRATION_SECONDS
         while time.monotonic() < deadline:
-            with self.exclusive(f"{self.name}-migration") as mine:
-                if mine:
-                    try:
-                        upgrade(self)
-                    except exc.SQLAlchemyError as error:
-                        raise self._translate(error) from None
-                    if self._server and self.schema.info.get("holds_keys"):
-                        self.write(lambda tx: privileges.keep_out_of_statistics(tx, self.schema))
+            with self.exclusive(f"{self.name}-migration") as acquired:
+                if acquired:
                     yield
                     return
             time.sleep(0.05)
-        raise Unavailable(f"Another process is still migrating the {self.name} database. Start this one after it.")
+        raise Unavailable(
+            f"Another process is still migrating the {self.name} database. Start this one after it."
+        )
+
+    def _upgrade(self) -> None:
+        from memwarden.database.migrate import upgrade
+
+        try:
+            upgrade(self)
+        except exc.SQLAlchemyError as error:
+            raise self._translate(error) from None
+        if self._server and self.schema.info.get("holds_keys"):
+            self.write(lambda tx: privileges.keep_out_of_statistics(tx, self.schema))
 
     def all(self, statement: ClauseElement, /, **parameters: Any) -> list[Row]:
-        """The rows of one query."""
+        """Run one query and return its rows."""
         return self.read(lambda tx: tx.all(statement, **parameters))
 
     def first(self, statement: ClauseElement, /, **parameters: Any) -> Row | None:
+        """Run one query and return its first row, or None."""
         return self.read(lambda tx: tx.first(statement, **parameters))
 
     def scalar(self, statement: ClauseElement, /, **parameters: Any) -> Any:
+        """Run one query and return the first column of its first row, or None."""
         return self.read(lambda tx: tx.scalar(statement, **parameters))
 
     def column(self, statement: ClauseElement, /, **parameters: Any) -> list[Any]:
+        """Run one query and return the first column of each row."""
         return self.read(lambda tx: tx.column(statement, **parameters))
 
     def read(self, work: Callable[[Transaction], T]) -> T:
@@ -141,17 +173,15 @@ class Database:
     def write(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` atomically, and return once it is durable.
 
-        On SQLite, callers that arrive during a commit share the next one, so `work` may run on another thread. It
-        must not start another write on this database. PostgreSQL groups commits by itself.
+        On SQLite, callers that arrive during a commit share the next one, so `work` may run on
+        another thread. It must not start another write on this database. PostgreSQL groups
+        commits by itself.
         """
         mine = _Work(work)
         if self.path is None:
             self._commit([mine])
         else:
-            self._waiting.append(mine)
-            with self._writer:
-                if not mine.done:
-                    self._commit([self._waiting.pop(0) for _ in range(len(self._waiting))])
+            self._group_commit(mine)
         if mine.error is not None:
             raise mine.error
         result: T = mine.result
@@ -159,43 +189,51 @@ class Database:
 
     @contextmanager
     def exclusive(self, name: str) -> Iterator[bool]:
-        """Try for a lock that spans transactions and dies with its process. Yields whether it was free."""
+        """Try for a lock that spans transactions and dies with its process.
+
+        Yields whether it was acquired.
+        """
         with ExitStack() as stack:
             try:
-                if self.path is None:
-                    loan = self._borrow()
-                    stack.callback(loan.invalidate)  # closing the connection frees the lock
-                    connection: Any = loan.driver_connection
-                    query = "SELECT pg_try_advisory_lock(hashtextextended(%s, 0))"
-                    free = connection.execute(query, [f"memwarden {name}"]).fetchone()[0]
-                else:
-                    stack.enter_context(FileLock(self.path.with_name(f".{name}.lock"), blocking=False, mode=0o600))
-                    free = True
+                acquired = self._try_lock(name, stack)
             except Timeout:
-                free = False
+                acquired = False
             except (self._driver.Error, exc.SQLAlchemyError, OSError) as error:
                 raise self._translate(error) from None
-            yield free
+            yield acquired
+
+    def _try_lock(self, name: str, stack: ExitStack) -> bool:
+        """Take a file lock or an advisory lock, which lasts until `stack` closes."""
+        if self.path is not None:
+            lock_file = self.path.with_name(f".{name}.lock")
+            stack.enter_context(FileLock(lock_file, blocking=False, mode=0o600))
+            return True
+        pooled = self._check_out()
+        stack.callback(pooled.invalidate)  # closing the connection frees the lock
+        cursor = pooled.driver_connection.execute(_TRY_LOCK, [f"memwarden {name}"])
+        return bool(cursor.fetchone()[0])
 
     def scrub_files(self, *, rebuild: bool = False) -> bool:
-        """Clear deleted rows out of SQLite's files, and say whether that worked: a long reader can block it.
+        """Clear deleted rows out of SQLite's files. Return False if a long reader blocked it.
 
-        `secure_delete` zeroes a deleted row, but not a stale copy that a page split left behind. `rebuild` rewrites
-        the whole file, which clears those too. PostgreSQL has no equivalent; root epochs cover it.
+        `secure_delete` zeroes a deleted row, but not a stale copy that a page split left behind.
+        `rebuild` rewrites the whole file, which clears those too. PostgreSQL has no equivalent;
+        root epochs cover it.
         """
         if self.path is None:
             return False
-
-        def scrub(connection: Any) -> bool:
-            if rebuild:
-                connection.execute("VACUUM")
-            connection.execute("PRAGMA busy_timeout=1000").fetchall()  # writers wait as long as this does
-            blocked = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
-            connection.execute(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}").fetchall()
-            return not blocked
-
         with self._writer:
-            return self._connected(scrub)
+            return self._connected(lambda connection: sqlite.scrub(connection, rebuild=rebuild))
+
+    def _group_commit(self, mine: _Work) -> None:
+        """Join the queue. Whoever gets the writer's lock commits all the work that waits in it."""
+        self._waiting.append(mine)
+        with self._writer:
+            if mine.done:
+                return
+            batch = self._waiting[:]
+            del self._waiting[: len(batch)]  # other threads may have appended since the copy
+            self._commit(batch)
 
     def _commit(self, batch: list[_Work]) -> None:
         try:
@@ -209,30 +247,35 @@ class Database:
 
     def _transact(self, connection: Any, batch: list[_Work]) -> None:
         tx = Transaction(connection, self._compiler)
-        connection.execute("BEGIN" if self.path is None else "BEGIN IMMEDIATE")
+        if self.path is None:
+            connection.execute("BEGIN")
+        else:
+            connection.execute("BEGIN IMMEDIATE")
         try:
             if len(batch) == 1:
                 batch[0].result = batch[0].run(tx)
             else:
                 for work in batch:
-                    self._isolate(connection, tx, work)
+                    self._run_in_savepoint(connection, tx, work)
             connection.execute("COMMIT")
         except BaseException:
             with suppress(self._driver.Error):  # a connection that is lost has rolled back
                 connection.rollback()
             raise
 
-    def _isolate(self, connection: Any, tx: Transaction, work: _Work) -> None:
-        """Run one caller's part of a shared commit, so that its failure undoes nobody else's."""
+    def _run_in_savepoint(self, connection: Any, tx: Transaction, work: _Work) -> None:
+        """Run one caller's part of a group commit, so that its failure undoes nobody else's."""
         connection.execute("SAVEPOINT part")
         try:
             work.result = work.run(tx)
         except Exception as error:  # noqa: BLE001 - its own caller raises it
-            work.error = self._translate(error) if isinstance(error, self._driver.Error) else error
+            work.error = error
+            if isinstance(error, self._driver.Error):
+                work.error = self._translate(error)
             connection.execute("ROLLBACK TO part")
         connection.execute("RELEASE part")
 
-    def _borrow(self) -> Any:
+    def _check_out(self) -> Any:
         if self._server and self._server.outage.lasts():
             raise self._failure("NoAnswer")
         with suppress(IndexError):
@@ -242,29 +285,32 @@ class Database:
         except (self._driver.Error, exc.SQLAlchemyError) as error:
             raise self._translate(error) from None
 
+    def _check_in(self, pooled: Any) -> None:
+        if self.path and pooled.is_valid and len(self._idle) < sqlite.KEPT_CONNECTIONS:
+            self._idle.append(pooled)
+        else:
+            pooled.close()
+
     def _connected(self, work: Callable[[Any], T]) -> T:
-        loan = self._borrow()
+        """Call `work` with a driver connection. A connection that fails is not used again."""
+        pooled = self._check_out()
         try:
-            return work(loan.driver_connection)
+            return work(pooled.driver_connection)
         except self._driver.Error as error:
             failure = self._translate(error)
             if isinstance(failure, Unavailable):
-                if self._server and loan.driver_connection.closed:
+                if self._server and pooled.driver_connection.closed:
                     self._server.distrust_pool()
-                loan.invalidate()
+                pooled.invalidate()
             raise failure from None
         finally:
-            if self.path and loan.is_valid and len(self._idle) < CONNECTIONS:
-                self._idle.append(loan)
-            else:
-                loan.close()
+            self._check_in(pooled)
 
     def _translate(self, error: Exception) -> Exception:
         error = getattr(error, "orig", None) or error
         state = getattr(error, "sqlstate", None)
         code = getattr(error, "sqlite_errorname", None) or state or type(error).__name__
-        duplicate = code in ("SQLITE_CONSTRAINT_UNIQUE", "SQLITE_CONSTRAINT_PRIMARYKEY", "23505")
-        if duplicate or state in _RETRYABLE:
+        if code in _DUPLICATE_KEY or state in _RETRYABLE:
             return Stale()
         return self._failure(code)
 
@@ -273,42 +319,28 @@ class Database:
         return Unavailable(f"The {self.name} database failed ({code}). {advice}")
 
 
-def _parse(url: str | Path, name: str) -> URL:
+def _parse_url(url: str | Path, name: str) -> URL:
     if isinstance(url, Path):
         return URL.create("sqlite", database=str(url))
+    unusable = Unavailable(
+        f"The {name} database URL must start with postgresql:// or name a file with sqlite:///."
+    )
     try:
         parsed = make_url(url)
     except (exc.ArgumentError, ValueError):
-        parsed = None
-    if parsed is not None and parsed.get_backend_name() in ("postgresql", "postgres"):
+        raise unusable from None
+    if parsed.get_backend_name() in ("postgresql", "postgres"):
         return parsed.set(drivername="postgresql+psycopg")
-    if parsed is not None and parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
+    if parsed.drivername == "sqlite" and parsed.database not in (None, "", ":memory:"):
         return parsed
-    raise Unavailable(f"The {name} database URL must start with postgresql:// or name a file with sqlite:///.")
+    raise unusable
 
 
-def _server(url: URL) -> "Server":
+def _postgresql_server(url: URL) -> "Server":
     try:
         from memwarden.database.postgres import Server
     except ImportError:
-        raise Unavailable("PostgreSQL needs the `postgres` extra: install memwarden[postgres].") from None
+        raise Unavailable(
+            "PostgreSQL needs the `postgres` extra: install memwarden[postgres]."
+        ) from None
     return Server(url)
-
-
-def _sqlite(url: URL) -> Engine:
-    pool: dict[str, Any] = {"pool_size": CONNECTIONS, "pool_use_lifo": True, "pool_reset_on_return": None}
-    engine = create_engine(
-        url, isolation_level="AUTOCOMMIT", connect_args={"timeout": BUSY_SECONDS}, max_overflow=-1, **pool
-    )
-
-    @event.listens_for(engine, "do_connect")
-    def create_private_file(*_: Any) -> None:
-        if not Path(url.database or "").exists():  # closing a descriptor would drop SQLite's locks on the file
-            os.close(os.open(url.database or "", os.O_CREAT | os.O_WRONLY, 0o600))
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, _: Any) -> None:
-        for pragma in _PRAGMAS:
-            connection.execute(f"PRAGMA {pragma}").fetchall()
-
-    return engine

@@ -1,7 +1,7 @@
 """Create and upgrade a database's tables, through the Alembic revisions in `migrations/`.
 
-A revision is `NAME/NNNN_words.py`, and never changes once it is released. Alembic is slow to import, so it loads only
-when a database is behind.
+A revision is `NAME/NNNN_words.py`, and never changes once it is released. Alembic is slow to
+import, so it loads only when a database is behind.
 """
 
 from pathlib import Path
@@ -19,22 +19,34 @@ _EXISTS = {
 
 
 def upgrade(database: Database) -> None:
-    """All revisions apply in one transaction. The caller holds the migration lock."""
-    known = sorted(path.name[:4] for path in (_FOLDER / database.name).glob("[0-9]*.py"))
-    versions, current = f"{database.name}_version", None
-    if database.scalar(_EXISTS[database.engine.name], name=versions):
-        current = database.scalar(select(table(versions, column("version_num"))))
+    """Apply the missing revisions in one transaction. The caller holds the migration lock."""
+    revision_files = (_FOLDER / database.name).glob("[0-9]*.py")
+    known = sorted(path.name[:4] for path in revision_files)
+    version_table = f"{database.name}_version"
+    current = _current_revision(database, version_table)
     if current == known[-1]:
         return
     if current is not None and current not in known:
         raise Unavailable(
-            f"The {database.name} database was migrated by a later release of memwarden. Upgrade this one."
+            f"The {database.name} database was migrated by a later release of memwarden. "
+            "Upgrade this one."
         )
+    _run_alembic(database, version_table)
+
+
+def _current_revision(database: Database, version_table: str) -> str | None:
+    if not database.scalar(_EXISTS[database.engine.name], name=version_table):
+        return None
+    revision: str | None = database.scalar(select(table(version_table, column("version_num"))))
+    return revision
+
+
+def _run_alembic(database: Database, version_table: str) -> None:
     from alembic import command
     from alembic.config import Config
 
     with database.engine.connect() as connection:
-        config = Config(attributes={"connection": connection, "version_table": versions})
+        config = Config(attributes={"connection": connection, "version_table": version_table})
         config.set_main_option("path_separator", "newline")
         config.set_main_option("script_location", str(_FOLDER).replace("%", "%%"))
         config.set_main_option("version_locations", str(_FOLDER / database.name).replace("%", "%%"))
@@ -47,10 +59,11 @@ def upgrade(database: Database) -> None:
 
 
 def run_script(name: str, revision: str) -> None:
-    """For a revision: run its SQL file for this dialect, in which an empty line follows each statement."""
+    """Run a revision's SQL file for this dialect. An empty line follows each statement in it."""
     from alembic import op
 
     connection = op.get_bind()
-    script = (_FOLDER / name / f"{revision}.{connection.dialect.name}.sql").read_text(encoding="utf-8")
+    path = _FOLDER / name / f"{revision}.{connection.dialect.name}.sql"
+    script = path.read_text(encoding="utf-8")
     for statement in script.split(";\n\n"):
         connection.exec_driver_sql(statement, execution_options={"no_parameters": True})

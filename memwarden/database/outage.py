@@ -1,4 +1,4 @@
-"""Remember that a server hangs, so that the requests queued behind the one that noticed do not each wait for it."""
+"""Remember that a server hangs, so that queued requests do not each wait for their own timeout."""
 
 import threading
 from collections.abc import Callable
@@ -7,7 +7,10 @@ _PATIENCE_SECONDS = 0.05
 
 
 class Outage:
-    """`hangs()` asks the server once, with a timeout. A server that refuses at once does not hang."""
+    """A circuit breaker for one server.
+
+    `hangs()` asks the server once, with a timeout. A server that refuses at once does not hang.
+    """
 
     def __init__(self, hangs: Callable[[], bool]) -> None:
         self._hangs = hangs
@@ -24,10 +27,13 @@ class Outage:
                 threading.Thread(target=self._watch, name="outage", daemon=True).start()
 
     def lasts(self) -> bool:
-        """Whether the server still hangs. It waits a moment, in case the server has only just come back."""
-        return not (self._over.is_set() or self._over.wait(_PATIENCE_SECONDS))
+        """Whether the server still hangs. Waits a moment, in case it has only just come back."""
+        if self._over.is_set():
+            return False
+        return not self._over.wait(_PATIENCE_SECONDS)
 
     def close(self) -> None:
+        """Stop asking the server."""
         self._closed = True
 
     def _watch(self) -> None:

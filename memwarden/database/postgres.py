@@ -1,7 +1,8 @@
 """PostgreSQL connections that notice a server which has stopped or hangs.
 
-A fixed timeout cannot tell a slow statement from a dead server. So when a connection has been silent for a second, a
-second connection asks the server whether it is still working on that statement. If it is, the first waits on.
+A fixed timeout cannot tell a slow statement from a dead server. So when a connection has been
+silent for a second, a second connection asks the server whether it is still working on that
+statement. If it is, the first keeps waiting.
 """
 
 import selectors
@@ -19,14 +20,20 @@ from memwarden.database.outage import Outage
 CONNECT_SECONDS = 2  # the least that libpq allows
 SILENCE_SECONDS = 1
 STATEMENT_SECONDS = 600
-KEPT_CONNECTIONS, MOST_CONNECTIONS = 12, 32
+KEPT_CONNECTIONS = 12
+MOST_CONNECTIONS = 32
 
-_DEFAULTS = {"connect_timeout": CONNECT_SECONDS, "application_name": "memwarden", "keepalives_idle": 10}
+_DEFAULTS = {
+    "connect_timeout": CONNECT_SECONDS,
+    "application_name": "memwarden",
+    "keepalives_idle": 10,
+}
 _SESSION = {
-    "default_transaction_isolation": "read committed",  # every statement sees what was committed before it
+    # Every statement sees what was committed before it.
+    "default_transaction_isolation": "read committed",
     "lock_timeout": "5s",
-    "idle_in_transaction_session_timeout": "30s",  # a replica that froze lets go of its rows
-    "tcp_keepalives_idle": "10",  # and one that vanished, of its jobs
+    "idle_in_transaction_session_timeout": "30s",  # a replica that froze releases its row locks
+    "tcp_keepalives_idle": "10",  # a replica that vanished releases its job locks
     "tcp_keepalives_interval": "5",
     "tcp_keepalives_count": "3",
     "jit": "off",
@@ -34,7 +41,8 @@ _SESSION = {
 _SET_UP = (
     "SELECT pg_backend_pid(), (SELECT count(set_config(name, value, false)) "
     "FROM unnest(%s::text[], %s::text[]) AS given(name, value)), "
-    "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', false) END"
+    "CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', "
+    "'on', false) END"
 )
 _IS_WORKING = "SELECT 1 FROM pg_stat_activity WHERE pid = %s AND state NOT LIKE 'idle%%'"
 
@@ -47,47 +55,64 @@ class _Number(Loader):
     """Sums come back as they do from SQLite, not as decimals."""
 
     def load(self, data: Buffer) -> int | float:
+        """Convert the text of a `numeric` value."""
         text = bytes(data)
-        return int(text) if text.lstrip(b"-").isdigit() else float(text)
+        if text.lstrip(b"-").isdigit():
+            return int(text)
+        return float(text)
 
 
 class _Connection(psycopg.Connection[Any]):
-    backend = 0
+    """A connection that raises `NoAnswer` instead of waiting for a server that hangs."""
+
+    backend = 0  # the id of the server process
     is_working: Callable[[int], bool] | None = None
 
     def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
+        """Run one exchange with the server. psycopg sends all its I/O through here."""
         return super().wait(self._watched(gen), *arguments, **options)
 
     def _watched(self, exchange: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
-        """psycopg resumes an exchange ten times a second, with a false value if the socket is not ready."""
-        started = heard = time.monotonic()
-        given_up = False
+        """Pass an exchange through, and time the server's silence.
+
+        psycopg resumes it ten times a second, with a false value if the socket is not ready.
+        """
+        started = time.monotonic()
+        last_heard = started
+        presumed_dead = False
         try:
             wanted = next(exchange)
             while True:
                 ready = yield wanted
                 now = time.monotonic()
                 if ready:
-                    heard, given_up = now, False
-                elif given_up or now - started > STATEMENT_SECONDS:
+                    last_heard = now
+                    presumed_dead = False
+                elif presumed_dead or now - started > STATEMENT_SECONDS:
                     self.pgconn.finish()
                     raise NoAnswer
-                elif now - heard > (SILENCE_SECONDS if self.is_working else CONNECT_SECONDS):
-                    given_up = not (self.is_working and self.is_working(self.backend))  # unless the answer comes now
-                    heard = time.monotonic()
+                elif now - last_heard > self._silence_allowed():
+                    # One more turn follows, in case the answer came while the probe ran.
+                    presumed_dead = not (self.is_working and self.is_working(self.backend))
+                    last_heard = time.monotonic()
                 wanted = exchange.send(ready)
         except StopIteration as end:
             return end.value
 
+    def _silence_allowed(self) -> int:
+        if self.is_working is None:  # still being set up, or itself a probe
+            return CONNECT_SECONDS
+        return SILENCE_SECONDS
+
 
 class Server:
-    """An engine whose pool holds no dead connection, and which fails at once while the server hangs."""
+    """An engine that hands out no dead connection, and fails at once while the server hangs."""
 
     def __init__(self, url: URL) -> None:
         self.engine: Engine = create_engine(
             url,
             isolation_level="AUTOCOMMIT",
-            creator=self._pooled,
+            creator=self._connect_for_pool,
             use_native_hstore=False,
             pool_size=KEPT_CONNECTIONS,
             max_overflow=MOST_CONNECTIONS - KEPT_CONNECTIONS,
@@ -95,8 +120,13 @@ class Server:
             pool_use_lifo=True,
             pool_reset_on_return=None,
         )
-        self._options: dict[str, Any] = {**_DEFAULTS, **self.engine.dialect.create_connect_args(url)[1]}
-        self._options |= {"autocommit": True, "client_encoding": "utf8"}
+        _, from_url = self.engine.dialect.create_connect_args(url)
+        self._options: dict[str, Any] = {
+            **_DEFAULTS,
+            **from_url,
+            "autocommit": True,
+            "client_encoding": "utf8",
+        }
         self._suspect_before = 0.0
         self.outage = Outage(self._hangs)
         event.listen(self.engine, "checkout", self._check_out)
@@ -104,11 +134,12 @@ class Server:
     def _connect(self) -> _Connection:
         return _Connection.connect(**self._options)
 
-    def _pooled(self) -> _Connection:
+    def _connect_for_pool(self) -> _Connection:
         try:
             connection = self._connect()
             connection.adapters.register_loader("numeric", _Number)
-            connection.backend = connection.execute(_SET_UP, [[*_SESSION], [*_SESSION.values()]]).fetchall()[0][0]
+            cursor = connection.execute(_SET_UP, [list(_SESSION), list(_SESSION.values())])
+            connection.backend = cursor.fetchall()[0][0]
         except (psycopg.errors.ConnectionTimeout, NoAnswer):
             self.outage.begin()
             raise NoAnswer from None
@@ -120,7 +151,7 @@ class Server:
         self._suspect_before = time.time()
 
     def _check_out(self, connection: _Connection, record: Any, _: Any) -> None:
-        """An idle connection has nothing to read, unless the server has said goodbye."""
+        """Refuse a dead connection. An idle one has nothing to read unless the server closed it."""
         if connection.closed or record.starttime < self._suspect_before:
             raise exc.DisconnectionError
         with selectors.DefaultSelector() as selector:
@@ -138,7 +169,8 @@ class Server:
             self.outage.begin()
             return False
         except psycopg.OperationalError as error:
-            return "too many" in str(error) or "slots are reserved" in str(error)  # busy, and so alive
+            # A server that has no connection to spare is alive.
+            return "too many" in str(error) or "slots are reserved" in str(error)
 
     def _hangs(self) -> bool:
         try:

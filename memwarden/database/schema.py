@@ -1,6 +1,7 @@
 """The three databases. Each package declares its own tables on one of these.
 
-Columns are Text, BigInteger or LargeBinary only: statements run on the driver's cursor, with no type conversion.
+Columns are Text, BigInteger or LargeBinary only: statements run on the driver's cursor, with no
+type conversion.
 """
 
 from sqlalchemy import MetaData

@@ -1,7 +1,11 @@
 """Run SQLAlchemy Core statements on a driver connection.
 
-A statement object is compiled once per dialect, so one that is built at module level costs a few microseconds a call.
-Values always travel as bound parameters. Rows are plain tuples.
+SQLAlchemy builds and compiles each statement, once for each dialect, and the driver's cursor runs
+it. Values always travel as bound parameters. Rows are plain tuples.
+
+`Connection.execute` is not used because a request runs many small statements. With it and its
+pool, a whole get took 68% more CPU time on SQLite and 47% more on PostgreSQL, and a search 24% and
+23% more. (An embedded gateway with 100 memories; medians of 100 calls, the two ways taking turns.)
 """
 
 from collections.abc import Iterable, Mapping
@@ -20,7 +24,7 @@ Row = tuple[Any, ...]
 
 
 class Stale(Conflict):
-    """What a transaction relied on has changed since it was read. Reading again and retrying is safe."""
+    """What a transaction relied on has changed since it was read. It is safe to try again."""
 
     def __init__(self) -> None:
         super().__init__("Another request changed the same data at the same moment. Try again.")
@@ -31,18 +35,19 @@ class _Among(FunctionElement[bool]):
     inherit_cache = True
 
     def self_group(self, against: Any = None) -> Any:
-        return self  # SQLite would otherwise append "= 1", which hides the index from its planner
+        """Stay as it is. SQLite would get "= 1" appended, which hides the index from its planner."""
+        return self
 
 
 @compiles(_Among, "sqlite")
 def _among_sqlite(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
-    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    column, values = [compiler.process(clause, **options) for clause in element.clauses]
     return f"{column} IN (SELECT value FROM json_each({values}))"  # noqa: S608
 
 
 @compiles(_Among, "postgresql")
 def _among_postgresql(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
-    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    column, values = [compiler.process(clause, **options) for clause in element.clauses]
     return f"{column} = ANY({values})"
 
 
@@ -58,7 +63,8 @@ class _OnConflict(Insert):
 
 @compiles(_OnConflict)
 def _on_conflict(element: _OnConflict, compiler: SQLCompiler, **options: Any) -> str:
-    return f"{compiler.visit_insert(element, **options)} ON CONFLICT {element.resolution}"  # type: ignore[no-untyped-call]
+    insert = compiler.visit_insert(element, **options)  # type: ignore[no-untyped-call]
+    return f"{insert} ON CONFLICT {element.resolution}"
 
 
 def insert_new(table: Table) -> Insert:
@@ -70,43 +76,66 @@ def insert_new(table: Table) -> Insert:
 
 def upsert(table: Table) -> Insert:
     """Insert whole rows, and replace those with the same primary key."""
-    key = ", ".join(f'"{column.name}"' for column in table.primary_key)
-    rest = ", ".join(f'"{column.name}" = excluded."{column.name}"' for column in table.c if not column.primary_key)
+    key = []
+    assignments = []
+    for column in table.primary_key:
+        key.append(f'"{column.name}"')
+    for column in table.columns:
+        if not column.primary_key:
+            assignments.append(f'"{column.name}" = excluded."{column.name}"')
     statement = _OnConflict(table)
-    statement.resolution = f"({key}) DO UPDATE SET {rest}"
+    statement.resolution = f"({', '.join(key)}) DO UPDATE SET {', '.join(assignments)}"
     return statement
 
 
 class _Compiled(NamedTuple):
     sql: str
-    order: tuple[str, ...] | None
-    constants: dict[str, Any]
+    order: tuple[str, ...] | None  # of the parameters, if the driver takes them by position
+    constants: dict[str, Any]  # the values that are part of the statement
 
     def bind(self, parameters: Mapping[str, Any]) -> Any:
-        values = {**self.constants, **parameters} if self.constants else parameters
+        """Return the parameters in the driver's form. SQLite gets a list as JSON, for `among`."""
+        if self.constants:
+            parameters = {**self.constants, **parameters}
         if self.order is None:
-            return values
-        return [orjson.dumps(v).decode() if type(v := values[name]) is list else v for name in self.order]
+            return parameters
+        positional = []
+        for name in self.order:
+            value = parameters[name]
+            if type(value) is list:
+                value = orjson.dumps(value).decode()
+            positional.append(value)
+        return positional
 
 
 class Compiler:
-    """Compiles statements for one dialect, and remembers each for as long as the statement object lives."""
+    """Compiles statements for one dialect, and caches each while the statement object lives."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self._compiled: WeakKeyDictionary[ClauseElement, _Compiled] = WeakKeyDictionary()
 
     def __call__(self, statement: ClauseElement) -> _Compiled:
-        if (found := self._compiled.get(statement)) is None:
-            compiled: Any = statement.compile(dialect=self.dialect)
-            constants = {name: bind.effective_value for bind, name in compiled.bind_names.items() if not bind.required}
-            order = tuple(compiled.positiontup or ()) if self.dialect.positional else None
-            found = self._compiled[statement] = _Compiled(str(compiled), order, constants)
-        return found
+        compiled = self._compiled.get(statement)
+        if compiled is None:
+            compiled = self._compile(statement)
+            self._compiled[statement] = compiled
+        return compiled
+
+    def _compile(self, statement: ClauseElement) -> _Compiled:
+        compiled: Any = statement.compile(dialect=self.dialect)
+        constants = {}
+        for parameter, name in compiled.bind_names.items():
+            if not parameter.required:
+                constants[name] = parameter.effective_value
+        order = None
+        if self.dialect.positional:
+            order = tuple(compiled.positiontup or ())
+        return _Compiled(str(compiled), order, constants)
 
 
 class Transaction:
-    """A connection on loan from a `Database`. Keyword arguments fill the statement's bound parameters."""
+    """A connection lent by a `Database`. Keyword arguments fill a statement's bound parameters."""
 
     def __init__(self, connection: Any, compiler: Compiler) -> None:
         self._connection = connection
@@ -114,6 +143,7 @@ class Transaction:
 
     @property
     def is_postgresql(self) -> bool:
+        """Whether the database is PostgreSQL. If not, it is SQLite."""
         return self._compiler.dialect.name == "postgresql"
 
     def _execute(self, statement: ClauseElement, parameters: Mapping[str, Any]) -> Any:
@@ -125,32 +155,44 @@ class Transaction:
         return int(self._execute(statement, parameters).rowcount)
 
     def run_many(self, statement: ClauseElement, rows: Iterable[Mapping[str, Any]]) -> None:
+        """Run a statement once for each set of parameters."""
         compiled = self._compiler(statement)
-        if bound := [compiled.bind(row) for row in rows]:
+        bound = [compiled.bind(row) for row in rows]
+        if bound:
             self._connection.cursor().executemany(compiled.sql, bound)
 
     def all(self, statement: ClauseElement, /, **parameters: Any) -> list[Row]:
+        """Return the rows of a query."""
         rows: list[Row] = self._execute(statement, parameters).fetchall()
         return rows
 
     def first(self, statement: ClauseElement, /, **parameters: Any) -> Row | None:
+        """Return the first row, or None."""
         rows = self.all(statement, **parameters)
-        return rows[0] if rows else None
+        if not rows:
+            return None
+        return rows[0]
 
     def scalar(self, statement: ClauseElement, /, **parameters: Any) -> Any:
-        """The first column of the first row, or None."""
+        """Return the first column of the first row, or None."""
         rows = self.all(statement, **parameters)
-        return rows[0][0] if rows else None
+        if not rows:
+            return None
+        return rows[0][0]
 
     def column(self, statement: ClauseElement, /, **parameters: Any) -> list[Any]:
+        """Return the first column of each row."""
         return [row[0] for row in self.all(statement, **parameters)]
 
     def command(self, sql: str) -> None:
-        """Run SQL that takes no parameters, such as a grant. It must hold nothing that a caller supplied."""
+        """Run SQL without parameters, such as a grant. It must hold no text from a caller."""
         self._connection.execute(sql)
 
     def lock(self, name: str, *, shared: bool = False) -> None:
-        """Hold a named lock until this write transaction ends. SQLite's one writer already holds them all."""
-        if self.is_postgresql:
-            function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
-            self._connection.execute(f"SELECT {function}(hashtextextended(%s, 0))", [name])
+        """Hold a named lock until this write transaction ends."""
+        if not self.is_postgresql:
+            return  # SQLite has one writer at a time, which holds every lock
+        function = "pg_advisory_xact_lock"
+        if shared:
+            function = "pg_advisory_xact_lock_shared"
+        self._connection.execute(f"SELECT {function}(hashtextextended(%s, 0))", [name])

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `memwarden.database.migrate` gives it a connection that is already in a transaction."""
+"""Alembic's entry point. `migrate` gives it a connection that is already in a transaction."""
 
 from alembic import context
 

@@ -7,4 +7,5 @@ down_revision = None
 
 
 def upgrade() -> None:
+    """Run this revision's SQL file."""
     run_script("vault", revision)

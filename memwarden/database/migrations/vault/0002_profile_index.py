@@ -1,4 +1,4 @@
-"""A blind index over subjects' ids and registered identifiers. It is filled afterwards, in batches."""
+"""A blind index over subjects' ids and registered identifiers. It is filled later, in batches."""
 
 from memwarden.database.migrate import run_script
 
@@ -7,4 +7,5 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    """Run this revision's SQL file."""
     run_script("vault", revision)
