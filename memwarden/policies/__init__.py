@@ -1,4 +1,4 @@
-"""May this principal do this? A YAML policy enforced by Casbin, an OPA veto, and tools that explain both."""
+"""Access policy: a YAML file enforced by Casbin, an OPA veto, and tools that explain both."""
 
 from memwarden.policies.cases import run_cases
 from memwarden.policies.compare import diff

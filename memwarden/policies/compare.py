@@ -1,29 +1,34 @@
 """Every difference between two policies, for every principal, operation, cell and minute.
 
-A principal may hold any set of roles, yet comparing holders alone and in pairs misses no gain. If some set gains a
-right, then one of its holders is allowed it by the new policy, and at most one other explains the old denial; those
-two gain it by themselves. The same goes for a lost right and a loosened obligation. A pair is listed only for what
-neither of its two shows alone.
+A principal may hold any set of roles, yet comparing holders alone and in pairs misses no gain. If
+some set gains a right, then one of its holders is allowed it by the new policy, and at most one
+other explains the old denial. Those two gain it by themselves. The same goes for a lost right and
+a loosened obligation. A pair is listed only for what neither of its members shows alone.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence, Set
+from itertools import product
 from typing import NamedTuple
 
 from memwarden.model import CLASSIFICATIONS, Json, Operation, PiiRule
 from memwarden.policies.cells import EVERY_CELL, OPERATIONS, boxes, split
 from memwarden.policies.hours import Hours, Situation, situations
 from memwarden.policies.policy import Policy
+from memwarden.policies.rights import obligations_on
 from memwarden.policies.rules import (
     Holder,
     Obligations,
     Rule,
     allowed_cells,
     cells_by_obligations,
+    rules_in_force,
+    schedules_of,
     strictest,
 )
 
 _ORDER = ("gained", "loosened", "lost", "tightened")
+OPENING_CHANGES = ("gained", "loosened")
 _PII_ACTIONS = ("keep", "tokenize", "drop", "reject")  # loosest first
 
 
@@ -46,34 +51,32 @@ class _When(NamedTuple):
     situation: Situation
 
 
-_Finding = tuple[_Change, int, _When | None]  # what changes, in which cells, and when if not always
+class _Finding(NamedTuple):
+    change: _Change
+    mask: int
+    when: _When | None  # None for always
+
+
+class _Group(NamedTuple):
+    """Holders whose rules have the same effects, so that one comparison serves them all."""
+
+    holders: list[Holder]
+    sides: _Sides
+    changed: bool
+    only_plain_allows: bool
 
 
 def diff(old: Policy, new: Policy) -> Json:
-    """`gains` is true if anyone gains a right at any time, or an obligation or a pii rule is loosened."""
-    holders = list(dict.fromkeys(old._book.holders() + new._book.holders()))
-    found: dict[tuple[_Finding, Holder], list[Operation]] = defaultdict(list)
-    for operation in OPERATIONS:
-        sides = {h: _Sides(old._book.concerning(h, operation), new._book.concerning(h, operation)) for h in holders}
-        for holder, finding in _findings(sides):
-            found[finding, holder].append(operation)
-    grouped: dict[tuple[_Finding, tuple[Operation, ...]], list[Holder]] = defaultdict(list)
-    for (finding, holder), operations in found.items():
-        grouped[finding, tuple(operations)].append(holder)
-    changes = [
-        {
-            **change._asdict(),
-            "who": [holder.to_json() for holder in who],
-            "operations": list(operations),
-            "cells": boxes(mask),
-            "when": when and _when(when),
-        }
-        for ((change, mask, when), operations), who in grouped.items()
-    ]
-    changes.sort(key=lambda entry: _ORDER.index(entry["change"]))
-    pii = [entry for name in {**old.pii, **new.pii} for entry in _pii(name, old.pii.get(name), new.pii.get(name))]
+    """Report the differences between two policies.
+
+    `gains` is true if anyone gains a right at any time, or an obligation or PII rule is loosened.
+    """
+    changes = _rule_changes(old, new)
+    pii: list[Json] = []
+    for name in {**old.pii, **new.pii}:
+        pii.extend(_pii_changes(name, old.pii.get(name), new.pii.get(name)))
     return {
-        "gains": any(entry["change"] in ("gained", "loosened") for entry in changes + pii),
+        "gains": any(entry["change"] in OPENING_CHANGES for entry in changes + pii),
         "changes": changes,
         "pii": pii,
         "roles_added": sorted(set(new.roles) - set(old.roles)),
@@ -81,68 +84,167 @@ def diff(old: Policy, new: Policy) -> Json:
     }
 
 
+def _rule_changes(old: Policy, new: Policy) -> list[Json]:
+    """One entry for each finding, with all the holders and operations that share it."""
+    holders = dict.fromkeys(old._book.holders() + new._book.holders())
+    operations_of: dict[tuple[_Finding, Holder], list[Operation]] = defaultdict(list)
+    for operation in OPERATIONS:
+        sides = {}
+        for holder in holders:
+            old_rules = old._book.concerning(holder, operation)
+            new_rules = new._book.concerning(holder, operation)
+            sides[holder] = _Sides(old_rules, new_rules)
+        for holder, finding in _findings(sides):
+            operations_of[finding, holder].append(operation)
+    holders_of: dict[tuple[_Finding, tuple[Operation, ...]], list[Holder]] = defaultdict(list)
+    for (finding, holder), operations in operations_of.items():
+        holders_of[finding, tuple(operations)].append(holder)
+    entries = []
+    for (finding, shared_operations), who in holders_of.items():
+        entries.append(_entry(finding, shared_operations, who))
+    return sorted(entries, key=lambda entry: _ORDER.index(entry["change"]))
+
+
+def _entry(finding: _Finding, operations: Sequence[Operation], who: list[Holder]) -> Json:
+    when = None
+    if finding.when is not None:
+        when = _when(finding.when)
+    return {
+        **finding.change._asdict(),
+        "who": [holder.to_json() for holder in who],
+        "operations": list(operations),
+        "cells": boxes(finding.mask),
+        "when": when,
+    }
+
+
 def _findings(sides: dict[Holder, _Sides]) -> Iterator[tuple[Holder, _Finding]]:
+    """What changes in one operation, for each holder alone and for each pair."""
+    groups = _group_holders(sides)
+    for index, group in enumerate(groups):
+        if not group.changed:
+            continue
+        for finding in _compare(group.sides):
+            for holder in group.holders:
+                yield holder, finding
+        for partner_index, partner in enumerate(groups):
+            if partner.changed and partner_index <= index:
+                continue  # this pair was compared already
+            if group.only_plain_allows and partner.only_plain_allows:
+                continue  # neither can restrict the other
+            for finding in _compare(group.sides, partner.sides):
+                for pair in _pairs(group.holders, partner.holders):
+                    yield pair, finding
+
+
+def _group_holders(sides: dict[Holder, _Sides]) -> list[_Group]:
     alike: dict[tuple[frozenset[object], frozenset[object]], list[Holder]] = defaultdict(list)
     for holder, (old, new) in sides.items():
         if old or new:
-            alike[_shapes(old), _shapes(new)].append(holder)
-    groups = [(holders, sides[holders[0]], old != new) for (old, new), holders in alike.items()]
-    plain = [all(map(_is_plain, (*rules.old, *rules.new))) for _, rules, _ in groups]
-    for index, (holders, rules, changed) in enumerate(groups):
-        if not changed:
-            continue
-        yield from ((holder, finding) for finding in _compare(rules) for holder in holders)
-        for other, (partners, partner_rules, partner_changed) in enumerate(groups):
-            if (partner_changed and other <= index) or (plain[index] and plain[other]):
-                continue  # seen already, or neither can get in the other's way
-            for finding in _compare(rules, partner_rules):
-                for one, two in ((one, two) for one in holders for two in partners if not (one.agent and two.agent)):
-                    yield Holder(one.roles | two.roles, one.agent or two.agent), finding
+            alike[_effects(old), _effects(new)].append(holder)
+    groups = []
+    for (old_effects, new_effects), holders in alike.items():
+        rules = sides[holders[0]]
+        only_plain_allows = all(map(_is_plain_allow, (*rules.old, *rules.new)))
+        groups.append(_Group(holders, rules, old_effects != new_effects, only_plain_allows))
+    return groups
 
 
-def _shapes(rules: Sequence[Rule]) -> frozenset[object]:
+def _pairs(holders: list[Holder], partners: list[Holder]) -> Iterator[Holder]:
+    for one, other in product(holders, partners):
+        if not (one.agent and other.agent):  # a principal has only one name
+            yield Holder(one.roles | other.roles, one.agent or other.agent)
+
+
+def _effects(rules: Sequence[Rule]) -> frozenset[object]:
+    """What rules do, without their ids or their order."""
     return frozenset((rule.effect, rule.mask, rule.hours, rule.obligations) for rule in rules)
 
 
-def _is_plain(rule: Rule) -> bool:
+def _is_plain_allow(rule: Rule) -> bool:
     return rule.effect == "allow" and rule.obligations == Obligations()
 
 
 def _compare(*members: _Sides) -> Iterator[_Finding]:
     """The changes for one holder, or those for a pair that neither member has alone."""
-    joined = _Sides([rule for each in members for rule in each.old], [rule for each in members for rule in each.new])
-    schedules = frozenset(rule.hours for rule in (*joined.old, *joined.new) if rule.hours)
-    by_time = {}
+    old_rules: list[Rule] = []
+    new_rules: list[Rule] = []
+    for member in members:
+        old_rules.extend(member.old)
+        new_rules.extend(member.new)
+    joined = _Sides(old_rules, new_rules)
+    schedules = schedules_of(old_rules + new_rules)
+    by_situation = {}
     for situation in situations(schedules):
         changes = _changes(joined, situation.matching)
         if len(members) > 1:
-            changes = {change: mask for change, mask in changes.items() if change.change != "tightened"}
-            for member in members if changes else ():
-                for alone, shown in _changes(member, situation.matching).items():
-                    changes = {c: mask & ~shown if c[:2] == alone[:2] else mask for c, mask in changes.items()}
-        by_time[situation] = changes
-    for change in dict.fromkeys(change for changes in by_time.values() for change in changes):
+            changes = _only_as_a_pair(changes, members, situation.matching)
+        by_situation[situation] = changes
+    return _merge_situations(by_situation, schedules)
+
+
+def _only_as_a_pair(
+    changes: dict[_Change, int], members: Sequence[_Sides], matching: Set[Hours]
+) -> dict[_Change, int]:
+    """Take out of a pair's changes what is tightened, and what one member shows alone."""
+    remaining = {change: mask for change, mask in changes.items() if change.change != "tightened"}
+    if not remaining:
+        return remaining
+    for member in members:
+        for alone, mask in _changes(member, matching).items():
+            for change in remaining:
+                if change.change == alone.change and change.obligation == alone.obligation:
+                    remaining[change] &= ~mask
+    return remaining
+
+
+def _merge_situations(
+    by_situation: dict[Situation, dict[_Change, int]], schedules: frozenset[Hours]
+) -> Iterator[_Finding]:
+    """Report a change once for the cells where it always holds, and by situation for the rest."""
+    every_change: dict[_Change, int] = {}
+    for changes in by_situation.values():
+        every_change.update(changes)
+    for change in every_change:
         always = EVERY_CELL
-        for changes in by_time.values():
+        for changes in by_situation.values():
             always &= changes.get(change, 0)
         if always:
-            yield change, always, None
-        for situation, changes in by_time.items():
-            if mask := changes.get(change, 0) & ~always:
-                yield change, mask, _When(schedules, situation)
+            yield _Finding(change, always, None)
+        for situation, changes in by_situation.items():
+            sometimes = changes.get(change, 0) & ~always
+            if sometimes:
+                yield _Finding(change, sometimes, _When(schedules, situation))
 
 
 def _changes(sides: _Sides, matching: Set[Hours]) -> dict[_Change, int]:
-    old, new = ([rule for rule in rules if rule.awake(matching)] for rules in sides)
-    before, after = allowed_cells(old), allowed_cells(new)
-    changes = defaultdict(int, {_Change("gained"): after & ~before, _Change("lost"): before & ~after})
-    bindings = cells_by_obligations(old), cells_by_obligations(new)
-    for part in split(before & after, (mask for binding in bindings for mask in binding.values())):
-        was, now = (strictest(each for each, mask in binding.items() if mask & part) for binding in bindings)
-        for name, one, two, strict in zip(Obligations._fields, was, now, strictest([was, now]), strict=True):
-            if one != two:
-                changes[_Change("tightened" if two == strict else "loosened", name, one, two)] |= part
+    """Each change and its cells, at a time when these schedules match and no others."""
+    old = rules_in_force(sides.old, matching)
+    new = rules_in_force(sides.new, matching)
+    before = allowed_cells(old)
+    after = allowed_cells(new)
+    changes: dict[_Change, int] = defaultdict(int)
+    changes[_Change("gained")] = after & ~before
+    changes[_Change("lost")] = before & ~after
+    old_masks = cells_by_obligations(old)
+    new_masks = cells_by_obligations(new)
+    for part in split(before & after, [*old_masks.values(), *new_masks.values()]):
+        was = obligations_on(old_masks, part)
+        now = obligations_on(new_masks, part)
+        for change in _obligation_changes(was, now):
+            changes[change] |= part
     return {change: mask for change, mask in changes.items() if mask}
+
+
+def _obligation_changes(was: Obligations, now: Obligations) -> Iterator[_Change]:
+    stricter = strictest([was, now])
+    for name, old, new, strict in zip(Obligations._fields, was, now, stricter, strict=True):
+        if old == new:
+            continue
+        if new == strict:
+            yield _Change("tightened", name, old, new)
+        else:
+            yield _Change("loosened", name, old, new)
 
 
 def _when(when: _When) -> Json:
@@ -154,22 +256,40 @@ def _when(when: _When) -> Json:
     }
 
 
-def _pii(name: str, old: PiiRule | None, new: PiiRule | None) -> Iterator[Json]:
-    def entry(looser: bool, key: str, was: object, now: object) -> Json:
-        return {"change": "loosened" if looser else "tightened", "type": name, "key": key, "old": was, "new": now}
+def _pii_changes(name: str, old: PiiRule | None, new: PiiRule | None) -> Iterator[Json]:
+    if old and new:
+        yield from _pii_edits(name, old, new)
+    elif old:
+        yield _pii_entry(name, "action", old.action, None, looser=True)
+    elif new:
+        yield _pii_entry(name, "action", None, new.action, looser=_exposes(new))
 
-    if old is None or new is None:
-        yield entry(new is None or _exposes(new), "action", old and old.action, new and new.action)
-        return
+
+def _pii_edits(name: str, old: PiiRule, new: PiiRule) -> Iterator[Json]:
     for key, order in (("action", _PII_ACTIONS), ("classification", CLASSIFICATIONS)):
-        if (was := getattr(old, key)) != (now := getattr(new, key)):
-            yield entry(order.index(now) < order.index(was), key, was, now)
-    if old.pattern != new.pattern:  # two patterns cannot be compared, so any edit may find less
-        yield entry(old.pattern is not None or _exposes(new), "pattern", old.pattern, new.pattern)
+        was = getattr(old, key)
+        now = getattr(new, key)
+        if was != now:
+            yield _pii_entry(name, key, was, now, looser=order.index(now) < order.index(was))
+    if old.pattern != new.pattern:
+        # Two patterns cannot be compared, so any edit may find less.
+        looser = old.pattern is not None or _exposes(new)
+        yield _pii_entry(name, "pattern", old.pattern, new.pattern, looser=looser)
     if set(old.allow) != set(new.allow):
-        yield entry(not set(new.allow) <= set(old.allow), "allow", list(old.allow), list(new.allow))
+        looser = not set(new.allow) <= set(old.allow)
+        yield _pii_entry(name, "allow", list(old.allow), list(new.allow), looser=looser)
+
+
+def _pii_entry(name: str, key: str, was: object, now: object, *, looser: bool) -> Json:
+    change = "loosened" if looser else "tightened"
+    return {"change": change, "type": name, "key": key, "old": was, "new": now}
 
 
 def _exposes(rule: PiiRule) -> bool:
-    """A pattern wins any overlap, so a new one can take a value from another type and guard it less than any does."""
-    return rule.action == "keep" or (rule.action == "tokenize" and rule.classification in ("public", "internal"))
+    """Whether a new pattern could weaken protection.
+
+    A pattern wins any overlap, so it can take a value from a type that guards it better.
+    """
+    if rule.action == "tokenize":
+        return rule.classification in ("public", "internal")
+    return rule.action == "keep"

@@ -1,7 +1,8 @@
 """Access hours: a cron expression, matched against the wall clock of a time zone.
 
-So daylight saving needs no rule of its own: an hour that the clock skips never matches, and one that it repeats
-matches twice. To compare schedules, `situations` finds every way in which they can overlap.
+So daylight saving needs no rule of its own: an hour that the clock skips never matches, and one
+that it repeats matches twice. To compare schedules, `situations` finds every way in which they can
+overlap.
 """
 
 import calendar
@@ -29,6 +30,8 @@ def _cron(expression: str) -> CronSim:
 
 @dataclass(frozen=True, slots=True, order=True)
 class Hours:
+    """A schedule: a five-field cron expression and the name of a time zone."""
+
     expression: str
     zone: str
 
@@ -39,10 +42,15 @@ class Hours:
         return f'"{self.expression}" ({self.zone})'
 
     def matches(self, at: datetime) -> bool:
-        local, cron = at.astimezone(ZoneInfo(self.zone)), _cron(self.expression)
-        return local.minute in cron.minutes and local.hour in cron.hours and self._on(local.date())
+        """Whether the schedule includes this moment."""
+        local = at.astimezone(ZoneInfo(self.zone))
+        cron = _cron(self.expression)
+        if local.minute not in cron.minutes or local.hour not in cron.hours:
+            return False
+        return self.matches_day(local.date())
 
-    def _on(self, day: date) -> bool:
+    def matches_day(self, day: date) -> bool:
+        """Whether the schedule includes any of this local date."""
         cron = _cron(self.expression)
         return day.month in cron.months and cron.match_day(day)
 
@@ -69,7 +77,7 @@ class _Stretch(NamedTuple):
 
 
 def situations(schedules: Iterable[Hours | None]) -> tuple[Situation, ...]:
-    """Every combination of these schedules that matches together in some minute of a 28-year calendar cycle."""
+    """Every combination of these schedules that matches in some minute of a 28-year cycle."""
     return _situations(frozenset(filter(None, schedules)))
 
 
@@ -77,26 +85,36 @@ def situations(schedules: Iterable[Hours | None]) -> tuple[Situation, ...]:
 def _situations(schedules: frozenset[Hours]) -> tuple[Situation, ...]:
     if not schedules:
         return (Situation(frozenset(), _FIRST_DAY),)
-    days = _distinct_days(frozenset(hours.zone for hours in schedules), all(hours.weekly for hours in schedules))
+    zones = frozenset(hours.zone for hours in schedules)
+    weekly = all(hours.weekly for hours in schedules)
+    days = _distinct_days(zones, weekly)
     minutes = {hours: _matching_minutes(hours, days) for hours in schedules}
+    every_minute = (1 << (len(days) * _MINUTES)) - 1
     found = []
-    for part in split((1 << len(days) * _MINUTES) - 1, minutes.values()):
+    for part in split(every_minute, minutes.values()):
         day, minute = divmod(lowest_bit(part), _MINUTES)
+        example = _FIRST_DAY + timedelta(days=days[day], minutes=minute)
         matching = frozenset(hours for hours, mask in minutes.items() if mask & part)
-        found.append(Situation(matching, _FIRST_DAY + timedelta(days=days[day], minutes=minute)))
+        found.append(Situation(matching, example))
     return tuple(found)
 
 
 def _matching_minutes(hours: Hours, days: tuple[int, ...]) -> int:
     """One bit for each minute of these UTC days."""
-    cron, local_days = _cron(hours.expression), _local_days(hours.zone)
-    clock = sum(1 << hour * 60 + minute for hour in cron.hours for minute in cron.minutes)
+    cron = _cron(hours.expression)
+    local_days = _local_days(hours.zone)
+    local_minutes = 0
+    for hour in cron.hours:
+        for minute in cron.minutes:
+            local_minutes |= 1 << (hour * 60 + minute)
     rows = []
     for day in days:
-        row = position = 0
+        row = 0
+        position = 0
         for stretch in local_days[day]:
-            if hours._on(stretch.day):
-                row |= (clock >> stretch.start & (1 << stretch.length) - 1) << position
+            if hours.matches_day(stretch.day):
+                window = (1 << stretch.length) - 1
+                row |= ((local_minutes >> stretch.start) & window) << position
             position += stretch.length
         rows.append(row.to_bytes(_MINUTES // 8, "little"))
     return int.from_bytes(b"".join(rows), "little")
@@ -105,30 +123,48 @@ def _matching_minutes(hours: Hours, days: tuple[int, ...]) -> int:
 @lru_cache(maxsize=64)
 def _distinct_days(zones: frozenset[str], weekly: bool) -> tuple[int, ...]:
     """The first of each group of UTC days that no schedule in these zones can tell apart."""
+    calendars = [_local_days(zone) for zone in zones]
+    first_days: dict[object, int] = {}
+    for number in range(_DAYS):
+        signature = []
+        for local_days in calendars:
+            for day, start, length in local_days[number]:
+                signature.append((_date_as_cron_sees_it(day, weekly), start, length))
+        first_days.setdefault(tuple(signature), number)
+    return tuple(first_days.values())
 
-    def seen_as(day: date) -> object:
-        return day.weekday() if weekly else (day.weekday(), day.month, day.day, calendar.isleap(day.year))
 
-    first: dict[object, int] = {}
-    for number, views in enumerate(zip(*map(_local_days, zones), strict=True)):
-        first.setdefault(tuple((seen_as(day), start, length) for view in views for day, start, length in view), number)
-    return tuple(first.values())
+def _date_as_cron_sees_it(day: date, weekly: bool) -> object:
+    if weekly:
+        return day.weekday()
+    return day.weekday(), day.month, day.day, calendar.isleap(day.year)
 
 
 @lru_cache(maxsize=16)
 def _local_days(zone: str) -> list[tuple[_Stretch, ...]]:
-    return [tuple(_stretches(_FIRST_DAY + timedelta(days=number), ZoneInfo(zone))) for number in range(_DAYS)]
+    """Each UTC day of the cycle, as the stretches that the zone's clock shows."""
+    days = []
+    for number in range(_DAYS):
+        midnight = _FIRST_DAY + timedelta(days=number)
+        days.append(tuple(_stretches(midnight, ZoneInfo(zone))))
+    return days
 
 
 def _stretches(midnight: datetime, zone: ZoneInfo) -> Iterator[_Stretch]:
+    """Cut a UTC day at the local midnight, and wherever the zone's clock changes."""
+
     def local(minute: int) -> datetime:
         return (midnight + timedelta(minutes=minute)).astimezone(zone)
 
-    steady = local(0).utcoffset() == local(_MINUTES - 1).utcoffset()
-    step = _MINUTES if steady else 15  # clocks change on a quarter of an hour
-    for _, group in groupby(map(local, range(0, _MINUTES, step)), datetime.utcoffset):
-        moments = list(group)
-        day, start, length = moments[0].date(), moments[0].hour * 60 + moments[0].minute, len(moments) * step
+    step = _MINUTES
+    if local(0).utcoffset() != local(_MINUTES - 1).utcoffset():
+        step = 15  # clocks change on a quarter of an hour
+    samples = map(local, range(0, _MINUTES, step))
+    for _, same_offset in groupby(samples, datetime.utcoffset):
+        moments = list(same_offset)
+        day = moments[0].date()
+        start = moments[0].hour * 60 + moments[0].minute
+        length = len(moments) * step
         yield _Stretch(day, start, min(length, _MINUTES - start))
         if start + length > _MINUTES:
             yield _Stretch(day + timedelta(days=1), 0, start + length - _MINUTES)

@@ -10,19 +10,29 @@ from memwarden.policies.reader import MAX_ERRORS, Problem, Reader, quote
 from memwarden.policies.rules import (
     EVERYONE,
     Holder,
-    Obligations,
     Rule,
     RuleBook,
     allowed_cells,
+    single_holders,
     strictest,
+    with_effect,
 )
+
+MAX_NAMED_RULES = 5
+
+_WRITING = frozenset({"write", "update", "generalize"})
 
 
 def check(source: str | bytes, name: str = "policy") -> Json:
-    """Never raises. `ok` says that `Policy.parse` accepts the source; warnings do not change that."""
+    """Report a policy's errors and warnings. Never raises.
+
+    `ok` says that `Policy.parse` accepts the source. Warnings do not change that.
+    """
     reader = Reader(source, name)
     book = read_policy(reader)
-    warnings = reader.warnings + ([] if reader.errors else list(_warnings(book)))
+    warnings = list(reader.warnings)
+    if not reader.errors:
+        warnings.extend(_warnings(book))
     return {
         "file": name,
         "ok": not reader.errors,
@@ -35,75 +45,117 @@ def check(source: str | bytes, name: str = "policy") -> Json:
 
 
 def _warnings(book: RuleBook) -> Iterator[Problem]:
-    cover = _Cover(book)
+    coverage = _Coverage(book)
     for rule in book.rules:
-        for cause, suggestion in _about(rule, cover):
+        for cause, suggestion in _rule_warnings(rule, coverage):
             yield Problem(rule.line, f"Rule {quote(rule.id)} {cause}", suggestion)
-    managers = (book.concerning(holder, "manage") for holder in book.holders())
-    if not any(allowed_cells(rule for rule in rules if rule.effect == "allow" or not rule.hours) for rules in managers):
+    if not _anyone_may_manage(book):
         cause = "Nobody may manage, so only the local operator could change this policy again."
         yield Problem(1, cause, "Allow `manage` to a role.")
 
 
-def _about(rule: Rule, cover: "_Cover") -> Iterator[tuple[str, str]]:
+def _anyone_may_manage(book: RuleBook) -> bool:
+    for holder in book.holders():
+        rules = book.concerning(holder, "manage")
+        permanent_denies = [rule for rule in with_effect(rules, "deny") if not rule.hours]
+        if allowed_cells(with_effect(rules, "allow") + permanent_denies):
+            return True
+    return False
+
+
+def _rule_warnings(rule: Rule, coverage: "_Coverage") -> Iterator[tuple[str, str]]:
+    """The cause and the suggestion of each warning about one rule."""
+    useless = _why_useless(rule, coverage)
+    if useless:
+        yield useless
+    allows = rule.effect == "allow"
+    if allows and EVERYONE in rule.roles:
+        yield "allows every principal, even one with no role.", "Name the roles that need it."
+    if allows and rule.mask == EVERY_CELL and set(MEMORY_OPERATIONS) <= set(rule.operations):
+        yield (
+            "allows everything on all memories.",
+            "Keep only the operations and classifications in use.",
+        )
+    allows_writing = allows and not _WRITING.isdisjoint(rule.operations)
+    if rule.obligations.retention_days and not allows_writing:
+        yield (
+            "has retention_days, but nothing is written under it.",
+            "Move it to a rule that allows write.",
+        )
+
+
+def _why_useless(rule: Rule, coverage: "_Coverage") -> tuple[str, str] | None:
     if rule.hours and not any(situation.matching for situation in situations([rule.hours])):
-        yield "is dead: its access hours never come.", "Correct access_hours."
-    elif rule.effect == "allow" and (denies := cover.of(rule, "deny")):
-        yield f"is dead: all that it allows is denied by {denies}.", "Narrow the deny, or remove this rule."
-    elif others := cover.of(rule, rule.effect):
-        yield f"is shadowed: it adds nothing to {others}.", "Remove it. If it should narrow them, write a deny."
+        return "is dead: its access hours never come.", "Correct access_hours."
     if rule.effect == "allow":
-        if EVERYONE in rule.roles:
-            yield "allows every principal, even one with no role.", "Name the roles that need it."
-        if rule.mask == EVERY_CELL and set(MEMORY_OPERATIONS) <= set(rule.operations):
-            yield "allows everything on all memories.", "Keep only the operations and classifications in use."
-    writes = rule.effect == "allow" and {"write", "update", "generalize"} & set(rule.operations)
-    if rule.obligations.retention_days and not writes:
-        yield "has retention_days, but nothing is written under it.", "Move it to a rule that allows write."
+        denies = coverage.covering_rules(rule, "deny")
+        if denies:
+            cause = f"is dead: all that it allows is denied by {_list_ids(denies)}."
+            return cause, "Narrow the deny, or remove this rule."
+    others = coverage.covering_rules(rule, rule.effect)
+    if others:
+        cause = f"is shadowed: it adds nothing to {_list_ids(others)}."
+        return cause, "Remove it. If it should narrow them, write a deny."
+    return None
 
 
-_Shape = tuple[int, object, Obligations]
+def _list_ids(rules: list[Rule]) -> str:
+    ids = list(dict.fromkeys(quote(rule.id) for rule in rules))
+    listed = ", ".join(ids[:MAX_NAMED_RULES])
+    if len(ids) > MAX_NAMED_RULES:
+        return f"{listed} and others"
+    return listed
 
 
-class _Cover:
+class _Coverage:
     """Finds the rules that together match wherever, whenever and for whomever a given rule does."""
 
     def __init__(self, book: RuleBook) -> None:
         self._book = book
         self._distinct: dict[tuple[Holder, str, str], list[Rule]] = {}
 
-    def of(self, rule: Rule, effect: str) -> str:
-        """Their ids, or an empty string if some part of the rule is its own."""
-        holders = [Holder(frozenset({role})) for role in rule.roles] + [Holder(agent=agent) for agent in rule.agents]
-        names: dict[str, None] = {}
-        for holder in holders:
+    def covering_rules(self, rule: Rule, effect: str) -> list[Rule]:
+        """The rules of this effect that cover `rule`, or none if they leave a part of it."""
+        covering = []
+        for holder in single_holders(rule.roles, rule.agents):
             for operation in rule.operations:
-                left = rule.mask
+                uncovered = rule.mask
                 for other in self._candidates(holder, operation, effect):
-                    if other.mask & left and self._stands_in(other, rule):
-                        names[quote(other.id)] = None
-                        if not (left := left & ~other.mask):
+                    if other.mask & uncovered and _can_cover(other, rule):
+                        covering.append(other)
+                        uncovered &= ~other.mask
+                        if not uncovered:
                             break
-                if left:
-                    return ""
-        return ", ".join(list(names)[:5]) + (" and others" if len(names) > 5 else "")
+                if uncovered:
+                    return []
+        return covering
 
     def _candidates(self, holder: Holder, operation: str, effect: str) -> list[Rule]:
-        if (key := (holder, operation, effect)) not in self._distinct:
-            first: dict[_Shape, Rule] = {}
-            for rule in self._book.concerning(holder, operation):
-                if rule.effect == effect:
-                    first.setdefault((rule.mask, rule.hours, rule.obligations), rule)
+        """The holder's rules of this effect, without those that repeat an earlier one."""
+        key = (holder, operation, effect)
+        if key not in self._distinct:
+            first: dict[object, Rule] = {}
+            for rule in with_effect(self._book.concerning(holder, operation), effect):
+                first.setdefault((rule.mask, rule.hours, rule.obligations), rule)
             self._distinct[key] = list(first.values())
         return self._distinct[key]
 
-    @staticmethod
-    def _stands_in(other: Rule, rule: Rule) -> bool:
-        if other.effect == rule.effect:
-            # Only a wider rule, or an earlier one as wide, counts. So all shadowed rules can go at once.
-            ahead = (-other.mask.bit_count(), other.position) < (-rule.mask.bit_count(), rule.position)
-            if not ahead or strictest([other.obligations, rule.obligations]) != other.obligations:
-                return False
-        return other.hours in (None, rule.hours) or all(
-            other.awake(each.matching) for each in situations([other.hours, rule.hours]) if rule.awake(each.matching)
-        )
+
+def _can_cover(other: Rule, rule: Rule) -> bool:
+    if other.effect == rule.effect:
+        # Only a wider rule, or an earlier one as wide, counts. So all the shadowed rules
+        # can be removed at once.
+        if _precedence(other) >= _precedence(rule):
+            return False
+        if strictest([other.obligations, rule.obligations]) != other.obligations:
+            return False
+    if other.hours in (None, rule.hours):
+        return True
+    for matching, _ in situations([other.hours, rule.hours]):
+        if rule.in_force_during(matching) and not other.in_force_during(matching):
+            return False
+    return True
+
+
+def _precedence(rule: Rule) -> tuple[int, int]:
+    return -rule.mask.bit_count(), rule.position

@@ -12,7 +12,7 @@ from memwarden.policies.format import read_policy
 from memwarden.policies.hours import Hours
 from memwarden.policies.reader import Reader
 from memwarden.policies.rights import BROKEN, Rights, compile_rights
-from memwarden.policies.rules import Holder, Rule, RuleBook, require_zone
+from memwarden.policies.rules import Holder, Rule, RuleBook, require_zone, schedules_of
 
 STARTER_POLICY = files(__package__).joinpath("starter.yaml").read_text(encoding="utf-8")
 POLICY_SCHEMA = files(__package__).joinpath("policy.schema.json").read_text(encoding="utf-8")
@@ -23,58 +23,79 @@ MAX_CACHED_TABLES = 1_024
 _log = logging.getLogger(__name__)
 
 
-class _Standing:
-    """The rules for one holder and operation, and their table as of the minute last asked about."""
+class _HolderRules:
+    """The rules for one holder and operation, and their rights in the minute last asked about."""
 
     def __init__(self, book: RuleBook, holder: Holder, operation: Operation) -> None:
         self.operation = operation
         self.subjects: Set[str] = book.subjects(holder)
         self.rules = book.concerning(holder, operation)
-        self.schedules = {rule.hours for rule in self.rules if rule.hours}
-        self.latest: tuple[float | None, Rights] = (None, BROKEN)  # replaced whole, so threads need no lock
+        self.schedules = schedules_of(self.rules)
+        # Replaced whole, so threads need no lock.
+        self.latest: tuple[float | None, Rights] = (None, BROKEN)
 
     def compile(self, matching: frozenset[Hours]) -> Rights:
-        awake: list[Rule] = []
-        asleep: list[Rule] = []
+        """The rights at a time when these schedules match and no others."""
+        in_force: list[Rule] = []
+        out_of_hours: list[Rule] = []
         for rule in self.rules:
-            (awake if rule.awake(matching) else asleep).append(rule)
-        return compile_rights(awake, asleep, self.subjects, self.operation)
+            if rule.in_force_during(matching):
+                in_force.append(rule)
+            else:
+                out_of_hours.append(rule)
+        return compile_rights(in_force, out_of_hours, self.subjects, self.operation)
 
 
 class Policy:
-    """One version of the policy. It never changes, and threads may share it. Make one with `Policy.parse`."""
+    """One version of the policy, made by `Policy.parse`. It is immutable and thread-safe."""
 
     def __init__(self, text: str, book: RuleBook) -> None:
         self.text = text
         self.roles: tuple[str, ...] = tuple(book.inherits)
         self.pii: PiiRules = book.pii
         self._book = book  # the tools of this package read it
-        by_holder = lru_cache(MAX_CACHED_TABLES)(lambda holder, operation: _Standing(book, holder, operation))
-        self._standing = lru_cache(MAX_CACHED_PRINCIPALS)(
-            lambda name, roles, operation: by_holder(book.holder(name, roles), operation)
-        )
-        self._compile = lru_cache(MAX_CACHED_TABLES)(_Standing.compile)
+
+        @lru_cache(MAX_CACHED_TABLES)
+        def _by_holder(holder: Holder, operation: Operation) -> _HolderRules:
+            return _HolderRules(book, holder, operation)
+
+        @lru_cache(MAX_CACHED_PRINCIPALS)
+        def _by_principal(name: str, roles: frozenset[str], operation: Operation) -> _HolderRules:
+            return _by_holder(book.holder(name, roles), operation)
+
+        self._rules_for = _by_principal
+        self._compile = lru_cache(MAX_CACHED_TABLES)(_HolderRules.compile)
 
     @classmethod
     def parse(cls, source: str | bytes, name: str = "policy") -> Self:
-        """Raises Invalid with the file name, line, cause and suggestion for each error."""
+        """Read a policy file.
+
+        Raises `Invalid` with the file name, line, cause and suggestion for each error.
+        """
         reader = Reader(source, name)
         book = read_policy(reader)
         reader.raise_errors()
         return cls(reader.text, book)
 
     def rights(self, principal: Principal, operation: Operation, at: datetime) -> Rights:
-        """The same object comes back while the same rules are in force, so callers may key caches on it."""
+        """What a principal may do with an operation at a time.
+
+        The same object comes back while the same rules are in force, so it can be a cache key.
+        """
         require_zone(at)
-        standing = self._standing(principal.name, principal.roles, operation)
-        minute = at.timestamp() // 60 if standing.schedules else 0
-        known_minute, rights = standing.latest
+        holder_rules = self._rules_for(principal.name, principal.roles, operation)
+        minute = 0.0
+        if holder_rules.schedules:
+            minute = at.timestamp() // 60
+        known_minute, rights = holder_rules.latest
         if minute == known_minute:
             return rights
         try:
-            rights = self._compile(standing, frozenset(hours for hours in standing.schedules if hours.matches(at)))
-        except Exception:  # noqa: BLE001 - Casbin has no error type. Any failure denies, and is not remembered.
+            matching = frozenset(hours for hours in holder_rules.schedules if hours.matches(at))
+            rights = self._compile(holder_rules, matching)
+        except Exception:  # noqa: BLE001 - Casbin has no error type
+            # Any failure denies, and is not cached.
             _log.exception("The policy could not be evaluated, so the request is denied")
             return BROKEN
-        standing.latest = (minute, rights)
+        holder_rules.latest = (minute, rights)
         return rights

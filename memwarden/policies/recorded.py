@@ -1,6 +1,6 @@
 """Which real requests a draft would decide differently."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
@@ -13,9 +13,10 @@ MAX_EXAMPLES = 5
 
 
 class Recorded(NamedTuple):
-    """A request from the audit log. A check is what was asked of the policy and whether it allowed, before any veto.
+    """A request from the audit log.
 
-    A check without a cell asks whether any cell is allowed. A filter is the set of cells that the policy let a
+    A check is what was asked of the policy and whether it allowed, before any veto. A check without
+    a cell asks whether any cell is allowed. A filter is the set of cells that the policy let a
     search, list or reveal reach.
     """
 
@@ -28,50 +29,72 @@ class Recorded(NamedTuple):
 
 
 def replay(draft: Policy, requests: Iterable[Recorded]) -> Json:
-    """Each request is judged at its own time. Equal differences are one entry, with the first few audit indexes."""
+    """Judge each request by the draft, at the request's own time, and report what changes.
+
+    Equal differences are one entry, with a count and the first few audit indexes.
+    """
     totals = {"requests": 0, "changed": 0, "newly_allowed": 0, "newly_denied": 0, "refiltered": 0}
-    groups: dict[object, Json] = {}
-    refiltered: dict[object, Json] = {}
+    decisions: dict[object, Json] = {}
+    filters: dict[object, Json] = {}
     for request in requests:
-        index, principal, at, checks, _, justified = request
-        who, directions = {"name": principal.name, "roles": sorted(principal.roles)}, set()
-        for operation, gained, lost in _filter_changes(draft, request):
-            directions.add("refiltered")
-            if (change := (principal, operation, gained, lost)) not in refiltered:
-                cells = {"gained": boxes(gained), "lost": boxes(lost)}
-                refiltered[change] = {"principal": who, "operation": operation, **cells, "count": 0, "examples": []}
-            _note(refiltered[change], index)
-        for operation, cell, was_allowed in dict.fromkeys(checks):
-            decision = draft.rights(principal, operation, at).for_request(operation, cell, justified=justified)
-            if decision.allowed == was_allowed:
-                continue
-            directions.add("newly_allowed" if decision.allowed else "newly_denied")
-            group = groups.setdefault(
-                (principal.name, principal.roles, operation, cell, decision.rule),
-                {
-                    "principal": who,
-                    "operation": operation,
-                    "memory": cell and cell._asdict(),
-                    "allowed": decision.allowed,
-                    "rule": decision.rule,
-                    "reason": decision.reason,
-                    "count": 0,
-                    "examples": [],
-                },
+        changes = _compare_filters(draft, request, filters)
+        changes |= _compare_checks(draft, request, decisions)
+        totals["requests"] += 1
+        if changes:
+            totals["changed"] += 1
+        for change in changes:
+            totals[change] += 1
+    differences = sorted(decisions.values(), key=lambda each: (not each["allowed"], -each["count"]))
+    return {**totals, "differences": differences, "filters": list(filters.values())}
+
+
+def _compare_checks(draft: Policy, request: Recorded, found: dict[object, Json]) -> set[str]:
+    """Add the checks that the draft decides otherwise to `found`. Return the kinds of change."""
+    principal = request.principal
+    changes = set()
+    for operation, cell, was_allowed in dict.fromkeys(request.checks):
+        rights = draft.rights(principal, operation, request.at)
+        decision = rights.for_request(operation, cell, justified=request.justified)
+        if decision.allowed == was_allowed:
+            continue
+        changes.add("newly_allowed" if decision.allowed else "newly_denied")
+        key = (principal.name, principal.roles, operation, cell, decision.rule)
+        if key not in found:
+            memory = cell._asdict() if cell else None
+            found[key] = _new_entry(
+                principal,
+                operation,
+                memory=memory,
+                allowed=decision.allowed,
+                rule=decision.rule,
+                reason=decision.reason,
             )
-            _note(group, index)
-        for key in ("requests", *directions, *(["changed"] if directions else [])):
-            totals[key] += 1
-    differences = sorted(groups.values(), key=lambda each: (not each["allowed"], -each["count"]))
-    return {**totals, "differences": differences, "filters": list(refiltered.values())}
+        _count(found[key], request.index)
+    return changes
 
 
-def _filter_changes(draft: Policy, request: Recorded) -> Iterator[tuple[Operation, int, int]]:
-    """The cells gained and lost by a filter that the draft still allows. The log cannot say what they then held."""
-    for operation, before in request.filters:
-        after = draft.rights(request.principal, operation, request.at).cells
-        if after and (old := _mask(before)) != (new := _mask(after)):
-            yield operation, new & ~old, old & ~new
+def _compare_filters(draft: Policy, request: Recorded, found: dict[object, Json]) -> set[str]:
+    """Add the filters that the draft changes, but still allows, to `found`.
+
+    Only the cells gained and lost are reported: the log cannot say which memories they held.
+    """
+    changes = set()
+    for operation, old_cells in request.filters:
+        new_cells = draft.rights(request.principal, operation, request.at).cells
+        old = _mask(old_cells)
+        new = _mask(new_cells)
+        if not new or new == old:
+            continue
+        changes.add("refiltered")
+        gained = new & ~old
+        lost = old & ~new
+        key = (request.principal, operation, gained, lost)
+        if key not in found:
+            found[key] = _new_entry(
+                request.principal, operation, gained=boxes(gained), lost=boxes(lost)
+            )
+        _count(found[key], request.index)
+    return changes
 
 
 @lru_cache(256)
@@ -79,7 +102,17 @@ def _mask(cells: frozenset[Cell]) -> int:
     return sum(BIT[cell] for cell in cells)
 
 
-def _note(group: Json, index: int) -> None:
-    group["count"] += 1
-    if len(group["examples"]) < MAX_EXAMPLES:
-        group["examples"].append(index)
+def _new_entry(principal: Principal, operation: Operation, **details: object) -> Json:
+    return {
+        "principal": {"name": principal.name, "roles": sorted(principal.roles)},
+        "operation": operation,
+        **details,
+        "count": 0,
+        "examples": [],
+    }
+
+
+def _count(entry: Json, index: int) -> None:
+    entry["count"] += 1
+    if len(entry["examples"]) < MAX_EXAMPLES:
+        entry["examples"].append(index)

@@ -10,14 +10,18 @@ from memwarden.model import AUDIT_LEVELS, AuditLevel, Json, Operation, PiiRules
 from memwarden.policies.hours import Hours
 
 EVERYONE = "*"  # as a role in a rule
-DEFAULT_DENY, VETOED, FAILED = "default-deny", "opa", "error"
+DEFAULT_DENY = "default-deny"
+VETOED = "opa"
+FAILED = "error"
 # An audit entry names these where no rule decided, so no rule may pass for one.
-_OF_THE_GATEWAY = ("scope", "subject-binding", "built-in", "authenticated", "refused", "not-found")
-RESERVED_IDS = (DEFAULT_DENY, VETOED, FAILED, *_OF_THE_GATEWAY)
+_GATEWAY_IDS = ("scope", "subject-binding", "built-in", "authenticated", "refused", "not-found")
+RESERVED_IDS = (DEFAULT_DENY, VETOED, FAILED, *_GATEWAY_IDS)
 RESERVED_PREFIX = "pii."
 
 
 class Obligations(NamedTuple):
+    """What a rule demands of the requests that it matches."""
+
     retention_days: float | None = None
     audit_level: AuditLevel = "access"
     needs_justification: bool = False
@@ -26,15 +30,24 @@ class Obligations(NamedTuple):
 def strictest(obligations: Iterable[Obligations]) -> Obligations:
     """The shortest retention, the highest audit level, and a justification if any asks for one."""
     distinct = set(obligations)
-    return Obligations(
-        min((each.retention_days for each in distinct if each.retention_days is not None), default=None),
-        max((each.audit_level for each in distinct), key=AUDIT_LEVELS.index) if distinct else "access",
-        any(each.needs_justification for each in distinct),
-    )
+    if not distinct:
+        return Obligations()
+    retentions = []
+    levels = []
+    needs_justification = False
+    for each in distinct:
+        if each.retention_days is not None:
+            retentions.append(each.retention_days)
+        levels.append(each.audit_level)
+        needs_justification |= each.needs_justification
+    highest_level = max(levels, key=AUDIT_LEVELS.index)
+    return Obligations(min(retentions, default=None), highest_level, needs_justification)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Rule:
+    """One rule of the policy file."""
+
     id: str
     position: int
     line: int
@@ -49,19 +62,37 @@ class Rule:
 
     @property
     def subjects(self) -> list[str]:
-        """Roles and agents under prefixes, so that a principal named like a role does not hold it."""
-        return [*(f"role:{role}" for role in self.roles), *(f"agent:{agent}" for agent in self.agents)]
+        """Its roles and agents, prefixed so that a principal named like a role does not hold it."""
+        roles = [f"role:{role}" for role in self.roles]
+        agents = [f"agent:{agent}" for agent in self.agents]
+        return roles + agents
 
     def in_force(self, at: datetime) -> bool:
+        """Whether the rule's access hours, if it has any, include this time."""
         return self.hours is None or self.hours.matches(at)
 
-    def awake(self, matching: Set[Hours]) -> bool:
+    def in_force_during(self, matching: Set[Hours]) -> bool:
         """Whether the rule is in force at a time when these schedules match and no others."""
         return self.hours is None or self.hours in matching
 
 
+def rules_in_force(rules: Iterable[Rule], matching: Set[Hours]) -> list[Rule]:
+    """The rules that are in force at a time when these schedules match and no others."""
+    return [rule for rule in rules if rule.in_force_during(matching)]
+
+
+def schedules_of(rules: Iterable[Rule]) -> frozenset[Hours]:
+    """The distinct access hours of these rules."""
+    return frozenset(rule.hours for rule in rules if rule.hours)
+
+
+def with_effect(rules: Iterable[Rule], effect: str) -> list[Rule]:
+    """The rules that allow, or those that deny."""
+    return [rule for rule in rules if rule.effect == effect]
+
+
 def allowed_cells(rules: Iterable[Rule]) -> int:
-    """What these rules allow together. The tools reason with this; requests are decided by Casbin."""
+    """The mask that these rules allow together. Only tools use it: Casbin decides requests."""
     masks = {"allow": 0, "deny": 0}
     for rule in rules:
         masks[rule.effect] |= rule.mask
@@ -69,6 +100,7 @@ def allowed_cells(rules: Iterable[Rule]) -> int:
 
 
 def cells_by_obligations(rules: Iterable[Rule]) -> dict[Obligations, int]:
+    """For each distinct set of obligations, the mask of the cells to which the rules attach it."""
     masks: dict[Obligations, int] = {}
     for rule in rules:
         masks[rule.obligations] = masks.get(rule.obligations, 0) | rule.mask
@@ -76,48 +108,78 @@ def cells_by_obligations(rules: Iterable[Rule]) -> dict[Obligations, int]:
 
 
 class Holder(NamedTuple):
-    """All that rules can see of a principal. Without an agent, it stands for anyone whom no rule names."""
+    """All that rules can see of a principal. With no agent, it is anyone whom no rule names."""
 
     roles: frozenset[str] = frozenset()
     agent: str | None = None
 
     def to_json(self) -> Json:
+        """The holder as reports show it."""
         return {"roles": sorted(self.roles), "agent": self.agent}
 
 
 class RuleBook:
-    def __init__(self, inherits: Mapping[str, Sequence[str]], rules: Sequence[Rule], pii: PiiRules) -> None:
-        self.inherits, self.rules, self.pii = inherits, rules, pii
-        self.agents = dict.fromkeys(agent for rule in rules for agent in rule.agents).keys()
+    """The roles, rules and PII rules of one policy, indexed by whom they concern."""
+
+    def __init__(
+        self, inherits: Mapping[str, Sequence[str]], rules: Sequence[Rule], pii: PiiRules
+    ) -> None:
+        self.inherits = inherits
+        self.rules = rules
+        self.pii = pii
+        self.agents: dict[str, None] = {}  # those that rules name, in the order of the file
         self._index: dict[tuple[str, str], list[Rule]] = {}
         for rule in rules:
+            self.agents.update(dict.fromkeys(rule.agents))
             for subject in rule.subjects:
                 for operation in rule.operations:
                     self._index.setdefault((subject, operation), []).append(rule)
 
     def holder(self, name: str | None, roles: Iterable[str]) -> Holder:
-        return Holder(frozenset(role for role in roles if role in self.inherits), name if name in self.agents else None)
+        """Reduce a principal to the roles that the policy defines, and its name if a rule has it."""
+        known_roles = frozenset(roles).intersection(self.inherits)
+        if name in self.agents:
+            return Holder(known_roles, name)
+        return Holder(known_roles)
 
     def holders(self) -> list[Holder]:
         """Someone with no role, then each role alone, then each named agent alone."""
-        roles = [Holder(frozenset({role})) for role in self.inherits]
-        return [Holder(), *roles, *(Holder(agent=agent) for agent in self.agents)]
+        return [Holder(), *single_holders(self.inherits, self.agents)]
 
     def subjects(self, holder: Holder) -> set[str]:
         """Every name under which a rule reaches the holder, through inheritance of any depth."""
-        held, pending = {EVERYONE}, [role for role in holder.roles if role in self.inherits]
+        subjects = {f"role:{EVERYONE}"}
+        pending = [role for role in holder.roles if role in self.inherits]
         while pending:
-            if (role := pending.pop()) not in held:
-                held.add(role)
-                pending += self.inherits[role]
-        return {f"role:{role}" for role in held} | (set() if holder.agent is None else {f"agent:{holder.agent}"})
+            role = pending.pop()
+            if f"role:{role}" not in subjects:
+                subjects.add(f"role:{role}")
+                pending.extend(self.inherits[role])
+        if holder.agent is not None:
+            subjects.add(f"agent:{holder.agent}")
+        return subjects
 
     def concerning(self, holder: Holder, operation: str) -> list[Rule]:
         """The rules for this holder and operation, in the order of the file."""
-        found = {rule for subject in self.subjects(holder) for rule in self._index.get((subject, operation), ())}
+        found: set[Rule] = set()
+        for subject in self.subjects(holder):
+            found.update(self._index.get((subject, operation), ()))
         return sorted(found, key=lambda rule: rule.position)
 
 
+def single_holders(roles: Iterable[str], agents: Iterable[str]) -> list[Holder]:
+    """A holder for each role alone, then one for each agent alone."""
+    holders = []
+    for role in roles:
+        holders.append(Holder(roles=frozenset({role})))
+    for agent in agents:
+        holders.append(Holder(agent=agent))
+    return holders
+
+
 def require_zone(at: datetime) -> None:
+    """Raise `Invalid` for a time without a time zone."""
     if at.tzinfo is None:
-        raise Invalid("The time of a request needs a time zone. Write it like 2026-03-02T09:30:00Z.")
+        raise Invalid(
+            "The time of a request needs a time zone. Write it like 2026-03-02T09:30:00Z."
+        )
