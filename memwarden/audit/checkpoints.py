@@ -16,6 +16,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from cryptography.hazmat.primitives.hashes import SHA256
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
+from memwarden import decoding
 from memwarden.audit.merkle import HASH_BYTES, MAX_SIZE
 from memwarden.errors import Invalid, VerificationFailed
 
@@ -154,7 +155,7 @@ def _split(note: str | bytes) -> tuple[str, list[tuple[str, bytes]]]:
     if len(note) > MAX_NOTE_BYTES:
         raise _malformed(f"it is longer than {MAX_NOTE_BYTES} bytes")
     if isinstance(note, bytes):
-        note = note.decode(encoding_of(note), "replace")
+        note = _text_of(note)
     note = _normalize_whitespace(note)
     if _FORBIDDEN.search(note):
         raise _malformed("it holds control characters")
@@ -174,6 +175,17 @@ def _split(note: str | bytes) -> tuple[str, list[tuple[str, bytes]]]:
             raise _malformed(f"line {number} is not a signature")
         signatures.append((match[1], _decode(match[2])))
     return text + "\n", signatures
+
+
+def _text_of(saved: bytes) -> str:
+    try:
+        decoded = decoding.decode(saved)
+    except decoding.Undecodable:
+        raise _malformed("it is binary or damaged") from None
+    if not decoded.is_unicode:
+        # Code pages look alike, so only the ASCII in such a file is certain.
+        return re.sub(r"[^\x00-\x7f]", "\ufffd", decoded.text)
+    return decoded.text
 
 
 def _normalize_whitespace(note: str) -> str:

@@ -7,7 +7,6 @@ before it was called.
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import starmap
 
 import orjson
 from sqlalchemy import bindparam, func, insert, select
@@ -99,7 +98,7 @@ class AuditLog:
         size = self._head().size
         query = Query(self._database, filter)
         start, stop = query.span()
-        return starmap(_parsed, _rows(query, start, min(stop, size)))
+        return (_parsed(index, leaf) for index, leaf in _rows(query, start, min(stop, size)))
 
     def export(self, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         """Iterate over the leaves with `start <= index < stop`, each followed by a newline."""

@@ -7,7 +7,8 @@ from itertools import chain, islice
 
 import orjson
 
-from memwarden.audit.checkpoints import Checkpoint, Verifier, encoding_of, open_checkpoint
+from memwarden import decoding
+from memwarden.audit.checkpoints import Checkpoint, Verifier, open_checkpoint
 from memwarden.audit.entries import MAX_LEAF_BYTES
 from memwarden.audit.merkle import leaf_hash, verify_inclusion
 from memwarden.audit.replay import Replay, Report
@@ -111,11 +112,13 @@ def _lines(source: Iterable[bytes]) -> Iterator[bytes]:
         pieces = iter(partial(readline, _MAX_LINE_BYTES + 1), b"")
     else:
         pieces = iter(source)
-    first = next(pieces, b"")
-    encoding = encoding_of(first)
-    if encoding.startswith("utf-16"):
-        return _utf16_lines(chain([first], pieces), encoding)
-    return chain([first.removeprefix(codecs.BOM_UTF8)], pieces)
+    opening = list(islice(pieces, 2))
+    if b"\0" in b"".join(opening)[:4]:
+        return _decoded_lines(chain(opening, pieces))
+    # Leaves are ASCII and are hashed as bytes, so nothing else needs decoding.
+    if opening:
+        opening[0] = opening[0].removeprefix(codecs.BOM_UTF8)
+    return chain(opening, pieces)
 
 
 def _leaves(lines: Iterable[bytes]) -> Iterator[bytes]:
@@ -133,12 +136,17 @@ def _leaves(lines: Iterable[bytes]) -> Iterator[bytes]:
             yield leaf
 
 
-def _utf16_lines(pieces: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+def _decoded_lines(pieces: Iterator[bytes]) -> Iterator[bytes]:
     """The lines of a UTF-16 file, which a binary reader splits in the middle of a character."""
     unfinished = b""
-    for text in codecs.iterdecode(pieces, encoding, "replace"):
-        *finished, unfinished = (unfinished + text.encode()).split(b"\n")
-        yield from finished
-        if len(unfinished) > _MAX_LINE_BYTES:
-            break
+    try:
+        for text in decoding.decode_stream(pieces):
+            *finished, unfinished = (unfinished + text.encode()).split(b"\n")
+            yield from finished
+            if len(unfinished) > _MAX_LINE_BYTES:
+                break
+    except decoding.Undecodable as error:
+        raise VerificationFailed(
+            f"Line {error.line} or a later one was edited or cut short: it is not text."
+        ) from None
     yield unfinished

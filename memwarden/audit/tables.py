@@ -118,8 +118,8 @@ def _postgresql_guards(table: str) -> list[str]:
     if table == "audit_waiting":
         statements += [
             # With pg_temp last, a temporary table cannot stand in for audit_entries.
-            "SELECT set_config('search_path', quote_ident(current_schema()) || ', "
-            "pg_temp', true); "  # noqa: S608
+            "SELECT set_config('search_path', quote_ident(current_schema()) || ', "  # noqa: S608
+            "pg_temp', true); "
             "CREATE OR REPLACE FUNCTION audit_refuse_unlogged() RETURNS trigger LANGUAGE plpgsql "
             "SET search_path FROM CURRENT SET enable_seqscan = off AS $$ BEGIN "
             f"IF NOT EXISTS (SELECT 1 FROM audit_entries WHERE id = OLD.id) THEN {refuse}; END IF; "

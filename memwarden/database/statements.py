@@ -35,7 +35,7 @@ class _Among(FunctionElement[bool]):
     inherit_cache = True
 
     def self_group(self, against: Any = None) -> Any:
-        """Stay as it is. SQLite would get "= 1" appended, which hides the index from its planner."""
+        """Stay unwrapped. On SQLite "= 1" would be appended, which hides the index."""
         return self
 
 

@@ -59,7 +59,7 @@ def lowest_bit(mask: int) -> int:
 
 
 def split(whole: int, masks: Iterable[int]) -> list[int]:
-    """Cut a set into the largest parts that lie wholly inside or wholly outside each of the masks."""
+    """Cut a set into the largest parts that lie wholly inside or outside each of the masks."""
     parts = [whole]
     for mask in set(masks):
         pieces = []

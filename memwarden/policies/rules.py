@@ -136,7 +136,7 @@ class RuleBook:
                     self._index.setdefault((subject, operation), []).append(rule)
 
     def holder(self, name: str | None, roles: Iterable[str]) -> Holder:
-        """Reduce a principal to the roles that the policy defines, and its name if a rule has it."""
+        """Reduce a principal to the roles and the name that the policy knows."""
         known_roles = frozenset(roles).intersection(self.inherits)
         if name in self.agents:
             return Holder(known_roles, name)

@@ -1,27 +1,22 @@
 """Bytes to a tree of YAML nodes that know their line, within fixed limits.
 
-Scalars stay the text that was typed. YAML's own typing, which makes `no` false and `010` eight, never
-runs, and no tag constructs anything.
+Scalars stay the text that was typed. YAML's own typing, which makes `no` false and `010` eight,
+never runs, and no tag constructs anything.
 """
 
-import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import yaml
 
+from memwarden import decoding
+
 MAX_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 16
 MAX_EXPANDED = 2 * MAX_BYTES  # characters, with every alias written out
 
 _LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\ufffe\uffff]"
 )
@@ -64,13 +59,11 @@ def decode(source: str | bytes) -> str:
             "Merge rules, or check the file name.",
         )
     if isinstance(source, bytes):
-        encoding = next((name for mark, name in _MARKS if source.startswith(mark)), "utf-8")
         try:
-            source = source.decode(encoding)
-        except UnicodeDecodeError as error:
-            line = error.object.count(b"\n", 0, error.start) + 1
+            source = decoding.decode(source, "utf-8").text  # or what a byte order mark names
+        except decoding.Undecodable as error:
             raise Unreadable(
-                line, f"The file is not {encoding.upper()} text.", "Save it as UTF-8."
+                error.line, "The file is not UTF-8 text.", "Save it as UTF-8."
             ) from None
     text = re.sub(r"\r\n?", "\n", source.lstrip("\ufeff"))
     found = _UNPRINTABLE.search(text)
