@@ -1,7 +1,7 @@
 """Partitions opened into memory. Nothing searchable is on disk.
 
-A caller passes the partition's row as it has just read it, and the cache catches up to that generation before it
-answers. That is what makes a write or an erasure in one process hold in all the others.
+A caller passes the partition's row as it has just read it, and the cache catches up to that
+generation before it answers. That makes a write or an erasure in one process hold in all others.
 """
 
 import threading
@@ -21,23 +21,30 @@ _OVERHEAD_BYTES = 4096
 
 @dataclass(slots=True, eq=False)
 class OpenPartition:
+    """A partition's memories, as they were at one generation."""
+
     index: Index = field(default_factory=Index)
     generation: int = 0
     removals: int = 0
     nbytes: int = 0
     payload_bytes: int = 0
     damaged: set[str] = field(default_factory=set)
-    derived: Any = (
-        None  # what the owner built from the items; dropped when anything leaves the partition
-    )
-    large: Any = None  # set if the partition is too large to open: then `index` is empty, and this finds candidates
+    # What the cache's owner built from the items. It is dropped when any leaves the partition.
+    derived: Any = None
+    # Set if the partition is too large to open. Then `index` is empty, and this finds candidates.
+    large: Any = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
-class PartitionCache:
-    """`load(ids, opened)` gives the items of those of the memories that open. `weigh(item)` is its payload's size.
+Proxy = Callable[[Partition, OpenPartition | None], OpenPartition | None]
 
-    `instead(partition, cached)`, if set, may give a stand-in for a partition that must not be opened.
+
+class PartitionCache:
+    """Keeps the most recently used partitions open, within `max_bytes`.
+
+    - `load(ids, opened)` gives the items of those of the memories that open.
+    - `weigh(item)` is the size of an item's payload.
+    - `proxy_for(partition, cached)`, if set, may give a proxy for a partition too large to open.
     """
 
     def __init__(
@@ -54,33 +61,36 @@ class PartitionCache:
         self._opened: OrderedDict[str, OpenPartition] = OrderedDict()
         self._lock = threading.Lock()
         self.nbytes = 0
-        self.proxy_for: Callable[[Partition, OpenPartition | None], OpenPartition | None] | None = (
-            None
-        )
+        self.proxy_for: Proxy | None = None
 
     def get(self, partition: Partition) -> OpenPartition:
-        if self.proxy_for and (
-            stand_in := self.proxy_for(partition, self._opened.get(partition.id))
-        ):
-            self.forget([partition.id])
-            return stand_in
+        """The partition, opened and at least as new as the given row."""
+        if self.proxy_for is not None:
+            proxy = self.proxy_for(partition, self._opened.get(partition.id))
+            if proxy is not None:
+                self.forget([partition.id])
+                return proxy
         with self._lock:
-            if (opened := self._opened.get(partition.id)) is None:
-                opened = self._opened[partition.id] = OpenPartition()
+            opened = self._opened.get(partition.id)
+            if opened is None:
+                opened = OpenPartition()
+                self._opened[partition.id] = opened
             self._opened.move_to_end(partition.id)
         if opened.generation < partition.generation:
             with opened.lock:
                 if opened.generation < partition.generation:
                     self._catch_up(opened, partition)
+                    self._count_and_evict(opened, partition.id)
         return opened
 
     def forget(self, ids: Iterable[str]) -> None:
+        """Close these partitions."""
         with self._lock:
-            for key in ids:
-                self._drop(key)
+            for partition_id in ids:
+                self._drop(partition_id)
 
     def drop_changed(self) -> None:
-        """Let go of partitions that something has left, so that erased data does not wait in memory for a search."""
+        """Let go of what has left any partition, so that erased data does not stay in memory."""
         with self._lock:
             cached = dict(self._opened)
         for partition in partitions.read(self._database, cached).values():
@@ -90,38 +100,50 @@ class PartitionCache:
                 self.get(partition)
 
     def _catch_up(self, opened: OpenPartition, partition: Partition) -> None:
-        index, payload = opened.index, opened.payload_bytes
+        index = opened.index
+        payload_bytes = opened.payload_bytes
         changed = partitions.changed_since(self._database, partition.id, opened.generation)
+
         gone: set[str] = set()
         if partition.removals != opened.removals and opened.generation:
             present = set(partitions.changed_since(self._database, partition.id, 0))
-            gone, opened.derived = set(index.ids()) - present, None
+            gone = set(index.ids()) - present
+            opened.derived = None
             opened.damaged &= present
+
         for start in range(0, len(changed), _PAGE):
             page = changed[start : start + _PAGE]
             items = self._load(page, opened)
-            gone |= set(page) - {item.id for item in items}
-            payload += sum(map(self._weigh, items)) - self._weight(
-                index, [item.id for item in items]
-            )
+            loaded = {item.id for item in items}
+            gone |= set(page) - loaded
+            payload_bytes -= self._weight(index, loaded)
+            payload_bytes += sum(map(self._weigh, items))
             index.put(items)
-        payload -= self._weight(index, list(gone))
+
+        payload_bytes -= self._weight(index, gone)
         index.remove(gone)
-        opened.generation, opened.removals, opened.payload_bytes = (
-            partition.generation,
-            partition.removals,
-            payload,
-        )
+        opened.generation = partition.generation
+        opened.removals = partition.removals
+        opened.payload_bytes = payload_bytes
+
+    def _count_and_evict(self, opened: OpenPartition, partition_id: str) -> None:
+        """Note a partition's new size, and close the least recently used others until all fit."""
         with self._lock:
-            if self._opened.get(partition.id) is opened:
-                size = index.nbytes + payload + _OVERHEAD_BYTES
-                self.nbytes, opened.nbytes = self.nbytes + size - opened.nbytes, size
+            if self._opened.get(partition_id) is opened:
+                size = opened.index.nbytes + opened.payload_bytes + _OVERHEAD_BYTES
+                self.nbytes += size - opened.nbytes
+                opened.nbytes = size
             while self.nbytes > self._max_bytes and len(self._opened) > 1:
-                self._drop(next(key for key in self._opened if key != partition.id))
+                self._drop(next(other for other in self._opened if other != partition_id))
 
-    def _weight(self, index: Index, ids: list[str]) -> int:
-        return sum(self._weigh(item) for item in map(index.get, ids) if item is not None)
+    def _weight(self, index: Index, ids: Iterable[str]) -> int:
+        total = 0
+        for item in map(index.get, ids):
+            if item is not None:
+                total += self._weigh(item)
+        return total
 
-    def _drop(self, key: str) -> None:
-        if (opened := self._opened.pop(key, None)) is not None:
+    def _drop(self, partition_id: str) -> None:
+        opened = self._opened.pop(partition_id, None)
+        if opened is not None:
             self.nbytes -= opened.nbytes

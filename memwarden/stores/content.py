@@ -71,7 +71,7 @@ class Field(Generic[T]):
 
     def __init__(self, key: str = "", *, default: T | None = None) -> None:
         self.key = key
-        self._default = default
+        self._default: Any = default
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.key = self.key or name

@@ -1,4 +1,4 @@
-"""Small sealed records that are not memories: audit details, reasons for holds, an erasure's identifiers."""
+"""Small sealed records that are not memories, such as audit details and reasons for holds."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,10 +6,10 @@ from typing import NamedTuple
 import orjson
 from sqlalchemy import bindparam, delete, select
 
-from memwarden.database import Database, Transaction, among, upsert
+from memwarden.database import Reader, Transaction, among, upsert
 from memwarden.model import Json
 from memwarden.stores import strays
-from memwarden.stores.record import Sealer
+from memwarden.stores.record import Sealer, split_handles
 from memwarden.stores.tables import NOTES
 
 PAGE = 1000
@@ -47,36 +47,43 @@ class SealedNote(NamedTuple):
         handles: Iterable[str],
         revision: int = 0,
     ) -> "SealedNote":
+        """Seal a note. `handles` are those of the subjects whose erasure destroys `key`."""
         clear = (note_id, purpose, revision, ",".join(sorted(handles)))
-        return cls(*clear, key.id, key.seal(orjson.dumps(content), b"note" + orjson.dumps(clear)))
+        sealed = key.seal(orjson.dumps(content), b"note" + orjson.dumps(clear))
+        return cls(*clear, key.id, sealed)
 
     @property
     def handles(self) -> tuple[str, ...]:
-        return tuple(self.subjects.split(",")) if self.subjects else ()
+        """Its subjects' handles, sorted."""
+        return split_handles(self.subjects)
 
     def open(self, key: Sealer) -> Json:
-        content: Json = orjson.loads(
-            key.open(self.sealed, b"note" + orjson.dumps(self[:4], default=list))
-        )
+        """Decrypt it, or raise `VerificationFailed`."""
+        clear = (self.id, self.purpose, self.revision, self.subjects)
+        context = b"note" + orjson.dumps(clear, default=list)
+        content: Json = orjson.loads(key.open(self.sealed, context))
         return content
 
 
 def put(tx: Transaction, note: SealedNote) -> None:
+    """Store a note, in place of any with its id."""
     strays.claim(tx, [note.key_id])
     tx.run(_PUT, **note._asdict())
 
 
-def get(database: Database | Transaction, ids: Iterable[str]) -> list[SealedNote]:
-    return list(map(SealedNote._make, database.all(_BY_ID, ids=list(ids))))
+def get(reader: Reader, ids: Iterable[str]) -> list[SealedNote]:
+    """Those of the notes that exist."""
+    return list(map(SealedNote._make, reader.all(_BY_ID, ids=list(ids))))
 
 
-def keys_in_use(database: Database, key_ids: Iterable[str]) -> set[str]:
+def keys_in_use(reader: Reader, key_ids: Iterable[str]) -> set[str]:
     """Those of the keys that a note is sealed under."""
-    return set(database.column(_KEYS, keys=list(key_ids)))
+    return set(reader.column(_KEYS, keys=list(key_ids)))
 
 
-def page(database: Database, after: str) -> list[SealedNote]:
-    return list(map(SealedNote._make, database.all(_PAGE, after=after, limit=PAGE)))
+def page(reader: Reader, after: str) -> list[SealedNote]:
+    """The next notes, in the order of their ids."""
+    return list(map(SealedNote._make, reader.all(_PAGE, after=after, limit=PAGE)))
 
 
 def remove(tx: Transaction, ids: Iterable[str]) -> list[str]:

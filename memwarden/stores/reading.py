@@ -5,51 +5,49 @@ from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select, tuple_
 
-from memwarden.database import Database, Row, Transaction, among
+from memwarden.database import Reader, Row, among
 from memwarden.stores.record import SealedRecord
 from memwarden.stores.tables import LINEAGE, MEMORIES, RECORDS, REPEATS
 
-Reader = Database | Transaction
-
 PAGE = 2000
 
-_R, _H = RECORDS.c, MEMORIES.c
+_IS_HEAD = (RECORDS.c.id == MEMORIES.c.id) & (RECORDS.c.version == MEMORIES.c.version)
 _HEADS = (
-    select(RECORDS, _H.withheld)
-    .join_from(MEMORIES, RECORDS, (_R.id == _H.id) & (_R.version == _H.version))
-    .where(among(_H.id, "ids"))
+    select(RECORDS, MEMORIES.c.withheld)
+    .join_from(MEMORIES, RECORDS, _IS_HEAD)
+    .where(among(MEMORIES.c.id, "ids"))
 )
-_VERSIONS = select(RECORDS).where(among(_R.id, "ids")).order_by(_R.id, _R.version)
-_ONE = select(RECORDS).where(_R.id == bindparam("memory"))
-_VERSION = _ONE.where(_R.version == bindparam("number"))
+_IN_ORDER = select(RECORDS).order_by(RECORDS.c.id, RECORDS.c.version)
+_VERSIONS = _IN_ORDER.where(among(RECORDS.c.id, "ids"))
+_PAGE = _IN_ORDER.where(
+    tuple_(RECORDS.c.id, RECORDS.c.version) > tuple_(bindparam("memory"), bindparam("number"))
+).limit(bindparam("limit"))
+_OF_MEMORY = select(RECORDS).where(RECORDS.c.id == bindparam("memory"))
+_VERSION = _OF_MEMORY.where(RECORDS.c.version == bindparam("number"))
 _AS_OF = (
-    _ONE.where(_R.valid_from <= bindparam("at"))
-    .order_by(_R.valid_from.desc(), _R.version.desc())
+    _OF_MEMORY.where(RECORDS.c.valid_from <= bindparam("at"))
+    .order_by(RECORDS.c.valid_from.desc(), RECORDS.c.version.desc())
     .limit(1)
 )
-_PAGE = (
-    select(RECORDS)
-    .where(tuple_(_R.id, _R.version) > tuple_(bindparam("memory"), bindparam("number")))
-    .order_by(_R.id, _R.version)
-    .limit(bindparam("limit"))
-)
-_BY_KEY = select(_R.key_id, _R.id).where(among(_R.key_id, "keys"))
+_BY_KEY = select(RECORDS.c.key_id, RECORDS.c.id).where(among(RECORDS.c.key_id, "keys"))
 _REPLAYED = select(REPEATS).where(among(REPEATS.c.digest, "digests"))
 _CHILDREN = select(LINEAGE.c.child).where(among(LINEAGE.c.parent, "ids"))
 
 
 class Head(NamedTuple):
-    """A memory's current version."""
+    """A memory's newest version."""
 
     record: SealedRecord
     withheld: bool
 
 
 def heads(reader: Reader, ids: Iterable[str]) -> dict[str, Head]:
-    return {
-        row[0]: Head(SealedRecord._make(row[:-1]), bool(row[-1]))
-        for row in reader.all(_HEADS, ids=list(ids))
-    }
+    """The newest version of each of these memories that exists, by id."""
+    found = {}
+    for row in reader.all(_HEADS, ids=list(ids)):
+        record = SealedRecord._make(row[:-1])
+        found[record.id] = Head(record, withheld=bool(row[-1]))
+    return found
 
 
 def versions(reader: Reader, ids: Iterable[str]) -> list[SealedRecord]:
@@ -58,21 +56,20 @@ def versions(reader: Reader, ids: Iterable[str]) -> list[SealedRecord]:
 
 
 def version(reader: Reader, memory_id: str, number: int) -> SealedRecord | None:
-    row = reader.first(_VERSION, memory=memory_id, number=number)
-    return SealedRecord._make(row) if row else None
+    """One version of a memory, if it exists."""
+    return _record(reader.first(_VERSION, memory=memory_id, number=number))
 
 
 def as_of(reader: Reader, memory_id: str, at: int) -> SealedRecord | None:
-    """The version that held at a time: one index lookup, however long the history."""
-    row = reader.first(_AS_OF, memory=memory_id, at=at)
-    return SealedRecord._make(row) if row else None
+    """The version that held at a time. It takes one index lookup, however long the history."""
+    return _record(reader.first(_AS_OF, memory=memory_id, at=at))
 
 
 def page(reader: Reader, after: tuple[str, int]) -> list[SealedRecord]:
-    """The next records of the whole store, after an id and version."""
-    return list(
-        map(SealedRecord._make, reader.all(_PAGE, memory=after[0], number=after[1], limit=PAGE))
-    )
+    """The next records of the whole store, after an id and a version."""
+    memory_id, number = after
+    rows = reader.all(_PAGE, memory=memory_id, number=number, limit=PAGE)
+    return list(map(SealedRecord._make, rows))
 
 
 def sealed_under(reader: Reader, key_ids: Iterable[str]) -> dict[str, str]:
@@ -82,9 +79,9 @@ def sealed_under(reader: Reader, key_ids: Iterable[str]) -> dict[str, str]:
 
 def replayed(reader: Reader, digests: Collection[str]) -> dict[str, Row]:
     """The memory id, version and summary for each of the idempotency digests that has one."""
-    return (
-        {row[0]: row[1:] for row in reader.all(_REPLAYED, digests=list(digests))} if digests else {}
-    )
+    if not digests:
+        return {}
+    return {row[0]: row[1:] for row in reader.all(_REPLAYED, digests=list(digests))}
 
 
 def children(reader: Reader, ids: Iterable[str]) -> set[str]:
@@ -93,24 +90,34 @@ def children(reader: Reader, ids: Iterable[str]) -> set[str]:
 
 
 def descendants(reader: Reader, ids: Collection[str]) -> set[str]:
+    """The memories that were derived from these, in any number of steps."""
     found: set[str] = set()
-    while ids := children(reader, ids) - found:
-        found |= ids
+    frontier = children(reader, ids)
+    while frontier:
+        found |= frontier
+        frontier = children(reader, frontier) - found
     return found
 
 
 def expired(reader: Reader, now: int, after: tuple[int, str], limit: int) -> list[tuple[int, str]]:
-    due = select(_H.expires_at, _H.id).where(
-        _H.expires_at <= now, tuple_(_H.expires_at, _H.id) > tuple_(*after)
-    )
-    return reader.all(due.order_by(_H.expires_at, _H.id).limit(limit))
+    """The next memories that have expired, each as its expiry and its id, in that order."""
+    columns = (MEMORIES.c.expires_at, MEMORIES.c.id)
+    due = select(*columns).where(MEMORIES.c.expires_at <= now, tuple_(*columns) > tuple_(*after))
+    return reader.all(due.order_by(*columns).limit(limit))
 
 
 def in_review(reader: Reader, after: str, limit: int) -> list[str]:
-    return reader.column(
-        select(_H.id).where(_H.in_review == 1, _H.id > after).order_by(_H.id).limit(limit)
-    )
+    """The ids of the next memories that wait for review."""
+    waiting = select(MEMORIES.c.id).where(MEMORIES.c.in_review == 1, MEMORIES.c.id > after)
+    return reader.column(waiting.order_by(MEMORIES.c.id).limit(limit))
 
 
 def count(reader: Reader) -> int:
+    """How many records there are, counting every version."""
     return int(reader.scalar(select(func.count()).select_from(RECORDS)))
+
+
+def _record(row: Row | None) -> SealedRecord | None:
+    if row is None:
+        return None
+    return SealedRecord._make(row)

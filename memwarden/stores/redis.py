@@ -1,13 +1,14 @@
 """Redis or Valkey: the sealed bodies of working memories, and rate limits that replicas share.
 
-A body's key is `memwarden:INSTALLATION:{PARTITION}:KEY_ID`. The braces are a hash tag, so a cluster keeps each
-partition on one node. No command names keys with two tags, and no key holds a name that a caller chose.
+A body's key is `memwarden:INSTALLATION:{PARTITION}:KEY_ID`. The braces are a hash tag, so a cluster
+keeps each partition on one node. No command names keys with two tags, and no key holds a name that
+a caller chose.
 """
 
 import hashlib
 import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable
+from operator import methodcaller
 from typing import Any, TypeVar
 
 import redis
@@ -17,19 +18,22 @@ from redis.retry import Retry
 
 from memwarden.database import Outage
 from memwarden.errors import Invalid, Unavailable
+from memwarden.model import SECOND
 
 T = TypeVar("T")
 
 TIMEOUT_SECONDS = 1.5
 _KEYS_AT_ONCE = 200
 _FAILURES = (RedisError, RedisClusterException, OSError)
-# A token bucket, kept as the time at which it will be full again, in microseconds on the server's clock.
+# A token bucket, kept as the time at which it will be full again, in microseconds on the
+# server's clock.
 _TAKE = """
 local time, step, burst = redis.call('TIME'), tonumber(ARGV[1]), tonumber(ARGV[2])
 local now = time[1] * 1000000 + time[2]
 local full = math.max(tonumber(redis.call('GET', KEYS[1]) or 0), now) + step
 if full - now > step * burst then return full - now - step * burst end
-redis.call('SET', KEYS[1], string.format('%d', full), 'PX', string.format('%d', math.ceil((full - now) / 1000)))
+local milliseconds = math.ceil((full - now) / 1000)
+redis.call('SET', KEYS[1], string.format('%d', full), 'PX', string.format('%d', milliseconds))
 return 0
 """
 
@@ -38,12 +42,13 @@ class Redis:
     """Connects on first use, and finds out by itself whether the server is part of a cluster."""
 
     def __init__(self, url: str, installation: str) -> None:
-        self._url, self._prefix = url, f"memwarden:{installation}"
+        self._url = url
+        self._prefix = f"memwarden:{installation}"
         self._options: dict[str, Any] = {
             "socket_timeout": TIMEOUT_SECONDS,
             "socket_connect_timeout": TIMEOUT_SECONDS,
+            "retry": Retry(NoBackoff(), 0),
         }
-        self._options["retry"] = Retry(NoBackoff(), 0)
         try:
             self._node: Any = redis.Redis.from_url(url, **self._options)
         except ValueError:
@@ -54,11 +59,13 @@ class Redis:
         self._outage = Outage(self._hangs)
 
     def close(self) -> None:
+        """Close the connections."""
         self._outage.close()
         for client in filter(None, (self._client, self._node)):
             client.close()
 
     def ping(self) -> None:
+        """Raise `Unavailable` unless the server answers."""
         self._run(lambda client: client.ping())
 
     def put(self, bodies: Iterable[tuple[str, str, bytes, int]]) -> None:
@@ -74,35 +81,40 @@ class Redis:
 
     def get(self, places: Iterable[tuple[str, str]]) -> dict[str, bytes]:
         """The bodies that are there, by key id, given partitions and key ids."""
-        found: dict[str, bytes] = {}
-        for keys in self._by_tag(places):
-            bodies = self._run(lambda client: client.mget(list(keys)))  # noqa: B023 - called at once
-            found |= {
-                key_id: body
-                for key_id, body in zip(keys.values(), bodies, strict=True)
-                if body is not None
-            }
+        found = {}
+        for batch in self._batches(places):
+            bodies = self._run(methodcaller("mget", list(batch)))
+            for key_id, body in zip(batch.values(), bodies, strict=True):
+                if body is not None:
+                    found[key_id] = body
         return found
 
     def delete(self, places: Iterable[tuple[str, str]]) -> None:
-        for keys in self._by_tag(places):
-            self._run(lambda client: client.delete(*keys))  # noqa: B023 - called at once
+        """Delete bodies, given partitions and key ids."""
+        for batch in self._batches(places):
+            self._run(methodcaller("delete", *batch))
 
     def take(self, name: str, per_second: float, burst: int) -> float:
         """Take one token from a shared bucket. Returns 0, or the seconds until there is one."""
-        key, step = self._key(f"rate {name}", "rate"), math.ceil(1_000_000 / per_second)
-        return int(self._run(lambda client: client.eval(_TAKE, 1, key, step, burst))) / 1_000_000
+        key = self._key(f"rate {name}", "rate")
+        step = math.ceil(SECOND / per_second)
+        wait = self._run(lambda client: client.eval(_TAKE, 1, key, step, burst))
+        return int(wait) / SECOND
 
     def _key(self, group: str, name: str) -> str:
-        return f"{self._prefix}:{{{hashlib.sha256(group.encode()).hexdigest()[:32]}}}:{name}"
+        hash_tag = hashlib.sha256(group.encode()).hexdigest()[:32]
+        return f"{self._prefix}:{{{hash_tag}}}:{name}"
 
-    def _by_tag(self, places: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
-        groups: dict[str, list[dict[str, str]]] = defaultdict(lambda: [{}])
+    def _batches(self, places: Iterable[tuple[str, str]]) -> list[dict[str, str]]:
+        """Key ids by their keys in Redis, in batches that each have one hash tag."""
+        batches = []
+        filling: dict[str, dict[str, str]] = {}
         for partition, key_id in places:
-            if len(groups[partition][-1]) == _KEYS_AT_ONCE:
-                groups[partition].append({})
-            groups[partition][-1][self._key(partition, key_id)] = key_id
-        return [keys for group in groups.values() for keys in group]
+            if partition not in filling or len(filling[partition]) == _KEYS_AT_ONCE:
+                filling[partition] = {}
+                batches.append(filling[partition])
+            filling[partition][self._key(partition, key_id)] = key_id
+        return batches
 
     def _run(self, work: Callable[[Any], T]) -> T:
         cause = "no answer"
@@ -114,7 +126,8 @@ class Redis:
                 if _timed_out(error):
                     self._outage.begin()
         raise Unavailable(
-            f"Redis failed ({cause}). Check that it runs and has free memory, and check `redis_url`."
+            f"Redis failed ({cause}). Check that it runs and has free memory, "
+            "and check `redis_url`."
         )
 
     def _connect(self) -> Any:
@@ -122,9 +135,10 @@ class Redis:
             clustered = self._node.info("cluster").get("cluster_enabled")
         except ResponseError:  # a user who may not ask
             clustered = False
-        self._client = (
-            redis.RedisCluster.from_url(self._url, **self._options) if clustered else self._node
-        )
+        if clustered:
+            self._client = redis.RedisCluster.from_url(self._url, **self._options)
+        else:
+            self._client = self._node
         return self._client
 
     def _hangs(self) -> bool:

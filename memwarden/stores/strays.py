@@ -1,24 +1,27 @@
-"""Keys that have values in the vault and no record, because a write died or was refused between its two commits.
+"""Keys with values in the vault and no record, left by a write that ended between its two commits.
 
-A write that is still in flight looks the same. So a key is fenced before it is destroyed: the fence and the write both
-insert its id, and the primary key lets only the first of them succeed. A write that loses starts again with a new key.
+A write that is still in flight looks the same. So a key is fenced before it is destroyed: the fence
+and the write both insert its id, and the primary key lets only the first of them succeed. A write
+that loses starts again with a new key.
 """
 
 from collections.abc import Collection
 
 from sqlalchemy import bindparam, delete, insert, select
 
-from memwarden.database import Database, Transaction, among, insert_new
+from memwarden.database import Reader, Transaction, among, insert_new
 from memwarden.stores.tables import FENCED_KEYS
 
-_F = FENCED_KEYS.c
-_CLAIM, _FENCE = insert(FENCED_KEYS), insert_new(FENCED_KEYS)
-_RELEASE = delete(FENCED_KEYS).where(among(_F.key_id, "keys"))
-_FENCED_BY = select(_F.key_id).where(among(_F.key_id, "keys"), _F.fenced_at <= bindparam("moment"))
+_CLAIM = insert(FENCED_KEYS)
+_FENCE = insert_new(FENCED_KEYS)
+_RELEASE = delete(FENCED_KEYS).where(among(FENCED_KEYS.c.key_id, "keys"))
+_FENCED_BY = select(FENCED_KEYS.c.key_id).where(
+    among(FENCED_KEYS.c.key_id, "keys"), FENCED_KEYS.c.fenced_at <= bindparam("moment")
+)
 
 
 def claim(tx: Transaction, key_ids: Collection[str]) -> None:
-    """Raise `Stale` if one of these keys is fenced. A fence that comes later waits for this transaction to end."""
+    """Raise `Stale` if one of these keys is fenced. A later fence waits for this transaction."""
     if key_ids:
         tx.run_many(_CLAIM, ({"key_id": key_id, "fenced_at": 0} for key_id in sorted(key_ids)))
         tx.run(_RELEASE, keys=list(key_ids))
@@ -29,9 +32,11 @@ def fence(tx: Transaction, key_ids: Collection[str], now: int) -> None:
     tx.run_many(_FENCE, ({"key_id": key_id, "fenced_at": now} for key_id in sorted(key_ids)))
 
 
-def fenced_by(database: Database, key_ids: Collection[str], moment: int) -> list[str]:
-    return database.column(_FENCED_BY, keys=list(key_ids), moment=moment)
+def fenced_by(reader: Reader, key_ids: Collection[str], moment: int) -> list[str]:
+    """Those of the keys that were fenced at or before `moment`."""
+    return reader.column(_FENCED_BY, keys=list(key_ids), moment=moment)
 
 
 def forget(tx: Transaction, before: int) -> None:
-    tx.run(delete(FENCED_KEYS).where(_F.fenced_at < before))
+    """Remove the fences that were set before a time."""
+    tx.run(delete(FENCED_KEYS).where(FENCED_KEYS.c.fenced_at < before))

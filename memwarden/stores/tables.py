@@ -1,16 +1,15 @@
-"""The tables that hold memories. A partition is one subject, or one scope's memories about nobody."""
+"""The tables that hold memories."""
 
 from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text, func, literal_column
 
 from memwarden.database import MEMORY
 
+# A partition is one subject, or one scope's memories about nobody.
 PARTITIONS = Table(
     "partitions",
     MEMORY,
     Column("id", Text, primary_key=True),
-    Column(
-        "generation", BigInteger, nullable=False
-    ),  # rises with every change, so that caches can tell
+    Column("generation", BigInteger, nullable=False),  # rises with every change, for the caches
     Column("removals", BigInteger, nullable=False),  # rises when something left, or was re-sealed
     Column("state", Text, nullable=False),
     Column("holds", BigInteger, nullable=False),
@@ -18,6 +17,7 @@ PARTITIONS = Table(
 ON_HOLD = PARTITIONS.c.holds > literal_column("0")
 Index("partitions_on_hold", PARTITIONS.c.id, sqlite_where=ON_HOLD, postgresql_where=ON_HOLD)
 
+# Which memories have a version in which partition.
 MEMBERS = Table(
     "members",
     MEMORY,
@@ -28,15 +28,16 @@ MEMBERS = Table(
     Index("members_by_generation", "partition", "generation"),
     sqlite_with_rowid=False,
 )
+
+# One row for each memory, which names its newest version.
 MEMORIES = Table(
     "memories",
     MEMORY,
     Column("id", Text, primary_key=True),
     Column("version", BigInteger, nullable=False),
     Column("expires_at", BigInteger),
-    Column(
-        "withheld", BigInteger, nullable=False
-    ),  # how many erasures wait for a hold on this memory
+    # How many erasures wait for a hold on this memory.
+    Column("withheld", BigInteger, nullable=False),
     Column("in_review", BigInteger),
     sqlite_with_rowid=False,
 )
@@ -44,6 +45,7 @@ for _name in ("expires_at", "in_review"):
     _set = MEMORIES.c[_name].is_not(None)
     Index(f"memories_by_{_name}", MEMORIES.c[_name], sqlite_where=_set, postgresql_where=_set)
 
+# One row for each version of a memory: see `record`.
 RECORDS = Table(
     "records",
     MEMORY,
@@ -64,11 +66,11 @@ RECORDS = Table(
     Column("sealed", LargeBinary, nullable=False),
     Index("records_by_time", "id", "valid_from", "version"),
 )
-IN_REDIS = func.length(RECORDS.c.sealed) == literal_column(
-    "0"
-)  # the sealed body of a working memory may lie there
+# `sealed` is empty while a working memory's body lies in Redis.
+IN_REDIS = func.length(RECORDS.c.sealed) == literal_column("0")
 Index("records_in_redis", RECORDS.c.expires_at, sqlite_where=IN_REDIS, postgresql_where=IN_REDIS)
 
+# A child goes when its parent goes.
 LINEAGE = Table(
     "lineage",
     MEMORY,
@@ -77,7 +79,9 @@ LINEAGE = Table(
     Index("lineage_by_child", "child"),
     sqlite_with_rowid=False,
 )
-FENCED_KEYS = Table(  # keys that no record may use any more: see `strays`
+
+# Keys that no record may use any more: see `strays`.
+FENCED_KEYS = Table(
     "fenced_keys",
     MEMORY,
     Column("key_id", Text, primary_key=True),
@@ -85,17 +89,19 @@ FENCED_KEYS = Table(  # keys that no record may use any more: see `strays`
     sqlite_with_rowid=False,
 )
 
-REPEATS = Table(  # the version that each idempotency key was answered with
+# The version that each idempotency key was answered with.
+REPEATS = Table(
     "repeats",
     MEMORY,
     Column("digest", Text, primary_key=True),
     Column("memory_id", Text, nullable=False, index=True),
     Column("version", BigInteger, nullable=False),
-    Column(
-        "summary", Text
-    ),  # a keyed digest of the request, until something is cut from the memory
+    # A keyed digest of the request, until something is cut from the memory.
+    Column("summary", Text),
     sqlite_with_rowid=False,
 )
+
+# Sealed records that are not memories: see `notes`.
 NOTES = Table(
     "notes",
     MEMORY,
@@ -108,7 +114,8 @@ NOTES = Table(
     Index("notes_by_key", "key_id"),
 )
 
-# What lies outside this database. A restore empties these three, and the vector index then starts again.
+# What lies outside this database: see `external_copies`. A restore empties these three tables, and
+# the vector index then starts again.
 DEAD_COPIES = Table(
     "dead_copies",
     MEMORY,
@@ -123,9 +130,8 @@ INDEXED = Table(
     MEMORY,
     Column("partition", Text, primary_key=True),
     Column("model", Text, primary_key=True),
-    Column(
-        "generation", BigInteger, nullable=False
-    ),  # the mark: the index has every change up to this one
+    # The mark: the index has every change up to this one.
+    Column("generation", BigInteger, nullable=False),
     info={"backup": False},
 )
 TAGS = Table(

@@ -2,8 +2,9 @@
 
 Invariants:
 - Nothing is added to a partition that is not open. That is the fence that an erasure sets.
-- Nothing is deleted or re-sealed in a partition under a legal hold, unless the caller says `despite_holds`.
-- A change that was planned on rows which have changed since raises `Stale`, and so undoes the transaction.
+- Nothing is deleted or re-sealed in a partition under a legal hold, without `despite_holds`.
+- A change that was planned on rows which have changed since raises `Stale`, and so undoes the
+  transaction.
 """
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -15,37 +16,43 @@ from memwarden.database import Stale, Transaction, among, insert_new, upsert
 from memwarden.errors import Conflict
 from memwarden.stores import external_copies, partitions, reading, strays
 from memwarden.stores.partitions import Partition
-from memwarden.stores.record import Record, SealedRecord
+from memwarden.stores.record import Record, SealedRecord, partitions_of
 from memwarden.stores.tables import LINEAGE, MEMBERS, MEMORIES, RECORDS, REPEATS
 
-_R, _H, _M = RECORDS.c, MEMORIES.c, MEMBERS.c
-_ADD_RECORD, _ADD_HEAD, _PUT_MEMBER, _ADD_LINK = (
-    insert(RECORDS),
-    insert(MEMORIES),
-    upsert(MEMBERS),
-    insert_new(LINEAGE),
-)
+_KEYS = select(RECORDS.c.key_id).where(among(RECORDS.c.key_id, "keys"))
+_KEYS_LOCKED = _KEYS.with_for_update(read=True)
+_ADD_RECORD = insert(RECORDS)
+_DROP_RECORDS = delete(RECORDS).where(among(RECORDS.c.key_id, "keys"))
+
+_ADD_HEAD = insert(MEMORIES)
 _MOVE_HEAD = (
     update(MEMORIES)
-    .where(_H.id == bindparam("memory"), _H.version == bindparam("previous"))
-    .values({name: bindparam(name) for name in ("version", "expires_at", "in_review")})
+    .where(MEMORIES.c.id == bindparam("memory"), MEMORIES.c.version == bindparam("previous"))
+    .values(
+        version=bindparam("version"),
+        expires_at=bindparam("expires_at"),
+        in_review=bindparam("in_review"),
+    )
 )
-_KEYS = select(_R.key_id).where(among(_R.key_id, "keys"))
-_KEYS_LOCKED = _KEYS.with_for_update(read=True)
-_DROP_RECORDS = delete(RECORDS).where(among(_R.key_id, "keys"))
-_DROP_HEADS = delete(MEMORIES).where(among(_H.id, "ids"))
+_DROP_HEADS = delete(MEMORIES).where(among(MEMORIES.c.id, "ids"))
+
+_PUT_MEMBER = upsert(MEMBERS)
 _DROP_MEMBER = delete(MEMBERS).where(
-    _M.partition == bindparam("partition"), _M.memory_id == bindparam("memory_id")
+    MEMBERS.c.partition == bindparam("partition"), MEMBERS.c.memory_id == bindparam("memory_id")
 )
+
+_ADD_REPEAT = insert(REPEATS)
 _BLANK_REPEATS = update(REPEATS).where(among(REPEATS.c.memory_id, "ids")).values(summary=null())
-_ADD_REPEAT, _DROP_REPEATS = (
-    insert(REPEATS),
-    delete(REPEATS).where(among(REPEATS.c.memory_id, "ids")),
-)
-_DROP_LINKS = [delete(LINEAGE).where(among(column, "ids")) for column in LINEAGE.c]
+_DROP_REPEATS = delete(REPEATS).where(among(REPEATS.c.memory_id, "ids"))
+
+_ADD_LINK = insert_new(LINEAGE)
+_DROP_LINKS_FROM = delete(LINEAGE).where(among(LINEAGE.c.parent, "ids"))
+_DROP_LINKS_TO = delete(LINEAGE).where(among(LINEAGE.c.child, "ids"))
 
 
 class Addition(NamedTuple):
+    """A new version, with the one before it and the ids of the memories it was derived from."""
+
     record: SealedRecord
     previous: Record | None = None
     parents: Sequence[str] = ()
@@ -53,16 +60,21 @@ class Addition(NamedTuple):
 
 
 def require(tx: Transaction, key_ids: Collection[str], *, lock: bool) -> None:
-    """Fail unless these records still exist. With `lock`, they also stay until this transaction ends."""
-    if key_ids and len(tx.all(_KEYS_LOCKED if lock else _KEYS, keys=list(key_ids))) != len(key_ids):
+    """Raise `Stale` unless these records exist. With `lock`, they stay until the commit."""
+    if not key_ids:
+        return
+    query = _KEYS_LOCKED if lock else _KEYS
+    if len(tx.all(query, keys=list(key_ids))) != len(key_ids):
         raise Stale
 
 
 def check_open(states: Iterable[Partition]) -> None:
+    """Raise `Conflict` unless all of these partitions take new memories."""
     for partition in states:
         if partition.state == "restricted":
             raise Conflict(
-                "Processing of this subject's data is restricted. A compliance officer can lift that."
+                "Processing of this subject's data is restricted. "
+                "A compliance officer can lift that."
             )
         if partition.state != "open":
             raise Conflict("This subject is being erased, so nothing was stored.")
@@ -70,41 +82,37 @@ def check_open(states: Iterable[Partition]) -> None:
 
 def add(tx: Transaction, additions: Sequence[Addition]) -> None:
     """Store new memories, and new versions of others."""
-    left = {
-        p
-        for new in additions
-        if new.previous
-        for p in new.previous.partitions
-        if p not in new.record.partitions
-    }
+    records = [addition.record for addition in additions]
+    left: set[str] = set()  # the partitions that some memory leaves
+    for addition in additions:
+        if addition.previous is not None:
+            left |= set(addition.previous.partitions) - set(addition.record.partitions)
     states = partitions.bump(tx, left, removed=True)
-    states |= partitions.bump(tx, (p for new in additions for p in new.record.partitions))
+    states |= partitions.bump(tx, partitions_of(records))
     check_open(states.values())
-    strays.claim(tx, [new.record.key_id for new in additions])
-    for record, previous, parents, in_review in additions:
-        head = {
-            "version": record.version,
-            "expires_at": record.expires_at,
-            "in_review": 1 if in_review else None,
-        }
-        if previous is None:
-            tx.run(_ADD_HEAD, id=record.id, withheld=0, **head)
-        elif not tx.run(_MOVE_HEAD, memory=record.id, previous=previous.version, **head):
-            raise Stale
+    strays.claim(tx, [record.key_id for record in records])
+
+    for addition in additions:
+        record = addition.record
+        _set_head(tx, addition)
         tx.run(_ADD_RECORD, **record._asdict())
-        _place(tx, record, previous.partitions if previous else (), states)
-        tx.run_many(_ADD_LINK, ({"parent": parent, "child": record.id} for parent in parents))
+        _set_members(tx, record, addition.previous, states)
+        links = [{"parent": parent, "child": record.id} for parent in addition.parents]
+        tx.run_many(_ADD_LINK, links)
 
 
 def add_repeats(tx: Transaction, answers: Mapping[str, tuple[str, int, str]]) -> None:
-    """Keep, for each idempotency digest, the memory id and version that answered it, and its request's summary."""
-    tx.run_many(
-        _ADD_REPEAT,
-        (dict(zip(REPEATS.c.keys(), (key, *to), strict=True)) for key, to in answers.items()),
-    )
+    """Keep, by idempotency digest, the answer's memory id and version and the request's summary."""
+    rows = []
+    for digest, (memory_id, version, summary) in answers.items():
+        rows.append(
+            {"digest": digest, "memory_id": memory_id, "version": version, "summary": summary}
+        )
+    tx.run_many(_ADD_REPEAT, rows)
 
 
 def drop_repeats(tx: Transaction, digests: Collection[str]) -> None:
+    """Forget these idempotency digests."""
     tx.run(delete(REPEATS).where(among(REPEATS.c.digest, "digests")), digests=list(digests))
 
 
@@ -116,78 +124,124 @@ def rewrite(
     despite_holds: bool = False,
     orphans: Collection[str] = (),
 ) -> list[str]:
-    """Replace every version of some memories with `after`; a memory with none there is deleted.
+    """Replace every version of some memories with `after`. A memory with none there is deleted.
 
-    What was derived from a deleted memory must be rewritten with it, or be named among the `orphans`.
+    What was derived from a deleted memory must be rewritten with it, or be among the `orphans`.
     Returns the ids of the keys that no record uses any more, which the caller must destroy.
     """
-    ids = sorted({record.id for record in before})
-    states = partitions.bump(
-        tx, (p for record in (*before, *after) for p in record.partitions), removed=True
-    )
+    states = partitions.bump(tx, partitions_of([*before, *after]), removed=True)
     if not despite_holds and any(partition.holds for partition in states.values()):
         raise Conflict(
-            "A legal hold keeps this memory, or one derived from it. It can go once the hold is lifted."
+            "A legal hold keeps this memory, or one derived from it. "
+            "It can go once the hold is lifted."
         )
-    old, kept = {record.key_id for record in before}, {record.key_id for record in after}
-    if {record.key_id for record in reading.versions(tx, ids)} != old:
+    ids = {record.id for record in before}
+    if _key_ids(reading.versions(tx, ids)) != _key_ids(before):
         raise Stale
-    strays.claim(tx, kept - old)
-    external_copies.note_dropped(tx, [record for record in before if record.key_id not in kept])
-    tx.run(_DROP_RECORDS, keys=list(old - kept))
-    tx.run_many(_ADD_RECORD, (record._asdict() for record in after if record.key_id not in old))
-    places = {(partition, record.id) for record in before for partition in record.partitions}
-    tx.run_many(
-        _DROP_MEMBER,
-        ({"partition": partition, "memory_id": memory_id} for partition, memory_id in places),
-    )
-    newest: dict[str, SealedRecord] = {}
-    for record in sorted(after):
-        _place(tx, record, newest[record.id].partitions if record.id in newest else (), states)
-        newest[record.id] = record
-    gone = [memory_id for memory_id in ids if memory_id not in newest]
-    if not reading.children(tx, gone) <= {*ids, *orphans}:
+
+    dead_keys = _replace_records(tx, before, after)
+    _replace_members(tx, before, after, states)
+
+    kept = {record.id for record in after}
+    deleted = sorted(ids - kept)
+    if not reading.children(tx, deleted) <= ids.union(orphans):
         raise Stale
-    tx.run(_BLANK_REPEATS, ids=list(newest))
-    for statement in (_DROP_HEADS, _DROP_REPEATS, *_DROP_LINKS):
-        tx.run(statement, ids=gone)
-    return list(old - kept)
+    tx.run(_BLANK_REPEATS, ids=sorted(kept))
+    for statement in (_DROP_HEADS, _DROP_REPEATS, _DROP_LINKS_FROM, _DROP_LINKS_TO):
+        tx.run(statement, ids=deleted)
+    return dead_keys
 
 
 def unlink(tx: Transaction, child: str, parents: Collection[str]) -> None:
-    tx.run(
-        delete(LINEAGE).where(LINEAGE.c.child == child, among(LINEAGE.c.parent, "ids")),
-        ids=list(parents),
-    )
+    """Let a memory no longer go with these sources."""
+    tx.run(_DROP_LINKS_FROM.where(LINEAGE.c.child == child), ids=list(parents))
 
 
 def send_to_review(tx: Transaction, memory_id: str) -> None:
-    tx.run(update(MEMORIES).where(_H.id == memory_id).values(in_review=1))
+    """List a memory among those that wait for review."""
+    tx.run(update(MEMORIES).where(MEMORIES.c.id == memory_id).values(in_review=1))
 
 
 def withhold(tx: Transaction, ids: Collection[str], step: int) -> None:
-    """Count one more (1) or one fewer (-1) erasure that waits for these memories. Agents do not see them meanwhile."""
+    """Count one more (1) or one fewer (-1) erasure that waits for these memories.
+
+    Agents do not see them while any waits.
+    """
     records = [head.record for head in reading.heads(tx, ids).values()]
-    states = partitions.bump(
-        tx, (partition for record in records for partition in record.partitions)
-    )
-    tx.run(
-        update(MEMORIES).where(among(_H.id, "ids")).values(withheld=_H.withheld + step),
-        ids=list(ids),
-    )
+    states = partitions.bump(tx, partitions_of(records))
+    heads = update(MEMORIES).where(among(MEMORIES.c.id, "ids"))
+    tx.run(heads.values(withheld=MEMORIES.c.withheld + step), ids=list(ids))
     for record in records:
-        _place(tx, record, (), states)
+        _set_members(tx, record, None, states)
 
 
-def _place(
-    tx: Transaction, record: SealedRecord, former: Sequence[str], states: dict[str, Partition]
+def _set_head(tx: Transaction, addition: Addition) -> None:
+    """Make a version its memory's newest, or raise `Stale` if another came first."""
+    record = addition.record
+    head = {"version": record.version, "expires_at": record.expires_at, "in_review": None}
+    if addition.in_review:
+        head["in_review"] = 1
+    if addition.previous is None:
+        tx.run(_ADD_HEAD, id=record.id, withheld=0, **head)
+    elif not tx.run(_MOVE_HEAD, memory=record.id, previous=addition.previous.version, **head):
+        raise Stale
+
+
+def _replace_records(
+    tx: Transaction, before: Sequence[SealedRecord], after: Sequence[SealedRecord]
+) -> list[str]:
+    """A record that keeps its key stays as it is. Returns the keys of those that were dropped."""
+    old_keys = _key_ids(before)
+    new_keys = _key_ids(after)
+    dropped = [record for record in before if record.key_id not in new_keys]
+    added = [record for record in after if record.key_id not in old_keys]
+    dead_keys = list(old_keys - new_keys)
+
+    strays.claim(tx, new_keys - old_keys)
+    external_copies.note_dropped(tx, dropped)
+    tx.run(_DROP_RECORDS, keys=dead_keys)
+    tx.run_many(_ADD_RECORD, map(SealedRecord._asdict, added))
+    return dead_keys
+
+
+def _replace_members(
+    tx: Transaction,
+    before: Sequence[SealedRecord],
+    after: Sequence[SealedRecord],
+    states: Mapping[str, Partition],
 ) -> None:
-    for partition in {*former, *record.partitions}:
-        present, generation = int(partition in record.partitions), states[partition].generation
+    members = {}
+    for record in before:
+        for partition in record.partitions:
+            members[partition, record.id] = {"partition": partition, "memory_id": record.id}
+    tx.run_many(_DROP_MEMBER, members.values())
+
+    newest: dict[str, SealedRecord] = {}
+    for record in sorted(after):
+        _set_members(tx, record, newest.get(record.id), states)
+        newest[record.id] = record
+
+
+def _set_members(
+    tx: Transaction,
+    record: SealedRecord,
+    previous: Record | SealedRecord | None,
+    states: Mapping[str, Partition],
+) -> None:
+    """List a memory as present in its partitions, and as absent from those that it has left."""
+    current = record.partitions
+    touched = set(current)
+    if previous is not None:
+        touched.update(previous.partitions)
+    for partition in touched:
         tx.run(
             _PUT_MEMBER,
             partition=partition,
             memory_id=record.id,
-            generation=generation,
-            present=present,
+            generation=states[partition].generation,
+            present=int(partition in current),
         )
+
+
+def _key_ids(records: Iterable[SealedRecord]) -> set[str]:
+    return {record.key_id for record in records}
