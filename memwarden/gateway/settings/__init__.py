@@ -46,7 +46,8 @@ class Settings(
         With `isolated`, only the variables that choose local models count, so that a demo never
         touches a real database.
         """
-        variables = EnvSettingsSource(_Variables)()
+        found = EnvSettingsSource(_Variables)()
+        variables = {name.lower(): value for name, value in found.items()}
         if isolated:
             variables = {name: variables[name] for name in _LOCAL_MODELS if name in variables}
         in_file = _read_file(folder / _FILE_NAME)
@@ -63,7 +64,13 @@ class _Variables(BaseSettings, Settings):
     """How pydantic-settings finds the settings among the variables."""
 
     model_config = SettingsConfigDict(
-        env_prefix="MEMWARDEN_", env_ignore_empty=True, enable_decoding=False
+        env_prefix="MEMWARDEN_",
+        env_prefix_target="all",
+        alias_generator=str.upper,
+        case_sensitive=True,
+        env_ignore_empty=True,
+        enable_decoding=False,
+        defer_build=True,
     )
 
 

@@ -96,11 +96,11 @@ QUESTIONS = [
     ("Any trouble with the battery or brakes?", "Preparing a workshop visit"),
     ("How do they like to be contacted?", "Preparing a call back"),
 ]
-BICYCLES = ["Commuter 3", "AuditEntryBuilder 7", "Cargo Plus"]
+BICYCLES = ["Commuter 3", "Trail 7", "Cargo Plus"]
 PRODUCT_FACTS = [
     ("Commuter 3", "has battery", "500 Wh pack"),
     ("Commuter 3", "has brakes", "hydraulic disc"),
-    ("AuditEntryBuilder 7", "has brakes", "hydraulic disc"),
+    ("Trail 7", "has brakes", "hydraulic disc"),
     ("Cargo Plus", "has battery", "750 Wh pack"),
     ("500 Wh pack", "has warranty", "two years"),
 ]

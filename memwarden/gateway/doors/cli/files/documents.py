@@ -179,7 +179,7 @@ def _value(tokens: Tokens) -> str:
     """Consume one value. Its text is cut off once it is longer than a row may be."""
     if not tokens.peek().startswith(('"', "{", "[")):
         return _scalar(tokens)
-    parts = []
+    parts: list[str] = []
     length = 0
     depth = 0
     while True:

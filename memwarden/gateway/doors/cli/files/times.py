@@ -49,7 +49,7 @@ _DEFAULTS = (datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-
 
 
 class _Vocabulary(parser.parserinfo):
-    MONTHS = [tuple(names.split()) for names in _MONTHS]  # noqa: RUF012
+    MONTHS = [tuple(names.split()) for names in _MONTHS]  # type: ignore[misc]  # noqa: RUF012
     JUMP = [*parser.parserinfo.JUMP, "de", "uhr"]  # noqa: RUF012
 
     def convertyear(self, year: int, century_specified: bool = False) -> int:
