@@ -4,16 +4,14 @@ import ipaddress
 import os
 import shutil
 import ssl
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from memwarden.errors import MemwardenError
-from memwarden.gateway.core import job_failures
-from memwarden.gateway.core.services import Services
-from memwarden.gateway.health import probes
+from memwarden.gateway.diagnosis import diagnose, finding
 from memwarden.gateway.pipeline import Pipeline
 from memwarden.gateway.settings import Settings
-from memwarden.model import Json, rfc3339
+from memwarden.model import Json
 
 _OTHER_VARIABLES = ("DATA", "URL", "API_KEY", "CACHE")
 _LOW_DISK_BYTES = 1 << 30
@@ -24,41 +22,23 @@ def examine(folder: Path) -> Iterator[Json]:
     try:
         settings = Settings.load(folder)
     except MemwardenError as error:
-        yield _finding("settings", "failed", str(error))
+        yield finding("settings", "failed", str(error))
         return
     warnings = list(_setting_warnings(settings))
     for warning in warnings:
-        yield _finding("settings", "warning", warning)
+        yield finding("settings", "warning", warning)
     if not warnings:
-        yield _finding("settings", "ok")
+        yield finding("settings", "ok")
     if settings.tls_cert_file:
         yield _certificate(settings)
     try:
         pipeline = Pipeline(folder)
     except MemwardenError as error:
-        yield _finding("installation", "failed", str(error))
+        yield finding("installation", "failed", str(error))
         return
     with pipeline:
-        yield from _installation(pipeline)
+        yield from diagnose(pipeline.services)
     yield from _folder(folder)
-
-
-def _installation(pipeline: Pipeline) -> Iterator[Json]:
-    services = pipeline.services
-    checks = probes(services) | {
-        "audit log": services.log.extend,
-        "deletions": services.outbox.flush,
-        "name model": lambda: services.models.detector.warm(),
-        "embedder": lambda: services.records.embed(["x"]),
-    }
-    if services.records.external_index:
-        checks["vector index"] = services.records.external_index.index.ping
-    for name, check in checks.items():
-        yield _attempt(name, check)
-    yield from _jobs(services)
-    if services.vault.epochs.rows_behind():
-        advice = "A rotation is unfinished. Run `memwarden vault rotate`."
-        yield _finding("rotation", "warning", advice)
 
 
 def _setting_warnings(settings: Settings) -> Iterator[str]:
@@ -102,34 +82,15 @@ def _unknown_variables() -> Iterator[str]:
             yield name
 
 
-def _jobs(services: Services) -> list[Json]:
-    try:
-        failing = list(job_failures.current(services))
-    except MemwardenError as error:
-        return [_finding("background jobs", "failed", str(error))]
-    findings = []
-    for failure in failing:
-        result = "warning"
-        if failure.failures >= job_failures.KEEPS_FAILING:
-            result = "failed"
-        advice = (
-            f"The job {failure.job} fails ({failure.failures} in a row, last at "
-            f"{rfc3339(failure.failed_at)}): {failure.cause}"
-        )
-        findings.append(_finding("background jobs", result, advice))
-    return findings or [_finding("background jobs", "ok")]
-
-
 def _certificate(settings: Settings) -> Json:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
-        ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(
-            settings.tls_cert_file or "", settings.tls_key_file, ""
-        )
+        context.load_cert_chain(settings.tls_cert_file or "", settings.tls_key_file, "")
     except OSError as error:
-        return _finding(
+        return finding(
             "TLS", "failed", f"Cannot use `tls_cert_file` and `tls_key_file`: {error.strerror}."
         )
-    return _finding("TLS", "ok")
+    return finding("TLS", "ok")
 
 
 def _folder(folder: Path) -> Iterator[Json]:
@@ -137,22 +98,10 @@ def _folder(folder: Path) -> Iterator[Json]:
     for path in secrets:
         if os.name == "posix" and path.stat().st_mode & 0o007:
             advice = f"Every user can read or write {path}. Run chmod 600 on it."
-            yield _finding("key files", "failed", advice)
+            yield finding("key files", "failed", advice)
     if (folder / "memory.db").exists() and shutil.disk_usage(folder).free < _LOW_DISK_BYTES:
         advice = "Less than 1 GiB is free. With a full disk, every request fails."
-        yield _finding("disk", "warning", advice)
-
-
-def _attempt(name: str, check: Callable[[], object]) -> Json:
-    try:
-        check()
-    except MemwardenError as error:
-        return _finding(name, "failed", str(error))
-    return _finding(name, "ok")
-
-
-def _finding(check: str, result: str, advice: str = "") -> Json:
-    return {"check": check, "result": result, "advice": advice}
+        yield finding("disk", "warning", advice)
 
 
 def _is_loopback(host: str) -> bool:

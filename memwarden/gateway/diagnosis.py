@@ -1,0 +1,58 @@
+"""What `memwarden doctor` checks of an open installation. It reads no memory."""
+
+from collections.abc import Callable, Iterator
+
+from memwarden.errors import MemwardenError
+from memwarden.gateway.core import job_failures
+from memwarden.gateway.core.services import Services
+from memwarden.gateway.health import probes
+from memwarden.model import Json, rfc3339
+
+
+def diagnose(services: Services) -> Iterator[Json]:
+    """A finding for each database, server and model, and for the background jobs."""
+    checks = probes(services) | {
+        "audit log": services.log.extend,
+        "deletions": services.outbox.flush,
+        "name model": lambda: services.models.detector.warm(),
+        "embedder": lambda: services.records.embed(["x"]),
+    }
+    if services.records.external_index:
+        checks["vector index"] = services.records.external_index.index.ping
+    for name, check in checks.items():
+        yield _attempt(name, check)
+    yield from _jobs(services)
+    if services.vault.epochs.rows_behind():
+        advice = "A rotation is unfinished. Run `memwarden vault rotate`."
+        yield finding("rotation", "warning", advice)
+
+
+def finding(check: str, result: str, advice: str = "") -> Json:
+    """The `result` of one check is `ok`, `warning` or `failed`."""
+    return {"check": check, "result": result, "advice": advice}
+
+
+def _jobs(services: Services) -> list[Json]:
+    try:
+        failing = list(job_failures.current(services))
+    except MemwardenError as error:
+        return [finding("background jobs", "failed", str(error))]
+    findings = []
+    for failure in failing:
+        result = "warning"
+        if failure.failures >= job_failures.KEEPS_FAILING:
+            result = "failed"
+        advice = (
+            f"The job {failure.job} fails ({failure.failures} in a row, last at "
+            f"{rfc3339(failure.failed_at)}): {failure.cause}"
+        )
+        findings.append(finding("background jobs", result, advice))
+    return findings or [finding("background jobs", "ok")]
+
+
+def _attempt(name: str, check: Callable[[], object]) -> Json:
+    try:
+        check()
+    except MemwardenError as error:
+        return finding(name, "failed", str(error))
+    return finding(name, "ok")
