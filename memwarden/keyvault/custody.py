@@ -1,4 +1,4 @@
-"""Where root keys live. This module keeps them in files; `transit` keeps them in Vault or OpenBao."""
+"""Where root keys are kept. This module uses files; `transit` uses Vault or OpenBao."""
 
 import base64
 import binascii
@@ -13,11 +13,13 @@ from memwarden.keyvault.sealing import KEY_BYTES, new_secret
 
 _HEADER = b"memwarden-key-v1 "
 _ROOT_FILE = re.compile(r"root-([1-9][0-9]{0,8})\.key")
-_DRAFT = ".new-"
+_TEMPORARY_PREFIX = ".new-"
 IN_FILE = "file"
 
 
 class NewRoot(NamedTuple):
+    """A root key that was just made. It prints without the key."""
+
     epoch: int
     key: bytes
     ticket: str  # what `load` will need
@@ -27,6 +29,8 @@ class NewRoot(NamedTuple):
 
 
 class Custody(Protocol):
+    """Makes, keeps and destroys root keys."""
+
     def create(self, after: int) -> NewRoot:
         """Make the root key of an epoch later than `after`, which is 0 for a new vault."""
 
@@ -47,41 +51,58 @@ class FileCustody:
         self._folder = folder
 
     def create(self, after: int) -> NewRoot:
-        """Only a new vault takes a key file that is there already, so that its first key can be provided."""
-        epoch = self.next_epoch(after) if after else 1
+        """Make the key file of the next epoch.
+
+        Only a new vault accepts a file that exists already, so that its first key can be provided.
+        """
+        epoch = 1
+        if after:
+            epoch = self.next_epoch(after)
         return NewRoot(epoch, self._read_or_make(self._root(epoch)), IN_FILE)
 
     def next_epoch(self, after: int) -> int:
-        """Past every key file. One that the vault does not know may have wrapped a lost copy of it: it must retire."""
+        """An epoch later than `after` and than every key file.
+
+        A file that the vault does not know may have wrapped a lost copy of the vault. It must be
+        retired, so its number is not used again.
+        """
         return max([after, *self._epochs()]) + 1
 
     def has_signing_key(self) -> bool:
+        """Whether the folder holds the audit log's signing key."""
         return (self._folder / "signing.key").exists()
 
     def load(self, epoch: int, ticket: str) -> bytes:
+        """Read an epoch's root key, or raise `Unavailable`."""
         if ticket != IN_FILE:
-            raise Unavailable("This vault's root key is in a transit engine. Set MEMWARDEN_TRANSIT_URL and its token.")
+            raise Unavailable(
+                "This vault's root key is in a transit engine. "
+                "Set MEMWARDEN_TRANSIT_URL and its token."
+            )
         return self._read(self._root(epoch), "root key")
 
     def destroy_before(self, epoch: int, ticket: str) -> None:
+        """Overwrite and delete the key files of older epochs. Safe to repeat."""
         try:
             older = [self._root(number) for number in self._epochs() if number < epoch]
             for path in older:
-                with path.open("r+b") as file:
-                    file.write(bytes(path.stat().st_size))
-                    file.flush()
-                    os.fsync(file.fileno())
-                path.unlink()
-            for draft in self._folder.glob(f"{_DRAFT}*"):  # left by a crash, and perhaps a second name of a live key
-                draft.unlink()
+                _overwrite_and_delete(path)
+            # A temporary file that a crash left may be a hard link to a live key: only unlink it.
+            for temporary in self._folder.glob(f"{_TEMPORARY_PREFIX}*"):
+                temporary.unlink()
             if older:
                 durable.sync(self._folder)
         except OSError as error:
-            raise Unavailable(f"Cannot destroy an old root key in {self._folder}: {error.strerror}.") from None
+            raise Unavailable(
+                f"Cannot destroy an old root key in {self._folder}: {error.strerror}."
+            ) from None
 
     def signing_seed(self, *, create: bool) -> bytes:
+        """Read the audit log's signing key. With `create`, make it if it is missing."""
         path = self._folder / "signing.key"
-        return self._read_or_make(path) if create else self._read(path, "signing key")
+        if create:
+            return self._read_or_make(path)
+        return self._read(path, "signing key")
 
     def _epochs(self) -> list[int]:
         try:
@@ -89,8 +110,15 @@ class FileCustody:
         except FileNotFoundError:
             return []
         except OSError as error:
-            raise Unavailable(f"Cannot list the key folder {self._folder}: {error.strerror}.") from None
-        return sorted(int(match[1]) for match in map(_ROOT_FILE.fullmatch, names) if match)
+            raise Unavailable(
+                f"Cannot list the key folder {self._folder}: {error.strerror}."
+            ) from None
+        epochs = []
+        for name in names:
+            match = _ROOT_FILE.fullmatch(name)
+            if match:
+                epochs.append(int(match[1]))
+        return sorted(epochs)
 
     def _root(self, epoch: int) -> Path:
         return self._folder / f"root-{epoch}.key"
@@ -99,7 +127,9 @@ class FileCustody:
         try:
             stored = path.read_bytes().strip().removeprefix(_HEADER)
             if re.match(rb"memwarden-key-v\d", stored):
-                raise Unavailable(f"The {what} {path} is from a later release of memwarden. Upgrade this one.")
+                raise Unavailable(
+                    f"The {what} {path} is from a later release of memwarden. Upgrade this one."
+                )
             key = base64.b64decode(stored, validate=True)
         except OSError as error:
             raise Unavailable(
@@ -116,7 +146,16 @@ class FileCustody:
         if not path.exists():
             try:
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                durable.create_once(path, _HEADER + base64.b64encode(new_secret()) + b"\n", _DRAFT)
+                content = _HEADER + base64.b64encode(new_secret()) + b"\n"
+                durable.create_once(path, content, _TEMPORARY_PREFIX)
             except OSError as error:
                 raise Unavailable(f"Cannot write the key file {path}: {error.strerror}.") from None
         return self._read(path, "key")
+
+
+def _overwrite_and_delete(path: Path) -> None:
+    with path.open("r+b") as file:
+        file.write(bytes(path.stat().st_size))
+        file.flush()
+        os.fsync(file.fileno())
+    path.unlink()

@@ -1,8 +1,9 @@
 """Root epochs: the outer wrapping of every vault row.
 
 Invariants:
-- A write wraps under the epoch that is newest inside its own transaction, and holds the vault lock shared. Beginning
-  or retiring an epoch holds that lock alone. So no row can appear under an epoch that rotation has left behind.
+- A write holds the vault lock shared, and wraps under the epoch that is newest inside its own
+  transaction. Beginning or retiring an epoch holds that lock exclusively. So no row can appear
+  under an epoch that rotation has left behind.
 - An epoch is retired only when no row uses it.
 """
 
@@ -12,7 +13,7 @@ from typing import TypeVar
 
 from sqlalchemy import Table, delete, func, insert, select, update
 
-from memwarden.database import Database, Transaction
+from memwarden.database import Database, Reader, Transaction
 from memwarden.errors import Conflict, Unavailable, VerificationFailed
 from memwarden.keyvault.custody import Custody
 from memwarden.keyvault.sealing import Key, derive, digest
@@ -24,6 +25,7 @@ T = TypeVar("T")
 _LOCK = "memwarden vault"
 _ALL = select(EPOCHS.c.epoch, EPOCHS.c.check_value, EPOCHS.c.ticket).order_by(EPOCHS.c.epoch)
 _NEWEST = select(func.max(EPOCHS.c.epoch))
+_NEWEST_IS_BACKED_UP = select(EPOCHS.c.backed_up).order_by(EPOCHS.c.epoch.desc()).limit(1)
 
 
 class Epoch:
@@ -36,11 +38,12 @@ class Epoch:
         self._blinding = derive(root, "blind index")
 
     def wrap(self, table: Table, row_id: str, plain: bytes) -> Json:
-        """The three columns that every wrapped row has."""
+        """Seal `plain` for one row of a table, and return the row's id, epoch and wrapped value."""
         wrapped = self._wrapping.seal(plain, f"{table.name}/{row_id}".encode())
         return {"id": row_id, "epoch": self.number, "wrapped": wrapped}
 
     def unwrap(self, table: Table, row_id: str, wrapped: bytes) -> bytes:
+        """Open what `wrap` sealed for the same table and row."""
         return self._wrapping.open(wrapped, f"{table.name}/{row_id}".encode())
 
     def blind(self, fingerprint: bytes) -> str:
@@ -49,10 +52,16 @@ class Epoch:
 
 
 class Epochs:
+    """The root epochs of one vault. A method that takes `tx` reads inside it, if it is given."""
+
     def __init__(self, database: Database, custody: Custody) -> None:
         self.database = database
         self._custody = custody
         self._live: dict[int, Epoch] = {}
+
+    def reader(self, tx: Transaction | None) -> Reader:
+        """The transaction if there is one, or else the vault's database."""
+        return tx or self.database
 
     def known(self) -> list[Epoch]:
         """The live epochs as last read, oldest first."""
@@ -60,23 +69,31 @@ class Epochs:
 
     def refresh(self, tx: Transaction | None = None) -> list[Epoch]:
         """The live epochs now, oldest first."""
-        rows, known = (tx or self.database).all(_ALL), self._live
-        live = {number: known.get(number) or self._load(number, check, ticket) for number, check, ticket in rows}
+        rows = self.reader(tx).all(_ALL)
+        known = self._live
+        live = {}
+        for number, check_value, ticket in rows:
+            live[number] = known.get(number) or self._load(number, check_value, ticket)
         self._live = live
         return list(live.values())
 
     def get(self, number: int, tx: Transaction | None = None) -> Epoch:
-        found = self._live.get(number) or next((e for e in self.refresh(tx) if e.number == number), None)
-        if found is None:
-            raise VerificationFailed("A vault row is wrapped under a root epoch that does not exist.")
-        return found
+        """The epoch that a row names. Another process may have begun it."""
+        known = self._live.get(number)
+        if known is not None:
+            return known
+        for epoch in self.refresh(tx):
+            if epoch.number == number:
+                return epoch
+        raise VerificationFailed("A vault row is wrapped under a root epoch that does not exist.")
 
     def write(self, work: Callable[[Transaction, Epoch], T]) -> T:
         """A vault transaction, given the epoch to wrap under."""
 
         def locked(tx: Transaction) -> T:
             tx.lock(_LOCK, shared=True)
-            return work(tx, self.refresh(tx)[-1])
+            newest = self.refresh(tx)[-1]
+            return work(tx, newest)
 
         return self.database.write(locked)
 
@@ -93,12 +110,17 @@ class Epochs:
         """Start the next epoch, inside `alone`."""
         number, root, ticket = self._custody.create(tx.scalar(_NEWEST) or 0)
         epoch = Epoch(number, root)
-        tx.run(insert(EPOCHS), epoch=number, check_value=epoch.check_value, ticket=ticket, backed_up=0)
+        tx.run(
+            insert(EPOCHS), epoch=number, check_value=epoch.check_value, ticket=ticket, backed_up=0
+        )
         return epoch
 
     def describe(self) -> list[Json]:
         """The live epochs without their keys, in the form that `adopt` takes."""
-        return [dict(zip(("epoch", "check_value", "ticket"), row, strict=True)) for row in self.database.all(_ALL)]
+        described = []
+        for number, check_value, ticket in self.database.all(_ALL):
+            described.append({"epoch": number, "check_value": check_value, "ticket": ticket})
+        return described
 
     def adopt(self, described: Json) -> None:
         """Make a restored vault aware of an epoch that began after its backup."""
@@ -113,8 +135,11 @@ class Epochs:
     def rows_behind(self, tx: Transaction | None = None) -> int:
         """How many rows are still wrapped under an older epoch than the newest."""
         newest = _NEWEST.scalar_subquery()
-        counts = (select(func.count()).select_from(table).where(table.c.epoch < newest) for table in WRAPPED)
-        return sum((tx or self.database).scalar(count) for count in counts)
+        total = 0
+        for table in WRAPPED:
+            count = select(func.count()).select_from(table).where(table.c.epoch < newest)
+            total += self.reader(tx).scalar(count)
+        return total
 
     def note_backup(self, number: int) -> None:
         """Record that a backup exists which needs no epoch before `number`."""
@@ -122,30 +147,38 @@ class Epochs:
 
     def is_backed_up(self, tx: Transaction | None = None) -> bool:
         """Whether a backup exists that needs only the newest epoch."""
-        return bool((tx or self.database).scalar(select(EPOCHS.c.backed_up).order_by(EPOCHS.c.epoch.desc()).limit(1)))
+        return bool(self.reader(tx).scalar(_NEWEST_IS_BACKED_UP))
 
     def check_retirable(self, tx: Transaction | None = None) -> None:
-        if (tx or self.database).scalar(_NEWEST) == 1:
-            raise Conflict("There is no older root key to retire. Run `memwarden vault rotate` first.")
+        """Raise `Conflict` unless the older root keys can be destroyed without losing data."""
+        if self.reader(tx).scalar(_NEWEST) == 1:
+            raise Conflict(
+                "There is no older root key to retire. Run `memwarden vault rotate` first."
+            )
         if self.rows_behind(tx):
-            raise Conflict("Some rows are still under an older root key. Run `memwarden vault rotate` to finish.")
+            raise Conflict(
+                "Some rows are still under an older root key. "
+                "Run `memwarden vault rotate` to finish."
+            )
         if not self.is_backed_up(tx):
             raise Conflict(
-                "No backup exists under the newest root key, and retiring the older ones kills every earlier "
+                "No backup exists under the newest root key, and retiring the older ones kills "
+                "every earlier "
                 "backup. Run `memwarden backup DIR` first."
             )
 
     def retire(self) -> int:
         """Destroy every root key but the newest, and return the epoch that is left.
 
-        The rows go first and the keys second: a crash between the two leaves a vault that still opens, and
-        running it again finishes the job.
+        The rows go first and the keys second. A crash between the two leaves a vault that still
+        opens, and running it again finishes the job.
         """
 
         def forget(tx: Transaction) -> tuple[int, str]:
             self.check_retirable(tx)
             newest, check_value, ticket = tx.all(_ALL)[-1]
-            self._load(newest, check_value, ticket)  # the key in this process's memory must not be the last copy
+            # Load it afresh: the key in this process's memory must not be the last copy.
+            self._load(newest, check_value, ticket)
             tx.run(delete(EPOCHS).where(EPOCHS.c.epoch < newest))
             return newest, ticket
 
@@ -158,17 +191,22 @@ class Epochs:
         epoch = Epoch(number, self._custody.load(number, ticket))
         if not hmac.compare_digest(epoch.check_value, check_value):
             raise Unavailable(
-                f"The root key of epoch {number} is not the one that this vault was made with. Put the right one back."
+                f"The root key of epoch {number} is not the one that this vault was made with. "
+                "Put the right one back."
             )
         return epoch
 
 
 def trim_backup(copy: Database) -> int:
-    """Make a copy of the vault forget the epochs before the oldest that it uses, and return that one."""
+    """Drop unused older epochs from a copy of the vault, and return the oldest that it uses."""
 
     def trim(tx: Transaction) -> int:
-        used = (tx.scalar(select(func.min(table.c.epoch))) for table in WRAPPED)
-        oldest: int = min(filter(None, used))
+        used: list[int] = []
+        for table in WRAPPED:
+            oldest_in_table = tx.scalar(select(func.min(table.c.epoch)))
+            if oldest_in_table:
+                used.append(oldest_in_table)
+        oldest = min(used)
         tx.run(delete(EPOCHS).where(EPOCHS.c.epoch < oldest))
         _note_backup(tx, oldest)
         return oldest

@@ -1,6 +1,7 @@
-"""What a restore must not undo: erasures, deletions, holds and revocations, as opaque handles and positions.
+"""What a restore must not undo: erasures, deletions, holds and revocations.
 
-The ledger is a database of its own, outside the backup set. Events are only ever appended, each of them once.
+The ledger is a database of its own, outside the backup set. Its events hold only opaque handles
+and positions. They are only ever appended, each of them once.
 """
 
 from collections.abc import Iterator, Mapping
@@ -21,58 +22,96 @@ EVENTS = Table(
     Column("id", Text, nullable=False, unique=True),
     Column("event", Text, nullable=False),
 )
-# What must be known of an installation even while its other databases are missing, or half replaced.
-FLAGS = Table("ledger_flags", LEDGER, Column("name", Text, primary_key=True), Column("value", Text, nullable=False))
+# What must be known of an installation even while its other databases are missing or half replaced.
+FLAGS = Table(
+    "ledger_flags",
+    LEDGER,
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
 
 _LAST = select(func.coalesce(func.max(EVENTS.c.position), 0))
 _ADD = insert_new(EVENTS)
-_PAGE = select(EVENTS).where(EVENTS.c.position > bindparam("after")).order_by(EVENTS.c.position).limit(1000)
-_ERASED = select(EVENTS.c.id).where(EVENTS.c.id > bindparam("after"), EVENTS.c.id < "erasee").order_by(EVENTS.c.id)
+_PAGE = (
+    select(EVENTS)
+    .where(EVENTS.c.position > bindparam("after"))
+    .order_by(EVENTS.c.position)
+    .limit(1000)
+)
+# "erasee" is the first text after all that begin with "erased", so this reads a range of the index.
+_ERASED = (
+    select(EVENTS.c.id)
+    .where(EVENTS.c.id > bindparam("after"), EVENTS.c.id < "erasee")
+    .order_by(EVENTS.c.id)
+    .limit(5000)
+)
 
 
 def erasure_event_id(handle: str) -> str:
-    """An id for the event that says a subject's key is destroyed. `Ledger.erased` finds it without reading events."""
+    """An id for the event that says a subject's key is destroyed.
+
+    `Ledger.erased` finds the handle from the id alone, without reading events.
+    """
     return f"erased-{handle}-{new_id()}"
 
 
 class Ledger:
+    """The events and flags of one installation."""
+
     def __init__(self, database: Database) -> None:
         self.database = database
 
     def position(self) -> int:
+        """The position of the last event, or 0."""
         return int(self.database.scalar(_LAST))
 
     def position_of(self, event_id: str) -> int | None:
-        position: int | None = self.database.scalar(select(EVENTS.c.position).where(EVENTS.c.id == event_id))
+        """The position of the event with this id, if there is one."""
+        position: int | None = self.database.scalar(
+            select(EVENTS.c.position).where(EVENTS.c.id == event_id)
+        )
         return position
 
     def append(self, events: Mapping[str, Json]) -> None:
         """Append events in order, by id. One whose id is there already is skipped."""
-        lines = [(key, orjson.dumps({"format": FORMAT, **event}).decode()) for key, event in events.items()]
+        lines = {}
+        for event_id, event in events.items():
+            lines[event_id] = orjson.dumps({"format": FORMAT, **event}).decode()
 
         def add(tx: Transaction) -> None:
             tx.lock("memwarden ledger")
-            first = tx.scalar(_LAST) + 1
-            tx.run_many(
-                _ADD, ({"position": at, "id": key, "event": line} for at, (key, line) in enumerate(lines, first))
-            )
+            position = tx.scalar(_LAST)
+            rows = []
+            for event_id, line in lines.items():
+                position += 1
+                rows.append({"position": position, "id": event_id, "event": line})
+            tx.run_many(_ADD, rows)
 
         if lines:
             self.database.write(add)
 
     def since(self, position: int) -> Iterator[Json]:
-        while rows := self.database.all(_PAGE, after=position):
-            yield from (_parsed(at, line) for at, _, line in rows)
+        """The events after a position, in order."""
+        while True:
+            rows = self.database.all(_PAGE, after=position)
+            if not rows:
+                return
+            for event_position, _, line in rows:
+                yield _parsed(event_position, line)
             position = rows[-1][0]
 
     def erased(self) -> Iterator[list[str]]:
         """Pages of the handles whose keys an erasure has destroyed."""
         after = "erased"
-        while ids := self.database.column(_ERASED.limit(5000), after=after):
+        while True:
+            ids = self.database.column(_ERASED, after=after)
+            if not ids:
+                return
             yield [event_id.split("-")[1] for event_id in ids]
             after = ids[-1]
 
     def flags(self) -> dict[str, str]:
+        """Every flag, by name."""
         return dict(self.database.all(select(FLAGS)))
 
     def set_flags(self, **flags: str | None) -> None:
@@ -89,18 +128,31 @@ class Ledger:
     def claim(self, installation: str) -> None:
         """A ledger serves one installation: the first that opened it."""
         if "installation" not in self.flags():
-            self.database.write(lambda tx: tx.run(insert_new(FLAGS), name="installation", value=installation))
+            self.database.write(
+                lambda tx: tx.run(insert_new(FLAGS), name="installation", value=installation)
+            )
         if self.flags()["installation"] != installation:
-            raise Unavailable("The ledger and the vault belong to different installations. Check --data and the URLs.")
+            raise Unavailable(
+                "The ledger and the vault belong to different installations. "
+                "Check --data and the URLs."
+            )
 
 
 def _parsed(position: int, line: str) -> Json:
     try:
         event: Json = orjson.loads(line)
-        version, _ = event["format"], event["type"]
-    except (ValueError, TypeError, KeyError):
-        raise Unavailable(f"Event {position} of the ledger is damaged. Put your copy of the ledger back.") from None
-    if version != FORMAT:
-        raise Unavailable("The ledger was written by a later release of memwarden. Upgrade this one.")
-    del event["format"]
+    except (ValueError, TypeError):
+        raise _damaged(position) from None
+    if not isinstance(event, dict) or "format" not in event or "type" not in event:
+        raise _damaged(position)
+    if event.pop("format") != FORMAT:
+        raise Unavailable(
+            "The ledger was written by a later release of memwarden. Upgrade this one."
+        )
     return event
+
+
+def _damaged(position: int) -> Unavailable:
+    return Unavailable(
+        f"Event {position} of the ledger is damaged. Put your copy of the ledger back."
+    )

@@ -1,8 +1,8 @@
 """Record keys, their token maps, and the blind index over those.
 
-A record key is HKDF(record secret, every subject's key), so destroying any one of them kills the record wherever a
-copy of it lies. The secret does not depend on the subjects, so secrets are committed ahead in batches: a record
-without tokens, such as an audit detail, needs no vault commit of its own.
+A record key is HKDF(record secret, every subject's key), so destroying any one of them makes every
+copy of the record unreadable. The secret does not depend on the subjects, so secrets are committed
+ahead in batches: a record without tokens, such as an audit detail, needs no commit of its own.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -20,15 +20,19 @@ from memwarden.keyvault.subjects import Subject, Subjects
 from memwarden.keyvault.tables import BLIND_INDEX, RECORD_SECRETS, TOKEN_MAPS
 
 _COMMON = 2000  # a term in this many token maps is not counted further
+_COUNT_BYTES = 4  # a token map begins with its number of terms
+_MAP_CONTEXT = b"token map"
 
-_ADD_MAP, _ADD_DIGEST = insert(TOKEN_MAPS), insert_new(BLIND_INDEX)
+_ADD_MAP = insert(TOKEN_MAPS)
+_ADD_DIGEST = insert_new(BLIND_INDEX)
 _OPEN = (
     select(RECORD_SECRETS, TOKEN_MAPS.c.epoch, TOKEN_MAPS.c.wrapped)
     .outerjoin(TOKEN_MAPS, TOKEN_MAPS.c.id == RECORD_SECRETS.c.id)
     .where(among(RECORD_SECRETS.c.id, "ids"))
 )
 _DROP_DIGESTS = delete(BLIND_INDEX).where(among(BLIND_INDEX.c.key_id, "ids"))
-_DESTROY = [delete(table).where(among(table.c.id, "ids")) for table in (RECORD_SECRETS, TOKEN_MAPS)]
+_DROP_SECRETS = delete(RECORD_SECRETS).where(among(RECORD_SECRETS.c.id, "ids"))
+_DROP_MAPS = delete(TOKEN_MAPS).where(among(TOKEN_MAPS.c.id, "ids"))
 _HOLDING = (
     select(BLIND_INDEX.c.key_id)
     .where(among(BLIND_INDEX.c.digest, "digests"))
@@ -38,16 +42,26 @@ _HOLDING = (
 _WITH_TERM = select(BLIND_INDEX.c.key_id).where(among(BLIND_INDEX.c.digest, "digests"))
 _FREQUENCY = select(func.count()).select_from(_WITH_TERM.limit(bindparam("most")).subquery())
 _OTHER = BLIND_INDEX.alias("other")
-_TERMS_HELD = select(func.count()).where(_OTHER.c.key_id == BLIND_INDEX.c.key_id, among(_OTHER.c.digest, "wanted"))
+_TERMS_HELD = select(func.count()).where(
+    _OTHER.c.key_id == BLIND_INDEX.c.key_id, among(_OTHER.c.digest, "wanted")
+)
 _NEWEST_HOLDING = (
     _WITH_TERM.where(_TERMS_HELD.scalar_subquery() >= bindparam("terms"))
     .order_by(BLIND_INDEX.c.key_id.desc())
     .limit(bindparam("most"))
 )
-_PLACE = func.row_number().over(partition_by=BLIND_INDEX.c.digest, order_by=BLIND_INDEX.c.key_id.desc())
-_PLACES = select(BLIND_INDEX, _PLACE.label("place")).where(among(BLIND_INDEX.c.digest, "digests")).subquery()
+_RANK = func.row_number().over(
+    partition_by=BLIND_INDEX.c.digest, order_by=BLIND_INDEX.c.key_id.desc()
+)
+_RANKED = (
+    select(BLIND_INDEX, _RANK.label("place"))
+    .where(among(BLIND_INDEX.c.digest, "digests"))
+    .subquery()
+)
 _HOLDING_EACH = (
-    select(_PLACES.c.digest, _PLACES.c.key_id).where(_PLACES.c.place <= bindparam("most")).order_by(_PLACES.c.place)
+    select(_RANKED.c.digest, _RANKED.c.key_id)
+    .where(_RANKED.c.place <= bindparam("most"))
+    .order_by(_RANKED.c.place)
 )
 
 
@@ -55,7 +69,9 @@ class Value(NamedTuple):
     """One occurrence of a detected value. It prints as its type."""
 
     type: str
-    spelling: str | int | None  # None once dropped or erased; an int where the caller sent a JSON number
+    spelling: (
+        str | int | None
+    )  # None once dropped or erased; an int where the caller sent a JSON number
     identity: str  # the same fingerprint for every spelling of one value
     terms: Sequence[str]  # fingerprints of the words that it can be searched by
 
@@ -64,6 +80,8 @@ class Value(NamedTuple):
 
 
 class RecordKeys:
+    """Makes, opens and destroys the keys of records, and searches their token maps."""
+
     def __init__(self, epochs: Epochs, subjects: Subjects) -> None:
         self._epochs = epochs
         self._subjects = subjects
@@ -72,68 +90,100 @@ class RecordKeys:
     def new(self, subjects: Iterable[Subject]) -> Key:
         """A key that needs all of `subjects`, and whose secret is already durable."""
         key_id, secret = self.spares.take()
-        return Key(key_id, secret + b"".join(s.secret for s in sorted(subjects, key=lambda s: s.handle)))
+        material = secret
+        for subject in sorted(subjects, key=lambda subject: subject.handle):
+            material += subject.secret
+        return Key(key_id, material)
 
     def store_values(self, maps: Iterable[tuple[Key, Sequence[Value]]]) -> None:
         """Commit token maps, and enter their values in the blind index."""
         bodies = {key.id: _map_body(key, values) for key, values in maps if values}
 
         def store(tx: Transaction, epoch: Epoch) -> None:
-            tx.run_many(_ADD_MAP, (epoch.wrap(TOKEN_MAPS, key_id, body) for key_id, body in bodies.items()))
+            rows = [epoch.wrap(TOKEN_MAPS, key_id, body) for key_id, body in bodies.items()]
+            tx.run_many(_ADD_MAP, rows)
             _index(tx, epoch, bodies)
 
         if bodies:
             self._epochs.write(store)
 
-    def open(self, wanted: Mapping[str, Sequence[str]]) -> dict[str, tuple[Key, Callable[[], list[Value]]]]:
-        """Keys, each with a function that opens its token map, given key ids and sorted subject handles.
+    def open(
+        self, wanted: Mapping[str, Sequence[str]]
+    ) -> dict[str, tuple[Key, Callable[[], list[Value]]]]:
+        """Open keys, given the id of each and the sorted handles of its subjects.
 
-        A shredded key is left out.
+        Each key comes with a function that opens its token map. A shredded key is left out.
         """
-        subjects = self._subjects.by_handle({handle for handles in wanted.values() for handle in handles})
+        handles: set[str] = set()
+        handles.update(*wanted.values())
+        subjects = self._subjects.by_handle(handles)
+        rows = self._epochs.database.all(_OPEN, ids=list(wanted))
         opened: dict[str, tuple[Key, Callable[[], list[Value]]]] = {}
-        for key_id, epoch, wrapped, map_epoch, wrapped_map in self._epochs.database.all(_OPEN, ids=list(wanted)):
+        for key_id, epoch, wrapped, map_epoch, wrapped_map in rows:
             material = self._epochs.get(epoch).unwrap(RECORD_SECRETS, key_id, wrapped)
             try:
                 for handle in wanted[key_id]:
                     material += subjects[handle].secret
             except KeyError:
-                continue
+                continue  # one of its subjects was erased
             key = Key(key_id, material)
-            opened[key_id] = key, list if wrapped_map is None else partial(self._values, key, map_epoch, wrapped_map)
+            if wrapped_map is None:
+                opened[key_id] = (key, list)  # no token map, so no values
+            else:
+                opened[key_id] = (key, partial(self._values, key, map_epoch, wrapped_map))
         return opened
 
     def _values(self, key: Key, epoch: int, wrapped: bytes) -> list[Value]:
         body = self._epochs.get(epoch).unwrap(TOKEN_MAPS, key.id, wrapped)
-        return list(map(Value._make, orjson.loads(key.open(body[_terms_end(body) :], b"token map"))))
+        plain = key.open(body[_terms_end(body) :], _MAP_CONTEXT)
+        return list(map(Value._make, orjson.loads(plain)))
 
     def destroy(self, key_ids: Iterable[str]) -> None:
         """Shred records: destroy their secrets, token maps and blind-index entries."""
         ids = list(key_ids)
+
+        def drop(tx: Transaction, _: Epoch) -> None:
+            tx.run(_DROP_SECRETS, ids=ids)
+            tx.run(_DROP_MAPS, ids=ids)
+            tx.run(_DROP_DIGESTS, ids=ids)
+
         if ids:
-            self._epochs.write(lambda tx, _: [tx.run(statement, ids=ids) for statement in (*_DESTROY, _DROP_DIGESTS)])
+            self._epochs.write(drop)
 
     def holding(self, terms: Collection[str]) -> list[str]:
         """The ids of the keys whose token maps have all of these term fingerprints."""
-        return self._epochs.database.column(_HOLDING, digests=self._digests(terms), terms=len(set(terms)))
+        digests = self._digests(terms)
+        return self._epochs.database.column(_HOLDING, digests=digests, terms=len(set(terms)))
 
     def newest_holding(self, terms: Collection[str], most: int) -> list[str]:
         """The newest of `holding`. It reads only the keys that have the rarest of the terms."""
         database = self._epochs.database
-        each = [self._digests([term]) for term in set(terms)]
-        rarest = min(each, key=lambda digests: database.scalar(_FREQUENCY, digests=digests, most=_COMMON))
+
+        def frequency(digests: list[str]) -> int:
+            return int(database.scalar(_FREQUENCY, digests=digests, most=_COMMON))
+
+        digests_by_term = [self._digests([term]) for term in set(terms)]
+        rarest = min(digests_by_term, key=frequency)
         wanted = self._digests(terms)
-        return database.column(_NEWEST_HOLDING, digests=rarest, wanted=wanted, terms=len(each), most=most)
+        return database.column(
+            _NEWEST_HOLDING, digests=rarest, wanted=wanted, terms=len(digests_by_term), most=most
+        )
 
     def holding_each(self, terms: Collection[str], most: int) -> list[list[str]]:
-        """For each term fingerprint that any token map has, the ids of the newest keys that have it."""
+        """For each term fingerprint that is in a token map, the ids of the newest keys with it."""
         found: dict[str, list[str]] = {}
-        for digest, key_id in self._epochs.database.all(_HOLDING_EACH, digests=self._digests(terms), most=most):
+        rows = self._epochs.database.all(_HOLDING_EACH, digests=self._digests(terms), most=most)
+        for digest, key_id in rows:
             found.setdefault(digest, []).append(key_id)
         return list(found.values())
 
     def _digests(self, terms: Collection[str]) -> list[str]:
-        return [epoch.blind(bytes.fromhex(term)) for epoch in self._epochs.refresh() for term in terms]
+        """Each term as the blind index holds it, under every live epoch."""
+        digests = []
+        for epoch in self._epochs.refresh():
+            for term in terms:
+                digests.append(epoch.blind(bytes.fromhex(term)))
+        return digests
 
     def between(self, after: str, before: str, limit: int) -> list[str]:
         """The ids of the secrets that lie between two ids, in order."""
@@ -144,7 +194,8 @@ class RecordKeys:
     def with_values(self, after: str, limit: int) -> list[str]:
         """The ids of the keys that have a token map, in order."""
         ids = TOKEN_MAPS.c.id
-        return self._epochs.database.column(select(ids).where(ids > after).order_by(ids).limit(limit))
+        query = select(ids).where(ids > after).order_by(ids).limit(limit)
+        return self._epochs.database.column(query)
 
 
 def reindex(tx: Transaction, epoch: Epoch, bodies: Mapping[str, bytes]) -> None:
@@ -154,20 +205,27 @@ def reindex(tx: Transaction, epoch: Epoch, bodies: Mapping[str, bytes]) -> None:
 
 
 def _index(tx: Transaction, epoch: Epoch, bodies: Mapping[str, bytes]) -> None:
-    rows = (
-        {"key_id": key_id, "digest": epoch.blind(body[start : start + DIGEST_BYTES])}
-        for key_id, body in bodies.items()
-        for start in range(4, _terms_end(body), DIGEST_BYTES)
-    )
+    rows = []
+    for key_id, body in bodies.items():
+        for start in range(_COUNT_BYTES, _terms_end(body), DIGEST_BYTES):
+            term = body[start : start + DIGEST_BYTES]
+            rows.append({"key_id": key_id, "digest": epoch.blind(term)})
     tx.run_many(_ADD_DIGEST, rows)
 
 
 def _map_body(key: Key, values: Sequence[Value]) -> bytes:
-    """A count, the term fingerprints, then the sealed values: rotation can reindex a map without its record key."""
-    terms = {term for value in values for term in value.terms}
-    sealed = key.seal(orjson.dumps([tuple(value) for value in values]), b"token map")
-    return len(terms).to_bytes(4) + bytes.fromhex("".join(terms)) + sealed
+    """A token map as it is stored: a count, the term fingerprints, then the sealed values.
+
+    The terms are outside the seal so that rotation can reindex a map without its record key.
+    """
+    terms: set[str] = set()
+    for value in values:
+        terms.update(value.terms)
+    plain = orjson.dumps([tuple(value) for value in values])
+    count = len(terms).to_bytes(_COUNT_BYTES)
+    return count + bytes.fromhex("".join(terms)) + key.seal(plain, _MAP_CONTEXT)
 
 
 def _terms_end(body: bytes) -> int:
-    return 4 + DIGEST_BYTES * int.from_bytes(body[:4])
+    count = int.from_bytes(body[:_COUNT_BYTES])
+    return _COUNT_BYTES + count * DIGEST_BYTES

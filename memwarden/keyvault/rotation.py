@@ -15,7 +15,10 @@ BATCH_ROWS = 500
 
 
 def rewrap(epochs: Epochs) -> Iterator[int]:
-    """Yield the size of each batch that has moved. Each commits by itself, so a run that was stopped can resume."""
+    """Move rows in batches, and yield the size of each.
+
+    Each batch commits by itself, so a run that was stopped can resume.
+    """
     for table in WRAPPED:
         after = ""
         while True:
@@ -29,18 +32,33 @@ def rewrap(epochs: Epochs) -> Iterator[int]:
             yield len(moved)
 
 
-def _rewrap_batch(epochs: Epochs, table: Table, after: str, tx: Transaction, newest: Epoch) -> list[str]:
-    behind = select(table.c.id, table.c.epoch, table.c.wrapped).where(table.c.id > after, table.c.epoch < newest.number)
-    rows = tx.all(behind.order_by(table.c.id).limit(BATCH_ROWS).with_for_update())
-    plain = {row_id: epochs.get(epoch, tx).unwrap(table, row_id, wrapped) for row_id, epoch, wrapped in rows}
-    changes = [{**newest.wrap(table, row_id, body), "row_id": row_id} for row_id, body in plain.items()]
-    columns = ["epoch", "wrapped"]
-    if table is SUBJECT_KEYS:
-        columns.append("lookup")
-        for change in changes:
-            change["lookup"] = newest.blind(plain[change["id"]][KEY_BYTES:])
+def _rewrap_batch(
+    epochs: Epochs, table: Table, after: str, tx: Transaction, newest: Epoch
+) -> list[str]:
+    """Move the next rows whose ids follow `after`, and return their ids."""
+    behind = (
+        select(table.c.id, table.c.epoch, table.c.wrapped)
+        .where(table.c.id > after, table.c.epoch < newest.number)
+        .order_by(table.c.id)
+        .limit(BATCH_ROWS)
+        .with_for_update()
+    )
+    bodies = {}
+    changes = []
+    for row_id, epoch, wrapped in tx.all(behind):
+        body = epochs.get(epoch, tx).unwrap(table, row_id, wrapped)
+        bodies[row_id] = body
+        change = newest.wrap(table, row_id, body)
+        change["row_id"] = row_id
+        if table is SUBJECT_KEYS:
+            fingerprint = body[KEY_BYTES:]
+            change["lookup"] = newest.blind(fingerprint)
+        changes.append(change)
     statement = update(table).where(table.c.id == bindparam("row_id"))
-    tx.run_many(statement.values({name: bindparam(name) for name in columns}), changes)
+    statement = statement.values(epoch=bindparam("epoch"), wrapped=bindparam("wrapped"))
+    if table is SUBJECT_KEYS:
+        statement = statement.values(lookup=bindparam("lookup"))
+    tx.run_many(statement, changes)
     if table is TOKEN_MAPS:
-        reindex(tx, newest, plain)
-    return list(plain)
+        reindex(tx, newest, bodies)
+    return list(bodies)

@@ -1,7 +1,8 @@
 """AES-256-GCM, HKDF-SHA-256 and HMAC-SHA-256, and the one ciphertext format.
 
-A ciphertext is the format version (1 byte), a random nonce (12), the encrypted data and the tag (16). The version and
-the caller's context are its associated data, so it opens only in the place that it was made for.
+A ciphertext is the format version (1 byte), a random nonce (12), the encrypted data and the tag
+(16). The version and the caller's context are its associated data, so it opens only in the place
+that it was made for.
 """
 
 import hmac
@@ -17,19 +18,23 @@ from memwarden.errors import VerificationFailed
 KEY_BYTES = 32
 DIGEST_BYTES = 16
 _FORMAT = b"\x01"
-_BODY = 13  # where the version and the nonce end
+_NONCE_BYTES = 12
+_NONCE_END = len(_FORMAT) + _NONCE_BYTES
 _SHA256 = SHA256()
 
 
 def new_secret() -> bytes:
+    """Return random key material."""
     return os.urandom(KEY_BYTES)
 
 
 def derive(material: bytes, purpose: str) -> bytes:
+    """Derive the key for one purpose from key material."""
     return HKDF(_SHA256, KEY_BYTES, None, b"memwarden/1/" + purpose.encode()).derive(material)
 
 
 def digest(key: bytes, data: bytes) -> bytes:
+    """Return a keyed digest: HMAC-SHA-256, cut to `DIGEST_BYTES`."""
     return hmac.digest(key, data, "sha256")[:DIGEST_BYTES]
 
 
@@ -46,16 +51,22 @@ class Key:
         return f"<Key {self.id}>"
 
     def seal(self, plain: bytes, context: bytes) -> bytes:
-        nonce = os.urandom(_BODY - 1)
+        """Encrypt `plain`, so that it opens only with the same `context`."""
+        nonce = os.urandom(_NONCE_BYTES)
         return _FORMAT + nonce + self._cipher.encrypt(nonce, plain, _FORMAT + context)
 
     def open(self, sealed: bytes, context: bytes) -> bytes:
+        """Decrypt what `seal` made, or raise `VerificationFailed`."""
         try:
-            if sealed[:1] == _FORMAT:
-                return self._cipher.decrypt(sealed[1:_BODY], sealed[_BODY:], _FORMAT + context)
+            if sealed[:1] != _FORMAT:
+                raise self._does_not_open()
+            nonce = sealed[1:_NONCE_END]
+            return self._cipher.decrypt(nonce, sealed[_NONCE_END:], _FORMAT + context)
         except (InvalidTag, ValueError, TypeError):
-            pass
-        raise VerificationFailed(
-            f"A row sealed under key {self.id} does not open: it was changed, swapped or relabelled in the database, "
-            "or written by a later release. Restore it from a backup."
+            raise self._does_not_open() from None
+
+    def _does_not_open(self) -> VerificationFailed:
+        return VerificationFailed(
+            f"A row sealed under key {self.id} does not open: it was changed, swapped or "
+            "relabelled in the database, or written by a later release. Restore it from a backup."
         )

@@ -25,7 +25,7 @@ _DESTROY = delete(RECORD_SECRETS).where(among(RECORD_SECRETS.c.id, "ids"))
 
 
 class Spares:
-    """Threads may share it."""
+    """This process's unused record secrets. Threads may share it."""
 
     def __init__(self, epochs: Epochs) -> None:
         self._epochs = epochs
@@ -38,7 +38,9 @@ class Spares:
     def take(self) -> tuple[str, bytes]:
         """The id and the bytes of a secret that is durable, and that nobody else gets."""
         with self._lock:
-            if os.getpid() != self._made_by or abs(time.time() - self._made_at) > SPARE_SECONDS:
+            forked = os.getpid() != self._made_by
+            too_old = abs(time.time() - self._made_at) > SPARE_SECONDS
+            if forked or too_old:
                 self.discard()
             if not self._waiting:
                 self._refill()
@@ -48,7 +50,8 @@ class Spares:
         """Destroy the secrets that were never taken."""
         with self._lock:
             ids = [key_id for key_id, _ in self._waiting]
-            self._waiting, self._batch = [], _FIRST_BATCH
+            self._waiting = []
+            self._batch = _FIRST_BATCH
             if ids and os.getpid() == self._made_by:  # after a fork they are still the parent's
                 self._epochs.write(lambda tx, _: tx.run(_DESTROY, ids=ids))
 
@@ -56,9 +59,11 @@ class Spares:
         fresh = [(new_id(), new_secret()) for _ in range(self._batch)]
 
         def add(tx: Transaction, epoch: Epoch) -> None:
-            tx.run_many(_ADD, (epoch.wrap(RECORD_SECRETS, *pair) for pair in fresh))
+            rows = [epoch.wrap(RECORD_SECRETS, key_id, secret) for key_id, secret in fresh]
+            tx.run_many(_ADD, rows)
 
-        self._made_at, self._made_by = time.time(), os.getpid()
+        self._made_at = time.time()
+        self._made_by = os.getpid()
         self._epochs.write(add)
         self._waiting = fresh[::-1]
         self._batch = min(2 * self._batch, MAX_SPARE_SECRETS)

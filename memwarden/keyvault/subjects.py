@@ -1,4 +1,7 @@
-"""One random key per person, found by a blinded digest of their id and named elsewhere only by a random handle."""
+"""One random key for each person.
+
+It is found by a blinded digest of their id, and named elsewhere only by a random handle.
+"""
 
 import logging
 import os
@@ -23,17 +26,30 @@ _KEYS = select(SUBJECT_KEYS.c.id, SUBJECT_KEYS.c.epoch, SUBJECT_KEYS.c.wrapped)
 _BY_LOOKUP = _KEYS.where(among(SUBJECT_KEYS.c.lookup, "lookups"))
 _BY_HANDLE = _KEYS.where(among(SUBJECT_KEYS.c.id, "handles"))
 _PROFILE = select(PROFILES.c.epoch, PROFILES.c.wrapped).where(PROFILES.c.id == bindparam("handle"))
-_ADD_KEY, _PUT_PROFILE = insert(SUBJECT_KEYS), upsert(PROFILES)
-_UNINDEXED = select(PROFILES.c.id).where(PROFILES.c.indexed < bindparam("before"))
-_UNINDEXED = _UNINDEXED.order_by(PROFILES.c.indexed).limit(bindparam("most"))
-_MARK_INDEXED = update(PROFILES).where(PROFILES.c.id == bindparam("handle")).values(indexed=bindparam("number"))
+_ADD_KEY = insert(SUBJECT_KEYS)
+_PUT_PROFILE = upsert(PROFILES)
+_UNINDEXED = (
+    select(PROFILES.c.id)
+    .where(PROFILES.c.indexed < bindparam("before"))
+    .order_by(PROFILES.c.indexed)
+    .limit(bindparam("most"))
+)
+_MARK_INDEXED = (
+    update(PROFILES).where(PROFILES.c.id == bindparam("handle")).values(indexed=bindparam("number"))
+)
 _ADD_TERM = insert(PROFILE_INDEX)
 _DROP_TERMS = delete(PROFILE_INDEX).where(PROFILE_INDEX.c.handle == bindparam("subject"))
-_WITH_TERM = select(PROFILE_INDEX.c.handle).where(among(PROFILE_INDEX.c.digest, "digests")).limit(bindparam("most"))
+_WITH_TERM = (
+    select(PROFILE_INDEX.c.handle)
+    .where(among(PROFILE_INDEX.c.digest, "digests"))
+    .limit(bindparam("most"))
+)
 
 
 @dataclass(frozen=True, slots=True)
 class Subject:
+    """A person's key. It prints as its handle."""
+
     handle: str
     secret: bytes = field(repr=False)
     fingerprint: bytes = field(repr=False)
@@ -55,7 +71,11 @@ TermsOf = Callable[[Profile], Iterable[str]]
 
 
 class Subjects:
-    def __init__(self, epochs: Epochs, fingerprint: Callable[[str, str], str], terms_of: TermsOf | None) -> None:
+    """Finds, makes and destroys subjects' keys, and keeps their profiles."""
+
+    def __init__(
+        self, epochs: Epochs, fingerprint: Callable[[str, str], str], terms_of: TermsOf | None
+    ) -> None:
         self._epochs = epochs
         self._database = epochs.database
         self._keyed_digest = fingerprint
@@ -63,76 +83,93 @@ class Subjects:
 
     def find(self, subject_ids: Collection[str]) -> dict[str, Subject]:
         """Those of the ids that have a key."""
-        wanted = {self._fingerprint(subject_id): subject_id for subject_id in subject_ids}
-        epochs = self._epochs.known()
-        found = self._look_up(wanted, epochs) if wanted else {}
-        if len(found) < len(wanted) and (now := self._epochs.refresh()) != epochs:
-            found = self._look_up(wanted, now)  # another process began an epoch
+        wanted = self._by_fingerprint(subject_ids)
+        if not wanted:
+            return {}
+        known_epochs = self._epochs.known()
+        found = self._look_up(wanted, known_epochs)
+        if len(found) < len(wanted):
+            live_epochs = self._epochs.refresh()
+            if live_epochs != known_epochs:  # another process began an epoch
+                found = self._look_up(wanted, live_epochs)
         return found
 
     def ensure(self, subject_ids: Collection[str]) -> dict[str, Subject]:
         """Every one of the ids, with a new key for those that have none."""
         found = self.find(subject_ids)
-        wanted = {self._fingerprint(subject_id): subject_id for subject_id in subject_ids if subject_id not in found}
+        missing = [subject_id for subject_id in subject_ids if subject_id not in found]
+        if not missing:
+            return found
+        wanted = self._by_fingerprint(missing)
 
         def create(tx: Transaction, epoch: Epoch) -> dict[str, Subject]:
             tx.lock("memwarden new subjects")
-            made = self._look_up(wanted, self._epochs.refresh(tx), tx)
+            # Look again under the lock: another request may have made some of them.
+            subjects = self._look_up(wanted, self._epochs.refresh(tx), tx)
             for fingerprint, subject_id in wanted.items():
-                if subject_id not in made:
-                    subject = made[subject_id] = Subject(os.urandom(16).hex(), new_secret(), fingerprint)
-                    row = epoch.wrap(SUBJECT_KEYS, subject.handle, subject.secret + fingerprint)
-                    tx.run(_ADD_KEY, lookup=epoch.blind(fingerprint), **row)
-                    self._put_profile(tx, epoch, subject, Profile(subject_id, ()))
-            return made
+                if subject_id not in subjects:
+                    subjects[subject_id] = self._create(tx, epoch, subject_id, fingerprint)
+            return subjects
 
-        return found | self._epochs.write(create) if wanted else found
+        return found | self._epochs.write(create)
 
     def by_handle(self, handles: Iterable[str]) -> dict[str, Subject]:
         """Those of the handles whose key still exists."""
         wanted = list(handles)
-        rows = self._database.all(_BY_HANDLE, handles=wanted) if wanted else ()
+        if not wanted:
+            return {}
+        rows = self._database.all(_BY_HANDLE, handles=wanted)
         return {row[0]: self._unwrap(row) for row in rows}
 
     def profile(self, subject: Subject, tx: Transaction | None = None) -> Profile | None:
-        row = (tx or self._database).first(_PROFILE, handle=subject.handle)
+        """A subject's profile, or None once they are erased."""
+        row = self._epochs.reader(tx).first(_PROFILE, handle=subject.handle)
         if row is None:
             return None
-        sealed = self._epochs.get(row[0], tx).unwrap(PROFILES, subject.handle, row[1])
-        fields = orjson.loads(Key("profile", subject.secret).open(sealed, subject.handle.encode()))
+        epoch, wrapped = row
+        sealed = self._epochs.get(epoch, tx).unwrap(PROFILES, subject.handle, wrapped)
+        plain = Key("profile", subject.secret).open(sealed, subject.handle.encode())
+        fields = orjson.loads(plain)
         return Profile(fields["id"], tuple(fields["identifiers"]))
 
-    def register(self, subject: Subject, identifiers: Iterable[str], without: Collection[str] = ()) -> int:
-        """Remove the identifiers in `without`, add the others, and return how many the subject has now."""
+    def register(
+        self, subject: Subject, identifiers: Iterable[str], without: Collection[str] = ()
+    ) -> int:
+        """Remove those in `without`, add `identifiers`, and return how many the subject has."""
 
         def add(tx: Transaction, epoch: Epoch) -> int:
             tx.lock(subject.handle)
-            if (profile := self.profile(subject, tx)) is None:
+            profile = self.profile(subject, tx)
+            if profile is None:
                 raise Conflict("The subject was erased while this request ran.")
             kept = [one for one in profile.identifiers if one not in without]
             together = tuple(dict.fromkeys((*kept, *identifiers)))
             if len(together) > MAX_IDENTIFIERS:
-                raise TooLarge(f"A subject can have at most {MAX_IDENTIFIERS} registered identifiers.")
+                raise TooLarge(
+                    f"A subject can have at most {MAX_IDENTIFIERS} registered identifiers."
+                )
             self._put_profile(tx, epoch, subject, Profile(profile.id, together))
             return len(together)
 
         return self._epochs.write(add)
 
     def with_terms(self, terms: Collection[str], most: int) -> set[str]:
-        """The handles of the subjects whose profile has one of the terms, at most `most` for each."""
+        """The handles of the subjects whose profile has one of the terms, `most` for each."""
         handles: set[str] = set()
-        epochs: list[Epoch] = []
-        while (live := self._epochs.refresh()) != epochs:  # again, if a rotation began meanwhile
-            epochs = live
+        searched: list[Epoch] = []
+        live = self._epochs.refresh()
+        while live != searched:  # again, if a rotation began meanwhile
             for term in terms:
-                digests = [self._blinded(epoch, term) for epoch in epochs]
+                digests = [self._blinded(epoch, term) for epoch in live]
                 handles.update(self._database.column(_WITH_TERM, digests=digests, most=most))
+            searched = live
+            live = self._epochs.refresh()
         return handles
 
     def index_some(self, before: int) -> bool:
-        """Index a batch of the profiles that are not indexed under epoch `before` or a later one.
+        """Index a batch of the profiles that are not indexed under epoch `before` or later.
 
-        Returns whether there were any. Each batch commits by itself, so the work can stop and resume.
+        Returns whether there were any. Each batch commits by itself, so the work can resume.
         """
         handles = self._database.column(_UNINDEXED, before=before, most=INDEXED_AT_ONCE)
         if not handles or self._terms_of is None:
@@ -142,11 +179,11 @@ class Subjects:
             for handle in sorted(handles):
                 tx.lock(handle)
                 try:
-                    for row in tx.all(_BY_HANDLE, handles=[handle]):
-                        if profile := self.profile(self._unwrap(row, tx), tx):
-                            self._index(tx, epoch, handle, profile)
+                    self._index_stored_profile(tx, epoch, handle)
                 except VerificationFailed:  # one damaged row must not stop every look-up
-                    _log.error("The profile of subject %s does not open, so it cannot be found", handle)
+                    _log.error(
+                        "The profile of subject %s does not open, so it cannot be found", handle
+                    )
                 tx.run(_MARK_INDEXED, handle=handle, number=epoch.number)
 
         self._epochs.write(index)
@@ -163,25 +200,52 @@ class Subjects:
 
         self._epochs.write(remove)
 
+    def _create(
+        self, tx: Transaction, epoch: Epoch, subject_id: str, fingerprint: bytes
+    ) -> Subject:
+        subject = Subject(os.urandom(16).hex(), new_secret(), fingerprint)
+        row = epoch.wrap(SUBJECT_KEYS, subject.handle, subject.secret + fingerprint)
+        tx.run(_ADD_KEY, lookup=epoch.blind(fingerprint), **row)
+        self._put_profile(tx, epoch, subject, Profile(subject_id, ()))
+        return subject
+
     def _look_up(
         self, wanted: dict[bytes, str], epochs: list[Epoch], tx: Transaction | None = None
     ) -> dict[str, Subject]:
-        lookups = [epoch.blind(fingerprint) for epoch in epochs for fingerprint in wanted]
-        found = [self._unwrap(row, tx) for row in (tx or self._database).all(_BY_LOOKUP, lookups=lookups)]
-        if any(subject.fingerprint not in wanted for subject in found):
-            raise VerificationFailed("A subject's row in the vault was relabelled. Restore the vault from a backup.")
-        return {wanted[subject.fingerprint]: subject for subject in found}
+        """Subjects by id, given ids by fingerprint. A row may be blinded under any live epoch."""
+        lookups: list[str] = []
+        for epoch in epochs:
+            lookups.extend(map(epoch.blind, wanted))
+        found = {}
+        for row in self._epochs.reader(tx).all(_BY_LOOKUP, lookups=lookups):
+            subject = self._unwrap(row, tx)
+            if subject.fingerprint not in wanted:
+                raise VerificationFailed(
+                    "A subject's row in the vault was relabelled. Restore the vault from a backup."
+                )
+            found[wanted[subject.fingerprint]] = subject
+        return found
 
     def _unwrap(self, row: Row, tx: Transaction | None = None) -> Subject:
         handle, epoch, wrapped = row
         plain = self._epochs.get(epoch, tx).unwrap(SUBJECT_KEYS, handle, wrapped)
         return Subject(handle, plain[:KEY_BYTES], plain[KEY_BYTES:])
 
-    def _put_profile(self, tx: Transaction, epoch: Epoch, subject: Subject, profile: Profile) -> None:
+    def _put_profile(
+        self, tx: Transaction, epoch: Epoch, subject: Subject, profile: Profile
+    ) -> None:
         plain = orjson.dumps({"id": profile.id, "identifiers": profile.identifiers})
         sealed = Key("profile", subject.secret).seal(plain, subject.handle.encode())
         indexed = self._index(tx, epoch, subject.handle, profile)
         tx.run(_PUT_PROFILE, indexed=indexed, **epoch.wrap(PROFILES, subject.handle, sealed))
+
+    def _index_stored_profile(self, tx: Transaction, epoch: Epoch, handle: str) -> None:
+        row = tx.first(_BY_HANDLE, handles=[handle])
+        if row is None:
+            return
+        profile = self.profile(self._unwrap(row, tx), tx)
+        if profile is not None:
+            self._index(tx, epoch, handle, profile)
 
     def _index(self, tx: Transaction, epoch: Epoch, handle: str, profile: Profile) -> int:
         """Replace a profile's rows in the index, and return the value for its `indexed` column."""
@@ -195,5 +259,9 @@ class Subjects:
     def _blinded(self, epoch: Epoch, term: str) -> str:
         return epoch.blind(bytes.fromhex(self._keyed_digest("profile term", term)))
 
-    def _fingerprint(self, subject_id: str) -> bytes:
-        return bytes.fromhex(self._keyed_digest("subject", subject_id))
+    def _by_fingerprint(self, subject_ids: Iterable[str]) -> dict[bytes, str]:
+        by_fingerprint = {}
+        for subject_id in subject_ids:
+            fingerprint = bytes.fromhex(self._keyed_digest("subject", subject_id))
+            by_fingerprint[fingerprint] = subject_id
+        return by_fingerprint

@@ -1,6 +1,7 @@
 """The vault's tables. Each `wrapped` column is sealed under the root epoch in the same row.
 
-Rows that hold key material have a fixed size, because SQLite can leave stale copies of rows that change size.
+Rows that hold key material have a fixed size, because SQLite can leave stale copies of rows that
+change size.
 """
 
 from typing import Any
@@ -27,12 +28,14 @@ EPOCHS = Table(
     Column("epoch", BigInteger, primary_key=True, autoincrement=False),
     Column("check_value", Text, nullable=False),  # tells the right root key from a wrong one
     Column("ticket", Text, nullable=False),  # what the custodian needs to hand the key back
-    Column("backed_up", BigInteger, nullable=False),  # 1 once a backup needs no older epoch than this one
+    Column("backed_up", BigInteger, nullable=False),  # 1 once a backup needs no older epoch
 )
 CONSTANTS = _wrapped_table("constants")
 SUBJECT_KEYS = _wrapped_table("subject_keys", Column("lookup", Text, nullable=False, unique=True))
-# `indexed` is the epoch that blinds the profile's rows in `profile_index`, or 0 if it has none yet.
-PROFILES = _wrapped_table("profiles", Column("indexed", BigInteger, nullable=False, server_default=text("0")))
+# `indexed` is the epoch that blinds the profile's rows in `profile_index`, or 0 without rows.
+PROFILES = _wrapped_table(
+    "profiles", Column("indexed", BigInteger, nullable=False, server_default=text("0"))
+)
 Index("profiles_by_indexed", PROFILES.c.indexed)
 PROFILE_INDEX = Table(
     "profile_index",
