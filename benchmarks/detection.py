@@ -138,14 +138,14 @@ def main():
     detector.find(["Lena Park warms the detector up."])
     stock = (
         stock_presidio()
-        if arguments.services != ["growth"] and importlib.util.find_spec("en_core_web_lg")
+        if arguments.parts != ["growth"] and importlib.util.find_spec("en_core_web_lg")
         else None
     )
-    if "turns" in arguments.services:
+    if "turns" in arguments.parts:
         report_turns(detector, stock, arguments.folder)
-    if "growth" in arguments.services:
+    if "growth" in arguments.parts:
         report_growth(detector, arguments.folder)
-    for case in CASES if "scores" in arguments.services else ():
+    for case in CASES if "scores" in arguments.parts else ():
         print(
             f"memwarden, {case}:",
             scores(lambda text: detector.find([text])[0], arguments.folder, case),

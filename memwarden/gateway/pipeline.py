@@ -1,4 +1,4 @@
-"""The one door. HTTP, the command line, the console and the Python classes all call `Pipeline.call`.
+"""The one door. HTTP, the command line, the console and the Python classes all come through here.
 
 1. Authenticate. The caller's identity comes from the credential, never from a field.
 2. Apply the rate limit.

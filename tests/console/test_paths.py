@@ -106,7 +106,7 @@ def test_an_officer_registers_extends_exports_and_corrects(demo, visit):
     officer.press("Make the correction")
     officer.answer(
         "Correct the data",
-        {"Wrong words": "Commuter 3", "Right words": "AuditEntryBuilder 7"},
+        {"Wrong words": "Commuter 3", "Right words": "Trail 7"},
         "Preview",
     )
     officer.answer("Confirm the correction", {}, "Correct")

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from memwarden.database import MEMORY, VAULT, Database
+from memwarden.database import MEMORY, VAULT, Database, copying
 from memwarden.errors import Conflict, Unavailable
-from memwarden.gateway.actions.admin.backup import back_up, copying, taking
+from memwarden.gateway.actions.admin.backup import back_up, taking
 from memwarden.keyvault import FileCustody, Vault
 from memwarden.stores import reading
 from tests.custody import support as s

@@ -3,8 +3,9 @@ from contextlib import closing
 
 import pytest
 
+from memwarden.database import copying
 from memwarden.errors import Unavailable
-from memwarden.gateway.actions.admin.backup import copying, moving
+from memwarden.gateway.actions.admin.backup import moving
 from tests.custody import support as s
 from tests.support.gateway import Site
 

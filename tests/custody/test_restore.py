@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import delete
 
 from memwarden.audit.tables import ENTRIES
+from memwarden.database import copying
 from memwarden.errors import (
     Conflict,
     Invalid,
@@ -14,7 +15,7 @@ from memwarden.errors import (
     Unavailable,
     VerificationFailed,
 )
-from memwarden.gateway.actions.admin.backup import copying, restoring
+from memwarden.gateway.actions.admin.backup import restoring
 from memwarden.gateway.core.outbox import Outbox
 from memwarden.gateway.offline import verify_receipt
 from memwarden.stores import notes, reading

@@ -69,7 +69,7 @@ class Site:
     def apply_policy(self, text):
         from sqlalchemy import insert
 
-        from memwarden.gateway.core.policies import POLICIES
+        from memwarden.gateway.core.tables.policies import POLICIES
 
         row = {
             "version": self.services.policies.newest() + 1,

@@ -147,7 +147,7 @@ def _name_words(name: str) -> list[str]:
 
 
 def _names_in(identifiers: Sequence[str]) -> set[frozenset[str]]:
-    """The telling words of each name. A first and a last name that stand apart also count as one."""
+    """The telling words of each name. A first and a last name given apart count as one."""
     names = [plain for plain in map(_plain, identifiers) if guess_type(plain) == "PERSON"]
     single_words = [name for name in names if " " not in name]
     found = set()

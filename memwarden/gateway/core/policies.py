@@ -6,7 +6,6 @@ from functools import lru_cache
 from memwarden.database import Reader
 from memwarden.errors import NotFound, Unavailable
 from memwarden.gateway.core.tables import policies
-from memwarden.gateway.core.tables.policies import POLICIES as POLICIES  # TEMPORARY
 from memwarden.policies import Policy
 
 

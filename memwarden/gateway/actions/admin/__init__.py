@@ -1,1 +1,1 @@
-"""Actions and jobs for admins: the policy, the audit log, root keys, backups, Redis and vector indexes."""
+"""What an admin and the local operator do: the policy, the log, root keys and backups."""

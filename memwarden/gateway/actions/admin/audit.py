@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice
-from typing import Literal
+from typing import Literal, TypeVar
 
 from pydantic import Field
 
@@ -18,6 +18,8 @@ from memwarden.gateway.core.registry import Document, action, job
 from memwarden.gateway.core.services import Services
 from memwarden.model import SECOND, Json, Operation
 from memwarden.stores import reading
+
+T = TypeVar("T")
 
 MOST_ENTRIES = 1000
 _LINES_A_CHUNK = 256
@@ -49,9 +51,9 @@ class Export(Entries):
 
 class Verification(Request):
     checkpoint: str | None = None
-    """A checkpoint that was kept elsewhere. Only that exposes a log that was cut short or rolled back."""
+    """A checkpoint kept elsewhere. Only that exposes a log that was cut short or rolled back."""
     indexes: bool = False
-    """Also check the indexes by memory and by subject, which filters and receipts rely on. It is slower."""
+    """Also check the indexes by memory and by subject, which receipts rely on. It is slower."""
 
 
 class Inclusion(Request):
@@ -66,12 +68,16 @@ class Consistency(Request):
 
 @job(seconds=0.5)
 def extend_log(services: Services) -> None:
+    """Give the entries that have been committed their places in the tree."""
     services.log.extend()
 
 
 @action("GET /v1/audit", slow=True)
 def read_audit(access: Access, request: Page) -> Json:
-    """Entries, newest first. The query and justification need `audit_detail`, and are null once they are shredded."""
+    """Entries, newest first.
+
+    The query and justification need `audit_detail`, and are null once they are shredded.
+    """
     entries, cursor = access.log.find(_filter(access, request), request.limit, request.cursor)
     access.entry.result_count = len(entries)
     return {
@@ -83,30 +89,28 @@ def read_audit(access: Access, request: Page) -> Json:
 @action("GET /v1/audit/activity")
 def audit_activity(access: Access, request: Activity) -> Json:
     """How many accesses were allowed and denied in each period."""
-    return {
-        "periods": access.log.activity(_filter(access, request), request.period_seconds * SECOND)
-    }
+    chosen = _filter(access, request)
+    return {"periods": access.log.activity(chosen, request.period_seconds * SECOND)}
 
 
 @action("GET /v1/audit/export", documents=("application/jsonl", "text/csv"), slow=True)
 def export_audit(access: Access, request: Export) -> Document:
-    """The whole log as JSON Lines, each line a Merkle leaf. Or chosen entries as CSV, with their details."""
+    """The whole log as JSON Lines, each a Merkle leaf. Or chosen entries as CSV, with details."""
     chosen = _filter(access, request)
     if request.format == "jsonl" and chosen != Filter():
         raise Invalid(
-            "A JSON Lines export is the whole log, so that it verifies. Filters go with the format csv."
+            "A JSON Lines export is the whole log, so that it verifies. "
+            "Filters go with the format csv."
         )
     shown = request.format == "csv" and _may_see_details(access)
     access.commit()
     if request.format == "jsonl":
-        lines = access.log.export()
-        return Document(
-            "application/jsonl", iter(lambda: b"".join(islice(lines, _LINES_A_CHUNK)), b"")
-        )
+        chunks = (b"".join(lines) for lines in _batches(access.log.export()))
+        return Document("application/jsonl", chunks)
     entries = access.log.scan(chosen)
 
     def detailed() -> Iterator[Json]:
-        while page := list(islice(entries, _LINES_A_CHUNK)):
+        for page in _batches(entries):
             yield from with_details(access, page, shown=shown)
 
     return Document("text/csv; charset=utf-8", (row.encode() for row in to_csv(detailed())))
@@ -124,7 +128,7 @@ def audit_checkpoint(access: Access, request: Request) -> Json:
 def audit_key(access: Access, request: Request) -> Json:
     """The public key that verifies checkpoints and receipts."""
     access.require("audit", "erase")
-    return {"key": access.services.signer.verifier_key}
+    return {"key": access.verifier_key}
 
 
 @action("POST /v1/audit/verify", slow=True)
@@ -133,12 +137,10 @@ def verify_audit(access: Access, request: Verification) -> Json:
     access.require("audit")
     access.commit()
     try:
-        return {
-            "ok": True,
-            **asdict(access.log.verify(request.checkpoint, indexes=request.indexes)),
-        }
+        verified = access.log.verify(request.checkpoint, indexes=request.indexes)
     except VerificationFailed as failure:
         return {"ok": False, "problem": str(failure)}
+    return {"ok": True, **asdict(verified)}
 
 
 @action("GET /v1/audit/inclusion")
@@ -157,49 +159,55 @@ def prove_consistency(access: Access, request: Consistency) -> Json:
 
 def with_details(access: Access, entries: list[Json], *, shown: bool) -> list[Json]:
     """Entries with `query` and `access_justification`."""
-    details = (
-        access.records.notes(entry["id"] for entry in entries if entry["commitment"])
-        if shown
-        else {}
-    )
+    details = {}
+    if shown:
+        details = access.records.notes([entry["id"] for entry in entries if entry["commitment"]])
     words = words_of(access, details)
     for entry in entries:
-        detail, said = details.get(entry["id"], {}), words.get(entry["id"], {})
-        entry["query"], entry["access_justification"] = said.get("query"), said.get("justification")
+        detail = details.get(entry["id"], {})
+        said = words.get(entry["id"], {})
+        entry["query"] = said.get("query")
+        entry["access_justification"] = said.get("justification")
         if "versions" in detail and not access.committed:  # a CSV export has no such column
             entry["content"] = again_if_stale(partial(_content, access, detail["versions"]))
     return entries
 
 
 def _content(access: Access, versions: dict[str, int]) -> dict[str, str]:
-    """At level `content`: the redacted text of those of the versions that still exist and have not expired."""
-    database = access.database
-    heads = reading.heads(database, versions)
-    live = [
-        key
-        for key, (row, _) in heads.items()
-        if row.expires_at is None or row.expires_at > access.now
-    ]
-    rows = filter(
-        None, (reading.version(database, memory_id, versions[memory_id]) for memory_id in live)
-    )
-    shown = access.records.open(list(rows), set())
+    """At level `content`: the redacted text of the versions that exist and have not expired."""
+    rows = []
+    for memory_id, head in reading.heads(access.database, versions).items():
+        if head.record.has_expired(access.now):
+            continue
+        row = reading.version(access.database, memory_id, versions[memory_id])
+        if row is not None:
+            rows.append(row)
+    shown = access.records.open(rows, set())
     return {opened.record.id: plain_tokens(access, opened) for opened in shown}
 
 
 def _may_see_details(access: Access) -> bool:
-    if allowed := access.has("audit_detail"):
-        access.require("audit_detail")
-    return allowed
+    if not access.has("audit_detail"):
+        return False
+    access.require("audit_detail")
+    return True
 
 
 def _filter(access: Access, request: Entries) -> Filter:
     access.require("audit")
-    chosen = Filter(
-        **{name: getattr(request, name) for name in Entries.model_fields if name != "justification"}
-    )
+    names = Entries.model_fields.keys() - {"justification"}
+    chosen = Filter(**{name: getattr(request, name) for name in names})
     if request.subject is None:
         return chosen
     subject = access.people.find(request.subject)
-    # An id that has no key is nobody's. It may be a handle, which is all that is left of an erased person.
-    return replace(chosen, subject=subject.handle if subject else request.subject)
+    if subject is None:
+        return chosen  # it may be a handle, which is all that is left of an erased person
+    return replace(chosen, subject=subject.handle)
+
+
+def _batches(items: Iterator[T]) -> Iterator[list[T]]:
+    while True:
+        batch = list(islice(items, _LINES_A_CHUNK))
+        if not batch:
+            return
+        yield batch

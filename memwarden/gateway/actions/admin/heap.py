@@ -1,6 +1,7 @@
 """Give freed memory back to the system.
 
-glibc keeps a heap for each thread, at the largest size that it ever had. With many threads that looks like a leak.
+glibc keeps a heap for each thread, at the largest size that it ever had. With many threads that
+looks like a leak.
 """
 
 import ctypes
@@ -12,7 +13,9 @@ from memwarden.gateway.core.services import Services
 
 @job(seconds=5)
 def trim_heap(services: Services) -> None:
-    if sys.platform == "linux" and (
-        trim := getattr(ctypes.CDLL(None), "malloc_trim", None)
-    ):  # musl has none
+    """Call `malloc_trim`, where the C library has it."""
+    if sys.platform != "linux":
+        return
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+    if trim is not None:
         trim(ctypes.c_size_t(0))

@@ -1,4 +1,4 @@
-"""Questions about a policy. Whatever takes policy text needs `manage`; the policy in force is open to `audit` too."""
+"""Questions about a policy. Sending policy text needs `manage`; the one in force, `audit` too."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -29,10 +29,8 @@ from memwarden.model import (
 from memwarden.policies import Policy, Recorded
 
 _FILTERING = ("search", "search_all", "read", "reveal")
-_WITHOUT_A_FILTER = (
-    "mint_token",
-    "redact",
-)  # these actions ask for such a right, and reach no memory
+# These actions ask for such a right, and reach no memory.
+_WITHOUT_A_FILTER = ("mint_token", "redact")
 
 
 class Draft(Request):
@@ -68,6 +66,7 @@ class Doing(MaybeDraft):
     source: Source | None = None
 
     def memory(self) -> Json:
+        """What the request says of the memory."""
         return {field: getattr(self, field) for field in Cell._fields}
 
 
@@ -96,7 +95,10 @@ def policy_schema(access: Access, request: Request) -> Json:
 
 @action("POST /v1/policy/check", slow=True)
 def check_policy(access: Access, request: Draft) -> Json:
-    """Errors and warnings, each with its line, cause and a suggestion. `ok` says whether it could be applied."""
+    """Errors and warnings, each with its line, cause and a suggestion.
+
+    `ok` says whether it could be applied.
+    """
     access.require("manage")
     return policies.check(request.text)
 
@@ -110,7 +112,10 @@ def run_policy_cases(access: Access, request: Cases) -> Json:
 
 @action("POST /v1/policy/diff", slow=True)
 def diff_policy(access: Access, request: Comparison) -> Json:
-    """Every right gained or lost, and every obligation loosened or tightened. `gains` says if anything opens."""
+    """Every right gained or lost, and every obligation loosened or tightened.
+
+    `gains` says if anything opens.
+    """
     new = _chosen(access, request.text)
     return policies.diff(_chosen(access, request.old), new)
 
@@ -123,7 +128,7 @@ def who_can(access: Access, request: Doing) -> Json:
 
 @action("POST /v1/policy/matrix", slow=True)
 def policy_matrix(access: Access, request: Matrix) -> Json:
-    """For each role and named agent: `all`, `some` or `none`, by scope, operation and classification."""
+    """By role or named agent, scope, operation and classification: `all`, `some` or `none`."""
     return policies.matrix(_chosen(access, request.text), _moment(access, request.at))
 
 
@@ -131,27 +136,18 @@ def policy_matrix(access: Access, request: Matrix) -> Json:
 def explain_request(access: Access, request: Described) -> Json:
     """The rule that decides a described request, or the nearest misses."""
     policy = _chosen(access, request.text)
-    if request.roles is not None:
-        principal = Principal(request.agent or "", frozenset(request.roles))
-    elif request.agent is None:
-        raise Invalid("Say who asks: give `roles`, `agent` or both.")
-    elif (stored := credentials.principal(access.database, request.agent)) is None:
-        raise NotFound(
-            "No API key was issued to that principal, so its roles are not known. Give its `roles` (--role) too."
-        )
-    else:
-        principal = stored
-    return policies.explain(
-        policy, principal, request.operation, request.memory(), _moment(access, request.at)
-    )
+    principal = _described_principal(access, request)
+    moment = _moment(access, request.at)
+    return policies.explain(policy, principal, request.operation, request.memory(), moment)
 
 
 @action("GET /v1/audit/{index}/explain", slow=True)
 def explain_entry(access: Access, request: Logged) -> Json:
     """Why a logged request was allowed or denied, under the policy of that moment.
 
-    `decided_by` is `policy`, or what else settled it: `opa`, `scope`, `subject-binding`, `justification`,
-    `built-in`, `authenticated`, or `refused` when the request was allowed and then failed.
+    `decided_by` is `policy`, or what else settled it: `opa`, `scope`, `subject-binding`,
+    `justification`, `built-in`, `authenticated`, or `refused` when the request was allowed and then
+    failed.
     """
     access.require("audit")
     entries, _ = access.log.find(Filter(index=request.index), 1)
@@ -159,13 +155,14 @@ def explain_entry(access: Access, request: Logged) -> Json:
         raise NotFound(
             "The audit log has no entry with that index. `memwarden audit log` lists them."
         )
-    entry, evaluation = entries[0], entries[0]["policy_evaluation"]
-    policy, asked = access.services.policies.version(evaluation["policy_version"]), _recorded(entry)
-    checks = [] if entry["credential"] is None else asked.checks
-    explained = [
-        policies.explain(policy, asked.principal, operation, cell, asked.at)
-        for operation, cell, _ in checks
-    ]
+    entry = entries[0]
+    evaluation = entry["policy_evaluation"]
+    policy = access.policies.version(evaluation["policy_version"])
+    asked = _recorded(entry)
+    explained = []
+    if _went_through_the_policy(entry):
+        for operation, cell, _ in asked.checks:
+            explained.append(policies.explain(policy, asked.principal, operation, cell, asked.at))
     access.entry.facts = {"index": request.index}
     return {
         **{name: entry[name] for name in ("index", "timestamp", "agent_id", "operation", "action")},
@@ -177,26 +174,26 @@ def explain_entry(access: Access, request: Logged) -> Json:
 
 @action("POST /v1/policy/replay", slow=True)
 def replay_policy(access: Access, request: Replay) -> Json:
-    """Which logged requests a draft would decide differently, and which searches it would filter differently.
+    """Which logged requests a draft would decide, or filter, differently.
 
     It shows what principals did, so it needs `audit` as well as `manage`.
     """
     draft = _chosen(access, request.text)
     access.require("audit")
-    log, vetoed = access.log, 0
-    log.extend()
+    access.log.extend()
+    since = max(0, access.now - int(request.days * DAY))
+    vetoed = 0
 
     def requests() -> Iterator[Recorded]:
         nonlocal vetoed
-        for entry in log.scan(Filter(since=max(0, access.now - int(request.days * DAY)))):
+        for entry in access.log.scan(Filter(since=since)):
+            if not _went_through_the_policy(entry):
+                continue
             evaluation = entry["policy_evaluation"]
-            if (
-                entry["credential"] is not None and entry["checks"]
-            ):  # only the built-in callers have no credential
-                vetoed += evaluation["policy_id"] == "opa"
-                yield _as_the_policy_saw_it(
-                    entry, access.services.policies.version(evaluation["policy_version"])
-                )
+            if evaluation["policy_id"] == "opa":
+                vetoed += 1
+            then = access.policies.version(evaluation["policy_version"])
+            yield _as_the_policy_saw_it(entry, then)
 
     return policies.replay(draft, requests()) | {"vetoed_by_opa": vetoed}
 
@@ -209,35 +206,55 @@ def _chosen(access: Access, text: str | None) -> Policy:
     return Policy.parse(text)
 
 
+def _described_principal(access: Access, request: Described) -> Principal:
+    if request.roles is not None:
+        return Principal(request.agent or "", frozenset(request.roles))
+    if request.agent is None:
+        raise Invalid("Say who asks: give `roles`, `agent` or both.")
+    stored = credentials.principal(access.database, request.agent)
+    if stored is None:
+        raise NotFound(
+            "No API key was issued to that principal, so its roles are not known. "
+            "Give its `roles` (--role) too."
+        )
+    return stored
+
+
 def _moment(access: Access, at: int | None) -> datetime:
-    if at is not None and not 1970 <= from_micros(at).year < 9999:
+    if at is None:
+        return access.moment
+    moment = from_micros(at)
+    if not 1970 <= moment.year < 9999:
         raise Invalid("`at` must lie between the years 1970 and 9998.")
-    return access.moment if at is None else from_micros(at)
+    return moment
+
+
+def _went_through_the_policy(entry: Json) -> bool:
+    """Only the built-in callers have no credential."""
+    return entry["credential"] is not None and bool(entry["checks"])
 
 
 def _recorded(entry: Json) -> Recorded:
     checks = []
     for check in entry["checks"]:
+        allowed = check.startswith("+")
         operation, _, cell = check[1:].partition(":")
-        checks.append((operation, Cell(*cell.split("/")) if cell else None, check[0] == "+"))
+        checks.append((operation, Cell(*cell.split("/")) if cell else None, allowed))
     principal = Principal(entry["agent_id"], frozenset(entry["roles"]))
     at = datetime.fromisoformat(entry["timestamp"])
     return Recorded(entry["index"], principal, at, checks, justified="justified" in entry["facts"])
 
 
 def _as_the_policy_saw_it(entry: Json, then: Policy) -> Recorded:
-    """The logged verdicts include OPA's veto, which no draft changes. So the policy of that moment is asked again."""
-    logged, checks, filters = _recorded(entry), [], []
+    """Ask that moment's policy again: the log includes OPA's veto, which no draft changes."""
+    logged = _recorded(entry)
+    checks = []
+    filters = []
     filtered = entry["policy_evaluation"]["allowed"] and entry["action"] not in _WITHOUT_A_FILTER
     for operation, cell, _ in logged.checks:
         rights = then.rights(logged.principal, operation, logged.at)
-        checks.append(
-            (
-                operation,
-                cell,
-                rights.for_request(operation, cell, justified=logged.justified).allowed,
-            )
-        )
+        decision = rights.for_request(operation, cell, justified=logged.justified)
+        checks.append((operation, cell, decision.allowed))
         if filtered and cell is None and operation in _FILTERING:
             filters.append((operation, rights.cells))
     return logged._replace(checks=checks, filters=filters)
@@ -249,9 +266,10 @@ def _decided_by(evaluation: Json, explained: list[Json]) -> str:
         return str(rule)
     if rule == "not-found" or rule.startswith("pii."):
         return "refused"
-    outcomes = (outcome for check in explained for outcome in check["outcomes"])
-    if not evaluation["allowed"] and any(
-        one["rule"] == rule and one["allowed"] for one in outcomes
-    ):
-        return "justification"  # the only way in which an allow rule denies
+    if evaluation["allowed"]:
+        return "policy"
+    for check in explained:
+        for outcome in check["outcomes"]:
+            if outcome["rule"] == rule and outcome["allowed"]:
+                return "justification"  # the only way in which an allow rule denies
     return "policy"

@@ -1,10 +1,10 @@
-"""Rotate and retire root keys. An erasure is `final` once every root key that could open its remains is retired."""
+"""Rotate and retire root keys.
 
-from sqlalchemy import func, select
+An erasure is `final` once every root key that could open its remains is retired.
+"""
 
-from memwarden.database import Transaction, insert_new
+from memwarden.database import Transaction
 from memwarden.errors import Conflict, Unavailable
-from memwarden.gateway.actions.compliance.erasure_state import RETIREMENTS
 from memwarden.gateway.actions.compliance.finding import index_profiles
 from memwarden.gateway.actions.compliance.strays import destroy_strays_now
 from memwarden.gateway.core.access import Access, as_job
@@ -12,6 +12,7 @@ from memwarden.gateway.core.fields import Request
 from memwarden.gateway.core.outbox import replays
 from memwarden.gateway.core.registry import action, job
 from memwarden.gateway.core.services import Services
+from memwarden.gateway.core.tables import retirements
 from memwarden.keyvault import rewrap
 from memwarden.keyvault.custody import IN_FILE
 from memwarden.model import Json
@@ -28,14 +29,18 @@ class Retire(Request):
 def vault_status(access: Access, request: Request) -> Json:
     """The root epochs, and how far a rotation has come."""
     access.require("manage")
-    return _status(access.services)
+    return _status(access.job_services())
 
 
 @action("POST /v1/vault/rotate", slow=True)
 def rotate_vault(access: Access, request: Request) -> Json:
-    """Make a new root key and move every vault row to it, while serving. An unfinished rotation is resumed instead."""
+    """Make a new root key and move every vault row to it, while serving.
+
+    An unfinished rotation is resumed instead.
+    """
     access.require("manage")
-    services, moved = access.services, 0
+    services = access.job_services()
+    moved = 0
     with services.vault.database.exclusive("rotation") as mine:
         if not mine:
             raise Conflict(
@@ -61,12 +66,13 @@ def rotate_vault(access: Access, request: Request) -> Json:
 
 @action("POST /v1/vault/retire", slow=True)
 def retire_vault(access: Access, request: Retire) -> Json:
-    """Destroy every root key but the newest. Earlier backups die with them, and earlier erasures become `final`.
+    """Destroy every root key but the newest.
 
-    It is refused until the rotation is complete and a backup exists under the newest key.
+    Earlier backups no longer open, and earlier erasures become `final`. It is refused until the
+    rotation is complete and a backup exists under the newest key.
     """
     access.require("manage")
-    services = access.services
+    services = access.job_services()
     services.vault.epochs.check_retirable()
     before = _status(services)
     if request.dry_run:
@@ -83,23 +89,23 @@ def retire_vault(access: Access, request: Retire) -> Json:
         done.entry.facts = {"oldest_kept": event["oldest_kept"]}
         done.stage_lasting(event, lambda tx: _record_retirement(tx, event))
 
-    as_job(
-        services, "retirement", "manage", record
-    )  # only now: a receipt must never say `final` while a key exists
+    # Only now: a receipt must never say `final` while a key exists.
+    as_job(services, "retirement", "manage", record)
     return _status(services)
 
 
 @job(seconds=2)
 def drop_retired_keys(services: Services) -> None:
+    """Forget the root keys that another process has retired."""
     services.vault.epochs.refresh()
 
 
 def record_epochs(services: Services) -> None:
-    """Tell the ledger of the live epochs. A restored vault must know them, or they would escape retirement."""
-    described = services.vault.epochs.describe()
-    services.ledger.append(
-        {f"epoch-{one['check_value']}": {"type": "epoch", "root": one} for one in described}
-    )
+    """Tell the ledger of the live epochs, or a restored vault would let them escape retirement."""
+    events = {}
+    for root in services.vault.epochs.describe():
+        events[f"epoch-{root['check_value']}"] = {"type": "epoch", "root": root}
+    services.ledger.append(events)
 
 
 @replays("epoch")
@@ -113,15 +119,13 @@ def _repeat_retirement(access: Access, event: Json) -> None:
 
 
 def _record_retirement(tx: Transaction, event: Json) -> None:
-    tx.run(
-        insert_new(RETIREMENTS), oldest_kept=event["oldest_kept"], retired_at=event["retired_at"]
-    )
+    retirements.add(tx, event["oldest_kept"], event["retired_at"])
 
 
 def _status(services: Services) -> Json:
     epochs = services.vault.epochs
     newest = epochs.describe()[-1]
-    oldest_kept = services.database.scalar(select(func.max(RETIREMENTS.c.oldest_kept))) or 1
+    oldest_kept = retirements.oldest_kept(services.database) or 1
     return {
         "epoch": newest["epoch"],
         "custody": "file" if newest["ticket"] == IN_FILE else "transit",

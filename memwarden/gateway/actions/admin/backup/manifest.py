@@ -17,6 +17,8 @@ _MAX_BYTES = 1 << 20
 
 
 class Manifest(BaseModel, strict=True, frozen=True):
+    """The contents of `manifest.json`."""
+
     format: Literal[1]
     id: str  # also the id of the ledger event after which a restore replays
     installation: str
@@ -27,6 +29,7 @@ class Manifest(BaseModel, strict=True, frozen=True):
 
 
 def read_manifest(backup: Path) -> Manifest:
+    """Raises unless the folder holds a manifest that this release can read."""
     try:
         with (backup / NAME).open("rb") as file:
             fields = orjson.loads(file.read(_MAX_BYTES))
@@ -42,6 +45,7 @@ def read_manifest(backup: Path) -> Manifest:
 
 
 def digest_of(path: Path) -> str:
+    """A file's SHA-256."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

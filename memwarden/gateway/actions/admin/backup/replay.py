@@ -1,7 +1,8 @@
 """Repeat the ledger's events on a restored backup, in their order.
 
-An erasure's identifiers are destroyed when it ends, so it is not searched for again: the ledger has the positions
-that it cut. That is sound only for a backup whose data the erasure saw, which `check_replayable` sees to.
+An erasure's identifiers are destroyed when it ends, so it is not searched for again: the ledger has
+the positions that it cut. That is sound only for a backup whose data the erasure saw, which
+`check_replayable` makes sure of.
 """
 
 from collections.abc import Collection, Iterable
@@ -13,7 +14,6 @@ from memwarden.gateway.actions.admin.backup.manifest import Manifest
 from memwarden.gateway.actions.compliance import erasure_state, holds, mentions
 from memwarden.gateway.actions.compliance.erasure import fence
 from memwarden.gateway.actions.compliance.erasure_state import (
-    ERASURES,
     RUNNING,
     UNFINISHED,
     Erasure,
@@ -21,11 +21,11 @@ from memwarden.gateway.actions.compliance.erasure_state import (
 from memwarden.gateway.actions.compliance.erasure_steps import SHARED_STEPS, take_step
 from memwarden.gateway.actions.compliance.strays import destroy_strays_now
 from memwarden.gateway.actions.compliance.subject_identifiers import CORRECTED
-from memwarden.gateway.actions.identity import keys
 from memwarden.gateway.actions.memories import shredding
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.outbox import REPLAYS, replays
 from memwarden.gateway.core.services import Services
+from memwarden.gateway.core.tables import credentials
 from memwarden.keyvault import Ledger
 from memwarden.model import Json
 from memwarden.stores import notes, reading, writing
@@ -44,24 +44,29 @@ class Replayed(NamedTuple):
 
 
 def check_replayable(ledger: Ledger | None, manifest: Manifest, *, unsafe: bool) -> None:
-    if (
-        ledger is not None
-        and ledger.flags().get("installation", manifest.installation) != manifest.installation
-    ):
-        raise Conflict(
-            "This backup is of another installation. Restore it in a folder that has only that installation's keys/."
-        )
-    mark = None if ledger is None else ledger.position_of(manifest.id)
+    """Raise unless the ledger can bring this backup up to date."""
+    mark = None
+    if ledger is not None:
+        if ledger.flags().get("installation", manifest.installation) != manifest.installation:
+            raise Conflict(
+                "This backup is of another installation. Restore it in a folder that has only that "
+                "installation's keys/."
+            )
+        mark = ledger.position_of(manifest.id)
     if mark is None and not unsafe:
         raise Conflict(
-            "The ledger is missing, or is not the one that recorded this backup. Without it, a restore brings back all "
-            f"that was erased, deleted or revoked since. Put the newest ledger back, or pass {UNSAFE}."
+            "The ledger is missing, or is not the one that recorded this backup. Without it, a "
+            "restore brings back all that was erased, deleted or revoked since. Put the newest "
+            f"ledger back, or pass {UNSAFE}."
         )
-    descendants, on_line = (
-        {manifest.id},
-        True,
-    )  # on the line: the installation has all of this backup's data
-    for event in () if ledger is None else ledger.since(mark or 0):
+    if ledger is not None:
+        _check_events(ledger.since(mark or 0), manifest, unsafe=unsafe)
+
+
+def _check_events(events: Iterable[Json], manifest: Manifest, *, unsafe: bool) -> None:
+    descendants = {manifest.id}  # the backups that hold all of this backup's data
+    has_its_data = True  # whether the installation did, at the time of the event
+    for event in events:
         kind = event["type"]
         if kind not in REPLAYS and kind not in MARKS:
             raise Unavailable(
@@ -69,18 +74,18 @@ def check_replayable(ledger: Ledger | None, manifest: Manifest, *, unsafe: bool)
             )
         if kind == "retired" and event["oldest_kept"] > manifest.oldest_epoch:
             raise Conflict(
-                f"This backup needs the root key of epoch {manifest.oldest_epoch}, which `vault retire` has destroyed. "
-                f"Use a backup under epoch {event['oldest_kept']} or later."
+                f"This backup needs the root key of epoch {manifest.oldest_epoch}, which `vault "
+                f"retire` has destroyed. Use a backup under epoch {event['oldest_kept']} or later."
             )
-        if kind == "backup" and on_line:
+        if kind == "backup" and has_its_data:
             descendants.add(event["id"])
         elif kind == "restored":
-            on_line = event["backup"] in descendants
-        elif kind in ("erasure", "scrub") and not on_line and not unsafe:
+            has_its_data = event["backup"] in descendants
+        elif kind in ("erasure", "scrub") and not has_its_data and not unsafe:
             raise Conflict(
-                "An older backup was restored after this one was taken, and someone was erased after that. The erasure "
-                "never saw this backup's newer data, so it cannot be repeated there. Use another backup, "
-                f"or pass {UNSAFE}."
+                "An older backup was restored after this one was taken, and someone was erased "
+                "after that. The erasure never saw this backup's newer data, so it cannot be "
+                f"repeated there. Use another backup, or pass {UNSAFE}."
             )
 
 
@@ -102,17 +107,24 @@ def replay(services: Services, events: Iterable[Json]) -> Replayed:
         # The next gateway does the rest, and tells the real ledger.
         _advance(services, erasure.id, until=["mentions", *SHARED_STEPS, "verify", "finish"])
     for erasure in erasure_state.find(services.database, UNFINISHED):
-        unplanned = any(
-            what["then"] != "shred" and what.get("plan") is None for what in erasure.kept.values()
-        )
-        to_search = (
-            not erasure.searched or erasure.subject_held or unplanned
-        )  # a lifted hold starts a new search
-        if erasure.identifiers and to_search and not services.records.notes([erasure.id]):
+        if _needs_identifiers(erasure) and not services.records.notes([erasure.id]):
             incomplete.append(erasure.id)
     services.outbox.flush()
     destroy_strays_now(services)
     return Replayed(count, incomplete, sorted(shredded), corrected)
+
+
+def _needs_identifiers(erasure: Erasure) -> bool:
+    """Whether the erasure has yet to search for mentions, or to plan what it cuts."""
+    if not erasure.identifiers:
+        return False
+    if not erasure.searched or erasure.subject_held:  # a lifted hold starts a new search
+        return True
+    return any(map(_is_unplanned, erasure.kept.values()))
+
+
+def _is_unplanned(kept: Json) -> bool:
+    return kept["then"] != "shred" and kept.get("plan") is None
 
 
 def _replay_one(event: Json, access: Access) -> None:
@@ -122,13 +134,15 @@ def _replay_one(event: Json, access: Access) -> None:
 
 @replays("shred")
 def _repeat_shred(access: Access, event: Json) -> None:
-    """A weakened generalisation lost its earlier versions. If the backup has only those, no later erasure saw them."""
+    """A weakened generalisation lost its earlier versions.
+
+    If the backup has only those, no later erasure saw them, so it goes whole.
+    """
     weakened = event.get("weakened", {})
-    heads = reading.heads(access.database, weakened)
-    ids = [
-        *event["ids"],
-        *(key for key, head in heads.items() if head.record.version < weakened[key]),
-    ]
+    ids = list(event["ids"])
+    for memory_id, head in reading.heads(access.database, weakened).items():
+        if head.record.version < weakened[memory_id]:
+            ids.append(memory_id)
     found = shredding.plan(
         access, ids, only_these=True, person=event.get("person"), suspects=weakened
     )
@@ -144,9 +158,8 @@ def _cannot_be_cleared(services: Services, plans: Json) -> set[str]:
     behind = set()
     for row in reading.versions(services.database, plans):
         planned = plans[row.id].get(str(row.version), {}).get("revision", -1)
-        if row.revision < planned or (
-            row.revision == planned and not services.records.open([row], set())
-        ):
+        is_lost = row.revision == planned and not services.records.open([row], set())
+        if row.revision < planned or is_lost:
             behind.add(row.id)
     return behind
 
@@ -155,9 +168,9 @@ def _cannot_be_cleared(services: Services, plans: Json) -> set[str]:
 def _scrub(access: Access, event: Json) -> None:
     """What cannot be cleared goes whole."""
     plans = event["plans"]
-    behind = _cannot_be_cleared(access.services, plans)
+    behind = _cannot_be_cleared(access.job_services(), plans)
     if behind:
-        as_job(access.services, "replay", "delete", partial(_shred, behind))
+        as_job(access.job_services(), "replay", "delete", partial(_shred, behind))
     mentions.scrub(access, plans, despite_holds=True)
 
 
@@ -166,10 +179,10 @@ def _scrub_note(access: Access, event: Json) -> None:
     for row in notes.get(access.database, [event["id"]]):
         if row.revision < event["revision"]:
             access.stage_lasting(None, lambda tx: notes.remove(tx, [event["id"]]))
-        elif row.revision == event["revision"] and (
-            opened := access.records.open_notes([row], set())
-        ):
-            mentions.scrub_note(access, row, opened[row.id], event["cuts"])
+        elif row.revision == event["revision"]:
+            opened = access.records.open_notes([row], set())
+            if opened:
+                mentions.scrub_note(access, row, opened[row.id], event["cuts"])
 
 
 @replays("hold")
@@ -184,7 +197,7 @@ def _lift(access: Access, event: Json) -> None:
 
 @replays("revoke")
 def _revoke(access: Access, event: Json) -> None:
-    access.stage(lambda tx: keys.revoke(tx, event["key"], access.now))
+    access.stage(lambda tx: credentials.revoke(tx, event["key"], access.now))
 
 
 @replays("erasure")
@@ -196,8 +209,9 @@ def _begin_erasure(access: Access, event: Json) -> None:
 
 @replays("erasure_ended")
 def _end_erasure(access: Access, event: Json) -> None:
-    """Run its steps on the backup's data, then keep the counts and the receipt from when it really ran."""
-    services, ended = access.services, Erasure.from_json(event["erasure"])
+    """Run its steps on the backup's data, then keep the counts and receipt of its real run."""
+    services = access.job_services()
+    ended = Erasure.from_json(event["erasure"])
     stored = erasure_state.load(services.database, ended.id)
     if stored is None:  # its beginning was in a ledger that was lost
         begun = Erasure(
@@ -212,24 +226,18 @@ def _end_erasure(access: Access, event: Json) -> None:
     elif stored.status in ("erased", "not_found"):
         return
     again = _advance(services, ended.id, until=["finish"])
-    withheld = (
-        set(reading.heads(services.database, ended.kept)) - again.kept.keys()
-    )  # mentions under a hold
-    for memory_id, what in again.kept.items():
-        if (
-            what["then"] != "shred" and what.get("plan") is None
-        ):  # it was planned while the identifiers existed
-            what["plan"] = ended.kept.get(memory_id, {}).get("plan")
+    # The memories whose mentions wait for a hold.
+    withheld = set(reading.heads(services.database, ended.kept)) - again.kept.keys()
+    for memory_id, kept in again.kept.items():
+        if _is_unplanned(kept):  # it was planned while the identifiers existed
+            kept["plan"] = ended.kept.get(memory_id, {}).get("plan")
     ended.kept = again.kept | {memory_id: ended.kept[memory_id] for memory_id in withheld}
-    if (
-        ended.status != "held" and again.outcome == "held"
-    ):  # the backup has more under a hold than there was then
-        ended.status, ended.outcome, ended.subject_held, ended.receipt = (
-            "held",
-            "held",
-            again.subject_held,
-            None,
-        )
+    if ended.status != "held" and again.outcome == "held":
+        # The backup has more under a hold than there was then.
+        ended.status = "held"
+        ended.outcome = "held"
+        ended.subject_held = again.subject_held
+        ended.receipt = None
     access.stage(lambda tx: writing.withhold(tx, withheld, 1))
     access.stage_lasting(None, ended.end)
 
@@ -241,8 +249,10 @@ def _advance(services: Services, erasure_id: str, *, until: Collection[str]) -> 
         access.stage(erasure.save)
 
     def load() -> Erasure:
-        return erasure_state.find(services.database, ERASURES.c.id == erasure_id)[0]
+        return erasure_state.load_all(services.database, [erasure_id])[0]
 
-    while (erasure := load()).status == "running" and erasure.step not in until:
+    erasure = load()
+    while erasure.status == "running" and erasure.step not in until:
         as_job(services, "replay", "erase", step)
+        erasure = load()
     return erasure

@@ -2,7 +2,7 @@
 
 1. Check the backup against the ledger, and that no gateway is running. Ask.
 2. Bar gateways from starting.
-3. Unpack the backup into a scratch folder, start a new log origin there, and replay the ledger on it.
+3. Unpack the backup into a scratch folder, start a new log origin there, and replay the ledger.
 4. Only then replace the installation's databases, so they never hold anything that was erased.
 5. Lift the bar. After a crash it stays, and a second run starts again from the backup.
 
@@ -14,27 +14,23 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
-from sqlalchemy import URL, select
-
 from memwarden.database import Database
+from memwarden.database.copying import copy_tables, snapshot
+from memwarden.database.maintenance import is_absent, sqlite_url
 from memwarden.errors import Conflict, Unavailable
-from memwarden.gateway.actions.admin.backup.copying import copy_tables, snapshot
 from memwarden.gateway.actions.admin.backup.manifest import Manifest, read_manifest, unpack
 from memwarden.gateway.actions.admin.backup.replay import UNSAFE, check_replayable, replay
-from memwarden.gateway.actions.admin.backup.storage import Storage, audited, is_absent, pointed_at
-from memwarden.gateway.actions.compliance.erasure_state import ERASURES, HOLDS
-from memwarden.gateway.actions.compliance.restrictions import IN_FORCE, RESTRICTIONS
+from memwarden.gateway.actions.admin.backup.storage import Storage, audited, pointed_at
 from memwarden.gateway.core.custody import check_not_moved
 from memwarden.gateway.core.outbox import waiting_events
 from memwarden.gateway.core.registry import actions
 from memwarden.gateway.core.services import Services
+from memwarden.gateway.core.tables import erasures, holds, restrictions
 from memwarden.gateway.settings import Settings
 from memwarden.keyvault import Ledger
 from memwarden.model import Clock, Json, new_id, system_clock
 
 SCRATCH = ".restoring"
-_ERASURE_IDS = select(ERASURES.c.id)
-_RESTRICTED = (RESTRICTIONS.c.id, RESTRICTIONS.c.subject)
 
 
 def restore(
@@ -51,16 +47,7 @@ def restore(
     manifest = read_manifest(backup)
     with closing(Storage(folder, settings)) as storage:
         ledger = storage.ledger
-        storage.check_unused()  # 1
-        storage.check_owned()
-        if not is_absent(ledger.database):
-            storage.prepare(ledger.database)
-            check_not_moved(ledger, settings)
-        check_replayable(
-            None if is_absent(ledger.database) else ledger,
-            manifest,
-            unsafe=unsafe_revive_erased_data,
-        )
+        _check(storage, settings, manifest, unsafe=unsafe_revive_erased_data)  # 1
         confirm(manifest.model_dump())
         storage.prepare(ledger.database)
         bar = ledger.flags().get("unfinished")
@@ -74,13 +61,8 @@ def restore(
                 unpack(backup, manifest, scratch)  # 3
                 with closing(Services(folder, scratch_settings, clock, create=False)) as services:
                     result = _bring_up_to_date(services, ledger, manifest)
-                    if not unsafe_revive_erased_data and not erased <= set(
-                        services.database.column(_ERASURE_IDS)
-                    ):
-                        raise Conflict(
-                            "The ledger is an old copy: the database that would be replaced has erasures that it does "
-                            f"not. Put the newest ledger back, or pass {UNSAFE}."
-                        )
+                    if not unsafe_revive_erased_data:
+                        _check_has_erasures(services, erased)
                 bar = "restore"  # from here on, a failure leaves the bar in place
                 with closing(Storage(folder, scratch_settings)) as restored:  # 4
                     _replace(storage, storage.vault, restored.vault)
@@ -94,16 +76,34 @@ def restore(
     return result
 
 
+def _check(storage: Storage, settings: Settings, manifest: Manifest, *, unsafe: bool) -> None:
+    storage.check_unused()
+    storage.check_owned()
+    if is_absent(storage.ledger.database):
+        check_replayable(None, manifest, unsafe=unsafe)
+        return
+    storage.prepare(storage.ledger.database)
+    check_not_moved(storage.ledger, settings)
+    check_replayable(storage.ledger, manifest, unsafe=unsafe)
+
+
+def _check_has_erasures(restored: Services, erased: set[str]) -> None:
+    if not erased <= set(erasures.all_ids(restored.database)):
+        raise Conflict(
+            "The ledger is an old copy: the database that would be replaced has erasures that it "
+            f"does not. Put the newest ledger back, or pass {UNSAFE}."
+        )
+
+
 def _salvage(storage: Storage, manifest: Manifest) -> set[str]:
-    """Save the events that a gateway committed just before it died, and return the erasures that it knew of."""
+    """Save the events that a gateway committed as it died, and return the erasures it knew of."""
     waiting: dict[str, Json] = {}
     erased: set[str] = set()
-    if storage.ledger.flags().get("installation") == manifest.installation and not is_absent(
-        storage.memory
-    ):
+    is_the_same = storage.ledger.flags().get("installation") == manifest.installation
+    if is_the_same and not is_absent(storage.memory):
         with suppress(Unavailable):  # it may be damaged: that is why one restores
             waiting = waiting_events(storage.memory)
-            erased = set(storage.memory.column(_ERASURE_IDS))
+            erased = set(erasures.all_ids(storage.memory))
     storage.ledger.append(waiting)
     return erased
 
@@ -118,17 +118,15 @@ def _bring_up_to_date(services: Services, ledger: Ledger, manifest: Manifest) ->
             "The backup's manifest does not describe its databases. Use another copy of the backup."
         )
     origin = services.log.new_origin()
-    ledger.append(
-        waiting_events(services.database)
-    )  # all but those of a gateway that died are there already
+    # All but the events of a gateway that died are there already.
+    ledger.append(waiting_events(services.database))
     services.outbox.flush()
     mark = ledger.position_of(manifest.id)
     replayed = replay(services, ledger.since(mark or 0))
-    events = replayed.events
     result = {
         "backup": manifest.id,
         "origin": origin,
-        "events_replayed": events,
+        "events_replayed": replayed.events,
         "ledger_complete": mark is not None,
     }
     audited(services, "restore", result)
@@ -137,7 +135,10 @@ def _bring_up_to_date(services: Services, ledger: Ledger, manifest: Manifest) ->
         "erasures_to_repeat": replayed.incomplete,
         "identifiers_to_correct": _subject_ids(services, replayed.corrected),
         "shredded_whole": replayed.shredded_whole,
-        **_about_nobody(services),
+        "holds_to_repeat": _without_subject(services, holds.in_force(services.database)),
+        "restrictions_to_repeat": _without_subject(
+            services, restrictions.in_force(services.database)
+        ),
     }
 
 
@@ -151,26 +152,22 @@ def _subject_ids(services: Services, handles: set[str]) -> list[str]:
     return sorted(ids)
 
 
-def _about_nobody(services: Services) -> Json:
-    """Holds and restrictions on people who are newer than the backup, whose ids would come back unprotected."""
-    found = {}
-    in_force = {
-        "holds": select(HOLDS.c.id, HOLDS.c.subject),
-        "restrictions": IN_FORCE.with_only_columns(*_RESTRICTED),
-    }
-    for name, query in in_force.items():
-        rows = services.database.all(query)
-        known = services.vault.subjects.by_handle({handle for _, handle in rows})
-        found[f"{name}_to_repeat"] = sorted(key for key, handle in rows if handle not in known)
-    return found
+def _without_subject(services: Services, rows: list[Json]) -> list[str]:
+    """The ids of the holds or restrictions on people who are newer than the backup.
+
+    Those people's ids would come back unprotected.
+    """
+    known = services.vault.subjects.by_handle({row["subject"] for row in rows})
+    return sorted(row["id"] for row in rows if row["subject"] not in known)
 
 
 def _scratch_settings(settings: Settings, scratch: Path) -> Settings:
-    files = {"database_url": "memory.db", "vault_url": "vault.db", "ledger_url": "ledger.db"}
     urls = {
-        name: URL.create("sqlite", database=str(scratch / file)) for name, file in files.items()
+        "database_url": sqlite_url(scratch / "memory.db"),
+        "vault_url": sqlite_url(scratch / "vault.db"),
+        "ledger_url": sqlite_url(scratch / "ledger.db"),
     }
-    return pointed_at(settings, {name: url.render_as_string() for name, url in urls.items()})
+    return pointed_at(settings, urls)
 
 
 def _replace(storage: Storage, target: Database, source: Database) -> None:
