@@ -58,9 +58,9 @@ class Commands:
         return parser
 
     def _parser(self, name: str, summary: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser
-        parser = self._subparsers.add_parser(
-            name, help=summary.split("\n")[0], description=summary, allow_abbrev=False
+        first_paragraph = summary.partition("\n\n")[0]
+        parser: argparse.ArgumentParser = self._subparsers.add_parser(
+            name, help=first_paragraph, description=summary, allow_abbrev=False
         )
         return parser
 

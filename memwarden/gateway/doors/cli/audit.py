@@ -104,7 +104,6 @@ def log(arguments: Arguments) -> None:
 
 def export(arguments: Arguments) -> None:
     """Print the log, or chosen entries as CSV.
-
     The log has one line for each entry, whose bytes are its Merkle leaf.
     """
     with operator(arguments) as operate:

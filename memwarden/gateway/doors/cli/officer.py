@@ -197,7 +197,6 @@ def sweep(arguments: Arguments) -> None:
 
 def apply(arguments: Arguments) -> None:
     """Give old memories the expiry that the present policy would have given them.
-
     It only ever shortens.
     """
     with operator(arguments) as operate:

@@ -129,7 +129,6 @@ def add(arguments: Arguments) -> None:
 
 def import_file(arguments: Arguments) -> int:
     """Register a file of requests: all of them, or none if a row is bad.
-
     Doing it twice adds nothing.
     """
     from memwarden.gateway.doors.cli.files import read_requests

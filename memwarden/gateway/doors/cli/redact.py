@@ -40,7 +40,6 @@ def register(commands: Commands) -> None:
 
 def redact(arguments: Arguments) -> int:
     """Replace the personal data in a text with tokens.
-
     It needs no data folder, and stores nothing.
     """
     from memwarden.gateway.doors.cli.files import open_text, paragraphs

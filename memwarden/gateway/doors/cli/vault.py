@@ -57,7 +57,6 @@ def status(arguments: Arguments) -> None:
 
 def rotate(arguments: Arguments) -> None:
     """Make a new root key and move the vault to it, while serving.
-
     An unfinished rotation is resumed.
     """
     with operator(arguments) as operate:
@@ -73,7 +72,6 @@ def rotate(arguments: Arguments) -> None:
 
 def retire(arguments: Arguments) -> None:
     """Destroy every root key but the newest.
-
     Earlier backups can no longer be restored, and earlier erasures become final.
     """
     with operator(arguments) as operate:
@@ -91,7 +89,6 @@ def retire(arguments: Arguments) -> None:
 
 def backup(arguments: Arguments) -> None:
     """Write a consistent backup, while serving.
-
     It never holds the root key, the signing key or the ledger.
     """
     from memwarden.gateway.installation import back_up, ledger_file
