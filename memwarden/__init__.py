@@ -1,7 +1,7 @@
 """A governance and privacy gateway in front of the memory of AI agents.
 
 The public surface is these names, `memwarden.errors`, and the modules of
-`memwarden.gateway.integrations`.
+`memwarden.client.answers` and `memwarden.gateway.integrations`.
 """
 
 import importlib

@@ -187,6 +187,27 @@ def test_single_sign_on_accepts_only_its_own_answer(sso, monkeypatch, fault, mes
     assert message in state["message"] if fault else state["message"] is None
 
 
+@pytest.mark.parametrize(
+    ("status", "body", "message"),
+    [
+        (200, b"<html>", "did not answer as expected"),
+        (200, {"error": "a word of the issuer"}, "gave no ID token (HTTP 200)"),
+        (200, {"access_token": "a", "id_token": 7}, "gave no ID token (HTTP 200)"),
+        (400, {"id_token": "a.b.c"}, "gave no ID token (HTTP 400)"),
+        (503, b"", "gave no ID token (HTTP 503)"),
+    ],
+)
+def test_a_failing_token_endpoint_signs_nobody_in(sso, monkeypatch, status, body, message):
+    issuer, url = sso
+    with httpx.Client(base_url=url, trust_env=False) as client:
+        callback = client.get(client.get("/console/oidc/start").headers["location"])
+        monkeypatch.setattr(issuer, "broken", (status, body))
+        client.get(callback.headers["location"])
+        state = client.get("/console/session").json()
+    assert state["csrf"] is None
+    assert message in state["message"]
+
+
 def test_an_issuer_on_loopback_is_not_reached_through_a_proxy_variable(tmp_path, monkeypatch):
     with Issuer() as issuer, socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
