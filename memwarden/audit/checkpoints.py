@@ -5,7 +5,6 @@ signature is checked.
 """
 
 import base64
-import codecs
 import hmac
 import re
 from hashlib import sha256
@@ -139,15 +138,6 @@ def open_note(note: str | bytes, verifier: Verifier) -> str:
     for signature in ours:
         verifier.check(signature, text.encode())
     return text
-
-
-def encoding_of(start: bytes) -> str:
-    """The encoding of a saved file that begins with an ASCII character."""
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    if b"\x00" in start[:2]:
-        return "utf-16-le" if start[0] else "utf-16-be"
-    return "utf-8-sig"
 
 
 def _split(note: str | bytes) -> tuple[str, list[tuple[str, bytes]]]:

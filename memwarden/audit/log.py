@@ -114,7 +114,10 @@ class AuditLog:
         self.extend()
         terms = {memory_id: key(memory_id) for memory_id in memory_ids}
         found: dict[str, int] = dict(self._database.all(_USES, terms=list(terms.values())))
-        return {memory_id: found.get(term, 0) for memory_id, term in terms.items()}
+        counts = {}
+        for memory_id, term in terms.items():
+            counts[memory_id] = found.get(term, 0)
+        return counts
 
     def activity(self, filter: Filter, bucket_micros: int) -> list[Json]:
         """Return `{"start", "allowed", "denied"}` for each period with a match, oldest first.
@@ -163,7 +166,7 @@ class AuditLog:
             "leaf": leaf.decode(),
             "leaf_hash": leaf_hash(leaf).hex(),
             "root": root.hex(),
-            "proof": [node.hex() for node in proof],
+            "proof": _in_hex(proof),
             "checkpoint": head.note if size == head.size else None,
         }
 
@@ -185,7 +188,7 @@ class AuditLog:
             "new_size": new,
             "old_root": old_root.hex(),
             "new_root": new_root.hex(),
-            "proof": [node.hex() for node in proof],
+            "proof": _in_hex(proof),
             "checkpoint": head.note if new == head.size else None,
         }
 
@@ -248,6 +251,10 @@ def _rows(query: Query, start: int, stop: int) -> Iterator[tuple[int, bytes]]:
             return
         yield from rows
         start = rows[-1][0] + 1
+
+
+def _in_hex(hashes: list[bytes]) -> list[str]:
+    return [node.hex() for node in hashes]
 
 
 def _stored(index: int, value: object) -> bytes:

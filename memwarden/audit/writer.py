@@ -67,7 +67,9 @@ def read_head(tx: Transaction, signer: Signer) -> Head | None:
         raise _damaged(
             "The log's head was edited, or this is not the signing key that wrote the log."
         ) from None
-    peaks = [packed[start : start + HASH_BYTES] for start in range(0, len(packed), HASH_BYTES)]
+    peaks = []
+    for start in range(0, len(packed), HASH_BYTES):
+        peaks.append(packed[start : start + HASH_BYTES])
     expected_length = signed.size.bit_count() * HASH_BYTES
     well_formed = type(packed) is bytes and type(last) is bytes and len(packed) == expected_length
     if not well_formed or Tree(signed.size, peaks).root != signed.root:

@@ -97,7 +97,10 @@ class RecordKeys:
 
     def store_values(self, maps: Iterable[tuple[Key, Sequence[Value]]]) -> None:
         """Commit token maps, and enter their values in the blind index."""
-        bodies = {key.id: _map_body(key, values) for key, values in maps if values}
+        bodies = {}
+        for key, values in maps:
+            if values:
+                bodies[key.id] = _map_body(key, values)
 
         def store(tx: Transaction, epoch: Epoch) -> None:
             rows = [epoch.wrap(TOKEN_MAPS, key_id, body) for key_id, body in bodies.items()]

@@ -34,7 +34,11 @@ _Box = tuple[tuple[str, ...], ...]  # the values of each field
 
 @cache
 def _cells_with(field: int, value: str) -> int:
-    return sum(bit for cell, bit in BIT.items() if cell[field] == value)
+    mask = 0
+    for cell, bit in BIT.items():
+        if cell[field] == value:
+            mask |= bit
+    return mask
 
 
 def mask_of(filters: Iterable[Collection[str]]) -> int:
@@ -79,7 +83,10 @@ def boxes(mask: int) -> list[dict[str, list[str]]]:
         groups.append(tuple((value,) for value in cell))
     for field in reversed(range(len(FILTERS))):
         groups = _merge_along(field, groups)
-    return [dict(zip(FILTERS, map(list, group), strict=True)) for group in groups]
+    described = []
+    for group in groups:
+        described.append(dict(zip(FILTERS, map(list, group), strict=True)))
+    return described
 
 
 def _merge_along(field: int, groups: list[_Box]) -> list[_Box]:
@@ -88,4 +95,7 @@ def _merge_along(field: int, groups: list[_Box]) -> list[_Box]:
     for group in groups:
         other_fields = (group[:field], group[field + 1 :])
         merged[other_fields] = merged.get(other_fields, ()) + group[field]
-    return [(*before, values, *after) for (before, after), values in merged.items()]
+    joined = []
+    for (before, after), values in merged.items():
+        joined.append((*before, values, *after))
+    return joined

@@ -100,7 +100,7 @@ def _why_useless(rule: Rule, coverage: "_Coverage") -> tuple[str, str] | None:
 
 
 def _list_ids(rules: list[Rule]) -> str:
-    ids = list(dict.fromkeys(quote(rule.id) for rule in rules))
+    ids = [quote(rule.id) for rule in dict.fromkeys(rules)]
     listed = ", ".join(ids[:MAX_NAMED_RULES])
     if len(ids) > MAX_NAMED_RULES:
         return f"{listed} and others"

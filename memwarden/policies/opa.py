@@ -87,10 +87,13 @@ class Veto:
             else:
                 memories.append({"memory": cell._asdict()})
         allowed = self._ask(request, memories)
-        vetoed = frozenset(cell for position, cell in enumerate(cells) if position not in allowed)
+        vetoed = set()
+        for position, cell in enumerate(cells):
+            if position not in allowed:
+                vetoed.add(cell)
         if not vetoed:
             return rights
-        return self._without(rights, vetoed, operation)
+        return self._without(rights, frozenset(vetoed), operation)
 
     def ping(self) -> None:
         """Raises Unavailable unless OPA answers the query that `narrow` sends."""

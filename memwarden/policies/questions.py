@@ -207,7 +207,10 @@ def _share(allowed: int, cells: int) -> str:
 
 def can_manage(policy: Policy, principals: Iterable[Principal], at: datetime) -> bool:
     """Whether any of them may `manage` at this time. If not, the policy locks the admins out."""
-    return any(policy.rights(principal, "manage", at).any.allowed for principal in principals)
+    for principal in principals:
+        if policy.rights(principal, "manage", at).any.allowed:
+            return True
+    return False
 
 
 def _filters(operation: str, memory: Description) -> list[list[str]]:

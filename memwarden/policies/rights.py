@@ -113,7 +113,11 @@ def compile_rights(
 
 def obligations_on(obligation_masks: Mapping[Obligations, int], cells: int) -> Obligations:
     """The strictest of the obligations that are attached to any of these cells."""
-    return strictest(each for each, mask in obligation_masks.items() if mask & cells)
+    attached = []
+    for obligations, mask in obligation_masks.items():
+        if mask & cells:
+            attached.append(obligations)
+    return strictest(attached)
 
 
 def _first_matching(rules: Sequence[Rule], cells: int) -> Rule | None:
