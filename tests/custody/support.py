@@ -74,7 +74,7 @@ def all_that_opens(memory, vault):
     """Everything that this vault opens of this memory database, past every check that a gateway makes."""
     records, rows = reading.page(memory, ("", 0)), notes.page(memory, "")
     keys = vault.records.open({row.key_id: row.handles for row in (*records, *rows)})
-    opened = [row.open(keys[row.key_id][0]).content for row in records if row.key_id in keys]
+    opened = [row.open(keys[row.key_id][0]).body.decode() for row in records if row.key_id in keys]
     opened += [row.open(keys[row.key_id][0]) for row in rows if row.key_id in keys]
     return str([opened, [value.spelling for _, values in keys.values() for value in values()]])
 
