@@ -4,8 +4,9 @@ SQLAlchemy builds and compiles each statement, once for each dialect, and the dr
 it. Values always travel as bound parameters. Rows are plain tuples.
 
 `Connection.execute` is not used because a request runs many small statements. With it and its
-pool, a whole get took 68% more CPU time on SQLite and 47% more on PostgreSQL, and a search 24% and
-23% more. (An embedded gateway with 100 memories; medians of 100 calls, the two ways taking turns.)
+pool, a whole request took this much more CPU time on SQLite and on PostgreSQL: a get 68% and 47%,
+a search 24% and 23%, a write 9% and 13%. (An embedded gateway that starts with 100 memories;
+medians of 100 calls, the two ways taking turns.)
 """
 
 from collections.abc import Iterable, Mapping
