@@ -5,6 +5,7 @@ import sys
 from dataclasses import asdict
 from datetime import date, timedelta
 
+from memwarden.decoding import Undecodable, decode
 from memwarden.errors import VerificationFailed
 from memwarden.gateway.doors.cli._support import (
     Arguments,
@@ -127,11 +128,9 @@ def key(arguments: Arguments) -> None:
 
 def verify(arguments: Arguments) -> int:
     """Recompute the log, or an export of it, and say where it was changed. Or check a proof."""
-    from memwarden.decoding import decode
-
     note = None
     if arguments.checkpoint:
-        note = decode(read_file(arguments.checkpoint)).text
+        note = _read_checkpoint(arguments.checkpoint)
     if arguments.proof:
         return _verify_proof(arguments, note)
     if arguments.export:
@@ -242,3 +241,12 @@ def _verdict(result: Json) -> str:
         return f"The log does not verify. {result['problem']}"
     summary = f"The log verifies: {result['entries']} entries, root {result['root']}."
     return "\n".join([summary, *result["notes"]])
+
+
+def _read_checkpoint(path: str) -> str:
+    try:
+        return decode(read_file(path)).text
+    except Undecodable:
+        raise VerificationFailed(
+            f"{path} is not text. Use the output of `memwarden audit checkpoint`."
+        ) from None
