@@ -19,6 +19,7 @@ from memwarden.gateway.pipeline import Pipeline, vouched_for
 from memwarden.keyvault import Value
 from memwarden.model import Label
 from memwarden.redaction import tokens
+from memwarden.stores.kinds import new_content
 
 PER_SUBJECT = 1000
 LABEL = Label("private", "internal", "episodic", "user", "benchmark", None)
@@ -63,7 +64,7 @@ def fill(pipeline, texts, subjects):
                 "state": "active",
             }
             content |= {"importance": 0.5, "occurred_at": access.now, "created_at": access.now}
-            drafts.append(Draft(LABEL, content, values))
+            drafts.append(Draft(LABEL, new_content(LABEL.kind, content), values))
         store(access, drafts)
 
     with ready_made(pipeline):
@@ -79,9 +80,8 @@ def overhead(folder, texts):
     def bare_write(access):
         access.require_on("write", LABEL)
         content = {"text": texts[0], "subjects": ["bare"], "state": "active", "importance": 0.5}
-        store(
-            access, [Draft(LABEL, content | {"occurred_at": access.now, "created_at": access.now})]
-        )
+        content |= {"occurred_at": access.now, "created_at": access.now}
+        store(access, [Draft(LABEL, new_content(LABEL.kind, content))])
 
     caller = vouched_for("benchmark", ["agent"], [], None)
     with (

@@ -215,7 +215,7 @@ class Machine(RuleBasedStateMachine):
         for memory_id, opened in sorted(
             self.site.services.records.current(stored - self.world.memories.keys()).items()
         ):
-            sources = opened.record.content["derived_from"]
+            sources = opened.record.content.derived_from
             parents = [self.world.memories[source] for source in sources]
             version = parents[0].versions[-1]
             for other in (parent.versions[-1] for parent in parents[1:]):

@@ -85,7 +85,7 @@ class Desk(RuleBasedStateMachine):
 
     def stored(self):
         found = self.site.services.records.current(list(self.texts), set())
-        return {key: one.spelled(one.record.content["text"]) for key, one in found.items()}
+        return {key: one.spelled(one.record.content.text) for key, one in found.items()}
 
     def memories_of(self, person):
         return {key for key in self.stored() if self.about[key] == person}

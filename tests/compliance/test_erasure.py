@@ -122,7 +122,7 @@ def test_a_cleared_mention_gets_new_vectors_and_leaves_the_blind_index(site, mon
     before = library.current([missed])[missed].record.vectors
     erase(site, None, NAME, HANDLE)
     after = library.current([missed])[missed].record
-    assert before != after.vectors == library.embed([after.content["text"]])[0]
+    assert before != after.vectors == library.embed([after.content.text])[0]
     assert erase(site, None, NAME, HANDLE)["status"] == "not_found"
     assert "{{ERASED}}" in read(site, caught)["text"]
 
@@ -219,7 +219,7 @@ def test_a_generalisation_returns_to_review_and_goes_below_three_people(site):
     lesson = write(site, "Customers ask for refunds", derived_from=sources)
     assert counts(erase(site, "u0"))["generalisations"] == 1
     content = site.services.records.current([lesson])[lesson].record.content
-    assert (content["state"], content["derived_from"]) == ("review", sources[1:])
+    assert (content.state, content.derived_from) == ("review", sources[1:])
     erase(site, "u1")
     assert stored_versions(site, lesson) == []
     assert read(site, sources[2])

@@ -202,8 +202,7 @@ def test_a_generalisation_stops_counting_a_person_whose_memory_was_relabelled(si
         h.lift(site, hold)
     h.assert_hidden(site, general)
     left = [
-        one.record.content["derived_from"]
-        for one in site.services.records.current([general]).values()
+        one.record.content.derived_from for one in site.services.records.current([general]).values()
     ]
     assert left == ([sources[1:]] if people == 4 else [])
     assert reading.children(site.services.database, sources[:1]) == set()
