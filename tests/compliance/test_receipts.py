@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from memwarden.audit import Signer
 from memwarden.errors import VerificationFailed
-from memwarden.gateway.actions.compliance.erasure_state import RETIREMENTS
+from memwarden.gateway.core.tables.retirements import RETIREMENTS
 from memwarden.gateway.offline import verify_receipt
 from tests.compliance.helpers import NAME, erase, hold, receipt, write
 from tests.support.gateway import Site

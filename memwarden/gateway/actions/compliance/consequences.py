@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 from memwarden.gateway.actions.compliance import mentions, register
 from memwarden.gateway.actions.compliance.finding import find_people
 from memwarden.gateway.actions.compliance.meant import Meant, twins
-from memwarden.gateway.actions.compliance.register import Case
 from memwarden.gateway.actions.compliance.sought import Person
 from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.tables.requests import Case
 from memwarden.model import Json
 from memwarden.stores import reading
 

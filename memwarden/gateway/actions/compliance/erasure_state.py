@@ -1,35 +1,33 @@
-"""An erasure's progress. It holds handles, ids and counts only: the identifiers lie in a note, under the job's key."""
+"""What is stored of an erasure: its progress, and its order.
 
-from collections.abc import Collection
+The progress outlives the person, so it holds only handles, ids and counts. The order says whom to
+erase. It lies in a sealed note, whose key is destroyed when the erasure ends.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
-from sqlalchemy import bindparam, func, select
 
-from memwarden.database import Database, Stale, Transaction, among, upsert
+from memwarden.database import Reader, Stale, Transaction
 from memwarden.errors import Unavailable
-from memwarden.gateway.core.fences import refuse_while_erasing as refuse_while_erasing
-from memwarden.gateway.core.tables.erasures import ERASURES as ERASURES
-from memwarden.gateway.core.tables.holds import HOLDS as HOLDS
-from memwarden.gateway.core.tables.retirements import RETIREMENTS as RETIREMENTS
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.tables import erasures
 from memwarden.model import Json
 from memwarden.stores import notes
 
 FORMAT = 2  # format 1 lacks the fields from `reference` on
-IDENTIFIERS, CANARY = "erasure identifiers", "erasure canary"
 
-RUNNING = ERASURES.c.status == "running"
-UNFINISHED = (ERASURES.c.status == "held") | RUNNING
-RUNNING_IDS = select(ERASURES.c.id).where(RUNNING)
-RUNNING_COUNT = select(func.count()).where(RUNNING)
-_SAVE = upsert(ERASURES)
-_LOAD = select(ERASURES.c.state).where(among(ERASURES.c.id, "ids")).order_by(ERASURES.c.id)
-_LOCK = select(ERASURES.c.state).where(ERASURES.c.id == bindparam("erasure")).with_for_update()
+# The purposes of an erasure's two notes: its order, and an empty note under the subject's key.
+IDENTIFIERS = "erasure identifiers"
+CANARY = "erasure canary"
 
 
 @dataclass(slots=True)
 class Erasure:
+    """The progress of one erasure."""
+
     id: str
     subject: str | None  # a handle
     requested_at: int
@@ -40,9 +38,7 @@ class Erasure:
     outcome: str = "running"  # the status to come, once the receipt is signed
     step: str = "keep"
     cursor: Any = None
-    suspects: list[str] = field(
-        default_factory=list
-    )  # memories or notes that the sweep has found, not yet cleared
+    suspects: list[str] = field(default_factory=list)  # found by the sweep, and not yet cleared
     swept: int = 0
     to_sweep: int = 0
     log_position: int = -1  # writes after this audit entry may have landed behind the sweep
@@ -51,8 +47,9 @@ class Erasure:
     outrun: bool = False  # the last round of catching up still found new mentions
     log_has_gap: bool = False  # a restore lost part of the audit log, from which the readers come
     subject_held: bool = False
-    # By memory id, what waits for a hold: {"then": "shred"}, {"then": "drop", "versions", "plan"} or
-    # {"then": "scrub", "plan"}. A plan serves if a restore loses the identifiers. It is null if none could be made.
+    # By memory id, what waits for a hold: {"then": "shred"}, {"then": "drop", "versions", "plan"}
+    # or {"then": "scrub", "plan"}. A plan serves if a restore loses the identifiers. It is null
+    # if none could be made.
     kept: dict[str, Json] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
     readers: dict[str, Json] = field(default_factory=dict)
@@ -71,58 +68,136 @@ class Erasure:
 
     @property
     def canary_id(self) -> str:
+        """The id of the note that must no longer open once the subject's key is destroyed."""
         return f"{self.id}-canary"
 
     def count(self, what: str, number: int = 1) -> None:
+        """Add to one of the receipt's counts."""
         self.counts[what] = self.counts.get(what, 0) + number
 
+    def go_to(self, step: str, cursor: Any = None) -> None:
+        """Move on to another step."""
+        self.step = step
+        self.cursor = cursor
+
     def as_json(self) -> Json:
-        """A deep copy."""
+        """A deep copy, in the stored format."""
         state: Json = orjson.loads(orjson.dumps(self))
         return {"format": FORMAT, **state}
 
     @classmethod
     def from_json(cls, state: Json) -> "Erasure":
-        if state["format"] > FORMAT:
+        """Read the stored format."""
+        fields = dict(state)
+        if fields.pop("format") > FORMAT:
             raise Unavailable(
                 "An erasure was recorded by a later release of memwarden. Upgrade this one."
             )
-        return cls(**{name: value for name, value in state.items() if name != "format"})
+        return cls(**fields)
 
     def save(self, tx: Transaction) -> None:
-        tx.run(
-            _SAVE,
-            id=self.id,
-            subject=self.subject,
-            status=self.status,
-            state=orjson.dumps(self.as_json()).decode(),
-        )
+        """Store the progress."""
+        state = orjson.dumps(self.as_json()).decode()
+        erasures.save(tx, self.id, self.subject, self.status, state)
 
     def save_over(self, tx: Transaction, loaded: Json) -> None:
-        """Save unless the stored state is no longer `loaded`: a worker can lose its lock without noticing."""
-        stored = tx.scalar(_LOCK, erasure=self.id)
-        if Erasure.from_json(orjson.loads(stored)).as_json() != loaded:
+        """Save, unless the stored state is no longer `loaded`.
+
+        A worker can lose its lock without noticing, and another may have gone on since.
+        """
+        stored = _parse(erasures.locked_state(tx, self.id))
+        if stored.as_json() != loaded:
             raise Stale
         self.save(tx)
 
     def end(self, tx: Transaction) -> list[str]:
-        """Save the last state. Returns the job's keys, to be destroyed, unless it still waits for a hold."""
+        """Save the last state. Returns the keys to destroy: none while it waits for a hold."""
         self.save(tx)
-        return [] if self.status == "held" else notes.remove(tx, [self.id, self.canary_id])
+        if self.status == "held":
+            return []
+        return notes.remove(tx, [self.id, self.canary_id])
 
 
-def find(
-    reader: Database | Transaction, *conditions: Any, limit: int | None = None
-) -> list[Erasure]:
-    """Newest first."""
-    query = select(ERASURES.c.state).where(*conditions).order_by(ERASURES.c.id.desc()).limit(limit)
-    return [Erasure.from_json(orjson.loads(state)) for state in reader.column(query)]
+@dataclass(frozen=True, slots=True, repr=False)
+class Order:
+    """Whom to erase, as the officer gave it.
+
+    It is empty after a restore, since the ledger holds nothing personal.
+    """
+
+    identifiers: Sequence[str] = ()
+    subject_id: str | None = None
+    entry: str = ""  # the officer's own audit entry
+    grounds: str | None = None  # what of their justification may outlive the erasure
+
+    @property
+    def is_lost(self) -> bool:
+        """Whether a restore has lost it. Every order names a subject or an identifier."""
+        return self.subject_id is None and not self.identifiers
+
+    def as_note(self) -> Json:
+        """In the stored format."""
+        note: Json = {
+            "identifiers": self.identifiers,
+            "erasing": self.subject_id,
+            "entry": self.entry,
+        }
+        if self.grounds is not None:
+            note["grounds"] = self.grounds
+        return note
+
+    @classmethod
+    def from_note(cls, note: Json) -> "Order":
+        """Read the stored format."""
+        return cls(
+            identifiers=note.get("identifiers", ()),
+            subject_id=note.get("erasing"),
+            entry=note.get("entry", ""),
+            grounds=note.get("grounds"),
+        )
 
 
-def load(reader: Database | Transaction, erasure_id: str) -> Erasure | None:
+def order_of(access: Access, erasure: Erasure) -> Order:
+    """An erasure's order."""
+    return orders_of(access, [erasure])[0]
+
+
+def orders_of(access: Access, jobs: Sequence[Erasure]) -> list[Order]:
+    """The order of each of these erasures."""
+    opened = access.records.notes([job.id for job in jobs])
+    return [Order.from_note(opened.get(job.id, {})) for job in jobs]
+
+
+def load(reader: Reader, erasure_id: str | None) -> Erasure | None:
+    """The erasure with this id."""
+    if not erasure_id:
+        return None
     return next(iter(load_all(reader, [erasure_id])), None)
 
 
-def load_all(reader: Database | Transaction, ids: Collection[str]) -> list[Erasure]:
-    """Oldest first."""
-    return [Erasure.from_json(orjson.loads(state)) for state in reader.column(_LOAD, ids=list(ids))]
+def load_all(reader: Reader, ids: Collection[str]) -> list[Erasure]:
+    """The erasures with these ids, oldest first."""
+    return _parse_all(erasures.states(reader, ids))
+
+
+def running(reader: Reader) -> list[Erasure]:
+    """The erasures that are running, newest first."""
+    return _parse_all(erasures.running_states(reader))
+
+
+def unfinished(reader: Reader, handle: str | None = None) -> list[Erasure]:
+    """The erasures that run or wait for a hold, of one subject or of all. Newest first."""
+    return _parse_all(erasures.unfinished_states(reader, handle))
+
+
+def page(reader: Reader, before: str | None, limit: int) -> list[Erasure]:
+    """The erasures that are older than the one with the id `before`, newest first."""
+    return _parse_all(erasures.page_of_states(reader, before, limit))
+
+
+def _parse(state: str) -> Erasure:
+    return Erasure.from_json(orjson.loads(state))
+
+
+def _parse_all(states: Iterable[str]) -> list[Erasure]:
+    return [_parse(state) for state in states]

@@ -34,7 +34,7 @@ _CATEGORIES = {
     "episodic": "Notes on what was said or what happened.",
     "semantic": "Facts about you, such as preferences or circumstances.",
     "procedural": "Steps that our assistants took or have learned.",
-    "working": "Services of recent conversations.",
+    "working": "Parts of recent conversations.",
 }
 _BY_ACTION = {
     "place_hold": "Marked your data to be kept for legal reasons",

@@ -33,6 +33,8 @@ from memwarden.gateway.core.fields import Identifiers, Name, Request
 from memwarden.gateway.core.people import matcher
 from memwarden.gateway.core.registry import Document, action
 from memwarden.gateway.core.sealer import Opened
+from memwarden.gateway.core.tables import requests as requests_table
+from memwarden.gateway.core.tables.requests import Case
 from memwarden.model import Json, rfc3339
 from memwarden.redaction import KnownValues
 from memwarden.stores import partitions, reading
@@ -74,7 +76,7 @@ def gather(
     subject_id: str | None,
     given: Sequence[str],
     handover: Handover,
-    case: register.Case | None = None,
+    case: Case | None = None,
 ) -> Json:
     """The export, in answer to `case` if there is one. The decision must have been made."""
     subject = access.people.find(subject_id) if subject_id is not None else None
@@ -241,7 +243,7 @@ def _accesses(access: Access, handle: str, own: set[str], others: list[str]) -> 
 
 
 def _requests(access: Access, subject_id: str | None, person: KnownValues) -> list[Json]:
-    cases = register.find(access.database)
+    cases = requests_table.all_cases(access.database)
     contents = access.records.notes(case.id for case in cases)
     theirs = (
         case for case in cases if register.is_theirs(contents.get(case.id, {}), subject_id, person)

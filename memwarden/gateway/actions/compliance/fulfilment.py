@@ -20,7 +20,6 @@ from memwarden.gateway.actions.compliance.meant import (
 )
 from memwarden.gateway.actions.compliance.pages import HTML
 from memwarden.gateway.actions.compliance.rectification import Correction, correct
-from memwarden.gateway.actions.compliance.register import Case
 from memwarden.gateway.actions.compliance.requests import (
     OneRequest,
     closed,
@@ -36,6 +35,8 @@ from memwarden.gateway.actions.compliance.survey import Survey
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Identifiers, Name
 from memwarden.gateway.core.registry import Document, action
+from memwarden.gateway.core.tables import requests as requests_table
+from memwarden.gateway.core.tables.requests import Case
 from memwarden.identifiers import is_placeholder, split_identifiers
 from memwarden.model import Json, Operation
 from memwarden.redaction.tokens import ERASED_TOKEN
@@ -58,30 +59,25 @@ class Fulfil(Handover, OneRequest):
     correction: Correction | None = None
     """What to correct. A rectification needs it."""
     nothing_held: bool = False
-    """Close a request that matches nobody, once you have checked its spelling. The register then forgets who asked."""
+    """Close a request that matches nobody, once you have checked its spelling. The register then
+    forgets who asked."""
     wait: float = Field(erasure.LONGEST_WAIT_SECONDS, ge=0, le=erasure.LONGEST_WAIT_SECONDS)
     """How many seconds to wait for an erasure."""
 
 
 @action("POST /v1/requests/{id}/fulfil", documents=(HTML,), waits=True)
 def fulfil_request(access: Access, request: Fulfil) -> Json | Document:
-    """Run the erasure, export, rectification or restriction. Answers with the `request` and that `result`.
+    """Run the erasure, export, rectification or restriction. Answers with the `request` and that
+    `result`.
 
     A request whose result is `not_found` stays open, so that a typo does not look like success.
     """
     access.entry.secrets = list(request.identifiers)
-    cases = register.find(access.database, register.REQUESTS.c.id == request.id)
-    access.require(_NEEDS[cases[0].type] if cases else "erase")
+    registered = requests_table.get(access.database, request.id)
+    access.require(_NEEDS[registered.type] if registered else "erase")
     access.require("erase")
     case, content = load_open(access, request.id)
-    if (request.correction is not None) != (
-        case.type == "rectification" and not request.nothing_held
-    ):
-        raise Invalid("A rectification needs a `correction`, and no other request takes one.")
-    if request.format == "html" and (case.type != "access" or request.nothing_held):
-        raise Invalid("Only the export for an access request can be given as `html`.")
-    if (request.others or request.leave_out) and case.type != "access":
-        raise Invalid("Only an access request takes `others` and `leave_out`.")
+    _check_fields_fit(request, case)
     meant = _meant(access, case, content, request)
     if request.nothing_held:
         result = _nothing_held(access, case, meant)
@@ -101,6 +97,16 @@ def fulfil_request(access: Access, request: Fulfil) -> Json | Document:
     if not access.committed:
         access.commit()
     return {"request": shown(access, *load(access, case.id)), "result": result}
+
+
+def _check_fields_fit(request: Fulfil, case: Case) -> None:
+    needs_correction = case.type == "rectification" and not request.nothing_held
+    if (request.correction is not None) != needs_correction:
+        raise Invalid("A rectification needs a `correction`, and no other request takes one.")
+    if request.format == "html" and (case.type != "access" or request.nothing_held):
+        raise Invalid("Only the export for an access request can be given as `html`.")
+    if (request.others or request.leave_out) and case.type != "access":
+        raise Invalid("Only an access request takes `others` and `leave_out`.")
 
 
 def _meant(access: Access, case: Case, content: Json, request: Fulfil) -> Meant:
@@ -193,7 +199,6 @@ def _is_named_anywhere(access: Access, meant: Meant) -> bool:
 def _nothing_held(access: Access, case: Case, meant: Meant) -> Json:
     if meant.subject or kept_about(access, meant.subject_id) or _is_named_anywhere(access, meant):
         raise Conflict("Something is held on this person. Fulfil the request, or refuse it.")
-    event = {"type": "requests_cleared", "ids": [case.id], "erasure": None, "at": access.now}
     stage_change(access, replace(case, entry=access.entry.id))
-    access.stage_lasting(event, lambda tx: register.clear(tx, event))
+    register.stage_clearing(access, [case.id], None)
     return {"status": "nothing_held"}

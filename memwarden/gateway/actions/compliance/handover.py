@@ -6,9 +6,9 @@ from typing import Literal
 
 from pydantic import Field
 
-from memwarden.gateway.actions.compliance.register import Case
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Fields, Id
+from memwarden.gateway.core.tables.requests import Case
 from memwarden.gateway.settings.controller import ControllerSettings
 from memwarden.model import Json, rfc3339
 

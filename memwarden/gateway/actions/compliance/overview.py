@@ -5,7 +5,6 @@ from pydantic import Field
 from memwarden.audit import Filter
 from memwarden.errors import NotFound
 from memwarden.gateway.actions.compliance import erasure_state
-from memwarden.gateway.actions.compliance.erasure_state import ERASURES, UNFINISHED
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Request
 from memwarden.gateway.core.registry import action
@@ -34,7 +33,7 @@ def subject_overview(access: Access, request: Overview) -> Json:
     heads = reading.heads(database, partitions.ever_in(database, subject.handle))
     theirs = [head.record for head in heads.values() if subject.handle in head.record.handles]
     shared = sum(len(record.handles) > 1 for record in theirs)
-    unfinished = erasure_state.find(database, ERASURES.c.subject == subject.handle, UNFINISHED)
+    unfinished = erasure_state.unfinished(database, subject.handle)
     return {
         "subject": request.subject,
         "own_memories": len(theirs) - shared,
@@ -73,8 +72,8 @@ def _shown(opened: Opened) -> Json:
     return {
         "id": record.id,
         "kind": record.label.kind,
-        "text": opened.spelled(record.content["text"]),
-        "occurred_at": rfc3339(record.content["occurred_at"]),
+        "text": opened.spelled(record.content.text),
+        "occurred_at": rfc3339(record.content.occurred_at),
         "shared": len(record.subjects) > 1,
     }
 

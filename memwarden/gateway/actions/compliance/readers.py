@@ -6,7 +6,7 @@ An entry's fact `shown` says so, whatever its operation: `AuditEntryBuilder.show
 from collections.abc import Iterable
 
 from memwarden.audit import AuditLog, Filter
-from memwarden.database import Database
+from memwarden.database import Reader
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Name, Request
 from memwarden.gateway.core.registry import action
@@ -45,7 +45,7 @@ def list_readers(access: Access, request: Readers) -> Json:
     return {"readers": listed(readers)}
 
 
-def reads_of(database: Database, entries: Iterable[Json], theirs: set[str]) -> list[Json]:
+def reads_of(database: Reader, entries: Iterable[Json], theirs: set[str]) -> list[Json]:
     """The entries that returned one of `theirs`, or a memory that is gone and so may have been.
 
     A search for a person also returns memories about nobody, and being given only those tells nothing about them.

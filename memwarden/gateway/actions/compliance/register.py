@@ -1,80 +1,42 @@
-"""How the request register is stored, and how an erasure clears it.
+"""Whose a request is, and how an erasure clears the person's requests from the register.
 
-A row holds the type, the dates and the result, and names nobody. Who asked, and the officer's reasons, lie in a sealed
-note that the erasure shreds. A reference that is only a case number has a note of its own, which stays.
+A row of the register names nobody. Who asked, and the officer's reasons, lie in a sealed note that
+the erasure shreds. A reference that is only a case number has a note of its own, which stays.
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
-from datetime import date
-from typing import Any
+from dataclasses import replace
 
-from dateutil.relativedelta import relativedelta
-from sqlalchemy import select
-
-from memwarden.database import Database, Transaction, upsert
-from memwarden.gateway.actions.compliance.erasure_state import Erasure
+from memwarden.database import Transaction
+from memwarden.gateway.actions.compliance.erasure_state import Erasure, Order
 from memwarden.gateway.actions.compliance.finding import twins_of
 from memwarden.gateway.actions.compliance.meant import fits_well, owners_of
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.outbox import replays
 from memwarden.gateway.core.people import matcher
-from memwarden.gateway.core.tables.requests import REQUESTS
+from memwarden.gateway.core.tables import requests as requests_table
+from memwarden.gateway.core.tables.requests import Case
 from memwarden.identifiers import split_identifiers
 from memwarden.model import Json
 from memwarden.redaction import KnownValues
 from memwarden.stores import notes
 
-PERSON, CASE_NUMBER = "request", "request case number"
-
-_SAVE = upsert(REQUESTS)
-
-
-@dataclass(frozen=True, slots=True)
-class Case:
-    """A row of the register."""
-
-    id: str
-    type: str
-    received: str  # an ISO date
-    registered_by: str
-    subject: str | None = None  # a handle, if the person had a key when the request came
-    months: int = 1
-    status: str = "open"  # then done, refused, nothing_held, or superseded by the person's erasure
-    closed_at: int | None = None
-    erasure: str | None = None
-    entry: str | None = None  # the audit entry of what closed it
-    revision: int = 0
-
-    @property
-    def case_number_id(self) -> str:
-        return f"{self.id}-case"
-
-    @property
-    def deadline(self) -> date:
-        """The same day of a later month, or that month's last day."""
-        return date.fromisoformat(self.received) + relativedelta(months=self.months)
-
-    def save(self, tx: Transaction) -> None:
-        tx.run(_SAVE, **asdict(self))
+# The purposes of a request's two notes.
+PERSON = "request"
+CASE_NUMBER = "request case number"
 
 
-def find(reader: Database | Transaction, *conditions: Any) -> list[Case]:
-    return [
-        Case(*row)
-        for row in reader.all(select(REQUESTS).where(*conditions).order_by(REQUESTS.c.id))
-    ]
-
-
-def lock(tx: Transaction) -> None:
-    tx.lock("memwarden requests")
+def save_changed(tx: Transaction, case: Case) -> None:
+    """Store a changed request as its next revision. The caller holds the register's lock."""
+    requests_table.save(tx, replace(case, revision=case.revision + 1))
 
 
 def link(tx: Transaction, request_id: str, erasure_id: str) -> None:
     """Note which erasure answers a request that is still open."""
-    lock(tx)
-    for case in find(tx, REQUESTS.c.id == request_id, REQUESTS.c.status == "open"):
-        replace(case, erasure=erasure_id, revision=case.revision + 1).save(tx)
+    requests_table.lock(tx)
+    case = requests_table.get(tx, request_id)
+    if case is not None and case.status == "open":
+        save_changed(tx, replace(case, erasure=erasure_id))
 
 
 def subject_of(note: Json) -> str | None:
@@ -84,7 +46,7 @@ def subject_of(note: Json) -> str | None:
 
 
 def is_theirs(note: Json, subject_id: str | None, person: KnownValues) -> bool:
-    """A request with a subject is that subject's. One without is theirs if all of its identifiers are."""
+    """Whether a request names this subject, or names none and has only the person's identifiers."""
     if subject_of(note) is not None:
         return subject_of(note) == subject_id
     identifiers = split_identifiers(note.get("identifiers", ()))
@@ -99,7 +61,7 @@ def requests_of(
     erasure_id: str | None = None,
 ) -> list[Case]:
     """The requests that end with an erasure of this id, handle and identifiers."""
-    cases = find(access.database)
+    cases = requests_table.all_cases(access.database)
     contents = access.records.notes(case.id for case in cases)
     person = matcher(identifiers, strict=True)
     theirs = []
@@ -139,44 +101,48 @@ def _may_be_anothers(access: Access, note: Json, erased: str | None) -> bool:
     return False
 
 
-def settle(access: Access, job: Erasure, order: Json, *, found: bool) -> bool:
-    """Stage the end of the person's requests, and return whether the erasure has found anything, these included.
+def settle(access: Access, job: Erasure, order: Order, *, found: bool) -> bool:
+    """Stage the end of the person's requests. Returns whether anything was found, these included.
 
     If nothing matched, the request for erasure stays open: the officer may have mistyped it.
     """
-    identifiers = order.get("identifiers", ())
-    theirs = requests_of(access, order.get("erasing"), job.subject, identifiers, job.id)
+    theirs = requests_of(access, order.subject_id, job.subject, order.identifiers, job.id)
     if not found and all(case.type == "erasure" for case in theirs):
         return False
     if theirs:
-        event = {
-            "type": "requests_cleared",
-            "ids": [case.id for case in theirs],
-            "erasure": job.id,
-            "at": access.now,
-        }
-        access.stage_lasting(event, lambda tx: clear(tx, event))
+        stage_clearing(access, [case.id for case in theirs], job.id)
         job.counts["requests"] = len(theirs)
     return True
 
 
-def clear(tx: Transaction, event: Json) -> list[str]:
-    """Close those of the requests that are open, and drop their notes. Returns the keys to destroy."""
-    lock(tx)
-    for case in find(tx, REQUESTS.c.status == "open"):
-        if case.id in event["ids"]:
-            status = (
-                "nothing_held"
-                if event["erasure"] is None
-                else "done"
-                if case.type == "erasure"
-                else "superseded"
-            )
-            closed = replace(case, status=status, closed_at=event["at"], erasure=event["erasure"])
-            replace(closed, revision=case.revision + 1).save(tx)
+def stage_clearing(access: Access, request_ids: list[str], erasure_id: str | None) -> None:
+    """Stage that these requests are closed, and that the register forgets who asked."""
+    event = {
+        "type": "requests_cleared",
+        "ids": request_ids,
+        "erasure": erasure_id,
+        "at": access.now,
+    }
+    access.stage_lasting(event, lambda tx: _clear(tx, event))
+
+
+def _clear(tx: Transaction, event: Json) -> list[str]:
+    """Close those of the requests that are open, and drop their notes. Returns the notes' keys."""
+    requests_table.lock(tx)
+    for case in requests_table.open_cases(tx):
+        if case.id not in event["ids"]:
+            continue
+        if event["erasure"] is None:
+            status = "nothing_held"
+        elif case.type == "erasure":
+            status = "done"
+        else:
+            status = "superseded"
+        closed = replace(case, status=status, closed_at=event["at"], erasure=event["erasure"])
+        save_changed(tx, closed)
     return notes.remove(tx, event["ids"])
 
 
 @replays("requests_cleared")
 def _replay(access: Access, event: Json) -> None:
-    access.stage_lasting(None, lambda tx: clear(tx, event))
+    access.stage_lasting(None, lambda tx: _clear(tx, event))

@@ -1,11 +1,8 @@
-"""Restriction of processing: a person's memories are kept, and no agent can read, change or add to them."""
+"""Restriction of processing: a person's memories are kept, but no agent reads or changes them."""
 
 from functools import partial
-from typing import Any
 
-from sqlalchemy import delete
-
-from memwarden.database import Stale, Transaction, upsert
+from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict, NotFound
 from memwarden.gateway.actions.compliance.meant import subject_meant
 from memwarden.gateway.actions.compliance.out_of_reach import not_covered
@@ -13,11 +10,9 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Request
 from memwarden.gateway.core.outbox import replays
 from memwarden.gateway.core.registry import action
-from memwarden.gateway.core.tables.restrictions import IN_FORCE, RESTRICTIONS
+from memwarden.gateway.core.tables import restrictions
 from memwarden.model import Json, new_id, rfc3339
 from memwarden.stores import partitions
-
-_R = RESTRICTIONS.c
 
 
 class NewRestriction(Request):
@@ -30,7 +25,9 @@ class OneRestriction(Request):
 
 @action("POST /v1/restrictions", status=201)
 def place_restriction(access: Access, request: NewRestriction) -> Json:
-    """Keep a person's memories, past their expiry too, but hide them from every agent. Repeating it changes nothing."""
+    """Keep a person's memories, past their expiry too, but hide them from every agent. Repeating
+    it changes nothing.
+    """
     access.people.find(request.subject)
     access.require("hold")
     return restrict(access, request.subject)
@@ -40,37 +37,43 @@ def place_restriction(access: Access, request: NewRestriction) -> Json:
 def list_restrictions(access: Access, request: Request) -> Json:
     """The restrictions in force, oldest first."""
     access.require("hold")
-    found = _in_force(access)
-    ids = access.people.ids_of([one["subject"] for one in found])
-    access.entry.result_count = len(found)
-    return {"restrictions": [_shown(one, ids.get(one["subject"])) for one in found]}
+    in_force = restrictions.in_force(access.database)
+    subject_ids = access.people.ids_of([one["subject"] for one in in_force])
+    access.entry.result_count = len(in_force)
+    return {"restrictions": [_shown(one, subject_ids.get(one["subject"])) for one in in_force]}
 
 
 @action("DELETE /v1/restrictions/{id}", status=204)
 def lift_restriction(access: Access, request: OneRestriction) -> None:
     """Lift a restriction. Tell the person first."""
     access.require("hold")
-    if not (found := _in_force(access, _R.id == request.id)):
+    found = restrictions.in_force(access.database, restriction_id=request.id)
+    if not found:
         raise NotFound("There is no restriction with that id.")
-    access.entry.subjects.add(found[0]["subject"])
+    handle = found[0]["subject"]
+    access.entry.subjects.add(handle)
     access.entry.facts = {"restriction": request.id}
-    event = {"type": "restriction", "subject": found[0]["subject"], "restriction": None}
+    event = {"type": "restriction", "subject": handle, "restriction": None}
     access.stage_lasting(event, partial(record, event=event))
 
 
 def restrict(access: Access, subject_id: str) -> Json:
     """Stage a restriction. The decision must have been made."""
-    subject = subject_meant(access, subject_id)
-    handle, state = subject.handle, access.people.partitions([subject.handle])[0].state
+    handle = subject_meant(access, subject_id).handle
+    state = access.people.partitions([handle])[0].state
     if state in ("erasing", "erased"):
         raise Conflict("This subject is being erased, so no agent sees their memories as it is.")
-    new = {
-        "subject": handle,
-        "id": new_id(),
-        "placed_by": access.caller.principal.name,
-        "placed_at": access.now,
-    }
-    restriction = next(iter(_in_force(access, _R.subject == handle)), new)
+
+    existing = restrictions.in_force(access.database, handle=handle)
+    if existing:
+        restriction = existing[0]
+    else:
+        restriction = {
+            "subject": handle,
+            "id": new_id(),
+            "placed_by": access.caller.principal.name,
+            "placed_at": access.now,
+        }
     event = {"type": "restriction", "subject": handle, "restriction": restriction}
 
     def change(tx: Transaction) -> None:
@@ -87,23 +90,19 @@ def restrict(access: Access, subject_id: str) -> Json:
 
 def record(tx: Transaction, event: Json) -> None:
     """Place or lift a restriction. It never reopens a subject whose erasure has begun."""
-    handle, restriction = event["subject"], event["restriction"]
+    handle = event["subject"]
+    new_state: partitions.State = "restricted" if event["restriction"] else "open"
     if partitions.bump(tx, [handle])[handle].state in ("open", "restricted"):
-        partitions.set_state(tx, handle, "restricted" if restriction else "open")
-    if restriction:
-        tx.run(upsert(RESTRICTIONS), **restriction)
+        partitions.set_state(tx, handle, new_state)
+    if event["restriction"]:
+        restrictions.save(tx, event["restriction"])
     else:
-        tx.run(delete(RESTRICTIONS).where(_R.subject == handle))
+        restrictions.remove(tx, handle)
 
 
 @replays("restriction")
 def _replay(access: Access, event: Json) -> None:
     access.stage(partial(record, event=event))
-
-
-def _in_force(access: Access, *conditions: Any) -> list[Json]:
-    rows = access.database.all(IN_FORCE.where(*conditions))
-    return [dict(zip(map(str, _R.keys()), row, strict=True)) for row in rows]
 
 
 def _shown(restriction: Json, subject_id: str | None) -> Json:

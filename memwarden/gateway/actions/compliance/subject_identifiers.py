@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pydantic import Field
 
 from memwarden.errors import Conflict, Invalid, NotFound
-from memwarden.gateway.actions.compliance.erasure_state import refuse_while_erasing
 from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.fences import refuse_while_erasing
 from memwarden.gateway.core.fields import Identifier, Identifiers, Name, Request
 from memwarden.gateway.core.identifier_terms import id_term
 from memwarden.gateway.core.outbox import replays

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 import orjson
 
 from memwarden.errors import Invalid, MemwardenError, TooLarge, Unavailable
-from memwarden.gateway.actions.compliance.erasure_state import refuse_while_erasing
 from memwarden.gateway.actions.memories.earlier_versions import redact_again
 from memwarden.gateway.actions.memories.marking import compact
 from memwarden.gateway.actions.memories.requests import (
@@ -18,6 +17,7 @@ from memwarden.gateway.actions.memories.requests import (
     NEEDS,
 )
 from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.fences import refuse_while_erasing
 from memwarden.gateway.core.fields import check_size
 from memwarden.gateway.core.sealer import Opened
 from memwarden.keyvault import Value

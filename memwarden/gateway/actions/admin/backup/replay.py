@@ -13,11 +13,7 @@ from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.actions.admin.backup.manifest import Manifest
 from memwarden.gateway.actions.compliance import erasure_state, holds, mentions
 from memwarden.gateway.actions.compliance.erasure import fence
-from memwarden.gateway.actions.compliance.erasure_state import (
-    RUNNING,
-    UNFINISHED,
-    Erasure,
-)
+from memwarden.gateway.actions.compliance.erasure_state import Erasure
 from memwarden.gateway.actions.compliance.erasure_steps import SHARED_STEPS, take_step
 from memwarden.gateway.actions.compliance.strays import destroy_strays_now
 from memwarden.gateway.actions.compliance.subject_identifiers import CORRECTED
@@ -103,10 +99,10 @@ def replay(services: Services, events: Iterable[Json]) -> Replayed:
             as_job(services, "replay", "manage", partial(_replay_one, event))
             count += 1
     incomplete = []
-    for erasure in erasure_state.find(services.database, RUNNING):
+    for erasure in erasure_state.running(services.database):
         # The next gateway does the rest, and tells the real ledger.
         _advance(services, erasure.id, until=["mentions", *SHARED_STEPS, "verify", "finish"])
-    for erasure in erasure_state.find(services.database, UNFINISHED):
+    for erasure in erasure_state.unfinished(services.database):
         if _needs_identifiers(erasure) and not services.records.notes([erasure.id]):
             incomplete.append(erasure.id)
     services.outbox.flush()
