@@ -1,1 +1,1 @@
-"""Actions on memories of all four kinds: write, read, search, change, reveal, build a context and share."""
+"""Actions on memories of all four kinds: write, read, search, change, reveal and share."""

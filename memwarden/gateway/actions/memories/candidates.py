@@ -1,4 +1,7 @@
-"""Which parts of a large partition a request reads. They only propose: each passes the request's whole filter again."""
+"""Which parts of a large partition a request reads.
+
+They only propose candidates: each one passes the request's whole filter afterwards.
+"""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -7,30 +10,34 @@ from itertools import product, starmap
 import numpy as np
 
 from memwarden.gateway.actions.memories.requests import Selection
+from memwarden.gateway.actions.memories.visibility import shared_partitions
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.external_index import LargePartition
 from memwarden.model import CLASSIFICATIONS, KINDS, SCOPES, SOURCES, Cell, Operation
 from memwarden.stores.indexes import Where
-from memwarden.stores.record import shared_partition
 from memwarden.stores.search import Filter, Index, Item, eligible
 
 Prepare = Callable[[Index], Index]
 
-NEAREST = (200, 1600)  # how many points are asked for: the next number, if the filters left too few
-_HOLDERS_A_VALUE = 200
+NEAREST = (200, 1600)  # how many points to ask for: the next number, if the filters left too few
+_MEMORIES_PER_VALUE = 200
 
 
 @dataclass(frozen=True, slots=True)
 class Everything:
+    """All memories."""
+
     def within(
         self, large: LargePartition, where: Where, prepare: Prepare, filter: Filter
     ) -> Iterator[Index]:
-        return (prepare(index_of(page)) for page in large.pages())
+        """Every page."""
+        for page in large.pages():
+            yield prepare(index_of(page))
 
 
 @dataclass(frozen=True, slots=True)
 class First:
-    """The first `count` eligible memories by id, after one."""
+    """The first `count` eligible memories whose ids come `after` one."""
 
     count: int
     after: str
@@ -38,16 +45,19 @@ class First:
     def within(
         self, large: LargePartition, where: Where, prepare: Prepare, filter: Filter
     ) -> Iterator[Index]:
+        """Pages, until they hold enough."""
         found = 0
         for page in large.pages(self.after):
-            yield (index := prepare(index_of(page)))
-            if (found := found + len(eligible([index], filter))) >= self.count:
+            index = prepare(index_of(page))
+            yield index
+            found += len(eligible([index], filter))
+            if found >= self.count:
                 return
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Near:
-    """The memories nearest to a query's vector, those that hold one of its values, and those not yet indexed."""
+    """The memories that may answer a query."""
 
     vector: Callable[[], np.ndarray]
     terms: Collection[str]
@@ -56,24 +66,33 @@ class Near:
     def within(
         self, large: LargePartition, where: Where, prepare: Prepare, filter: Filter
     ) -> Iterator[Index]:
-        for points in NEAREST:
-            items, more = large.nearest(self.vector(), where, max(points, 2 * self.count))
-            if not more or len(eligible([prepare(index_of(items))], filter)) >= self.count:
-                break
-        else:  # a filter that the index cannot apply is very narrow, and a result must not depend on the back end
+        """Those nearest to its vector, those with one of its values, and those not yet indexed."""
+        nearest = self._nearest(large, where, prepare, filter)
+        if nearest is None:  # read it all, as a result must not depend on the back end
             yield from Everything().within(large, where, prepare, filter)
             return
-        changed = large.changed()
-        yield prepare(
-            index_of([*items, *large.holding(self.terms, _HOLDERS_A_VALUE), *next(changed, ())])
-        )
-        yield from (prepare(index_of(page)) for page in changed)
+        not_indexed = large.changed()
+        with_values = large.holding(self.terms, _MEMORIES_PER_VALUE)
+        yield prepare(index_of([*nearest, *with_values, *next(not_indexed, ())]))
+        for page in not_indexed:
+            yield prepare(index_of(page))
+
+    def _nearest(
+        self, large: LargePartition, where: Where, prepare: Prepare, filter: Filter
+    ) -> Iterable[Item] | None:
+        """None if a filter that the index cannot apply leaves too few of them."""
+        for points in NEAREST:
+            items, has_more = large.nearest(self.vector(), where, max(points, 2 * self.count))
+            if not has_more or len(eligible([prepare(index_of(items))], filter)) >= self.count:
+                return items
+        return None
 
 
 Wanted = Everything | First | Near
 
 
 def index_of(items: Iterable[Item]) -> Index:
+    """A search index of just these items."""
     index = Index()
     index.put(items)
     return index
@@ -82,32 +101,29 @@ def index_of(items: Iterable[Item]) -> Index:
 def pushed_down(
     access: Access, request: Selection, operation: Operation, filter: Filter, large: LargePartition
 ) -> Where:
-    """What of a filter an index can apply. It holds the newest versions, so for `as_of` that is the policy alone."""
-    principal, rights = access.caller.principal, access.rights(operation)
-    asked = request if request.as_of is None else Selection(subject=None)
-    cells = product(
-        asked.scopes or SCOPES, CLASSIFICATIONS, asked.kinds or KINDS, asked.sources or SOURCES
-    )
-    one_of = {
-        "cell": ["/".join(cell) for cell in starmap(Cell, cells) if rights.decide(cell).allowed]
-    }
-    one_of["state"] = (
-        sorted({request.state, "active"}) if request.state == "conflict" else [request.state]
-    )
+    """The part of a filter that an external index can apply.
+
+    The index holds the newest versions, so for `as_of` that is the policy and the state alone.
+    """
+    asked = request
+    if request.as_of is not None:
+        asked = Selection(subject=None)
+    one_of = {"cell": _allowed_cells(access, operation, asked), "state": request.states}
     if not access.caller.built_in:
-        scopes = [
-            ("private", principal.name),
-            ("organization", None),
-            *(("team", team) for team in principal.teams),
-        ]
-        one_of["audience"] = [large.opaque(shared_partition(*scope)) for scope in scopes]
+        one_of["audience"] = [large.opaque(partition) for partition in shared_partitions(access)]
     if asked.task is not None:
         one_of["task"] = [large.opaque(asked.task)]
     if asked.session is not None:
         one_of["session"] = ["", large.opaque(asked.session)]
     where = Where(one_of, filter.now)
-    return (
-        where
-        if filter.oldest is None or asked is not request
-        else where._replace(oldest=filter.oldest)
+    if filter.oldest is not None and request.as_of is None:
+        return where._replace(oldest=filter.oldest)
+    return where
+
+
+def _allowed_cells(access: Access, operation: Operation, asked: Selection) -> list[str]:
+    rights = access.rights(operation)
+    cells = product(
+        asked.scopes or SCOPES, CLASSIFICATIONS, asked.kinds or KINDS, asked.sources or SOURCES
     )
+    return ["/".join(cell) for cell in starmap(Cell, cells) if rights.decide(cell).allowed]

@@ -1,4 +1,4 @@
-"""Count a text's tokens as the caller's model would, as far as the `token_counter` setting tells."""
+"""Count a text's tokens as the caller's model would, as far as `token_counter` tells."""
 
 import json
 import pkgutil
@@ -8,27 +8,30 @@ from pathlib import Path
 
 from memwarden.errors import Unavailable
 from memwarden.gateway.core.access import Access
-from memwarden.stores.rules import budget
+from memwarden.stores.working import estimate_tokens
 
 Counter = Callable[[str], int]
 
 
 def counter(access: Access) -> Counter:
+    """The counter that the settings name, or else an estimate."""
     return _load(access.settings.token_counter)
 
 
 @cache
 def _load(name: str | None) -> Counter:
     if name is None:
-        return budget.estimate
+        return estimate_tokens
     try:
-        count: Counter = (
-            _tokenizer(Path(name)) if name.endswith(".json") else pkgutil.resolve_name(name)
-        )
+        if name.endswith(".json"):
+            count = _tokenizer(Path(name))
+        else:
+            count = pkgutil.resolve_name(name)
         int(count("A first try."))
     except (OSError, ImportError, AttributeError, TypeError, ValueError):
         raise Unavailable(
-            "The setting `token_counter` must be a tokenizer.json file, or `module:function` from text to a number."
+            "The setting `token_counter` must be a tokenizer.json file, "
+            "or `module:function` from text to a number."
         ) from None
     return count
 

@@ -3,13 +3,11 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-import orjson
-
-from memwarden.gateway.actions.memories.marking import mark_for_new_subjects
+from memwarden.gateway.actions.memories.marking import mark_for_subjects
 from memwarden.gateway.core.access import Access
 from memwarden.keyvault import Value
 from memwarden.stores import reading, writing
-from memwarden.stores.record import Record
+from memwarden.stores.record import Record, SealedRecord
 
 
 def redact_again(access: Access, memory_id: str, gained: Collection[str]) -> list[str]:
@@ -17,26 +15,30 @@ def redact_again(access: Access, memory_id: str, gained: Collection[str]) -> lis
 
     Returns the new keys. No value is lost, so no hold is in the way, and slots keep their numbers.
     """
-    library = access.records
     before = reading.versions(access.database, [memory_id])
     changed: list[tuple[Record, list[Value]]] = []
-    for opened in library.open(before, set()):
-        record, values = opened.record, list(opened.values)
+    for opened in access.records.open(before, set()):
+        record = opened.record
         content = record.content
-        marked = mark_for_new_subjects(access, content | {"subjects": list(gained)}, values, ())
-        marked["subjects"] = content["subjects"]
-        if marked == content:
+        values = list(opened.values)
+        marked = mark_for_subjects(access, content, values, gained)
+        body = marked.to_bytes()
+        if body == content.to_bytes():
             continue
-        vectors = record.vectors
-        if marked["text"] != content["text"]:
-            vectors = library.embed([marked["text"]])[0]
-        body = orjson.dumps(marked)
-        changed.append(
-            (replace(record, revision=record.revision + 1, body=body, vectors=vectors), values)
-        )
+        record = replace(record, revision=record.revision + 1, body=body)
+        if marked.text != content.text:
+            record = replace(record, vectors=access.records.embed([marked.text])[0])
+        changed.append((record, values))
     if not changed:
         return []
-    resealed = {row.version: row for row in library.seal(changed)}
-    after = [resealed.get(row.version, row) for row in before]
+
+    resealed = access.records.seal(changed)
+    after = with_resealed(before, resealed)
     access.stage_lasting(None, lambda tx: writing.rewrite(tx, before, after, despite_holds=True))
-    return [row.key_id for row in resealed.values()]
+    return [row.key_id for row in resealed]
+
+
+def with_resealed(rows: list[SealedRecord], resealed: list[SealedRecord]) -> list[SealedRecord]:
+    """The rows, with those versions replaced that were sealed again."""
+    by_version = {(row.id, row.version): row for row in resealed}
+    return [by_version.get((row.id, row.version), row) for row in rows]

@@ -1,33 +1,37 @@
-"""A change must not do, by a side door, what the caller may not do outright."""
+"""A change must not achieve what the caller may not do outright."""
 
 from collections.abc import Iterable
 
 from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.core.access import Access
-from memwarden.model import SOURCES, Label
+from memwarden.model import Label
+from memwarden.stores.semantic import less_trusted
 
 
 def check_succession(access: Access, old: Draft, new: Draft) -> None:
-    """For the next version of a memory.
+    """Require the further rights that the next version of a memory needs.
 
-    1. An earlier expiry is a delete that comes later.
-    2. Only someone who may claim its source replaces a fact, or an authority, with something less trusted.
-    3. A new label does not open the values to a reveal.
+    1. An earlier expiry is a delayed delete, so it needs `delete`.
+    2. Only someone who may claim its source replaces a fact or an authority with less trust.
+    3. A new label must not open the values to a reveal.
     """
-    ends_sooner = new.expires_at is not None and (
-        old.expires_at is None or new.expires_at < old.expires_at
-    )
-    if ends_sooner and old.label.kind != "working":
+    if ends_sooner(new.expires_at, old.expires_at) and not old.content.is_temporary:
         access.require_on("delete", old.label)  # 1
-    less_trusted = SOURCES.index(new.label.source) > SOURCES.index(old.label.source)
-    if less_trusted and ("entity" in old.content or old.content.get("authority")):
+    if less_trusted(new.label.source, old.label.source) and old.content.protects_its_source:
         access.require_on("write", old.label)  # 2
     if old.values:
         check_reveal(access, [old.label], new.label)  # 3
 
 
 def check_reveal(access: Access, sources: Iterable[Label], label: Label) -> None:
-    """Values may come under a label at which the caller can reveal only if the caller could reveal them before."""
+    """Values may move to a label that the caller can reveal only from labels that they can."""
     for source in sources:
         if source != label and access.may("reveal", label) and not access.may("reveal", source):
             access.require_on("reveal", source)
+
+
+def ends_sooner(expiry: int | None, than: int | None) -> bool:
+    """Whether the first expiry comes before the second. None never comes."""
+    if expiry is None:
+        return False
+    return than is None or expiry < than

@@ -1,116 +1,117 @@
-"""What a memory takes from the memories that it was made from, and from tokens that were written back into it."""
+"""What a memory takes from the memories that it was made from, and from tokens resolved in it."""
 
 from collections.abc import Sequence
 
 from memwarden.errors import Invalid
 from memwarden.gateway.actions.memories.drafts import Draft
-from memwarden.gateway.actions.memories.marking import GONE, Resolver
+from memwarden.gateway.actions.memories.marking import ERASED_VALUE, Resolver
 from memwarden.gateway.actions.memories.sessions import Session
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.sealer import Opened
 from memwarden.keyvault import Value
-from memwarden.model import CLASSIFICATIONS, SCOPES, SOURCES, Json, Label
-from memwarden.stores.rules import skills
+from memwarden.model import CLASSIFICATIONS, SCOPES, SOURCES, Label
 
-FEWEST_PEOPLE = 3
+FEWEST_PEOPLE = 3  # behind a generalisation
 
 
 def no_wider_than(label: Label, source: Label) -> Label:
-    """The higher classification and the narrower scope. Two different teams have only the writer in common."""
-    scope, team = min(
-        (label.scope, label.team),
-        (source.scope, source.team),
-        key=lambda pair: SCOPES.index(pair[0]),
-    )
-    if label.scope == source.scope == "team" and label.team != source.team:
-        scope, team = "private", None
+    """The label with the higher classification and the narrower scope of the two."""
     classification = max(label.classification, source.classification, key=CLASSIFICATIONS.index)
-    return label._replace(scope=scope, team=team, classification=classification)
+    label = label._replace(classification=classification)
+    if SCOPES.index(source.scope) < SCOPES.index(label.scope):
+        return label._replace(scope=source.scope, team=source.team)
+    if label.scope == source.scope == "team" and label.team != source.team:
+        return label._replace(scope="private", team=None)  # two teams share only the writer
+    return label
 
 
-def derive(access: Access, draft: Draft, sources: Sequence[Opened]) -> bool:
+def derive(access: Access, draft: Draft, sources: Sequence[Opened]) -> None:
     """Give a draft its sources' subjects, restrictions, lowest trust and earliest expiry.
 
-    Sources about different people make a generalisation instead, which is about nobody and waits for review.
-    Returns whether this is one.
+    Sources about different people make a generalisation, which is about nobody and needs review.
     """
-    for record in (source.record for source in sources):
+    groups = []
+    everyone: dict[str, None] = {}
+    for source in sources:
+        record = source.record
         trust = max(draft.label.source, record.label.source, key=SOURCES.index)
         draft.label = no_wider_than(draft.label, record.label)._replace(source=trust)
         draft.keep_at_most_until(record.expires_at)
-    draft.expires_at = (
-        draft.ends_at
-    )  # so that it needs `delete` to end a memory that it replaces any sooner
-    access.relies_on |= {source.key_id for source in sources}
-    draft.content["derived_from"] = [source.record.id for source in sources]
-    groups = [source.record.content["subjects"] for source in sources]
-    everyone = list(dict.fromkeys(subject for group in groups for subject in group))
+        access.relies_on.add(source.key_id)
+        groups.append(record.content.subjects)
+        everyone |= dict.fromkeys(groups[-1])
+    # As its own expiry, so that it needs `delete` to end a memory that it replaces any sooner.
+    draft.expires_at = draft.ends_at
+    draft.content.derived_from = [source.record.id for source in sources]
+
     if any(len(group) == len(everyone) for group in groups):
-        draft.content["subjects"] = list(dict.fromkeys([*draft.content["subjects"], *everyone]))
-        return False
-    access.require_on("generalize", draft.label)
-    if len(everyone) < FEWEST_PEOPLE:
-        raise Invalid(
-            f"Sources about different people make a generalisation, which needs {FEWEST_PEOPLE} or more."
-        )
-    if not set(draft.content["subjects"]) <= set(everyone):
-        raise Invalid("A generalisation is about nobody. Give [] as its `subjects`.")
-    access.people.find_all(everyone)
-    people = {source.record.id: source.record.subjects for source in sources}
-    draft.content |= {"subjects": [], "state": "review", "_people": people}
-    return True
+        draft.content.subjects = list(dict.fromkeys([*draft.content.subjects, *everyone]))
+    else:
+        _generalise(access, draft, sources, list(everyone))
 
 
 def check_generalisation(draft: Draft) -> None:
-    if "_people" in draft.content and draft.values:
+    """Raise `Invalid` if the draft is a generalisation that could point to a person."""
+    content = draft.content
+    if not content.is_generalisation:
+        return
+    if draft.values:
         raise Invalid(
-            "A generalisation may hold no personal data. Take the names and other detected values out."
+            "A generalisation may hold no personal data. "
+            "Take the names and other detected values out."
         )
-    if "_people" in draft.content and any(
-        draft.content.get(name) for name in ("session", "task", "key")
-    ):
+    if content.session or content.task or content.key:
         raise Invalid(
-            "A generalisation has no `session`, `task` or `key`, which could name a person. Leave them out."
+            "A generalisation has no `session`, `task` or `key`, which could name a person. "
+            "Leave them out."
         )
 
 
-def tallied(content: Json) -> Json:
-    """The figures of a pattern that the gateway found, from `_tally`: each source's task or person, and its success.
-
-    Every source holds the pattern's words, so these figures are all that depends on any one of them.
-    """
-    cases = dict(content["_tally"].values())
-    return (
-        skills.record(len(cases), sum(cases.values()))
-        if "name" in content
-        else {"seen_in": len(cases)}
-    )
-
-
-def written_back(access: Access, draft: Draft, session: Session) -> Resolver:
-    """Resolve a session's tokens. Each one narrows the draft to the scope and classification of its source."""
+def session_resolver(access: Access, draft: Draft, session: Session) -> Resolver:
+    """Resolve a session's tokens. Each narrows the draft to the label of its value's memories."""
 
     def resolve(token: str) -> Value | None:
         if not session.numbering.is_given(token):
             return None
-        here = {
-            subject.handle for subject in access.people.find_all(draft.content["subjects"]).values()
-        }
+        subjects = access.people.find_all(draft.content.subjects).values()
+        handles = {subject.handle for subject in subjects}
         places = list(session.places(token))
-        usable = [
-            p
-            for p in places
-            if not p.shown.record.subjects or here.intersection(p.shown.record.subjects)
-        ]
-        if places and not usable:
+        if not places:
+            return ERASED_VALUE
+
+        usable = []
+        for place in places:
+            about = place.shown.record.subjects
+            if not about or handles.intersection(about):
+                usable.append(place)
+        if not usable:
             raise Invalid(
-                "A token in this write comes from a memory about someone who is not among its `subjects`."
+                "A token in this write comes from a memory about someone "
+                "who is not among its `subjects`."
             )
         for place in usable:
             for record in (place.shown.record, place.current.record):
                 draft.label = no_wider_than(draft.label, record.label)
                 draft.borrowed_from.add(record.label)
             access.relies_on.add(place.shown.key_id)
-        return usable[0].value if usable else GONE
+        return usable[0].value
 
     return resolve
+
+
+def _generalise(
+    access: Access, draft: Draft, sources: Sequence[Opened], everyone: list[str]
+) -> None:
+    access.require_on("generalize", draft.label)
+    if len(everyone) < FEWEST_PEOPLE:
+        raise Invalid(
+            "Sources about different people make a generalisation, "
+            f"which needs {FEWEST_PEOPLE} or more."
+        )
+    content = draft.content
+    if not set(content.subjects) <= set(everyone):
+        raise Invalid("A generalisation is about nobody. Give [] as its `subjects`.")
+    access.people.find_all(everyone)  # so that the audit entry names them
+    content.subjects = []
+    content.state = "review"
+    content.source_subjects = {source.record.id: source.record.subjects for source in sources}

@@ -1,46 +1,66 @@
-"""Take the detected values out of a memory's fields, and leave marks where they stood."""
+"""Take the detected values out of a memory's fields, and leave marks where they stood.
+
+A mark holds a value's type and its index in the version's list of values, which goes to the vault.
+`fields` are public fields by name: those of a request, or `Content.public_fields`.
+"""
 
 import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from typing import TypeVar
 
 from memwarden.errors import Invalid
-from memwarden.gateway.actions.memories.requests import FREE_TEXT
 from memwarden.gateway.core.access import Access
 from memwarden.keyvault import Value
 from memwarden.model import Json, Operation
 from memwarden.redaction import KnownValues, Span, apply_actions, canonical, lookup_terms, tokens
+from memwarden.stores.content import FREE_TEXT, Content
 
-# What a token in the input stands for: a value, a value that was erased, or nothing, in which case it stays text.
+C = TypeVar("C", bound=Content)
+
+# A string or a long number, the label that it is the value of, and whether it is an object's key.
+FreeText = tuple[str | int, str | None, bool]
+# What a token in the input stands for: a value, `ERASED_VALUE`, or None if it stays text.
 Resolver = Callable[[str], Value | None]
-GONE = Value(tokens.ERASED, None, "", ())
+ERASED_VALUE = Value(tokens.ERASED, None, "", ())
 
 _PROGRAMMER_KEY = re.compile(r"[a-z_$][A-Za-z0-9_]*")
-_SPECIAL = re.compile(f"{tokens.OPEN}|{tokens.TOKEN.pattern}")
+_MARK_OR_TOKEN = re.compile(f"{tokens.OPEN}|{tokens.TOKEN.pattern}")
 _AT_MARKS = re.compile(f"({tokens.OPEN}[^{tokens.CLOSE}]*{tokens.CLOSE})")
-_LABELLED_BY = {
-    "value": "relation",
-    "text": "key",
-}  # only its label tells that "hunter2" is a password
-_WRITTEN_BACK, _TYPED = "WRITTEN_BACK", "TYPED"
+# The field that labels another. Only its label tells that "hunter2" is a password.
+_LABELLED_BY = {"value": "relation", "text": "key"}
+# The types of two spans that no detector finds.
+_RESOLVED_TOKEN = "WRITTEN_BACK"  # noqa: S105 - no password
+_TYPED_MARK = "TYPED"
 
 
-def free_text(
-    content: Json, kept: Json | None = None
-) -> Iterator[tuple[str | int, str | None, bool]]:
-    """Each string, what it is the value of, and whether it is a key. `kept` is what an update starts from."""
-    whole = content if kept is None else kept | content
+def free_text(fields: Json, kept: Json | None = None) -> Iterator[FreeText]:
+    """Each string that is redacted. `kept` are the fields that an update starts from."""
+    whole = fields
+    if kept is not None:
+        whole = kept | fields
     for name in FREE_TEXT:
-        yield from tokens.strings(
-            content.get(name), whole.get(_LABELLED_BY[name]) if name in _LABELLED_BY else None
-        )
+        if name not in fields:
+            continue
+        label = None
+        if name in _LABELLED_BY:
+            label = whole.get(_LABELLED_BY[name])
+        yield from tokens.strings(fields[name], label)
 
 
-def map_free_text(content: Json, change: Callable[[str | int], object]) -> Json:
-    return content | {
-        name: tokens.map_strings(content[name], change) for name in FREE_TEXT if name in content
-    }
+def map_free_text(fields: Json, change: Callable[[str | int], object]) -> Json:
+    """A copy of the fields with `change` applied to each string of `free_text`, in its order."""
+    changed = {}
+    for name in FREE_TEXT:
+        if name in fields:
+            changed[name] = tokens.map_strings(fields[name], change)
+    return fields | changed
+
+
+def map_content(content: C, change: Callable[[str | int], object]) -> C:
+    """`map_free_text` for a whole version."""
+    return content.with_fields(map_free_text(content.public_fields(), change))
 
 
 def mark(
@@ -53,134 +73,167 @@ def mark(
     kept: Json | None = None,
 ) -> Json:
     """`fields` with a mark for each value, which is appended to `values`."""
-    items = list(free_text(fields, kept))
-    found = iter(_detect(access, items, known))
+    detected = iter(_detect(access, list(free_text(fields, kept)), known))
     dropped: dict[str, str] = {}
 
     def replacement(item: str | int, text: str, span: Span) -> str:
-        spelling = text[span.start : span.end]
-        if span.type == _TYPED:
+        if span.type == _TYPED_MARK:
             return tokens.TYPED_OPEN
-        if span.type == _WRITTEN_BACK and resolve is not None:
-            value = resolve(spelling[2:-2]) or GONE
+        spelling = text[span.start : span.end]
+        if span.type == _RESOLVED_TOKEN and resolve is not None:
+            value = resolve(spelling[2:-2]) or ERASED_VALUE
+        elif spelling == text:  # a number stays a number
+            value = _value(access, operation, span.type, item, dropped)
         else:
-            value = _value(
-                access, operation, span.type, item if spelling == text else spelling, dropped
-            )
-        if value is GONE:
+            value = _value(access, operation, span.type, spelling, dropped)
+        if value is ERASED_VALUE:
             return tokens.ERASED_MARK
         values.append(value)
         return tokens.mark(value.type, len(values) - 1)
 
-    def one(item: str | int) -> str | int:
+    def mark_string(item: str | int) -> str | int:
         text = str(item)
-        spans = _with_specials(text, next(found), resolve)
-        return apply_actions(text, spans, partial(replacement, item, text)) if spans else item
+        spans = _with_tokens_and_marks(text, next(detected), resolve)
+        if not spans:
+            return item
+        return apply_actions(text, spans, partial(replacement, item, text))
 
-    return map_free_text(fields, one)
+    return map_free_text(fields, mark_string)
 
 
 def mark_for_new_subjects(
-    access: Access, content: Json, values: list[Value], marked_for: Collection[str]
-) -> Json:
-    """Marked content, with a mark also for what is known of those of its subjects that it was not `marked_for`."""
-    new = [subject for subject in content["subjects"] if subject not in marked_for]
-    if not (known := access.people.known_values(access.people.find_all(new).values())):
+    access: Access, content: C, values: list[Value], marked_for: Collection[str]
+) -> C:
+    """Mark what is known of those of its subjects that the content was not `marked_for`."""
+    new = [subject for subject in content.subjects if subject not in marked_for]
+    return mark_for_subjects(access, content, values, new)
+
+
+def mark_for_subjects(
+    access: Access, content: C, values: list[Value], subject_ids: Collection[str]
+) -> C:
+    """Mark what is known of these subjects, in content that has marks already."""
+    known = access.people.known_values(access.people.find_all(subject_ids).values())
+    if not known:
         return content
 
-    def plain(piece: str | int) -> str | int:
-        if tokens.OPEN in str(piece) or not any(one.find(str(piece)) for one in known):
+    def mark_piece(piece: str | int) -> str | int:
+        text = str(piece)
+        if tokens.OPEN in text or not any(matcher.find(text) for matcher in known):
             return piece
         marked: str | int = mark(access, "update", {"text": piece}, values, known)["text"]
         return marked
 
-    def one(item: str | int) -> str | int:
-        return (
-            plain(item)
-            if isinstance(item, int)
-            else "".join(str(plain(piece)) for piece in _AT_MARKS.split(item))
-        )
+    def mark_string(item: str | int) -> str | int:
+        if isinstance(item, int):
+            return mark_piece(item)
+        return "".join(str(mark_piece(piece)) for piece in _AT_MARKS.split(item))
 
-    return map_free_text(content, one)
+    return map_content(content, mark_string)
 
 
-def compact(content: Json, values: Sequence[Value]) -> tuple[Json, list[Value]]:
-    """Keep only the values that a mark points to, in order of appearance."""
+def compact_content(content: C, values: Sequence[Value]) -> tuple[C, list[Value]]:
+    """A copy with only the values that a mark points to, in order of appearance."""
     kept: list[Value] = []
-
-    def renumber(match: re.Match[str]) -> str:
-        if match[1] in (None, tokens.ERASED):
-            return match[0]
-        kept.append(values[int(match[2])])
-        return tokens.mark(match[1], len(kept) - 1)
-
     if not values:
-        return content, kept
-    return map_free_text(
-        content, lambda item: tokens.MARK.sub(renumber, item) if isinstance(item, str) else item
-    ), kept
+        return content.copy(), kept
+
+    def keep(slot: int) -> int:
+        kept.append(values[slot])
+        return len(kept) - 1
+
+    return map_content(content, partial(_renumber, keep)), kept
 
 
-def shifted(content: Json, by: int) -> Json:
-    """The same content, for when its values come after `by` others."""
+def shifted(fields: Json, by: int) -> Json:
+    """The same fields, for when their values come after `by` others."""
+    return map_free_text(fields, partial(_renumber, lambda slot: slot + by))
 
-    def move(match: re.Match[str]) -> str:
-        return (
-            match[0]
-            if match[1] in (None, tokens.ERASED)
-            else tokens.mark(match[1], int(match[2]) + by)
-        )
 
-    return map_free_text(
-        content, lambda item: tokens.MARK.sub(move, item) if isinstance(item, str) else item
-    )
+def whole_mark_slot(text: str) -> int | None:
+    """The index of the value, if the text is one mark and nothing else."""
+    match = tokens.MARK.fullmatch(text)
+    if match is None or match[1] in (None, tokens.ERASED):
+        return None
+    return int(match[2])
 
 
 def identity_of(access: Access, token_type: str, spelling: str) -> str:
+    """A keyed digest that is equal for all spellings of one value."""
     return access.vault.fingerprint("value", canonical(token_type, spelling))
 
 
 def term_of(access: Access, term: str) -> str:
+    """A search term as the blind index holds it."""
     return access.vault.fingerprint("term", term)
 
 
+def _renumber(new_slot: Callable[[int], int], item: str | int) -> str | int:
+    if not isinstance(item, str) or tokens.OPEN not in item:
+        return item
+
+    def renumbered(match: re.Match[str]) -> str:
+        if match[1] in (None, tokens.ERASED):
+            return match[0]
+        return tokens.mark(match[1], new_slot(int(match[2])))
+
+    return tokens.MARK.sub(renumbered, item)
+
+
 def _detect(
-    access: Access, items: list[tuple[str | int, str | None, bool]], known: Sequence[KnownValues]
+    access: Access, strings: list[FreeText], known: Sequence[KnownValues]
 ) -> list[list[Span]]:
-    """Prose goes through the name model. Numbers and keys like `order_id` go through patterns and known values."""
-    prose = [
-        isinstance(item, str) and not (key and _PROGRAMMER_KEY.fullmatch(item))
-        for item, _, key in items
-    ]
-    found: list[list[Span]] = [[] for _ in items]
+    """The spans of the values in each string.
+
+    Prose goes through the name model. Numbers, and keys like `order_id`, go through patterns and
+    known values only. Each of the two groups also learns the values that the other has shown.
+    """
+    prose = []
+    others = []
+    for index, (item, _, is_key) in enumerate(strings):
+        if isinstance(item, str) and not (is_key and _PROGRAMMER_KEY.fullmatch(item)):
+            prose.append(index)
+        else:
+            others.append(index)
+
+    found: list[list[Span]] = [[] for _ in strings]
     seen = KnownValues()
-    for names in (False, True, False):  # each group also learns the values that the other has shown
-        if chosen := [at for at, is_prose in enumerate(prose) if is_prose == names]:
-            texts, labels = [str(items[at][0]) for at in chosen], [items[at][1] for at in chosen]
-            together = [*known, seen] if len(seen) else known
-            results = access.models.detector.find(
-                texts, access.policy.pii, known=together, labels=labels, names=names
-            )
-            for at, text, spans in zip(chosen, texts, results, strict=True):
-                found[at] = spans
-                for span in () if all(prose) else spans:
+    for group in (others, prose, others):
+        if not group:
+            continue
+        texts = [str(strings[index][0]) for index in group]
+        labels = [strings[index][1] for index in group]
+        all_known = list(known)
+        if len(seen):
+            all_known.append(seen)
+        results = access.models.detector.find(
+            texts, access.policy.pii, known=all_known, labels=labels, names=group is prose
+        )
+        for index, text, spans in zip(group, texts, results, strict=True):
+            found[index] = spans
+            if others:
+                for span in spans:
                     seen.add(text[span.start : span.end], span.type)
     return found
 
 
-def _with_specials(text: str, spans: list[Span], resolve: Resolver | None) -> list[Span]:
-    """Add the tokens that resolve, and any mark character that the user typed, where no value covers them."""
-    specials = [
-        Span(*match.span(), _WRITTEN_BACK if match[1] else _TYPED)
-        for match in _SPECIAL.finditer(text)
-        if match[1] is None or (resolve is not None and resolve(match[1]) is not None)
-    ]
-    if not specials:
+def _with_tokens_and_marks(text: str, spans: list[Span], resolve: Resolver | None) -> list[Span]:
+    """Add the tokens that resolve, and typed mark characters, where no value covers them."""
+    extra = []
+    for match in _MARK_OR_TOKEN.finditer(text):
+        token = match[1]
+        if token is None:
+            extra.append(Span(*match.span(), _TYPED_MARK))
+        elif resolve is not None and resolve(token) is not None:
+            extra.append(Span(*match.span(), _RESOLVED_TOKEN))
+    if not extra:
         return spans
-    covered = {at for span in spans for at in range(span.start, span.end)}
-    return sorted(
-        [*spans, *(span for span in specials if covered.isdisjoint(range(span.start, span.end)))]
-    )
+
+    covered: set[int] = set()
+    for span in spans:
+        covered.update(range(span.start, span.end))
+    uncovered = [span for span in extra if covered.isdisjoint(range(span.start, span.end))]
+    return sorted([*spans, *uncovered])
 
 
 def _value(
@@ -190,11 +243,17 @@ def _value(
     spelling: str | int,
     dropped: dict[str, str],
 ) -> Value:
-    rule, text = access.policy.pii.get(token_type), str(spelling)
+    """Apply the policy's rule for the type: reject the request, drop the value, or keep it."""
+    rule = access.policy.pii.get(token_type)
+    text = str(spelling)
     if rule is not None and rule.action == "reject":
-        reason = f"The policy rejects memories that hold a value of type {token_type}. Leave the value out."
+        reason = (
+            f"The policy rejects memories that hold a value of type {token_type}. "
+            "Leave the value out."
+        )
         access.refuse(operation, f"pii.{token_type}", reason, Invalid(reason))
     if rule is not None and rule.action == "drop":  # not even a fingerprint is kept
-        return Value(token_type, None, dropped.setdefault(text, os.urandom(16).hex()), ())
+        random_identity = dropped.setdefault(text, os.urandom(16).hex())
+        return Value(token_type, None, random_identity, ())
     terms = [term_of(access, term) for term in lookup_terms(token_type, text)]
     return Value(token_type, spelling, identity_of(access, token_type, text), terms)

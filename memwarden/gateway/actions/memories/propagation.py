@@ -1,6 +1,7 @@
 """When a memory's restrictions tighten, so do those of what was derived from it.
 
-A derived memory never loses a subject this way: its own words may be about them, and must go with their erasure.
+A derived memory never loses a subject this way: its own words may be about them, and must go with
+their erasure.
 """
 
 from collections import deque
@@ -8,82 +9,81 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from memwarden.gateway.actions.memories.drafts import Draft
+from memwarden.gateway.actions.memories.escalation import ends_sooner
 from memwarden.gateway.actions.memories.inheritance import no_wider_than
 from memwarden.gateway.actions.memories.marking import mark_for_new_subjects
 from memwarden.gateway.core.access import Access
-from memwarden.model import SOURCES
 from memwarden.stores import reading
 from memwarden.stores.record import Record
+from memwarden.stores.semantic import less_trusted
 
 
 class _Tightened(NamedTuple):
+    """A memory whose restrictions have tightened."""
+
     id: str
     new_subjects: Sequence[str]
-    distrusted: bool
+    lost_trust: bool
 
 
 def with_followers(access: Access, drafts: Sequence[Draft]) -> list[Draft]:
-    """The drafts, then the next version of each descendant that would be more open than its source, or outlast it."""
-    together, newest = [*drafts], {draft.id: draft for draft in drafts}
-    changes = (
-        _tightened(newest[draft.id], draft.previous.record) for draft in drafts if draft.previous
-    )
-    waiting = deque(filter(None, changes))
+    """The drafts, and one for each descendant that would be more open or last longer than they."""
+    together = list(drafts)
+    newest = {draft.id: draft for draft in drafts}
+    waiting: deque[_Tightened] = deque()
+    for draft in drafts:
+        if draft.previous is not None:
+            change = _tightened(newest[draft.id], draft.previous.record)
+            if change is not None:
+                waiting.append(change)
+
     while waiting:
         change = waiting.popleft()
-        children = reading.children(access.database, [change.id]) - {
-            change.id
-        }  # a key may be its own source
-        for key, stored in access.records.current(children, set()).items():
-            draft = newest[key].next() if key in newest else Draft.after(stored)
-            if passed_on := _follow(access, draft, newest[change.id], change):
-                together.append(draft)
-                newest[key] = draft
+        children = reading.children(access.database, [change.id])
+        children.discard(change.id)  # a memory with a key may be its own source
+        for child_id, stored in access.records.current(children, set()).items():
+            child = newest[child_id].next() if child_id in newest else Draft.after(stored)
+            passed_on = _follow(access, child, newest[change.id], change)
+            if passed_on is not None:
+                together.append(child)
+                newest[child_id] = child
                 waiting.append(passed_on)
     return together
 
 
 def _tightened(source: Draft, before: Record) -> _Tightened | None:
-    """New words from a less trusted source leave the trust in the old ones as it was."""
-    content = before.content
-    new_subjects = [
-        subject for subject in source.content["subjects"] if subject not in content["subjects"]
-    ]
-    lower = SOURCES.index(source.label.source) > SOURCES.index(before.label.source)
-    distrusted = lower and source.content["text"] == content["text"]
+    old = before.content
+    new_subjects = [subject for subject in source.content.subjects if subject not in old.subjects]
+    # New words from a less trusted source leave the trust in the old ones as it was.
+    same_words = source.content.text == old.text
+    lost_trust = same_words and less_trusted(source.label.source, before.label.source)
     narrower = no_wider_than(before.label, source.label) != before.label
-    tightens = new_subjects or distrusted or narrower or _outlasts(before.expires_at, source)
-    return _Tightened(source.id, new_subjects, distrusted) if tightens else None
+    if new_subjects or lost_trust or narrower or ends_sooner(source.ends_at, before.expires_at):
+        return _Tightened(source.id, new_subjects, lost_trust)
+    return None
 
 
-def _outlasts(ends_at: int | None, source: Draft) -> bool:
-    return source.ends_at is not None and (ends_at is None or ends_at > source.ends_at)
-
-
-def _follow(access: Access, draft: Draft, source: Draft, change: _Tightened) -> _Tightened | None:
-    """Tighten a child, and say how if that changed it. A generalisation stays about nobody.
-
-    One that moves to another scope or subject also waits for review, as another memory may hold its place there.
-    """
-    label, content, own = draft.label, draft.content, draft.content["subjects"]
-    trust = (
-        max(label.source, source.label.source, key=SOURCES.index)
-        if change.distrusted
-        else label.source
-    )
-    draft.label = no_wider_than(label, source.label)._replace(source=trust)
-    new_subjects = (
-        []
-        if "_people" in content
-        else [subject for subject in change.new_subjects if subject not in own]
-    )
-    if not (new_subjects or draft.label != label or _outlasts(draft.ends_at, source)):
+def _follow(access: Access, child: Draft, source: Draft, change: _Tightened) -> _Tightened | None:
+    """Tighten a child, and say how if that changed it. A generalisation stays about nobody."""
+    old_label = child.label
+    content = child.content
+    old_subjects = content.subjects
+    child.label = no_wider_than(old_label, source.label)
+    lost_trust = change.lost_trust and less_trusted(source.label.source, old_label.source)
+    if lost_trust:
+        child.label = child.label._replace(source=source.label.source)
+    new_subjects = []
+    if not content.is_generalisation:
+        new_subjects = [subject for subject in change.new_subjects if subject not in old_subjects]
+    if not (new_subjects or child.label != old_label or ends_sooner(source.ends_at, child.ends_at)):
         return None
-    draft.keep_at_most_until(source.ends_at)
-    content["subjects"] = [*own, *new_subjects]
-    if trust != label.source:
-        content.pop("authority", None)
-    if (new_subjects or draft.label.scope != label.scope) and content["state"] == "active":
-        content["state"] = "review"
-    draft.content = mark_for_new_subjects(access, content, draft.values, own)
-    return _Tightened(draft.id, new_subjects, trust != label.source)
+
+    child.keep_at_most_until(source.ends_at)
+    content.subjects = [*old_subjects, *new_subjects]
+    if lost_trust:
+        content.authority = None
+    has_moved = new_subjects or child.label.scope != old_label.scope
+    if has_moved and content.state == "active":
+        content.state = "review"  # another memory may hold its slot there
+    child.content = mark_for_new_subjects(access, content, child.values, old_subjects)
+    return _Tightened(child.id, new_subjects, lost_trust)

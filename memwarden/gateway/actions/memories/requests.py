@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 from memwarden.gateway.core.fields import Fields, Id, Name, Request, Share, Text, Time
 from memwarden.gateway.settings.memory import LARGEST_BATCH
 from memwarden.model import Classification, Json, Kind, Scope, Source
+from memwarden.stores.episodic import EventType
+from memwarden.stores.working import Layer
 
 Subjects = Annotated[list[Name], Field(max_length=100)]
 MOST_TEXTS = 200
@@ -17,76 +19,19 @@ LongName = Annotated[
     StringConstraints(max_length=2048, pattern=r"^ *[^\x00-\x20\x7f-\x9f][^\x00-\x1f\x7f-\x9f]*$"),
 ]
 IdempotencyKey = Annotated[str, StringConstraints(min_length=1, max_length=512)]
-
-# Fields that are redacted. The order is part of the stored format: tokens are numbered in it, and erasures cut by it.
-FREE_TEXT = (
-    *(
-        "text",
-        "metadata",
-        "authority",
-        "tags",
-        "purpose",
-        "participants",
-        "entity",
-        "relation",
-        "value",
-    ),
-    *(
-        "name",
-        "preconditions",
-        "steps",
-        "postconditions",
-        "parameters",
-        "role",
-        "tool",
-        "error",
-        "counters",
-    ),
-)
-# Fields that only one kind of memory has.
-KIND_OF: dict[str, Kind] = {
-    **dict.fromkeys(("event_type", "participants", "outcome"), "episodic"),
-    **dict.fromkeys(
-        ("entity", "relation", "value", "confidence", "many_valued", "evidence_count"), "semantic"
-    ),
-    **dict.fromkeys(
-        ("name", "preconditions", "steps", "postconditions", "parameters"), "procedural"
-    ),
-    **dict.fromkeys(("runs", "successes", "tool", "error"), "procedural"),
-    **dict.fromkeys(("layer", "token_count", "keep_as_episode"), "working"),
-}
-NEEDS = {
-    "entity": ("relation", "value"),
-    "relation": ("entity", "value"),
-    "value": ("entity", "relation"),
-    **dict.fromkeys(("many_valued", "evidence_count"), ("entity",)),
-    **dict.fromkeys(("runs", "successes"), ("name",)),
-    "error": ("tool",),
-    "layer": ("task",),
-}
-EXCLUSIVE = (("key", "entity"), ("tool", "name"), ("tool", "steps"))
-CONVERGENT = (
-    "text",
-    "metadata",
-    "importance",
-    "purpose",
-    "pinned",
-)  # in a convergent edit, the last writer wins
-
-Layer = Literal["goal", "plan", "execution", "knowledge", "hypothesis", "evidence"]
 Count = Annotated[int, Field(ge=0, le=2**40)]
 
 
 def _objects(value: object) -> object:
     """Pydantic would report each side of the union by itself."""
-    if value is None or all(
-        isinstance(one, dict) for one in (value if isinstance(value, list) else [value])
-    ):
+    if value is None or isinstance(value, dict):
+        return value
+    if isinstance(value, list) and all(isinstance(item, dict) for item in value):
         return value
     raise ValueError("must be an object, or a list of objects")
 
 
-class Content(Fields):
+class ContentFields(Fields):
     """What a write and an update both take."""
 
     team: Name | None = None
@@ -101,17 +46,19 @@ class Content(Fields):
     authority: Annotated[
         Json | Annotated[list[Json], Field(fail_fast=True)] | None, BeforeValidator(_objects)
     ] = None
-    """Approvals, operation ids and final states, which no summary replaces. Only for source `verified_tool`."""
+    """Approvals, operation ids and final states, which no summary replaces. Only for source
+    `verified_tool`."""
     tags: Texts | None = None
     purpose: Text | None = None
     """Why it is kept. An access export shows it."""
     pinned: bool | None = None
     """Upkeep leaves a pinned memory alone. Retention and erasure do not."""
-    event_type: Literal["observation", "action", "outcome", "reflection"] | None = None
+    event_type: EventType | None = None
     participants: Texts | None = None
     outcome: Annotated[float, Field(ge=-1, le=1)] | None = None
     entity: Text | None = None
-    """With `relation` and `value`, a fact. It has one live value: a new one is a new version of the same memory."""
+    """With `relation` and `value`, a fact. It has one live value: a new one is a new version of the
+    same memory."""
     relation: Text | None = None
     value: Text | None = None
     confidence: Share | None = None
@@ -134,7 +81,9 @@ class Content(Fields):
     """When this turn is evicted or its task ends, it becomes an episode."""
 
 
-class Write(Content):
+class Write(ContentFields):
+    """One memory to store."""
+
     text: Text | None = None
     """Required, unless it can be composed from a fact, a skill's name or a tool call."""
     subjects: Subjects
@@ -147,21 +96,26 @@ class Write(Content):
     session: Name | None = None
     """The conversation. Its tokens keep their numbers from call to call."""
     derived_from: Annotated[list[Id], Field(max_length=1000)] | None = None
-    """The memories that this one was made from. It takes their subjects and restrictions, and goes when they go."""
+    """The memories that this one was made from. It takes their subjects and restrictions, and goes
+    when they go."""
     resolve_tokens: bool = False
     """Let the session's tokens in this write stand for their values."""
     idempotency_key: IdempotencyKey | None = None
     """Repeating a write with the same key stores nothing new."""
     key: LongName | None = None
-    """Your own name for it. The same key, kind, scope and subjects make a new version of one memory."""
+    """Your own name for it. The same key, kind, scope and subjects make a new version of one
+    memory."""
     if_version: Count | None = None
-    """Refuse unless the memory with this `key` is at this version. 0 says that there is none yet."""
+    """Refuse unless the memory with this `key` is at this version. 0 says that there is none
+    yet."""
     many_valued: bool | None = None
     """This relation has several values at once, so the fact replaces none."""
     evidence_count: Annotated[int, Field(ge=1, le=2**40)] | None = None
-    """How many observations this statement of a fact stands for. Default: 1, or one for each source."""
+    """How many observations this statement of a fact stands for. Default: 1, or one for each
+    source."""
     runs: Count | None = None
-    """With `successes`, a skill's record so far. Default: it keeps its record while its steps stay the same."""
+    """With `successes`, a skill's record so far. Default: it keeps its record while its steps stay
+    the same."""
     successes: Count | None = None
     token_count: Count | None = None
     """A turn's size by your own tokenizer. Default: by the gateway's."""
@@ -174,9 +128,8 @@ class Write(Content):
             raise ValueError("`text` is required")
         if self.if_version is not None and self.key is None:
             raise ValueError("`if_version` needs the `key` whose version it is")
-        if self.token_budget is not None and (
-            self.kind != "working" or self.session is None or self.layer
-        ):
+        is_in_session = self.kind == "working" and self.session is not None and not self.layer
+        if self.token_budget is not None and not is_in_session:
             raise ValueError(
                 "`token_budget` is for a working memory with a `session`, and without a `layer`"
             )
@@ -184,10 +137,12 @@ class Write(Content):
 
 
 class Remember(Write, Request):
-    pass
+    """One memory to store."""
 
 
 class Batch(Request):
+    """Memories to store together."""
+
     memories: list[Write] = Field(min_length=1, max_length=LARGEST_BATCH, fail_fast=True)
     idempotency_key: IdempotencyKey | None = None
     dry_run: bool = False
@@ -195,6 +150,8 @@ class Batch(Request):
 
 
 class Shown(Request):
+    """How the tokens in an answer are shown."""
+
     reveal: bool = False
     """Return values where the policy allows, and tokens elsewhere."""
     session: Name | None = None
@@ -202,6 +159,8 @@ class Shown(Request):
 
 
 class Get(Shown):
+    """One memory to read."""
+
     id: Id
     subject: Name | None = None
     """Whose session it is. Default: the memory's first subject."""
@@ -213,22 +172,26 @@ def _version(value: Any) -> Any:
     if not isinstance(value, str):
         return value
     bare = value.strip().removeprefix("W/").strip('"')
-    return (
-        None
-        if bare == "*"
-        else int(bare)
-        if bare.isascii() and bare.isdigit() and len(bare) < 19
-        else 0
-    )
+    if bare == "*":
+        return None
+    if bare.isascii() and bare.isdigit() and len(bare) < 19:
+        return int(bare)
+    return 0  # no version matches
 
 
 class OneMemory(Request):
+    """One memory to change."""
+
     id: Id
     if_version: Annotated[int | None, BeforeValidator(_version)] = None
     """Refuse unless the memory is still at this version."""
 
 
-class Update(Content, OneMemory):
+_NEVER_NULL = ("text", "subjects", "scope", "classification", "source", "importance", "occurred_at")
+_NO_CHANGE = {*OneMemory.model_fields, "session", "subject", "resolve_tokens"}
+
+
+class Update(ContentFields, OneMemory):
     """Only the fields that are given change. Null clears one that is optional."""
 
     text: Text | None = None
@@ -238,7 +201,8 @@ class Update(Content, OneMemory):
     source: Source | None = None
     importance: Share | None = None
     session: Name | None = None
-    """Read the tokens in this update as that session numbered them. Default: as a plain get numbers them."""
+    """Read the tokens in this update as that session numbered them. Default: as a plain get numbers
+    them."""
     subject: Name | None = None
     """Whose session it is. Default: the memory's first subject."""
     resolve_tokens: bool = True
@@ -246,25 +210,19 @@ class Update(Content, OneMemory):
 
     @model_validator(mode="after")
     def _keeps_what_is_required(self) -> Self:
-        for name in (
-            "text",
-            "subjects",
-            "scope",
-            "classification",
-            "source",
-            "importance",
-            "occurred_at",
-        ):
+        for name in _NEVER_NULL:
             if name in self.model_fields_set and getattr(self, name) is None:
                 raise ValueError(f"`{name}` cannot be null. Leave it out to keep it")
-        if not self.model_fields_set - {
-            *OneMemory.model_fields,
-            "session",
-            "subject",
-            "resolve_tokens",
-        }:
+        if self.model_fields_set <= _NO_CHANGE:
             raise ValueError("Give at least one field to change")
         return self
+
+
+# The fields of an update and of a write that become content. The rest are label, or options.
+UPDATED_FIELDS = {*ContentFields.model_fields, "text", "subjects", "importance"}
+UPDATED_FIELDS -= {"team", "expires_at"}
+_ONLY_WRITTEN = {"session", "key", "many_valued", "evidence_count", "runs", "successes", "token_count"}
+WRITTEN_FIELDS = sorted(UPDATED_FIELDS | _ONLY_WRITTEN)
 
 
 class Selection(Shown):
@@ -285,13 +243,21 @@ class Selection(Shown):
     key: LongName | None = None
     """Only memories with exactly this key."""
     owner: Name | None = None
-    """Only memories that this principal wrote. A key or a fact belongs to whoever last wrote a new value."""
+    """Only memories that this principal wrote. A key or a fact belongs to whoever last wrote a new
+    value."""
     only_session: bool = False
     """Let `session` narrow every kind, and not just working memory."""
     only_subject: bool = False
     """Leave out the memories about nobody."""
     state: Literal["active", "archived", "conflict"] = "active"
     """See the archive instead, or the memories that disagree with another and wait for review."""
+
+    @property
+    def states(self) -> list[str]:
+        """The states that `state` stands for. One side of a conflict is still active."""
+        if self.state == "conflict":
+            return ["active", "conflict"]
+        return [self.state]
 
     @model_validator(mode="after")
     def _names_a_subject(self) -> Self:
@@ -307,6 +273,8 @@ class Selection(Shown):
 
 
 class Listing(Selection):
+    """A page of a list."""
+
     limit: int | None = Field(None, ge=1)
     cursor: Annotated[str, StringConstraints(max_length=100)] | None = None
     order: Literal["written", "occurred"] = "written"
@@ -314,6 +282,8 @@ class Listing(Selection):
 
 
 class Search(Selection):
+    """A question, and how to rank its answers."""
+
     query: Text
     limit: int = Field(10, ge=1)
     min_relevance: Annotated[float, Field(ge=-1, le=1)] | None = None

@@ -1,11 +1,18 @@
-"""Search and list: decide once as a filter, take the eligible set, rank, bound, audit, answer."""
+"""Search and list.
+
+1. Decide the request, and turn the decision into a filter (`selection.Selected`).
+2. Rank only the memories that pass the filter.
+3. Cut the results to the limit and the token budget.
+4. Show them with tokens, which records the caller as their reader (`showing.View`).
+"""
 
 import heapq
 import re
-from functools import cache, partial
+from collections.abc import Iterator
+from functools import cache
 
 from memwarden.errors import Invalid
-from memwarden.gateway.actions.memories.candidates import Everything, First, Near
+from memwarden.gateway.actions.memories.candidates import Everything, First, Near, Wanted
 from memwarden.gateway.actions.memories.counting import counter
 from memwarden.gateway.actions.memories.marking import term_of
 from memwarden.gateway.actions.memories.requests import Listing, Search
@@ -15,11 +22,14 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import check_limit, check_size
 from memwarden.gateway.core.registry import action
 from memwarden.model import Json
-from memwarden.redaction import Span, lookup_terms, query_terms, tokens
+from memwarden.redaction import KnownValues, Span, lookup_terms, query_terms, tokens
 from memwarden.stores.search import Hit, Index, Item, Query, eligible, embeddable, pack, search
 
 MAX_QUERY_BYTES = 16 * 1024
 _CURSOR = re.compile(r"(-?[0-9]{1,19})\.([0-9a-f]{32})")
+
+# A part of the redacted query, by start and end, and a blind-index digest that it may match.
+_Term = tuple[int, int, str]
 
 
 @action("POST /v1/search")
@@ -28,128 +38,165 @@ def recall(access: Access, request: Search) -> Json:
     check_size(request.query, MAX_QUERY_BYTES, "A query")
     check_limit(request.limit, access.settings.max_results)
     access.entry.query = request.query
-    selected = Selected(access, request)
+    selected = Selected(access, request)  # 1
     access.entry.redact_words(access)
-    hits = rank(access, selected, request)
-    if request.token_budget is not None:
+
+    hits = rank(access, selected, request)  # 2
+    if request.token_budget is not None:  # 3
         costs = [count_tokens(access, hit.item, revealed=request.reveal) for hit in hits]
-        hits = [
-            hits[at]
-            for at in sorted(pack(costs, [hit.score for hit in hits], request.token_budget))
-        ]
-    results = selected.show([hit.item.payload for hit in hits])
+        scores = [hit.score for hit in hits]
+        hits = [hits[index] for index in sorted(pack(costs, scores, request.token_budget))]
+
+    results = selected.show([hit.item.payload for hit in hits])  # 4
     for result, hit in zip(results, hits, strict=True):
-        result |= (
-            {"score": hit.score, "trace": hit.trace} if request.trace else {"score": hit.score}
-        )
+        result["score"] = hit.score
+        if request.trace:
+            result["trace"] = hit.trace
     return {"results": results}
 
 
 @action("POST /v1/memories/list")
 def list_memories(access: Access, request: Listing) -> Json:
-    """Page through the memories that pass the filters of a search. `next_cursor` is null only on the last page."""
+    """Page through the memories that pass the filters of a search.
+
+    `next_cursor` is null only on the last page.
+    """
     limit = check_limit(request.limit, access.settings.max_results)
-    if request.cursor is not None and not _CURSOR.fullmatch(request.cursor):
-        raise Invalid("`cursor` must be the `next_cursor` of the page before.")
-    after = None if request.cursor is None else (int(request.cursor[:-33]), request.cursor[-32:])
+    after = _parse_cursor(request.cursor)
     selected = Selected(access, request)
 
-    def place(item: Item) -> tuple[int, str]:
-        return item.occurred_at if request.order == "occurred" else 0, item.id
+    def sort_key(item: Item) -> tuple[int, str]:
+        if request.order == "occurred":
+            return item.occurred_at, item.id
+        return 0, item.id
 
-    first: list[Item] = []
-    wanted = (
-        First(limit + 1, after[1] if after else "") if request.order == "written" else Everything()
-    )
+    wanted: Wanted = Everything()
+    if request.order == "written":
+        wanted = First(limit + 1, after[1] if after else "")
+    first: list[Item] = []  # one more than a page, to tell whether another follows
     for group in selected.groups(wanted):
-        later = {
-            item.id: item
-            for item in (*first, *eligible(group, selected.filter))
-            if not after or place(item) > after
-        }
-        first = heapq.nsmallest(limit + 1, later.values(), key=place)
-    cursor = "{}.{}".format(*place(first[limit - 1])) if len(first) > limit else None
-    page = {
-        "memories": selected.show([item.payload for item in first[:limit]]),
-        "next_cursor": cursor,
-    }
-    return page | {"damaged": len(selected.damaged)} if selected.damaged else page
+        later = {}
+        for item in (*first, *eligible(group, selected.filter)):
+            if after is None or sort_key(item) > after:
+                later[item.id] = item
+        first = heapq.nsmallest(limit + 1, later.values(), key=sort_key)
+
+    memories = selected.show([item.payload for item in first[:limit]])
+    page: Json = {"memories": memories, "next_cursor": None}
+    if len(first) > limit:
+        moment, memory_id = sort_key(first[limit - 1])
+        page["next_cursor"] = f"{moment}.{memory_id}"
+    if selected.damaged:
+        page["damaged"] = len(selected.damaged)
+    return page
 
 
 def rank(access: Access, selected: Selected, request: Search) -> list[Hit]:
-    services = access.services
-    floor = (
-        services.settings.min_relevance if request.min_relevance is None else request.min_relevance
-    )
-    text, candidates = _question(access, selected, request.query)
-    query = Query(text, candidates, request.limit, floor, request.ranking, request.rerank)
-    embed = cache(services.models.embedder.query)
-    find = partial(
-        search, filter=selected.filter, query=query, embed=embed, reranker=services.models.reranker
-    )
-    near = Near(
-        lambda: embed(embeddable(text)), {digest for _, _, digest in candidates}, request.limit
-    )
-    best = [find(group, uses=services.log.uses) for group in selected.groups(near)]
-    if len(best) == 1:
-        return best[0]
-    finalists = (
-        Index()
-    )  # scores are relative to their group, so the best of each are ranked again together
-    finalists.put(hit.item for hits in best for hit in hits)
-    return find([finalists], uses=services.log.uses)
+    """The best of the selected memories for a query. Nothing is shown yet."""
+    floor = request.min_relevance
+    if floor is None:
+        floor = access.settings.min_relevance
+    text, terms = _redact_query(access, selected, request.query)
+    query = Query(text, terms, request.limit, floor, request.ranking, request.rerank)
+    embed = cache(access.models.embedder.query)
+
+    def best_of(group: list[Index]) -> list[Hit]:
+        return search(
+            group,
+            filter=selected.filter,
+            query=query,
+            embed=embed,
+            reranker=access.models.reranker,
+            uses=access.log.uses,
+        )
+
+    digests = {digest for _, _, digest in terms}
+    near = Near(lambda: embed(embeddable(text)), digests, request.limit)
+    hits_by_group = [best_of(group) for group in selected.groups(near)]
+    if len(hits_by_group) == 1:
+        return hits_by_group[0]
+
+    # Scores are relative to their group, so the best of each are ranked again together.
+    finalists = Index()
+    for hits in hits_by_group:
+        finalists.put(hit.item for hit in hits)
+    return best_of([finalists])
 
 
 def count_tokens(access: Access, item: Item, *, revealed: bool) -> int:
     """What a memory's text costs in a prompt, with room for each token's number."""
     if revealed:
-        return counter(access)(
-            revealable(access, item.payload).spelled(item.payload.record.content["text"])
-        )
-    return counter(access)(item.text.replace("}}", "_00}}"))
+        text = revealable(access, item.payload).spelled(item.payload.record.content.text)
+    else:
+        text = item.text.replace("}}", "_00}}")
+    return counter(access)(text)
 
 
-def _terms(span: Span, query: str) -> list[str]:
-    value = query[span.start : span.end]
-    spellings = [
-        value,
-        *(term for _, _, term in query_terms(value) if span.type in ("PERSON", "LOCATION")),
-    ]
-    return list(
-        dict.fromkeys(term for spelling in spellings for term in lookup_terms(span.type, spelling))
-    )
+def _parse_cursor(cursor: str | None) -> tuple[int, str] | None:
+    if cursor is None:
+        return None
+    match = _CURSOR.fullmatch(cursor)
+    if match is None:
+        raise Invalid("`cursor` must be the `next_cursor` of the page before.")
+    return int(match[1]), match[2]
 
 
-def _question(
-    access: Access, selected: Selected, query: str
-) -> tuple[str, list[tuple[int, int, str]]]:
-    """The query with its values replaced, and a blind-index digest for each value and each word.
+def _redact_query(access: Access, selected: Selected, query: str) -> tuple[str, list[_Term]]:
+    """The query with a type in place of each value, and the digests of its values and words."""
+    digests = _values_in_query(access, selected, query)
+    text = ""
+    terms: list[_Term] = []
+    done = 0
+    for span in sorted(digests):
+        words = query[done : span.start]
+        terms.extend(_word_terms(access, words, len(text)))
+        text += words
+        start = len(text)
+        text += "{{" + span.type + "}}"
+        for digest in digests[span]:
+            terms.append((start, len(text), digest))
+        done = max(done, span.end)
+    terms.extend(_word_terms(access, query[done:], len(text)))
+    return text + query[done:], terms
 
-    The name model does not run, unless the text is to leave for a remote embedder: a name matches by its digest.
+
+def _word_terms(access: Access, words: str, offset: int) -> Iterator[_Term]:
+    for start, end, term in query_terms(words):
+        yield offset + start, offset + end, term_of(access, term)
+
+
+def _values_in_query(access: Access, selected: Selected, query: str) -> dict[Span, list[str]]:
+    """Each detected value and each token, with its blind-index digests.
+
+    A name matches by its digest, so the name model runs only for a remote embedder.
     """
-    remote, session = (
-        access.models.embeds_remotely,
-        selected.view.session if "{{" in query else None,
-    )
-    known = (
-        access.people.known_values([selected.subject] if selected.subject else []) if remote else []
-    )
-    found = access.models.detector.find([query], access.policy.pii, known=known, names=remote)[0]
-    digests = {span: [term_of(access, term) for term in _terms(span, query)] for span in found}
+    session = None
+    if "{{" in query:
+        session = selected.view.session
+    remote = access.models.embeds_remotely
+    known: list[KnownValues] = []
+    if remote and selected.subject is not None:
+        known = access.people.known_values([selected.subject])
+
+    digests = {}
+    (spans,) = access.models.detector.find([query], access.policy.pii, known=known, names=remote)
+    for span in spans:
+        digests[span] = [term_of(access, term) for term in _value_terms(span, query)]
     for match in tokens.TOKEN.finditer(query):  # a token that the session gave stands for its value
-        place = next(session.places(match[1]), None) if session else None
-        digests[Span(*match.span(), match[1].rpartition("_")[0])] = (
-            list(place.value.terms) if place else []
-        )
-    text, end = "", 0
-    candidates: list[tuple[int, int, str]] = []
-    for span in [*sorted(digests), Span(len(query), len(query), "")]:
-        between = query[end : span.start]
-        candidates += [
-            (len(text) + a, len(text) + b, term_of(access, term))
-            for a, b, term in query_terms(between)
-        ]
-        token = f"{{{{{span.type}}}}}" if span.type else ""
-        start, text, end = len(text) + len(between), text + between + token, max(end, span.end)
-        candidates += [(start, len(text), digest) for digest in digests.get(span, ())]
-    return text, candidates
+        span = Span(*match.span(), match[1].rpartition("_")[0])
+        digests[span] = []
+        if session is not None:
+            place = next(session.places(match[1]), None)
+            if place is not None:
+                digests[span] = list(place.value.terms)
+    return digests
+
+
+def _value_terms(span: Span, query: str) -> list[str]:
+    """The terms of a value and, for a name or a place, those of its words."""
+    value = query[span.start : span.end]
+    terms = list(lookup_terms(span.type, value))
+    if span.type in ("PERSON", "LOCATION"):
+        for _, _, word in query_terms(value):
+            terms.extend(lookup_terms(span.type, word))
+    return list(dict.fromkeys(terms))

@@ -1,12 +1,16 @@
-"""Memories as a response shows them: marks become numbered tokens, or values where the policy allows a reveal."""
+"""Memories as a response shows them, and the place where the caller is recorded as their reader.
+
+Marks become numbered tokens, or values where the policy allows a reveal.
+"""
 
 import contextlib
+import re
 from collections.abc import Container, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Any
 
-from memwarden.gateway.actions.memories.marking import free_text, map_free_text
+from memwarden.gateway.actions.memories.marking import free_text, map_free_text, whole_mark_slot
 from memwarden.gateway.actions.memories.sessions import Session
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.sealer import Opened
@@ -14,9 +18,9 @@ from memwarden.keyvault import Subject, Value
 from memwarden.model import DAY, Json, Label, rfc3339, to_micros
 from memwarden.redaction import tokens
 from memwarden.redaction.tokens import Numbering
+from memwarden.stores.record import Record
 
-_ALWAYS = ("session", "task", "metadata", "authority", "derived_from")
-_TIMES = ("occurred_at", "created_at", "updated_at")
+_MARK_BYTES = tokens.OPEN.encode()
 
 
 class View:
@@ -31,14 +35,14 @@ class View:
         subject: Subject | None = None,
         newcomer: bool = False,
     ) -> None:
-        self._access, self._reveal = access, reveal
-        self._session_name, self._subject = session, subject
-        self.newcomer = newcomer  # the session's subject has no key yet
+        self._access = access
+        self._reveal = reveal
+        self._session_name = session
+        self._subject = subject
         self._session: Session | None = None
+        self.newcomer = newcomer  # the session's subject has no key yet
         self.numbering = Numbering()
-        self.newest: dict[
-            str, Label
-        ] = {}  # for earlier versions that are shown: their memory's label today
+        self.newest: dict[str, Label] = {}  # today's label, where an earlier version is shown
         if reveal:
             access.require("reveal")
             access.entry.revealed = access.entry.revealed or {}
@@ -64,32 +68,40 @@ class View:
         records = [opened.record for opened in memories]
         self._access.entry.touched(records)
         self._access.entry.show(record for record in records if record.id not in own)
-        typed = [opened for opened in memories if b"{{" in opened.record.body]
-        session = (
-            self.session if typed or any(opened.values for opened in memories) else self._session
-        )
-        too_late: set[str] = set()
-        for opened in typed:
-            for item, _, _ in free_text(opened.record.content):
-                too_late |= self.numbering.skip_typed(str(item))
-        shown = [
-            self._memory(opened, set() if echo or self._reveal else too_late) for opened in memories
-        ]
+
+        with_typed_tokens = [record for record in records if b"{{" in record.body]
+        session = self._session
+        if with_typed_tokens or any(opened.values for opened in memories):
+            session = self.session
+        clashing: set[str] = set()
+        for record in with_typed_tokens:
+            clashing |= skip_typed_tokens(self.numbering, record)
+        if echo or self._reveal:
+            clashing.clear()
+
+        shown = [self._memory(opened, clashing) for opened in memories]
         if session is not None:
             session.save()
         return shown
 
     def reveals(self, opened: Opened, value: Value, newest: Opened | None = None) -> bool:
-        """A value needs the right at its type's classification and the memory's: of that version, and of the newest."""
-        access, record = self._access, opened.record
-        today = newest.record.label if newest else self.newest.get(record.id, record.label)
-        labels = {record.label, _as_type(access, record.label, value), today}
-        decisions = {label: access.decide("reveal", label, record.subjects) for label in labels}
-        if (
-            not all(decision.allowed for decision in decisions.values())
-            or access.entry.revealed is None
-        ):
+        """Decide whether a value is revealed, and record it if so.
+
+        That needs the right on this version, on the newest one, and at the type's classification.
+        """
+        access = self._access
+        record = opened.record
+        today = self.newest.get(record.id, record.label)
+        if newest is not None:
+            today = newest.record.label
+        decisions = {}
+        for label in {record.label, _label_of_type(access, record.label, value), today}:
+            decisions[label] = access.decide("reveal", label, record.subjects)
+            if not decisions[label].allowed:
+                return False
+        if access.entry.revealed is None:
             return False
+
         for label, decision in decisions.items():
             access.entry.check("reveal", label.cell, True)
             access.entry.decided("reveal", decision)
@@ -97,40 +109,44 @@ class View:
         access.entry.revealed[record.id] = decisions[record.label]
         return True
 
-    def _memory(self, opened: Opened, too_late: set[str]) -> Json:
-        record, now, bound = opened.record, self._access.now, self._access.caller.subject
+    def _memory(self, opened: Opened, clashing: set[str]) -> Json:
+        record = opened.record
         content = record.content
-        if too_late or tokens.OPEN.encode() in record.body:
-            content = map_free_text(content, partial(self._string, opened, too_late))
-        memory = {
+        now = self._access.now
+        fields = content.public_fields()
+        if clashing or _MARK_BYTES in record.body:
+            fields = map_free_text(fields, partial(self._string, opened, clashing))
+        memory: Json = {
             "id": record.id,
             "version": record.version,
-            "text": content["text"],
-            **dict.fromkeys(_ALWAYS),
+            "text": "",
+            "session": None,
+            "task": None,
+            "metadata": {},
+            "authority": None,
+            "derived_from": [],
+            **record.label._asdict(),
+            **fields,
         }
-        memory |= record.label._asdict()
-        memory |= {name: value for name, value in content.items() if not name.startswith("_")}
-        memory |= {name: rfc3339(content[name]) for name in _TIMES}
+        memory["occurred_at"] = rfc3339(content.occurred_at)
+        memory["created_at"] = rfc3339(content.created_at)
+        memory["updated_at"] = rfc3339(content.updated_at)
         memory["expires_at"] = None if record.expires_at is None else rfc3339(record.expires_at)
-        memory["age_days"] = round((now - content["occurred_at"]) / DAY, 3)
-        memory["metadata"], memory["derived_from"] = (
-            memory["metadata"] or {},
-            memory["derived_from"] or [],
-        )
+        memory["age_days"] = round((now - content.occurred_at) / DAY, 3)
+        bound = self._access.caller.subject
         if bound is not None:
-            memory["subjects"] = [subject for subject in memory["subjects"] if subject == bound]
+            memory["subjects"] = [subject for subject in content.subjects if subject == bound]
         _flag_expired(memory["authority"], now)
         return memory
 
-    def _string(self, opened: Opened, too_late: set[str], item: str | int) -> str | int:
+    def _string(self, opened: Opened, clashing: set[str], item: str | int) -> str | int:
         if isinstance(item, int):
             return item
-        if too_late:  # the session gave this token to a value before it met the typed one, which must not resolve
-            item = tokens.TOKEN.sub(
-                lambda match: f"{{{{ {match[1]} }}}}" if match[1] in too_late else match[0], item
-            )
-        if (whole := tokens.MARK.fullmatch(item)) and whole[1] not in (None, tokens.ERASED):
-            return self._token(opened, int(whole[2]))
+        if clashing:
+            item = tokens.TOKEN.sub(partial(_break_if_clashing, clashing), item)
+        slot = whole_mark_slot(item)
+        if slot is not None:  # a revealed number stays a number
+            return self._token(opened, slot)
         return tokens.fill(item, lambda _, slot: str(self._token(opened, slot)))
 
     def _token(self, opened: Opened, slot: int) -> str | int:
@@ -140,49 +156,71 @@ class View:
             self._session.shown(name, opened, slot)
         if self._reveal and value.spelling is not None and self.reveals(opened, value):
             return value.spelling
-        return f"{{{{{name}}}}}"
+        return "{{" + name + "}}"
 
 
 def view_for(
     access: Access, session: str | None, subject_id: str | None, *, reveal: bool = False
 ) -> View:
     """The view for a caller's session about one subject."""
-    subject = (
-        access.people.find(subject_id) if subject_id is not None and session is not None else None
-    )
-    newcomer = session is not None and subject_id is not None and subject is None
-    return View(access, reveal=reveal, session=session, subject=subject, newcomer=newcomer)
+    if session is None or subject_id is None:
+        return View(access, reveal=reveal, session=session)
+    subject = access.people.find(subject_id)
+    return View(access, reveal=reveal, session=session, subject=subject, newcomer=subject is None)
+
+
+def first_subject(record: Record) -> str | None:
+    """Whose session a memory is shown in, unless the request says."""
+    return next(iter(record.content.subjects), None)
+
+
+def skip_typed_tokens(numbering: Numbering, record: Record) -> set[str]:
+    """Keep the tokens that a memory holds as text from being given. Returns those already given."""
+    clashing: set[str] = set()
+    for item, _, _ in free_text(record.content.public_fields()):
+        clashing |= numbering.skip_typed(str(item))
+    return clashing
 
 
 def revealable(access: Access, opened: Opened) -> Opened:
-    """Without the values that the caller may not reveal, so that not even their length has any effect."""
-    label, subjects = opened.record.label, opened.record.subjects
-
-    def may(value: Value) -> bool:
-        return all(
-            access.may("reveal", one, subjects) for one in (label, _as_type(access, label, value))
-        )
-
-    hidden = [
-        value if may(value) else value._replace(spelling=f"{{{{{value.type}_00}}}}")
-        for value in opened.values
-    ]
-    return opened._replace(values=hidden)
-
-
-def _as_type(access: Access, label: Label, value: Value) -> Label:
-    rule = access.policy.pii.get(value.type)
-    return label._replace(classification=rule.classification if rule else "restricted")
+    """Without the values that the caller may not reveal, so that not even their length counts."""
+    label = opened.record.label
+    subjects = opened.record.subjects
+    values = []
+    for value in opened.values:
+        type_label = _label_of_type(access, label, value)
+        if access.may("reveal", label, subjects) and access.may("reveal", type_label, subjects):
+            values.append(value)
+        else:
+            values.append(value._replace(spelling="{{" + value.type + "_00}}"))
+    return opened._replace(values=values)
 
 
 def plain_tokens(access: Access, opened: Opened) -> str:
     """Show a memory's text with its tokens, numbered by itself."""
     access.entry.show([opened.record])
-    text, numbering = opened.record.content["text"], Numbering()
+    text = opened.record.content.text
+    numbering = Numbering()
     numbering.skip_typed(text)
-    return tokens.fill(
-        text, lambda kind, slot: f"{{{{{numbering.name(kind, opened.values[slot].identity)}}}}}"
-    )
+
+    def token(token_type: str, slot: int) -> str:
+        return "{{" + numbering.name(token_type, opened.values[slot].identity) + "}}"
+
+    return tokens.fill(text, token)
+
+
+def _break_if_clashing(clashing: set[str], token: re.Match[str]) -> str:
+    """A typed token must not resolve to the value that the session has given the same name."""
+    if token[1] in clashing:
+        return "{{ " + token[1] + " }}"
+    return token[0]
+
+
+def _label_of_type(access: Access, label: Label, value: Value) -> Label:
+    rule = access.policy.pii.get(value.type)
+    if rule is None:
+        return label._replace(classification="restricted")
+    return label._replace(classification=rule.classification)
 
 
 def _flag_expired(authority: Any, now: int) -> None:
@@ -192,5 +230,6 @@ def _flag_expired(authority: Any, now: int) -> None:
             if to_micros(datetime.fromisoformat(authority["expires_at"])) <= now:
                 authority["expired"] = True
         authority = list(authority.values())
-    for inner in authority if isinstance(authority, list) else ():
-        _flag_expired(inner, now)
+    if isinstance(authority, list):
+        for inner in authority:
+            _flag_expired(inner, now)

@@ -1,6 +1,6 @@
-"""What a write must find exactly in a large partition: the memory in a slot, a session's turns, a task's blackboard.
+"""What a write must find exactly in a large partition: a slot, a session, a task's blackboard.
 
-Nothing imports this module. It registers with `core.large`, which cannot import from here, when the actions load.
+Nothing imports this module. It registers with `core.external_index` when the actions load.
 """
 
 from collections.abc import Iterator
@@ -12,10 +12,14 @@ from memwarden.stores.search import Item
 
 @tagger
 def slot_and_session(item: Item) -> Iterator[Tag]:
+    """A memory's slot and, for live working memory, its session and task."""
     record = item.payload.record
-    if (slot := slot_of(record.label, record.content, item.payload.values)) is not None:
+    slot = slot_of(record.label, record.content, item.payload.values)
+    if slot is not None:
         yield slot
-    if item.label.kind == "working" and item.state == "active":
-        yield from (
-            tag for tag in (("session", item.session), ("task", item.task)) if tag[1] is not None
-        )
+    if item.label.kind != "working" or item.state != "active":
+        return
+    if item.session is not None:
+        yield ("session", item.session)
+    if item.task is not None:
+        yield ("task", item.task)

@@ -1,7 +1,8 @@
 """What upkeep has made from what, as ids alone.
 
-It is why a second run changes nothing, and why a product that someone deleted or rejected is not made again. When a
-source is shredded its product's rows go, so the next run starts afresh on the sources that are left.
+It is why a second run changes nothing, and why a product that someone deleted or rejected is not
+made again. When a source is shredded its product's rows go, so the next run starts afresh on the
+sources that are left.
 """
 
 from collections import defaultdict
@@ -9,9 +10,8 @@ from collections.abc import Collection
 
 from sqlalchemy import Column, Index, Table, Text, bindparam, delete, select
 
-from memwarden.database import MEMORY, Transaction, among, insert_new
+from memwarden.database import MEMORY, Reader, Transaction, among, insert_new
 from memwarden.errors import Conflict
-from memwarden.stores.reading import Reader
 
 UPKEEP_DONE = Table(
     "upkeep_done",
@@ -22,15 +22,15 @@ UPKEEP_DONE = Table(
     Index("upkeep_done_by_product", "product"),
     sqlite_with_rowid=False,
 )
-_D = UPKEEP_DONE.c
+
+_C = UPKEEP_DONE.c
 _ADD = insert_new(UPKEEP_DONE)
-_OF_SOURCES = select(_D.source, _D.job, _D.product).where(among(_D.source, "ids"))
-_OF_PRODUCTS = select(_D.source, _D.product).where(
-    among(_D.product, "ids"), _D.job == bindparam("name")
+_OF_SOURCES = select(_C.source, _C.job, _C.product).where(among(_C.source, "ids"))
+_OF_PRODUCTS = select(_C.source, _C.product).where(
+    among(_C.product, "ids"), _C.job == bindparam("name")
 )
-_DROP_SOURCES, _DROP_PRODUCTS = (
-    delete(UPKEEP_DONE).where(among(one, "ids")) for one in (_D.source, _D.product)
-)
+_DROP_SOURCES = delete(UPKEEP_DONE).where(among(_C.source, "ids"))
+_DROP_PRODUCTS = delete(UPKEEP_DONE).where(among(_C.product, "ids"))
 
 
 def jobs_on(reader: Reader, ids: Collection[str]) -> set[tuple[str, str]]:
@@ -39,29 +39,34 @@ def jobs_on(reader: Reader, ids: Collection[str]) -> set[tuple[str, str]]:
 
 
 def is_done(reader: Reader, job: str, sources: Collection[str], *, reusable: bool = False) -> bool:
-    """Whether the job has used any of the sources or, if they are `reusable`, made something from them alone."""
-    products = {
-        product for _, name, product in reader.all(_OF_SOURCES, ids=list(sources)) if name == job
-    }
+    """Whether the job has used any of the sources.
+
+    If they are `reusable`: whether it has made something from them alone.
+    """
+    products = set()
+    for _, name, product in reader.all(_OF_SOURCES, ids=list(sources)):
+        if name == job:
+            products.add(product)
     if not products or not reusable:
         return bool(products)
-    used: dict[str, set[str]] = defaultdict(set)
+    sources_of: dict[str, set[str]] = defaultdict(set)
     for source, product in reader.all(_OF_PRODUCTS, ids=list(products), name=job):
-        used[product].add(source)
-    return any(earlier.issubset(sources) for earlier in used.values())
+        sources_of[product].add(source)
+    return any(used.issubset(sources) for used in sources_of.values())
 
 
 def record(
     tx: Transaction, job: str, product: str, sources: Collection[str], *, reusable: bool = False
 ) -> None:
-    """Call it after the product is stored: its partition's lock then keeps two runs from both making it."""
+    """Call it after the product is stored, when its partition's lock keeps a second run out."""
     if is_done(tx, job, sources, reusable=reusable):
         raise Conflict("Another run of upkeep has done this already.")
     tx.run_many(_ADD, ({"source": source, "job": job, "product": product} for source in sources))
 
 
 def forget(tx: Transaction, shredded: Collection[str], surviving: Collection[str]) -> None:
-    """`surviving` are products that outlive the loss of a source."""
-    if products := {product for _, _, product in tx.all(_OF_SOURCES, ids=list(shredded))}:
+    """Drop the rows of shredded sources. `surviving` are products that outlive such a loss."""
+    products = {product for _, _, product in tx.all(_OF_SOURCES, ids=list(shredded))}
+    if products:
         tx.run(_DROP_PRODUCTS, ids=list(products.difference(surviving)))
         tx.run(_DROP_SOURCES, ids=list(shredded))

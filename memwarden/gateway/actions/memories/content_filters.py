@@ -1,0 +1,79 @@
+"""The filters of a search or a list that look inside a memory: session, key, dispute, metadata."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import orjson
+
+from memwarden.gateway.actions.memories.marking import identity_of, whole_mark_slot
+from memwarden.gateway.actions.memories.requests import Selection
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.sealer import Opened
+from memwarden.model import Json
+from memwarden.redaction import tokens
+from memwarden.stores.search import Item, MetadataFilter
+from memwarden.stores.semantic import SemanticContent
+
+ItemTest = Callable[[Item], bool]
+
+
+def content_test(access: Access, request: Selection) -> ItemTest | None:
+    """One test for all such filters of a request, the cheapest first. None if it has none."""
+    tests: list[ItemTest] = []
+    if request.only_session:
+        tests.append(lambda item: item.session == request.session)
+    if request.key is not None:
+        encoded = orjson.dumps(request.key)
+        tests.append(lambda item: encoded in item.payload.record.body)  # spares most the parsing
+        tests.append(lambda item: item.payload.record.content.key == request.key)
+    if request.state == "conflict":
+        tests.append(_is_disputed)
+    if request.metadata:
+        tests.append(_metadata_test(access, request.metadata))
+    if not tests:
+        return None
+    return lambda item: all(test(item) for test in tests)
+
+
+def _is_disputed(item: Item) -> bool:
+    content = item.payload.record.content
+    return isinstance(content, SemanticContent) and content.conflicts_with is not None
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class _Marked:
+    """A stored string with marks. It has no order, so a range filter cannot probe its values."""
+
+    opened: Opened
+    text: str
+
+
+def _metadata_test(access: Access, raw: Json) -> ItemTest:
+    wanted = MetadataFilter.parse(raw)
+
+    def equal(stored: object, asked: str) -> bool:
+        if not isinstance(stored, _Marked):
+            return stored == asked
+        slot = whole_mark_slot(stored.text)
+        if slot is None:
+            return stored.opened.spelled(stored.text) == asked
+        value = stored.opened.values[slot]
+        return value.identity == identity_of(access, value.type, asked)
+
+    def test(item: Item) -> bool:
+        metadata = {}
+        for key, value in item.payload.record.content.metadata.items():
+            metadata[key] = _comparable(item.payload, value)
+        return wanted.matches(metadata, equal)
+
+    return test
+
+
+def _comparable(opened: Opened, value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _comparable(opened, inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_comparable(opened, inner) for inner in value]
+    if isinstance(value, str) and tokens.OPEN in value:
+        return _Marked(opened, value)
+    return value
