@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 
+from memwarden.database import Reader
 from memwarden.gateway.actions.memories.candidates import Everything, Wanted, pushed_down
 from memwarden.gateway.actions.memories.content_filters import content_test
 from memwarden.gateway.actions.memories.requests import Selection
@@ -123,7 +124,7 @@ class Selected:
     def _partitions(self) -> Iterator[partitions.Partition]:
         access = self._access
         if self._request.all_subjects:
-            yield from all_partitions(access)
+            yield from all_partitions(access.database)
             return
         ids = shared_partitions(access)
         if self.subject is not None:
@@ -178,9 +179,9 @@ class Selected:
         return then
 
 
-def all_partitions(access: Access) -> Iterator[partitions.Partition]:
+def all_partitions(reader: Reader) -> Iterator[partitions.Partition]:
     """Every partition, read a page at a time."""
-    page = partitions.page(access.database, "")
+    page = partitions.page(reader, "")
     while page:
         yield from page
-        page = partitions.page(access.database, page[-1].id)
+        page = partitions.page(reader, page[-1].id)

@@ -5,7 +5,7 @@ Nothing imports this module. It registers with `core.external_index` when the ac
 
 from collections.abc import Iterator
 
-from memwarden.gateway.actions.memories.kinds.slots import slot_of
+from memwarden.gateway.actions.memories.slots import slot_of
 from memwarden.gateway.core.external_index import Tag, tagger
 from memwarden.stores.search import Item
 

@@ -31,8 +31,8 @@ from memwarden.gateway.actions.memories.inheritance import (
     derive,
     session_resolver,
 )
-from memwarden.gateway.actions.memories.kinds.guards import queue
-from memwarden.gateway.actions.memories.kinds.placing import Placer
+from memwarden.gateway.actions.memories.guards import queue
+from memwarden.gateway.actions.memories.placing import Placer
 from memwarden.gateway.actions.memories.marking import Resolver, compact_content, mark
 from memwarden.gateway.actions.memories.requests import WRITTEN_FIELDS, Batch, Remember, Write
 from memwarden.gateway.actions.memories.showing import View, view_for

@@ -1,1 +1,1 @@
-"""Jobs that learn from memories and keep them few, with the archive, the review queue and re-embedding."""
+"""Jobs that learn from memories and keep them few, the archive, review and re-embedding."""

@@ -1,4 +1,4 @@
-"""An OpenAI-compatible chat endpoint. It takes a `Prompt` and not a string, so it can be sent only redacted text."""
+"""An OpenAI-compatible chat endpoint. It takes a `Prompt`, so it is sent only redacted text."""
 
 import time
 from typing import Self
@@ -12,25 +12,33 @@ from memwarden.gateway.settings import Settings
 
 MAX_REPLY_BYTES = 256 * 1024
 MAX_REPLY_TOKENS = 600
+_REFUSED_PROMPT = (400, 413, 422)  # such as one that is too long for the model
 
 
 class Chat:
-    """Redirects and proxy variables are not followed. Errors leave out their causes, which may quote the exchange."""
+    """One model at one endpoint.
+
+    Redirects and proxy variables are not followed. Errors leave out their causes, which may quote
+    the exchange.
+    """
 
     def __init__(self, url: httpx.URL, model: str, key: str, seconds: float) -> None:
-        self._url = url.copy_with(
-            path=url.path.rstrip("/").removesuffix("/chat/completions") + "/chat/completions"
-        )
-        self._model, self._seconds = model, seconds
-        self._headers = {"Accept-Encoding": "identity"} | (
-            {"Authorization": f"Bearer {key}"} if key else {}
-        )
+        base = url.path.rstrip("/").removesuffix("/chat/completions")
+        self._url = url.copy_with(path=base + "/chat/completions")
+        self._model = model
+        self._seconds = seconds
+        self._headers = {"Accept-Encoding": "identity"}
+        if key:
+            self._headers["Authorization"] = f"Bearer {key}"
 
     @classmethod
     def named_by(cls, settings: Settings) -> Self | None:
+        """The endpoint in the settings, if there is one. Raises `Invalid` if they are wrong."""
         if settings.chat_url is None:
             return None
-        key = settings.chat_api_key.get_secret_value() if settings.chat_api_key else ""
+        key = ""
+        if settings.chat_api_key:
+            key = settings.chat_api_key.get_secret_value()
         try:
             url = httpx.URL(settings.chat_url)
         except httpx.InvalidURL:
@@ -43,12 +51,13 @@ class Chat:
             raise Invalid("With `chat_url`, set `chat_model` to the model's name at that endpoint.")
         if not (key.isascii() and key.isprintable()):
             raise Invalid(
-                "The setting `chat_api_key` has a line break or another stray character. Remove it."
+                "The setting `chat_api_key` has a line break or another stray character. "
+                "Remove it."
             )
         return cls(url, settings.chat_model, key, settings.chat_timeout_seconds)
 
     def ask(self, prompt: Prompt) -> str:
-        """Raises `BadReply` if only this exchange failed, and `Unavailable` if the next would fail too."""
+        """Raises `BadReply` if only this exchange failed, `Unavailable` if the next would too."""
         request = {
             "model": self._model,
             "messages": [
@@ -76,25 +85,24 @@ class Chat:
         return content
 
     def _post(self, request: object) -> bytes:
-        deadline, body = time.monotonic() + self._seconds, b""
+        deadline = time.monotonic() + self._seconds
+        body = b""
         with (
             httpx.Client(
                 headers=self._headers, timeout=self._seconds, transport=httpx.HTTPTransport()
             ) as client,
             client.stream("POST", self._url, json=request) as reply,
         ):
-            if reply.status_code in (
-                400,
-                413,
-                422,
-            ):  # such as a prompt that is too long for the model
+            if reply.status_code in _REFUSED_PROMPT:
                 raise BadReply
             if reply.status_code != httpx.codes.OK:
                 raise Unavailable(
-                    f"The chat endpoint answered {reply.status_code}. Check its URL, model and API key."
+                    f"The chat endpoint answered {reply.status_code}. "
+                    "Check its URL, model and API key."
                 )
             for chunk in reply.iter_raw():
-                if len(body := body + chunk) > MAX_REPLY_BYTES:
+                body += chunk
+                if len(body) > MAX_REPLY_BYTES:
                     raise BadReply
                 if time.monotonic() > deadline:
                     raise Unavailable(

@@ -1,12 +1,13 @@
 """Run the upkeep jobs: on request, or on a schedule once an admin has turned housekeeping on."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import partial
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import Field, model_validator
-from sqlalchemy import BigInteger, Column, Table, select, update
 
-from memwarden.database import MEMORY, Database, insert_new
+from memwarden.database import Reader
+from memwarden.gateway.actions.memories.selection import all_partitions
 from memwarden.gateway.actions.upkeep import patterns, tidying
 from memwarden.gateway.actions.upkeep.archive import manages
 from memwarden.gateway.actions.upkeep.chat import Chat
@@ -16,23 +17,17 @@ from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.fields import Name, Request
 from memwarden.gateway.core.registry import action, job
 from memwarden.gateway.core.services import Services
+from memwarden.gateway.core.tables import housekeeping as table
 from memwarden.model import SECOND, Json, rfc3339
-from memwarden.stores import partitions
 
 # In the order in which they run: learn from episodes before they are archived.
 JobName = Literal["procedures", "consolidate", "duplicates", "decay", "compress", "generalize"]
 JOBS: tuple[JobName, ...] = get_args(JobName)
 
-HOUSEKEEPING = Table(
-    "housekeeping",
-    MEMORY,
-    Column("id", BigInteger, primary_key=True, autoincrement=False),  # there is one row
-    Column("enabled", BigInteger, nullable=False),
-    Column("last_run_at", BigInteger),
-)
-
 
 class Upkeep(Request):
+    """Which jobs to run, and on whose memories."""
+
     subject: Name | None = None
     """Work on the memories about this person. Null: on those about nobody."""
     all_subjects: bool = False
@@ -40,7 +35,7 @@ class Upkeep(Request):
     jobs: Annotated[list[JobName], Field(min_length=1, max_length=100)] | None = None
     """Default: all. `generalize` works only across subjects."""
     older_than_days: Annotated[float, Field(ge=0, le=100_000)] | None = None
-    """The age from which episodes go into a summary. Default: the setting `compress_after_days`."""
+    """The age from which episodes are summarised. Default: the setting `compress_after_days`."""
     dry_run: bool = False
     """Change nothing, and send nothing to a model."""
 
@@ -56,132 +51,41 @@ class Upkeep(Request):
 
 
 class Switch(Request):
+    """Whether upkeep is to run on a schedule."""
+
     enabled: bool
 
 
 @action("POST /v1/upkeep", slow=True)
 def run_upkeep(access: Access, request: Upkeep) -> Json:
-    """Learn from memories, then merge, archive and compress them. The answer holds ids and counts, and no content.
+    """Learn from memories, then merge, archive and compress them.
 
-    With `manage` it works on all memories, and otherwise on those that the caller may read and update.
+    The answer holds ids and counts, and no content. With `manage` it works on all memories, and
+    otherwise on those that the caller may read and update.
     """
-    subject = access.people.find(request.subject) if request.subject is not None else None
-    if everything := manages(access):
-        access.require("manage")
+    partition_ids: Iterable[str] = []
+    if request.subject is None:
+        partition_ids = _partition_ids(access.database, subjects_too=request.all_subjects)
     else:
-        access.require("update", about=request.subject)
-        access.require_only_about("update", [request.subject] if request.subject else [])
-        if request.all_subjects:
-            access.require("search_all")
-    jobs = [
-        name
-        for name in JOBS
-        if name in (request.jobs or JOBS) and (request.all_subjects or name != "generalize")
-    ]
+        subject = access.people.find(request.subject)
+        if subject is not None:
+            partition_ids = [subject.handle]
+    if manages(access):
+        access.require("manage")
+        caller = JOB
+    else:
+        _require_own_rights(access, request)
+        caller = access.caller
+
+    jobs = [name for name in JOBS if name in (request.jobs or JOBS)]
+    if "generalize" in jobs and not request.all_subjects:
+        jobs.remove("generalize")
     chat = Chat.named_by(access.settings)
     access.entry.facts = {"jobs": jobs, "dry_run": request.dry_run}
-    access.commit()
-    run = Run(
-        access.services,
-        JOB if everything else access.caller,
-        request.dry_run,
-        access.entry.justification,
-    )
-    places: Iterable[str] = [subject.handle] if subject else []
-    if request.subject is None:  # only the partitions about nobody have a colon
-        places = (key for key in _partitions(access.database) if request.all_subjects or ":" in key)
-    _work(run, places, jobs, chat, request.older_than_days, once=request.all_subjects)
-    return _answer(run, jobs) | {"model": _model(run) if chat else None}
+    access.commit()  # each step of the run has an entry of its own
 
-
-@action("GET /v1/housekeeping")
-def housekeeping(access: Access, request: Request) -> Json:
-    """Whether upkeep runs by itself, and when it last did."""
-    access.require("manage")
-    return _shown(access.services, *_state(access.database))
-
-
-@action("POST /v1/housekeeping")
-def switch_housekeeping(access: Access, request: Switch) -> Json:
-    """Turn the scheduled runs of all upkeep jobs on or off. They are off in a new installation."""
-    access.require("manage")
-    if request.enabled:
-        Chat.named_by(access.settings)  # a wrong setting shows now, and not in a log at night
-    access.entry.facts = {"enabled": request.enabled}
-    access.stage(lambda tx: tx.run(insert_new(HOUSEKEEPING), id=1, enabled=0, last_run_at=None))
-    access.stage(lambda tx: tx.run(update(HOUSEKEEPING).values(enabled=int(request.enabled))))
-    return _shown(access.services, request.enabled, _state(access.database)[1])
-
-
-@job(seconds=60)
-def keep_house(services: Services) -> None:
-    """One replica runs it, once in each period. A run that is cut short is not recorded, so the next one finishes."""
-
-    def wanted() -> bool:
-        enabled, last = _state(services.database)
-        due = (
-            last is None
-            or services.now() - last >= services.settings.housekeeping_hours * 3600 * SECOND
-        )
-        return enabled and due and not services.stopping.is_set()
-
-    def record(access: Access) -> None:
-        access.entry.facts = {
-            "counts": dict(run.counts),
-            "skipped": run.skipped,
-            "model": _model(run),
-        }
-        access.stage(lambda tx: tx.run(update(HOUSEKEEPING).values(last_run_at=access.now)))
-
-    if wanted():
-        with services.database.exclusive("housekeeping") as mine:
-            if mine and wanted():
-                run, chat = Run(services), Chat.named_by(services.settings)
-                _work(
-                    run, _partitions(services.database), JOBS, chat, None, once=True, wanted=wanted
-                )
-                if wanted():
-                    as_job(services, "housekeeping", "manage", record)
-
-
-def _work(
-    run: Run,
-    places: Iterable[str],
-    jobs: Collection[str],
-    chat: Chat | None,
-    older_than_days: float | None,
-    *,
-    once: bool,
-    wanted: Callable[[], bool] = lambda: True,
-) -> None:
-    gathered = patterns.Gathered()
-    days = run.services.settings.compress_after_days if older_than_days is None else older_than_days
-    for place in places:
-        if run.services.stopping.is_set() or not wanted():
-            return
-        if "procedures" in jobs:
-            patterns.mine_procedures(run, run.shelf(place, once=once, archived=True))
-        if "consolidate" in jobs:
-            consolidate(run, run.shelf(place, once=once), chat)
-        if "duplicates" in jobs:
-            tidying.merge_duplicates(run, run.shelf(place, once=once))
-        if "decay" in jobs:
-            tidying.decay(run, run.shelf(place, once=once))
-        if "compress" in jobs:
-            tidying.compress(run, run.shelf(place, once=once), days)
-        if "generalize" in jobs:
-            gathered.add(run.shelf(place, once=once, archived=True))
-    patterns.generalize(run, gathered)
-
-
-def _partitions(database: Database) -> Iterator[str]:
-    after = ""
-    while page := partitions.page(database, after):
-        yield from (partition.id for partition in page)
-        after = page[-1].id
-
-
-def _answer(run: Run, jobs: Iterable[str]) -> Json:
+    run = Run(access.job_services(), caller, request.dry_run, access.entry.justification)
+    _work(run, partition_ids, jobs, chat, request.older_than_days, once=request.all_subjects)
     return {
         "dry_run": run.dry_run,
         "counts": {name: run.counts[name] for name in jobs},
@@ -189,24 +93,126 @@ def _answer(run: Run, jobs: Iterable[str]) -> Json:
         "partitions_too_large": len(run.too_large),
         "changes": run.changes[:MOST_CHANGES_SHOWN],
         "more_changes": len(run.changes) > MOST_CHANGES_SHOWN,
+        "model": _model_report(run) if chat else None,
     }
 
 
-def _model(run: Run) -> Json:
-    return {name: run.model[name] for name in ("sent", "waiting", "bad_replies")} | {
-        "error": run.model_error
+@action("GET /v1/housekeeping")
+def housekeeping(access: Access, request: Request) -> Json:
+    """Whether upkeep runs by itself, and when it last did."""
+    access.require("manage")
+    return _show(access, table.get(access.database))
+
+
+@action("POST /v1/housekeeping")
+def switch_housekeeping(access: Access, request: Switch) -> Json:
+    """Turn the scheduled runs of all upkeep jobs on or off. They are off in a new installation."""
+    access.require("manage")
+    if request.enabled:
+        Chat.named_by(access.settings)  # a wrong setting shows now, and not later in a log
+    access.entry.facts = {"enabled": request.enabled}
+    access.stage(lambda tx: table.switch(tx, enabled=request.enabled))
+    return _show(access, table.get(access.database)._replace(enabled=request.enabled))
+
+
+@job(seconds=60)
+def keep_house(services: Services) -> None:
+    """Run all jobs on one replica, once in each period.
+
+    A run that is cut short is not recorded, so the next one finishes the work.
+    """
+    is_due = partial(_is_due, services)
+    if not is_due():
+        return
+    with services.database.exclusive("housekeeping") as has_lock:
+        if not has_lock or not is_due():
+            return
+        run = Run(services)
+        chat = Chat.named_by(services.settings)
+        partition_ids = _partition_ids(services.database, subjects_too=True)
+        _work(run, partition_ids, JOBS, chat, None, once=True, go_on=is_due)
+        if is_due():
+            as_job(services, "housekeeping", "manage", partial(_record_run, run))
+
+
+def _require_own_rights(access: Access, request: Upkeep) -> None:
+    access.require("update", about=request.subject)
+    access.require_only_about("update", [request.subject] if request.subject else [])
+    if request.all_subjects:
+        access.require("search_all")
+
+
+def _is_due(services: Services) -> bool:
+    enabled, last_run_at = table.get(services.database)
+    if not enabled or services.stopping.is_set():
+        return False
+    period = services.settings.housekeeping_hours * 3600 * SECOND
+    return last_run_at is None or services.now() - last_run_at >= period
+
+
+def _record_run(run: Run, access: Access) -> None:
+    access.entry.facts = {
+        "counts": dict(run.counts),
+        "skipped": run.skipped,
+        "model": _model_report(run),
     }
+    access.stage(lambda tx: table.record_run(tx, access.now))
 
 
-def _state(database: Database) -> tuple[bool, int | None]:
-    row = database.first(select(HOUSEKEEPING.c.enabled, HOUSEKEEPING.c.last_run_at))
-    return (bool(row[0]), row[1]) if row else (False, None)
+def _work(
+    run: Run,
+    partition_ids: Iterable[str],
+    jobs: Collection[str],
+    chat: Chat | None,
+    older_than_days: float | None,
+    *,
+    once: bool,
+    go_on: Callable[[], bool] = lambda: True,
+) -> None:
+    if older_than_days is None:
+        older_than_days = run.services.settings.compress_after_days
+    gathered = patterns.Gathered()
+    for partition_id in partition_ids:
+        if run.services.stopping.is_set() or not go_on():
+            return
+        candidates = partial(run.candidates, partition_id, once=once)  # read anew for each job
+        if "procedures" in jobs:
+            patterns.mine_procedures(run, candidates(archived=True))
+        if "consolidate" in jobs:
+            consolidate(run, candidates(), chat)
+        if "duplicates" in jobs:
+            tidying.merge_duplicates(run, candidates())
+        if "decay" in jobs:
+            tidying.decay(run, candidates())
+        if "compress" in jobs:
+            tidying.compress(run, candidates(), older_than_days)
+        if "generalize" in jobs:
+            gathered.add(candidates(archived=True))
+    patterns.generalize(run, gathered)
 
 
-def _shown(services: Services, enabled: bool, last: int | None) -> Json:
-    hours = services.settings.housekeeping_hours
+def _partition_ids(reader: Reader, *, subjects_too: bool) -> Iterator[str]:
+    for partition in all_partitions(reader):
+        is_about_nobody = ":" in partition.id
+        if subjects_too or is_about_nobody:
+            yield partition.id
+
+
+def _model_report(run: Run) -> Json:
     return {
-        "enabled": enabled,
-        "every_hours": hours,
-        "last_run_at": None if last is None else rfc3339(last),
+        "sent": run.model["sent"],
+        "waiting": run.model["waiting"],
+        "bad_replies": run.model["bad_replies"],
+        "error": run.model_error,
+    }
+
+
+def _show(access: Access, schedule: table.Schedule) -> Json:
+    last_run_at = None
+    if schedule.last_run_at is not None:
+        last_run_at = rfc3339(schedule.last_run_at)
+    return {
+        "enabled": schedule.enabled,
+        "every_hours": access.settings.housekeeping_hours,
+        "last_run_at": last_run_at,
     }

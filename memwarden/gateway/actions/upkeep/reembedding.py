@@ -1,15 +1,18 @@
 """Give stored memories the vectors of the embedder that the settings name now.
 
-Until then a memory is found by its terms alone: vectors of two models are never compared. Each record says which model
-made its vectors, so there is no progress to store, and a run that was cut short goes on where the work is left.
+Until then a memory is found by its terms alone: vectors of two models are never compared. Each
+record says which model made its vectors, so there is no progress to store, and a run that was cut
+short goes on where the work is left.
 """
 
 from dataclasses import replace
+from itertools import chain
 from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
 from memwarden.gateway.actions.memories.drafts import discard_unless_committed
+from memwarden.gateway.actions.memories.earlier_versions import with_resealed
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Request
 from memwarden.gateway.core.registry import action
@@ -22,6 +25,8 @@ _LAST_VERSION = 2**62
 
 
 class Reembedding(Request):
+    """One page of the memories to re-embed."""
+
     limit: int = Field(200, ge=1, le=2000)
     """The most memories to re-embed in this call."""
     cursor: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{32}$")] | None = None
@@ -30,63 +35,67 @@ class Reembedding(Request):
 
 @action("POST /v1/upkeep/reembed", slow=True)
 def reembed(access: Access, request: Reembedding) -> Json:
-    """Re-embed the next memories that another model embedded, in every version. Repeat until `next_cursor` is null.
+    """Re-embed the next memories that another model embedded, in every version.
 
-    `left` counts those that are restricted, expired or damaged: they are not processed.
+    Repeat until `next_cursor` is null. `left` counts those that are restricted, expired or
+    damaged: they are not processed.
     """
     access.require("manage")
-    database, library, damaged = access.database, access.records, set[str]()
-    ids = list(
-        dict.fromkeys(
-            row.id for row in reading.page(database, (request.cursor or "", _LAST_VERSION))
-        )
-    )
-    rows, heads = reading.versions(database, ids), reading.heads(database, ids)
-    outdated = [
-        one for one in library.open(rows, damaged) if library.vectors_of(one.record) is None
-    ]
-    due = sorted({one.record.id for one in outdated})
-    last = due[request.limit - 1] if len(due) > request.limit else ids[-1] if ids else None
-    outdated = [one for one in outdated if one.record.id <= (last or "")]
-    left = {
-        one.record.id for one in outdated if not _may_process(access, one, heads.get(one.record.id))
-    }
-    left |= {key for key in damaged if key <= (last or "")}
-    outdated = [one for one in outdated if one.record.id not in left]
-    done = {one.record.id for one in outdated}
-    if outdated and not request.dry_run:
-        _reseal(access, [row for row in rows if row.id in done], outdated)
-    access.entry.facts, access.entry.result_count = {"dry_run": request.dry_run}, len(done)
-    model = access.models.embedder.name
+    page = reading.page(access.database, (request.cursor or "", _LAST_VERSION))
+    ids = list(dict.fromkeys(row.id for row in page))
+    rows = reading.versions(access.database, ids)
+    heads = reading.heads(access.database, ids)
+    damaged: set[str] = set()
+    outdated: dict[str, list[Opened]] = {}
+    for opened in access.records.open(rows, damaged):
+        if access.records.vectors_of(opened.record) is None:
+            outdated.setdefault(opened.record.id, []).append(opened)
+
+    last = None
+    if len(outdated) > request.limit:
+        last = sorted(outdated)[request.limit - 1]
+    elif ids:
+        last = ids[-1]
+    left = {memory_id for memory_id in damaged if memory_id <= (last or "")}
+    due: dict[str, list[Opened]] = {}
+    for memory_id in sorted(outdated)[: request.limit]:
+        if memory_id in left or not _may_process(access, outdated[memory_id], heads.get(memory_id)):
+            left.add(memory_id)
+        else:
+            due[memory_id] = outdated[memory_id]
+
+    if due and not request.dry_run:
+        _reseal(access, [row for row in rows if row.id in due], list(chain(*due.values())))
+    access.entry.facts = {"dry_run": request.dry_run}
+    access.entry.result_count = len(due)
     return {
         "dry_run": request.dry_run,
-        "model": model,
-        "reembedded": len(done),
+        "model": access.models.embedder.name,
+        "reembedded": len(due),
         "left": len(left),
         "next_cursor": last,
     }
 
 
-def _may_process(access: Access, opened: Opened, head: reading.Head | None) -> bool:
-    if (
-        head is None
-        or head.withheld
-        or access.people.closed({*opened.record.subjects, *head.record.handles})
-    ):
+def _may_process(access: Access, versions: list[Opened], head: reading.Head | None) -> bool:
+    if head is None or head.withheld or head.record.has_expired(access.now):
         return False
-    return head.record.expires_at is None or head.record.expires_at > access.now
+    handles = set(head.record.handles)
+    for opened in versions:
+        handles.update(opened.record.subjects)
+    return not access.people.closed(handles)
 
 
 def _reseal(access: Access, before: list[SealedRecord], outdated: list[Opened]) -> None:
-    """Version and revision stay: the content is the same, and the ledger's cuts are addressed by them."""
-    library = access.records
-    access.entry.touched(one.record for one in outdated)
-    texts = list(dict.fromkeys(one.record.content["text"] for one in outdated))
-    vectors = dict(zip(texts, library.embed(texts), strict=True))
-    sealed = library.seal(
-        [(replace(r, vectors=vectors[r.content["text"]]), values) for r, values, *_ in outdated]
-    )
-    discard_unless_committed(access, [row.key_id for row in sealed])
-    new = {(row.id, row.version): row for row in sealed}
-    after = [new.get((row.id, row.version), row) for row in before]
+    """Version and revision stay: the content is the same, and the ledger's cuts refer to them."""
+    access.entry.touched(opened.record for opened in outdated)
+    texts = list(dict.fromkeys(opened.record.content.text for opened in outdated))
+    vectors = dict(zip(texts, access.records.embed(texts), strict=True))
+    records = []
+    for opened in outdated:
+        record = replace(opened.record, vectors=vectors[opened.record.content.text])
+        records.append((record, opened.values))
+    resealed = access.records.seal(records)
+    discard_unless_committed(access, [row.key_id for row in resealed])
+    after = with_resealed(before, resealed)
     access.stage_lasting(None, lambda tx: writing.rewrite(tx, before, after, despite_holds=True))

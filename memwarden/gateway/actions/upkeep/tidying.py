@@ -1,30 +1,32 @@
-"""The jobs that archive: duplicates, decay and compression. None of them shreds, and none touches a pinned memory."""
+"""The jobs that archive: duplicates, decay and compression.
 
-import math
-from collections.abc import Hashable, Sequence
+None of them shreds, and none touches a pinned memory.
+"""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 
-from memwarden.database import insert_new
-from memwarden.gateway.actions.memories import derivation_log
 from memwarden.gateway.actions.memories.change import decide_change
 from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.escalation import ends_sooner
 from memwarden.gateway.actions.memories.marking import shifted
 from memwarden.gateway.actions.upkeep.archive import archived
 from memwarden.gateway.actions.upkeep.rules import compression, likeness
 from memwarden.gateway.actions.upkeep.rules.compression import Episode
 from memwarden.gateway.actions.upkeep.rules.forgetting import Forgetting
-from memwarden.gateway.actions.upkeep.run import Run, Shelf, Shelved, keys_of, made_from
+from memwarden.gateway.actions.upkeep.run import Candidate, Run, keys_of, made_from
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.sealer import Opened
+from memwarden.gateway.core.tables import derivation_log
 from memwarden.model import DAY
 from memwarden.redaction import tokens
-from memwarden.stores.tables import LINEAGE
+from memwarden.stores import lineage
 
 AT_ONCE = 200  # memories archived in one step
 SUMMARY_SOURCES = 20
 LONGEST_EPISODE = 2000  # characters; a longer one is a document, and stays out of summaries
 
-_MAY_DIFFER = {
+_MAY_DIFFER_IN_DUPLICATES = {
     "text",
     "subjects",
     "session",
@@ -34,119 +36,123 @@ _MAY_DIFFER = {
     "created_at",
     "updated_at",
 }
-_SHARED = (
-    "task",
-    "session",
-    "metadata",
-    "tags",
-    "purpose",
-)  # what filters find a summary by, as they did its sources
-_LINK = insert_new(LINEAGE)
+# A summary has these from its sources, so that filters find it as they found them.
+_SAME_IN_SUMMARY = ("task", "session", "metadata", "tags", "purpose")
+_SAME_IN_STATUS_CHECKS = ("task", "metadata", "tags", "purpose")
 
 
-def merge_duplicates(run: Run, shelf: Shelf) -> None:
-    """Of memories that say the same, the newest stays. The others go to the archive, and are shredded when it is."""
-    for group in likeness.grouped(reversed(_originals(shelf)), _all_but_wording):
-        vectors = [likeness.unit(one.vectors).ravel() for one in group if one.vectors is not None]
-        into = likeness.absorbed(
-            vectors, run.services.settings.duplicate_cosine, partial(_outlasts, group)
-        )
-        for same in likeness.grouped(into, into.get):
-            members = [group[into[same[0]]], *(group[at] for at in same)]
-            run.change("duplicates", keys_of(members), _merge, [one.id for one in members[1:]])
+def merge_duplicates(run: Run, candidates: Sequence[Candidate]) -> None:
+    """Of memories that say the same, the newest stays.
+
+    The others go to the archive, and are shredded when it is.
+    """
+    cosine = run.services.settings.duplicate_cosine
+    for group in likeness.grouped(reversed(_originals(candidates)), _all_but_wording):
+        vectors = [likeness.unit(memory.embedding).ravel() for memory in group]
+        into = likeness.absorbed(vectors, cosine, partial(_lasts_as_long, group))
+        _replace(run, "duplicates", group, into, _merge)
 
 
-def decay(run: Run, shelf: Shelf) -> None:
-    """Archive what is neither recent nor valued. Authority does not fade: it has an expiry of its own."""
-    rules, now = _forgetting(run), run.services.now()
-    shelf = [one for one in shelf if _is_movable(one) and not one.content.get("authority")]
-    uses = _uses(run, shelf)
-    fading = [
-        one
-        for one in shelf
-        if rules.fades(
-            _age(one, now), uses[one.id], one.content.get("feedback", 0), one.content["importance"]
-        )
-    ]
+def decay(run: Run, candidates: Sequence[Candidate]) -> None:
+    """Archive what is neither recent nor valued. Authority has its own expiry, and never fades."""
+    rules = _forgetting(run)
+    now = run.services.now()
+    movable = [memory for memory in filter(_is_movable, candidates) if not memory.content.authority]
+    uses = _uses(run, movable)
+    fading = []
+    for memory in movable:
+        feedback = memory.content.feedback or 0
+        if rules.fades(_age(memory, now), uses[memory.id], feedback, memory.content.importance):
+            fading.append(memory)
     for batch in likeness.evenly(fading, AT_ONCE):
-        run.change("decay", keys_of(batch), _archive_all, [one.id for one in batch])
+        keys = keys_of(batch)
+        run.change("decay", keys, _archive_all, archives=list(keys))
 
 
-def compress(run: Run, shelf: Shelf, older_than_days: float) -> None:
-    """Keep the last of a series of status checks, and quote older episodes that belong together in one summary."""
-    episodes = [one for one in _originals(shelf) if one.label.kind == "episodic"]
-    checks = [one for one in reversed(episodes) if one.content.get("authority")]
-    for group in likeness.grouped(
-        checks, lambda one: (one.home, one.fingerprint(set(_SHARED) - {"session"}))
-    ):
-        last = compression.superseded([_episode(one) for one in group])
-        for series in likeness.grouped(last, last.get):
-            members = [group[last[series[0]]], *(group[at] for at in series)]
-            run.change(
-                "compress", keys_of(members), _keep_the_last, [one.id for one in members[1:]]
-            )
-    ripe = _ripe(run, episodes, older_than_days)
-    for group in likeness.grouped(ripe, lambda one: (one.home, one.fingerprint(_SHARED))):
-        for sources in likeness.evenly(group, SUMMARY_SOURCES) if len(group) > 1 else ():
-            run.change(
-                "compress",
-                keys_of(sources),
-                partial(_summarise, sources),
-                [one.id for one in sources],
-            )
+def compress(run: Run, candidates: Sequence[Candidate], older_than_days: float) -> None:
+    """Keep the last of a series of status checks, and quote older episodes in summaries."""
+    episodes = [memory for memory in _originals(candidates) if memory.label.kind == "episodic"]
+    checks = [episode for episode in reversed(episodes) if episode.content.authority]
+    for group in _with_same(checks, _SAME_IN_STATUS_CHECKS):
+        into = compression.superseded(list(map(_episode, group)))
+        _replace(run, "compress", group, into, _keep_the_last)
+
+    for group in _with_same(_ready_for_summary(run, episodes, older_than_days), _SAME_IN_SUMMARY):
+        if len(group) < 2:
+            continue
+        for sources in likeness.evenly(group, SUMMARY_SOURCES):
+            keys = keys_of(sources)
+            run.change("compress", keys, partial(_summarise, sources), archives=list(keys))
 
 
-def _is_movable(one: Shelved) -> bool:
-    return one.is_plain and not one.content.get("pinned")
+def _replace(
+    run: Run,
+    job: str,
+    group: Sequence[Candidate],
+    into: Mapping[int, int],
+    work: Callable[[Access, list[Opened]], str],
+) -> None:
+    """One step for each memory that replaces others. `work` gets that one first."""
+    for indexes in likeness.grouped(into, into.get):
+        stays = group[into[indexes[0]]]
+        replaced = [group[index] for index in indexes]
+        run.change(job, keys_of([stays, *replaced]), work, archives=list(keys_of(replaced)))
 
 
-def _originals(shelf: Shelf) -> list[Shelved]:
+def _with_same(memories: Sequence[Candidate], names: Sequence[str]) -> list[list[Candidate]]:
+    return likeness.grouped(memories, lambda memory: (memory.boundary, memory.fingerprint(names)))
+
+
+def _is_movable(memory: Candidate) -> bool:
+    return memory.content.is_plain and not memory.content.pinned
+
+
+def _originals(candidates: Sequence[Candidate]) -> list[Candidate]:
     """What may be merged or compressed. Whoever restored a memory wants it as it is."""
-    usable = (one for one in shelf if _is_movable(one) and one.vectors is not None)
-    return [
-        one
-        for one in usable
-        if not one.content.get("derived_from") and not one.content.get("_restored")
-    ]
+    originals = []
+    for memory in filter(_is_movable, candidates):
+        content = memory.content
+        if memory.vectors is not None and not content.derived_from and not content.was_restored:
+            originals.append(memory)
+    return originals
 
 
-def _all_but_wording(one: Shelved) -> Hashable:
-    text = tokens.bare(one.content["text"])
-    others = one.fingerprint(
-        name for name in one.content if name not in _MAY_DIFFER and not name.startswith("_")
-    )
-    chunks = 0 if one.vectors is None else len(one.vectors)
+def _all_but_wording(memory: Candidate) -> Hashable:
+    text = tokens.bare(memory.content.text)
+    other_fields = memory.content.public_fields().keys() - _MAY_DIFFER_IN_DUPLICATES
     return (
-        one.home,
-        others,
-        one.identities,
+        memory.boundary,
+        memory.fingerprint(other_fields),
+        memory.identities,
         likeness.numbers(text),
         likeness.negations(text),
-        chunks,
+        len(memory.embedding),
     )
 
 
-def _outlasts(group: Shelf, stays: int, goes: int) -> bool:
-    return (group[stays].opened.record.expires_at or math.inf) >= (
-        group[goes].opened.record.expires_at or math.inf
-    )
+def _lasts_as_long(group: Sequence[Candidate], stays: int, goes: int) -> bool:
+    expiry = group[stays].opened.record.expires_at
+    return not ends_sooner(expiry, group[goes].opened.record.expires_at)
 
 
-def _ripe(run: Run, episodes: Shelf, older_than_days: float) -> list[Shelved]:
-    rules, now = _forgetting(run), run.services.now()
-    old = [
-        one
-        for one in episodes
-        if _age(one, now) >= older_than_days * DAY and not one.content.get("authority")
-    ]
-    uses, used = _uses(run, old), derivation_log.jobs_on(run.services.database, keys_of(old))
-    return [
-        one
-        for one in old
-        if (one.id, "compress") not in used
-        and len(one.content["text"]) <= LONGEST_EPISODE
-        and not rules.is_valued(_age(one, now), uses[one.id], one.content.get("feedback", 0))
-    ]
+def _ready_for_summary(
+    run: Run, episodes: Sequence[Candidate], older_than_days: float
+) -> list[Candidate]:
+    rules = _forgetting(run)
+    now = run.services.now()
+    old = []
+    for episode in episodes:
+        if _age(episode, now) >= older_than_days * DAY and not episode.content.authority:
+            old.append(episode)
+    uses = _uses(run, old)
+    done = derivation_log.jobs_on(run.services.database, keys_of(old))
+    ready = []
+    for episode in old:
+        if (episode.id, "compress") in done or len(episode.content.text) > LONGEST_EPISODE:
+            continue
+        if not rules.is_valued(_age(episode, now), uses[episode.id], episode.content.feedback or 0):
+            ready.append(episode)
+    return ready
 
 
 def _forgetting(run: Run) -> Forgetting:
@@ -154,66 +160,75 @@ def _forgetting(run: Run) -> Forgetting:
     return Forgetting(settings.keep_days, settings.keep_score, settings.min_strength)
 
 
-def _age(one: Shelved, now: int) -> int:
+def _age(memory: Candidate, now: int) -> int:
     """What upkeep made, or someone restored, ages from that moment."""
-    since: int = max(
-        one.content[name] for name in ("occurred_at", "_fresh_at") if name in one.content
-    )
-    return now - since
+    content = memory.content
+    if content.fresh_at is None:
+        return now - content.occurred_at
+    return now - max(content.occurred_at, content.fresh_at)
 
 
-def _uses(run: Run, shelf: Shelf) -> dict[str, int]:
-    counted = run.services.log.uses(keys_of(shelf)) if shelf else {}
-    return {one.id: counted[one.id] + one.content.get("_merged_uses", 0) for one in shelf}
+def _uses(run: Run, memories: Sequence[Candidate]) -> dict[str, int]:
+    if not memories:
+        return {}
+    counted = run.services.log.uses(keys_of(memories))
+    return {memory.id: counted[memory.id] + memory.content.merged_uses for memory in memories}
 
 
-def _episode(one: Shelved) -> Episode:
-    assert one.vectors is not None  # noqa: S101 - `_originals` has checked
-    authority = one.comparable(["authority"]).get("authority")
-    return Episode(tokens.bare(one.content["text"]), one.identities, one.vectors[0], authority)
+def _episode(memory: Candidate) -> Episode:
+    text = tokens.bare(memory.content.text)
+    authority = memory.comparable(["authority"]).get("authority")
+    return Episode(text, memory.identities, memory.embedding[0], authority)
 
 
 def _archive_all(access: Access, memories: list[Opened]) -> str:
-    store(access, [archived(access, one, "decay") for one in memories])
+    store(access, [archived(access, opened, "decay") for opened in memories])
     return ""
 
 
 def _keep_the_last(access: Access, checks: list[Opened]) -> str:
     last = checks[0].record.id
-    store(access, [archived(access, one, "compress", last) for one in checks[1:]])
+    store(access, [archived(access, opened, "compress", last) for opened in checks[1:]])
     return last
 
 
 def _merge(access: Access, memories: list[Opened]) -> str:
-    """The one that stays takes the others' importance, feedback and uses, so merging never hastens decay."""
-    stays, copies = Draft.after(memories[0]), [one.record.id for one in memories[1:]]
+    """The first takes the others' importance, feedback and uses, so merging never hastens decay."""
+    stays = Draft.after(memories[0])
     decide_change(access, stays)
-    contents = [one.record.content for one in memories]
-    for name in ("importance", "feedback"):
-        stays.content[name] = max((one[name] for one in contents if name in one), default=None)
-    uses = sum(access.log.uses(copies).values())
-    stays.content["_merged_uses"] = uses + sum(one.get("_merged_uses", 0) for one in contents)
-    store(access, [stays, *(archived(access, one, "duplicates", stays.id) for one in memories[1:])])
-    access.stage(
-        lambda tx: tx.run_many(_LINK, ({"parent": stays.id, "child": copy} for copy in copies))
-    )
+    content = stays.content
+    copy_ids = [opened.record.id for opened in memories[1:]]
+    uses = content.merged_uses + sum(access.log.uses(copy_ids).values())
+    drafts = [stays]
+    for opened in memories[1:]:
+        copy = opened.record.content
+        content.importance = max(content.importance, copy.importance)
+        if copy.feedback is not None:
+            content.feedback = max(copy.feedback, content.feedback or 0)
+        uses += copy.merged_uses
+        drafts.append(archived(access, opened, "duplicates", stays.id))
+    content.merged_uses = uses
+    store(access, drafts)
+    access.stage(lambda tx: lineage.link(tx, stays.id, copy_ids))
     return stays.id
 
 
-def _summarise(shelved: Sequence[Shelved], access: Access, sources: list[Opened]) -> str:
-    """The summary quotes, so it keeps its sources' label. Their marks are copied: no value is spelled out."""
-    label, first = shelved[0].label, shelved[0].content
-    summary = made_from(
-        access, sources, label, {name: first[name] for name in _SHARED if name in first}
-    )
-    summary.values, lines = [*sources[0].values], []
-    newest_first = shelved[::-1]
-    for at in reversed(compression.extract([_episode(one) for one in newest_first], label.source)):
-        one = newest_first[at]
-        text = shifted({"text": one.content["text"]}, len(summary.values))["text"]
-        lines.append(compression.line(text, one.content["occurred_at"], label.source))
-        summary.values += one.opened.values
-    summary.content["text"] = "\n".join(lines)
-    store(access, [summary, *(archived(access, one, "summary", summary.id) for one in sources)])
-    access.stage(lambda tx: derivation_log.record(tx, "compress", summary.id, keys_of(shelved)))
+def _summarise(episodes: Sequence[Candidate], access: Access, sources: list[Opened]) -> str:
+    """The summary quotes, so it keeps its sources' label. It copies marks, and spells no value."""
+    label = episodes[0].label
+    summary = made_from(access, sources, label, episodes[0].fields(_SAME_IN_SUMMARY))
+    summary.values = list(sources[0].values)
+    newest_first = episodes[::-1]
+    quoted = compression.extract(list(map(_episode, newest_first)), label.source)
+    lines = []
+    for index in reversed(quoted):
+        episode = newest_first[index]
+        text = shifted({"text": episode.content.text}, len(summary.values))["text"]
+        lines.append(compression.line(text, episode.content.occurred_at, label.source))
+        summary.values += episode.opened.values
+    summary.content.text = "\n".join(lines)
+
+    drafts = [archived(access, opened, "summary", summary.id) for opened in sources]
+    store(access, [summary, *drafts])
+    access.stage(lambda tx: derivation_log.record(tx, "compress", summary.id, keys_of(episodes)))
     return summary.id

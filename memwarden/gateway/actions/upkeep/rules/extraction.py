@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from memwarden.redaction.tokens import CLOSE, ERASED_MARK, OPEN
-from memwarden.stores.rules.facts import NEGATION
+from memwarden.stores.semantic import NEGATION
 
 USER = "user"  # the entity that stands for a memory's one subject, where the text gives no name
 

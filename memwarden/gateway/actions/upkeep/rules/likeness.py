@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from memwarden.stores.rules.facts import NEGATION
+from memwarden.stores.semantic import NEGATION
 
 T = TypeVar("T")
 
