@@ -10,10 +10,10 @@ from memwarden.gateway.actions.memories.drafts import (
     team_for,
 )
 from memwarden.gateway.actions.memories.escalation import check_reveal, check_succession
-from memwarden.gateway.actions.memories.inheritance import check_generalisation, session_resolver
 from memwarden.gateway.actions.memories.guards import queue
-from memwarden.gateway.actions.memories.placing import check_place
+from memwarden.gateway.actions.memories.inheritance import check_generalisation, session_resolver
 from memwarden.gateway.actions.memories.marking import Resolver, mark, mark_for_new_subjects
+from memwarden.gateway.actions.memories.placing import check_place
 from memwarden.gateway.actions.memories.propagation import with_followers
 from memwarden.gateway.actions.memories.requests import UPDATED_FIELDS, OneMemory, Update
 from memwarden.gateway.actions.memories.showing import (

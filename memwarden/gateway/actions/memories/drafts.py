@@ -180,7 +180,9 @@ def store(access: Access, drafts: Sequence[Draft], *, restricted_too: bool = Fal
 
     stored = []
     additions = []
-    for draft, before, (record, values), row in zip(drafts, predecessors, records, rows, strict=True):
+    for draft, before, (record, values), row in zip(
+        drafts, predecessors, records, rows, strict=True
+    ):
         stored.append(Opened(record, values, row.key_id))
         in_review = draft.content.state == "review"
         additions.append(writing.Addition(row, before, draft.content.derived_from, in_review))

@@ -13,8 +13,8 @@ from memwarden.gateway.actions.memories.change import (
 )
 from memwarden.gateway.actions.memories.drafts import Draft, store
 from memwarden.gateway.actions.memories.inheritance import no_wider_than
-from memwarden.gateway.actions.memories.placing import check_place
 from memwarden.gateway.actions.memories.marking import mark_for_new_subjects
+from memwarden.gateway.actions.memories.placing import check_place
 from memwarden.gateway.actions.memories.propagation import with_followers
 from memwarden.gateway.actions.memories.read import view_of_versions
 from memwarden.gateway.actions.memories.requests import Count, OneMemory, Shown

@@ -221,7 +221,15 @@ class Update(ContentFields, OneMemory):
 # The fields of an update and of a write that become content. The rest are label, or options.
 UPDATED_FIELDS = {*ContentFields.model_fields, "text", "subjects", "importance"}
 UPDATED_FIELDS -= {"team", "expires_at"}
-_ONLY_WRITTEN = {"session", "key", "many_valued", "evidence_count", "runs", "successes", "token_count"}
+_ONLY_WRITTEN = {
+    "session",
+    "key",
+    "many_valued",
+    "evidence_count",
+    "runs",
+    "successes",
+    "token_count",
+}
 WRITTEN_FIELDS = sorted(UPDATED_FIELDS | _ONLY_WRITTEN)
 
 

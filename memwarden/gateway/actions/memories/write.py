@@ -26,14 +26,14 @@ from memwarden.gateway.actions.memories.drafts import (
     team_for,
 )
 from memwarden.gateway.actions.memories.escalation import check_reveal
+from memwarden.gateway.actions.memories.guards import queue
 from memwarden.gateway.actions.memories.inheritance import (
     check_generalisation,
     derive,
     session_resolver,
 )
-from memwarden.gateway.actions.memories.guards import queue
-from memwarden.gateway.actions.memories.placing import Placer
 from memwarden.gateway.actions.memories.marking import Resolver, compact_content, mark
+from memwarden.gateway.actions.memories.placing import Placer
 from memwarden.gateway.actions.memories.requests import WRITTEN_FIELDS, Batch, Remember, Write
 from memwarden.gateway.actions.memories.showing import View, view_for
 from memwarden.gateway.actions.memories.visibility import fetch_all

@@ -51,8 +51,7 @@ class Chat:
             raise Invalid("With `chat_url`, set `chat_model` to the model's name at that endpoint.")
         if not (key.isascii() and key.isprintable()):
             raise Invalid(
-                "The setting `chat_api_key` has a line break or another stray character. "
-                "Remove it."
+                "The setting `chat_api_key` has a line break or another stray character. Remove it."
             )
         return cls(url, settings.chat_model, key, settings.chat_timeout_seconds)
 

@@ -139,7 +139,9 @@ class Run:
             if not why_hidden(access, item.payload):
                 content = item.payload.record.content
                 found.append(
-                    Candidate(item.id, item.label, item.subjects, item.payload, content, item.vectors)
+                    Candidate(
+                        item.id, item.label, item.subjects, item.payload, content, item.vectors
+                    )
                 )
         return sorted(found, key=lambda memory: (memory.content.occurred_at, memory.id))
 
@@ -188,7 +190,12 @@ class Run:
             self._would_be_archived.update(archives)
         if len(self.changes) <= MOST_CHANGES_SHOWN:
             self.changes.append(
-                {"job": job, "id": result or None, "from": list(sources), "archived": list(archives)}
+                {
+                    "job": job,
+                    "id": result or None,
+                    "from": list(sources),
+                    "archived": list(archives),
+                }
             )
 
 

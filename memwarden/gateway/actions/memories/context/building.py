@@ -158,7 +158,9 @@ class _Builder:
             return []
         sentences = []
         for turn in turns[-_TURNS_SUMMED_UP:]:
-            for sentence in working.split_sentences(turn.record.content.text)[:_SENTENCES_SUMMED_UP]:
+            for sentence in working.split_sentences(turn.record.content.text)[
+                :_SENTENCES_SUMMED_UP
+            ]:
                 sentences.append((turn, sentence))
         sentences = sentences[-_SENTENCES_SUMMED_UP:]
         weights = working.sentence_weights([tokens.bare(sentence) for _, sentence in sentences])
