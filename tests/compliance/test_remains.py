@@ -15,8 +15,8 @@ from memwarden.gateway.actions.compliance import (
     erasure_worker,
     strays,
 )
-from memwarden.gateway.actions.memories.sessions import SESSIONS
 from memwarden.gateway.core.access import Access, as_job
+from memwarden.gateway.core.tables.sessions import SESSIONS
 from memwarden.stores import reading
 from memwarden.stores import strays as fences
 from memwarden.stores.tables import REPEATS

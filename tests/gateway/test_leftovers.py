@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.actions.compliance import strays
-from memwarden.gateway.actions.memories import write as writing
+from memwarden.gateway.actions.memories import idempotency
 from memwarden.gateway.core import job_failures, registry
 from memwarden.gateway.doors.cli._checks import examine
 from memwarden.gateway.doors.http.observing import Metrics
@@ -64,7 +64,7 @@ def test_a_repeat_does_not_tell_whether_a_dropped_value_was_guessed(site, monkey
 
     with monkeypatch.context() as patch:
         if stored_by == "the first release":
-            patch.setattr(writing, "has_dropped", lambda _: False)
+            patch.setattr(idempotency, "has_dropped", lambda _: False)
         first = send("Tr0ub4dor&3")
     assert "Tr0ub4dor" not in site.trusted.get(first, reveal=True).text
     assert send("Tr0ub4dor&3") == send("Wr0ng&guess7") == first

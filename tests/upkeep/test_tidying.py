@@ -221,7 +221,7 @@ def test_archiving_on_request(site):
 
 
 def test_erasure_reaches_the_archive_and_all_that_upkeep_made(site):
-    from memwarden.gateway.actions.memories.derivation_log import UPKEEP_DONE
+    from memwarden.gateway.core.tables.derivation_log import UPKEEP_DONE
 
     for text, days in (
         ("I prefer tea", 9),

@@ -65,7 +65,7 @@ def end_task(access: Access, request: End) -> Json:
 
     episodes = []
     for opened in to_keep:
-        if opened.record.id not in shredded.doomed:
+        if opened.record.id not in shredded.to_delete:
             episodes.append(as_episode(access, Draft.after(opened)))
     expired = [Draft.after(to_delete[memory_id]) for memory_id in sorted(held)]
     for draft in expired:
@@ -74,7 +74,7 @@ def end_task(access: Access, request: End) -> Json:
         store(access, [*episodes, *expired])
 
     access.commit()
-    if shredded.doomed:
+    if shredded.to_delete:
         access.clear_destroyed_keys()
     return {
         "ended": len(to_delete),
