@@ -80,10 +80,7 @@ class Selected:
     def show(self, memories: list[Opened]) -> list[Json]:
         """Record the decision on each result's label, and show the results."""
         access = self._access
-        labels = {}
-        for opened in memories:
-            labels[opened.record.label] = None
-        for label in labels:
+        for label in dict.fromkeys(opened.record.label for opened in memories):
             access.require_on(self.operation, label)
         if memories:  # name the rule that gave the best result, and not any that allows a search
             access.entry.decision = access.decide(self.operation, memories[0].record.label)

@@ -323,10 +323,12 @@ def _content_of(access: Access, write: Write, label: Label) -> Content:
     if write.occurred_at is None:
         del fields["occurred_at"]
 
-    content = new_content(write.kind, {"occurred_at": access.now, **fields})
-    content.check_shape()
+    content = new_content(write.kind, {"occurred_at": access.now})
     if write.text is None:
-        content.use_composed_text()
+        fields["text"] = new_content(write.kind, fields).compose_text()
+        content.text_is_composed = True
+    content = content.with_fields(fields)
+    content.check_shape()
     content.created_at = access.now
     content.subjects = list(dict.fromkeys(write.subjects))
     content.state = "active"

@@ -1,8 +1,9 @@
-"""Compression keeps authority.
+"""Which episodes a later one replaces, and which a summary quotes. No authority is lost.
 
 Invariants:
 - A memory with `authority` never goes into a summary, and a summary never has any.
-- A status check gives way only to a later one that repeats all of its authority but the status and its time.
+- A status check gives way only to a later one that repeats all of its authority, apart from
+  the status and its time.
 """
 
 import re
@@ -19,94 +20,114 @@ from memwarden.gateway.actions.upkeep.rules.likeness import (
     numbers,
     unit,
 )
-from memwarden.model import Json, Source, rfc3339
+from memwarden.model import SECOND, Json, Source, rfc3339
 
 _STATUS = ("status", "state")
 _TIME_OF_CHECK = re.compile(r"at|as_of|time|timestamp|(?:checked|verified|observed|updated)_at")
 _SAME_MATTER = 0.6
-# Above these cosines, an episode adds nothing to a later one. A tool's later reading replaces its earlier one.
+# Above these cosines, an episode adds nothing to a later one. A tool's later reading
+# replaces its earlier one.
 _REPEATS: dict[Source, float] = {"verified_tool": 0.7, "user": 0.9, "model_summary": 0.9}
 
 
 class Episode(NamedTuple):
+    """An episode as these rules see it."""
+
     text: str  # with each value as its type
     values: tuple[Hashable, ...]  # what tells those values apart
     vector: np.ndarray
     authority: Any = None
 
 
-def superseded(checks: Sequence[Episode]) -> dict[int, int]:
-    """For each status check that a later one replaces, the last of those. `checks` are newest first."""
-    rows = unit([check.vector for check in checks])
-    rests = [_besides_status(check.authority) for check in checks]
-    matters = [_matter(check) for check in checks]
-    names = [  # the numbers in each text that its authority has too, such as an order's
-        {str(value).casefold() for value in (rest or {}).values()}.intersection(matter[1])
-        for rest, matter in zip(rests, matters, strict=True)
-    ]
+class _Matter(NamedTuple):
+    """What an episode is about."""
 
-    def replaces(later: int, earlier: int) -> bool:
-        old, new = rests[earlier], rests[later]
-        if (
-            old is None
-            or new is None
-            or any(name not in new or new[name] != value for name, value in old.items())
-        ):
-            return False
-        named = names[earlier]
-        alike = matters[earlier] == matters[later] and rows[earlier] @ rows[later] > _SAME_MATTER
-        return bool(
-            alike
-            or (
-                named
-                and named <= set(matters[later][1])
-                and matters[earlier][0] == matters[later][0]
-            )
-        )
+    values: tuple[Hashable, ...]
+    numbers: tuple[str, ...]
 
-    last: dict[int, int] = {}
-    staying: dict[Hashable, list[int]] = defaultdict(
-        list
-    )  # by matter and by each number, so few pairs are compared
-    for at, matter in enumerate(matters):
-        later = min(
-            (staying.get(key, []) for key in matter[1] if key in names[at]),
-            key=len,
-            default=staying[matter],
-        )
-        if (found := next((other for other in later if replaces(other, at)), None)) is not None:
-            last[at] = found
-        elif rests[at] is not None:
-            for key in (matter, *matter[1]):
-                staying[key].append(at)
-    return last
+
+class _Check(NamedTuple):
+    """A status check, prepared for comparing."""
+
+    vector: np.ndarray
+    rest: Json  # its authority without the status
+    matter: _Matter
+    references: set[str]  # the numbers in its text that its authority has too, such as an order's
+
+
+def superseded(episodes: Sequence[Episode]) -> dict[int, int]:
+    """For each status check that a later one replaces, the last of those. Newest come first."""
+    checks = _status_checks(episodes)
+    replaced_by: dict[int, int] = {}
+    # The checks that stay, by their matter and by each number, so that few pairs are compared.
+    staying: dict[Hashable, list[int]] = defaultdict(list)
+    for index, check in checks.items():
+        matter = check.matter
+        by_reference = [staying[number] for number in matter.numbers if number in check.references]
+        for later in min(by_reference, key=len, default=staying[matter]):
+            if _replaces(checks[later], check):
+                replaced_by[index] = later
+                break
+        if index not in replaced_by:
+            for key in (matter, *matter.numbers):
+                staying[key].append(index)
+    return replaced_by
 
 
 def extract(episodes: Sequence[Episode], source: Source) -> list[int]:
-    """The episodes that a summary quotes: those that no later one repeats. They come newest first."""
-    quoted: list[int] = []
-    for group in grouped(
-        range(len(episodes)), lambda at: (_matter(episodes[at]), negations(episodes[at].text))
-    ):
-        repeated = absorbed([episodes[at].vector for at in group], _REPEATS[source])
-        quoted += [at for place, at in enumerate(group) if place not in repeated]
+    """The episodes that a summary quotes: those that no later one repeats. Newest come first."""
+
+    def comparable(index: int) -> Hashable:
+        return _matter(episodes[index]), negations(episodes[index].text)
+
+    quoted = []
+    for group in grouped(range(len(episodes)), comparable):
+        repeated = absorbed([episodes[index].vector for index in group], _REPEATS[source])
+        for place, index in enumerate(group):
+            if place not in repeated:
+                quoted.append(index)
     return sorted(quoted)
 
 
 def line(text: str, occurred_at: int, source: Source) -> str:
-    return f"{rfc3339(occurred_at - occurred_at % 1_000_000)} ({source}): {text}"
+    """One episode as a summary quotes it, with its time to the second."""
+    return f"{rfc3339(occurred_at - occurred_at % SECOND)} ({source}): {text}"
 
 
-def _matter(episode: Episode) -> tuple[tuple[Hashable, ...], tuple[str, ...]]:
-    return episode.values, numbers(episode.text, clock_times=False)
+def _status_checks(episodes: Sequence[Episode]) -> dict[int, _Check]:
+    vectors = unit([episode.vector for episode in episodes])
+    checks = {}
+    for index, episode in enumerate(episodes):
+        rest = _besides_status(episode.authority)
+        if rest is not None:
+            matter = _matter(episode)
+            in_authority = {str(value).casefold() for value in rest.values()}
+            references = in_authority.intersection(matter.numbers)
+            checks[index] = _Check(vectors[index], rest, matter, references)
+    return checks
+
+
+def _replaces(later: _Check, earlier: _Check) -> bool:
+    for name, value in earlier.rest.items():
+        if name not in later.rest or later.rest[name] != value:
+            return False
+    if earlier.matter == later.matter and earlier.vector @ later.vector > _SAME_MATTER:
+        return True
+    if not earlier.references or earlier.matter.values != later.matter.values:
+        return False
+    return earlier.references.issubset(later.matter.numbers)
+
+
+def _matter(episode: Episode) -> _Matter:
+    return _Matter(episode.values, numbers(episode.text, clock_times=False))
 
 
 def _besides_status(authority: Any) -> Json | None:
     """None unless this is the authority of a status check."""
     if not isinstance(authority, dict) or authority.keys().isdisjoint(_STATUS):
         return None
-    return {
-        name: value
-        for name, value in authority.items()
-        if not (name in _STATUS or _TIME_OF_CHECK.fullmatch(name))
-    }
+    rest = {}
+    for name, value in authority.items():
+        if name not in _STATUS and not _TIME_OF_CHECK.fullmatch(name):
+            rest[name] = value
+    return rest

@@ -1,7 +1,7 @@
-"""Facts from plain English statements, by a few patterns. They miss much, and would rather miss than guess.
+"""Facts from plain English statements, by a few patterns that would rather miss than guess.
 
-The text is in its stored form, so an entity or a value may be a mark. Questions, negations, hedges, the past and
-sentences about "he" or "she" give nothing.
+The text is in its stored form, so an entity or a value may be a mark. Questions, negations, hedges,
+the past and sentences about "he" or "she" give nothing.
 """
 
 import re
@@ -14,6 +14,8 @@ USER = "user"  # the entity that stands for a memory's one subject, where the te
 
 
 class Fact(NamedTuple):
+    """A statement that was found in a text."""
+
     entity: str
     relation: str
     value: str
@@ -38,10 +40,12 @@ RELATIONS = {
 _PERSON = f"{OPEN}PERSON:[0-9]+{CLOSE}"
 _THE_USER = r"(?:the )?(?:user|customer|client)"
 _SPEAKER = re.compile(rf"(?:(?P<person>{_PERSON})|(?P<user>{_THE_USER})|\w+): ", re.IGNORECASE)
+_VERBS = "|".join(f"(?P<{name}>{relation.verb})" for name, relation in RELATIONS.items())
 _STATEMENT = re.compile(
-    rf"(?:(?P<person>{_PERSON})|(?P<i>I)\b|{_THE_USER}\b|(?=(?:lives|works|speaks|prefers|uses|is) ))"
+    rf"(?:(?P<person>{_PERSON})|(?P<i>I)\b|{_THE_USER}\b"
+    r"|(?=(?:lives|works|speaks|prefers|uses|is) ))"
     r" ?(?:(?:now|still|also|currently) )?"
-    rf"(?:{'|'.join(f'(?P<{name}>{relation.verb})' for name, relation in RELATIONS.items())}) (?P<value>.+)",
+    rf"(?:{_VERBS}) (?P<value>.+)",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n")
@@ -49,7 +53,8 @@ _HEDGE = re.compile(
     r"\?|\b(?:if|unless|maybe|perhaps|probably|might|would|or|until|allegedly)\b", re.IGNORECASE
 )
 _VALUE_END = re.compile(
-    r"[,;(]|[.!]+$| (?:and|but|because|since|so|over|than|when|while|with|which|who|now|for|as|last|these)\b",
+    r"[,;(]|[.!]+$"
+    r"| (?:and|but|because|since|so|over|than|when|while|with|which|who|now|for|as|last|these)\b",
     re.IGNORECASE,
 )
 _NO_VALUE = re.compile(r"(?:it|this|that|them|those|him|her)\b", re.IGNORECASE)
@@ -58,55 +63,70 @@ _LIST = re.compile(
     re.IGNORECASE,
 )
 _IN_A_CLAUSE = re.compile(
-    r"\b(?:i|you|he|she|we|they|it|them|this|that|my|his|her|is|am|are|was|were|has|have|had|do|does|can|will|so|more"
-    r"|too|etc|but|which|who|in|on|at|to|likes?|loves?|hates?|needs?|wants?|avoid|carry|take|use|prefer|speak|live|work"
+    r"\b(?:i|you|he|she|we|they|it|them|this|that|my|his|her|is|am|are|was|were|has|have|had"
+    r"|do|does|can|will|so|more|too|etc|but|which|who|in|on|at|to|likes?|loves?|hates?|needs?"
+    r"|wants?|avoid|carry|take|use|prefer|speak|live|work"
     r"|eat|drink|get|keep|enjoy|pay|write|read|run)\b",
     re.IGNORECASE,
 )
 _VERB_FIRST = re.compile(rf"(?:[a-z]+(?:[^\Ws]s|ed)|\w+ (?:an?|the)|{_PERSON}) ")
-_LONGEST_SENTENCE, _MOST_WORDS, _MOST_FACTS = 300, 6, 20
+_LONGEST_SENTENCE = 300
+_MOST_WORDS = 6
+_MOST_FACTS = 20
 
 
 def facts_in(text: str, *, about_one: bool, in_own_words: bool) -> list[Fact]:
-    """`about_one`: the memory has exactly one subject. `in_own_words`: "I" is that subject, or a named speaker."""
+    """The facts that a text states.
+
+    `about_one`: the memory has exactly one subject. `in_own_words`: "I" is that subject, unless a
+    speaker is named.
+    """
     user = USER if about_one else None
-    speaker, found = user if in_own_words else None, []
+    speaker = user if in_own_words else None
+    found = []
     for sentence in map(str.strip, _SENTENCE_END.split(text)):
-        if named := _SPEAKER.match(sentence):
-            speaker, sentence = (
-                named["person"] or (user if named["user"] else None),
-                sentence[named.end() :],
-            )
-        if (
-            len(sentence) > _LONGEST_SENTENCE
-            or NEGATION.search(sentence)
-            or _HEDGE.search(sentence)
-        ):
-            continue
-        if match := _STATEMENT.fullmatch(sentence):
-            entity = match["person"] or (speaker if match["i"] else user)
-            relation = next(name for name in RELATIONS if match[name])
-            if entity:
-                found += [
-                    Fact(entity, relation, value)
-                    for value in _values(match["value"], RELATIONS[relation])
-                ]
+        named = _SPEAKER.match(sentence)
+        if named is not None:
+            speaker = named["person"]
+            if named["user"]:
+                speaker = user
+            sentence = sentence[named.end() :]
+        found += _facts_in_sentence(sentence, speaker, user)
     return list(dict.fromkeys(found))[:_MOST_FACTS]
 
 
-def _values(rest: str, relation: _Relation) -> list[str]:
-    """The first value, and for a relation with many, the others of a list such as "nuts, eggs and shellfish"."""
-    values = [_VALUE_END.split(rest, 1)[0].strip()]
-    if not _is_value(values[0], relation):
+def _facts_in_sentence(sentence: str, speaker: str | None, user: str | None) -> list[Fact]:
+    if len(sentence) > _LONGEST_SENTENCE or NEGATION.search(sentence) or _HEDGE.search(sentence):
         return []
-    if relation.many_valued and (listed := _LIST.match(rest, len(values[0]))):
-        others = [
-            *filter(None, listed["middle"].split(", ")),
-            _VALUE_END.split(listed["last"], 1)[0].strip(),
-        ]
-        if all(_is_value(other, relation) and _is_item(other) for other in others):
-            values += others
-    return values
+    match = _STATEMENT.fullmatch(sentence)
+    if match is None:
+        return []
+    entity = match["person"] or user
+    if match["i"]:
+        entity = speaker
+    if not entity:
+        return []
+    relation = next(name for name in RELATIONS if match[name])
+    return [Fact(entity, relation, value) for value in _values(match["value"], RELATIONS[relation])]
+
+
+def _values(rest: str, relation: _Relation) -> list[str]:
+    """The first value and, if the relation takes many, the rest of "nuts, eggs and shellfish"."""
+    first = _first_value(rest)
+    if not _is_value(first, relation):
+        return []
+    listed = _LIST.match(rest, len(first))
+    if not relation.many_valued or listed is None:
+        return [first]
+    others = [*filter(None, listed["middle"].split(", ")), _first_value(listed["last"])]
+    for other in others:
+        if not _is_value(other, relation) or not _is_item(other):
+            return [first]
+    return [first, *others]
+
+
+def _first_value(text: str) -> str:
+    return _VALUE_END.split(text, 1)[0].strip()
 
 
 def _is_item(value: str) -> bool:

@@ -1,5 +1,9 @@
-"""Which texts say the same. A cosine hardly sees a number or a negation, so those are compared by themselves."""
+"""Which texts say the same.
 
+A cosine hardly sees a number or a negation, so those are compared by themselves.
+"""
+
+import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -13,12 +17,14 @@ from memwarden.stores.semantic import NEGATION
 T = TypeVar("T")
 
 _WORDS = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen "
-    "eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million billion half "
-    "once twice first second third monday tuesday wednesday thursday friday saturday sunday january february march "
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+    "fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy eighty "
+    "ninety hundred thousand million billion half once twice first second third monday tuesday "
+    "wednesday thursday friday saturday sunday january february march "
     "april may june july august september october november december am pm"
 )
-# A number keeps its sign, unit and any letters that touch it: -20, $20, 20%, 20kg and A20 all differ from 20.
+# A number keeps its sign, its unit and any letters that touch it: -20, $20, 20%, 20kg and A20 all
+# differ from 20.
 _NUMBER = re.compile(
     rf"(?<!\w)[-+$€£¥]?(?=\w*\d)\w+(?:[-.,:/]\w+)*%?|\b(?:{_WORDS.replace(' ', '|')})\b"
 )
@@ -27,10 +33,13 @@ _CLOCK = re.compile(r"\b(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(?::\d\d)?Z?\b")
 
 def numbers(text: str, *, clock_times: bool = True) -> tuple[str, ...]:
     """Amounts, codes and dates, in order."""
-    return tuple(_NUMBER.findall((text if clock_times else _CLOCK.sub(" ", text)).casefold()))
+    if not clock_times:
+        text = _CLOCK.sub(" ", text)
+    return tuple(_NUMBER.findall(text.casefold()))
 
 
 def negations(text: str) -> int:
+    """How many negations a text has."""
     return len(NEGATION.findall(text))
 
 
@@ -43,6 +52,7 @@ def unit(vectors: ArrayLike) -> np.ndarray:
 
 
 def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    """The things with equal keys together, in their order."""
     groups: dict[Hashable, list[T]] = defaultdict(list)
     for thing in things:
         groups[key(thing)].append(thing)
@@ -52,36 +62,43 @@ def grouped(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 def absorbed(
     vectors: ArrayLike, above: float, may: Callable[[int, int], bool] = lambda *_: True
 ) -> dict[int, int]:
-    """For each row that is like an earlier one which stays, that one. `may(stays, goes)` can forbid a pair.
+    """For each row that is like an earlier one which stays, the index of that one.
 
-    No two rows that stay could absorb each other, so a second pass finds nothing.
+    `may(stays, goes)` can forbid a pair. No two rows that stay could absorb each other, so a second
+    pass finds nothing.
     """
-    rows, into = unit(vectors), dict[int, int]()
-    for at in range(1, len(rows)):
-        alike = np.flatnonzero(rows[:at] @ rows[at] > above).tolist()
-        if (
-            stays := next((other for other in alike if other not in into and may(other, at)), None)
-        ) is not None:
-            into[at] = stays
+    rows = unit(vectors)
+    into: dict[int, int] = {}
+    for index in range(1, len(rows)):
+        for earlier in np.flatnonzero(rows[:index] @ rows[index] > above).tolist():
+            if earlier not in into and may(earlier, index):
+                into[index] = earlier
+                break
     return into
 
 
 def clusters(vectors: ArrayLike, above: float, most: int) -> list[list[int]]:
-    """Every row once: each cluster is its first row, and up to `most` in all that are like that one."""
+    """Every row once. A cluster is its first row and those like it, up to `most` in all."""
     rows = unit(vectors)
-    free, found = np.ones(len(rows), bool), []
-    for at in range(len(rows)):
-        if free[at]:
-            free[at] = False
-            members = [at, *np.flatnonzero(free & (rows @ rows[at] > above))[: most - 1].tolist()]
-            free[members] = False
-            found.append(members)
+    is_free = np.ones(len(rows), bool)
+    found = []
+    for index in range(len(rows)):
+        if not is_free[index]:
+            continue
+        is_free[index] = False
+        alike = np.flatnonzero(is_free & (rows @ rows[index] > above))
+        members = [index, *alike[: most - 1].tolist()]
+        is_free[members] = False
+        found.append(members)
     return found
 
 
 def evenly(things: Sequence[T], most: int) -> list[Sequence[T]]:
-    """As few runs as hold at most `most` each, of about one size."""
-    count = -(-len(things) // most)
-    return [
-        things[at * len(things) // count : (at + 1) * len(things) // count] for at in range(count)
-    ]
+    """As few batches as hold at most `most` each, of about one size."""
+    count = math.ceil(len(things) / most)
+    batches = []
+    for number in range(count):
+        start = number * len(things) // count
+        end = (number + 1) * len(things) // count
+        batches.append(things[start:end])
+    return batches
