@@ -1,4 +1,4 @@
-"""Small transformer models on ONNX Runtime: fetched once, quantised once, then run with no connection.
+"""Small transformer models on ONNX Runtime: fetched and quantised once, then run offline.
 
 Importing this package is cheap. The libraries load when an `Encoder` is built.
 """

@@ -1,7 +1,8 @@
 """Builds a fused int8 ONNX graph from the safetensors weights of a BERT or DistilBERT model.
 
-Run as a script (`graph.py MODEL_FOLDER HEAD OUTPUT_FILE`), so that the memory which the build needs goes back to the
-system. Each token is quantised on its own scale, so a text's result does not depend on the rest of its batch.
+It runs as a script (`graph.py MODEL_FOLDER HEAD OUTPUT_FILE`), so that the memory which the build
+needs goes back to the system. Each token is quantised on its own scale, so a text's result does
+not depend on the rest of its batch.
 """
 
 import json
@@ -15,8 +16,10 @@ from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 
-FUSED = "com.microsoft"
-WEIGHT_RANGE = 64  # processors without VNNI add two products in 16 bits, which larger weights would overflow
+FUSED = "com.microsoft"  # the domain of ONNX Runtime's fused operators
+# Processors without VNNI add two products in 16 bits, which larger weights would overflow.
+WEIGHT_RANGE = 64
+# DistilBERT's and older names of weights, and BERT's names for them.
 BERT_NAMES = {
     "transformer.layer": "encoder.layer",
     "attention.q_lin": "attention.self.query",
@@ -33,90 +36,139 @@ BERT_NAMES = {
 }
 
 
+def load_weights(folder: Path) -> dict[str, NDArray[np.float32]]:
+    """Return the model's weights under BERT's names."""
+    weights = {}
+    for name, array in load_file(folder / "model.safetensors").items():
+        name = name.removeprefix("bert.").removeprefix("distilbert.")
+        for other_name, bert_name in BERT_NAMES.items():
+            name = name.replace(other_name, bert_name)
+        weights[name] = array.astype(np.float32, copy=False)
+    return weights
+
+
 class Builder:
+    """Collects a graph's nodes and constants. Methods take and return the names of its values."""
+
     def __init__(self, folder: Path) -> None:
         self.config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
-        self.weights: dict[str, NDArray[np.float32]] = {}
-        for name, array in load_file(folder / "model.safetensors").items():
-            name = name.removeprefix("bert.").removeprefix("distilbert.")
-            for other, ours in BERT_NAMES.items():
-                name = name.replace(other, ours)
-            self.weights[name] = array.astype(np.float32, copy=False)
+        self.weights = load_weights(folder)
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
         self.epsilon = float(self.config.get("layer_norm_eps", 1e-12))
 
     def constant(self, value: Any, dtype: Any = np.float32) -> str:
+        """Add a constant."""
         name = f"constant{len(self.constants)}"
         self.constants.append(numpy_helper.from_array(np.asarray(value, dtype, order="C"), name))
         return name
 
     def node(self, operator: str, *inputs: str, **attributes: Any) -> str:
+        """Add an operator that has one output."""
         name = f"value{len(self.nodes)}"
         self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
         return name
 
-    def pair(self, layer: str) -> list[str]:
-        return [self.constant(self.weights[f"{layer}.{part}"]) for part in ("weight", "bias")]
+    def weight_and_bias(self, layer: str) -> list[str]:
+        """Add a layer's weight and bias as constants."""
+        return [self.constant(self.weights[f"{layer}.weight"]), self.bias(layer)]
 
     def bias(self, *layers: str) -> str:
-        return self.constant(np.concatenate([self.weights[f"{layer}.bias"] for layer in layers]))
+        """Add the layers' biases, side by side, as one constant."""
+        biases = [self.weights[f"{layer}.bias"] for layer in layers]
+        return self.constant(np.concatenate(biases))
 
-    def quantised(self, x: str, *layers: str) -> str:
-        """x times the layers' weights, side by side, in integers. The bias is left to the next operator."""
+    def int8_product(self, x: str, *layers: str) -> str:
+        """Multiply x by the layers' weights, side by side. The next operator must add the bias."""
         weight = np.concatenate([self.weights[f"{layer}.weight"] for layer in layers])
-        steps = np.maximum(np.abs(weight).max(axis=1), 1e-12) / WEIGHT_RANGE
-        integers = self.constant(np.rint(weight / steps[:, None]).T, np.int8)
-        peak = self.node("ReduceMax", self.node("Abs", x), axes=[-1])
-        step, zero = self.constant(1 / 127), self.constant(128, np.uint8)
-        x = self.node("QuantizeLinear", self.node("Div", x, peak), step, zero)
-        product = self.node("MatMulIntegerToFloat", x, integers, step, self.constant(steps), zero, domain=FUSED)
+        weight_scales = np.maximum(np.abs(weight).max(axis=1), 1e-12) / WEIGHT_RANGE
+        int8_weight = self.constant(np.rint(weight / weight_scales[:, None]).T, np.int8)
+
+        peak = self.node("ReduceMax", self.node("Abs", x), axes=[-1])  # of each token
+        scale = self.constant(1 / 127)
+        zero_point = self.constant(128, np.uint8)
+        normalised = self.node("Div", x, peak)
+        quantised = self.node("QuantizeLinear", normalised, scale, zero_point)
+
+        inputs = [quantised, int8_weight, scale, self.constant(weight_scales), zero_point]
+        product = self.node("MatMulIntegerToFloat", *inputs, domain=FUSED)
         return self.node("Mul", product, peak)
 
-    def exact(self, x: str, layer: str) -> str:
-        product = self.node("MatMul", x, self.constant(self.weights[f"{layer}.weight"].T))
+    def float_dense(self, x: str, layer: str) -> str:
+        """Apply a dense layer in full precision."""
+        weight = self.constant(self.weights[f"{layer}.weight"].T)
+        product = self.node("MatMul", x, weight)
         return self.node("Add", product, self.bias(layer))
 
     def embeddings(self) -> str:
+        """Add up the embeddings of words, positions and token types, and normalise them."""
         words = self.constant(self.weights["embeddings.word_embeddings.weight"], np.float16)
-        x = self.node("Cast", self.node("Gather", words, "input_ids"), to=TensorProto.FLOAT)
-        positions = self.constant(self.weights["embeddings.position_embeddings.weight"])
+        x = self.node("Gather", words, "input_ids")
+        x = self.node("Cast", x, to=TensorProto.FLOAT)
+
+        all_positions = self.constant(self.weights["embeddings.position_embeddings.weight"])
         length = self.node("Shape", "input_ids", start=1)
-        x = self.node("Add", x, self.node("Slice", positions, self.constant([0], np.int64), length))
-        if (types := self.weights.get("embeddings.token_type_embeddings.weight")) is not None:
-            x = self.node("Add", x, self.node("Gather", self.constant(types), "token_type_ids"))
-        return self.node("LayerNormalization", x, *self.pair("embeddings.LayerNorm"), epsilon=self.epsilon)
+        positions = self.node("Slice", all_positions, self.constant([0], np.int64), length)
+        x = self.node("Add", x, positions)
+
+        all_types = self.weights.get("embeddings.token_type_embeddings.weight")
+        if all_types is not None:  # DistilBERT has none
+            types = self.node("Gather", self.constant(all_types), "token_type_ids")
+            x = self.node("Add", x, types)
+
+        norm = self.weight_and_bias("embeddings.LayerNorm")
+        return self.node("LayerNormalization", x, *norm, epsilon=self.epsilon)
 
     def residual(self, x: str, skip: str, block: str) -> str:
-        inputs = self.quantised(x, f"{block}.dense"), skip, *self.pair(f"{block}.LayerNorm")
-        bias = self.bias(f"{block}.dense")
-        return self.node("SkipLayerNormalization", *inputs, bias, epsilon=self.epsilon, domain=FUSED)
+        """Apply a block's dense layer to x, add `skip`, and normalise."""
+        product = self.int8_product(x, f"{block}.dense")
+        norm = self.weight_and_bias(f"{block}.LayerNorm")
+        inputs = [product, skip, *norm, self.bias(f"{block}.dense")]
+        return self.node("SkipLayerNormalization", *inputs, epsilon=self.epsilon, domain=FUSED)
+
+    def attention(self, x: str, mask: str, name: str) -> str:
+        """Apply self-attention. One product gives the queries, keys and values."""
+        projections = [f"{name}.query", f"{name}.key", f"{name}.value"]
+        product = self.int8_product(x, *projections)
+        parts = [f"{projection}.out" for projection in projections]
+        self.nodes.append(helper.make_node("Split", [product], parts, axis=-1))
+        heads = self.config.get("num_attention_heads") or self.config["n_heads"]
+        bias = self.bias(*projections)
+        return self.node("MultiHeadAttention", *parts, bias, mask, num_heads=heads, domain=FUSED)
 
     def layer(self, x: str, mask: str, name: str) -> str:
-        projections = [f"{name}.attention.self.{part}" for part in ("query", "key", "value")]
-        parts = [f"{projection}.out" for projection in projections]
-        self.nodes.append(helper.make_node("Split", [self.quantised(x, *projections)], parts, axis=-1))
-        heads = self.config.get("num_attention_heads") or self.config["n_heads"]
-        attended = self.node("MultiHeadAttention", *parts, self.bias(*projections), mask, num_heads=heads, domain=FUSED)
+        """Apply one transformer layer."""
+        attended = self.attention(x, mask, f"{name}.attention.self")
         x = self.residual(attended, x, f"{name}.attention.output")
-        wide = f"{name}.intermediate.dense"
-        activated = self.node("BiasGelu", self.quantised(x, wide), self.bias(wide), domain=FUSED)
+        intermediate = f"{name}.intermediate.dense"
+        product = self.int8_product(x, intermediate)
+        activated = self.node("BiasGelu", product, self.bias(intermediate), domain=FUSED)
         return self.residual(activated, x, f"{name}.output")
 
+    def pooled(self, x: str) -> str:
+        """Reduce a sequence to one vector, through its first token."""
+        first_token = self.node("Gather", x, self.constant(0, np.int64), axis=1)
+        dense = self.float_dense(first_token, "pooler.dense")
+        if self.config["model_type"] == "bert":
+            return self.node("Tanh", dense)
+        return self.node("Relu", dense)
+
     def build(self, head: str) -> onnx.ModelProto:
+        """Return the whole model, with the head "tokens", "sequence" or "hidden"."""
         x = self.embeddings()
         mask = self.node("Cast", "attention_mask", to=TensorProto.INT32)
-        for index in range(self.config.get("num_hidden_layers") or self.config["n_layers"]):
+        layer_count = self.config.get("num_hidden_layers") or self.config["n_layers"]
+        for index in range(layer_count):
             x = self.layer(x, mask, f"encoder.layer.{index}")
         if head == "sequence":
-            first = self.node("Gather", x, self.constant(0, np.int64), axis=1)
-            x = self.node("Tanh" if self.config["model_type"] == "bert" else "Relu", self.exact(first, "pooler.dense"))
+            x = self.pooled(x)
         if head != "hidden":
-            x = self.exact(x, "classifier")
-        inputs = [
-            helper.make_tensor_value_info(name, TensorProto.INT64, ["batch", "tokens"])
-            for name in ("input_ids", "attention_mask", "token_type_ids")
-        ]
+            x = self.float_dense(x, "classifier")
+
+        shape = ["batch", "tokens"]
+        inputs = []
+        for name in ("input_ids", "attention_mask", "token_type_ids"):
+            inputs.append(helper.make_tensor_value_info(name, TensorProto.INT64, shape))
         output = helper.make_tensor_value_info(x, TensorProto.FLOAT, None)
         graph = helper.make_graph(self.nodes, head, inputs, [output], self.constants)
         versions = [helper.make_opsetid("", 17), helper.make_opsetid(FUSED, 1)]
@@ -125,5 +177,6 @@ class Builder:
 
 if __name__ == "__main__":
     source, wanted_head, target = sys.argv[1:]
+    model = Builder(Path(source)).build(wanted_head)
     # Weights in a file of their own are mapped, not copied, when the graph is opened.
-    onnx.save(Builder(Path(source)).build(wanted_head), target, save_as_external_data=True, location="weights.bin")
+    onnx.save(model, target, save_as_external_data=True, location="weights.bin")

@@ -1,7 +1,8 @@
-"""Vector indexes for partitions too large for memory. They get vectors of redacted text, and opaque columns.
+"""Vector indexes for partitions too large for memory.
 
-An index only proposes candidates: each is opened from its sealed record, and passes every filter again. A *space*
-holds the points of one embedding model, so vectors of two models never meet.
+They get vectors of redacted text, and opaque columns. An index only proposes candidates: each is
+opened from its sealed record, and passes every filter again. A *space* holds the points of one
+embedding model, so vectors of two models are never compared.
 """
 
 from collections.abc import Sequence
@@ -11,11 +12,14 @@ import numpy as np
 
 __all__ = ["NEVER", "Point", "VectorIndex", "Where"]
 
-NEVER = 2**53  # as an expiry; a JSON number keeps it exactly
+NEVER = 2**53  # the expiry of a point that has none; a JSON number keeps it exactly
 
 
 class Point(NamedTuple):
-    """One chunk of one version of a memory. `partition`, `audience`, `task` and `session` are keyed digests."""
+    """One chunk of one version of a memory.
+
+    `partition`, `audience`, `task` and `session` are keyed digests.
+    """
 
     partition: str
     key_id: str
@@ -32,7 +36,11 @@ class Point(NamedTuple):
 
 
 class Where(NamedTuple):
-    """The filters that are pushed down. For each column in `one_of`, a point must have one of the values."""
+    """The filters that the index applies itself.
+
+    For each column in `one_of`, a point must have one of the values. It must not have expired by
+    `now`, nor have occurred before `oldest`.
+    """
 
     one_of: dict[str, list[str]]
     now: int
@@ -42,21 +50,29 @@ class Where(NamedTuple):
 class VectorIndex(Protocol):
     """Each call returns once the store has confirmed it, or raises `Unavailable`."""
 
-    def has(self, space: str) -> bool: ...
+    def has(self, space: str) -> bool:
+        """Return whether the space exists."""
 
-    def create(self, space: str, dimensions: int) -> None: ...
+    def create(self, space: str, dimensions: int) -> None:
+        """Create a space for vectors of this size."""
 
-    def put(self, space: str, points: Sequence[Point]) -> None: ...
+    def put(self, space: str, points: Sequence[Point]) -> None:
+        """Add points. Adding a point again changes nothing."""
 
     def nearest(self, space: str, vector: np.ndarray, where: Where, count: int) -> list[str]:
-        """The memory id of each of the nearest points. Fewer than `count` means that no other point passes."""
+        """Return the memory id of each of the nearest points.
+
+        Fewer than `count` means that no other point passes the filters.
+        """
 
     def delete(self, partition: str, key_ids: list[str]) -> None:
-        """From every space."""
+        """Delete the points of these versions from every space."""
 
     def clear(self) -> None:
         """Drop every space of this installation."""
 
-    def ping(self) -> None: ...
+    def ping(self) -> None:
+        """Check that the store answers."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close the connections."""

@@ -1,9 +1,9 @@
-"""Qdrant: one collection a space, on a server or in the client's local mode."""
+"""Qdrant: a collection for each space, on a server or in the client's local mode."""
 
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -19,59 +19,74 @@ from memwarden.errors import Invalid, Unavailable
 from memwarden.stores.indexes import Point, Where
 
 TIMEOUT_SECONDS = 3
-_POINTS_AT_ONCE = 128
+_POINTS_PER_CALL = 128
 _FAILURES = (ApiException, QdrantException, ValueError, OSError)
-_FILTERED = {
-    **dict.fromkeys(("partition", "key_id", "cell", "audience", "state", "task", "session"), "keyword"),
-    **dict.fromkeys(("occurred_at", "expires_at"), "integer"),
+_INDEXED_COLUMNS = {
+    "partition": "keyword",
+    "key_id": "keyword",
+    "cell": "keyword",
+    "audience": "keyword",
+    "state": "keyword",
+    "task": "keyword",
+    "session": "keyword",
+    "occurred_at": "integer",
+    "expires_at": "integer",
 }
 _CONFIRMED: dict[str, Any] = {"wait": True, "ordering": models.WriteOrdering.STRONG}
 
 
 class Qdrant:
+    """A `VectorIndex` in Qdrant. A file:/// URL selects the client's local mode."""
+
     def __init__(self, url: str, api_key: str | None, installation: str) -> None:
-        self._prefix, self._local = f"memwarden_{installation}_", url.startswith("file:///")
+        self._prefix = f"memwarden_{installation}_"
+        self._local = url.startswith("file:///")
         if not self._local and not url.startswith(("http://", "https://")):
             raise Invalid("`qdrant_url` must start with https://, http:// or file:///.")
-        try:
-            if self._local:
-                self._client = QdrantClient(path=url2pathname(urlsplit(url).path), force_disable_check_same_thread=True)
-            else:
-                options: dict[str, Any] = {"timeout": TIMEOUT_SECONDS, "check_compatibility": False, "trust_env": False}
-                self._client = QdrantClient(url=url, api_key=api_key, **options)
-        except (RuntimeError, ValueError, OSError):
-            raise Unavailable("Cannot open `qdrant_url`. Check it. A folder serves one process at a time.") from None
-        self._turn = threading.Lock() if self._local else nullcontext()  # local mode is not thread-safe
-        self._outage = Outage(self._hangs)
+        self._client = self._open(url, api_key)
+        self._lock: AbstractContextManager[Any] = nullcontext()
+        if self._local:  # local mode is not thread-safe
+            self._lock = threading.Lock()
+        self._outage = Outage(self._still_times_out)
 
     def close(self) -> None:
+        """Close the connections."""
         self._outage.close()
         self._client.close()
 
     def ping(self) -> None:
+        """Check that Qdrant answers."""
         self._collections()
 
     def has(self, space: str) -> bool:
+        """Return whether the space has a collection."""
         return self._prefix + space in self._collections()
 
     def create(self, space: str, dimensions: int) -> None:
+        """Create the space's collection and, on a server, an index of each filtered column."""
         name = self._prefix + space
-        with self._calling() as client:
-            client.create_collection(name, models.VectorParams(size=dimensions, distance=models.Distance.COSINE))
-            for column, kind in () if self._local else _FILTERED.items():
-                client.create_payload_index(name, column, models.PayloadSchemaType(kind))
+        with self._guarded_client() as client:
+            vectors = models.VectorParams(size=dimensions, distance=models.Distance.COSINE)
+            client.create_collection(name, vectors)
+            if self._local:
+                return
+            for column, schema in _INDEXED_COLUMNS.items():
+                client.create_payload_index(name, column, models.PayloadSchemaType(schema))
 
     def put(self, space: str, points: Sequence[Point]) -> None:
-        for start in range(0, len(points), _POINTS_AT_ONCE):
-            batch = list(map(_structure, points[start : start + _POINTS_AT_ONCE]))
-            with self._calling() as client:
-                _check(client.upsert(self._prefix + space, batch, **_CONFIRMED))
+        """Add the points, in batches."""
+        for start in range(0, len(points), _POINTS_PER_CALL):
+            batch = [_qdrant_point(point) for point in points[start : start + _POINTS_PER_CALL]]
+            with self._guarded_client() as client:
+                result = client.upsert(self._prefix + space, batch, **_CONFIRMED)
+            _check_completed(result)
 
     def nearest(self, space: str, vector: np.ndarray, where: Where, count: int) -> list[str]:
-        must = _one_of(where.one_of)
+        """Return the memory id of each of the nearest points that pass the filters."""
+        must = _match_any(where.one_of)
         must.append(models.FieldCondition(key="expires_at", range=models.Range(gt=where.now)))
         must.append(models.FieldCondition(key="occurred_at", range=models.Range(gte=where.oldest)))
-        with self._calling() as client:
+        with self._guarded_client() as client:
             found = client.query_points(
                 self._prefix + space,
                 vector.astype(float).tolist(),
@@ -79,36 +94,67 @@ class Qdrant:
                 limit=count,
                 with_payload=["memory_id"],
             )
-        return [str((point.payload or {}).get("memory_id")) for point in found.points]
+        memory_ids = []
+        for point in found.points:
+            payload = point.payload or {}
+            memory_ids.append(str(payload.get("memory_id")))
+        return memory_ids
 
     def delete(self, partition: str, key_ids: list[str]) -> None:
-        chosen = models.Filter(must=_one_of({"partition": [partition], "key_id": key_ids}))
+        """Delete the points of these versions from every space."""
+        must = _match_any({"partition": [partition], "key_id": key_ids})
+        selector = models.FilterSelector(filter=models.Filter(must=must))
         for name in self._collections():
-            with self._calling() as client:
-                _check(client.delete(name, models.FilterSelector(filter=chosen), **_CONFIRMED))
+            with self._guarded_client() as client:
+                result = client.delete(name, selector, **_CONFIRMED)
+            _check_completed(result)
 
     def clear(self) -> None:
+        """Drop every collection of this installation."""
         for name in self._collections():
-            with self._calling() as client:
+            with self._guarded_client() as client:
                 client.delete_collection(name)
 
+    def _open(self, url: str, api_key: str | None) -> QdrantClient:
+        try:
+            if self._local:
+                path = url2pathname(urlsplit(url).path)
+                return QdrantClient(path=path, force_disable_check_same_thread=True)
+            return QdrantClient(
+                url=url,
+                api_key=api_key,
+                timeout=TIMEOUT_SECONDS,
+                check_compatibility=False,
+                trust_env=False,
+            )
+        except (RuntimeError, ValueError, OSError):
+            raise Unavailable(
+                "Cannot open `qdrant_url`. Check it. A folder serves one process at a time."
+            ) from None
+
     def _collections(self) -> list[str]:
-        with self._calling() as client:
-            return [one.name for one in client.get_collections().collections if one.name.startswith(self._prefix)]
+        with self._guarded_client() as client:
+            collections = client.get_collections().collections
+        return [each.name for each in collections if each.name.startswith(self._prefix)]
 
     @contextmanager
-    def _calling(self) -> Iterator[QdrantClient]:
+    def _guarded_client(self) -> Iterator[QdrantClient]:
+        """Yield the client, and turn its errors into `Unavailable`.
+
+        After a timeout, calls fail at once until Qdrant answers again.
+        """
         if self._outage.lasts():
             raise _failure("no answer")
         try:
-            with self._turn:
+            with self._lock:
                 yield self._client
         except _FAILURES as error:
             if _timed_out(error):
                 self._outage.begin()
-            raise _failure(getattr(error, "status_code", None) or type(error).__name__) from None
+            cause = getattr(error, "status_code", None) or type(error).__name__
+            raise _failure(cause) from None
 
-    def _hangs(self) -> bool:
+    def _still_times_out(self) -> bool:
         try:
             self._client.get_collections()
         except _FAILURES as error:
@@ -116,18 +162,21 @@ class Qdrant:
         return False
 
 
-def _structure(point: Point) -> models.PointStruct:
+def _qdrant_point(point: Point) -> models.PointStruct:
     payload = point._asdict()
     vector = payload.pop("vector").astype(float).tolist()
-    name = uuid.uuid5(uuid.NAMESPACE_OID, f"{point.partition}/{point.key_id}/{point.chunk}")
-    return models.PointStruct(id=str(name), vector=vector, payload=payload)
+    point_id = uuid.uuid5(uuid.NAMESPACE_OID, f"{point.partition}/{point.key_id}/{point.chunk}")
+    return models.PointStruct(id=str(point_id), vector=vector, payload=payload)
 
 
-def _one_of(columns: dict[str, list[str]]) -> list[Any]:
-    return [models.FieldCondition(key=name, match=models.MatchAny(any=values)) for name, values in columns.items()]
+def _match_any(columns: dict[str, list[str]]) -> list[Any]:
+    conditions = []
+    for name, values in columns.items():
+        conditions.append(models.FieldCondition(key=name, match=models.MatchAny(any=values)))
+    return conditions
 
 
-def _check(result: models.UpdateResult) -> None:
+def _check_completed(result: models.UpdateResult) -> None:
     if result.status != models.UpdateStatus.COMPLETED:
         raise _failure("not confirmed")
 
@@ -137,4 +186,6 @@ def _timed_out(error: Exception) -> bool:
 
 
 def _failure(cause: object) -> Unavailable:
-    return Unavailable(f"Qdrant failed ({cause}). Check that it runs, and check `qdrant_url` and `qdrant_api_key`.")
+    return Unavailable(
+        f"Qdrant failed ({cause}). Check that it runs, and check `qdrant_url` and `qdrant_api_key`."
+    )

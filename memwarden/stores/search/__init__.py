@@ -1,4 +1,6 @@
-"""Search over opened memories: filters first, then ranking. It keeps nothing on disk and knows no keys.
+"""Search over opened memories: filters first, then ranking.
+
+It keeps nothing on disk and knows no keys. `ranking.search` lists the steps.
 
 Importing this package loads NumPy but no model library: a model loads when it is first used.
 """

@@ -8,5 +8,6 @@ LIFETIME = 30 * DAY
 
 
 def strength(importance: float, age: int, uses: int) -> float:
-    """Importance, fading with `age` (in microseconds), and more slowly the more often the memory was used."""
-    return importance * math.exp(-max(age, 0) / (LIFETIME * (1 + math.log1p(uses))))
+    """Return the importance, faded by `age` in microseconds. Each use slows the fading."""
+    lifetime = LIFETIME * (1 + math.log1p(uses))
+    return importance * math.exp(-max(age, 0) / lifetime)

@@ -1,4 +1,8 @@
-"""Which eligible items are turns of a conversation. Only turns borrow evidence from the items around them."""
+"""Which eligible items are turns of a conversation, and so gain evidence from their neighbours.
+
+Every array has one entry for each position of the pool. So `a[1:]` against `a[:-1]` compares each
+item with the one before it.
+"""
 
 import numpy as np
 
@@ -6,67 +10,97 @@ from memwarden.model import SECOND
 from memwarden.stores.search.index import NONE, Column
 from memwarden.stores.search.pool import Pool
 
-_PAUSE = 1_800 * SECOND  # without a session, turns further apart than this belong to different conversations
-_SIGN_SHARE = 0.15  # of a session's items must be signs of a dialogue...
-_SIGNS = 2  # ...and at least this many
-_REACH = 2  # turns, each way
+_MAX_PAUSE = 1_800 * SECOND  # between two turns of a conversation that has no session id
+_MIN_SIGNS = 2  # a session is a dialogue if this many of its items are signs of one...
+_MIN_SIGN_SHARE = 0.15  # ...and this share of them
+_NEIGHBOUR_TURNS = 2  # how many turns on each side count as neighbours
 
 
 class Dialogue:
-    """A sign of a dialogue is an item that follows a question, or whose speaker takes the word again.
+    """The sessions of a pool, and which of them are dialogues.
 
-    So notes that merely share a session stay independent, also if each starts with a heading like "Allergy: ".
+    A sign of a dialogue is an item that follows a question, or whose speaker has spoken shortly
+    before. So notes that only share a session stay independent, even if each starts with a heading
+    like "Allergy: ".
+
+    Attributes:
+        turns: Whether each item is a turn of a dialogue.
+        session_count: How many sessions are dialogues.
+        answer_count: How many items follow a question.
     """
 
     def __init__(self, pool: Pool) -> None:
-        sessions, speakers = pool.column(Column.SESSION), pool.column(Column.SPEAKER)
-        spoken = speakers != NONE
-        follows = sessions != NONE
-        if (spoken & ~follows).any():
-            follows[1:] |= spoken[1:] & spoken[:-1] & (np.diff(pool.column(Column.OCCURRED_AT)) <= _PAUSE)
-        follows[1:] &= sessions[1:] == sessions[:-1]
-        follows[pool.breaks()] = False
+        speakers = pool.column(Column.SPEAKER)
+        has_speaker = speakers != NONE
+        continues = _continues_session(pool, has_speaker)
 
-        changes = follows.copy()
-        changes[1:] &= ~spoken[1:] | (speakers[1:] != speakers[:-1])
-        answers = changes.copy()
-        answers[1:] &= pool.column(Column.ASKS)[:-1] != 0
-        returns = np.zeros(len(pool), bool)
-        returns[2:] = follows[1:-1] & (speakers[2:] == speakers[:-2])
-        returns[3:] |= follows[1:-2] & follows[2:-1] & (speakers[3:] == speakers[:-3])
+        new_turn = continues.copy()
+        new_turn[1:] &= ~has_speaker[1:] | (speakers[1:] != speakers[:-1])
+        is_answer = new_turn.copy()
+        is_answer[1:] &= pool.column(Column.ASKS)[:-1] != 0
+        is_sign = is_answer | (new_turn & has_speaker & _has_spoken_before(speakers, continues))
 
-        self._starts = np.flatnonzero(~follows)
-        self._sizes = np.diff(self._starts, append=len(pool))
-        signs = np.add.reduceat(answers | (changes & spoken & returns), self._starts, dtype=np.int32)
-        self._dialogues = signs >= np.maximum(_SIGNS, _SIGN_SHARE * self._sizes)
-        self.turns = np.repeat(self._dialogues, self._sizes)
-        self.sessions = int(np.count_nonzero(self._dialogues))
-        self._joined = (follows & self.turns)[1:].astype(np.float32)
-        self.answers = int(np.count_nonzero(answers))
-        self._answering = answers[1:].astype(np.float32)
+        self._session_starts = np.flatnonzero(~continues)
+        self._session_sizes = np.diff(self._session_starts, append=len(pool))
+        signs = np.add.reduceat(is_sign, self._session_starts, dtype=np.int32)
+        self._is_dialogue = signs >= np.maximum(_MIN_SIGNS, _MIN_SIGN_SHARE * self._session_sizes)
 
-    def from_question(self, evidence: np.ndarray) -> np.ndarray:
-        """How much more of the evidence the question before each item has than the item itself."""
+        self.turns = np.repeat(self._is_dialogue, self._session_sizes)
+        self.session_count = int(np.count_nonzero(self._is_dialogue))
+        self.answer_count = int(np.count_nonzero(is_answer))
+
+        # For each pair of adjacent items, 1 if evidence may pass between them, and otherwise 0.
+        self._neighbour_links = (continues & self.turns)[1:].astype(np.float32)
+        self._answer_links = is_answer[1:].astype(np.float32)
+
+    def gain_from_question(self, evidence: np.ndarray) -> np.ndarray:
+        """Return by how much the question before each item has more evidence than the item."""
         best = evidence.copy()
-        np.maximum(best[1:], evidence[:-1] * self._answering, out=best[1:])
+        np.maximum(best[1:], evidence[:-1] * self._answer_links, out=best[1:])
         best -= evidence
         return best
 
-    def from_neighbours(self, evidence: np.ndarray) -> np.ndarray:
-        """How much more of the evidence the best nearby turn has than each turn itself."""
+    def gain_from_neighbours(self, evidence: np.ndarray) -> np.ndarray:
+        """Return by how much the best neighbour of each turn has more evidence than the turn."""
         best = evidence.copy()
-        later, earlier = best[1:], best[:-1]
-        for _ in range(_REACH):
-            before, after = earlier * self._joined, later * self._joined
-            np.maximum(later, before, out=later)
-            np.maximum(earlier, after, out=earlier)
+        later = best[1:]
+        earlier = best[:-1]
+        for _ in range(_NEIGHBOUR_TURNS):
+            from_previous = earlier * self._neighbour_links
+            from_next = later * self._neighbour_links
+            np.maximum(later, from_previous, out=later)
+            np.maximum(earlier, from_next, out=earlier)
         best -= evidence
         return best
 
-    def by_session(self, counts: np.ndarray) -> np.ndarray:
-        """The sum over each session, and 0 for one that is no dialogue."""
-        sums: np.ndarray = np.add.reduceat(counts, self._starts) * self._dialogues
+    def sum_by_session(self, counts: np.ndarray) -> np.ndarray:
+        """Return the sum of the counts in each session, and 0 for one that is no dialogue."""
+        sums: np.ndarray = np.add.reduceat(counts, self._session_starts) * self._is_dialogue
         return sums
 
-    def by_item(self, of_sessions: np.ndarray) -> np.ndarray:
-        return of_sessions.repeat(self._sizes)
+    def spread_to_items(self, session_values: np.ndarray) -> np.ndarray:
+        """Return, for each item, the value of its session."""
+        return session_values.repeat(self._session_sizes)
+
+
+def _continues_session(pool: Pool, has_speaker: np.ndarray) -> np.ndarray:
+    """Return whether each item is in the same session as the item before it.
+
+    Items without a session id count as one session while they have speakers and no long pause.
+    """
+    sessions = pool.column(Column.SESSION)
+    continues: np.ndarray = sessions != NONE
+    if (has_speaker & ~continues).any():
+        soon_after = np.diff(pool.column(Column.OCCURRED_AT)) <= _MAX_PAUSE
+        continues[1:] |= has_speaker[1:] & has_speaker[:-1] & soon_after
+    continues[1:] &= sessions[1:] == sessions[:-1]
+    continues[pool.partition_starts()] = False
+    return continues
+
+
+def _has_spoken_before(speakers: np.ndarray, continues: np.ndarray) -> np.ndarray:
+    """Return whether each item's speaker also spoke two or three items earlier in the session."""
+    spoke = np.zeros(len(speakers), bool)
+    spoke[2:] = continues[1:-1] & (speakers[2:] == speakers[:-2])
+    spoke[3:] |= continues[1:-2] & continues[2:-1] & (speakers[3:] == speakers[:-3])
+    return spoke

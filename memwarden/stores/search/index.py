@@ -1,9 +1,10 @@
 """One partition in memory: its items, their vectors and their terms.
 
 Invariants:
-- A row is written once and never changed, and arrays grow only past their end. So a search reads a `Snapshot` without
-  a lock while the index moves on.
-- A row is live if and only if it is in `Snapshot.order`. Dead rows are dropped once they are a quarter of the table.
+- A row is written once and never changed, and arrays grow only past their end. So a search reads a
+  `Snapshot` without a lock while the index changes.
+- A row is live if and only if it is in `Snapshot.order`. Dead rows are dropped once they are a
+  quarter of the table.
 """
 
 import sys
@@ -24,59 +25,85 @@ from memwarden.model import Label
 from memwarden.stores.search import text
 from memwarden.stores.search.model import Item
 
-Group = tuple[Label, tuple[str, ...], str]  # label, subjects, state: all that `Filter.admits` sees
+# Label, subjects and state: all that `Filter.admits` sees of an item.
+Group = tuple[Label, tuple[str, ...], str]
 
 NONE = -1  # the code of an absent session, task or speaker
-_NEVER = 2**63 - 1
-_BYTES_AN_INDEX = 4_000
-_BYTES_AN_ITEM = 600  # the item, its id, label, numbers, array header and entry among the rows
-_BYTES_A_VALUE = 90
-_BYTES_A_KEY = 200  # a term, session or group, with its dictionary entry
+_NEVER = 2**63 - 1  # the expiry of an item that has none
+
+# Estimates of memory use, for `Index.nbytes`.
+_BYTES_PER_INDEX = 4_000
+_BYTES_PER_ITEM = 600  # the item, its id, label, numbers, array header and entry among the rows
+_BYTES_PER_VALUE = 90
+_BYTES_PER_POSTING = 5
+_BYTES_PER_KEY = 200  # a term, session or group, with its dictionary entry
 
 
 class Column(IntEnum):
-    GROUP = 0
+    """The numbers that an index keeps for each row."""
+
+    GROUP = 0  # a position in `Snapshot.groups`
     EXPIRES_AT = 1
-    TASK = 2
+    TASK = 2  # a code from `Snapshot.codes`, as are SESSION and SPEAKER
     OCCURRED_AT = 3
     SESSION = 4
     SPEAKER = 5
-    LENGTH = 6
-    ASKS = 7
-    TELLS_TIME = 8
+    LENGTH = 6  # in terms
+    ASKS = 7  # 1 if the text has a question mark
+    HAS_TIME_WORD = 8
     EMBEDDED = 9
+
+
+class PoolCache:
+    """What the latest search computed from its eligible rows. See `Pool.derived`."""
+
+    def __init__(self) -> None:
+        # One attribute, so that no thread can see the key of one search with the values of another.
+        self._latest: tuple[object, dict[Any, Any]] = (None, {})
+
+    def values_for(self, key: object) -> dict[Any, Any]:
+        """Return the values kept under `key`. Another key than the latest starts afresh."""
+        latest_key, values = self._latest
+        if latest_key != key:
+            values = {}
+            self._latest = (key, values)
+        return values
 
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """An index at one moment. `items`, `codes` and `postings` may have grown since; the rest has not."""
+    """An index at one moment. Only `items`, `codes` and `postings` may have grown since."""
 
     order: np.ndarray  # the live rows, by session, time and id
     items: Sequence[Item | None]
     columns: np.ndarray  # int64 [row, Column]
     groups: Sequence[Group]
     codes: Mapping[str, int]  # of sessions, tasks and speakers
-    postings: Mapping[str, "array[int]"]
+    postings: Mapping[str, "array[int]"]  # the rows that hold each term
     vectors: np.ndarray  # int8 [chunk, dimension]
-    inverse_norms: np.ndarray
-    owners: np.ndarray  # the row of each chunk
-    identity: object = field(default_factory=object)  # stands for it without keeping its items in memory
-    last_pool: list[tuple[object, dict[Any, Any]]] = field(default_factory=lambda: [(None, {})])  # see `Pool.derived`
+    inverse_norms: np.ndarray  # of each chunk
+    chunk_rows: np.ndarray  # the row of each chunk
+    # Identifies the snapshot in a cache key, without keeping its items in memory.
+    identity: object = field(default_factory=object)
+    pool_cache: PoolCache = field(default_factory=PoolCache)
 
     def item(self, row: int) -> Item:
+        """Return the item in a live row."""
         item = self.items[row]
         if item is None:
             raise LookupError("a dead row was read")
         return item
 
     def occurrences(self, term: str) -> np.ndarray:
-        """The rows that hold the term, dead ones too, each as often as it holds it."""
+        """Return the rows that hold the term, dead ones too, once for each occurrence."""
         posting = self.postings.get(term)
-        rows = np.frombuffer(posting.tobytes() if posting else b"", np.intc)
+        if not posting:
+            return np.empty(0, np.intc)
+        rows = np.frombuffer(posting.tobytes(), np.intc)  # a copy, since the posting may grow
         return rows[: rows.searchsorted(len(self.columns))]
 
 
-class _Growing:
+class _GrowingArray:
     """An array that can be appended to, and whose earlier views stay as they were."""
 
     def __init__(self, dtype: type, *shape: int, order: Literal["C", "F"] = "C") -> None:
@@ -85,9 +112,12 @@ class _Growing:
         self.filled = self._buffer
 
     def extend(self, rows: np.ndarray) -> None:
-        start, end = len(self.filled), len(self.filled) + len(rows)
+        """Append rows. A full buffer is replaced by one with a quarter to spare."""
+        start = len(self.filled)
+        end = start + len(rows)
         if end > len(self._buffer):
-            self._buffer = np.empty((end + start // 4, *rows.shape[1:]), self._buffer.dtype, self._order)
+            shape = (end + start // 4, *rows.shape[1:])
+            self._buffer = np.empty(shape, self._buffer.dtype, self._order)
             if start:
                 self._buffer[:start] = self.filled
         self._buffer[start:end] = rows
@@ -95,88 +125,136 @@ class _Growing:
 
     @property
     def nbytes(self) -> int:
+        """The size of the buffer, with its spare room."""
         return self._buffer.nbytes
 
 
 class _Table:
-    """The rows of an index. Its owner holds the lock."""
+    """The rows of an index. The caller holds the index's lock."""
 
     def __init__(self) -> None:
-        self.rows: dict[str, int] = {}
-        self.items: list[Item | None] = []
+        self.rows: dict[str, int] = {}  # the live rows, by memory id
+        self.items: list[Item | None] = []  # by row; None in a dead row
         self.order = np.empty(0, np.intp)
         self.subjects: Counter[str] = Counter()
         self.groups: dict[Group, int] = {}
         self.codes: dict[str, int] = {}
         self.postings: defaultdict[str, array[int]] = defaultdict(partial(array, "i"))
-        self.columns = _Growing(np.int64, len(Column), order="F")
-        self.vectors = _Growing(np.int8, 0)
-        self.inverse_norms = _Growing(np.float32)
-        self.owners = _Growing(np.intp)
+        self.columns = _GrowingArray(np.int64, len(Column), order="F")
+        self.vectors = _GrowingArray(np.int8, 0)
+        self.inverse_norms = _GrowingArray(np.float32)
+        self.chunk_rows = _GrowingArray(np.intp)
         self.item_bytes = 0
 
     def snapshot(self) -> Snapshot:
-        chunks = self.vectors.filled, self.inverse_norms.filled, self.owners.filled
-        groups = list(self.groups)
-        return Snapshot(self.order, self.items, self.columns.filled, groups, self.codes, self.postings, *chunks)
+        """Return the table as it is now. No array is copied."""
+        return Snapshot(
+            order=self.order,
+            items=self.items,
+            columns=self.columns.filled,
+            groups=list(self.groups),
+            codes=self.codes,
+            postings=self.postings,
+            vectors=self.vectors.filled,
+            inverse_norms=self.inverse_norms.filled,
+            chunk_rows=self.chunk_rows.filled,
+        )
+
+    def live_items(self) -> list[Item]:
+        """Return the items that have not been dropped, in the order of their rows."""
+        return [item for item in self.items if item]
 
     def add(self, items: list[Item]) -> None:
+        """Append items whose ids are not in the table."""
         if not items:
             return
-        first = len(self.items)
-        self.columns.extend(np.array([self._enter(item) for item in items], np.int64))
-        embedded = [(row, item.vectors) for row, item in enumerate(items, first) if item.vectors is not None]
-        if embedded:
-            vectors = np.concatenate([chunks for _, chunks in embedded])
-            squares = np.einsum("ij,ij->i", vectors, vectors, dtype=np.int32)
-            self.vectors.extend(vectors)
-            self.inverse_norms.extend(1 / np.sqrt(np.maximum(squares, 1)))
-            self.owners.extend(np.repeat([row for row, _ in embedded], [len(chunks) for _, chunks in embedded]))
-        new = sorted(range(first, len(self.items)), key=self._place)
-        places = [bisect_left(self.order, self._place(row), key=self._place) for row in new]
-        self.order = np.insert(self.order, places, new)
+        first_row = len(self.items)
+        columns = [self._add_row(item) for item in items]
+        self.columns.extend(np.array(columns, np.int64))
+        self._add_vectors(items, first_row)
+
+        new_rows = sorted(range(first_row, len(self.items)), key=self._sort_key)
+        places = []
+        for row in new_rows:
+            places.append(bisect_left(self.order, self._sort_key(row), key=self._sort_key))
+        self.order = np.insert(self.order, places, new_rows)
 
     def drop(self, ids: Iterable[str]) -> None:
-        dead = [self.rows.pop(id) for id in ids if id in self.rows]
-        if not dead:
+        """Mark the rows of these ids as dead. Unknown ids are ignored."""
+        dead_rows = []
+        for memory_id in ids:
+            if memory_id in self.rows:
+                dead_rows.append(self.rows.pop(memory_id))
+        if not dead_rows:
             return
-        self.items = list(self.items)  # earlier snapshots keep theirs
-        for row in dead:
-            if item := self.items[row]:
+        self.items = list(self.items)  # earlier snapshots keep the old list
+        for row in dead_rows:
+            item = self.items[row]
+            if item:
                 self.subjects.subtract(item.subjects)
                 self.item_bytes -= _size(item)
             self.items[row] = None
-        self.order = self.order[~np.isin(self.order, dead)]
+        self.order = self.order[~np.isin(self.order, dead_rows)]
 
-    def _enter(self, item: Item) -> tuple[int, ...]:
-        """Give the item the next row, and return that row's columns."""
-        row = self.rows[item.id] = len(self.items)
+    def _add_row(self, item: Item) -> tuple[int, ...]:
+        """Give the item the next row, and return that row's values in the order of `Column`."""
+        row = len(self.items)
+        self.rows[item.id] = row
         self.items.append(item)
         for subject in item.subjects:
             self.subjects[subject] += 1
-        terms = text.terms(item.text) + [text.value_term(digest) for digest in item.value_terms]
+
+        terms = text.terms(item.text)
+        for digest in item.value_terms:
+            terms.append(text.value_term(digest))
         for term in terms:
             self.postings[term].append(row)
-        self.item_bytes += _size(item) + 5 * len(terms)
+        self.item_bytes += _size(item) + _BYTES_PER_POSTING * len(terms)
+
+        group = self.groups.setdefault((item.label, item.subjects, item.state), len(self.groups))
+        expires_at = item.expires_at
+        if expires_at is None:
+            expires_at = _NEVER
         return (
-            self.groups.setdefault((item.label, item.subjects, item.state), len(self.groups)),
-            _NEVER if item.expires_at is None else item.expires_at,
+            group,
+            expires_at,
             self._code(item.task),
             item.occurred_at,
             self._code(item.session),
             self._code(text.speaker(item.text, item.value_terms)),
             len(terms),
             "?" in item.text,
-            text.tells_time(terms),
+            text.has_time_word(terms),
             item.vectors is not None,
         )
 
-    def _code(self, name: str | None) -> int:
-        return NONE if name is None else self.codes.setdefault(name, len(self.codes))
+    def _add_vectors(self, items: list[Item], first_row: int) -> None:
+        rows = []
+        chunks = []
+        chunk_counts = []
+        for row, item in enumerate(items, first_row):
+            if item.vectors is not None:
+                rows.append(row)
+                chunks.append(item.vectors)
+                chunk_counts.append(len(item.vectors))
+        if not rows:
+            return
+        vectors = np.concatenate(chunks)
+        squared_norms = np.einsum("ij,ij->i", vectors, vectors, dtype=np.int32)
+        self.vectors.extend(vectors)
+        self.inverse_norms.extend(1 / np.sqrt(np.maximum(squared_norms, 1)))
+        self.chunk_rows.extend(np.repeat(rows, chunk_counts))
 
-    def _place(self, row: int) -> tuple[str, int, str]:
+    def _code(self, name: str | None) -> int:
+        if name is None:
+            return NONE
+        return self.codes.setdefault(name, len(self.codes))
+
+    def _sort_key(self, row: int) -> tuple[str, int, str]:
         item = self.items[row]
-        return (item.session or "", item.occurred_at, item.id) if item else ("", 0, "")
+        if item is None:
+            return ("", 0, "")
+        return (item.session or "", item.occurred_at, item.id)
 
 
 class Index:
@@ -188,29 +266,36 @@ class Index:
         self._snapshot: Snapshot | None = None
 
     def put(self, items: Iterable[Item]) -> None:
-        """Add the items, replacing those with the same ids. A search sees all of the change or none."""
-        new = {item.id: item for item in items}
+        """Add the items, replacing any with the same ids. A search sees all of this or none."""
+        by_id = {item.id: item for item in items}
         with self._lock:
-            _check_vectors(new.values(), self._table.vectors.filled.shape[1])
-            self._change(new, list(new.values()))
+            dimensions = self._table.vectors.filled.shape[1]
+            _check_vectors(by_id.values(), dimensions)
+            self._change(to_remove=by_id, to_add=list(by_id.values()))
 
     def remove(self, ids: Iterable[str]) -> None:
-        gone = list(ids)
+        """Remove the items with these ids. Unknown ids are ignored."""
+        to_remove = list(ids)
         with self._lock:
-            self._change(gone, [])
+            self._change(to_remove=to_remove, to_add=[])
 
     def get(self, id: str) -> Item | None:
+        """Return the item with this id, if there is one."""
         with self._lock:
             row = self._table.rows.get(id)
-            return None if row is None else self._table.items[row]
+            if row is None:
+                return None
+            return self._table.items[row]
 
     def ids(self) -> list[str]:
+        """Return the ids of all items."""
         with self._lock:
             return list(self._table.rows)
 
     def items(self) -> list[Item]:
+        """Return all items, unfiltered."""
         with self._lock:
-            return [item for item in self._table.items if item]
+            return self._table.live_items()
 
     def __len__(self) -> int:
         with self._lock:
@@ -218,44 +303,68 @@ class Index:
 
     @property
     def subjects(self) -> set[str]:
+        """The subjects of at least one item."""
         with self._lock:
-            return set(+self._table.subjects)
+            return {subject for subject, count in self._table.subjects.items() if count > 0}
 
     @property
     def nbytes(self) -> int:
-        """About how much memory it holds. A payload counts as its `sys.getsizeof`, so give it a `__sizeof__`."""
+        """About how much memory the index holds.
+
+        A payload counts as its `sys.getsizeof`, so give it a `__sizeof__`.
+        """
         table = self._table
-        arrays = table.order, table.columns, table.vectors, table.inverse_norms, table.owners
-        keys = len(table.postings) + len(table.codes) + len(table.groups)
-        return _BYTES_AN_INDEX + table.item_bytes + _BYTES_A_KEY * keys + sum(array.nbytes for array in arrays)
+        key_count = len(table.postings) + len(table.codes) + len(table.groups)
+        return (
+            _BYTES_PER_INDEX
+            + _BYTES_PER_KEY * key_count
+            + table.item_bytes
+            + table.order.nbytes
+            + table.columns.nbytes
+            + table.vectors.nbytes
+            + table.inverse_norms.nbytes
+            + table.chunk_rows.nbytes
+        )
 
     def snapshot(self) -> Snapshot:
+        """Return the index as it is now. Calls share one snapshot until the next change."""
         with self._lock:
             if self._snapshot is None:
                 self._snapshot = self._table.snapshot()
             return self._snapshot
 
-    def _change(self, gone: Iterable[str], new: list[Item]) -> None:
+    def _change(self, to_remove: Iterable[str], to_add: list[Item]) -> None:
         self._snapshot = None
-        self._table.drop(gone)
-        if 4 * len(self._table.rows) < 3 * len(self._table.items):
-            new = [item for item in self._table.items if item] + new
+        self._table.drop(to_remove)
+        row_count = len(self._table.items)
+        dead_count = row_count - len(self._table.rows)
+        if 4 * dead_count > row_count:  # rebuild the table without its dead rows
+            to_add = self._table.live_items() + to_add
             self._table = _Table()
-        self._table.add(new)
+        self._table.add(to_add)
 
 
 def _size(item: Item) -> int:
-    vectors = 0 if item.vectors is None else item.vectors.nbytes
-    values = _BYTES_A_VALUE * len(item.value_terms)
-    return _BYTES_AN_ITEM + sys.getsizeof(item.text) + sys.getsizeof(item.payload) + vectors + values
+    size = _BYTES_PER_ITEM + sys.getsizeof(item.text) + sys.getsizeof(item.payload)
+    size += _BYTES_PER_VALUE * len(item.value_terms)
+    if item.vectors is not None:
+        size += item.vectors.nbytes
+    return size
 
 
 def _check_vectors(items: Iterable[Item], dimensions: int) -> None:
+    """Refuse vectors that do not fit the index. `dimensions` is 0 while it holds none."""
     for item in items:
         if item.vectors is None:
             continue
         if item.vectors.dtype != np.int8 or item.vectors.ndim != 2 or not item.vectors.size:
-            raise Invalid("A memory's vectors must be an int8 array of [chunks, dimensions], as an embedder makes it.")
-        dimensions = dimensions or item.vectors.shape[1]
+            raise Invalid(
+                "A memory's vectors must be an int8 array of [chunks, dimensions], "
+                "as an embedder makes it."
+            )
+        if not dimensions:
+            dimensions = item.vectors.shape[1]
         if item.vectors.shape[1] != dimensions:
-            raise Invalid("Vectors of two sizes cannot share an index. Re-embed the memories with one model.")
+            raise Invalid(
+                "Vectors of two sizes cannot share an index. Re-embed the memories with one model."
+            )

@@ -6,7 +6,7 @@ from memwarden.inference import Encoder, Head
 
 
 class LazyEncoder:
-    """Loads once, however many threads ask at the same time. A failed load is tried again by the next call."""
+    """An `Encoder` that loads once, however many threads ask for it at the same time."""
 
     def __init__(self, model: str, head: Head) -> None:
         self._model = model
@@ -15,6 +15,7 @@ class LazyEncoder:
         self._encoder: Encoder | None = None
 
     def get(self) -> Encoder:
+        """Return the encoder. A load that failed is tried again by the next call."""
         with self._lock:
             if self._encoder is None:
                 self._encoder = Encoder(self._model, self._head)

@@ -1,8 +1,11 @@
-"""Filters on a memory's metadata. Whatever is not understood is an error: a mistyped filter must not widen a search."""
+"""Filters on a memory's metadata.
+
+Whatever is not understood is an error, because a mistyped filter must not widen a search.
+"""
 
 import math
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,9 +16,9 @@ MAX_DEPTH = 32
 
 Equal = Callable[[Any, str], bool]
 
-_RANGES = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
-_OPERATORS = ("eq", "ne", "in", *_RANGES)
-_EITHER = ("or", "$or")
+_COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+_OPERATORS = ("eq", "ne", "in", *_COMPARISONS)
+_OR_KEYS = ("or", "$or")
 _ABSENT = object()
 
 
@@ -26,25 +29,33 @@ class _Condition:
     wanted: Any
 
     def holds(self, metadata: Mapping[str, Any], equal: Equal) -> bool:
-        stored = _find(metadata, self.path)
-        if self.operator in _RANGES:
-            alike = isinstance(stored, str) if isinstance(self.wanted, str) else _is_number(stored)
-            return alike and bool(_RANGES[self.operator](stored, self.wanted))
-        choices = self.wanted if self.operator == "in" else [self.wanted]
-        found = any(_same(stored, choice, equal) for choice in choices)
-        return found != (self.operator == "ne")
+        """Return whether the metadata meets this condition."""
+        stored = _value_at(metadata, self.path)
+        if self.operator == "eq":
+            return bool(_same(stored, self.wanted, equal))
+        if self.operator == "ne":
+            return not _same(stored, self.wanted, equal)
+        if self.operator == "in":
+            return any(_same(stored, choice, equal) for choice in self.wanted)
+        if not _comparable(stored, self.wanted):
+            return False
+        compare = _COMPARISONS[self.operator]
+        return bool(compare(stored, self.wanted))
 
 
 @dataclass(frozen=True, slots=True)
 class MetadataFilter:
-    """Conditions that must all hold, and alternatives of which one must. Make one with `parse`."""
+    """Conditions that must all hold, and `or` lists in each of which one filter must match.
+
+    Make one with `parse`.
+    """
 
     _conditions: tuple[_Condition, ...] = field(repr=False)
     _alternatives: tuple[tuple["MetadataFilter", ...], ...] = field(repr=False)
 
     @classmethod
     def parse(cls, raw: Mapping[str, Any]) -> Self:
-        """Raises Invalid, which gives the position of the fault and never a key or a value."""
+        """Parse a filter. An error gives the position of the fault, never a key or a value."""
         _check_size(raw)
         return cls._parse(raw, "The metadata filter")
 
@@ -52,32 +63,51 @@ class MetadataFilter:
     def _parse(cls, raw: object, where: str) -> Self:
         if not isinstance(raw, Mapping) or not all(isinstance(key, str) for key in raw):
             raise Invalid(f"{where} must be an object that maps fields to values or to operators.")
-        conditions: list[_Condition] = []
+        conditions = []
         alternatives = []
         for number, (key, value) in enumerate(raw.items(), 1):
-            here = f"{where}, entry {number},"
-            if key in _EITHER:
-                if not isinstance(value, list | tuple) or not value:
-                    raise Invalid(f"{here} is an `or`, which takes a list of one or more filters.")
-                alternatives.append(tuple(cls._parse(one, f"{here} choice {n}") for n, one in enumerate(value, 1)))
+            entry = f"{where}, entry {number},"
+            if key in _OR_KEYS:
+                alternatives.append(cls._parse_or(value, entry))
             elif key.startswith("$"):
-                raise Invalid(f"{here} starts with $, but the only operator that joins filters is `or`.")
+                raise Invalid(
+                    f"{entry} starts with $, but the only operator that joins filters is `or`."
+                )
             else:
-                conditions.extend(_conditions(key, value, here))
+                conditions.extend(_parse_conditions(key, value, entry))
         return cls(tuple(conditions), tuple(alternatives))
 
+    @classmethod
+    def _parse_or(cls, raw: object, where: str) -> tuple[Self, ...]:
+        if not isinstance(raw, list | tuple) or not raw:
+            raise Invalid(f"{where} is an `or`, which takes a list of one or more filters.")
+        choices = []
+        for number, choice in enumerate(raw, 1):
+            choices.append(cls._parse(choice, f"{where} choice {number}"))
+        return tuple(choices)
+
     def matches(self, metadata: Mapping[str, Any] | None, equal: Equal = operator.eq) -> bool:
-        """`equal(stored, wanted)` decides when a string is wanted and a string or an opaque object is stored."""
-        return all(condition.holds(metadata or {}, equal) for condition in self._conditions) and all(
-            any(choice.matches(metadata, equal) for choice in choices) for choices in self._alternatives
-        )
+        """Return whether the metadata passes the filter.
+
+        `equal(stored, wanted)` decides when a string is wanted, and a string or an opaque object
+        is stored.
+        """
+        for condition in self._conditions:
+            if not condition.holds(metadata or {}, equal):
+                return False
+        for choices in self._alternatives:
+            if not any(choice.matches(metadata, equal) for choice in choices):
+                return False
+        return True
 
 
-def _conditions(path: str, value: object, where: str) -> Iterator[_Condition]:
+def _parse_conditions(path: str, value: object, where: str) -> list[_Condition]:
+    """Parse what a filter asks of one field: a plain value, or an object of operators."""
     if not isinstance(value, Mapping):
-        value = {"eq": value}
+        return [_Condition(path, "eq", value)]
     if not value:
         raise Invalid(f"{where} has no operator. Give a value, or one of {', '.join(_OPERATORS)}.")
+    conditions = []
     for key, wanted in value.items():
         name = str(key).removeprefix("$")
         if name not in _OPERATORS:
@@ -87,48 +117,81 @@ def _conditions(path: str, value: object, where: str) -> Iterator[_Condition]:
             )
         if name == "in" and not isinstance(wanted, list | tuple):
             raise Invalid(f"{where} has an `in`, which takes a list.")
-        if name in _RANGES and not (isinstance(wanted, str) or _is_number(wanted)):
+        if name in _COMPARISONS and not (isinstance(wanted, str) or _is_number(wanted)):
             raise Invalid(f"{where} has a `{name}`, which takes a number or a string.")
-        yield _Condition(path, name, wanted)
+        conditions.append(_Condition(path, name, wanted))
+    return conditions
 
 
 def _check_size(raw: object) -> None:
-    level, leaves = [raw], 0
+    """Refuse a filter that is too large or too deep. Goes level by level, without recursion."""
+    level = [raw]
+    leaves = 0
     for _ in range(MAX_DEPTH + 1):
-        nested = [value for value in level if isinstance(value, Mapping | list | tuple) and value]
-        leaves += len(level) - len(nested)
-        level = [child for value in nested for child in (value.values() if isinstance(value, Mapping) else value)]
-        if leaves + len(level) > MAX_CONDITIONS:
+        children: list[object] = []
+        for value in level:
+            if not isinstance(value, Mapping | list | tuple) or not value:
+                leaves += 1
+            elif isinstance(value, Mapping):
+                children.extend(value.values())
+            else:
+                children.extend(value)
+        if leaves + len(children) > MAX_CONDITIONS:
             raise TooLarge(f"A metadata filter may hold {MAX_CONDITIONS} values. Split the search.")
-        if not level:
+        if not children:
             return
+        level = children
     raise TooLarge(f"A metadata filter may be nested {MAX_DEPTH} deep. Flatten it.")
 
 
-def _find(value: object, path: str) -> Any:
-    """The value at a dotted path. A key that itself has dots wins over the nested reading."""
+def _value_at(value: object, path: str) -> Any:
+    """Return the value at a dotted path. A key that itself has dots wins over a nested one."""
     while isinstance(value, Mapping):
         if path in value:
             return value[path]
         key, dot, path = path.partition(".")
-        value = value.get(key) if dot else None
+        if not dot:
+            break
+        value = value.get(key)
     return _ABSENT
 
 
 def _is_number(value: object) -> bool:
-    return not math.isnan(value) if isinstance(value, float) else type(value) is int
+    if isinstance(value, float):
+        return not math.isnan(value)
+    return type(value) is int  # which excludes a bool
+
+
+def _comparable(stored: object, wanted: object) -> bool:
+    if isinstance(wanted, str):
+        return isinstance(stored, str)
+    return _is_number(stored)
 
 
 def _same(stored: Any, wanted: Any, equal: Equal) -> bool:
-    """Equality of JSON values: 1 is 1.0, and neither is true."""
+    """Compare as JSON values: 1 equals 1.0, and neither equals true."""
     if stored is _ABSENT:
         return False
     if isinstance(wanted, str):
-        return not isinstance(stored, Mapping | list | int | float | None) and equal(stored, wanted)
+        if isinstance(stored, Mapping | list | int | float | None):
+            return False
+        return equal(stored, wanted)
     if isinstance(wanted, list | tuple):
-        alike = isinstance(stored, list | tuple) and len(stored) == len(wanted)
-        return alike and all(_same(one, other, equal) for one, other in zip(stored, wanted, strict=True))
+        return _same_list(stored, wanted, equal)
     if isinstance(wanted, Mapping):
-        alike = isinstance(stored, Mapping) and stored.keys() == wanted.keys()
-        return alike and all(_same(stored[key], wanted[key], equal) for key in wanted)
-    return _is_number(stored) and stored == wanted if _is_number(wanted) else stored is wanted
+        return _same_object(stored, wanted, equal)
+    if _is_number(wanted):
+        return _is_number(stored) and stored == wanted
+    return stored is wanted
+
+
+def _same_list(stored: Any, wanted: Sequence[Any], equal: Equal) -> bool:
+    if not isinstance(stored, list | tuple) or len(stored) != len(wanted):
+        return False
+    return all(_same(one, other, equal) for one, other in zip(stored, wanted, strict=True))
+
+
+def _same_object(stored: Any, wanted: Mapping[str, Any], equal: Equal) -> bool:
+    if not isinstance(stored, Mapping) or stored.keys() != wanted.keys():
+        return False
+    return all(_same(stored[key], wanted[key], equal) for key in wanted)

@@ -1,4 +1,7 @@
-"""What a search is given, and what it returns. Content is left out of every repr, so that it cannot reach a log."""
+"""What a search is given, and what it returns.
+
+Content is left out of every repr, so that it cannot reach a log.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -16,7 +19,16 @@ Ranking = Literal["relevance", "blended", "rrf"]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Item:
-    """An opened memory, as search sees it. Times are microseconds; subjects, session and task are opaque."""
+    """An opened memory, as search sees it.
+
+    Times are microseconds. Subjects, session and task are opaque strings.
+
+    Attributes:
+        text: Redacted, with each token as its bare type: "{{PERSON}} called".
+        value_terms: Digests of the words of the detected values, in order.
+        vectors: int8 [chunks, dimensions]. An item with None is found by its terms only.
+        payload: Whatever the caller wants to get back with the item.
+    """
 
     id: str
     label: Label
@@ -27,32 +39,46 @@ class Item:
     session: str | None
     task: str | None
     importance: float
-    text: str = field(repr=False)  # redacted, with each token as its bare type: "{{PERSON}} called"
-    value_terms: tuple[str, ...] = field(repr=False)  # digests of the words of the detected values, in order
-    vectors: np.ndarray | None = field(repr=False)  # int8 [chunks, dimensions]; None is found by terms only
+    text: str = field(repr=False)
+    value_terms: tuple[str, ...] = field(repr=False)
+    vectors: np.ndarray | None = field(repr=False)
     payload: Any = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
 class Filter:
-    """Which items a search may see. Nothing else has any effect on its result."""
+    """Which items a search may see. Other items have no effect on its result.
 
-    admits: Callable[[Label, tuple[str, ...], str], bool]  # label, subjects, state; asked once per combination
-    now: int  # an item has expired when expires_at <= now
-    oldest: int | None = None  # occurred_at >= oldest
+    Attributes:
+        admits: Called once for each combination of label, subjects and state.
+        now: Items that have expired by this time are left out.
+        oldest: Items that occurred before this time are left out.
+        task: Only the items of this task.
+        session: Only the working memory of this session. Other kinds are not narrowed.
+        test: Called for each item that has passed the rest of the filter.
+    """
+
+    admits: Callable[[Label, tuple[str, ...], str], bool]
+    now: int
+    oldest: int | None = None
     task: str | None = None
-    session: str | None = None  # narrows working memory only
-    test: Callable[[Item], bool] | None = None  # asked per item, and only for those that passed the rest
+    session: str | None = None
+    test: Callable[[Item], bool] | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class Query:
-    """A question. `candidates` are (start, end, digest) for each word of `text` and each value replaced in it."""
+    """A question, and how to rank its answers.
+
+    Attributes:
+        candidates: (start, end, digest) for each word of `text` and each value replaced in it.
+        min_relevance: The relevance floor. None is 0.21 to 0.33, by the number of eligible items.
+    """
 
     text: str = field(repr=False)
     candidates: Sequence[tuple[int, int, str]] = field(default=(), repr=False)
     limit: int = 10
-    min_relevance: float | None = None  # None: from 0.21 to 0.33, by the number of eligible items
+    min_relevance: float | None = None
     ranking: Ranking = "relevance"
     rerank: bool = False
 

@@ -1,4 +1,4 @@
-"""A query, read against the eligible items: which of its words are names or values, and what is left to embed."""
+"""Parses a query against the eligible items: its names and values, and what is left to embed."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,14 +9,17 @@ from memwarden.stores.search import text
 from memwarden.stores.search.model import Query
 from memwarden.stores.search.pool import Pool
 
-MAX_WORDS = 512  # of a query are read at all
-MAX_TERMS = 64  # distinct names and stems among them are matched
+MAX_WORDS = 512  # how many words of a query are read
+MAX_TERMS = 64  # how many distinct names and stems among them are matched
 
-_SPECIFIC = re.compile(r"(?<=[\w,] )[A-Z]\w+|\b(?=\w*\d)\w{3,}")  # a capital in mid-sentence, a number or a code
+# A capitalised word in mid-sentence, a number or a code.
+_SPECIFIC = re.compile(r"(?<=[\w,] )[A-Z]\w+|\b(?=\w*\d)\w{3,}")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Term:
+    """A word, name or value of the query."""
+
     key: str  # a stem, or a value term
     counts: np.ndarray | None  # per eligible item; None if no eligible item holds it
     specific: bool  # it names one thing, unlike an everyday word
@@ -25,35 +28,68 @@ class Term:
 
 @dataclass(frozen=True, slots=True)
 class Question:
+    """A parsed query. `without_names` is its text, ready for an embedder."""
+
     text: str = field(repr=False)
     terms: list[Term] = field(repr=False)
-    nameless: str = field(repr=False)  # the text without its names, ready for an embedder
+    without_names: str = field(repr=False)
 
 
-def read(query: Query, pool: Pool) -> Question:
+def parse_question(query: Query, pool: Pool) -> Question:
+    """Split the query into the values that eligible items hold, and the stems of the rest."""
+    terms, without_names = _extract_values(query, pool)
+
+    stems = text.terms(without_names)[:MAX_WORDS]
+    stems = list(dict.fromkeys(stems))  # each once, in order
+    stems = stems[: MAX_TERMS - len(terms)]
+
+    specific_stems = stems  # a word that stands alone is specific
+    if len(stems) > 1:
+        specific_words = _SPECIFIC.findall(query.text)[:MAX_WORDS]
+        specific_stems = text.terms(" ".join(specific_words))
+
+    for stem in stems:
+        terms.append(Term(stem, pool.counts(stem), specific=stem in specific_stems))
+    return Question(query.text, terms, text.embeddable(without_names))
+
+
+def _extract_values(query: Query, pool: Pool) -> tuple[list[Term], str]:
+    """Return the query's values that eligible items hold, and its text with tokens for them."""
     values: dict[str, Term] = {}
-    pieces, done = [], 0
+    pieces = []
+    copied_to = 0
     for start, end, digest in sorted(query.candidates)[:MAX_WORDS]:
-        key, spelling = text.value_term(digest), query.text[start:end]
-        if key not in values and len(values) < MAX_TERMS and (term := _value(key, spelling, pool)):
-            values[key] = term
-        if key in values and start >= done and not text.TOKEN.fullmatch(spelling):
-            pieces.append(query.text[done:start] + "{{PERSON}}")
-            done = end
-    nameless = "".join(pieces) + query.text[done:]
-    stems = list(dict.fromkeys(text.terms(nameless)[:MAX_WORDS]))[: MAX_TERMS - len(values)]
-    specific = text.terms(" ".join(_SPECIFIC.findall(query.text)[:MAX_WORDS])) if len(stems) > 1 else stems
-    words = [Term(stem, pool.counts(stem), stem in specific) for stem in stems]
-    return Question(query.text, [*values.values(), *words], text.embeddable(nameless))
+        key = text.value_term(digest)
+        spelling = query.text[start:end]
+        if key not in values and len(values) < MAX_TERMS:
+            term = _value_term(key, spelling, pool)
+            if term is not None:
+                values[key] = term
+        if key in values and start >= copied_to and not text.TOKEN.fullmatch(spelling):
+            pieces.append(query.text[copied_to:start] + "{{PERSON}}")
+            copied_to = end
+    pieces.append(query.text[copied_to:])
+    return list(values.values()), "".join(pieces)
 
 
-def _value(key: str, spelling: str, pool: Pool) -> Term | None:
-    """The word as a value, unless it is the "the" of The Hague or the "new" of New York in its everyday use."""
-    counts = pool.counts(key)
-    if counts is None:
+def _value_term(key: str, spelling: str, pool: Pool) -> Term | None:
+    """Return a word of the query as a value, or None if no eligible item holds it as one.
+
+    A word in lower case is no value if it is a stop word, like the "the" of The Hague, or is more
+    common as an ordinary word, like the "new" of New York.
+    """
+    value_counts = pool.counts(key)
+    if value_counts is None:
         return None
     stems = text.terms(spelling)
-    plain = pool.counts(stems[0]) if len(stems) == 1 else None
-    if spelling.islower() and (not stems or (plain is not None and plain.sum() > counts.sum())):
+    if not stems and spelling.islower():
         return None
-    return Term(key, counts if plain is None else counts + plain, True, spelling)
+
+    word_counts = None
+    if len(stems) == 1:
+        word_counts = pool.counts(stems[0])
+    if word_counts is None:
+        return Term(key, value_counts, specific=True, spelling=spelling)
+    if spelling.islower() and word_counts.sum() > value_counts.sum():
+        return None
+    return Term(key, value_counts + word_counts, specific=True, spelling=spelling)

@@ -1,4 +1,4 @@
-"""A cross-encoder, which reads the question and a memory together. It always runs on this machine."""
+"""A cross-encoder, which reads the question and a memory together. It always runs locally."""
 
 from collections.abc import Sequence
 
@@ -12,23 +12,24 @@ _PASSAGE_TOKENS = 256
 
 
 class Reranker:
-    """A BERT cross-encoder from Hugging Face or a folder, loaded by the first search that asks for it."""
+    """A BERT cross-encoder from Hugging Face or a folder, loaded when it is first used."""
 
     def __init__(self, model: str = DEFAULT_RERANKER) -> None:
         self._encoder = LazyEncoder(model, "sequence")
 
     def warm(self) -> None:
+        """Load the model now."""
         self._encoder.get()
 
     def scores(self, question: str, passages: Sequence[str]) -> np.ndarray:
-        """For each passage, the log-odds that it answers the question."""
+        """Return, for each passage, the log-odds that it answers the question."""
         encoder = self._encoder.get()
-
-        def ids(text: str) -> list[int]:
-            return list(encoder.tokenizer.encode(text, add_special_tokens=False, encode_special_tokens=True).ids)
-
-        start, end = encoder.tokenizer.encode("").ids
-        first = [start, *ids(question)[:_QUESTION_TOKENS], end]
-        seconds = [[*ids(passage)[:_PASSAGE_TOKENS], end] for passage in passages]
-        logits = [encoder.run([first + second], [[0] * len(first) + [1] * len(second)])[0, -1] for second in seconds]
+        start, separator = encoder.tokenizer.encode("").ids
+        question_ids = [start, *encoder.token_ids(question)[:_QUESTION_TOKENS], separator]
+        logits = []
+        for passage in passages:
+            passage_ids = [*encoder.token_ids(passage)[:_PASSAGE_TOKENS], separator]
+            type_ids = [0] * len(question_ids) + [1] * len(passage_ids)
+            output = encoder.run([question_ids + passage_ids], [type_ids])
+            logits.append(output[0, -1])
         return np.array(logits, np.float32)

@@ -1,12 +1,13 @@
-"""The evidence that each eligible item answers a question. Every signal is an array of values from 0 up.
+"""The evidence that each eligible item answers a question.
 
-The unit is the cosine, so an item's relevance is the plain sum of its signals. The weights were fitted on five
-LoCoMo conversations, checked by leaving one conversation out at a time, and rounded.
+A signal is an array with one value, 0 or more, for each item. The unit is the cosine, so an item's
+relevance is the plain sum of its signals. The weights were fitted on five LoCoMo conversations,
+checked by leaving one conversation out at a time, and rounded.
 """
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
 
@@ -18,159 +19,235 @@ from memwarden.stores.search.index import Column
 from memwarden.stores.search.pool import Pool
 from memwarden.stores.search.question import Question
 
-_TERMS = 0.16
-_VALUES = 0.32  # a name or value is not in the vectors, so its term must speak for both
-_SESSION = 0.12
-_QUESTION = 0.40  # with _NEIGHBOURS below 1, so that a turn never lends more than it has
-_NEIGHBOURS = 0.42
-_SPEAKER = 0.30
-_DATE = 0.50
-_TIME, _TIME_IF_ASKED = 0.10, 0.33
+_TERM_WEIGHT = 0.16
+_VALUE_WEIGHT = 0.32  # higher, because a name or value is not in the vectors
+_SESSION_WEIGHT = 0.12
+_SPEAKER_WEIGHT = 0.30
+_DATE_WEIGHT = 0.50
+_TIME_WEIGHT = 0.10
+_TIME_WEIGHT_IF_ASKED = 0.33
+# These two add up to less than 1, so that a turn never passes on more evidence than it has.
+_QUESTION_WEIGHT = 0.40
+_NEIGHBOUR_WEIGHT = 0.42
 
-_K1, _B = 0.9, 0.3  # BM25: memories are short, so repeats and length say little
-_ROUNDING = 1e-6  # so that an exact match passes a floor of 1
-_RARE_SHARE = 0.02  # a term is rare if at most this share of the items, or just two of them, hold it
-_ASKS_WHEN = re.compile(r"\s*(?:when|how long|(?:\w+ )?(?:what|which) (?:year|month|week|date|day))\b", re.IGNORECASE)
+# BM25's parameters. Memories are short, so repeats and length say little.
+_K1 = 0.9
+_B = 0.3
+
+_FLOOR_TOLERANCE = 1e-6  # so that an exact match passes a floor of 1
+_RARE_SHARE = 0.02  # a term is rare if at most this share of the items, or just two, hold it
+_ASKS_WHEN = re.compile(
+    r"\s*(?:when|how long|(?:\w+ )?(?:what|which) (?:year|month|week|date|day))\b", re.IGNORECASE
+)
 
 
 class _Topic(NamedTuple):
+    """A term of the question that does not name a speaker."""
+
     counts: np.ndarray
     weight: float
 
 
+class _ContextSource(NamedTuple):
+    """A way in which a turn gains evidence from the turns around it."""
+
+    signal: str
+    weight: float
+    gain: Callable[[np.ndarray], np.ndarray]
+
+
 class Evidence(NamedTuple):
+    """The signals by name, and whether each item passes the relevance floor."""
+
     signals: dict[str, np.ndarray]
-    relevant: np.ndarray  # whether each item passes the floor
+    relevant: np.ndarray
 
 
-def weigh(pool: Pool, question: Question, compare: Callable[[], np.ndarray], floor: float | None, now: int) -> Evidence:
-    """`compare` gives the cosines. It comes last, because its model empties the processor's caches."""
-    dialogue = pool.derived(Dialogue)
-    speaking, topics = _split_speakers(pool, question, dialogue)
-    signals = _by_terms(pool, dialogue, topics)
-    if dialogue.sessions:
-        weight = _TIME_IF_ASKED if _ASKS_WHEN.match(question.text) else _TIME
-        signals["time"] = np.float32(weight) * pool.derived(_turns_that_tell_time)
-        signals["speaker"] = np.float32(_SPEAKER) * speaking
-    if periods := dates.find(question.text):
-        signals["date"] = _DATE * _dated(pool, periods, now)
-    default = _default_floor(len(pool))
-    floor = default if floor is None else floor
-    excused = _excused(pool, question, lenient=floor <= default)
-    similar = cosines = compare()
-    for name, share, lend in _lenders(dialogue):
-        gain = lend(cosines) * share
-        signals[name] += gain
-        similar = similar + gain
-    return Evidence({"vector": cosines} | signals, (similar >= floor - _ROUNDING) | excused)
+def weigh(
+    pool: Pool,
+    question: Question,
+    compute_cosines: Callable[[], np.ndarray],
+    floor: float | None,
+    now: int,
+) -> Evidence:
+    """Compute every signal, and apply the relevance floor.
 
-
-def _turns_that_tell_time(pool: Pool) -> np.ndarray:
-    found: np.ndarray = pool.derived(Dialogue).turns & (pool.column(Column.TELLS_TIME) != 0)
-    return found
-
-
-def _damping(pool: Pool) -> np.ndarray:
-    lengths = pool.column(Column.LENGTH).astype(np.float32)
-    return _K1 * (1 - _B) + lengths * (_K1 * _B / max(float(lengths.mean()), 1))
-
-
-def _note_bonus(pool: Pool) -> np.ndarray:
-    """A note is its own session, so its terms also earn about what a session's would."""
-    return 1 + np.float32(_SESSION / _TERMS / 2) * ~pool.derived(Dialogue).turns
-
-
-def _default_floor(items: int) -> float:
-    """The more items there are, the higher the best cosine that an unrelated question reaches by chance."""
-    return min(0.21 + 0.06 * math.log10(max(items / 5, 1)), 0.33)
-
-
-def _split_speakers(pool: Pool, question: Question, dialogue: Dialogue) -> tuple[np.ndarray, list[_Topic]]:
-    """The items of the speakers whom the question names, and its other terms.
-
-    In a dialogue, what is known of a person is in the turns that they speak, not in those that greet them by name.
+    `compute_cosines` is called last, because its model empties the processor's caches.
     """
-    speaking = np.zeros(len(pool), bool)
+    dialogue = pool.derived(Dialogue)
+    by_named_speaker, topics = _split_speakers(pool, question, dialogue)
+    signals = _term_signals(pool, dialogue, topics)
+    if dialogue.session_count:
+        signals["time"] = _time_signal(pool, question)
+        signals["speaker"] = np.float32(_SPEAKER_WEIGHT) * by_named_speaker
+    periods = dates.find(question.text)
+    if periods:
+        signals["date"] = _DATE_WEIGHT * _date_nearness(pool, periods, now)
+
+    default_floor = _default_floor(len(pool))
+    if floor is None:
+        floor = default_floor
+    bypasses_floor = _bypasses_floor(pool, question, lenient=floor <= default_floor)
+
+    cosines = compute_cosines()
+    similarity = cosines
+    for source in _context_sources(dialogue):
+        gain = source.gain(cosines) * source.weight
+        signals[source.signal] += gain
+        similarity = similarity + gain
+    reaches_floor = similarity >= floor - _FLOOR_TOLERANCE
+    return Evidence({"vector": cosines} | signals, reaches_floor | bypasses_floor)
+
+
+def _split_speakers(
+    pool: Pool, question: Question, dialogue: Dialogue
+) -> tuple[np.ndarray, list[_Topic]]:
+    """Return which items belong to a speaker whom the question names, and its other terms.
+
+    In a dialogue, what is known of a person is in the turns that they speak, not in those that
+    greet them by name.
+    """
+    by_named_speaker = np.zeros(len(pool), bool)
     topics = []
     for term in question.terms:
         if term.counts is None:
             continue
-        spoken = pool.spoken_by(term.key) if dialogue.sessions else None
+        spoken = None
+        if dialogue.session_count:
+            spoken = pool.spoken_by(term.key)
         if spoken is not None and (spoken & dialogue.turns).any():
-            speaking |= spoken | ((term.counts > 0) & ~dialogue.turns)
+            notes_about_speaker = (term.counts > 0) & ~dialogue.turns
+            by_named_speaker |= spoken | notes_about_speaker
+        elif term.spelling is None:
+            topics.append(_Topic(term.counts, _TERM_WEIGHT))
         else:
-            topics.append(_Topic(term.counts, _TERMS if term.spelling is None else _VALUES))
-    return speaking, topics
+            topics.append(_Topic(term.counts, _VALUE_WEIGHT))
+    return by_named_speaker, topics
 
 
-def _lenders(dialogue: Dialogue) -> Iterator[tuple[str, float, Callable[[np.ndarray], np.ndarray]]]:
-    if dialogue.answers:
-        yield "question", _QUESTION, dialogue.from_question
-    if dialogue.sessions:
-        yield "neighbours", _NEIGHBOURS, dialogue.from_neighbours
+def _context_sources(dialogue: Dialogue) -> list[_ContextSource]:
+    sources = []
+    if dialogue.answer_count:
+        sources.append(_ContextSource("question", _QUESTION_WEIGHT, dialogue.gain_from_question))
+    if dialogue.session_count:
+        gain = dialogue.gain_from_neighbours
+        sources.append(_ContextSource("neighbours", _NEIGHBOUR_WEIGHT, gain))
+    return sources
 
 
-def _by_terms(pool: Pool, dialogue: Dialogue, topics: list[_Topic]) -> dict[str, np.ndarray]:
-    """BM25 of each item and of its session, and what it gains, term by term, from the turns around it."""
-    rarities = [_rarity(counts, len(pool)) for counts, _ in topics]
-    scale = 1 / math.sqrt(sum(rarities) or 1)  # so that a long question does not drown the cosine
-    damping, lenders = pool.derived(_damping), list(_lenders(dialogue))
-    signals = {name: np.zeros(len(pool), np.float32) for name in ("terms", *(name for name, _, _ in lenders))}
-    of_sessions = []
-    for (counts, weight), rarity in zip(topics, rarities, strict=True):
-        evidence = _bm25(counts, weight * scale * rarity, damping)
-        signals["terms"] += evidence
-        for name, _, lend in lenders:
-            signals[name] += lend(evidence)
-        if dialogue.sessions:
-            sums = dialogue.by_session(counts)
-            of_sessions.append(_bm25(sums, _SESSION * scale * _rarity(sums, dialogue.sessions), _K1))
-    for name, share, _ in lenders:
-        signals[name] *= share
-    if of_sessions:
-        signals["session"] = dialogue.by_item(reduce(np.add, of_sessions))
+def _term_signals(pool: Pool, dialogue: Dialogue, topics: list[_Topic]) -> dict[str, np.ndarray]:
+    """Return the BM25 of each item and of its session, and each turn's gains from its context."""
+    idfs = [_idf(topic.counts, len(pool)) for topic in topics]
+    scale = 1 / math.sqrt(sum(idfs) or 1)  # so that a long question does not outweigh the cosine
+    length_norms = pool.derived(_length_norms)
+    sources = _context_sources(dialogue)
+
+    signals = {"terms": np.zeros(len(pool), np.float32)}
+    for source in sources:
+        signals[source.signal] = np.zeros(len(pool), np.float32)
+
+    session_scores = []
+    for topic, idf in zip(topics, idfs, strict=True):
+        scores = _bm25(topic.counts, topic.weight * scale * idf, length_norms)
+        signals["terms"] += scores
+        for source in sources:
+            signals[source.signal] += source.gain(scores)
+        if dialogue.session_count:
+            session_counts = dialogue.sum_by_session(topic.counts)
+            session_idf = _idf(session_counts, dialogue.session_count)
+            session_scores.append(_bm25(session_counts, _SESSION_WEIGHT * scale * session_idf, _K1))
+
+    for source in sources:
+        signals[source.signal] *= source.weight
+    if session_scores:
+        signals["session"] = dialogue.spread_to_items(reduce(np.add, session_scores))
     signals["terms"] *= pool.derived(_note_bonus)
     return signals
 
 
-def _rarity(counts: np.ndarray, among: int) -> float:
+def _idf(counts: np.ndarray, total: int) -> float:
+    """Return a term's inverse document frequency among `total` items or sessions."""
     holders = int(np.count_nonzero(counts > 0))
-    return math.log1p((among - holders + 0.5) / (holders + 0.5))
+    return math.log1p((total - holders + 0.5) / (holders + 0.5))
 
 
-def _bm25(counts: np.ndarray, weight: float, damping: np.ndarray | float) -> np.ndarray:
-    saturated: np.ndarray = counts * (weight * (_K1 + 1))
-    saturated /= counts + damping
-    return saturated
+def _bm25(counts: np.ndarray, weight: float, length_norms: np.ndarray | float) -> np.ndarray:
+    scores: np.ndarray = counts * (weight * (_K1 + 1))
+    scores /= counts + length_norms
+    return scores
 
 
-def _dated(pool: Pool, periods: list[re.Match[str]], now: int) -> np.ndarray:
-    """How near each item is to a period that the question names. An item that itself names it is in it."""
-    near = dates.nearness(periods, pool.column(Column.OCCURRED_AT), now)
-    for period in periods:
-        counts = [pool.counts(stem) for stem in text.terms(period[0])]
-        held = [count for count in counts if count is not None]
-        if held and len(held) == len(counts):
-            near[np.all(held, axis=0)] = 1
-    near -= near.min()  # a period that fits every item tells nothing
-    return near
+def _length_norms(pool: Pool) -> np.ndarray:
+    """Return BM25's length normalisation for each item."""
+    lengths = pool.column(Column.LENGTH).astype(np.float32)
+    mean_length = max(float(lengths.mean()), 1)
+    return _K1 * (1 - _B) + lengths * (_K1 * _B / mean_length)
 
 
-def _excused(pool: Pool, question: Question, *, lenient: bool) -> np.ndarray:
-    """The items that pass the floor by their terms, whatever their cosine.
+def _note_bonus(pool: Pool) -> np.ndarray:
+    """Return a factor for each item's terms, which makes up for a note having no session signal."""
+    is_note = ~pool.derived(Dialogue).turns
+    return 1 + np.float32(_SESSION_WEIGHT / _TERM_WEIGHT / 2) * is_note
 
-    A rare and specific term always does. Unless the caller raised the floor, so do any name, most of the question's
-    terms together, and any term in an item that has no vector to be judged by.
+
+def _time_signal(pool: Pool, question: Question) -> np.ndarray:
+    """Favour turns with a word such as "yesterday", and more so if the question asks when."""
+    weight = _TIME_WEIGHT
+    if _ASKS_WHEN.match(question.text):
+        weight = _TIME_WEIGHT_IF_ASKED
+    return np.float32(weight) * pool.derived(_turns_with_time_words)
+
+
+def _turns_with_time_words(pool: Pool) -> np.ndarray:
+    has_time_word: np.ndarray = pool.column(Column.HAS_TIME_WORD) != 0
+    return pool.derived(Dialogue).turns & has_time_word
+
+
+def _date_nearness(pool: Pool, periods: list[re.Match[str]], now: int) -> np.ndarray:
+    """Return how near each item is to a period that the question names.
+
+    An item whose own text names the period counts as inside it.
     """
-    excused = np.zeros(len(pool), bool)
-    held = np.zeros(len(pool), np.uint8)
+    nearness = dates.nearness(periods, pool.column(Column.OCCURRED_AT), now)
+    for period in periods:
+        stems = text.terms(period[0])
+        found = []
+        for stem in stems:
+            counts = pool.counts(stem)
+            if counts is not None:
+                found.append(counts)
+        if found and len(found) == len(stems):
+            nearness[np.all(found, axis=0)] = 1
+    nearness -= nearness.min()  # a period that fits every item tells nothing
+    return nearness
+
+
+def _default_floor(item_count: int) -> float:
+    """Return a floor that rises with the pool, as does an unrelated question's best cosine."""
+    return min(0.21 + 0.06 * math.log10(max(item_count / 5, 1)), 0.33)
+
+
+def _bypasses_floor(pool: Pool, question: Question, *, lenient: bool) -> np.ndarray:
+    """Return which items count as relevant by their terms, whatever their cosine.
+
+    An item always does if it holds a term that is rare and specific. If `lenient`, which means
+    that the caller has not raised the floor, so does an item that:
+    - holds a name or value of the question,
+    - holds most of the question's terms, or
+    - holds any of its terms, and has no vector to be judged by.
+    """
+    bypasses = np.zeros(len(pool), bool)
+    terms_held = np.zeros(len(pool), np.uint8)
     for term in question.terms:
-        if term.counts is not None:
-            holders = term.counts > 0
-            held += holders
-            rare = np.count_nonzero(holders) <= max(2, _RARE_SHARE * len(pool))
-            if (term.specific and rare) or (lenient and term.spelling is not None):
-                excused |= holders
+        if term.counts is None:
+            continue
+        holders = term.counts > 0
+        terms_held += holders
+        is_rare = np.count_nonzero(holders) <= max(2, _RARE_SHARE * len(pool))
+        is_value = term.spelling is not None
+        if (term.specific and is_rare) or (lenient and is_value):
+            bypasses |= holders
     if lenient:
-        excused |= (held > len(question.terms) // 2) | ((held > 0) & (pool.column(Column.EMBEDDED) == 0))
-    return excused
+        bypasses |= terms_held > len(question.terms) // 2
+        bypasses |= (terms_held > 0) & (pool.column(Column.EMBEDDED) == 0)
+    return bypasses
