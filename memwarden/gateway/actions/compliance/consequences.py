@@ -42,7 +42,7 @@ def open_requests(access: Access, meant: Meant, identifiers: Sequence[str]) -> l
 
 
 def unmatched_positions(access: Access, meant: Meant) -> list[int]:
-    """Which of the given identifiers no index knows, counted from 1. The sweep may yet find them."""
+    """The positions, from 1, of identifiers that no index knows. The sweep may yet find them."""
     if not meant.given:
         return []
     unmatched = find_people(access, meant.given)["unmatched"]

@@ -28,9 +28,12 @@ class Corrector:
     def __init__(
         self, access: Access, wrong: str, right: str, known: Sequence[KnownValues]
     ) -> None:
-        self._access, self._right, self._known = access, right, known
+        self._access = access
+        self._right = right
+        self._known = known
         words = r"\s+".join(map(re.escape, wrong.split()))
-        # Not inside a longer word or number, nor in a token. Scripts without spaces have no such edges.
+        # Not inside a longer word or number, nor in a token. Scripts without spaces have no
+        # such edges.
         edge = r"[^\W\u0e00-\u0e7f\u3040-\u9fff]"
         self._pattern = re.compile(
             rf"(?<!{edge})(?<!\{{\{{)(?<!\d[.,]){words}(?!{edge}|[.,]\d)", re.IGNORECASE
@@ -43,11 +46,13 @@ class Corrector:
     def draft(self, opened: Opened) -> Draft | None:
         """The next version of a memory, if it has the wrong words."""
         draft = Draft.after(opened)
-        content = map_free_text(draft.content, partial(self._string, opened, draft))
-        if content == draft.content:
+        fields = draft.content.public_fields()
+        corrected = map_free_text(fields, partial(self._string, opened, draft))
+        if corrected == fields:
             return None
-        check_fields(self._access, content, draft.label)
-        draft.content, draft.valid_from = content, opened.record.valid_from
+        check_fields(self._access, corrected, draft.label)
+        draft.content = draft.content.with_fields(corrected)
+        draft.valid_from = opened.record.valid_from
         return draft
 
     def corrected(self, text: str) -> str:
@@ -60,9 +65,10 @@ class Corrector:
         return text
 
     def _occurrences(self, text: str) -> list[Span]:
-        return self._number.find(text) or [
-            Span(*match.span(), "") for match in self._pattern.finditer(text)
-        ]
+        numbers = self._number.find(text)
+        if numbers:
+            return numbers
+        return [Span(match.start(), match.end(), "") for match in self._pattern.finditer(text)]
 
     def _find(self, text: str) -> list[Span]:
         spans = self._occurrences(text)
@@ -78,7 +84,9 @@ class Corrector:
         marked = str(item)
         text = opened.spelled(marked)
         self._list_changes(opened, text)
-        found = ranges(marked, opened.spelled, self._find) if self._find(text) else []
+        found = []
+        if self._find(text):
+            found = ranges(marked, opened.spelled, self._find)
         for start, end in reversed(found):
             marked = marked[:start] + self._marked(opened, draft, marked[start:end]) + marked[end:]
         if isinstance(item, int) and marked.isascii() and marked.isdigit() and len(marked) < 19:
@@ -101,16 +109,15 @@ class Corrector:
             )
 
     def _marked(self, opened: Opened, draft: Draft, stored: str) -> str:
-        """The right words for a stored range. What replaces a detected value is a value of the same type."""
+        """The right words for a stored range. A detected value keeps its type."""
         text = self.corrected(opened.spelled(stored))
         same_type = KnownValues(strict=True)
-        if (whole := tokens.MARK.fullmatch(stored)) and whole[1]:
+        whole = tokens.MARK.fullmatch(stored)
+        if whole and whole[1]:
             same_type.add(text, whole[1])
-        return str(
-            mark(self._access, "erase", {"text": text}, draft.values, [same_type, *self._known])[
-                "text"
-            ]
-        )
+        known = [same_type, *self._known]
+        fields = mark(self._access, "erase", {"text": text}, draft.values, known)
+        return str(fields["text"])
 
 
 def _around(text: str, span: Span) -> tuple[str, str]:

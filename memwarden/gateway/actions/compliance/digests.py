@@ -7,10 +7,10 @@ never rotates. Whoever has that secret could confirm a guess at one.
 from collections.abc import Collection
 
 from memwarden.database import Transaction
-from memwarden.gateway.actions.memories import sessions
 from memwarden.gateway.actions.memories.idempotency import key_digest
+from memwarden.gateway.actions.memories.sessions import ids_without_subject
 from memwarden.gateway.core.access import Access
-from memwarden.gateway.core.tables import audit_callers
+from memwarden.gateway.core.tables import audit_callers, sessions
 from memwarden.stores import writing
 
 
@@ -27,7 +27,7 @@ def drop_digests(access: Access, subject_id: str | None, identifiers: Collection
     key_digests = []
     for principal in audit_callers.names(access.database):
         for name in names:
-            session_ids += sessions.ids_without_subject(access.vault, principal, name)
+            session_ids += ids_without_subject(access.vault, principal, name)
             for bound_to in {None, subject_id}:
                 key_digests.append(key_digest(access.vault, principal, bound_to, name))
 

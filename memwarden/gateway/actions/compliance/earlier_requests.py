@@ -1,4 +1,4 @@
-"""An erasure's side of `core.arrival`: the marks that refuse requests which are still under way."""
+"""An erasure's side of `core.arrival`: the marks that refuse requests still under way."""
 
 from collections.abc import Iterable
 

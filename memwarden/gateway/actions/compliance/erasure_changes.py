@@ -25,13 +25,13 @@ def person_of(access: Access, job: Erasure) -> Person:
 def shred(access: Access, job: Erasure, plan: shredding.Shredding, *, despite_holds: bool) -> None:
     """Carry out a shredding plan, and withhold the derived memories that a hold keeps."""
     shredding.carry_out(access, plan, despite_holds=despite_holds)
-    heads = list(plan.doomed.values())
+    heads = list(plan.to_delete.values())
     for head in heads:
         if plan.versions.get(head.id) != head.version:
             raise Stale
     for head in heads:
         job.count(head.kind)
-    all_versions = reading.versions(access.database, plan.doomed)
+    all_versions = reading.versions(access.database, plan.to_delete)
     job.count("earlier_versions", len(all_versions) - len(heads))
     job.count("vector_index", external_copies.count_indexed(access.database, heads))
     job.count("generalisations", len(plan.weakened))
@@ -47,7 +47,7 @@ def weaken_generalisations(access: Access, job: Erasure, sources: Collection[str
     suspects = reading.children(access.database, sources) - job.kept.keys()
     plan = shredding.plan(access, (), spare_held=True, person=job.subject, suspects=suspects)
     shred(access, job, plan, despite_holds=True)
-    return bool(plan.doomed or plan.weakened or plan.held)
+    return bool(plan.to_delete or plan.weakened or plan.held)
 
 
 def drop_versions(

@@ -31,10 +31,10 @@ from memwarden.gateway.actions.compliance import erasure_sweep, mentions, namesp
 from memwarden.gateway.actions.compliance.digests import drop_digests
 from memwarden.gateway.actions.compliance.erasure_state import Erasure, Order, order_of
 from memwarden.gateway.actions.compliance.readers import add_readers
-from memwarden.gateway.actions.memories import sessions, shredding
+from memwarden.gateway.actions.memories import shredding
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.audit_entry import DETAIL
-from memwarden.gateway.core.tables import credentials, holds
+from memwarden.gateway.core.tables import credentials, holds, sessions
 from memwarden.model import Json
 from memwarden.stores import notes, partitions, reading, writing
 from memwarden.stores.record import SealedRecord

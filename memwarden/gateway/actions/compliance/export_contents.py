@@ -5,7 +5,12 @@ from functools import partial
 
 from memwarden.gateway.actions.compliance.handover import Others
 from memwarden.gateway.actions.compliance.masking import Mask, is_covered, tokens_in_words
-from memwarden.gateway.actions.compliance.mentions import cuts_in, ranges, searched_strings
+from memwarden.gateway.actions.compliance.mentions import (
+    UNREDACTED,
+    cuts_in,
+    ranges,
+    searched_strings,
+)
 from memwarden.gateway.actions.memories.marking import map_free_text
 from memwarden.gateway.actions.memories.requests import Write
 from memwarden.gateway.core.access import Access
@@ -20,7 +25,6 @@ _NAMES_OTHERS = (
     "It holds personal data that is not among the person's identifiers, and may be someone else's."
 )
 _MENTION = "It is someone else's memory. Only the passages that mention the person are shown."
-_UNMARKED = ("session", "task", "key")  # stored as given, and may be an e-mail address
 
 
 class Contents:
@@ -52,7 +56,7 @@ class Contents:
         return self._mask.count
 
     def memory(self, versions: list[Opened]) -> Json | None:
-        """Its newest version as the fields of a write, so that it can be imported, and all its `versions`."""
+        """Its newest version as the fields of a write, for an import, and all its `versions`."""
         shown = []
         reasons = set()
         for opened in versions:
@@ -62,8 +66,9 @@ class Contents:
                 reasons.update(concerns)
             elif opened is versions[-1]:
                 return None
-        record, newest = versions[-1].record, shown[-1]
-        expired = record.expires_at is not None and record.expires_at <= self._access.now
+        record = versions[-1].record
+        newest = shown[-1]
+        expired = record.has_expired(self._access.now)
         inferred = record.label.source == "model_summary" or newest.get("derived_from")
         return {
             "id": record.id,
@@ -77,7 +82,7 @@ class Contents:
         }
 
     def mention(self, versions: list[Opened], person: KnownValues) -> Json | None:
-        """The passages that mention the person. Their own values are revealed, and nobody else's."""
+        """The passages that mention the person. Only their own values are revealed."""
         if self._omits:
             return None
         passages = []
@@ -90,7 +95,7 @@ class Contents:
             "passages": list(dict.fromkeys(passages)),
             "kind": record.label.kind,
             "source": record.label.source,
-            "occurred_at": rfc3339(record.content["occurred_at"]),
+            "occurred_at": rfc3339(record.content.occurred_at),
             "expires_at": _expiry(versions[-1]),
             "review": [_MENTION],
         }
@@ -104,11 +109,11 @@ class Contents:
     def _passages(self, opened: Opened, person: KnownValues) -> list[str]:
         passages = []
         for marked in searched_strings(opened):
-            passage, done = "", 0
+            passage = ""
+            done = 0
             for start, end in ranges(marked, opened.spelled, person.find):
-                passage += self._around(opened, marked[done:start]) + opened.spelled(
-                    marked[start:end]
-                )
+                passage += self._around(opened, marked[done:start])
+                passage += opened.spelled(marked[start:end])
                 done = end
             if done:
                 passages.append(passage + self._around(opened, marked[done:]))
@@ -125,7 +130,7 @@ class Contents:
         hidden_before = self.hidden_values
         version = self._version(opened)
         concerns = []
-        if len(opened.record.content["subjects"]) > 1:
+        if len(opened.record.content.subjects) > 1:
             concerns.append(SHARED)
         if self.hidden_values > hidden_before or self._shows_other_values(opened):
             concerns.append(_NAMES_OTHERS)
@@ -139,16 +144,18 @@ class Contents:
 
     def _version(self, opened: Opened) -> Json:
         record = opened.record
-        content = {name: value for name, value in record.content.items() if name[0] != "_"}
-        version = map_free_text(content, partial(self._spelled, opened)) | record.label._asdict()
-        for name in ("occurred_at", "created_at", "updated_at"):
-            version[name] = rfc3339(content[name])
+        content = record.content
+        version = map_free_text(content.public_fields(), partial(self._spelled, opened))
+        version |= record.label._asdict()
+        version["occurred_at"] = rfc3339(content.occurred_at)
+        version["created_at"] = rfc3339(content.created_at)
+        version["updated_at"] = rfc3339(content.updated_at)
         if self._mask is not None:
-            for name in _UNMARKED:
+            for name in UNREDACTED:
                 if version.get(name):
                     version[name] = self._mask.plain(version[name])
         if self._mask is not None or self._access.caller.subject is not None:
-            version["subjects"] = [one for one in content["subjects"] if one == self._subject_id]
+            version["subjects"] = [one for one in content.subjects if one == self._subject_id]
         return version | {"version": record.version, "expires_at": _expiry(opened)}
 
     def _spelled(self, opened: Opened, item: str | int) -> str | int:

@@ -1,4 +1,4 @@
-"""An export as a page for the person: in plain words, and with nothing that is meant for the officer."""
+"""An export as a page for the person: in plain words, with nothing meant for the officer."""
 
 from memwarden.gateway.actions.compliance.masking import tokens_in_words
 from memwarden.gateway.actions.compliance.pages import page
@@ -124,7 +124,7 @@ def _use(entry: Json) -> Json:
 
 
 def _what(entry: Json) -> str:
-    """An entry's operation is the right that it needed, and an officer needs `erase` even to look."""
+    """An entry's operation is the right it needed: an officer needs `erase` even to look."""
     if not entry["allowed"]:
         return "Asked, and was refused"
     if entry["preview"]:

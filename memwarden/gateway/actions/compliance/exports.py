@@ -1,6 +1,7 @@
-"""The access export: all that is held on a person, and who was given it. It has no limit and no pages."""
+"""The access export: all that is held on a person, and who was given it, with no limit."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
 from typing import Self
 
@@ -38,7 +39,6 @@ from memwarden.gateway.core.tables.requests import Case
 from memwarden.model import Json, rfc3339
 from memwarden.redaction import KnownValues
 from memwarden.stores import partitions, reading
-from memwarden.stores.record import SealedRecord
 
 FORMAT = 1
 _PAGE = 1000
@@ -47,7 +47,8 @@ _PAGE = 1000
 class Export(Handover, Request):
     subject: Name | None = None
     identifiers: Identifiers = Field(default_factory=list)
-    """The person's names, addresses and numbers, to find in other memories. Registered ones are added."""
+    """The person's names, addresses and numbers, to find in other memories. Registered ones are
+    added."""
     mentions_only: bool = False
     """Without a subject: the identifiers belong to a subject, and only their mentions are meant."""
 
@@ -60,15 +61,23 @@ class Export(Handover, Request):
 
 @action("POST /v1/exports", documents=(HTML,), slow=True)
 def export(access: Access, request: Export) -> Json | Document:
-    """All that is held on a person, revealed, and who accessed it. Check what is flagged before you hand it over."""
+    """All that is held on a person, revealed, and who accessed it. Check what is flagged before
+    you hand it over.
+    """
     access.entry.secrets = list(request.identifiers)
-    access.people.find_all([request.subject] if request.subject else [])
-    access.require("export", about=None if request.identifiers else request.subject)
+    if request.subject:
+        access.people.find(request.subject)
+    if request.identifiers:
+        access.require("export")  # identifiers reach into other people's memories
+    else:
+        access.require("export", about=request.subject)
     meant = who_is_meant(
         access, request.subject, request.identifiers, mentions_only=request.mentions_only
     )
     found = gather(access, meant.subject_id, meant.given, request)
-    return as_page(found) if request.format == "html" else found
+    if request.format == "html":
+        return as_page(found)
+    return found
 
 
 def gather(
@@ -79,54 +88,63 @@ def gather(
     case: Case | None = None,
 ) -> Json:
     """The export, in answer to `case` if there is one. The decision must have been made."""
-    subject = access.people.find(subject_id) if subject_id is not None else None
+    subject = None
+    if subject_id is not None:
+        subject = access.people.find(subject_id)
     handle = subject.handle if subject else ""
     identifiers = identifiers_of(access, subject, given)
-    # A credential that is bound to the person must not learn what others' memories hold, and can register anything.
-    searched = identifiers if access.caller.subject is None else []
+    # A credential that is bound to the person can register any identifier, and must not learn
+    # what others' memories hold.
+    is_bound = access.caller.subject is not None
+    searched = [] if is_bound else identifiers
     person = Person(access, searched, subject_id)
     held = _Held(access, subject_id, handle, searched)
-    contents = Contents(
-        access, subject_id, identifiers, person, handover.treatment, held.versions()
-    )
+    treatment = handover.treatment
+    contents = Contents(access, subject_id, identifiers, person, treatment, held.versions())
     memories, mentions = _shown(held, contents, person, set(handover.leave_out))
     masked = contents.hidden_values > 0
-    partition = access.people.partitions([handle])[0]
     access.entry.result_count = len(memories) + len(mentions)
+
+    partition = access.people.partitions([handle])[0]
+    legal_hold = None
+    if not is_bound:
+        legal_hold = partition.holds > 0 or bool(held.kept_ids)
+    named_by = [handle] if handle else [subject_id or "", *given]
     found = {
         "format": FORMAT,
         "status": "exported" if subject or held.histories else "not_found",
         "subject": subject_id,
         "reference": case_number(access, case),
-        "file_name": file_name(access, [handle] if handle else [subject_id or "", *given], case),
+        "file_name": file_name(access, named_by, case),
         "exported_at": rfc3339(access.now),
         "exported_by": access.caller.principal.name,
         "controller": controller(access),
         "identifiers": identifiers,
         "restricted": partition.state != "open",
-        "legal_hold": None if access.caller.subject else partition.holds > 0 or bool(held.kept_ids),
-        "others": handover.treatment,
+        "legal_hold": legal_hold,
+        "others": treatment,
         "left_out": len(held.histories) - len(memories) - len(mentions),
-        "to_review": sum(bool(one["review"]) for one in (*memories, *mentions)),
+        "to_review": sum(bool(one["review"]) for one in memories + mentions),
         "memories": memories,
         "mentions_searched": bool(searched),
         "mentions": mentions,
         "damaged": sorted(held.damaged),
-        **_accesses(
-            access, handle, {*held.own_ids, *held.kept_ids}, [*held.mention_ids, *held.kept_ids]
-        ),
+        **_readers_and_accesses(access, handle, held, contents),
         "requests": _requests(access, subject_id, matcher(searched, strict=True)),
     }
-    for entry in found["accesses"]:
-        entry["query"] = contents.said(entry["query"])
-        entry["justification"] = contents.said(entry["justification"])
+    return found | {"notices": _notices(access, found, has_key=subject is not None, masked=masked)}
+
+
+def _notices(access: Access, found: Json, *, has_key: bool, masked: bool) -> list[str]:
+    """What the officer should know before handing the export over."""
+    subject_id = found["subject"]
     twins = []
     missed = []
     if subject_id is not None and access.caller.subject is None:
         twins = twins_of(access, subject_id)
-        if namespaced.may_exist(access, subject_id, has_key=subject is not None):
+        if namespaced.may_exist(access, subject_id, has_key=has_key):
             missed = item_notices(access, subject_id)
-    return found | {"notices": missed + notices(found, masked=masked, has_twins=bool(twins))}
+    return missed + notices(found, masked=masked, has_twins=bool(twins))
 
 
 class _Held:
@@ -140,20 +158,20 @@ class _Held:
         self.kept_ids: list[str] = []  # what an erasure keeps for someone else's hold
         if access.caller.subject is None:
             self.kept_ids = sorted(kept_about(access, subject_id).keys() - set(self.own_ids))
-        mentioned_in = mentioning(access, searched)[0]
+        mentioned_in = mentioning(access, searched)
         self.mention_ids = sorted(mentioned_in.difference(self.own_ids, self.kept_ids))
-        self.own = list(
-            _histories(access, self.own_ids, self.damaged, lambda row: handle in row.handles)
-        )
+
+        self.own = list(_histories(access, self.own_ids, self.damaged, only_about=handle))
         self.kept = []
         for versions in _histories(access, self.kept_ids, self.damaged):
-            about = [one for one in versions if subject_id in one.record.content["subjects"]]
+            about = [one for one in versions if subject_id in one.record.content.subjects]
             if about:
                 self.kept.append(about)
         self.mentions = list(_histories(access, self.mention_ids, self.damaged))
         self.histories = [*self.own, *self.kept, *self.mentions]
 
     def versions(self) -> list[Opened]:
+        """Every version of every memory."""
         return list(chain.from_iterable(self.histories))
 
 
@@ -163,7 +181,8 @@ def _shown(
     """The memories and the mentions that are neither omitted nor left out."""
     if not leave_out <= {*held.own_ids, *held.kept_ids, *held.mention_ids}:
         raise Invalid(
-            "`leave_out` names a memory that is not in this export. Check the ids against a fresh export."
+            "`leave_out` names a memory that is not in this export. Check the ids against a "
+            "fresh export."
         )
     memories = []
     for versions in (*held.own, *held.kept):
@@ -181,21 +200,23 @@ def _shown(
 
 
 def _histories(
-    access: Access,
-    ids: list[str],
-    damaged: set[str],
-    wanted: Callable[[SealedRecord], bool] | None = None,
+    access: Access, ids: list[str], damaged: set[str], only_about: str | None = None
 ) -> Iterator[list[Opened]]:
-    """For each memory its wanted versions, oldest first. One that does not open, for any reason, is `damaged`."""
+    """For each memory its versions, oldest first: all, or those about one subject's handle.
+
+    A memory with a version that does not open, for any reason, is added to `damaged`.
+    """
     for start in range(0, len(ids), _PAGE):
-        rows = list(filter(wanted, reading.versions(access.database, ids[start : start + _PAGE])))
+        rows = reading.versions(access.database, ids[start : start + _PAGE])
+        if only_about is not None:
+            rows = [row for row in rows if only_about in row.handles]
         opened = access.records.open(rows, damaged)
-        damaged.update(
-            key
-            for key, _ in {(row.id, row.version) for row in rows}.difference(map(_place, opened))
-        )
-        access.relies_on |= {one.key_id for one in opened}
-        access.entry.show((one.record for one in opened), values=True)
+        places = set(map(_place, opened))
+        for row in rows:
+            if (row.id, row.version) not in places:
+                damaged.add(row.id)
+        access.relies_on.update(one.key_id for one in opened)
+        access.entry.show([one.record for one in opened], values=True)
         for _, versions in groupby(sorted(opened, key=_place), lambda one: one.record.id):
             yield list(versions)
 
@@ -204,50 +225,60 @@ def _place(opened: Opened) -> tuple[str, int]:
     return opened.record.id, opened.record.version
 
 
-def _accesses(access: Access, handle: str, own: set[str], others: list[str]) -> Json:
+def _readers_and_accesses(access: Access, handle: str, held: _Held, contents: Contents) -> Json:
     """Every audit entry about the person, and from those who was given which memory."""
-    log, theirs = access.log, own.union(others)
-    about = {entry["index"]: entry for entry in log.scan(Filter(subject=handle))} if handle else {}
-    entries = [entry for _, entry in sorted((entries_on(log, others) | about).items())]
-    alone = [
-        entry["id"]
-        for entry in about.values()
-        if entry["commitment"] and entry["subjects"] == [handle]
-    ]
-    details = words_of(access, access.records.notes(alone if access.has("audit_detail") else ()))
-    accesses = [
-        {
-            "timestamp": entry["timestamp"],
-            "principal": entry["agent_id"],
-            "operation": entry["operation"],
-            "action": entry["action"],
-            "preview": bool(entry["facts"].get("dry_run")),
-            "allowed": entry["policy_evaluation"]["allowed"],
-            "memory_ids": [memory_id for memory_id in entry["memory_ids"] if memory_id in theirs],
-            "query": details.get(entry["id"], {}).get("query"),
-            "justification": details.get(entry["id"], {}).get("justification"),
-        }
-        for entry in entries
-        if access.caller.subject is None or not entry["action"].endswith("_hold")
-    ]
+    theirs = {*held.own_ids, *held.kept_ids, *held.mention_ids}
+    by_index = entries_on(access.log, [*held.mention_ids, *held.kept_ids])
+    with_own_detail = []  # a detail that also concerns someone else is not shown
+    if handle:
+        for entry in access.log.scan(Filter(subject=handle)):
+            by_index[entry["index"]] = entry
+            if entry["commitment"] and entry["subjects"] == [handle]:
+                with_own_detail.append(entry["id"])
+    entries = [by_index[index] for index in sorted(by_index)]
+    details: dict[str, Json] = {}
+    if access.has("audit_detail"):
+        details = words_of(access, access.records.notes(with_own_detail))
+
+    accesses = []
+    for entry in entries:
+        if access.caller.subject is not None and entry["action"].endswith("_hold"):
+            continue
+        detail = details.get(entry["id"], {})
+        accesses.append(
+            {
+                "timestamp": entry["timestamp"],
+                "principal": entry["agent_id"],
+                "operation": entry["operation"],
+                "action": entry["action"],
+                "preview": bool(entry["facts"].get("dry_run")),
+                "allowed": entry["policy_evaluation"]["allowed"],
+                "memory_ids": [one for one in entry["memory_ids"] if one in theirs],
+                "query": contents.said(detail.get("query")),
+                "justification": contents.said(detail.get("justification")),
+            }
+        )
+    return {"readers": _readers(access, entries, theirs), "accesses": accesses}
+
+
+def _readers(access: Access, entries: list[Json], theirs: set[str]) -> list[Json]:
     reads = reads_of(access.database, entries, theirs)
     readers: dict[str, Json] = {}
     add_readers(readers, reads)
-    given: dict[str, set[str]] = {name: set() for name in readers}
+    given: dict[str, set[str]] = defaultdict(set)
     for entry in reads:
         given[entry["agent_id"]] |= theirs.intersection(entry["memory_ids"])
-    with_ids = [
-        reader | {"memory_ids": sorted(given[reader["principal"]])} for reader in listed(readers)
-    ]
-    return {"readers": with_ids, "accesses": accesses}
+    shown = listed(readers)
+    for reader in shown:
+        reader["memory_ids"] = sorted(given[reader["principal"]])
+    return shown
 
 
 def _requests(access: Access, subject_id: str | None, person: KnownValues) -> list[Json]:
     cases = requests_table.all_cases(access.database)
-    contents = access.records.notes(case.id for case in cases)
-    theirs = (
-        case for case in cases if register.is_theirs(contents.get(case.id, {}), subject_id, person)
-    )
-    return [
-        {"type": case.type, "received": case.received, "status": case.status} for case in theirs
-    ]
+    opened = access.records.notes([case.id for case in cases])
+    theirs = []
+    for case in cases:
+        if register.is_theirs(opened.get(case.id, {}), subject_id, person):
+            theirs.append({"type": case.type, "received": case.received, "status": case.status})
+    return theirs

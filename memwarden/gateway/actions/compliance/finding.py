@@ -55,7 +55,9 @@ class _Candidate:
 
 @action("POST /v1/subjects/find", slow=True)
 def find_subjects(access: Access, request: Find) -> Json:
-    """Look a person up: whose id or registered identifiers match, or whose memories hold a value."""
+    """Look a person up: whose id or registered identifiers match, or whose memories hold a
+    value.
+    """
     access.entry.secrets = [*request.identifiers, *split_identifiers(request.identifiers)]
     access.require("export", "hold", "erase")
     found = find_people(access, request.identifiers)
@@ -88,7 +90,7 @@ def find_people(access: Access, identifiers: Sequence[str]) -> Json:
     adds those that are like their name or stand in their memories. `values` stays empty, so nothing
     from a memory is shown. Deciding and auditing are left to the action that calls this.
     """
-    _complete_index(access.services)
+    _complete_index(access)
     given = _read(access, identifiers)
     handles: set[str] = set()
     mentioned: dict[str, set[str]] = {}
@@ -123,12 +125,12 @@ def find_people(access: Access, identifiers: Sequence[str]) -> Json:
 
 def twins_of(access: Access, subject_id: str) -> list[str]:
     """The other subjects whose ids differ from this one only in Unicode form, space or case."""
-    _complete_index(access.services)
+    _complete_index(access)
     return [twin for twin in _ids_like(access, subject_id) if twin != subject_id]
 
 
 def _rank(candidates: list[_Candidate], typed: Sequence[str]) -> None:
-    """Best first. Between equals, what few share (an address) counts before what many do (a name)."""
+    """Best first. Between equals, what few share (an address) beats what many do (a name)."""
     sharing: Counter[str] = Counter()
     for candidate in candidates:
         sharing.update(candidate.matched)
@@ -140,11 +142,11 @@ def _rank(candidates: list[_Candidate], typed: Sequence[str]) -> None:
     candidates.sort(key=place)
 
 
-def _complete_index(services: Services) -> None:
-    """An answer from half an index would miss people, so a look-up finishes the job's work first."""
-    oldest = services.vault.epochs.refresh()[0].number
-    while services.vault.subjects.index_some(oldest):
-        if services.stopping.is_set():
+def _complete_index(access: Access) -> None:
+    """Half an index would miss people, so a look-up finishes the job's work first."""
+    oldest = access.vault.epochs.refresh()[0].number
+    while access.vault.subjects.index_some(oldest):
+        if access.job_services().stopping.is_set():
             raise Unavailable("The gateway is stopping. Try again once it is back.")
 
 
@@ -178,19 +180,18 @@ def _profiles(access: Access, handles: set[str]) -> dict[str, Profile]:
 
 
 def _subjects_mentioning(access: Access, identifier: str) -> tuple[set[str], bool]:
-    """The subjects of the newest memories that hold the value, and whether there are more memories."""
-    services = access.services
+    """The subjects of the newest memories that hold the value, and whether there are more."""
     handles: set[str] = set()
     cut_short = False
     for spelling in identifier_terms.memory_terms(identifier):
         terms = {term_of(access, term) for term in spelling}
-        key_ids = set(services.vault.records.newest_holding(terms, _MOST_CANDIDATES))
+        key_ids = set(access.vault.records.newest_holding(terms, _MOST_CANDIDATES))
         cut_short |= len(key_ids) == _MOST_CANDIDATES
-        memory_ids = set(reading.sealed_under(services.database, key_ids).values())
+        memory_ids = set(reading.sealed_under(access.database, key_ids).values())
         rows = [
-            row for row in reading.versions(services.database, memory_ids) if row.key_id in key_ids
+            row for row in reading.versions(access.database, memory_ids) if row.key_id in key_ids
         ]
-        for opened in services.records.open(rows, set()):
+        for opened in access.records.open(rows, set()):
             # One value must have all the terms: Hannah Berg and Peter Novak are not Hannah Novak.
             values = [str(value.spelling) for value in opened.values if terms <= set(value.terms)]
             if any(not identifier_terms.differ_in_country(identifier, value) for value in values):

@@ -1,4 +1,4 @@
-"""The officer's choices for an export, what they should know before they hand it over, and its file name."""
+"""The officer's choices for an export, the notices for them, and its file name."""
 
 import re
 from collections.abc import Sequence
@@ -23,7 +23,8 @@ class Handover(Fields):
     format: Literal["json", "html"] = "json"
     """`html` gives a page for the person to read."""
     others: Others | None = None
-    """What concerns other people: `mask` hides their details, `omit` leaves those memories out, `keep` shows them.
+    """What concerns other people: `mask` hides their details, `omit` leaves those memories out,
+    `keep` shows them.
 
     Default: `mask` for `html`, and `keep` for `json`.
     """
@@ -59,7 +60,7 @@ def case_number(access: Access, case: Case | None) -> str | None:
 
 
 def file_name(access: Access, person: Sequence[str], case: Case | None) -> str:
-    """A name without an extension, of ASCII letters, digits and hyphens, that tells nothing about the person."""
+    """A name of ASCII letters, digits and hyphens, with no extension and nothing personal."""
     parts = ["export"]
     reference = case_number(access, case) or ""
     parts += re.findall(r"[A-Za-z0-9]+", reference[:_LONGEST_REFERENCE])

@@ -1,7 +1,7 @@
 """Hide what concerns other people in an export (GDPR article 15(4)).
 
-Nothing says whose a phone number is, so a value is shown only if it is known to be the person's. A place name is
-shown too, because it singles out nobody.
+Nothing says whose a phone number is, so a value is shown only if it is known to be the person's. A
+place name is shown too, because it singles out nobody.
 """
 
 import re
@@ -51,7 +51,10 @@ def tokens_in_words(text: str) -> str:
 
 
 def is_covered(spelling: str, theirs: KnownValues) -> bool:
-    """Whether a value is the person's own. Their first name inside someone else's full name is not enough."""
+    """Whether a value is the person's own.
+
+    Their first name inside someone else's full name is not enough.
+    """
     spans = theirs.find(spelling)
     for at, letter in enumerate(spelling):
         if letter.isalnum() and not any(span.start <= at < span.end for span in spans):
@@ -84,7 +87,8 @@ class Mask:
     def stored(self, opened: Opened, marked: str, *, every_value: bool = False) -> str:
         """One of a memory's strings. `every_value` is for someone else's memory.
 
-        It is searched with its values spelled out, since a mark may cover only a part of an identifier.
+        It is searched with its values spelled out, since a mark may cover only a part of an
+        identifier.
         """
         text, done = "", 0
         to_hide = []
@@ -158,12 +162,13 @@ def _known_of_others(
     ids: set[str] = set()
     for opened in versions:
         handles.update(opened.record.subjects)
-        ids.update(opened.record.content["subjects"])
+        ids.update(opened.record.content.subjects)
         for value in opened.values:
             if value.spelling is not None and not is_covered(str(value.spelling), theirs):
                 values.add(str(value.spelling), value.type)
     if access.caller.subject is not None:
-        handles.clear()  # what gets hidden would tell a bound credential what others have registered
+        # What gets hidden would tell a bound credential what others have registered.
+        handles.clear()
     for subject in access.people.with_handles(handles):
         profile = access.vault.subjects.profile(subject)
         if profile is not None and profile.id != subject_id:

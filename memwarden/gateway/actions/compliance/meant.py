@@ -1,4 +1,4 @@
-"""Who is meant. Every action of an officer settles that here, after its decision and before it acts.
+"""Who is meant. Each officer's action settles that here, after its decision and before it acts.
 
 1. Read what was typed: split it into identifiers, and drop the placeholders.
 2. An id that a subject has is that subject, unless the identifiers are plainly someone else's.

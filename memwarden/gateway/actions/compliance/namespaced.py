@@ -15,6 +15,8 @@ from memwarden.gateway.namespaces import SIGNPOSTS, is_label
 
 
 class Items(NamedTuple):
+    """The ids of the items that are the person's, and of those that may be."""
+
     theirs: list[str]
     doubtful: list[str]
 
@@ -31,13 +33,13 @@ def passed_over(opened: Opened) -> list[str]:
     if b'"langgraph"' not in opened.record.body:
         return []
     content = opened.record.content
-    if "langgraph" not in content.get("metadata", {}):
+    if "langgraph" not in content.metadata:
         return []
     try:
-        namespace = json.loads(content.get("task", ""))
+        namespace = json.loads(content.task or "")
     except (ValueError, RecursionError):
         return []  # another program's memory
-    if not isinstance(namespace, list) or content["subjects"] != namespace[-1:]:
+    if not isinstance(namespace, list) or content.subjects != namespace[-1:]:
         return []
     return [str(part) for part in namespace[:-1]]
 
@@ -49,7 +51,7 @@ def items_of(subject_id: str | None, memories: Iterable[Opened]) -> Items:
         parts = passed_over(opened)
         if subject_id not in parts:
             continue
-        filed_under = opened.record.content["subjects"]
+        filed_under = opened.record.content.subjects
         if subject_id in filed_under:
             continue
         ids = {part for part in (*parts, *filed_under) if not is_label(part)}

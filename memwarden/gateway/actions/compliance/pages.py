@@ -12,6 +12,7 @@ HTML = "text/html; charset=utf-8"
 
 
 def page(template: str, **values: Any) -> Document:
+    """Render one of the templates. Every value is escaped."""
     return Document(HTML, [_environment().get_template(template).render(values).encode()])
 
 

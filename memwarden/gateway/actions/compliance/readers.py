@@ -1,6 +1,7 @@
 """Who has been given a person's data, from the audit log.
 
-An entry's fact `shown` says so, whatever its operation: `AuditEntryBuilder.show` sets it where words are shown.
+An entry's fact `shown` says so, whatever its operation: `AuditEntryBuilder.show` sets it where
+words are shown.
 """
 
 from collections.abc import Iterable
@@ -32,15 +33,16 @@ class Readers(Request):
 
 @action("GET /v1/audit/readers", slow=True)
 def list_readers(access: Access, request: Readers) -> Json:
-    """Who was given memories about a person: how often, when last, and whether with their values."""
+    """Who was given memories about a person: how often, when last, and whether with their
+    values.
+    """
     subject = access.people.find(request.subject)
     access.require("audit")
     readers: dict[str, Json] = {}
     if subject is not None:
-        database, entries = access.database, access.log.scan(Filter(subject=subject.handle))
-        add_readers(
-            readers, reads_of(database, entries, set(partitions.ever_in(database, subject.handle)))
-        )
+        theirs = set(partitions.ever_in(access.database, subject.handle))
+        entries = access.log.scan(Filter(subject=subject.handle))
+        add_readers(readers, reads_of(access.database, entries, theirs))
     access.entry.result_count = len(readers)
     return {"readers": listed(readers)}
 
@@ -48,13 +50,15 @@ def list_readers(access: Access, request: Readers) -> Json:
 def reads_of(database: Reader, entries: Iterable[Json], theirs: set[str]) -> list[Json]:
     """The entries that returned one of `theirs`, or a memory that is gone and so may have been.
 
-    A search for a person also returns memories about nobody, and being given only those tells nothing about them.
+    A search for a person also returns memories about nobody, and being given only those tells
+    nothing about the person.
     """
     reads = list(filter(gave_data, entries))
-    unrelated = reading.heads(
-        database, {key for entry in reads for key in shown_ids(entry)} - theirs
-    ).keys()
-    return [entry for entry in reads if any(key not in unrelated for key in shown_ids(entry))]
+    shown: set[str] = set()
+    for entry in reads:
+        shown.update(shown_ids(entry))
+    unrelated = set(reading.heads(database, shown - theirs))
+    return [entry for entry in reads if not unrelated.issuperset(shown_ids(entry))]
 
 
 def only_read(entry: Json) -> bool:
@@ -83,16 +87,19 @@ def shown_ids(entry: Json) -> list[str]:
 def add_readers(
     readers: dict[str, Json], entries: Iterable[Json], *, without: str | None = None
 ) -> None:
-    """Count, by principal, the entries that returned something. Those about `without` are counted apart."""
+    """Count, by principal, the entries that showed content.
+
+    Entries about the handle `without` are skipped, for a caller that counts those elsewhere.
+    """
     for entry in entries:
-        if gave_data(entry) and without not in entry["subjects"]:
-            reader = readers.setdefault(
-                entry["agent_id"], {"accesses": 0, "saw_values": False, "last_access": ""}
-            )
-            reader["accesses"] += 1
-            reader["saw_values"] |= entry["operation"] in ("reveal", "export")
-            reader["saw_values"] |= "shown_values" in entry["facts"]
-            reader["last_access"] = max(reader["last_access"], entry["timestamp"])
+        if not gave_data(entry) or without in entry["subjects"]:
+            continue
+        new_reader = {"accesses": 0, "saw_values": False, "last_access": ""}
+        reader = readers.setdefault(entry["agent_id"], new_reader)
+        reader["accesses"] += 1
+        if entry["operation"] in ("reveal", "export") or "shown_values" in entry["facts"]:
+            reader["saw_values"] = True
+        reader["last_access"] = max(reader["last_access"], entry["timestamp"])
 
 
 def entries_on(log: AuditLog, memory_ids: Iterable[str]) -> dict[int, Json]:
@@ -106,10 +113,12 @@ def entries_on(log: AuditLog, memory_ids: Iterable[str]) -> dict[int, Json]:
 
 
 def readers_of(log: AuditLog, memory_ids: Iterable[str]) -> list[Json]:
+    """Who has been shown any of these memories."""
     readers: dict[str, Json] = {}
     add_readers(readers, entries_on(log, memory_ids).values())
     return listed(readers)
 
 
 def listed(readers: dict[str, Json]) -> list[Json]:
+    """Counted readers as answers have them, in the order of their names."""
     return [{"principal": name, **reader} for name, reader in sorted(readers.items())]

@@ -1,9 +1,9 @@
 """Correct wrong words in a person's memories, and in what was derived from them.
 
-1. Each memory about the person that has the words gets a new version with the right ones. That version holds from
-   when the wrong one did, so a read `as_of` that time gets the correction too.
-2. A memory derived from one of those, which does not have the words, may say the same in others. It goes to review,
-   where no agent sees it.
+1. Each memory about the person that has the words gets a new version with the right ones. That
+   version holds from when the wrong one did, so a read `as_of` that time gets the correction too.
+2. A memory derived from one of those, which does not have the words, may say the same in others.
+   It goes to review, where no agent sees it.
 3. The person's registered identifiers are corrected too, unless the correction names its memories.
 """
 
@@ -35,7 +35,8 @@ Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 
 class Correction(Fields):
     wrong: Words
-    """Matched as whole words, in any letter case. A phone or account number is matched however it is spaced."""
+    """Matched as whole words, in any letter case. A phone or account number is matched however it
+    is spaced."""
     right: Words
     memory_ids: Annotated[list[Id], Field(min_length=1, max_length=1000)] | None = None
     """Correct only these memories, and what was derived from them."""
@@ -49,7 +50,9 @@ class Rectify(Correction, Request):
 
 @action("POST /v1/rectifications", slow=True)
 def rectify(access: Access, request: Rectify) -> Json:
-    """Replace wrong words in a person's memories. Derived memories are corrected too, or go to review."""
+    """Replace wrong words in a person's memories. Derived memories are corrected too, or go to
+    review.
+    """
     access.entry.secrets = [request.wrong, request.right]
     access.people.find(request.subject)
     access.require("erase")
@@ -63,29 +66,17 @@ def correct(
     subject = subject_meant(access, subject_id)
     if access.people.partitions([subject.handle])[0].state in ("erasing", "erased"):
         raise Conflict("This subject is being erased, so their memories cannot be changed.")
+    known = access.people.known_values([subject])
+    corrector = Corrector(access, correction.wrong, correction.right, known)
     ids = set(partitions.changed_since(access.database, subject.handle, 0))
-    corrector = Corrector(
-        access, correction.wrong, correction.right, access.people.known_values([subject])
-    )
-    own = _changeable(
-        access, ids if correction.memory_ids is None else ids.intersection(correction.memory_ids)
-    )
-    corrected = {one.record.id: draft for one in own if (draft := corrector.draft(one))}
-    doubtful: dict[str, Draft] = {}
-    for one in _changeable(
-        access, reading.descendants(access.database, corrected) - corrected.keys()
-    ):
-        if one.record.subjects and (
-            draft := corrector.draft(one)
-        ):  # what is about nobody must gain no values
-            corrected[one.record.id] = draft
-        else:
-            doubtful[one.record.id] = Draft.after(one)
-            doubtful[one.record.id].content["state"] = "review"
-    drafts = [*corrected.values(), *doubtful.values()]
-    renamed = (
-        _wrong_identifiers(access, subject, corrector) if correction.memory_ids is None else {}
-    )
+    if correction.memory_ids is not None:
+        ids.intersection_update(correction.memory_ids)
+    corrected, in_review = _drafts(access, corrector, ids)  # steps 1 and 2
+    renamed = {}
+    if correction.memory_ids is None:
+        renamed = _wrong_identifiers(access, subject, corrector)  # step 3
+
+    drafts = [*corrected.values(), *in_review.values()]
     if drafts and not dry_run:
         _store(access, drafts)
     if renamed and not dry_run:
@@ -93,32 +84,60 @@ def correct(
     access.entry.facts = {
         "dry_run": dry_run,
         "corrected": len(corrected),
-        "in_review": len(doubtful),
+        "in_review": len(in_review),
     }
+
+    if not corrected and not renamed:
+        status = "not_found"
+    elif dry_run:
+        status = "preview"
+    else:
+        status = "rectified"
+    changes = sorted(corrector.changes, key=lambda change: change["memory_id"])
+    renames = [{"before": old, "after": new} for old, new in renamed.items()]
     return {
         "dry_run": dry_run,
-        "status": "not_found"
-        if not (corrected or renamed)
-        else "preview"
-        if dry_run
-        else "rectified",
+        "status": status,
         "corrected": sorted(corrected),
-        "in_review": sorted(doubtful),
-        "changes": _shown(
-            access, sorted(corrector.changes, key=lambda change: change["memory_id"])
-        ),
-        "identifiers": _shown(
-            access, [{"before": old, "after": new} for old, new in renamed.items()]
-        ),
+        "in_review": sorted(in_review),
+        "changes": _shown(access, changes),
+        "identifiers": _shown(access, renames),
         "readers": readers_of(access.log, [draft.id for draft in drafts]),
     }
+
+
+def _drafts(
+    access: Access, corrector: Corrector, ids: Collection[str]
+) -> tuple[dict[str, Draft], dict[str, Draft]]:
+    """By memory id, the corrected versions, and those that go to review."""
+    corrected = {}
+    for opened in _changeable(access, ids):
+        draft = corrector.draft(opened)
+        if draft is not None:
+            corrected[opened.record.id] = draft
+
+    in_review = {}
+    derived = reading.descendants(access.database, corrected) - corrected.keys()
+    for opened in _changeable(access, derived):
+        draft = None
+        if opened.record.subjects:  # what is about nobody must gain no values
+            draft = corrector.draft(opened)
+        if draft is not None:
+            corrected[opened.record.id] = draft
+        else:
+            draft = Draft.after(opened)
+            draft.content.state = "review"
+            in_review[opened.record.id] = draft
+    return corrected, in_review
 
 
 def _wrong_identifiers(access: Access, subject: Subject, corrector: Corrector) -> dict[str, str]:
     """The right form of each registered identifier that has the wrong words."""
     profile = access.vault.subjects.profile(subject)
+    if profile is None:
+        return {}
     renamed = {}
-    for identifier in profile.identifiers if profile else ():
+    for identifier in profile.identifiers:
         right = corrector.corrected(identifier)
         if right != identifier:
             renamed[identifier] = right
@@ -150,20 +169,24 @@ def _shown(access: Access, changes: list[Json]) -> list[Json]:
 
 def _changeable(access: Access, ids: Collection[str]) -> list[Opened]:
     """Those of the memories that no erasure is waiting for."""
-
-    def being_erased(one: Opened) -> bool:
-        return one.withheld or any(
-            p.state == "erasing" for p in access.people.partitions(one.record.subjects)
-        )
-
-    return [one for one in access.records.current(ids).values() if not being_erased(one)]
+    changeable = []
+    for opened in access.records.current(ids).values():
+        states = [one.state for one in access.people.partitions(opened.record.subjects)]
+        if not opened.withheld and "erasing" not in states:
+            changeable.append(opened)
+    return changeable
 
 
 def _store(access: Access, drafts: Sequence[Draft]) -> None:
-    """A person who contests a fact is often restricted meanwhile. The restriction gives way inside this commit only."""
-    restricted = access.people.closed(
-        {h for draft in drafts if draft.previous for h in draft.previous.record.subjects}
-    )
+    """Stage the new versions. A restriction gives way inside this commit only.
+
+    A person who contests a fact is often restricted until it is corrected.
+    """
+    handles: set[str] = set()
+    for draft in drafts:
+        if draft.previous is not None:
+            handles.update(draft.previous.record.subjects)
+    restricted = access.people.closed(handles)
 
     def switch(tx: Transaction, old: partitions.State, new: partitions.State) -> None:
         for handle, partition in partitions.bump(tx, restricted).items():

@@ -46,7 +46,7 @@ def subject_of(note: Json) -> str | None:
 
 
 def is_theirs(note: Json, subject_id: str | None, person: KnownValues) -> bool:
-    """Whether a request names this subject, or names none and has only the person's identifiers."""
+    """Whether a request names this subject, or names none and has only their identifiers."""
     if subject_of(note) is not None:
         return subject_of(note) == subject_id
     identifiers = split_identifiers(note.get("identifiers", ()))

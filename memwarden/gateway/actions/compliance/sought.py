@@ -30,7 +30,7 @@ class Person(InflectedValues):
 
     def finder_in(self, opened: Opened) -> Callable[[str], list[Span]]:
         """`find`, for the strings of one memory."""
-        if self.subject_id in opened.record.content["subjects"]:
+        if self.subject_id in opened.record.content.subjects:
             return self.find
         return partial(self._find_unless_theirs, opened)
 
@@ -55,7 +55,8 @@ class Person(InflectedValues):
 def ordinary_of(access: Access, subject: Subject | None, given: Collection[str]) -> list[str]:
     """The registered identifiers that name nobody in particular, less those that were given.
 
-    An agent can register anything, so these are cut from other memories only if the officer says so.
+    An agent can register anything, so these are cut from other memories only if the officer
+    says so.
     """
     if subject is None:
         return []

@@ -14,9 +14,8 @@ from memwarden.gateway.core.services import Services
 from memwarden.model import DAY, SECOND
 from memwarden.stores import notes, reading, strays
 
-GRACE = (
-    900 * SECOND
-)  # a gateway that was started on an old memory database by mistake does no harm this soon
+# A gateway that was started on an old memory database by mistake does no harm this soon.
+GRACE = 900 * SECOND
 _FENCE_LASTS = 30 * DAY  # far longer than any write is in flight
 UNUSED_AFTER = 3600 * SECOND  # far longer than any process keeps a spare secret
 _PAGE = 2000
@@ -24,9 +23,10 @@ _PAGE = 2000
 
 @job(seconds=900)
 def destroy_stray_values(services: Services) -> None:
+    """Destroy the values that failed writes have left in the vault."""
     with services.database.exclusive("strays") as mine:
         if mine:
-            _go_round(services, services.vault.records.with_values, GRACE)
+            _destroy_unused(services, services.vault.records.with_values, GRACE)
             services.database.write(lambda tx: strays.forget(tx, services.now() - _FENCE_LASTS))
 
 
@@ -40,28 +40,33 @@ def reclaim_unused_secrets(services: Services) -> None:
 
     with services.database.exclusive("unused-secrets") as mine:
         if mine:
-            _go_round(services, old_secrets, GRACE)
+            _destroy_unused(services, old_secrets, GRACE)
 
 
 def destroy_strays_now(services: Services) -> None:
-    """No sweep finds a mention in a stray, so an erasure and a rotation cannot leave them to the job."""
-    if not _go_round(services, services.vault.records.with_values, None):
+    """For an erasure or a rotation, which cannot wait: no sweep finds a mention in a stray."""
+    if not _destroy_unused(services, services.vault.records.with_values, None):
         raise Unavailable("The gateway is stopping. Try again once it is back.")
 
 
-def _go_round(services: Services, page: Callable[[str, int], list[str]], grace: int | None) -> bool:
+def _destroy_unused(
+    services: Services, page: Callable[[str, int], list[str]], grace: int | None
+) -> bool:
     """Destroy those of the keys that nothing uses. Returns whether it came to the end."""
-    database, after = services.database, ""
-    while key_ids := page(after, _PAGE):
+    database = services.database
+    key_ids = page("", _PAGE)
+    while key_ids:
         if services.stopping.is_set():
             return False
-        if suspects := _unused(services, set(key_ids)):
+        suspects = _unused(services, set(key_ids))
+        if suspects:
             database.write(partial(strays.fence, key_ids=suspects, now=services.now()))
             if grace is not None:
                 suspects = set(strays.fenced_by(database, suspects, services.now() - grace))
-            if doomed := _unused(services, suspects):
-                as_job(services, "strays", "delete", partial(_destroy, doomed))
-        after = key_ids[-1]
+            to_destroy = _unused(services, suspects)  # a write may have got in before the fence
+            if to_destroy:
+                as_job(services, "strays", "delete", partial(_destroy, to_destroy))
+        key_ids = page(key_ids[-1], _PAGE)
     return True
 
 

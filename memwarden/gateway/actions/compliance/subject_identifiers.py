@@ -39,7 +39,9 @@ class Correction(Request):
 
 @action("POST /v1/subjects")
 def register(access: Access, request: Registration) -> Json:
-    """Register a person's identifiers. They are always redacted in their memories, and an erasure finds them."""
+    """Register a person's identifiers. They are always redacted in their memories, and an erasure
+    finds them.
+    """
     identifiers = split_identifiers(request.identifiers)
     access.entry.secrets = identifiers
     access.people.find(request.subject)

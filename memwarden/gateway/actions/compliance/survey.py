@@ -61,7 +61,7 @@ class Survey:
         return True
 
     def rows(self, spellings: dict[str, set[str]], without: set[str]) -> list[Json]:
-        """The spellings, rarest first: a namesake or a longer name stands out. It needs the export right."""
+        """The spellings, rarest first so that a namesake stands out. It needs the export right."""
         if not self._access.has("export"):
             return []
         rows: list[Json] = []
