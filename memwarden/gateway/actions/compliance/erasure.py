@@ -39,6 +39,8 @@ _PAGE = 500
 
 
 class Erase(Request):
+    """Whom to erase."""
+
     subject: Name | None = None
     identifiers: Identifiers = Field(default_factory=list)
     """The person's names, addresses and numbers, to clear from other memories. Registered ones are
@@ -61,6 +63,8 @@ class Erase(Request):
 
 
 class OneErasure(Request):
+    """Which receipt, and in which form."""
+
     id: Id
     wait: float = Field(0, ge=0, le=LONGEST_WAIT_SECONDS)
     """How many seconds to wait for the end."""
@@ -69,6 +73,8 @@ class OneErasure(Request):
 
 
 class Erasures(Request):
+    """A page of erasures."""
+
     all: bool = False
     """Also those that are `final` or `not_found`."""
     limit: int = Field(100, ge=1, le=1000)

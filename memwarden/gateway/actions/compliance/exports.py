@@ -45,6 +45,8 @@ _PAGE = 1000
 
 
 class Export(Handover, Request):
+    """Whose data to export."""
+
     subject: Name | None = None
     identifiers: Identifiers = Field(default_factory=list)
     """The person's names, addresses and numbers, to find in other memories. Registered ones are

@@ -41,6 +41,8 @@ Typed = Annotated[str, StringConstraints(max_length=2000)]
 
 
 class Find(Request):
+    """What is known of the person."""
+
     identifiers: Annotated[list[Typed], Field(min_length=1, max_length=200)]
     """Names, e-mail addresses, phone numbers and ids, as they were typed or pasted."""
 

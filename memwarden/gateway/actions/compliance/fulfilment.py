@@ -50,6 +50,8 @@ _NEEDS: dict[str, Operation] = {
 
 
 class Fulfil(Handover, OneRequest):
+    """Which request to carry out, and what the officer adds to it."""
+
     subject: Name | None = None
     """Whose request it is, if it came without their id or with a wrong one."""
     mentions_only: bool = False

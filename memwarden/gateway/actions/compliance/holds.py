@@ -25,11 +25,15 @@ _RESUME_SECONDS = 30
 
 
 class NewHold(Request):
+    """Whose memories to keep, and why."""
+
     subject: Name
     reason: Reason
 
 
 class OneHold(Request):
+    """One legal hold."""
+
     id: Id
 
 

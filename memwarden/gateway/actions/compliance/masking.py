@@ -90,7 +90,8 @@ class Mask:
         It is searched with its values spelled out, since a mark may cover only a part of an
         identifier.
         """
-        text, done = "", 0
+        text = ""
+        done = 0
         to_hide = []
         gaps = []  # where a value was dropped or erased
         for match in tokens.MARK.finditer(marked):

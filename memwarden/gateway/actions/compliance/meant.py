@@ -60,7 +60,9 @@ def who_is_meant(
             _refuse_identifier_as_id(access, meant)
         meant = _with_id_as_identifiers(meant, mentions_only=mentions_only)
     if not mentions_only and owners_of(access, meant.given):  # 4
-        cause = "No subject was given" if meant.subject_id is None else "No subject has that id"
+        cause = "No subject has that id"
+        if meant.subject_id is None:
+            cause = "No subject was given"
         raise Conflict(
             f"{cause}, but one of the identifiers is a subject's id or is registered for a "
             f"subject, whose own memories would be left out. {_FIND} To reach only the mentions "

@@ -6,7 +6,7 @@ can repeat them after a restore.
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -49,6 +49,14 @@ def indexed(access: Access, identifiers: Sequence[str]) -> list[str]:
             if terms:
                 key_ids.update(access.vault.records.holding(terms))
     return sorted(set(reading.sealed_under(access.database, key_ids).values()))
+
+
+def all_pages(access: Access) -> Iterator[list[SealedRecord]]:
+    """Every version of every memory, a page at a time."""
+    page = reading.page(access.database, ("", 0))
+    while page:
+        yield page
+        page = reading.page(access.database, (page[-1].id, page[-1].version))
 
 
 def searched_strings(opened: Opened) -> list[str]:

@@ -4,8 +4,8 @@ import time
 
 from memwarden.gateway.actions.compliance import namespaced
 from memwarden.gateway.actions.compliance.finding import twins_of
+from memwarden.gateway.actions.compliance.mentions import all_pages
 from memwarden.gateway.core.access import Access
-from memwarden.stores import reading
 
 _SECONDS_BEFORE_A_HOLD = 2  # a hold is urgent, so it does not wait for a long search
 _ADVICE = "Give the store a `subject` mapping, and have the application put them again."
@@ -30,8 +30,7 @@ def item_notices(access: Access, subject_id: str, seconds: float = float("inf"))
     """A notice if LangGraph items have the id in their namespace, but another subject."""
     deadline = time.monotonic() + seconds
     found: set[str] = set()
-    after = ("", 0)
-    while page := reading.page(access.database, after):
+    for page in all_pages(access):
         if time.monotonic() > deadline:
             return [
                 "LangGraph items that have this id in their namespace, but are filed under another "
@@ -39,7 +38,6 @@ def item_notices(access: Access, subject_id: str, seconds: float = float("inf"))
             ]
         items = namespaced.items_of(subject_id, access.records.open(page, set()))
         found.update(items.theirs, items.doubtful)
-        after = (page[-1].id, page[-1].version)
     if not found:
         return []
     return [

@@ -14,10 +14,14 @@ from memwarden.stores import partitions, reading
 
 
 class Overview(Request):
+    """One person."""
+
     subject: Name
 
 
 class TheirMemories(Overview):
+    """A page of one person's memories."""
+
     limit: int = Field(25, ge=1, le=200)
     cursor: Id | None = None
 
@@ -60,10 +64,13 @@ def subject_memories(access: Access, request: TheirMemories) -> Json:
     access.relies_on |= {one.key_id for one in memories}
     access.entry.show((one.record for one in memories), values=True)
     access.entry.result_count = len(memories)
+    next_cursor = None
+    if len(ids) > len(page):
+        next_cursor = page[-1]
     return {
         "memories": [_shown(one) for one in memories],
         "damaged": sorted(damaged),
-        "next_cursor": page[-1] if len(ids) > len(page) else None,
+        "next_cursor": next_cursor,
     }
 
 

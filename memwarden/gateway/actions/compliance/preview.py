@@ -74,10 +74,8 @@ def mentioning(access: Access, identifiers: Sequence[str]) -> set[str]:
     person = Person(access, identifiers)
     known = reading.versions(access.database, mentions.indexed(access, identifiers))
     found = set(mentions.search(access.records, known, person, set()))
-    page = reading.page(access.database, ("", 0))
-    while page:
+    for page in mentions.all_pages(access):
         found.update(mentions.search(access.records, page, person, set()))
-        page = reading.page(access.database, (page[-1].id, page[-1].version))
     return found
 
 

@@ -28,6 +28,8 @@ _ONCE_UNMARKED = (
 
 
 class Readers(Request):
+    """Whose readers to list."""
+
     subject: Name
 
 

@@ -34,6 +34,8 @@ Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, ma
 
 
 class Correction(Fields):
+    """The wrong words, and the right ones."""
+
     wrong: Words
     """Matched as whole words, in any letter case. A phone or account number is matched however it
     is spaced."""
@@ -43,6 +45,8 @@ class Correction(Fields):
 
 
 class Rectify(Correction, Request):
+    """A correction of one person's memories."""
+
     subject: Name
     dry_run: bool = False
     """Change nothing, and show each change that would be made."""

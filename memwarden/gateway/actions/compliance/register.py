@@ -40,7 +40,7 @@ def link(tx: Transaction, request_id: str, erasure_id: str) -> None:
 
 
 def subject_of(note: Json) -> str | None:
-    """The id that the officer chose when fulfilling a request, or else the one that it came with."""
+    """The id that the officer chose when fulfilling a request, or else the one it came with."""
     subject_id: str | None = note.get("chosen", note.get("subject"))
     return subject_id
 

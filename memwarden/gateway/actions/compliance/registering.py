@@ -47,6 +47,8 @@ def _date(text: str) -> str:
 
 
 class Received(Fields):
+    """A person's request, as it came in."""
+
     type: Literal["erasure", "access", "rectification", "restriction"]
     subject: Name | None = None
     identifiers: Identifiers = Field(default_factory=list)
@@ -64,10 +66,12 @@ class Received(Fields):
 
 
 class NewRequest(Received, Request):
-    pass
+    """One request to register."""
 
 
 class NewRequests(Request):
+    """Many requests to register."""
+
     requests: list[Received] = Field(min_length=1, max_length=10_000, fail_fast=True)
 
 

@@ -27,6 +27,8 @@ MOST_MONTHS = 3
 
 
 class Listing(Request):
+    """Which requests to list."""
+
     all: bool = False
     """Also those that are closed."""
     due_within_days: int | None = Field(None, ge=-1, le=3660)
@@ -35,14 +37,20 @@ class Listing(Request):
 
 
 class OneRequest(Request):
+    """One registered request."""
+
     id: Id
 
 
 class Refusal(OneRequest):
+    """A request to refuse, and why."""
+
     reason: Reason
 
 
 class Extension(Refusal):
+    """A request whose deadline to extend, and why."""
+
     months: int = Field(2, ge=1, le=2)
     """How many months to add."""
     extended_months: int | None = Field(None, ge=1, le=2)

@@ -16,10 +16,14 @@ from memwarden.stores import partitions
 
 
 class NewRestriction(Request):
+    """Whom to restrict."""
+
     subject: Name
 
 
 class OneRestriction(Request):
+    """One restriction."""
+
     id: Id
 
 

@@ -20,6 +20,8 @@ _START = (-(2**63), "")  # before every expiry and id
 
 
 class Sweep(Request):
+    """Whether to shred, or only to count."""
+
     dry_run: bool = False
 
 

@@ -17,6 +17,8 @@ PAGE = 200
 
 
 class Apply(Request):
+    """Which policy's retention to apply."""
+
     policy_version: int | None = None
     """The version that the preview gave. Without it, this is a preview, and changes nothing."""
 

@@ -20,16 +20,22 @@ CORRECTED = "identifiers_corrected"
 
 
 class OneSubject(Request):
+    """One person."""
+
     subject: Name
 
 
 class Registration(Request):
+    """The identifiers to register for a person."""
+
     subject: Name
     identifiers: Identifiers
     """The person's names, addresses and numbers."""
 
 
 class Correction(Request):
+    """The identifiers to add and to remove."""
+
     subject: Name
     remove: list[Identifier] = Field(default_factory=list, max_length=200)
     """Registered identifiers to remove, as they are listed."""

@@ -45,19 +45,18 @@ class Survey:
 
     def run(self, seconds: float) -> bool:
         """Search, and return whether the time was enough for the whole store."""
-        access, deadline = self._access, time.monotonic() + seconds
+        access = self._access
+        deadline = time.monotonic() + seconds
         has_items = namespaced.may_exist(
             access, self._person.subject_id, has_key=self._handle is not None
         )
         if not (self._identifiers or self._ordinary or has_items):
             return True
         self._read(reading.versions(access.database, mentions.indexed(access, self._identifiers)))
-        after = ("", 0)
-        while page := reading.page(access.database, after):
+        for page in mentions.all_pages(access):
             if time.monotonic() > deadline:
                 return False
             self._read(page)
-            after = (page[-1].id, page[-1].version)
         return True
 
     def rows(self, spellings: dict[str, set[str]], without: set[str]) -> list[Json]:
@@ -87,12 +86,11 @@ class Survey:
 
     def _look_at(self, opened: Opened) -> None:
         memory_id = opened.record.id
-        for at, first, last in mentions.cuts_in(opened, self._person):
+        for number, start, end in mentions.cuts_in(opened, self._person):
+            marked = mentions.searched_strings(opened)[number]
+            self.matched[opened.spelled(marked[start:end])].add(memory_id)
             self.mentioned.add(memory_id)
             self._quoted[memory_id] = opened.record
-            self.matched[opened.spelled(mentions.searched_strings(opened)[at][first:last])].add(
-                memory_id
-            )
         for spelling in mentions.close_in(opened, self._person):
             self.close[spelling].add(memory_id)
             self._quoted[memory_id] = opened.record
