@@ -7,7 +7,6 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 from memwarden.gateway.core.fields import Fields, Id, Name, Request, Share, Text, Time
 from memwarden.gateway.settings.memory import LARGEST_BATCH
 from memwarden.model import Classification, Json, Kind, Scope, Source
-from memwarden.stores.content import FREE_TEXT  # noqa: F401  # TEMPORARY
 from memwarden.stores.episodic import EventType
 from memwarden.stores.working import Layer
 

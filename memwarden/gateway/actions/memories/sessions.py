@@ -24,7 +24,6 @@ from memwarden.gateway.core.registry import job
 from memwarden.gateway.core.sealer import Opened
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.core.tables import sessions as table
-from memwarden.gateway.core.tables.sessions import drop, drop_for  # noqa: F401  # TEMPORARY
 from memwarden.keyvault import Key, Subject, Value, Vault
 from memwarden.model import DAY, Json
 from memwarden.redaction.tokens import Numbering

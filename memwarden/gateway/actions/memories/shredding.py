@@ -27,10 +27,6 @@ class Shredding:
     versions: dict[str, int] = field(default_factory=dict)
     person: str | None = None  # the handle of someone whom generalisations may no longer count
 
-    @property
-    def doomed(self) -> dict[str, SealedRecord]:  # TEMPORARY
-        return self.to_delete
-
     def sources_left(self, generalisation: Opened) -> dict[str, Sequence[str]]:
         """The sources that a generalisation keeps, each with its subjects' handles."""
         left = {}
