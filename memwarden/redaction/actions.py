@@ -15,28 +15,35 @@ _GROUP = 8  # the anonymizer compares every span with every other, so it gets a 
 
 
 def apply_actions(text: str, spans: Sequence[Span], replace: Callable[[Span], str]) -> str:
-    """`text` with each span replaced. `replace` is called once for each span, from left to right."""
-    parts, done = [], 0
+    """Return the text with each span replaced. `replace` is called once a span, left to right."""
     ordered = sorted(spans)
+    parts = []
+    copied_to = 0
     for index in range(0, len(ordered), _GROUP):
         group = ordered[index : index + _GROUP]
-        parts.append(_rewrite(text, done, group, replace))
-        done = group[-1].end
-    return "".join(parts) + text[done:]
+        parts.append(_rewrite(text, copied_to, group, replace))
+        copied_to = group[-1].end
+    return "".join(parts) + text[copied_to:]
 
 
 def _rewrite(text: str, offset: int, spans: list[Span], replace: Callable[[Span], str]) -> str:
+    """Return the text from `offset` to the end of the last span, with the spans replaced."""
     from presidio_anonymizer.entities import OperatorConfig, RecognizerResult
 
-    results, operators, end = [], {}, offset
+    results = []
+    operators = {}
+    end = offset
     for index, span in enumerate(spans):
         if not end <= span.start < span.end <= len(text):
             raise ValueError("Spans must lie inside the text, be non-empty and not overlap.")
         end = span.end
-        name = str(index)  # a type of its own gives the span its own operator, and keeps it from being merged
+        # A type of its own gives the span its own operator, and keeps it from being merged.
+        name = str(index)
         results.append(RecognizerResult(name, span.start - offset, end - offset, 1.0))
         operators[name] = OperatorConfig("custom", {"lambda": _constant(replace(span))})
-    return str(_engine().anonymize(text[offset:end], results, operators, merge_entities_with_spaces=False).text)
+    part = text[offset:end]
+    rewritten = _engine().anonymize(part, results, operators, merge_entities_with_spaces=False)
+    return str(rewritten.text)
 
 
 def _constant(replacement: str) -> Callable[[str], str]:

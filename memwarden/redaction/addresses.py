@@ -18,9 +18,7 @@ from memwarden.redaction.text import fold
 _WORD = r"[^\W\d_][^\W_]{0,30}+(?:['-][^\W\d_]{1,20}+){0,3}"
 _NUMBER = r"\d{1,6}(?:[A-Za-z]\b| ?bis\b)?(?:[-/]\d{1,4}[A-Za-z]?){0,2}(?!\w|[.,:]\d|%)"
 _BEFORE = r"(?<![\w$€£#])(?<!\w[.:/-])"
-_SURE_STREETS = (
-    "street|st|str|road|rd|avenue|ave|boulevard|blvd|ln|terrace|crescent|parkway|pkwy|highway|hwy|mews|marg|nagar"
-)
+_SURE_STREETS = "street|st|str|road|rd|avenue|ave|boulevard|blvd|ln|terrace|crescent|parkway|pkwy|highway|hwy|mews|marg|nagar"
 _STREETS = (
     "lane|drive|dr|way|court|ct|place|pl|square|sq|close|circle|cir|loop|trail|plaza|row|walk|gardens|grove|hill|hills|park|parade"
     "|quay|wharf|alley|pike|turnpike|crossing|heights|ridge|green|rise|view|gate|point|pass|path|broadway|esplanade|commons"
@@ -52,7 +50,8 @@ _KIND_FIRST = re.compile(
     re.IGNORECASE,
 )
 _KIND_LAST = re.compile(
-    rf"(?<![\w'-])(?P<name>[^\W\d_][\w-]{{1,40}}?)(?P<gap> ?)(?:{_TRAILING_STREETS}) ?{_NUMBER}", re.IGNORECASE
+    rf"(?<![\w'-])(?P<name>[^\W\d_][\w-]{{1,40}}?)(?P<gap> ?)(?:{_TRAILING_STREETS}) ?{_NUMBER}",
+    re.IGNORECASE,
 )
 _NO_KIND = re.compile(
     rf"{_BEFORE}(?:(?P<before>{_NUMBER}) )?(?P<name>{_WORD}(?: {_WORD}){{0,3}}) (?P<after>{_NUMBER})"
@@ -130,16 +129,29 @@ def _streets(text: str) -> Iterator[tuple[int, int, bool]]:
         yield *match.span(), True
     for match in _overlapping(_NUMBER_FIRST, text):
         if _NOT_IN_A_STREET.isdisjoint(name := match["name"].lower().split()):
-            if match[0].islower() and plural_follows(text, match.end()) and not any(map(_is_unusual, name)):
+            if (
+                match[0].islower()
+                and plural_follows(text, match.end())
+                and not any(map(_is_unusual, name))
+            ):
                 continue  # "2 main road junctions"
             titled = match[0].split()[-1].istitle() and not match["name"].islower()
-            unusual = not all(map(is_ordinary, name)) and match[0].lower().endswith(("lane", "drive", "court", "way"))
-            yield *match.span(), bool(match["sure"]) or ((titled or unusual) and not any(map(is_product, name)))
+            unusual = not all(map(is_ordinary, name)) and match[0].lower().endswith(
+                ("lane", "drive", "court", "way")
+            )
+            yield (
+                *match.span(),
+                bool(match["sure"]) or ((titled or unusual) and not any(map(is_product, name))),
+            )
     for match in _overlapping(_KIND_FIRST, text):
         name = match["name"].split()
         count = _leading_names(name)
         english = is_ordinary(kind := match["kind"].lower()) or kind in ("al", "os")
-        sure = not english or (match["kind"].istitle() and kind != "am") or name[0].lower() in PARTICLES
+        sure = (
+            not english
+            or (match["kind"].istitle() and kind != "am")
+            or name[0].lower() in PARTICLES
+        )
         if count == len(name) and match["after"]:
             yield *match.span(), sure
         elif count and match["before"] and kind != "am":
@@ -172,7 +184,11 @@ def _leading_names(candidates: list[str]) -> int:
         folded = fold(word).rstrip(".")
         if folded in PARTICLES or folded in ("des", "les", "las", "los"):
             continue
-        if folded in _NOT_IN_A_STREET or is_product(folded) or (is_ordinary(folded) and not word.istitle()):
+        if (
+            folded in _NOT_IN_A_STREET
+            or is_product(folded)
+            or (is_ordinary(folded) and not word.istitle())
+        ):
             break
         count = index + 1
         if word.endswith(".") and len(word) > 4:
@@ -183,7 +199,11 @@ def _leading_names(candidates: list[str]) -> int:
 def _with_leading_names(text: str, start: int, separate: bool) -> int:
     """The start of "Alte Jakobstraße" or "Árpád fejedelem útja", given that of its last name."""
     match = re.search(rf"(?<![\w'-])({_WORD}) $", text[max(start - 30, 0) : start])
-    if match and not is_ordinary(word := fold(match[1])) and (separate or word in ("alte", "neue", "nieuwe", "oude")):
+    if (
+        match
+        and not is_ordinary(word := fold(match[1]))
+        and (separate or word in ("alte", "neue", "nieuwe", "oude"))
+    ):
         return start - len(match[0])
     return start
 
@@ -199,16 +219,23 @@ def _follow(text: str, position: int, cased: bool) -> tuple[int, bool]:
             break
         gap, word = match["gap"], (match["word"] or "").strip("().")
         if gap[0] == "." and not (
-            match["unit"] or "," in gap or "\n" in gap or (previous == "" and word.isupper() and cased)
+            match["unit"]
+            or "," in gap
+            or "\n" in gap
+            or (previous == "" and word.isupper() and cased)
         ):
             break
         folded, position = fold(word), match.end()
         if not word or (folded in words("countries") and (word[0].isupper() or not cased)):
             if match["postcode"] and not previous and gap == " " and len(match["postcode"]) == 4:
                 break  # more likely a year
-            confirmed = confirmed or not (match["postcode"] and (len(match["postcode"]) == 4 or not previous))
+            confirmed = confirmed or not (
+                match["postcode"] and (len(match["postcode"]) == 4 or not previous)
+            )
             end, plain = position, True
-        elif not _could_be_a_place(word, cased) and not (len(word) == 2 and _postcode_follows(text, position)):
+        elif not _could_be_a_place(word, cased) and not (
+            len(word) == 2 and _postcode_follows(text, position)
+        ):
             break
         else:
             opens = "," in gap or previous != "" or (cased and word.isupper())
@@ -221,13 +248,21 @@ def _follow(text: str, position: int, cased: bool) -> tuple[int, bool]:
 
 
 def _postcode_follows(text: str, position: int) -> bool:
-    return bool((match := _NEXT.match(text, position)) and match["postcode"] and len(match["postcode"]) > 4)
+    return bool(
+        (match := _NEXT.match(text, position)) and match["postcode"] and len(match["postcode"]) > 4
+    )
 
 
 def _could_be_a_place(word: str, cased: bool) -> bool:
     folded = fold(word)
-    if folded in _NOT_IN_A_STREET or is_product(folded) or ("'" in folded[-3:-1] and word[0] == "I"):
+    if (
+        folded in _NOT_IN_A_STREET
+        or is_product(folded)
+        or ("'" in folded[-3:-1] and word[0] == "I")
+    ):
         return False
-    if folded in PARTICLES or folded in _IN_PLACE_NAMES or folded == "nan":  # "nan" is a data frame's empty cell
+    if (
+        folded in PARTICLES or folded in _IN_PLACE_NAMES or folded == "nan"
+    ):  # "nan" is a data frame's empty cell
         return True
     return word[0].isupper() if cased else not is_ordinary(folded)

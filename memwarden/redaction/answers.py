@@ -28,9 +28,17 @@ _FILLER = re.compile(
     r"(?:[,.!:]* +|[.!]*$))*",
     re.IGNORECASE,
 )
-_NO_REQUEST = re.compile(r"(?:\bnever|\bnot|n't|\bthanks|\bthank you) (?:\w+ ){0,3}$", re.IGNORECASE)
+_NO_REQUEST = re.compile(
+    r"(?:\bnever|\bnot|n't|\bthanks|\bthank you) (?:\w+ ){0,3}$", re.IGNORECASE
+)
 _NEXT_VALUE = re.compile(r",? and |[,;] ")
-_NOT_RESTATED = (None, "PERSON", "FULL_NAME", "NAME", "LOCATION")  # the name model needs no question
+_NOT_RESTATED = (
+    None,
+    "PERSON",
+    "FULL_NAME",
+    "NAME",
+    "LOCATION",
+)  # the name model needs no question
 _MOST_VALUES = 3
 
 
@@ -78,6 +86,8 @@ def _restated(asked: list[str], text: str, start: int, end: int) -> Iterator[Sta
         yield Statement(f"my {name} is ", start, end)
         if not (gap := _NEXT_VALUE.search(text, start, end)):
             continue
-        if re.match(r"\d{4}\b", text[gap.end() : end]) and kind_of(name) == "BIRTH_DATE":  # May 12, 1984
+        if (
+            re.match(r"\d{4}\b", text[gap.end() : end]) and kind_of(name) == "BIRTH_DATE"
+        ):  # May 12, 1984
             gap = _NEXT_VALUE.search(text, gap.end(), end) or gap
         start = gap.end()

@@ -119,7 +119,9 @@ def find_passwords(text: str) -> Iterator[Claim]:
     for match in _IN_COMMANDS.finditer(text):
         place = match.lastgroup or ""
         value = match[place].rstrip(".") if place == "header" else match[place]
-        if is_secret_value(value, quoted=place != "header") and (place != "header" or not is_ordinary(value.lower())):
+        if is_secret_value(value, quoted=place != "header") and (
+            place != "header" or not is_ordinary(value.lower())
+        ):
             yield Claim(match.start(place), match.start(place) + len(value), "SECRET", Rank.SECRET)
     for match in _SHORT_CODE.finditer(text):
         yield Claim(*match.span(1), "SECRET", Rank.CUED)
@@ -143,7 +145,12 @@ def _cookies_and_seeds(text: str) -> Iterator[Claim]:
     for header in _COOKIES.finditer(text):
         for match in _COOKIE.finditer(header[1]):
             if is_secret_value(match[1], quoted=False) and _looks_random(match[1]):
-                yield Claim(header.start(1) + match.start(1), header.start(1) + match.end(1), "SECRET", Rank.SECRET)
+                yield Claim(
+                    header.start(1) + match.start(1),
+                    header.start(1) + match.end(1),
+                    "SECRET",
+                    Rank.SECRET,
+                )
     for match in _SEED_PHRASE.finditer(text):
         if _NOT_IN_A_SEED.isdisjoint(match[1].lower().split()[:12]):
             yield Claim(*match.span(1), "SECRET", Rank.SECRET)
@@ -164,15 +171,24 @@ def _passphrase(text: str, match: re.Match[str]) -> re.Match[str] | None:
     if not told or not (phrase := _PASSPHRASE.match(text, match.end())):
         return None
     words = phrase[0].lower().split()
-    remark = words[0].endswith(_DESCRIBING[:3]) or (len(words) < 4 and (words[0] in _STATES or ":" in match[0]))
+    remark = words[0].endswith(_DESCRIBING[:3]) or (
+        len(words) < 4 and (words[0] in _STATES or ":" in match[0])
+    )
     return None if remark or not words[0].isalpha() or not _GRAMMAR.isdisjoint(words) else phrase
 
 
 def _is_password_like(value: str) -> bool:
     """Letters with digits or signs, and not a way to sign in, as in "Google / OAuth2"."""
-    if not is_secret_value(value, quoted=False) or EMAIL.fullmatch(value) or _LOGIN_METHOD.fullmatch(value):
+    if (
+        not is_secret_value(value, quoted=False)
+        or EMAIL.fullmatch(value)
+        or _LOGIN_METHOD.fullmatch(value)
+    ):
         return False
-    return bool(re.search(r"[A-Za-z]", value) and re.search(r"[\d#$%&*@^+]|!.", value)) and "/" not in value
+    return (
+        bool(re.search(r"[A-Za-z]", value) and re.search(r"[\d#$%&*@^+]|!.", value))
+        and "/" not in value
+    )
 
 
 def trim(value: str) -> str:
@@ -189,7 +205,9 @@ def is_secret_value(value: str, quoted: bool) -> bool:
         return True
     if _PLACEHOLDER.fullmatch(value):
         return False
-    return quoted or not (_CODE.fullmatch(value) or _PATH.fullmatch(value) or value.lower() in _STATES)
+    return quoted or not (
+        _CODE.fullmatch(value) or _PATH.fullmatch(value) or value.lower() in _STATES
+    )
 
 
 def _is_generated(value: str) -> bool:
@@ -197,25 +215,39 @@ def _is_generated(value: str) -> bool:
     mixed = all(re.search(kind, value) for kind in (r"[(\[{]", "[a-z]", "[A-Z]", r"\d"))
     if len(value) < 8 or not mixed or value[-1] in ")]}>([{" or " " in value:
         return False
-    return not any(is_ordinary(word.lower()) for word in re.findall(r"[A-Za-z][a-z]{2,}|[A-Z]{3,}", value))
+    return not any(
+        is_ordinary(word.lower()) for word in re.findall(r"[A-Za-z][a-z]{2,}|[A-Z]{3,}", value)
+    )
 
 
 def _looks_random(value: str) -> bool:
     """Not a run of plain words, as the name of a package or a function is."""
     parts = re.split(r"[_-]", value)
-    return any(len(part) > 15 or re.search(r"\d[A-Za-z]|[A-Za-z]\d{3}|\d{6}|[a-z][A-Z].*[A-Z]", part) for part in parts)
+    return any(
+        len(part) > 15 or re.search(r"\d[A-Za-z]|[A-Za-z]\d{3}|\d{6}|[a-z][A-Z].*[A-Z]", part)
+        for part in parts
+    )
 
 
 def _is_told(match: re.Match[str], value: str, after: str) -> bool:
     """Whether the word after "password is" and the like is the secret itself."""
     link = (match["link"] or "").lower()
-    own = link.endswith(" is") and _OWN.search(match.string, max(match.start() - 30, 0), match.start())  # so no code
-    if not is_secret_value(value, bool(match["quoted"] or (match["password"] and own))) or EMAIL.fullmatch(value):
+    own = link.endswith(" is") and _OWN.search(
+        match.string, max(match.start() - 30, 0), match.start()
+    )  # so no code
+    if not is_secret_value(
+        value, bool(match["quoted"] or (match["password"] and own))
+    ) or EMAIL.fullmatch(value):
         return False
     if not match["password"]:
         generic = match[0].lower().startswith("key")
         mixed = bool(re.search(r"\d", value) and re.search(r"[A-Za-z]", value))
-        return mixed and " " not in value and len(value) >= (24 if generic else 10) and _looks_random(value)
+        return (
+            mixed
+            and " " not in value
+            and len(value) >= (24 if generic else 10)
+            and _looks_random(value)
+        )
     if match["quoted"]:
         return bool(link) or not all(map(is_ordinary, value.lower().split()))
     words = re.split(r"[-/']", value.lower().rstrip("!?"))

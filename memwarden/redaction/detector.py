@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -66,20 +66,31 @@ class Detector:
         `labels[i]` is the key that `texts[i]` is the value of. With `names=False` the name model does not run.
         """
         views = [View(text) for text in texts]
-        labels = with_named_values(texts, labels) if labels else [None] * len(texts)
-        claims = [self._claims(view.text, label, rules, known) for view, label in zip(views, labels, strict=True)]
-        messages = [at for at, label in enumerate(labels) if label in MESSAGE_KEYS]
+        keys: list[str | None] = [None] * len(texts)
+        if labels:
+            keys = with_named_values(texts, labels)
+
+        claims = []
+        for view, key in zip(views, keys, strict=True):
+            claims.append(self._claims(view.text, key, rules, known))
+        messages = [index for index, key in enumerate(keys) if key in MESSAGE_KEYS]
         for question, answer in pairwise(messages):
             text = views[answer].text
             claims[answer] += self._patterns.answered(text, replies(views[question].text, text))
         if names:
-            self._add_names(views, labels, claims)
+            self._add_names(views, keys, claims)
         if not any(claims):
             return [[] for _ in texts]
         _add_repeats(views, claims, rules)
-        return [_spans(*each, rules) for each in zip(texts, views, claims, strict=True)]
 
-    def _claims(self, text: str, label: str | None, rules: PiiRules, known: Sequence[KnownValues]) -> list[Claim]:
+        spans = []
+        for text, view, own_claims in zip(texts, views, claims, strict=True):
+            spans.append(_spans(text, view, own_claims, rules))
+        return spans
+
+    def _claims(
+        self, text: str, label: str | None, rules: PiiRules, known: Sequence[KnownValues]
+    ) -> list[Claim]:
         claims = list(self._patterns.claims(text, label))
         for values in known:
             claims += values.claims(text)
@@ -88,17 +99,25 @@ class Detector:
                 claims += _admin_claims(text, type, rule.pattern)
         return claims
 
-    def _add_names(self, views: list[View], labels: Sequence[str | None], claims: list[list[Claim]]) -> None:
+    def _add_names(
+        self, views: list[View], labels: Sequence[str | None], claims: list[list[Claim]]
+    ) -> None:
         from memwarden.redaction.goods import product_names
         from memwarden.redaction.names import find_names
 
         found = [settle(view.text, each) for view, each in zip(views, claims, strict=True)]
         tagger, texts = self._loaded_tagger(), [view.text for view in views]
-        for text, label, each, names in zip(texts, labels, claims, find_names(tagger, texts, found), strict=True):
+        for text, label, each, names in zip(
+            texts, labels, claims, find_names(tagger, texts, found), strict=True
+        ):
             each += names
             if products := product_names(tagger, text, label):
                 covered = _coverage(len(text), products)
-                each[:] = [claim for claim in each if not _is_guess(claim) or covered.find(0, *claim[:2]) >= 0]
+                each[:] = [
+                    claim
+                    for claim in each
+                    if not _is_guess(claim) or covered.find(0, *claim[:2]) >= 0
+                ]
 
     def _loaded_tagger(self) -> Tagger:
         from memwarden.redaction.taggers import load_tagger
@@ -117,7 +136,9 @@ def _admin_claims(text: str, type: str, pattern: str) -> list[Claim]:
         matches = regex.finditer(pattern, text, timeout=PATTERN_TIMEOUT, concurrent=True)
         return [Claim(*match.span(), type, Rank.ADMIN) for match in matches if match[0]]
     except regex.error as error:
-        raise Invalid(f"The pattern of {type} is not a regular expression. Correct it in the policy.") from error
+        raise Invalid(
+            f"The pattern of {type} is not a regular expression. Correct it in the policy."
+        ) from error
     except (TimeoutError, MemoryError) as error:
         raise Unavailable(
             f"The pattern of {type} took over {PATTERN_TIMEOUT:g} s on this text. Simplify it in the policy's pii "
@@ -126,27 +147,34 @@ def _admin_claims(text: str, type: str, pattern: str) -> list[Claim]:
 
 
 def _add_repeats(views: list[View], claims: list[list[Claim]], rules: PiiRules) -> None:
+    """Claim each value that was found once at its other occurrences in the texts."""
     values = KnownValues()
-    for view, each in zip(views, claims, strict=True):
+    for view, own_claims in zip(views, claims, strict=True):
         allowed = _allowed(view.text, rules)
-        for span in settle(view.text, each):
+        for span in settle(view.text, own_claims):
             if not _is_allowed(view.text, span, rules, allowed):
                 values.add(view.text[span.start : span.end], span.type)
-    for view, each in zip(views, claims, strict=True):
-        covered = _coverage(len(view.text), [claim[:2] for claim in each])
-        each += [claim for claim in values.claims(view.text) if covered.find(0, claim.start, claim.end) >= 0]
+    for view, own_claims in zip(views, claims, strict=True):
+        covered = _coverage(len(view.text), [claim[:2] for claim in own_claims])
+        for claim in values.claims(view.text):
+            if not _is_covered(covered, claim.start, claim.end):
+                own_claims.append(claim)
 
 
 def _spans(text: str, view: View, claims: list[Claim], rules: PiiRules) -> list[Span]:
     """The final spans, in the original text. None touches a literal token."""
+    allowed = _allowed(view.text, rules)
+    tokens = _coverage(len(text), view.tokens)
     spans: list[Span] = []
-    allowed, tokens = _allowed(view.text, rules), _coverage(len(text), view.tokens)
     for span in settle(view.text, claims):
-        if (span.type in rules and rules[span.type].action == "keep") or _is_allowed(view.text, span, rules, allowed):
+        is_kept = span.type in rules and rules[span.type].action == "keep"
+        if is_kept or _is_allowed(view.text, span, rules, allowed):
             continue
         start, end = view.original(span.start, span.end)
-        start = max(start, spans[-1].end) if spans else start  # two spans may meet inside one escape
-        spans += [Span(*part, span.type) for part in uncovered(text, start, end, tokens)]
+        if spans:  # two spans may meet inside one escape
+            start = max(start, spans[-1].end)
+        for first, last in uncovered(text, start, end, tokens):
+            spans.append(Span(first, last, span.type))
     return spans
 
 
@@ -158,32 +186,45 @@ def _coverage(length: int, ranges: Sequence[tuple[int, int]]) -> bytearray:
 
 
 def _allowed(text: str, rules: PiiRules) -> dict[str, bytearray]:
-    """For each type with an allow-list, the characters of the text that spell one of its entries."""
-    return {
-        type: _coverage(len(text), [match.span() for match in _allow_list(type, rule.allow)[1].finditer(text)])
-        for type, rule in rules.items()
-        if rule.allow
-    }
+    """Return, for each type with an allow-list, which characters spell one of its entries."""
+    allowed = {}
+    for type, rule in rules.items():
+        if rule.allow:
+            _, pattern = _allow_list(type, rule.allow)
+            ranges = [match.span() for match in pattern.finditer(text)]
+            allowed[type] = _coverage(len(text), ranges)
+    return allowed
 
 
 def _is_allowed(text: str, span: Span, rules: PiiRules, allowed: dict[str, bytearray]) -> bool:
-    return any(
-        allowed[type].find(0, span.start, span.end) < 0
-        or canonical(type, text[span.start : span.end]) in _allow_list(type, rules[type].allow)[0]
-        for type in _lists_for(span.type)
-        if type in allowed
-    )
+    for type in _lists_for(span.type):
+        if type not in allowed:
+            continue
+        if _is_covered(allowed[type], span.start, span.end):
+            return True
+        entries, _ = _allow_list(type, rules[type].allow)
+        if canonical(type, text[span.start : span.end]) in entries:
+            return True
+    return False
 
 
-def _lists_for(type: str) -> Iterator[str]:
-    """A model may take one word for a person here and a place there, so those two share their lists."""
-    yield from ("PERSON", "LOCATION") if type in ("PERSON", "LOCATION") else (type,)
+def _lists_for(type: str) -> tuple[str, ...]:
+    """People and places share their allow-lists, since a model may take one for the other."""
+    if type in ("PERSON", "LOCATION"):
+        return ("PERSON", "LOCATION")
+    return (type,)
+
+
+def _is_covered(coverage: bytearray, start: int, end: int) -> bool:
+    return coverage.find(0, start, end) < 0
 
 
 @lru_cache(maxsize=64)
 def _allow_list(type: str, entries: tuple[str, ...]) -> tuple[frozenset[str], re.Pattern[str]]:
-    spellings = (
-        r"\s+".join(map(re.escape, View(entry).text.split())) for entry in sorted(entries, key=len, reverse=True)
-    )
+    """Return the entries' canonical forms, and a pattern that finds them in a text."""
+    spellings = []
+    for entry in sorted(entries, key=len, reverse=True):
+        words = View(entry).text.split()
+        spellings.append(r"\s+".join(map(re.escape, words)))
     pattern = re.compile(rf"(?<!\w)(?:{'|'.join(spellings)})(?!\w)", re.IGNORECASE)
     return frozenset(canonical(type, entry) for entry in entries), pattern

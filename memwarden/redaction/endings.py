@@ -54,10 +54,14 @@ _PARTICLES = """
     인데 이며 이고
 """
 _KOREAN_PARTICLE = "|".join(_PARTICLES.split())
-KOREAN_ENDING = re.compile(f"(?:{'|'.join(_HONORIFICS.split())}){{0,2}}(?:(?:{_KOREAN_PARTICLE})서?){{0,3}}")
+KOREAN_ENDING = re.compile(
+    f"(?:{'|'.join(_HONORIFICS.split())}){{0,2}}(?:(?:{_KOREAN_PARTICLE})서?){{0,3}}"
+)
 ENDS_KOREAN_NAMES = ("은", "이", "아", "나", "도", "만")  # 김민은 may be 김민, or someone else
 # What ends many given names, and seldom starts the next word.
-ENDS_HAN_NAMES = re.compile("[华華伟偉芳娜敏丽麗磊军軍洋勇艳杰娟涛秀霞辉玲婷鹏红]|明(?![天年日白确显])")
+ENDS_HAN_NAMES = re.compile(
+    "[华華伟偉芳娜敏丽麗磊军軍洋勇艳杰娟涛秀霞辉玲婷鹏红]|明(?![天年日白确显])"
+)
 ENDS_JAPANESE_NAMES = ("子", "郎")
 # Hebrew and Arabic put "and", "to", "from" and the like in front of the first word.
 _PREFIXES = _squashed("ו ל ב ש מ ול וב ומ و ل ب ول وب")

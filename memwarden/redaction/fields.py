@@ -42,7 +42,9 @@ _KEYS = re.compile(
     r")$"
 )
 # "passwords", "password2" and "password confirmation" hold what "password" does.
-_ANOTHER = re.compile(r"(password|api ?key|phone|(?<= )number|ssn|iban)(?:s| ?\d| confirm(?:ation)?| repeat)$")
+_ANOTHER = re.compile(
+    r"(password|api ?key|phone|(?<= )number|ssn|iban)(?:s| ?\d| confirm(?:ation)?| repeat)$"
+)
 _NAMING = ("name", "key", "field")
 _NAMED_VALUE = re.compile(
     rf"\b(?:{'|'.join(_NAMING)})[\"']?: ?[\"']?([\w .-]{{1,60}}+)[\"']?[,\s]{{1,40}}[\"']?value[\"']?: ?",
@@ -69,9 +71,14 @@ _SHAPES = {
     "POSTCODE": (re.compile(r"[A-Za-z0-9][A-Za-z0-9 -]{2,9}"), 2),
 }
 _NAME = re.compile(r"[^\W\d_]+(?:(?:[ '+-]|[.,] )[^\W\d_]+){0,6}\.?")
-_NOT_A_VALUE = word_set("null none nil unknown undefined string str text true false required optional n/a na name test")
+_NOT_A_VALUE = word_set(
+    "null none nil unknown undefined string str text true false required optional n/a na name test"
+)
 _DELIMITERS = ",;\t|"
-_CELLS = {mark: re.compile(rf" *(?:\"((?>(?:[^\"]|\"\")*))\" *|([^{mark}]*))(?:[{mark}]|$)") for mark in _DELIMITERS}
+_CELLS = {
+    mark: re.compile(rf" *(?:\"((?>(?:[^\"]|\"\")*))\" *|([^{mark}]*))(?:[{mark}]|$)")
+    for mark in _DELIMITERS
+}
 
 
 def kind_of(key: str) -> str | None:
@@ -83,12 +90,18 @@ def with_named_values(texts: Sequence[str], labels: Sequence[str | None]) -> lis
     """The labels, where the value in {"name": "DB_PASSWORD", "value": ...} goes by that name."""
     named = list(labels)
     for left, right in pairwise(at for at, label in enumerate(labels) if label):
-        if str(labels[left]).lower() in _NAMING and str(labels[right]).lower() == "value" and kind_of(texts[left]):
+        if (
+            str(labels[left]).lower() in _NAMING
+            and str(labels[right]).lower() == "value"
+            and kind_of(texts[left])
+        ):
             named[right] = texts[left]
     return named
 
 
-def field_claims(kind: str | None, text: str, start: int, end: int, quoted: bool = True) -> Iterator[Claim]:
+def field_claims(
+    kind: str | None, text: str, start: int, end: int, quoted: bool = True
+) -> Iterator[Claim]:
     """A claim on `text[start:end]`, the whole value of a field, if it is fit to be of that kind."""
     value = text[start:end].strip()
     if not kind or not value or PLACEHOLDER in value or value.lower() in _NOT_A_VALUE:
@@ -100,10 +113,12 @@ def field_claims(kind: str | None, text: str, start: int, end: int, quoted: bool
             yield Claim(start, end, "SECRET", Rank.SECRET)
     elif kind in _SHAPES:
         shape, fewest = _SHAPES[kind]
-        if (match := (shape.match if kind == "BIRTH_DATE" else shape.fullmatch)(value)) and count_digits(
-            value
-        ) >= fewest:
-            yield Claim(start, start + match.end(), "ADDRESS" if kind == "POSTCODE" else kind, Rank.CUED)
+        if (
+            match := (shape.match if kind == "BIRTH_DATE" else shape.fullmatch)(value)
+        ) and count_digits(value) >= fewest:
+            yield Claim(
+                start, start + match.end(), "ADDRESS" if kind == "POSTCODE" else kind, Rank.CUED
+            )
     elif kind == "ADDRESS":
         if (
             quoted
@@ -113,7 +128,9 @@ def field_claims(kind: str | None, text: str, start: int, end: int, quoted: bool
             and not re.search(r"[@:]|\d\.\d", value)
         ):
             yield Claim(start, end, "ADDRESS", Rank.LOOSE)
-    elif _NAME.fullmatch(value) and (quoted or value[0].isupper()) and _is_name(kind, value, quoted):
+    elif (
+        _NAME.fullmatch(value) and (quoted or value[0].isupper()) and _is_name(kind, value, quoted)
+    ):
         if title := re.match(rf"(?:{'|'.join(TITLES)})\.? ", value, re.IGNORECASE):
             start += title.end()
         yield Claim(start, end, "LOCATION" if kind == "LOCATION" else "PERSON", Rank.SHAPE)
@@ -125,12 +142,19 @@ def _is_secret(kind: str, value: str, quoted: bool) -> bool:
     if kind == "PASSWORD":
         return len(value) > 2
     return (
-        len(value) > 5 and " " not in value and not is_ordinary(value.lower()) and not re.fullmatch(r"[A-Z_]+", value)
+        len(value) > 5
+        and " " not in value
+        and not is_ordinary(value.lower())
+        and not re.fullmatch(r"[A-Z_]+", value)
     )
 
 
 def _is_name(kind: str, value: str, quoted: bool) -> bool:
-    parts = [word for word in re.findall(r"[^\W\d_]{2,}", fold(value)) if word not in PARTICLES | TITLES | SUFFIXES]
+    parts = [
+        word
+        for word in re.findall(r"[^\W\d_]{2,}", fold(value))
+        if word not in PARTICLES | TITLES | SUFFIXES
+    ]
     unusual = [not is_ordinary(word) and not is_product(word) for word in parts]
     if kind == "NAME":  # products, tools and firms have names too
         return len(parts) > 1 and all(unusual) and " " in value and not value.islower()
@@ -144,7 +168,9 @@ def find_fields(text: str) -> Iterator[Claim]:
     for match in _ASSIGNMENT.finditer(text):
         if match.start() < done:
             continue
-        before = re.findall(r"(?:[A-Za-z']{1,12} ){1,2}$", text[max(match.start() - 26, 0) : match.start()])
+        before = re.findall(
+            r"(?:[A-Za-z']{1,12} ){1,2}$", text[max(match.start() - 26, 0) : match.start()]
+        )
         if (kind := kind_of("".join(before) + match[1]) or kind_of(match[1])) and (
             value := _VALUE.match(text, match.end())
         ):
@@ -170,20 +196,32 @@ def _assigned(kind: str, text: str, key: re.Match[str], value: re.Match[str]) ->
             start = item.end()
     elif kind in ("PASSWORD", "KEY"):
         word = trim(re.split(r",(?=[\"']|\w+=)", value[3], maxsplit=1)[0])
-        prose = ":" in key[0] and is_ordinary(word.lower()) and re.match(r" \w", text[value.end() : value.end() + 2])
+        prose = (
+            ":" in key[0]
+            and is_ordinary(word.lower())
+            and re.match(r" \w", text[value.end() : value.end() + 2])
+        )
         if not prose and not (
             word.lower() in key[1].lower() and "=" in key[0] and key[1].islower()
         ):  # password=password
             yield from field_claims(
-                kind, text, start, start + len(word), quoted=key[1].isupper() and "_" in word and word.islower()
+                kind,
+                text,
+                start,
+                start + len(word),
+                quoted=key[1].isupper() and "_" in word and word.islower(),
             )
-    elif kind in _SHAPES and kind != "BIRTH_DATE":  # with spaces in it, a number is left to the other recognisers
+    elif (
+        kind in _SHAPES and kind != "BIRTH_DATE"
+    ):  # with spaces in it, a number is left to the other recognisers
         word = trim(value[3].split(",")[0])
         if not re.match(r" \(?\d", text[start + len(word) : start + len(word) + 3]):
             yield from field_claims(kind, text, start, start + len(word))
     elif line := _LINE.match(text, start):
         in_url = text[key.start() - 1 : key.start()] in ("?", "&")
-        yield from field_claims(kind, text, start, start + len(line[0].split(". ")[0].rstrip(".")), quoted=in_url)
+        yield from field_claims(
+            kind, text, start, start + len(line[0].split(". ")[0].rstrip(".")), quoted=in_url
+        )
 
 
 def find_columns(text: str) -> Iterator[Claim]:
@@ -209,7 +247,8 @@ def _table_lines(text: str) -> Iterator[tuple[str, list[tuple[str | None, tuple[
         elif len(line[0]) < 2000 and line[0].count(mark := max(_DELIMITERS, key=line[0].count)):
             header = [text[slice(*cell)].strip() for cell in _cells(text, line, mark)]
             if all(
-                re.fullmatch(r"[\w#./-]{0,40}(?: [\w#./-]{1,20}){0,2}", name) and count_digits(name) < 2
+                re.fullmatch(r"[\w#./-]{0,40}(?: [\w#./-]{1,20}){0,2}", name)
+                and count_digits(name) < 2
                 for name in header
             ) and any(named := [kind_of(name) for name in header]):
                 kinds, delimiter = named, mark
@@ -217,5 +256,7 @@ def _table_lines(text: str) -> Iterator[tuple[str, list[tuple[str | None, tuple[
 
 
 def _cells(text: str, line: re.Match[str], delimiter: str) -> list[tuple[int, int]]:
-    cells = [cell.span(cell.lastindex or 0) for cell in _CELLS[delimiter].finditer(text, *line.span())]
+    cells = [
+        cell.span(cell.lastindex or 0) for cell in _CELLS[delimiter].finditer(text, *line.span())
+    ]
     return cells if line[0].endswith(delimiter) else cells[:-1]

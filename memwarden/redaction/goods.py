@@ -18,12 +18,16 @@ _PART = re.compile(
 )
 _NAME_KEY = re.compile(r"""["']name["']\s{0,4}:""", re.IGNORECASE)
 _PRODUCT = re.compile(r"(?:.*[_ -])?products?", re.IGNORECASE)
-_MAYBE_GOODS = re.compile(r".*(?:items?|cart|basket|catalog(?:ue)?|inventory|menu|dish(?:es)?|recipes?)", re.IGNORECASE)
+_MAYBE_GOODS = re.compile(
+    r".*(?:items?|cart|basket|catalog(?:ue)?|inventory|menu|dish(?:es)?|recipes?)", re.IGNORECASE
+)
 _OF_GOODS = re.compile(r".*price|sku|ean|upc|gtin|brand|qty|quantity|(?:in_?)?stock", re.IGNORECASE)
 _OF_PEOPLE = re.compile(r".*e-?mail.*|age|gender|role|user_?name", re.IGNORECASE)
 _THING = r"(?:product|tool|app|application|brand|framework|library|language|integration|plan)(?:s|[_ -]?name)?"
 _THING_KEY = re.compile(_THING, re.IGNORECASE)
-_ONE_THING = re.compile(rf"""(["']){_THING}\1\s{{0,4}}:\s{{0,4}}\1([^\W_]{{1,30}})\1""", re.IGNORECASE)
+_ONE_THING = re.compile(
+    rf"""(["']){_THING}\1\s{{0,4}}:\s{{0,4}}\1([^\W_]{{1,30}})\1""", re.IGNORECASE
+)
 _DEEPEST = 64
 
 
@@ -43,7 +47,9 @@ def product_names(tagger: Tagger, text: str, label: str | None) -> list[tuple[in
         return found
     doubtful: dict[str, list[tuple[int, int]]] = {}
     for each in _named_objects(text):
-        if not each.name or any(_OF_PEOPLE.fullmatch(key) or kind_of(key) not in (None, "NAME") for key in each.keys):
+        if not each.name or any(
+            _OF_PEOPLE.fullmatch(key) or kind_of(key) not in (None, "NAME") for key in each.keys
+        ):
             continue
         words = re.findall(r"[^\W\d_]{2,}", fold(text[slice(*each.name)]))
         if _PRODUCT.fullmatch(each.under):
@@ -51,8 +57,12 @@ def product_names(tagger: Tagger, text: str, label: str | None) -> list[tuple[in
         elif len(words) < 2 or is_ambiguous(words[-1]) or kind_of(each.under):
             continue
         elif _MAYBE_GOODS.fullmatch(each.under) or any(map(_OF_GOODS.fullmatch, each.keys)):
-            (found if is_ordinary(words[-1]) else doubtful.setdefault(words[-1], [])).append(each.name)
-    for names, odds in zip(doubtful.values(), tagger.tag([("a", word) for word in doubtful]), strict=True):
+            (found if is_ordinary(words[-1]) else doubtful.setdefault(words[-1], [])).append(
+                each.name
+            )
+    for names, odds in zip(
+        doubtful.values(), tagger.tag([("a", word) for word in doubtful]), strict=True
+    ):
         if sum(odds[1]) < 0.02:  # to the model it is no name of any kind
             found += names
     return found
@@ -63,7 +73,9 @@ def _named_objects(text: str) -> Iterator[_Object]:
     for part in _PART.finditer(text):
         if part[0] in "{[":
             outer = stack[-1] if stack else _Object("", is_list=True)
-            stack.append(_Object(outer.under if outer.is_list else "".join(outer.keys[-1:]), part[0] == "["))
+            stack.append(
+                _Object(outer.under if outer.is_list else "".join(outer.keys[-1:]), part[0] == "[")
+            )
             del stack[:-_DEEPEST]
         elif stack and part["key"]:
             stack[-1].keys.append(part["key"])

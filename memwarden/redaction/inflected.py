@@ -142,7 +142,9 @@ class InflectedValues(KnownValues):
             if _is_near(name, spelt) or _is_near(name[::-1], spelt):
                 yield _with_hyphenated(text, start, end)
 
-    def _is_name(self, name: list[str], text: str, here: list[re.Match[str]], spelt: list[str]) -> bool:
+    def _is_name(
+        self, name: list[str], text: str, here: list[re.Match[str]], spelt: list[str]
+    ) -> bool:
         start, end = here[0].start(), here[-1].end()
         if len(name) > 1 and not is_one_name(frozenset(["given"]), text, here, spelt):
             return False

@@ -9,7 +9,9 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-TITLES = word_set("mr mrs ms mx miss dr prof professor doctor sir dame madam mme mlle herr frau sra srta rev capt sgt")
+TITLES = word_set(
+    "mr mrs ms mx miss dr prof professor doctor sir dame madam mme mlle herr frau sra srta rev capt sgt"
+)
 PARTICLES = word_set(
     "van von der den de del della dei di da das do dos du la le ten ter te zu bin binti bint ibn al el af av y"
 )
@@ -22,14 +24,36 @@ _NOT_COUNTED = word_set(
     "appears shows costs sells opens closes"
 )
 _ENDINGS = (
-    *(("s", ""), ("ies", "y"), ("ied", "y"), ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e"), ("ly", "")),
-    *(("ness", ""), ("iness", "y"), ("ful", ""), ("able", ""), ("ment", ""), ("iest", "y"), ("est", "")),
+    *(
+        ("s", ""),
+        ("ies", "y"),
+        ("ied", "y"),
+        ("ed", ""),
+        ("ed", "e"),
+        ("ing", ""),
+        ("ing", "e"),
+        ("ly", ""),
+    ),
+    *(
+        ("ness", ""),
+        ("iness", "y"),
+        ("ful", ""),
+        ("able", ""),
+        ("ment", ""),
+        ("iest", "y"),
+        ("est", ""),
+    ),
 )
 
 
 @cache
 def words(name: str) -> frozenset[str]:
-    lines = resources.files(__package__).joinpath("words", f"{name}.txt").read_text(encoding="utf-8").splitlines()
+    lines = (
+        resources.files(__package__)
+        .joinpath("words", f"{name}.txt")
+        .read_text(encoding="utf-8")
+        .splitlines()
+    )
     return frozenset(word for line in lines if not line.startswith("#") for word in line.split())
 
 
@@ -46,7 +70,11 @@ def is_ordinary(word: str) -> bool:
     """An English word that is seldom a name."""
     if word in words("ambiguous"):
         return False
-    return word in words("common") or word in words("everyday") or (len(word) > 5 and _is_inflected(word))
+    return (
+        word in words("common")
+        or word in words("everyday")
+        or (len(word) > 5 and _is_inflected(word))
+    )
 
 
 def plural_follows(text: str, position: int) -> bool:

@@ -30,7 +30,9 @@ _LONGEST_PASSAGE = 60  # words; at 8 tokens a word that still fits a model's 512
 _WORD = re.compile(
     rf"(?:[OoDdLl]'(?={LETTER}{{3}}))?(?:{LETTER}|\d)+|(?<!\w)[\u3400-\u9fff]{{2,4}}(?!\w)|\S|(?<=\w)\r?\n"
 )
-_CAMEL_CASE = re.compile(r"[a-z]+[A-Z].*|(?:[A-Z][a-z]+){3,}|[A-Z][a-z]{3,}[A-Z].*|[A-Z]{2,}[a-z]{2,}.*")
+_CAMEL_CASE = re.compile(
+    r"[a-z]+[A-Z].*|(?:[A-Z][a-z]+){3,}|[A-Z][a-z]{3,}[A-Z].*|[A-Z]{2,}[a-z]{2,}.*"
+)
 _INTRODUCTION = re.compile(
     r"(?:\b(?:my|his|her|their|first|last|full|maiden|family|whose) name(?: is|'s| was|\?|:)|\bsurname(?: is|:)"
     r"|\bcalls? me"
@@ -42,17 +44,26 @@ _TO_A_PERSON = word_set(
     "met meet "
     "am m is s son daughter wife husband brother sister friend colleague boss manager partner kid name"
 )
-_EVERYDAY = word_set("will may hope love day best good long little short young strong art power case price")
-_DETERMINERS = word_set("a an the my your his our their its this that some any no every each so very of i we you they")
+_EVERYDAY = word_set(
+    "will may hope love day best good long little short young strong art power case price"
+)
+_DETERMINERS = word_set(
+    "a an the my your his our their its this that some any no every each so very of i we you they"
+)
 _TOOL_VERBS = word_set(
     "use uses used using install installed installing import run runs running deploy deployed upgrade upgraded"
 )
 _BEFORE_A_THING = _TOOL_VERBS | {"a", "an", "the", "our", "at", "in", "on", "via", "into", "_", "/"}
 _FIRM = re.compile(
-    r",? (?:inc|ltd|llc|gmbh|corp|co|plc|ag|group|company|labs|systems|software|bank|team|api|app)\b", re.IGNORECASE
+    r",? (?:inc|ltd|llc|gmbh|corp|co|plc|ag|group|company|labs|systems|software|bank|team|api|app)\b",
+    re.IGNORECASE,
 )
-_HANDLE = re.compile(r"(?<![\w.@])@ ?([A-Za-z]\w{2,29}+)(?![(/@=-]|\.\w|\s*\n\s*(?:def|class|async|public|private|@))")
-_HOME = re.compile(r"(?:(?<![\w/])/(?:home|Users)/|\b[A-Za-z]:[\\/][Uu]sers[\\/])([^\W\d_][\w.-]{1,30}\w)")
+_HANDLE = re.compile(
+    r"(?<![\w.@])@ ?([A-Za-z]\w{2,29}+)(?![(/@=-]|\.\w|\s*\n\s*(?:def|class|async|public|private|@))"
+)
+_HOME = re.compile(
+    r"(?:(?<![\w/])/(?:home|Users)/|\b[A-Za-z]:[\\/][Uu]sers[\\/])([^\W\d_][\w.-]{1,30}\w)"
+)
 _NOBODYS_HOME = word_set("jovyan linuxbrew runneradmin appuser")
 _SIGN_OFF = re.compile(r"(?<![^\n])Best,\r?\n")
 _HUMAN_BEFORE = re.compile(
@@ -82,8 +93,12 @@ class _Word:
     text: str
     folded: str
     kind: str  # "mark", "code", "found", "known", "ordinary", "ambiguous", "product" or "unusual"
-    cased: bool = False  # the words around it mix capitals and lower case, so its own case says something
-    capital: bool = False  # in cased text, it has a capital that the start of a sentence does not explain
+    cased: bool = (
+        False  # the words around it mix capitals and lower case, so its own case says something
+    )
+    capital: bool = (
+        False  # in cased text, it has a capital that the start of a sentence does not explain
+    )
     introduced: bool = False
     acts: bool = False  # it is followed by something that people do
     subject: bool = False  # it is unfamiliar, and stands where a sentence or a fact has its person
@@ -92,7 +107,9 @@ class _Word:
     type: str | None = None
 
 
-def find_names(tagger: Tagger, texts: Sequence[str], found: Sequence[Sequence[Span]]) -> list[list[Claim]]:
+def find_names(
+    tagger: Tagger, texts: Sequence[str], found: Sequence[Sequence[Span]]
+) -> list[list[Claim]]:
     """Names in each text, apart from what is `found` in it already (sorted, not overlapping)."""
     split = [_split(text, claims) for text, claims in zip(texts, found, strict=True)]
     passages = [passage for every in split for passage in _passages(every)]
@@ -102,8 +119,14 @@ def find_names(tagger: Tagger, texts: Sequence[str], found: Sequence[Sequence[Sp
         for word, odds in zip(passage, scores[tuple(word.text for word in passage)], strict=True):
             if odds.person + odds.place >= word.odds.person + word.odds.place:
                 word.odds = odds
-    _ask_again(tagger, [run for text, every in zip(texts, split, strict=True) for run in _doubtful(text, every)])
-    return [[*_names(text, every), *_handles(text), *_homes(text)] for text, every in zip(texts, split, strict=True)]
+    _ask_again(
+        tagger,
+        [run for text, every in zip(texts, split, strict=True) for run in _doubtful(text, every)],
+    )
+    return [
+        [*_names(text, every), *_handles(text), *_homes(text)]
+        for text, every in zip(texts, split, strict=True)
+    ]
 
 
 def _doubtful(text: str, every: list[_Word]) -> Iterator[list[_Word]]:
@@ -117,8 +140,15 @@ def _doubtful(text: str, every: list[_Word]) -> Iterator[list[_Word]]:
         a_tag = len(every) < 4 and len(run) == 1 and text.islower()
         if a_tag or before in _BEFORE_A_THING or _FIRM.match(text, run[-1].end):
             continue
-        firm = any(word.odds.organisation > 0.3 and word.odds.person + word.odds.place < 0.2 for word in run)
-        if firm or (len(run) > 1 and run[-1].kind == "ambiguous" and run[-1].odds.place > run[-1].odds.person):
+        firm = any(
+            word.odds.organisation > 0.3 and word.odds.person + word.odds.place < 0.2
+            for word in run
+        )
+        if firm or (
+            len(run) > 1
+            and run[-1].kind == "ambiguous"
+            and run[-1].odds.place > run[-1].odds.person
+        ):
             yield run
 
 
@@ -149,7 +179,11 @@ def _handles(text: str) -> Iterator[Claim]:
     """@mentions, but not decorators, package scopes, or those made of plain words, like @everyone and @NewsDesk."""
     for match in _HANDLE.finditer(text):
         parts = [fold(part) for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", match[1])]
-        if not is_product(fold(match[1])) and not any(map(_is_plain, parts)) and not _has_plain_edge(fold(match[1])):
+        if (
+            not is_product(fold(match[1]))
+            and not any(map(_is_plain, parts))
+            and not _has_plain_edge(fold(match[1]))
+        ):
             yield Claim(*match.span(1), "PERSON", Rank.MODEL)
 
 
@@ -166,7 +200,9 @@ def _is_plain(word: str) -> bool:
 
 
 def _has_plain_edge(handle: str) -> bool:
-    return any(is_ordinary(handle[:size]) or is_ordinary(handle[-size:]) for size in range(5, len(handle)))
+    return any(
+        is_ordinary(handle[:size]) or is_ordinary(handle[-size:]) for size in range(5, len(handle))
+    )
 
 
 def _split(text: str, found: Sequence[Span]) -> list[_Word]:
@@ -181,7 +217,11 @@ def _split(text: str, found: Sequence[Span]) -> list[_Word]:
             every.append(_Word(start, end, _STAND_INS.get(type, "number"), "", "found"))
         position = end
     for index, word in enumerate(every):
-        if word.kind == "product" and is_ambiguous(word.folded) and _acts_like_a_person(text, every, index):
+        if (
+            word.kind == "product"
+            and is_ambiguous(word.folded)
+            and _acts_like_a_person(text, every, index)
+        ):
             word.kind = "unusual"
         if word.kind not in ("mark", "code", "found", "known"):
             _weigh(text, word, every[index - 1] if index else None)
@@ -193,7 +233,10 @@ def _acts_like_a_person(text: str, every: list[_Word], index: int) -> bool:
     word, following = every[index], every[index + 1 : index + 2]
     if following and following[0].kind == "product" and is_ambiguous(following[0].folded):
         return True
-    return bool(_HUMAN_BEFORE.search(text, max(word.start - 16, 0), word.start) or _HUMAN_AFTER.match(text, word.end))
+    return bool(
+        _HUMAN_BEFORE.search(text, max(word.start - 16, 0), word.start)
+        or _HUMAN_AFTER.match(text, word.end)
+    )
 
 
 def _word(text: str, match: re.Match[str]) -> _Word:
@@ -222,7 +265,9 @@ def _word(text: str, match: re.Match[str]) -> _Word:
 
 def _is_code(spelt: str) -> bool:
     parts = re.findall(r"[A-Z]?[a-z]+", spelt)
-    return len(spelt) > 30 or (bool(_CAMEL_CASE.fullmatch(spelt)) and any(is_ordinary(part.lower()) for part in parts))
+    return len(spelt) > 30 or (
+        bool(_CAMEL_CASE.fullmatch(spelt)) and any(is_ordinary(part.lower()) for part in parts)
+    )
 
 
 def _weigh(text: str, word: _Word, previous: _Word | None) -> None:
@@ -238,21 +283,32 @@ def _weigh(text: str, word: _Word, previous: _Word | None) -> None:
     around = text[max(word.start - 80, 0) : word.end + 80]
     word.cased = not around.islower() and not around.isupper()
     opens = (
-        previous is None or (previous.kind == "mark" and before not in ",&") or "\n" in text[previous.end : word.start]
+        previous is None
+        or (previous.kind == "mark" and before not in ",&")
+        or "\n" in text[previous.end : word.start]
     )
     word.capital = word.cased and word.text[0].isupper() and not opens and len(word.text) > 1
     word.introduced = bool(_INTRODUCTION.search(text, max(word.start - 20, 0), word.start))
     if word.kind == "ambiguous" and word.text.istitle() and before not in _DETERMINERS:
         word.acts = bool(_HUMAN_AFTER.match(text, word.end))
-    if word.kind == "unusual" and word.text.istitle() and (previous is None or before in _BEFORE_A_CLAUSE):
+    if (
+        word.kind == "unusual"
+        and word.text.istitle()
+        and (previous is None or before in _BEFORE_A_CLAUSE)
+    ):
         word.subject = _is_subject(text, word)
     if word.introduced or word.kind == "unusual":
         word.candidate = True
     elif word.kind == "ambiguous":
         plain = word.text.islower() or not word.cased
-        everyday = word.folded in _EVERYDAY and not word.capital and (word.cased or before not in _TO_A_PERSON)
+        everyday = (
+            word.folded in _EVERYDAY
+            and not word.capital
+            and (word.cased or before not in _TO_A_PERSON)
+        )
         word.candidate = not (
-            plain and (before in _DETERMINERS or everyday or (word.cased and before not in _TO_A_PERSON))
+            plain
+            and (before in _DETERMINERS or everyday or (word.cased and before not in _TO_A_PERSON))
         )
     else:
         word.candidate = word.capital and word.folded not in words("everyday")
@@ -263,7 +319,9 @@ def _is_subject(text: str, word: _Word) -> bool:
     if _HUMAN_AFTER.match(text, word.end):
         return True
     alone = len(text) == len(word.text)
-    return bool(_GIVEN_NAME.fullmatch(word.text) and (alone or _AS_A_CUSTOMER.match(text, word.end)))
+    return bool(
+        _GIVEN_NAME.fullmatch(word.text) and (alone or _AS_A_CUSTOMER.match(text, word.end))
+    )
 
 
 def _passages(every: list[_Word]) -> Iterator[list[_Word]]:
@@ -287,7 +345,11 @@ def _reach(every: list[_Word], index: int, step: int) -> int:
         if not 0 <= index + step < len(every):
             break
         edge = every[index + step if step < 0 else index]
-        if edge.text in ".!?" and distance > 2 and len(every[max(index + step - 1 - (step > 0), 0)].text) > 2:
+        if (
+            edge.text in ".!?"
+            and distance > 2
+            and len(every[max(index + step - 1 - (step > 0), 0)].text) > 2
+        ):
             break
         index += step
     return index
@@ -297,7 +359,9 @@ def _verdict(word: _Word) -> str | None:
     person, place, firm = word.odds
     if word.kind in ("mark", "code", "found") or word.folded in TITLES:
         return None
-    if word.introduced and (word.kind == "unusual" or (word.kind == "ambiguous" and person > 0.02) or person > 0.5):
+    if word.introduced and (
+        word.kind == "unusual" or (word.kind == "ambiguous" and person > 0.02) or person > 0.5
+    ):
         return "PERSON"
     if word.kind == "product":
         return None
@@ -347,14 +411,21 @@ def _names(text: str, every: list[_Word]) -> Iterator[Claim]:
         name = [word for word in every[index : last + 1] if word.type]
         type = "PERSON" if any(word.type == "PERSON" for word in name) else "LOCATION"
         new = any(word.kind != "known" for word in name)
-        if new and not (index == last and _is_tool(every, index)) and not _is_in_a_link(text, name, type):
+        if (
+            new
+            and not (index == last and _is_tool(every, index))
+            and not _is_in_a_link(text, name, type)
+        ):
             yield Claim(_with_initials(text, every, index, type), every[last].end, type, Rank.MODEL)
         index = last + 1
 
 
 def _is_in_a_link(text: str, name: list[_Word], type: str) -> bool:
     """A host's name, or a place in a path or an identifier, such as Europe/Berlin."""
-    before, after = text[max(name[0].start - 40, 0) : name[0].start], text[name[-1].end : name[-1].end + 5]
+    before, after = (
+        text[max(name[0].start - 40, 0) : name[0].start],
+        text[name[-1].end : name[-1].end + 5],
+    )
     if re.search(r"(?:://|www\.)[\w.-]*$", before) or re.match(r"\.(?:com|org|net|io)\b", after):
         return True
     return type == "LOCATION" and bool(re.search(r"\w[/_.]$", before) or re.match(r"[/_]\w", after))
@@ -362,7 +433,9 @@ def _is_in_a_link(text: str, name: list[_Word], type: str) -> bool:
 
 def _is_tool(every: list[_Word], index: int) -> bool:
     """ "We use Claude", or a name in the middle of a list of products."""
-    before = [word for word in every[max(index - 2, 0) : index] if word.folded not in (",", "and", "or")]
+    before = [
+        word for word in every[max(index - 2, 0) : index] if word.folded not in (",", "and", "or")
+    ]
     after = [word for word in every[index + 1 : index + 3] if word.folded not in (",", "and", "or")]
     if before and before[-1].folded in _TOOL_VERBS:
         return before[-1] is every[index - 1] and not (after and after[0].text == "'")
@@ -374,7 +447,9 @@ def _neighbour(text: str, every: list[_Word], index: int, step: int, type: str) 
     for other in range(index + step, index + 8 * step, step):
         if not 0 <= other < len(every):
             break
-        left, right = (every[other - 1], every[other]) if step > 0 else (every[other], every[other + 1])
+        left, right = (
+            (every[other - 1], every[other]) if step > 0 else (every[other], every[other + 1])
+        )
         gap, word = text[left.end : right.start], every[other]
         if gap not in ("", " ", "  ") or (gap and "-" in (left.text, right.text)):
             break
@@ -383,13 +458,19 @@ def _neighbour(text: str, every: list[_Word], index: int, step: int, type: str) 
             after_initial = word.text == "." and other > 0 and len(every[other - 1].text) == 1
             if not after_initial and not (glued and (word.text != "." or text[word.end].islower())):
                 break
-        elif word.type or not (word.folded in PARTICLES or (type == "PERSON" and _is_initial(word))):
+        elif word.type or not (
+            word.folded in PARTICLES or (type == "PERSON" and _is_initial(word))
+        ):
             return other
     return None
 
 
 def _is_initial(word: _Word) -> bool:
-    return len(word.text) == 1 and word.text.isalpha() and (word.text not in "aAiI" or word.odds.person > 0.3)
+    return (
+        len(word.text) == 1
+        and word.text.isalpha()
+        and (word.text not in "aAiI" or word.odds.person > 0.3)
+    )
 
 
 def _with_initials(text: str, every: list[_Word], index: int, type: str) -> int:
@@ -404,7 +485,9 @@ def _with_initials(text: str, every: list[_Word], index: int, type: str) -> int:
             initial = len(word.text) == 1 and (
                 word.odds.person > 0.3 or (word.text.isupper() and text[word.end] == ".")
             )
-            if (not initial and not (word.folded in PARTICLES and word.odds.person > 0.1)) or word.folded in SUFFIXES:
+            if (
+                not initial and not (word.folded in PARTICLES and word.odds.person > 0.1)
+            ) or word.folded in SUFFIXES:
                 break
             start = word.start
     return start

@@ -9,9 +9,7 @@ from memwarden.redaction.lexicon import plural_follows
 from memwarden.redaction.spans import Claim, Rank
 
 _REACH = 60  # characters before a number in which a cue counts
-_MONTH = (
-    r"(?:jan|feb|f[eé]v|m[aä]r|a[pvb]r|ma[yi]|ju[nil]|aug|ao[uû]|ago|sep|o[ck]t|nov|d[eéi][cz]|ene)[a-zéû]{0,7}\b\.?"
-)
+_MONTH = r"(?:jan|feb|f[eé]v|m[aä]r|a[pvb]r|ma[yi]|ju[nil]|aug|ao[uû]|ago|sep|o[ck]t|nov|d[eéi][cz]|ene)[a-zéû]{0,7}\b\.?"
 _DAY = r"\d\d?(?:st|nd|rd|th|er|\.)?"
 DATE = (
     rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?(?!\d)|\d\d?[-/.]\d\d?[-/.](?:\d{{4}}|\d\d)(?!\d)|(?:19|20)\d\d[01]\d[0-3]\d\b"
@@ -69,7 +67,8 @@ _NO_ACCOUNT = re.compile(
     r"\d+[.,]\d\d?|\d{4}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d{2,4}|(?:19|20)\d\d|\d+(?:st|nd|rd|th|k|ms)"
 )
 _MISTYPED_IBAN = re.compile(
-    rf"\biban\b{_LINK}([A-Z]{{2}}\d\d(?: ?(?=[A-Z]{{0,3}}\d|(?-i:[A-Z]{{4}}))[A-Z0-9]{{1,4}}){{3,8}})\b", re.IGNORECASE
+    rf"\biban\b{_LINK}([A-Z]{{2}}\d\d(?: ?(?=[A-Z]{{0,3}}\d|(?-i:[A-Z]{{4}}))[A-Z0-9]{{1,4}}){{3,8}})\b",
+    re.IGNORECASE,
 )
 
 _START, _END = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][-./])", r"(?![A-Za-z0-9_]|[-./]\d)"
@@ -117,9 +116,12 @@ _CUES = re.compile(
     r"(?![a-z])",
     re.IGNORECASE,
 )
-_PHONE_BEFORE = re.compile(r"(?:phone|\btel|mobile|fax|desk|call me (?:at|on))(?: number| is)*[\s:.]+$", re.IGNORECASE)
+_PHONE_BEFORE = re.compile(
+    r"(?:phone|\btel|mobile|fax|desk|call me (?:at|on))(?: number| is)*[\s:.]+$", re.IGNORECASE
+)
 _PHONE_AFTER = re.compile(
-    r"[ (-]{1,2}(?:office|fax|mobile|cell|home|work|phone|is my (?:number|phone|cell|mobile))\b", re.IGNORECASE
+    r"[ (-]{1,2}(?:office|fax|mobile|cell|home|work|phone|is my (?:number|phone|cell|mobile))\b",
+    re.IGNORECASE,
 )
 _QUANTITY_AFTER = re.compile(
     r" ?(?:[€$£%]|(?:eur|usd|gbp|chf|kr|euros?|dollars|bytes|[kmg]b|ms|ns|rows|times|tokens|users|people)\b)",
@@ -143,7 +145,11 @@ def find_birth_dates(text: str) -> Iterator[Claim]:
 
 def find_named_numbers(text: str) -> Iterator[Claim]:
     """Numbers that only the words before them identify."""
-    for pattern, type, fewest in ((_GOV_ID, "GOV_ID", 5), (_ACCOUNT, "ACCOUNT", 4), (_MISTYPED_IBAN, "IBAN", 8)):
+    for pattern, type, fewest in (
+        (_GOV_ID, "GOV_ID", 5),
+        (_ACCOUNT, "ACCOUNT", 4),
+        (_MISTYPED_IBAN, "IBAN", 8),
+    ):
         for match in pattern.finditer(text):
             quantity = _NO_ACCOUNT.fullmatch(match[1]) or _QUANTITY_AFTER.match(text, match.end())
             if count_digits(match[1]) >= fewest and not quantity:
@@ -162,7 +168,11 @@ def find_digit_runs(text: str, luhn: Callable[[str], bool]) -> Iterator[Claim]:
             elif cue == "OTHER" and match[0][0] not in "(+":
                 claim = None
             else:
-                claim = Claim(*match.span(), "GOV_ID" if pattern is _SSN and cue != "PHONE" else "PHONE", Rank.SHAPE)
+                claim = Claim(
+                    *match.span(),
+                    "GOV_ID" if pattern is _SSN and cue != "PHONE" else "PHONE",
+                    Rank.SHAPE,
+                )
             if claim:
                 characters[claim.start : claim.end] = "\0" * (claim.end - claim.start)
                 yield claim
@@ -196,7 +206,9 @@ def _card(match: re.Match[str], cue: str | None, luhn: Callable[[str], bool]) ->
     if cue == "CARD" and (valid or len(digits) > 13 or digits[0] != "1"):
         return Claim(*match.span(), "CARD", Rank.CERTAIN if valid else Rank.CUED)
     issued = (
-        digits[0] in "3456" or "2221" <= digits[:4] <= "2720" or (len(digits) == 15 and digits[:4] in ("1800", "2131"))
+        digits[0] in "3456"
+        or "2221" <= digits[:4] <= "2720"
+        or (len(digits) == 15 and digits[:4] in ("1800", "2131"))
     )
     if valid and issued and cue != "OTHER" and len(digits) > (13 if cue == "PHONE" else 12):
         return Claim(*match.span(), "CARD", Rank.CERTAIN)
@@ -206,12 +218,20 @@ def _card(match: re.Match[str], cue: str | None, luhn: Callable[[str], bool]) ->
 def _phones(text: str, match: re.Match[str]) -> Iterator[Claim]:
     number, (start, end) = match["number"], match.span()
     digits = count_digits(number)
-    if digits < 6 or _QUANTITY_AFTER.match(text, end) or text[start - 1 : start] in ("$", "€", "£", "#"):
+    if (
+        digits < 6
+        or _QUANTITY_AFTER.match(text, end)
+        or text[start - 1 : start] in ("$", "€", "£", "#")
+    ):
         return
-    counted = _THOUSANDS.fullmatch(number) and (plural_follows(text, end) or number.endswith("00 000"))
+    counted = _THOUSANDS.fullmatch(number) and (
+        plural_follows(text, end) or number.endswith("00 000")
+    )
     if counted and not _PHONE_BEFORE.search(text, max(start - 20, 0), start):
         return
-    cue = _cue(text, start, 3 if number.isdigit() else _REACH) or ("PHONE" if _PHONE_AFTER.match(text, end) else None)
+    cue = _cue(text, start, 3 if number.isdigit() else _REACH) or (
+        "PHONE" if _PHONE_AFTER.match(text, end) else None
+    )
     international = number.lstrip("(").startswith("+")
     if digits > 15:  # several numbers in a row
         if cue == "PHONE" or international:
@@ -219,9 +239,15 @@ def _phones(text: str, match: re.Match[str]) -> Iterator[Claim]:
     elif international:
         if digits > 7 and not re.fullmatch(r"\+\d{1,3}\.\d{4,7}|\+\d+\.\d\d?", number):
             yield Claim(start, end, "PHONE", Rank.CUED)
-    elif digits == 6 or _OTHER_NUMBER.fullmatch(number):  # only a cue right beside it makes this a phone
-        beside = _PHONE_BEFORE.search(text, max(start - 20, 0), start) or _PHONE_AFTER.match(text, end)
-        if beside or (cue == "PHONE" and re.fullmatch(r"\d\d \d\d \d\d|0\d+\.\d{5,}|\d{5}-\d{4}", number)):
+    elif digits == 6 or _OTHER_NUMBER.fullmatch(
+        number
+    ):  # only a cue right beside it makes this a phone
+        beside = _PHONE_BEFORE.search(text, max(start - 20, 0), start) or _PHONE_AFTER.match(
+            text, end
+        )
+        if beside or (
+            cue == "PHONE" and re.fullmatch(r"\d\d \d\d \d\d|0\d+\.\d{5,}|\d{5}-\d{4}", number)
+        ):
             yield Claim(start, end, "PHONE", Rank.SHAPE)
     elif cue != "OTHER":
         if cue == "PHONE" and not (
@@ -246,7 +272,10 @@ def _split_phones(run: str, offset: int) -> Iterator[Claim]:
 def _is_written_like_a_phone(number: str, digits: int) -> bool:
     groups = _DIGITS.findall(number)
     if len(groups) == 1:
-        if number.startswith(("06", "07")) and digits in (10, 11):  # a mobile number in much of Europe
+        if number.startswith(("06", "07")) and digits in (
+            10,
+            11,
+        ):  # a mobile number in much of Europe
             return True
         return (
             digits in (10, 11)
@@ -258,4 +287,6 @@ def _is_written_like_a_phone(number: str, digits: int) -> bool:
     if "(" in number or (number[0] == "0" and digits > 8):
         return True
     sizes = [len(group) for group in groups]
-    return sizes in ([3, 3, 4], [1, 3, 3, 4], [3, 4, 4]) or (sizes == [3, 4] and number.startswith("555-"))
+    return sizes in ([3, 3, 4], [1, 3, 3, 4], [3, 4, 4]) or (
+        sizes == [3, 4] and number.startswith("555-")
+    )

@@ -19,7 +19,10 @@ from memwarden.redaction.spans import Claim, Rank
 from memwarden.redaction.terms import ip_address
 from memwarden.redaction.text import EMAIL, windows
 
-_WINDOW, _MARGIN = 4000, 300  # characters: no step holds the GIL for long, and a value may cross a window's edge
+_WINDOW, _MARGIN = (
+    4000,
+    300,
+)  # characters: no step holds the GIL for long, and a value may cross a window's edge
 _Finder = Callable[[str], Iterable[Claim]]
 _IP = re.compile(
     r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)|(?<![\w.])(?<![\da-f:]:)(?:[\da-f]{0,4}:){2,7}(?:\d{1,3}"
@@ -31,7 +34,9 @@ _VERSION = re.compile(
     r"(?<!\.com/))$",
     re.IGNORECASE,
 )
-_BEFORE_PASSWORD = re.compile(r"://[\w.%+-]*:[^\s/?=@\"',;|<>{}()\[\]]*$")  # as in user:password@host
+_BEFORE_PASSWORD = re.compile(
+    r"://[\w.%+-]*:[^\s/?=@\"',;|<>{}()\[\]]*$"
+)  # as in user:password@host
 _NO_MAILBOX = re.compile(r"git@.*|.*@\dx\..*|.*\.(?:js|css|service)", re.IGNORECASE)
 
 
@@ -47,8 +52,13 @@ class _Recognizer(EntityRecognizer):
     def load(self) -> None:
         """There is nothing to load."""
 
-    def analyze(self, text: str, entities: list[str], nlp_artifacts: Any = None) -> list[RecognizerResult]:
-        return [RecognizerResult(type, start, end, rank / 10) for start, end, type, rank in self._finder(text)]
+    def analyze(
+        self, text: str, entities: list[str], nlp_artifacts: Any = None
+    ) -> list[RecognizerResult]:
+        return [
+            RecognizerResult(type, start, end, rank / 10)
+            for start, end, type, rank in self._finder(text)
+        ]
 
 
 class _NoEnhancer(ContextAwareEnhancer):
@@ -86,42 +96,64 @@ class Patterns:
             for claim in self._recognized(lead + text[start:end]):
                 first, last = claim.start - len(lead) + start, claim.end - len(lead) + start
                 opens = start <= first <= start + 1  # it may be in quotes
-                if opens and not (claim.type == "SECRET" and answers.is_remark(text[first:last], text[start:end])):
+                if opens and not (
+                    claim.type == "SECRET" and answers.is_remark(text[first:last], text[start:end])
+                ):
                     yield claim._replace(start=first, end=last)
 
     def _recognized(self, text: str) -> Iterator[Claim]:
         for left, start, end, right in windows(text, _WINDOW, _MARGIN):
             part = text[left:right]
             lower = part.lower()
-            if wanted := [recognizer.entity for recognizer in self._recognizers if recognizer.gate(lower)]:
+            if wanted := [
+                recognizer.entity for recognizer in self._recognizers if recognizer.gate(lower)
+            ]:
                 for found in self._engine.analyze(part, "en", wanted, score_threshold=0):
                     if start <= left + found.start < end:
                         yield Claim(
-                            left + found.start, left + found.end, found.entity_type, Rank(round(found.score * 10))
+                            left + found.start,
+                            left + found.end,
+                            found.entity_type,
+                            Rank(round(found.score * 10)),
                         )
 
 
 def _recognizers() -> list[_Recognizer]:
     luhn = stock.CreditCardRecognizer().validate_result
     national = [
-        *(stock.UkNinoRecognizer(), stock.EsNifRecognizer(), stock.EsNieRecognizer(), stock.ItFiscalCodeRecognizer()),
-        *(stock.FiPersonalIdentityCodeRecognizer(), stock.SgFinRecognizer(), stock.InPanRecognizer()),
+        *(
+            stock.UkNinoRecognizer(),
+            stock.EsNifRecognizer(),
+            stock.EsNieRecognizer(),
+            stock.ItFiscalCodeRecognizer(),
+        ),
+        *(
+            stock.FiPersonalIdentityCodeRecognizer(),
+            stock.SgFinRecognizer(),
+            stock.InPanRecognizer(),
+        ),
     ]
     return [
         _Recognizer("email", "@", _find_emails),
         _Recognizer("ip", r"\.\d+\.\d+\.\d|::|:\w+:\w+:\w+:", _find_ips),
         _Recognizer(
-            "iban", r"\d(?<=[a-z]{2}\d)\d[ -]?\w{4}[ -]?\w{4}", partial(_find_stock, [stock.IbanRecognizer()], "IBAN")
+            "iban",
+            r"\d(?<=[a-z]{2}\d)\d[ -]?\w{4}[ -]?\w{4}",
+            partial(_find_stock, [stock.IbanRecognizer()], "IBAN"),
         ),
         _Recognizer(
             "national id",
             r"\d(?:\d{3}-?[a-z]\b|\d ?\d\d ?\d\d ?[a-d]\b|\d[a-z]\d{3}[a-z]\b|\d{5}[-+a]\d{3}\w\b)",
             partial(_find_stock, national, "GOV_ID"),
         ),
-        _Recognizer("digit run", r"\d(?:\D{0,3}\d){5}", partial(numbers.find_digit_runs, luhn=luhn)),
+        _Recognizer(
+            "digit run", r"\d(?:\D{0,3}\d){5}", partial(numbers.find_digit_runs, luhn=luhn)
+        ),
         _Recognizer("named number", r"\d(?:\D{0,4}\d){3}", numbers.find_named_numbers),
         _Recognizer(
-            "birth date", r"b(?:orn|irth|-?day|oren|urts)|d\.?o\.?b|naci|naiss|née? le", numbers.find_birth_dates
+            "birth date",
+            r"b(?:orn|irth|-?day|oren|urts)|d\.?o\.?b|naci|naiss|née? le",
+            numbers.find_birth_dates,
         ),
         _Recognizer("address", r"\d", addresses.find_addresses),
         _Recognizer("postcode", r"zip|post(?:al)? ?code|plz", addresses.find_postcodes),
@@ -147,7 +179,9 @@ def _find_stock(recognizers: Sequence[EntityRecognizer], type: str, text: str) -
                 and text[found.start - 1 : found.start] not in ("-", "_")
             ):
                 start = found.end - len(value.lstrip())
-                yield Claim(start, found.end, type, Rank.CERTAIN if found.score == 1 else Rank.SHAPE)
+                yield Claim(
+                    start, found.end, type, Rank.CERTAIN if found.score == 1 else Rank.SHAPE
+                )
 
 
 def _find_emails(text: str) -> Iterator[Claim]:

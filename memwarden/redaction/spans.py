@@ -27,6 +27,8 @@ class Rank(IntEnum):
 
 
 class Claim(NamedTuple):
+    """One recogniser's finding. Claims may overlap until they are settled."""
+
     start: int
     end: int
     type: str
@@ -53,26 +55,36 @@ def settle(text: str, claims: Iterable[Claim]) -> list[Span]:
 
 def uncovered(text: str, start: int, end: int, taken: bytearray) -> Iterator[tuple[int, int]]:
     """The parts of a range that are not taken, without punctuation at their cut edges."""
-    position = start
-    while (first := taken.find(0, position, end)) >= 0:
-        position = last = stop if (stop := taken.find(1, first, end)) >= 0 else end
+    first = taken.find(0, start, end)
+    while first >= 0:
+        gap_end = taken.find(1, first, end)
+        if gap_end < 0:
+            gap_end = end
+        last = gap_end
         while start < first < last and not text[first].isalnum():
             first += 1
         while first < last < end and not text[last - 1].isalnum():
             last -= 1
         if first < last:
             yield first, last
+        first = taken.find(0, gap_end, end)
 
 
 def _precedence(claim: Claim) -> tuple[bool, int, int]:
-    return claim.type in ("PERSON", "LOCATION") and claim.rank < Rank.ADMIN, -claim.rank, claim.start - claim.end
+    """Sort names and places last, then higher ranks first, then longer claims first."""
+    is_name = claim.type in ("PERSON", "LOCATION") and claim.rank < Rank.ADMIN
+    length = claim.end - claim.start
+    return is_name, -claim.rank, -length
 
 
 def _merge(claims: Iterable[Claim]) -> list[Claim]:
+    """Join the overlapping claims of each type."""
     merged: list[Claim] = []
     for claim in sorted(claims, key=lambda claim: (claim.type, claim.start)):
-        if merged and (last := merged[-1]).type == claim.type and claim.start < last.end:
-            merged[-1] = Claim(last.start, max(last.end, claim.end), last.type, max(last.rank, claim.rank))
+        if merged and merged[-1].type == claim.type and claim.start < merged[-1].end:
+            previous = merged[-1]
+            end = max(previous.end, claim.end)
+            merged[-1] = Claim(previous.start, end, claim.type, max(previous.rank, claim.rank))
         else:
             merged.append(claim)
     return merged

@@ -11,7 +11,9 @@ from memwarden.inference import Encoder
 _PIECES_A_WORD = 8
 _BATCH_TOKENS = 384
 _LABELS = {
-    **dict.fromkeys(("PER", "PERSON", "PERS", "NAME", "FIRSTNAME", "LASTNAME", "GIVENNAME", "SURNAME"), 0),
+    **dict.fromkeys(
+        ("PER", "PERSON", "PERS", "NAME", "FIRSTNAME", "LASTNAME", "GIVENNAME", "SURNAME"), 0
+    ),
     **dict.fromkeys(("LOC", "LOCATION", "GPE", "CITY"), 1),
     **dict.fromkeys(("ORG", "ORGANIZATION"), 2),
 }
@@ -28,7 +30,9 @@ class Tagger(Protocol):
 
 
 def load_tagger(model: str) -> Tagger:
-    return _Spacy(model.removeprefix("spacy:")) if model.startswith("spacy:") else _Transformer(model)
+    return (
+        _Spacy(model.removeprefix("spacy:")) if model.startswith("spacy:") else _Transformer(model)
+    )
 
 
 class _Transformer:
@@ -37,7 +41,9 @@ class _Transformer:
         labels = self._encoder.config.get("id2label", {})
         self._groups = np.zeros((len(labels), 3), np.float32)
         for index, label in labels.items():
-            if (group := _LABELS.get(label.upper().rpartition("-")[2].replace("_", ""))) is not None:
+            if (
+                group := _LABELS.get(label.upper().rpartition("-")[2].replace("_", ""))
+            ) is not None:
                 self._groups[int(index), group] = 1
         if not self._groups[:, 0].any():
             raise Unavailable(
@@ -52,7 +58,9 @@ class _Transformer:
         while order:
             longest = len(rows[order[0]][0])
             batch = [
-                index for index in order[: max(_BATCH_TOKENS // longest, 1)] if len(rows[index][0]) > longest * 0.8
+                index
+                for index in order[: max(_BATCH_TOKENS // longest, 1)]
+                if len(rows[index][0]) > longest * 0.8
             ]
             del order[: len(batch)]
             logits = self._encoder.run([rows[index][0] for index in batch])
@@ -65,7 +73,9 @@ class _Transformer:
     def _row(self, passage: Sequence[str]) -> tuple[list[int], list[int]]:
         """Token ids, and the position of each word's first token."""
         ids, firsts = self._edges[:1], []
-        for word in self._encoder.tokenizer.encode_batch([f" {word}" for word in passage], add_special_tokens=False):
+        for word in self._encoder.tokenizer.encode_batch(
+            [f" {word}" for word in passage], add_special_tokens=False
+        ):
             firsts.append(len(ids))
             ids += word.ids[:_PIECES_A_WORD]
         return ids + self._edges[1:], firsts
@@ -76,7 +86,9 @@ class _Spacy:
         import spacy
 
         try:
-            self._nlp = spacy.load(model, exclude=["parser", "tagger", "lemmatizer", "attribute_ruler"])
+            self._nlp = spacy.load(
+                model, exclude=["parser", "tagger", "lemmatizer", "attribute_ruler"]
+            )
         except (OSError, ValueError, ImportError) as error:
             raise Unavailable(
                 f"spaCy cannot load {model!r}. Install that package, or name a folder that holds it."
@@ -85,8 +97,13 @@ class _Spacy:
     def tag(self, passages: Sequence[Sequence[str]]) -> list[list[Odds]]:
         from spacy.tokens import Doc
 
-        documents = self._nlp.pipe(Doc(self._nlp.vocab, words=list(passage)) for passage in passages)
+        documents = self._nlp.pipe(
+            Doc(self._nlp.vocab, words=list(passage)) for passage in passages
+        )
         return [
-            [Odds(*(float(_LABELS.get(word.ent_type_) == group) for group in range(3))) for word in document]
+            [
+                Odds(*(float(_LABELS.get(word.ent_type_) == group) for group in range(3)))
+                for word in document
+            ]
             for document in documents
         ]

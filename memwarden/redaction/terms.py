@@ -21,7 +21,9 @@ _GROUP = re.compile(r"\+?[^\W_]+")
 _GROUP_GAP = re.compile(r"[ ()./-]{1,3}")
 _DIGIT = re.compile(r"\d")
 _DIGRAPH = re.compile("[aou]e|aa")
-_SPELT_UMLAUT = re.compile(r"(?:(?<=[ao])e|(?<=[^aeq]u)e|(?<=^u)e|(?<=a)a)(?!l?$)")  # not in Zoe, Michael or Bauer
+_SPELT_UMLAUT = re.compile(
+    r"(?:(?<=[ao])e|(?<=[^aeq]u)e|(?<=^u)e|(?<=a)a)(?!l?$)"
+)  # not in Zoe, Michael or Bauer
 _MOST_GROUPS = 9  # the longest IBAN, in fours
 
 
@@ -30,51 +32,89 @@ def canonical(type: str, value: str) -> str:
     if type == "SECRET":
         return value
     plain = " ".join(View(value).text.split())
+    special = None
     if type == "PHONE":
-        country, national = phone_parts(plain)
-        extension = f"x{match[1]}" if (match := _EXTENSION.search(plain)) else ""
-        if national:
-            return (national if country in ("", "1") else f"+{country} {national}") + extension
-    if type in _NUMBERS and (letters := squash(plain)):
-        return letters
-    if type == "IP" and (address := ip_address(plain)):
-        return address
-    return unicodedata.normalize("NFC", plain.replace("İ", "i").replace("ı", "i").casefold())
+        special = _canonical_phone(plain)
+    elif type in _NUMBERS:
+        special = squash(plain)
+    elif type == "IP":
+        special = ip_address(plain)
+    if special:
+        return special
+    lowered = plain.replace("İ", "i").replace("ı", "i").casefold()
+    return unicodedata.normalize("NFC", lowered)
 
 
 def lookup_terms(type: str, value: str) -> list[str]:
     """What a stored value can be searched by."""
     plain = View(value).text.strip()
     if type in ("PERSON", "LOCATION", "ADDRESS"):
-        every = [squash(word) for word in _WORD.findall(plain)]
-        terms = [term for term in every if term not in _NOT_SEARCHED and (len(term) > 1 or not term.isascii())] or every
+        words = [squash(word) for word in _WORD.findall(plain)]
+        terms = list(filter(_is_searchable, words)) or words
     elif type == "PHONE":
         terms = [phone_parts(plain)[1]]
     elif type == "EMAIL":
         terms = [fold(plain)]
+    elif type == "IP":
+        terms = [ip_address(plain) or squash(plain)]
     else:
-        terms = [(type == "IP" and ip_address(plain)) or squash(plain)]
+        terms = [squash(plain)]
     return list(dict.fromkeys(filter(None, terms)))
 
 
 def query_terms(text: str) -> list[tuple[int, int, str]]:
-    """(start, end, term) for each word, and each run that could be a number or an e-mail address. They may overlap."""
+    """Return (start, end, term) for each word, possible number and e-mail address.
+
+    The ranges may overlap.
+    """
     view = View(text)
     plain = view.text
-    found = [(*match.span(), squash(match[0])) for match in _WORD.finditer(plain)]
-    if not plain.isascii():  # Müller finds Mueller
-        found += [(*match.span(), squash(spelt_out(match[0]))) for match in _WORD.finditer(plain)]
-    if _DIGRAPH.search(plain.lower()):  # and Mueller finds Müller, which is stored as "muller"
-        typed = [each for each in found if plain[each[0] : each[1]].isascii() and not is_ordinary(each[2])]
-        found += [(start, end, _SPELT_UMLAUT.sub("", term)) for start, end, term in typed]
+    found = _word_terms(plain)
     if "@" in plain:
-        found += [(*match.span(), fold(match[0])) for match in EMAIL.finditer(plain)]
+        for match in EMAIL.finditer(plain):
+            found.append((*match.span(), fold(match[0])))
     if _DIGIT.search(plain):
         for match in _COMPOUND.finditer(plain):
             if _DIGIT.search(match[0]):
                 found.append((*match.span(), ip_address(match[0]) or squash(match[0])))
         found += _number_terms(plain)
-    return sorted({(*view.original(start, end), term) for start, end, term in found if term})
+
+    in_original = set()
+    for start, end, term in found:
+        if term:
+            in_original.add((*view.original(start, end), term))
+    return sorted(in_original)
+
+
+def _canonical_phone(plain: str) -> str | None:
+    country, number = phone_parts(plain)
+    if not number:
+        return None
+    if country not in ("", "1"):
+        number = f"+{country} {number}"
+    extension = _EXTENSION.search(plain)
+    if extension:
+        number += f"x{extension[1]}"
+    return number
+
+
+def _is_searchable(word: str) -> bool:
+    """Titles, particles and initials are not."""
+    return word not in _NOT_SEARCHED and (len(word) > 1 or not word.isascii())
+
+
+def _word_terms(text: str) -> list[tuple[int, int, str]]:
+    """Return each word, with its umlauts written both ways."""
+    found = []
+    for match in _WORD.finditer(text):
+        found.append((*match.span(), squash(match[0])))
+        if not text.isascii():  # Müller finds Mueller
+            found.append((*match.span(), squash(spelt_out(match[0]))))
+    if _DIGRAPH.search(text.lower()):  # and Mueller finds Müller, which is stored as "muller"
+        for start, end, term in list(found):
+            if text[start:end].isascii() and not is_ordinary(term):
+                found.append((start, end, _SPELT_UMLAUT.sub("", term)))
+    return found
 
 
 def _number_terms(text: str) -> list[tuple[int, int, str]]:
@@ -126,6 +166,7 @@ def _country_codes() -> frozenset[str]:
 
 
 def ip_address(value: str) -> str | None:
+    """Return the standard form of an IP address, or None if the value is none."""
     if value.count(".") != 3 and value.count(":") < 2:
         return None
     try:

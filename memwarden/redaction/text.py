@@ -11,7 +11,9 @@ from urllib.parse import unquote
 TOKEN = re.compile(r"\{\{(?:[A-Z][A-Z0-9_]{0,63}_\d{1,9}|ERASED)\}\}")
 PLACEHOLDER = "\ufffc"  # stands for a literal token in a view
 
-_MARKS = "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0de3\u0e31-\u0e3a\u0e47-\u0e4e"
+_MARKS = (
+    "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0de3\u0e31-\u0e3a\u0e47-\u0e4e"
+)
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so each one counts as a word
 LETTER = rf"(?:[^\W\d_{_IDEOGRAPHS}]|[{_MARKS}])"
 PIECE = re.compile(rf"{LETTER}+|\d+|[{_IDEOGRAPHS}]")
@@ -22,7 +24,9 @@ EMAIL = re.compile(
     rf"(?:xn--[a-z0-9]+|[A-Za-z]{{2,24}}|[а-я]{{2,6}})(?![A-Za-z])"
 )
 
-_COLOUR = re.compile(r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033))\[(?:\d{0,3};){0,12}\d{0,3}[mK]")  # a terminal's
+_COLOUR = re.compile(
+    r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033))\[(?:\d{0,3};){0,12}\d{0,3}[mK]"
+)  # a terminal's
 _DISGUISED = re.compile(
     rf"{TOKEN.pattern}|{_COLOUR.pattern}|\\u[dD][89abAB]\w\w\\u[dD]\w{{3}}|\\u[0-9a-fA-F]{{4}}|\\[nrt\"/\\]"
     r"|%[2-7][0-9A-F]|%[23][a-f]|%0[9AD]|%[CD][0-9A-F]%[89AB][0-9A-F]|%E[0-9A-F](?:%[89AB][0-9A-F]){2}"
@@ -31,10 +35,26 @@ _DISGUISED = re.compile(
 _WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\(?![nrt\"])")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 _ASCII_PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
-_PLAIN = {**dict.fromkeys("‘’ʼ′", "'"), **dict.fromkeys("“”„", '"'), **dict.fromkeys("‐‑‒–−", "-"), "∆": "Δ"}
+_PLAIN = {
+    **dict.fromkeys("‘’ʼ′", "'"),
+    **dict.fromkeys("“”„", '"'),
+    **dict.fromkeys("‐‑‒–−", "-"),
+    "∆": "Δ",
+}
 _PLAIN |= {"\u2028": "\n", "\u2029": "\n", "\x85": "\n", PLACEHOLDER: " "}
 _UNACCENTED = str.maketrans(
-    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "æ": "ae", "œ": "oe", "ı": "i", "ħ": "h", "ʼ": "'"}
+    {
+        "ø": "o",
+        "ł": "l",
+        "đ": "d",
+        "ð": "d",
+        "þ": "th",
+        "æ": "ae",
+        "œ": "oe",
+        "ı": "i",
+        "ħ": "h",
+        "ʼ": "'",
+    }
 )
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"})
 
@@ -48,39 +68,55 @@ class View:
         self.text = original
         self.tokens: list[tuple[int, int]] = []  # in the original
         self._starts: list[int] = []
-        self._changes: list[tuple[int, int, int]] = []  # end in the view, start and end in the original
+        self._changes: list[
+            tuple[int, int, int]
+        ] = []  # end in the view, start and end in the original
         if not original.isascii() or has_escapes(original) or "{{" in original:
             self._decode(original)
 
     def _decode(self, original: str) -> None:
-        paths = "\\" in original and _WINDOWS_PATH.search(original)
-        parts: list[str] = []
-        done = length = 0
+        has_windows_path = "\\" in original and _WINDOWS_PATH.search(original)
+        parts = []
+        copied_to = 0  # in the original
+        length = 0  # of the view so far
         for match in _DISGUISED.finditer(original):
             old = match[0]
             if old[0] == "{":
                 self.tokens.append(match.span())
-            new = old if paths and old in (r"\n", r"\r", r"\t") else _decoded(old)
-            if new != old:
-                length += match.start() - done
-                parts += original[done : match.start()], new
-                self._starts.append(length)
-                length, done = length + len(new), match.end()
-                self._changes.append((length, *match.span()))
-        self.text = "".join(parts) + original[done:]
+            if has_windows_path and old in (r"\n", r"\r", r"\t"):
+                continue
+            new = _decoded(old)
+            if new == old:
+                continue
+            parts.append(original[copied_to : match.start()])
+            parts.append(new)
+            length += match.start() - copied_to
+            self._starts.append(length)
+            length += len(new)
+            self._changes.append((length, *match.span()))
+            copied_to = match.end()
+        self.text = "".join(parts) + original[copied_to:]
 
     def original(self, start: int, end: int) -> tuple[int, int]:
         """Where a non-empty range of the view lies in the original."""
-        return (self._source(start)[0], self._source(end - 1)[1]) if self._starts else (start, end)
+        if not self._starts:
+            return start, end
+        return self._source(start)[0], self._source(end - 1)[1]
 
     def _source(self, index: int) -> tuple[int, int]:
-        if not (count := bisect_right(self._starts, index)):
+        """Return the range of the original that one character of the view comes from."""
+        changes_before = bisect_right(self._starts, index)
+        if not changes_before:
             return index, index + 1
-        view_end, start, end = self._changes[count - 1]
-        return (start, end) if index < view_end else (end + index - view_end, end + index - view_end + 1)
+        view_end, start, end = self._changes[changes_before - 1]
+        if index < view_end:
+            return start, end
+        position = end + index - view_end
+        return position, position + 1
 
 
 def has_escapes(text: str) -> bool:
+    """Return whether the text may hold a JSON, URL, HTML or terminal escape."""
     return "\\" in text or "%" in text or "\x1b" in text or ("&" in text and ";" in text)
 
 
@@ -90,14 +126,20 @@ def _decoded(old: str) -> str:
     if _COLOUR.match(old):
         return ""
     if old.startswith("\\u"):
-        new = " " if len(old) > 6 else chr(int(old[2:], 16))
+        if len(old) > 6:  # a surrogate pair
+            return " "
+        new = chr(int(old[2:], 16))
     elif old[0] == "\\":
         new = {"n": "\n", "r": "\r", "t": "\t"}.get(old[1], old[1])
     elif old[0] == "%":
         new = unquote(old)
+    elif old[0] == "&":
+        new = html.unescape(old)
     else:
-        new = html.unescape(old) if old[0] == "&" else unicodedata.normalize("NFC", old)
-    return new if new.isascii() else "".join(map(_plain, new))
+        new = unicodedata.normalize("NFC", old)
+    if new.isascii():
+        return new
+    return "".join(map(_plain, new))
 
 
 @lru_cache(maxsize=4096)
@@ -105,13 +147,15 @@ def _plain(character: str) -> str:
     category = unicodedata.category(character)
     if category == "Cf" or "\ufe00" <= character <= "\ufe0f":  # invisible
         return ""
-    if category in ("Zs", "Cs", "No"):
+    if category in ("Zs", "Cs", "No"):  # spaces, surrogates, superscripts and fractions
         return " "
-    if category == "Nd":
+    if category == "Nd":  # the digits of any script
         return str(unicodedata.digit(character))
     if character in _PLAIN:
         return _PLAIN[character]
-    return unicodedata.normalize("NFKC", character) if category[0] == "L" or character >= "\uff00" else character
+    if category[0] == "L" or character >= "\uff00":  # letters and full-width forms
+        return unicodedata.normalize("NFKC", character)
+    return character
 
 
 def fold(text: str) -> str:
@@ -135,26 +179,31 @@ def squash(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _folded(character: str) -> str:
-    plain = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", _plain(character)).casefold())
-    return "".join(part for part in plain if not unicodedata.combining(part)).translate(_UNACCENTED)
+    decomposed = unicodedata.normalize("NFKD", _plain(character))
+    lowered = unicodedata.normalize("NFKD", decomposed.casefold())
+    unmarked = "".join(part for part in lowered if not unicodedata.combining(part))
+    return unmarked.translate(_UNACCENTED)
 
 
 @lru_cache(maxsize=4096)
 def _squashed(character: str) -> str:
-    return "".join(filter(str.isalnum, _folded(character))) if PIECE.match(_plain(character)) else ""
+    if not PIECE.match(_plain(character)):
+        return ""
+    return "".join(filter(str.isalnum, _folded(character)))
 
 
 def windows(text: str, size: int, margin: int) -> Iterator[tuple[int, int, int, int]]:
-    """Services of about `size`, as (context start, start, end, context end), each cut at a break if one is near."""
+    """Cut a text into parts of about `size`, at a break if one is near.
+
+    Yields (context start, start, end, context end) for each.
+    """
     start = 0
     while start < len(text):
         end = _next_break(text, start + size)
-        yield (
-            (_next_break(text, start - margin, margin // 2) if start else 0),
-            start,
-            end,
-            _next_break(text, end + margin),
-        )
+        context_start = 0
+        if start:
+            context_start = _next_break(text, start - margin, margin // 2)
+        yield context_start, start, end, _next_break(text, end + margin)
         start = end
 
 
@@ -163,4 +212,6 @@ _BREAK = re.compile(r"[\s,;<>\"]")
 
 def _next_break(text: str, position: int, reach: int = 8192) -> int:
     match = _BREAK.search(text, position, position + reach)
-    return match.start() if match else min(position + reach, len(text))
+    if match:
+        return match.start()
+    return min(position + reach, len(text))

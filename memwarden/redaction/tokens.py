@@ -9,7 +9,8 @@ import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any
 
-OPEN, CLOSE = "\ufdd0", "\ufdd1"
+OPEN = "\ufdd0"
+CLOSE = "\ufdd1"
 MARK = re.compile(f"{OPEN}(?:([A-Z0-9_]+):([0-9]+))?{CLOSE}")
 TOKEN = re.compile(r"\{\{([A-Z][A-Z0-9_]{0,63}_[1-9][0-9]{0,8})\}\}")
 ERASED = "ERASED"
@@ -20,18 +21,24 @@ _SMALLEST_IDENTIFYING_NUMBER = 1000
 
 
 def mark(token_type: str, slot: int) -> str:
+    """Return the mark for the value in a slot of the record's token map."""
     return f"{OPEN}{token_type}:{slot}{CLOSE}"
 
 
 def fill(marked: str, show: Callable[[str, int], str]) -> str:
     """Replace each mark with `show(type, slot)`."""
+    if OPEN not in marked:
+        return marked
 
-    def one(match: re.Match[str]) -> str:
-        if match[1] is None:
+    def replace(match: re.Match[str]) -> str:
+        token_type, slot = match.groups()
+        if token_type is None:  # the user typed this character
             return OPEN
-        return ERASED_TOKEN if match[1] == ERASED else show(match[1], int(match[2]))
+        if token_type == ERASED:
+            return ERASED_TOKEN
+        return show(token_type, int(slot))
 
-    return MARK.sub(one, marked) if OPEN in marked else marked
+    return MARK.sub(replace, marked)
 
 
 def bare(marked: str) -> str:
@@ -40,7 +47,12 @@ def bare(marked: str) -> str:
 
 
 def slots(marked: str) -> list[int]:
-    return [int(slot) for token_type, slot in MARK.findall(marked) if token_type and token_type != ERASED]
+    """Return the slot of each marked value, in order."""
+    found = []
+    for token_type, slot in MARK.findall(marked):
+        if token_type and token_type != ERASED:
+            found.append(int(slot))
+    return found
 
 
 def strings(value: Any, key: str | None = None) -> Iterator[tuple[str | int, str | None, bool]]:
@@ -52,8 +64,10 @@ def strings(value: Any, key: str | None = None) -> Iterator[tuple[str | int, str
     elif isinstance(value, list):
         for inner in value:
             yield from strings(inner, key)
-    elif (item := _identifying(value)) is not None:
-        yield item, key, False
+    else:
+        item = _identifying(value)
+        if item is not None:
+            yield item, key, False
 
 
 def map_strings(value: Any, change: Callable[[Any], Any]) -> Any:
@@ -69,7 +83,12 @@ def map_strings(value: Any, change: Callable[[Any], Any]) -> Any:
     if isinstance(value, list):
         return [map_strings(inner, change) for inner in value]
     item = _identifying(value)
-    return value if item is None or (new := change(item)) == item else new
+    if item is None:
+        return value
+    new_item = change(item)
+    if new_item == item:
+        return value  # so that an unchanged float stays a float
+    return new_item
 
 
 def _identifying(value: Any) -> str | int | None:
@@ -77,7 +96,9 @@ def _identifying(value: Any) -> str | int | None:
     if isinstance(value, str):
         return value
     is_whole = type(value) is int or (type(value) is float and value.is_integer())
-    return int(value) if is_whole and _SMALLEST_IDENTIFYING_NUMBER <= value < 2**63 else None
+    if is_whole and _SMALLEST_IDENTIFYING_NUMBER <= value < 2**63:
+        return int(value)
+    return None
 
 
 class Numbering:
@@ -94,11 +115,12 @@ class Numbering:
             number = self.last.get(token_type, 0) + 1
             while f"{token_type}_{number}" in self.typed:
                 number += 1
-            name = f"{token_type}_{number}"
-            self.last[token_type], self.names[token_type, identity] = number, name
+            self.last[token_type] = number
+            self.names[token_type, identity] = f"{token_type}_{number}"
         return self.names[token_type, identity]
 
     def is_given(self, name: str) -> bool:
+        """Return whether this numbering has already given the token to a value."""
         token_type, _, number = name.rpartition("_")
         return int(number) <= self.last.get(token_type, 0) and name not in self.typed
 
