@@ -1,4 +1,6 @@
-"""Street addresses: find a street with its number, then follow the units, towns and postcodes around it."""
+"""Street addresses: find a street with its number, then follow the units, towns and postcodes
+around it.
+"""
 
 import re
 from collections.abc import Iterator
@@ -18,34 +20,45 @@ from memwarden.redaction.text import fold
 _WORD = r"[^\W\d_][^\W_]{0,30}+(?:['-][^\W\d_]{1,20}+){0,3}"
 _NUMBER = r"\d{1,6}(?:[A-Za-z]\b| ?bis\b)?(?:[-/]\d{1,4}[A-Za-z]?){0,2}(?!\w|[.,:]\d|%)"
 _BEFORE = r"(?<![\w$€£#])(?<!\w[.:/-])"
-_SURE_STREETS = "street|st|str|road|rd|avenue|ave|boulevard|blvd|ln|terrace|crescent|parkway|pkwy|highway|hwy|mews|marg|nagar"
+_SURE_STREETS = (
+    "street|st|str|road|rd|avenue|ave|boulevard|blvd|ln|terrace|crescent|parkway|pkwy|highway|hwy|"
+    "mews|marg|nagar"
+)
 _STREETS = (
-    "lane|drive|dr|way|court|ct|place|pl|square|sq|close|circle|cir|loop|trail|plaza|row|walk|gardens|grove|hill|hills|park|parade"
-    "|quay|wharf|alley|pike|turnpike|crossing|heights|ridge|green|rise|view|gate|point|pass|path|broadway|esplanade|commons"
+    "lane|drive|dr|way|court|ct|place|pl|square|sq|close|circle|cir|loop|trail|plaza|row|walk|"
+    "gardens|grove|hill|hills|park|parade"
+    "|quay|wharf|alley|pike|turnpike|crossing|heights|ridge|green|rise|view|gate|point|pass|path|"
+    "broadway|esplanade|commons"
     "|circuit|expressway|freeway|cove|creek|landing|meadows|vale|yard|run|bend|ter|cres|trl"
 )
 _LEADING_STREETS = (
-    r"rue|avenue|av|avda|avenida|boulevard|bd|chemin|impasse|allée|quai|place|route|cours|via|viale|corso|piazza"
+    r"rue|avenue|av|avda|avenida|boulevard|bd|chemin|impasse|allée|quai|place|route|cours|via"
+    r"|viale|corso|piazza"
     r"|piazzale|vicolo|strada"
-    r"|largo|calle|c/|carrer|carrera|carretera|camino|paseo|plaza|ronda|rambla|rua|travessa|praça|alameda|estrada"
+    r"|largo|calle|c/|carrer|carrera|carretera|camino|paseo|plaza|ronda|rambla|rua|travessa|praça"
+    r"|alameda|estrada"
     r"|ul|ulica|aleja|al|os"
     r"|jalan|jl|улица|ул|проспект|οδός|λεωφόρος|λ|unter den|an der|am"
 )
 _TRAILING_STREETS = (
-    r"stra(?:ss|ß)e|str\.?|gasse|weg|platz|allee|damm|ufer|chaussee|straat|laan|plein|gracht|kade|dijk|dreef|singel"
+    r"stra(?:ss|ß)e|str\.?|gasse|weg|platz|allee|damm|ufer|chaussee|straat|laan|plein|gracht|kade"
+    r"|dijk|dreef|singel"
     r"|gatan|gata|vägen|väg"
-    r"|gränd|vej|veien|vegen|vei|gade|gaten|allé|stræde|terrasse|katu|kuja|ntie|polku|braut|stræti|vegur|utca|út"
+    r"|gränd|vej|veien|vegen|vei|gade|gaten|allé|stræde|terrasse|katu|kuja|ntie|polku|braut|stræti"
+    r"|vegur|utca|út"
     r"|útja|körút|tér|u\.|rkp\.|krt\."
     r"|ulice|cesta|ulica|caddesi|sokak|sokağı"
 )
 _NUMBER_FIRST = re.compile(
     rf"{_BEFORE}{_NUMBER},? (?P<name>(?:(?:{_WORD}\.?|\d{{1,3}}(?:st|nd|rd|th)) ){{1,4}}?)"
-    rf"(?:(?P<sure>{_SURE_STREETS})|{_STREETS})\b(?: (?:{_SURE_STREETS}|drive|lane|way)\b)?(?: (?:[NS][EW]|"
+    rf"(?:(?P<sure>{_SURE_STREETS})|{_STREETS})\b(?: (?:{_SURE_STREETS}|drive|lane"
+    rf"|way)\b)?(?: (?:[NS][EW]|"
     r"(?-i:[NSEW]))\b(?!'))?",
     re.IGNORECASE,
 )
 _KIND_FIRST = re.compile(
-    rf"{_BEFORE}(?:(?P<before>{_NUMBER}),? )?(?P<kind>{_LEADING_STREETS})\.? (?P<name>{_WORD}(?:\.? {_WORD}){{0,5}})"
+    rf"{_BEFORE}(?:(?P<before>{_NUMBER}),? )?(?P<kind>{_LEADING_STREETS})\.? (?P<name>{_WORD}"
+    rf"(?:\.? {_WORD}){{0,5}})"
     rf"(?P<after>,? (?:n[°ºo]\.? ?)?(?!\d{{5}}){_NUMBER})?",
     re.IGNORECASE,
 )
@@ -54,58 +67,70 @@ _KIND_LAST = re.compile(
     re.IGNORECASE,
 )
 _NO_KIND = re.compile(
-    rf"{_BEFORE}(?:(?P<before>{_NUMBER}) )?(?P<name>{_WORD}(?: {_WORD}){{0,3}}) (?P<after>{_NUMBER})"
+    rf"{_BEFORE}(?:(?P<before>{_NUMBER}) )?(?P<name>{_WORD}(?: {_WORD}){{0,3}}) "
+    rf"(?P<after>{_NUMBER})"
     rf"|{_BEFORE}{_NUMBER} (?P<only>{_WORD})"
 )
 _BOXES = re.compile(
     r"\b(?:p\.? ?o\.? ?box|post office box|postfach|postbus|apartado|private bag) #?\d{1,6}\b"
-    r"|\b(?:(?:psc|cmr|unit) \d{1,5},? box \d{1,5}|us(?:s|ns|nv|cgc) [^\n,]{2,30}?)[\s,]{1,4}[adf]po,? a[aep] \d{5}\b",
+    r"|\b(?:(?:psc|cmr|unit) \d{1,5},? box \d{1,5}|us(?:s|ns|nv"
+    r"|cgc) [^\n,]{2,30}?)[\s,]{1,4}[adf]po,? a[aep] \d{5}\b",
     re.IGNORECASE,
 )
 _UNIT = (
-    r"(?:(?:apt|apartment|suite|ste|unit|flat|floor|fl|room|building|bldg|level|block|piso|apto|wohnung)\b\.? ?#?|#)"
+    r"(?:(?:apt|apartment|suite|ste|unit|flat|floor|fl|room|building|bldg|level|block|piso|apto"
+    r"|wohnung)\b\.? ?#?|#)"
     r"(?:[A-Z]?\d{1,5}[A-Z]?(?:-\d{1,4})?|[A-Z])\b|\d\d?(?:st|nd|rd|th) floor\b"
     # A floor and a door, as in "3º B". A view spells º and ª as o and a.
-    r"|(?:\d\d?\.?[°oa]|bajo|[aá]tico)(?:[ -]?(?:izq(?:uierda|da)?|d(?:ere)?cha|esq|dto|andar|piso|piano|planta"
+    r"|(?:\d\d?\.?[°oa]|bajo|[aá]tico)(?:[ -]?(?:izq(?:uierda|da)?|d(?:ere)?cha|esq|dto|andar|piso"
+    r"|piano|planta"
     r"|\d[oa]|(?-i:[A-Z])|[b-h])\b|(?!\w))|\d\d?(?:e|er|ème) étage\b|\d\d?\. (?:og|stock|etage)\b"
 )
 _POSTCODE = (
-    r"(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|[A-Z]\d\d (?-i:[A-Z\d]{4})|\d{4} ?(?-i:[A-Z]{2})"
+    r"(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|[A-Z]\d\d (?-i:[A-Z\d]{4})"
+    r"|\d{4} ?(?-i:[A-Z]{2})"
     r"|\d{4,5}-\d{3,4}|\d\d-\d{3}"
     r"|\d{3}-\d{4}|\d{3} \d\d|(?:[A-Z]{1,2}-)?\d{4,6})(?!\w|[-.:/]\d| \d\d)"
 )
 _NAMED_POSTCODE = re.compile(
-    r"\b(?:(?:zip ?|post(?:al)? ?)code|plz(?= \d{5}\b| ist?\b)|zip(?= is| was|'s|:)|(?<=my )zip)(?: is| ist| was|'s)?"
+    r"\b(?:(?:zip ?|post(?:al)? ?)code|plz(?= \d{5}\b| ist?\b)|zip(?= is| was|'s|:)"
+    r"|(?<=my )zip)(?: is| ist| was|'s)?"
     rf"(?: now)?[ :\"']{{1,3}}({_POSTCODE})(?! ?(?:[kmg]b|bytes|files)\b)",
     re.IGNORECASE,
 )
 _NEXT = re.compile(
-    rf"(?P<gap>\.?(?:, | {{1,2}}| - |,? ?\r?\n[ \t>,]{{0,8}}))(?:(?P<unit>{_UNIT})|(?P<postcode>{_POSTCODE})"
+    rf"(?P<gap>\.?(?:, | {{1,2}}| - |,? ?\r?\n[ \t>,]{{0,8}}))(?:(?P<unit>{_UNIT})"
+    rf"|(?P<postcode>{_POSTCODE})"
     rf"|(?P<word>\({_WORD}\)|(?:st|ft|mt)\.(?= )|{_WORD})(?![:@=_\w]|\.\w))",
     re.IGNORECASE,
 )
 _LEAD = re.compile(rf"(?:(?:{_UNIT}),? )?(?:{_BEFORE}(?<!\d )\d{{2,5}} )?$", re.IGNORECASE)
 _CUE = re.compile(
-    r"(?:address(?:es)?\b[^.\n]{0,24}?|\b(?:li(?:ves?|ving)|located|resid\w+|office is|based) (?:at|on)|\b(?:ship"
+    r"(?:address(?:es)?\b[^.\n]{0,24}?|\b(?:li(?:ves?|ving)|located|resid\w+|office is"
+    r"|based) (?:at|on)|\b(?:ship"
     r"|deliver|mail|mov|sen[dt]|return)\w*\b[^.\n]{0,20}? to)[\s:\"']{1,8}$",
     re.IGNORECASE,
 )
 _CORNER = re.compile(r"\bthe corner of $", re.IGNORECASE)
 _CROSS_STREET = re.compile(rf"\.? (?:and|&) (?:\d+ )?{_WORD}(?: {_WORD})?", re.IGNORECASE)
 _NOT_IN_A_STREET = word_set(
-    "a an the and or to in on at for from by with of is was are were be my your our their his her this that it i "
+    "a an the and or to in on at for from by with of is was are were be my your our their his her "
+    "this that it i "
     "we you they as per "
-    "down up across along off into over near minute minutes min mins hour hours day days week weeks month months "
+    "down up across along off into over near minute minutes min mins hour hours day days week "
+    "weeks month months "
     "year years mile miles km "
     "block blocks times people cars lane am pm gb tb percent more other different"
 )
 _IN_PLACE_NAMES = word_set(
-    "new united north south east west upper lower port saint san fort city czech republic kingdom states"
+    "new united north south east west upper lower port saint san fort city czech republic kingdom "
+    "states"
 )
 _MOST_PARTS = 14
 
 
 def find_addresses(text: str) -> Iterator[Claim]:
+    """Yield each street address, with its unit, town and postcode."""
     for start, end, sure in _streets(text):
         cased = not (text[start:end].islower() or text[start:end].isupper())
         last, confirmed = _follow(text, end, cased)
@@ -119,6 +144,7 @@ def find_addresses(text: str) -> Iterator[Claim]:
 
 
 def find_postcodes(text: str) -> Iterator[Claim]:
+    """Yield the postcodes that the words before them call one."""
     for match in _NAMED_POSTCODE.finditer(text):
         yield Claim(*match.span(1), "ADDRESS", Rank.CUED)
 
@@ -209,9 +235,11 @@ def _with_leading_names(text: str, start: int, separate: bool) -> int:
 
 
 def _follow(text: str, position: int, cased: bool) -> tuple[int, bool]:
-    """Where the address that goes on at `position` ends, and whether a unit, postcode or country confirmed it.
+    """Where the address that goes on at `position` ends, and whether a unit, postcode or country
+    confirmed it.
 
-    A word joins for certain once such a part follows it. Otherwise only names after a comma on the same line do.
+    A word joins for certain once such a part follows it. Otherwise only names after a comma on the
+    same line do.
     """
     end, confirmed, plain, previous = position, False, True, ""
     for _ in range(_MOST_PARTS):

@@ -1,6 +1,7 @@
 """Secrets: vendors' keys by their form, and passwords by the words around them.
 
-A secret is dropped by default, and that cannot be undone, so code and placeholders are told apart from values.
+A secret is dropped by default, and that cannot be undone, so code and placeholders are told apart
+from values.
 """
 
 import re
@@ -14,9 +15,12 @@ _VENDOR = re.compile(
     r"""(?<![A-Za-z0-9])(?:
       (?:sk|pk|rk|ak|xai|pplx|nvapi|tvly|fc|key|pa)-[\w-]{16,}
     | (?:sk|pk|rk)_(?:live|test|prod)_\w{8,}
-    | (?:sk|gh[pousr]|github_pat|hf|npm|gsk|r8|whsec|shp(?:at|ca|pa|ss)|do[opr]_v1|lin_api|ntn|secret|sbp|sb_secret|re
-        |lsv2|pcsk|glsa|glc|sntry[su]|dckr_pat|figd|nfp|pscale_\w+?|rubygems|ph[xs]|vercel|ops|tskey|mwk?)_[\w-]{16,}
-    | (?:gl(?:pat|dt|rt|ptt)|xox[a-z]|xapp|pypi|sq0(?:atp|csp)|PMAK|NRAK|GOCSPX|xkeysib|tskey|pul|pat-\w{3})-[\w-]{10,}
+    | (?:sk|gh[pousr]|github_pat|hf|npm|gsk|r8|whsec
+        |shp(?:at|ca|pa|ss)|do[opr]_v1|lin_api|ntn|secret|sbp|sb_secret|re
+        |lsv2|pcsk|glsa|glc|sntry[su]|dckr_pat|figd|nfp|pscale_\w+?
+        |rubygems|ph[xs]|vercel|ops|tskey|mwk?)_[\w-]{16,}
+    | (?:gl(?:pat|dt|rt|ptt)|xox[a-z]|xapp|pypi|sq0(?:atp|csp)|PMAK|NRAK
+        |GOCSPX|xkeysib|tskey|pul|pat-\w{3})-[\w-]{10,}
     | (?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b
     | (?:AIza|ATATT|ATBB|EAA[A-Z]|LTAI|AGE-SECRET-KEY-|dapi)[\w=-]{20,}
     | (?:ya29|hv[sbr]|dp\.(?:pt|st)|sl|SG)\.[\w-]{16,}(?:\.[\w-]{16,})*
@@ -36,10 +40,13 @@ _PRIVATE_KEY = re.compile(
 )
 _IN_COMMANDS = re.compile(
     r"""://[^\s/:@]{0,64}:(?!\d{2,5}[,;|])(?P<url>[^\s/"']{1,128})@[\w\[]
-    | \b(?:bearer|authorization["']?:\s*["']?(?:basic|token|bot|apikey))\s+(?P<header>[\w.~+/-]{8,}=*)
+    | \b(?:bearer|authorization["']?:\s*["']?(?:basic|token|bot|apikey))
+      \s+(?P<header>[\w.~+/-]{8,}=*)
     | (?<!\S)(?:-u|--user)[ =]["']?[\w.@-]{1,64}:(?P<user>[^\s"']{3,})
-    | (?<!\S)--(?:[a-z]+-){0,2}(?:password|passwd|pass|token|secret|key)[ ]["']?(?P<flag>[^\s"'-][^\s"']{3,})
-    | \b(?:mysql\w*|sshpass|docker[ ]login)\b[^\n]{0,80}?[ ]-p[ ]?["']?(?P<short>[^\s"'-][^\s"']{3,})
+    | (?<!\S)--(?:[a-z]+-){0,2}(?:password|passwd|pass|token|secret|key)[ ]["']?
+      (?P<flag>[^\s"'-][^\s"']{3,})
+    | \b(?:mysql\w*|sshpass|docker[ ]login)\b[^\n]{0,80}?[ ]-p[ ]?["']?
+      (?P<short>[^\s"'-][^\s"']{3,})
     | \bredis-cli\b[^\n]{0,80}?[ ]-a[ ]["']?(?P<redis>[^\s"'-][^\s"']{3,})
     | \bidentified[ ]by[ ]'(?P<sql>[^'\n]{1,128})'
     | [?&](?:key|sig|signature|x-amz-signature)=(?P<query>[\w+/=.-]{16,})""",
@@ -47,8 +54,8 @@ _IN_COMMANDS = re.compile(
 )
 _IN_PROSE = re.compile(
     r"""\b(?:(?P<password>pass(?:word|phrase|code|wd|wort)|pwd?|mot[ ]de[ ]passe|contraseña|senha|wachtwoord)
-          | (?:api|access|secret|private|licen[cs]e|encryption|signing|recovery)[ _-]?key | secret | token | key
-          | credentials?)\b
+          | (?:api|access|secret|private|licen[cs]e|encryption|signing|recovery)[ _-]?key
+          | secret | token | key | credentials?)\b
     (?P<link>(?:[ ](?:for|to|of|on|at)(?:[ ][^\s:]{1,40}){1,4}?)??
              (?:[ ](?:is|was|ist|est|es|will[ ]be|should[ ]be
                     |(?:(?:is|was|has[ ]been)[ ])?(?:changed|reset|set)[ ]to|to|as)
@@ -58,46 +65,61 @@ _IN_PROSE = re.compile(
 )
 _LOGIN = re.compile(
     r"\b(?:log(?:ged)? ?[io]n|sign ?in|cred(?:ential)?s|user(?:name)? ?/ ?pass(?:word)?)"
-    r"(?: (?:to|for) \S{1,40})?(?: (?:with|as|using|is|are):?|:) [\w.@+-]{2,64}(?: ?/ ?|:)(?![/\d]+\b)(\S{6,128})",
+    r"(?: (?:to|for) \S{1,40})?(?: (?:with|as|using|is|are):?|:) [\w.@+-]{2,64}(?: ?/ ?"
+    r"|:)(?![/\d]+\b)(\S{6,128})",
     re.IGNORECASE,
 )
 _COOKIES = re.compile(r"\bcookie[\"']?: ?[\"']?([^\n\"']{1,4096})", re.IGNORECASE)
 _COOKIE = re.compile(r"(?:^|; ?)[\w.-]{1,64}=([^\s;,]{16,})")
 _SEED_PHRASE = re.compile(
-    r"\b(?:(?:seed|recovery)[ _]?phrase|mnemonic)(?: is)?[\"':= ]{1,4}([a-z]{3,8}(?: [a-z]{3,8}){11,23})\b",
+    r"\b(?:(?:seed|recovery)[ _]?phrase"
+    r"|mnemonic)(?: is)?[\"':= ]{1,4}([a-z]{3,8}(?: [a-z]{3,8}){11,23})\b",
     re.IGNORECASE,
 )
 _LOGIN_METHOD = re.compile(r"(?:oauth|openid|saml|fido|[a-z]*365)[\d.]*", re.IGNORECASE)
 _PASSPHRASE = re.compile(r"[^\W_]{2,20}(?: [^\W_]{2,20}){2,7}(?=[.,;!\"]|\r?\n|$)")
 _SHORT_CODE = re.compile(
-    r"\b(?:pin|cv[vcn]2?|csc|otp|passcode|(?:security|verification|2fa|mfa|door|gate|alarm|access|one-time"
+    r"\b(?:pin|cv[vcn]2?|csc|otp|passcode|(?:security|verification|2fa|mfa|door|gate|alarm|access"
+    r"|one-time"
     r"|backup) code)"
     r"(?: code| number)?(?: is| was| to)?[\"':=# ]{1,4}(\d{3,8}(?:[ -]\d{3,4})?)(?![\w/-]|[.,]\d)",
     re.IGNORECASE,
 )
 _PLACEHOLDER = re.compile(
     r"[*•xX.#_-]+|\$\{.*|\$\(.*|\$[A-Z_]+|\$[a-z_]+|%\w+%|%\(?\w*\)?s|<.*>|\{.*\}?|\[.*\]|\.\.\..*"
-    r"|(?i:your[_ -].*|.*[_-]here|null|none|nil|true|false|undefined|redacted|hidden|n/a|todo|tbd|required|optional"
+    r"|(?i:your[_ -].*|.*[_-]here|null|none|nil|true|false|undefined|redacted|hidden|n/a|todo|tbd"
+    r"|required|optional"
     r"|str|string|bytes|int|bool|text|secretstr|await|new|lambda|self)"
 )
 _CODE = re.compile(
-    r"[A-Za-z_][\w.]*[(\[].*|[a-z_]+(?:\.[A-Za-z_]+)+|[A-Z]+(?:_[A-Z]+)+|[a-z]+(?:_[a-z]+)+|[a-z]+(?:[A-Z][a-z]+)+"
+    r"[A-Za-z_][\w.]*[(\[].*|[a-z_]+(?:\.[A-Za-z_]+)+|[A-Z]+(?:_[A-Z]+)+|[a-z]+(?:_[a-z]+)+"
+    r"|[a-z]+(?:[A-Z][a-z]+)+"
 )
 _PATH = re.compile(r"(?:https?://|~?\.{0,2}/[a-z.]+/).*|[\w-]+\.(?:txt|pem|json|ya?ml|env|py|js)")
 _STATES = word_set(
-    "wrong incorrect invalid weak strong long short safe secure insecure correct right fine good bad empty blank "
-    "old same different easy hard simple lost stolen reset set sent there here gone ready valid okay due temporary "
-    "case mandatory complex unique unknown private confidential secret broken forgot forgotten something what that "
-    "this mine yours again today tomorrow yesterday soon below above them login work continue proceed enter access "
+    "wrong incorrect invalid weak strong long short safe secure insecure correct right fine good "
+    "bad empty blank "
+    "old same different easy hard simple lost stolen reset set sent there here gone ready valid "
+    "okay due temporary "
+    "case mandatory complex unique unknown private confidential secret broken forgot forgotten "
+    "something what that "
+    "this mine yours again today tomorrow yesterday soon below above them login work continue "
+    "proceed enter access "
     "unlock open"
 )
 _GRAMMAR = word_set(
-    "a an the and or but if so as than then because since until when while where which who how why to of in on at by "
-    "for from with without about like after before under over per via is are was were be been has have had do does "
-    "did can will would should must may not no never always still also too very quite really just only now already "
-    "my your his her its our their it he she we you they me us this that these those some any all every each both "
-    "more most less least much enough please again here there today tomorrow yesterday characters letters digits "
-    "sensitive something nothing anything minimum maximum cannot cant dont wont im remember forgot know sorry click"
+    "a an the and or but if so as than then because since until when while where which who how "
+    "why to of in on at by "
+    "for from with without about like after before under over per via is are was were be been has "
+    "have had do does "
+    "did can will would should must may not no never always still also too very quite really just "
+    "only now already "
+    "my your his her its our their it he she we you they me us this that these those some any all "
+    "every each both "
+    "more most less least much enough please again here there today tomorrow yesterday characters "
+    "letters digits "
+    "sensitive something nothing anything minimum maximum cannot cant dont wont im remember "
+    "forgot know sorry click"
 )
 _NOT_IN_A_SEED = word_set("the and for with was are not your from but should")
 _OWN = re.compile(r"\b(?:my|his|her) (?:\w+ )?$", re.IGNORECASE)
@@ -105,17 +127,20 @@ _DESCRIBING = ("ed", "ing", "ly", "ble", "ive", "ous", "ant", "ent", "ful", "al"
 
 
 def find_private_keys(text: str) -> Iterator[Claim]:
+    """Yield private keys in PEM form."""
     for match in _PRIVATE_KEY.finditer(text):
         yield Claim(*match.span(), "SECRET", Rank.SECRET)
 
 
 def find_vendor_keys(text: str) -> Iterator[Claim]:
+    """Yield the keys that have a vendor's prefix or shape."""
     for match in _VENDOR.finditer(text):
         if _looks_random(match[0][3:]):
             yield Claim(*match.span(), "SECRET", Rank.SECRET)
 
 
 def find_passwords(text: str) -> Iterator[Claim]:
+    """Yield the secrets in commands, headers, cookies and prose."""
     for match in _IN_COMMANDS.finditer(text):
         place = match.lastgroup or ""
         value = match[place].rstrip(".") if place == "header" else match[place]
@@ -166,7 +191,9 @@ def _ends_a_header(text: str, match: re.Match[str]) -> bool:
 
 
 def _passphrase(text: str, match: re.Match[str]) -> re.Match[str] | None:
-    """Three or more words that end the sentence after "password is", with no grammar to make them a remark."""
+    """Three or more words that end the sentence after "password is", with no grammar to make them a
+    remark.
+    """
     told = match["password"] and (match["link"] or "").lower().endswith(("is", ":"))
     if not told or not (phrase := _PASSPHRASE.match(text, match.end())):
         return None
@@ -198,7 +225,9 @@ def trim(value: str) -> str:
 
 
 def is_secret_value(value: str, quoted: bool) -> bool:
-    """Whether what stands where a secret would is one, and not a placeholder, a type or an expression."""
+    """Whether what stands where a secret would is one, and not a placeholder, a type or an
+    expression.
+    """
     if not value or PLACEHOLDER in value:
         return False
     if _is_generated(value):
@@ -211,7 +240,9 @@ def is_secret_value(value: str, quoted: bool) -> bool:
 
 
 def _is_generated(value: str) -> bool:
-    """Like Xy7(kq2Lm, whose bracket makes it neither a call nor a template: that would close, or hold a word."""
+    """Like Xy7(kq2Lm, whose bracket makes it neither a call nor a template: that would close, or
+    hold a word.
+    """
     mixed = all(re.search(kind, value) for kind in (r"[(\[{]", "[a-z]", "[A-Z]", r"\d"))
     if len(value) < 8 or not mixed or value[-1] in ")]}>([{" or " " in value:
         return False

@@ -37,7 +37,8 @@ PATTERN_TIMEOUT = 1.0  # seconds for one of the admin's patterns on one text
 class Detector:
     """Finds personal data and secrets. Thread-safe.
 
-    `model` is a Hugging Face name, a folder, or `spacy:NAME_OR_FOLDER`. It loads on first use or on `warm()`.
+    `model` is a Hugging Face name, a folder, or `spacy:NAME_OR_FOLDER`. It loads on first use or on
+    `warm()`.
     """
 
     def __init__(self, model: str = DEFAULT_NAME_MODEL) -> None:
@@ -63,7 +64,8 @@ class Detector:
     ) -> list[list[Span]]:
         """Sorted spans that do not overlap, for each text.
 
-        `labels[i]` is the key that `texts[i]` is the value of. With `names=False` the name model does not run.
+        `labels[i]` is the key that `texts[i]` is the value of. With `names=False` the name model
+        does not run.
         """
         views = [View(text) for text in texts]
         keys: list[str | None] = [None] * len(texts)
@@ -141,8 +143,8 @@ def _admin_claims(text: str, type: str, pattern: str) -> list[Claim]:
         ) from error
     except (TimeoutError, MemoryError) as error:
         raise Unavailable(
-            f"The pattern of {type} took over {PATTERN_TIMEOUT:g} s on this text. Simplify it in the policy's pii "
-            "section."
+            f"The pattern of {type} took over {PATTERN_TIMEOUT:g} s on this text. "
+            "Simplify it in the policy's pii section."
         ) from error
 
 

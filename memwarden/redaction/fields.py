@@ -1,4 +1,6 @@
-"""Values that are known by their field's name: in JSON, YAML, XML, URLs, logs, forms, CSV and Markdown tables."""
+"""Values that are known by their field's name: in JSON, YAML, XML, URLs, logs, forms, CSV and
+Markdown tables.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,25 +22,33 @@ from memwarden.redaction.text import PLACEHOLDER, fold
 _NUMBER = r"(?: (?:number|num|no|nr))"
 _KEYS = re.compile(
     r"(?:^| )(?:"
-    r"(?P<PASSWORD>\w*password|\w*passwd|pass ?phrase|passcode|pwd|pw|(?:db|user|smtp|admin|mail|redis|mysql"
+    r"(?P<PASSWORD>\w*password|\w*passwd|pass ?phrase|passcode|pwd|pw|(?:db|user|smtp|admin|mail"
+    r"|redis|mysql"
     r"|ftp) pass|^pass|pin(?: code)?|cvv|cvc|otp)"
-    r"|(?P<KEY>\w*secret|(?<!page )(?<!next )(?<!continuation )(?<!sync )\w*token|credentials?|\w*apikey|auth"
+    r"|(?P<KEY>\w*secret|(?<!page )(?<!next )(?<!continuation )(?<!sync )\w*token|credentials?"
+    r"|\w*apikey|auth"
     r"|session ?id"
-    r"|(?:api|secret|access|private|account|auth|app|client|signing|encryption|master|licen[cs]e|subscription"
+    r"|(?:api|secret|access|private|account|auth|app|client|signing|encryption|master|licen[cs]e"
+    r"|subscription"
     r"|shared) ?key(?: base)?)"
     r"|(?P<PERSON>(?:first|last|given|family|middle|maiden|sur|fore|nick|f|l) ?name)"
-    r"|(?P<FULL_NAME>(?:full|legal|real|customer|patient|employee|contact|holder|guest|passenger|recipient"
+    r"|(?P<FULL_NAME>(?:full|legal|real|customer|patient|employee|contact|holder|guest|passenger"
+    r"|recipient"
     r"|sender) ?name|card ?holder)"
-    r"|(?P<NAME>^name|display name|customer|author|owner|assignee|contact|patient|recipient|sender|manager|reporter"
+    r"|(?P<NAME>^name|display name|customer|author|owner|assignee|contact|patient|recipient|sender"
+    r"|manager|reporter"
     r"|attn)"
-    rf"|(?P<PHONE>(?:\w{{0,6}}phone|mobile|cell|tel|telefon|fax|msisdn|whatsapp){_NUMBER}?|phonenumber)"
+    rf"|(?P<PHONE>(?:\w{{0,6}}phone|mobile|cell|tel|telefon|fax|msisdn|whatsapp){_NUMBER}?"
+    rf"|phonenumber)"
     r"|(?P<BIRTH_DATE>dob|birth ?(?:date|day)|date ?of ?birth|born(?: on)?|geburtsdatum)"
     r"|(?P<GOV_ID>(?:ssn|social security|passport|national (?:id|insurance)|nino|nhs|tax id|tin"
     rf"|driver ?s? licen[cs]e|aadhaar|cpf|dni|bsn|pesel){_NUMBER}?)"
     rf"|(?P<CARD>(?:card|cc|pan){_NUMBER}?|cardnumber)|(?P<IBAN>iban)"
-    rf"|(?P<ACCOUNT>(?:account|acct|routing)(?:{_NUMBER}| id)?|(?:customer|member|policy){_NUMBER}|sort code|mrn)"
+    rf"|(?P<ACCOUNT>(?:account|acct|routing)(?:{_NUMBER}| id)?|(?:customer|member|policy){_NUMBER}"
+    rf"|sort code|mrn)"
     r"|(?P<ADDRESS>(?:street|address|addr)(?: line)? ?[12]?|line ?1)"
-    r"|(?P<POSTCODE>zip(?: ?code)?|post(?:al)? ?code)|(?P<LOCATION>city|town|hometown|birthplace|place of birth)"
+    r"|(?P<POSTCODE>zip(?: ?code)?|post(?:al)? ?code)|(?P<LOCATION>city|town|hometown|birthplace"
+    r"|place of birth)"
     r")$"
 )
 # "passwords", "password2" and "password confirmation" hold what "password" does.
@@ -47,17 +57,20 @@ _ANOTHER = re.compile(
 )
 _NAMING = ("name", "key", "field")
 _NAMED_VALUE = re.compile(
-    rf"\b(?:{'|'.join(_NAMING)})[\"']?: ?[\"']?([\w .-]{{1,60}}+)[\"']?[,\s]{{1,40}}[\"']?value[\"']?: ?",
+    rf"\b(?:{'|'.join(_NAMING)})[\"']?: ?[\"']?"
+    rf"([\w .-]{{1,60}}+)[\"']?[,\s]{{1,40}}[\"']?value[\"']?: ?",
     re.IGNORECASE,
 )
 _ITEM = re.compile(r"[\[,]\s{0,40}(?:\"([^\"\n]{1,200})\"|'([^'\n]{1,200})')")
 _ASSIGNMENT = re.compile(
-    r"(?<![\w.-])([A-Za-z_][\w.-]{0,60}+)[\"'\]]{0,2}[ \t]{0,8}(?::=|=>|:(?!//|:)|=(?!=))[ \t]{0,16}"
+    r"(?<![\w.-])([A-Za-z_][\w.-]{0,60}+)[\"'\]]{0,2}[ \t]{0,8}(?::=|=>|:(?!//|:)"
+    r"|=(?!=))[ \t]{0,16}"
 )
 _MARKUP = re.compile(
     r"<(?P<tag>[\w:-]{1,40})(?:\s[^<>]{0,120}?\b(?:class|id|name|itemprop)=[\"']"
     r"(?P<named>[\w -]{1,40})[\"'])?[^<>]{0,120}>(?P<value>[^<>]{1,200})(?=</)"
-    r"|\b(?:name|key)=[\"'](?P<input>[\w.-]{1,40})[\"'][^<>]{0,80}?\b(?:value|content)=[\"'](?P<given>[^\"'<>]{1,200})"
+    r"|\b(?:name|key)=[\"'](?P<input>[\w.-]{1,40})[\"'][^<>]{0,80}?\b(?:value"
+    r"|content)=[\"'](?P<given>[^\"'<>]{1,200})"
 )
 _VALUE = re.compile(r"\"((?:[^\"\n]|\"(?=\w)){0,4096})\"|'([^'\n]{0,4096})'|([^\s&;]{1,4096})")
 _LINE = re.compile(r"[^\n,;|<>&\"(){}=:]{1,80}(?<!\s)(?![^\s,;|<>&\"(){}]*[=:])")
@@ -82,8 +95,12 @@ _CELLS = {
 
 
 def kind_of(key: str) -> str | None:
+    """Return the kind of value that a field's name announces, if any."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", key[-80:]).lower().strip()
-    return match.lastgroup if (match := _KEYS.search(_ANOTHER.sub(r"\1", spaced))) else None
+    match = _KEYS.search(_ANOTHER.sub(r"\1", spaced))
+    if match is None:
+        return None
+    return match.lastgroup
 
 
 def with_named_values(texts: Sequence[str], labels: Sequence[str | None]) -> list[str | None]:
@@ -164,6 +181,7 @@ def _is_name(kind: str, value: str, quoted: bool) -> bool:
 
 
 def find_fields(text: str) -> Iterator[Claim]:
+    """Yield the values of assignments, JSON keys and markup whose name gives their kind."""
     done = 0
     for match in _ASSIGNMENT.finditer(text):
         if match.start() < done:

@@ -1,4 +1,6 @@
-"""Finding values that are already known, in any spelling, at a cost that does not depend on how many there are."""
+"""Finding values that are already known, in any spelling, at a cost that does not depend on how
+many there are.
+"""
 
 import re
 import threading
@@ -30,7 +32,8 @@ from memwarden.redaction.text import (
 
 _LONGEST = 256  # letters and digits of a value that are compared
 _FEW = 64  # identifiers that `might_hold` looks for one by one
-# A run of words is followed only while its start, cut to one of these lengths, is the start of some value.
+# A run of words is followed only while its start, cut to one of these lengths, is the start of some
+# value.
 _STEPS = (1, 2, 3, 4, 8, 16, 32, 64, 128)
 _STEP = [
     max((step for step in _STEPS if step <= length), default=0) for length in range(_LONGEST + 1)
@@ -40,7 +43,8 @@ _DIGIT_GROUP = re.compile(r"(?:\(?\+|\((?=\d+\)))?(\d+)")
 _NAME_GAP = re.compile(r"\s*|,\s*|[._+'/-]|\s-\s")
 _LONGER_NUMBER = re.compile(r"\d[.,:/-]\d")
 _QUESTION = re.compile(
-    r"\s+(?:i|you|we|he|she|it|they|the|a|an|my|your|our|this|that|these|there|be|do|not|me|him|her|us|them|all|to)\b",
+    r"\s+(?:i|you|we|he|she|it|they|the|a|an|my|your|our|this|that|these|there|be|do|not|me|him"
+    r"|her|us|them|all|to)\b",
     re.IGNORECASE,
 )
 _DATE_BEFORE = re.compile(
@@ -72,8 +76,8 @@ _shared_value = lru_cache(maxsize=4096)(
 class KnownValues:
     """A growing set of values. `add` may run while other threads `find`.
 
-    A strict set holds an officer's identifiers for an erasure: it matches each only as a whole. Otherwise the
-    distinctive words of a person's name match on their own too.
+    A strict set holds an officer's identifiers for an erasure: it matches each only as a whole.
+    Otherwise the distinctive words of a person's name match on their own too.
     """
 
     def __init__(self, strict: bool = False) -> None:
@@ -93,7 +97,9 @@ class KnownValues:
         return len(self._added)
 
     def add(self, value: str, type: str | None = None) -> None:
-        """Learn a value. Without a type it is a registered identifier, whose type is guessed from its shape."""
+        """Learn a value. Without a type it is a registered identifier, whose type is guessed from
+        its shape.
+        """
         plain = View(value).text.strip()
         registered = type is None or self._strict
         type = type or guess_type(plain)
@@ -192,7 +198,10 @@ class KnownValues:
         self._values[key] = _shared_value(type, allowed_breaks, wordlike, lead, part, orders)
 
     def might_hold(self, text: str) -> bool:
-        """False only if `find` would find nothing. Much faster than `find` while the values are few."""
+        """False only if `find` would find nothing.
+
+        Much faster than `find` while the values are few.
+        """
         return self._might_be_in(_letters(text))
 
     def _might_be_in(self, letters: str) -> bool:

@@ -1,4 +1,6 @@
-"""Phones, cards, accounts, government numbers and birth dates: by shape, checksum and the words beside them."""
+"""Phones, cards, accounts, government numbers and birth dates: by shape, checksum and the words
+beside them.
+"""
 
 import re
 from collections.abc import Callable, Iterator
@@ -9,23 +11,31 @@ from memwarden.redaction.lexicon import plural_follows
 from memwarden.redaction.spans import Claim, Rank
 
 _REACH = 60  # characters before a number in which a cue counts
-_MONTH = r"(?:jan|feb|f[eé]v|m[aä]r|a[pvb]r|ma[yi]|ju[nil]|aug|ao[uû]|ago|sep|o[ck]t|nov|d[eéi][cz]|ene)[a-zéû]{0,7}\b\.?"
+_MONTH = (
+    r"(?:jan|feb|f[eé]v|m[aä]r|a[pvb]r|ma[yi]|ju[nil]|aug|ao[uû]|ago|sep|o[ck]t|nov|d[eéi][cz]"
+    r"|ene)[a-zéû]{0,7}\b\.?"
+)
 _DAY = r"\d\d?(?:st|nd|rd|th|er|\.)?"
 DATE = (
-    rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?(?!\d)|\d\d?[-/.]\d\d?[-/.](?:\d{{4}}|\d\d)(?!\d)|(?:19|20)\d\d[01]\d[0-3]\d\b"
+    rf"(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?(?!\d)|\d\d?[-/.]\d\d?[-/.](?:\d{{4}}|\d\d)(?!\d)|(?:19"
+    rf"|20)\d\d[01]\d[0-3]\d\b"
     rf"|{_DAY}[ -]?(?:of |de )?{_MONTH}(?:,?[ -]?(?:de )?\d{{4}}\b|-\d\d\b|(?<!\.))"
     rf"|{_MONTH} (?:the )?{_DAY}(?:,? \d{{4}}\b|(?<!\.)\b)|{_MONTH},? \d{{4}}\b)"
 )
 _BIRTH_DATE = re.compile(
-    r"\b(?:born|birth ?date|birth ?day|b-?day|date of birth|d\.?o\.?b|geboren|geburtsdatum|naissance|née? le|nacimiento"
-    r"|nacid[oa])\b(?:(?!\b(?:party|gift|order|sale|dinner|deliver|ship|updat|chang|verif|confirm|died)|\. "
+    r"\b(?:born|birth ?date|birth ?day|b-?day|date of birth|d\.?o\.?b|geboren|geburtsdatum"
+    r"|naissance|née? le|nacimiento"
+    r"|nacid[oa])\b(?:(?!\b(?:party|gift|order|sale|dinner|deliver|ship|updat|chang|verif|confirm"
+    r"|died)|\. "
     r"(?!it\b))[^\d\n]){0,32}?"
     rf"(?<![\w-])({DATE}|(?<=birthday is )\d\d?/\d\d?\b)",
     re.IGNORECASE,
 )
 _THING_BORN = re.compile(
-    r"\b(?:it|(?:project|idea|company|firm|business|start-?up|brand|product|app|service|platform|site|website|tool"
-    r"|library|language|feature|plan|concept|movement|initiative|campaign|organi[sz]ation|foundation|team|band|club"
+    r"\b(?:it|(?:project|idea|company|firm|business|start-?up|brand|product|app|service|platform"
+    r"|site|website|tool"
+    r"|library|language|feature|plan|concept|movement|initiative|campaign|organi[sz]ation"
+    r"|foundation|team|band|club"
     r"|festival|tradition|nation|republic|internet|web|blog|podcast|game|protocol|standard)s?)"
     r" (?:was|were|is)(?: \w+ly| first)? $",
     re.IGNORECASE,
@@ -37,48 +47,60 @@ _DATE_THEN_BIRTH = re.compile(
 # Letters and digits in groups, as in "AB 12 34 56 C", "F162-8235" or "123.456.789-09".
 IDENTIFIER = (
     r"#?(?:(?-i:[A-Z]{1,4}) (?=\d)|[A-Za-z]{1,6}[-_])?[A-Za-z]{0,9}\d[A-Za-z0-9]{0,24}+"
-    r"(?:[-./][A-Za-z]{0,4}\d[A-Za-z0-9]{0,12}+| \d{2,7}+(?![\w:%]|[.,/]\d\d?\b)){0,7}(?:[ -](?-i:[A-HJ-Z])\b)?"
+    r"(?:[-./][A-Za-z]{0,4}\d[A-Za-z0-9]{0,12}+| \d{2,7}+(?![\w:%]"
+    r"|[.,/]\d\d?\b)){0,7}(?:[ -](?-i:[A-HJ-Z])\b)?"
 )
 _LINK = (
     r"(?:[ _-]?(?:number|num|no|nr|id|card|code|is|was|it's|reads|ending|ends"
     r"|in(?= \d{4}\b)|with|to|n[°º])\b\.?|'s|[ \"':=(?,-]|#(?= )){0,10}"
 )
 _GOV_ID = re.compile(
-    r"\b(?:ssn|social security|social insurance|social|passport|reisepass|pasaporte|passeport|driv(?:er'?s?'?"
+    r"\b(?:ssn|social security|social insurance|social|passport|reisepass|pasaporte|passeport"
+    r"|driv(?:er'?s?'?"
     r"|ing) licen[cs]e"
-    r"|licen[cs]e(?= n[uo])|dl|national (?:id|identity|insurance|identification)|(?:state|government|gov|voter"
+    r"|licen[cs]e(?= n[uo])|dl|national (?:id|identity|insurance|identification)|(?:state"
+    r"|government|gov|voter"
     r"|personal|emirates|citizen) id"
-    r"|id(?:entity)? card|residence permit|green card|ni|nino|nhs|tax(?:payer)? (?:id|identification|file|number"
+    r"|id(?:entity)? card|residence permit|green card|ni|nino|nhs|tax(?:payer)? (?:id"
+    r"|identification|file|number"
     r"|code)|[ei]?tin|ein|sin|tfn|utr"
-    r"|aadhaa?r|pan|cpf|dni|nie|nif|bsn|pesel|personnummer|cpr|steuer-?(?:id|nummer|identifikationsnummer)"
+    r"|aadhaa?r|pan|cpf|dni|nie|nif|bsn|pesel|personnummer|cpr|steuer-?(?:id|nummer"
+    r"|identifikationsnummer)"
     r"|personalausweis"
-    r"|codice fiscale|medicare|medicaid|nric|curp|rfc(?= [a-z]{4})|rut|pps|ahv|insee|sécurité sociale|hkid|cnic)\b"
+    r"|codice fiscale|medicare|medicaid|nric|curp|rfc(?= [a-z]{4})|rut|pps|ahv|insee"
+    r"|sécurité sociale|hkid|cnic)\b"
     rf"{_LINK}({IDENTIFIER})",
     re.IGNORECASE,
 )
 _ACCOUNT = re.compile(
-    r"\b(?:accounts?|acct?|a/c|konto(?:nummer)?|compte|cuenta|routing|sort code|bsb|mrn|medical record|checking|savings"
-    r"|(?:customer|client|member|membership|policy|patient|loyalty|subscriber|insurance|frequent fl[yi]er)(?= n[uo]"
+    r"\b(?:accounts?|acct?|a/c|konto(?:nummer)?|compte|cuenta|routing|sort code|bsb|mrn"
+    r"|medical record|checking|savings"
+    r"|(?:customer|client|member|membership|policy|patient|loyalty|subscriber|insurance"
+    r"|frequent fl[yi]er)(?= n[uo]"
     r"| ?#)"
     rf"|(?:member|patient|insurance)(?= id))\b\.?{_LINK}({IDENTIFIER})",
     re.IGNORECASE,
 )
 _NO_ACCOUNT = re.compile(
-    r"\d+[.,]\d\d?|\d{4}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d{2,4}|(?:19|20)\d\d|\d+(?:st|nd|rd|th|k|ms)"
+    r"\d+[.,]\d\d?|\d{4}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d{2,4}|(?:19|20)\d\d|\d+(?:st|nd|rd|th|k"
+    r"|ms)"
 )
 _MISTYPED_IBAN = re.compile(
-    rf"\biban\b{_LINK}([A-Z]{{2}}\d\d(?: ?(?=[A-Z]{{0,3}}\d|(?-i:[A-Z]{{4}}))[A-Z0-9]{{1,4}}){{3,8}})\b",
+    rf"\biban\b{_LINK}([A-Z]{{2}}\d\d(?: ?(?=[A-Z]{{0,3}}\d"
+    rf"|(?-i:[A-Z]{{4}}))[A-Z0-9]{{1,4}}){{3,8}})\b",
     re.IGNORECASE,
 )
 
 _START, _END = r"(?<![A-Za-z0-9_])(?<![A-Za-z0-9][-./])", r"(?![A-Za-z0-9_]|[-./]\d)"
 _EXTENSION = r"(?:,? ?(?:x|ext\.?|extension) ?\d{1,6})?"
 _CARD = re.compile(
-    rf"{_START}(?<!\+)(?:\d{{12,19}}|\d{{4}}([ .-]{{1,2}})(?:\d{{6}}\1\d{{4,5}}|\d{{4}}\1\d{{4}}\1\d{{1,5}}"
+    rf"{_START}(?<!\+)(?:\d{{12,19}}|\d{{4}}([ .-]{{1,2}})(?:\d{{6}}\1\d{{4,5}}"
+    rf"|\d{{4}}\1\d{{4}}\1\d{{1,5}}"
     rf"(?:\1\d{{3}}(?= *(?:$|[^\w/ ])))?)){_END}"
 )
 _CODE_AFTER_CARD = re.compile(
-    r"[ ,;|]{1,3}(?:(?:exp\w{0,7}|valid thru)[.:]? )?(?:0?[1-9]|1[0-2]) ?[/|-] ?(?:20)?\d\d[ ,;|]{1,3}(\d{3,4})"
+    r"[ ,;|]{1,3}(?:(?:exp\w{0,7}|valid thru)[.:]? )?(?:0?[1-9]|1[0-2]) ?[/|-] ?(?:20)?\d\d[ ,;"
+    r"|]{1,3}(\d{3,4})"
     r"(?![\w/-]|[.,]\d)",
     re.IGNORECASE,
 )
@@ -89,30 +111,39 @@ _NORTH_AMERICAN = re.compile(
     re.IGNORECASE,
 )
 _NOT_PHONES = re.compile(
-    r"(?<![\d.-])(?<!\+\d\d )(?:(?:19|20)\d\d([-/.])[01]?\d\1[0-3]?\d|[0-3]?\d([-/.])[0-3]?\d\2(?:19|20)\d\d)"
+    r"(?<![\d.-])(?<!\+\d\d )(?:(?:19|20)\d\d([-/.])[01]?\d\1[0-3]?\d"
+    r"|[0-3]?\d([-/.])[0-3]?\d\2(?:19|20)\d\d)"
     r"(?![\d-]|\.\d)"
-    r"|(?<!\d)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[+-]\d\d:?\d\d\b)?|(?<![\d.])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)"
+    r"|(?<!\d)\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[+-]\d\d:?\d\d\b)?"
+    r"|(?<![\d.])\d{1,3}(?:,\d{3})+(?:\.\d+)?(?!\d)"
 )
 _RUN = re.compile(
-    rf"{_START}(?P<number>(?:\(?\+ ?|\((?=\d{{1,5}}\)))?\d++(?>(?:(?:\)[ .-]?|[ .-]?\((?=\d{{1,5}}\))|[ ./-]| - "
+    rf"{_START}(?P<number>(?:\(?\+ ?|\((?=\d{{1,5}}\)))?\d++(?>(?:(?:\)[ .-]?"
+    rf"|[ .-]?\((?=\d{{1,5}}\))|[ ./-]| - "
     r"| / )\d++)*))"
     rf"{_EXTENSION}(?![A-Za-z0-9_%])",
     re.IGNORECASE,
 )
 _CUES = re.compile(
-    r"(?<![a-z])(?:(?P<CARD>cards?|cc|ccn|visa|master ?card|amex|american express|discover|maestro|jcb|diners|debit"
+    r"(?<![a-z])(?:(?P<CARD>cards?|cc|ccn|visa|master ?card|amex|american express|discover|maestro"
+    r"|jcb|diners|debit"
     r"|credit"
     r"|\w{0,6}karte|carte|tarjeta)"
-    r"|(?P<PHONE>\w{0,6}phones?|t[eé]l|tel[eé]fono?|telefone|ph|mob|mobil[e]?|cell|celular|handy|fax|desk|landline"
+    r"|(?P<PHONE>\w{0,6}phones?|t[eé]l|tel[eé]fono?|telefone|ph|mob|mobil[e]?|cell|celular|handy"
+    r"|fax|desk|landline"
     r"|hotline|call(?:s|ed|ing|er|back)?"
-    r"|dial(?:l?ed)?|ring|rang|text(?:s|ed)?|sms|messages? (?:to|on|me|at)|whatsapp|signal|reach(?:ed|able)?"
+    r"|dial(?:l?ed)?|ring|rang|text(?:s|ed)?|sms|messages? (?:to|on|me|at)|whatsapp|signal"
+    r"|reach(?:ed|able)?"
     r"|contact|answer(?:s|ing)?|voicemail|msisdn"
     r"|(?:my|his|her|their|your|our|new|home|work|office|direct) (?:number|line))"
-    r"|(?P<OTHER>orders?|invoices?|tickets?|tracking|ref|reference|ids?|sku|isbn|ean|upc|imei|serial|version|build"
+    r"|(?P<OTHER>orders?|invoices?|tickets?|tracking|ref|reference|ids?|sku|isbn|ean|upc|imei"
+    r"|serial|version|build"
     r"|transaction|txn|po|case"
-    r"|confirmation|booking|shipment|part|item|model|timestamp|ts|epoch|time|created|updated|amount|total|balance"
+    r"|confirmation|booking|shipment|part|item|model|timestamp|ts|epoch|time|created|updated"
+    r"|amount|total|balance"
     r"|price|size|bytes|count|port"
-    r"|pid|job|run|trace|request|seed|offset|scores?|commit|doi|issue|batch|lot|rows|sum|values?|numbers|code))"
+    r"|pid|job|run|trace|request|seed|offset|scores?|commit|doi|issue|batch|lot|rows|sum|values?"
+    r"|numbers|code))"
     r"(?![a-z])",
     re.IGNORECASE,
 )
@@ -124,7 +155,8 @@ _PHONE_AFTER = re.compile(
     re.IGNORECASE,
 )
 _QUANTITY_AFTER = re.compile(
-    r" ?(?:[€$£%]|(?:eur|usd|gbp|chf|kr|euros?|dollars|bytes|[kmg]b|ms|ns|rows|times|tokens|users|people)\b)",
+    r" ?(?:[€$£%]|(?:eur|usd|gbp|chf|kr|euros?|dollars|bytes|[kmg]b|ms|ns|rows|times|tokens|users"
+    r"|people)\b)",
     re.IGNORECASE,
 )
 _OTHER_NUMBER = re.compile(
@@ -136,6 +168,7 @@ _DIGITS = re.compile(r"\d+")
 
 
 def find_birth_dates(text: str) -> Iterator[Claim]:
+    """Yield the dates that the words beside them call a birth date."""
     for pattern in (_BIRTH_DATE, _DATE_THEN_BIRTH):
         for match in pattern.finditer(text):
             born = match[0].lower().startswith("born")
@@ -157,7 +190,10 @@ def find_named_numbers(text: str) -> Iterator[Claim]:
 
 
 def find_digit_runs(text: str, luhn: Callable[[str], bool]) -> Iterator[Claim]:
-    """The fixed shapes first. Each is blanked when found, so that the looser search for phones cannot run into it."""
+    """The fixed shapes first.
+
+    Each is blanked when found, so that the looser search for phones cannot run into it.
+    """
     rest = _NOT_PHONES.sub(lambda match: "\0" * len(match[0]), text)
     for pattern in (_CARD, _SSN, _NORTH_AMERICAN):
         characters = list(rest)
@@ -185,11 +221,15 @@ def find_digit_runs(text: str, luhn: Callable[[str], bool]) -> Iterator[Claim]:
 
 
 def count_digits(text: str) -> int:
+    """Return how many digits the text has."""
     return sum(map(str.isdigit, text))
 
 
 def _cue(text: str, position: int, most_words: int = _REACH) -> str | None:
-    """What the nearest telling word before a number calls it. A word for other things counts only right before it."""
+    """What the nearest telling word before a number calls it.
+
+    A word for other things counts only right before it.
+    """
     before = text[max(position - _REACH, 0) : position]
     for match in reversed(list(_CUES.finditer(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", before)))):
         between = match.string[match.end() :]

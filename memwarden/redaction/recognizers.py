@@ -1,7 +1,7 @@
 """Everything that is found without a model, as recognisers in a Presidio analyzer.
 
-Presidio's own recognisers are used where a checksum or a strict form decides. Each recogniser has a cheap test in
-front of it, so that an ordinary sentence reaches none of them.
+Presidio's own recognisers are used where a checksum or a strict form decides. Each recogniser has a
+cheap test in front of it, so that an ordinary sentence reaches none of them.
 """
 
 import re
@@ -25,12 +25,14 @@ _WINDOW, _MARGIN = (
 )  # characters: no step holds the GIL for long, and a value may cross a window's edge
 _Finder = Callable[[str], Iterable[Claim]]
 _IP = re.compile(
-    r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)|(?<![\w.])(?<![\da-f:]:)(?:[\da-f]{0,4}:){2,7}(?:\d{1,3}"
+    r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)"
+    r"|(?<![\w.])(?<![\da-f:]:)(?:[\da-f]{0,4}:){2,7}(?:\d{1,3}"
     r"(?:\.\d{1,3}){3}|[\da-f]{1,4}|(?<=::))(?![\w(]|:[\w:])",
     re.IGNORECASE,
 )
 _VERSION = re.compile(
-    r"(?:\b(?:version|ver|v|release|build|firmware|section|(?:up|down)graded? to)[\"':= .]{0,4}|==|[a-z][/@-]"
+    r"(?:\b(?:version|ver|v|release|build|firmware|section|(?:up|down)graded? to)[\"':= .]{0,4}|=="
+    r"|[a-z][/@-]"
     r"(?<!\.com/))$",
     re.IGNORECASE,
 )
@@ -41,7 +43,7 @@ _NO_MAILBOX = re.compile(r"git@.*|.*@\dx\..*|.*\.(?:js|css|service)", re.IGNOREC
 
 
 class _Recognizer(EntityRecognizer):
-    """A finder in Presidio's clothes. It answers to its own name, and its results carry their rank as their score."""
+    """Wraps a finder for Presidio. Its entity is its name, and a score encodes a rank."""
 
     def __init__(self, name: str, gate: str, finder: _Finder) -> None:
         super().__init__(supported_entities=[name], name=name)
@@ -55,6 +57,7 @@ class _Recognizer(EntityRecognizer):
     def analyze(
         self, text: str, entities: list[str], nlp_artifacts: Any = None
     ) -> list[RecognizerResult]:
+        """Return the finder's claims as Presidio's results."""
         return [
             RecognizerResult(type, start, end, rank / 10)
             for start, end, type, rank in self._finder(text)
@@ -62,15 +65,21 @@ class _Recognizer(EntityRecognizer):
 
 
 class _NoEnhancer(ContextAwareEnhancer):
-    """The finders weigh context themselves. Presidio's enhancer needs lemmas, and copies every result."""
+    """The finders weigh context themselves.
+
+    Presidio's enhancer needs lemmas, and copies every result.
+    """
 
     def enhance_using_context(
         self, text: str, raw_results: list[RecognizerResult], *_: Any, **__: Any
     ) -> list[RecognizerResult]:
+        """Return the results as they are."""
         return raw_results
 
 
 class Patterns:
+    """Runs every recogniser that needs no model."""
+
     def __init__(self) -> None:
         self._recognizers = _recognizers()
         self._engine = AnalyzerEngine(
@@ -80,6 +89,7 @@ class Patterns:
         )
 
     def claims(self, text: str, label: str | None) -> Iterator[Claim]:
+        """Yield the claims in a text. `label` is the key that the text is the value of."""
         if label:
             yield from fields.field_claims(fields.kind_of(label), text, 0, len(text))
         if "\n" in text or "\r" in text:
@@ -91,7 +101,9 @@ class Patterns:
         yield from self._recognized(text)
 
     def answered(self, text: str, statements: Iterable[answers.Statement]) -> Iterator[Claim]:
-        """The values that open answers, read as if each came right after the name of what was asked for."""
+        """The values that open answers, read as if each came right after the name of what was asked
+        for.
+        """
         for lead, start, end in statements:
             for claim in self._recognized(lead + text[start:end]):
                 first, last = claim.start - len(lead) + start, claim.end - len(lead) + start
@@ -102,20 +114,16 @@ class Patterns:
                     yield claim._replace(start=first, end=last)
 
     def _recognized(self, text: str) -> Iterator[Claim]:
-        for left, start, end, right in windows(text, _WINDOW, _MARGIN):
-            part = text[left:right]
+        for offset, start, end, context_end in windows(text, _WINDOW, _MARGIN):
+            part = text[offset:context_end]
             lower = part.lower()
-            if wanted := [
-                recognizer.entity for recognizer in self._recognizers if recognizer.gate(lower)
-            ]:
-                for found in self._engine.analyze(part, "en", wanted, score_threshold=0):
-                    if start <= left + found.start < end:
-                        yield Claim(
-                            left + found.start,
-                            left + found.end,
-                            found.entity_type,
-                            Rank(round(found.score * 10)),
-                        )
+            wanted = [each.entity for each in self._recognizers if each.gate(lower)]
+            if not wanted:
+                continue
+            for found in self._engine.analyze(part, "en", wanted, score_threshold=0):
+                if start <= offset + found.start < end:
+                    rank = Rank(round(found.score * 10))
+                    yield Claim(offset + found.start, offset + found.end, found.entity_type, rank)
 
 
 def _recognizers() -> list[_Recognizer]:
@@ -161,7 +169,8 @@ def _recognizers() -> list[_Recognizer]:
         _Recognizer("vendor key", r"(?<![^ ])[^ ]{16}", credentials.find_vendor_keys),
         _Recognizer(
             "password",
-            r"p(?:ass|w|in\b)|secret|token|key|c(?:red|v[vcn]|sc|ode|ontrase)|otp|senha|wachtw|bearer|authoriz"
+            r"p(?:ass|w|in\b)|secret|token|key|c(?:red|v[vcn]|sc|ode|ontrase)|otp|senha|wachtw"
+            r"|bearer|authoriz"
             r"|log(?:ged)? ?[io]n|sign ?in|identified|://| -|sig=|cookie|phrase|mnemonic",
             credentials.find_passwords,
         ),
@@ -169,19 +178,19 @@ def _recognizers() -> list[_Recognizer]:
 
 
 def _find_stock(recognizers: Sequence[EntityRecognizer], type: str, text: str) -> Iterator[Claim]:
+    """Run Presidio's own recognisers. Without a checksum, a value must be in capitals."""
     upper = "".join(character.upper() if character.isascii() else character for character in text)
     for recognizer in recognizers:
-        for found in recognizer.analyze(upper, recognizer.supported_entities, None):  # type: ignore[arg-type]
+        entities = recognizer.supported_entities
+        for found in recognizer.analyze(upper, entities, None):  # type: ignore[arg-type]
+            if text[found.start - 1 : found.start] in ("-", "_"):
+                continue
             value = text[found.start : found.end]
-            if (
-                found.score >= 0.5
-                and (found.score == 1 or value.isupper())
-                and text[found.start - 1 : found.start] not in ("-", "_")
-            ):
-                start = found.end - len(value.lstrip())
-                yield Claim(
-                    start, found.end, type, Rank.CERTAIN if found.score == 1 else Rank.SHAPE
-                )
+            start = found.end - len(value.lstrip())
+            if found.score == 1:
+                yield Claim(start, found.end, type, Rank.CERTAIN)
+            elif found.score >= 0.5 and value.isupper():
+                yield Claim(start, found.end, type, Rank.SHAPE)
 
 
 def _find_emails(text: str) -> Iterator[Claim]:

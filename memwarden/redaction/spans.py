@@ -38,8 +38,9 @@ class Claim(NamedTuple):
 def settle(text: str, claims: Iterable[Claim]) -> list[Span]:
     """Sorted spans that do not overlap and that cover every letter and digit of every claim.
 
-    Overlapping claims of one type become one. Otherwise the higher rank wins, and the loser keeps what sticks out.
-    A claim that wholly contains a name or a place wins over it, as an address does over its town.
+    Overlapping claims of one type become one. Otherwise the higher rank wins, and the loser keeps
+    what sticks out. A claim that wholly contains a name or a place wins over it, as an address does
+    over its town.
     """
     merged = _merge(claims)
     if len(merged) < 2:

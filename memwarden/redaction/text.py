@@ -17,9 +17,11 @@ _MARKS = (
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so each one counts as a word
 LETTER = rf"(?:[^\W\d_{_IDEOGRAPHS}]|[{_MARKS}])"
 PIECE = re.compile(rf"{LETTER}+|\d+|[{_IDEOGRAPHS}]")
-_ATTACHMENTS = "png|jpe?g|svg|gif|webp|pdf|txt|csv|json|html|eml|vcf|docx|xlsx"  # a file named after an address
+# The endings of a file that is named after an address.
+_ATTACHMENTS = "png|jpe?g|svg|gif|webp|pdf|txt|csv|json|html|eml|vcf|docx|xlsx"
 EMAIL = re.compile(
-    rf"(?<![^\W{_IDEOGRAPHS}])[^\W{_IDEOGRAPHS}](?>(?:[^\W{_IDEOGRAPHS}]|[.+%-]|(?<=[A-Za-z])'(?=\w)){{0,63}})"
+    rf"(?<![^\W{_IDEOGRAPHS}])[^\W{_IDEOGRAPHS}](?>(?:[^\W{_IDEOGRAPHS}]|[.+%-]"
+    rf"|(?<=[A-Za-z])'(?=\w)){{0,63}})"
     rf"@(?:[\w-]{{1,63}}\.){{1,8}}(?!(?i:{_ATTACHMENTS})\b)"
     rf"(?:xn--[a-z0-9]+|[A-Za-z]{{2,24}}|[а-я]{{2,6}})(?![A-Za-z])"
 )
@@ -28,9 +30,12 @@ _COLOUR = re.compile(
     r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033))\[(?:\d{0,3};){0,12}\d{0,3}[mK]"
 )  # a terminal's
 _DISGUISED = re.compile(
-    rf"{TOKEN.pattern}|{_COLOUR.pattern}|\\u[dD][89abAB]\w\w\\u[dD]\w{{3}}|\\u[0-9a-fA-F]{{4}}|\\[nrt\"/\\]"
-    r"|%[2-7][0-9A-F]|%[23][a-f]|%0[9AD]|%[CD][0-9A-F]%[89AB][0-9A-F]|%E[0-9A-F](?:%[89AB][0-9A-F]){2}"
-    r"|%[cd][0-9a-f]%[89ab][0-9a-f]|&#?\w{2,8};|[^\W\d][\u0300-\u036f\u1160-\u11ff\u3099\u309a]{1,8}|[^\0-\x7f]"
+    rf"{TOKEN.pattern}|{_COLOUR.pattern}|\\u[dD][89abAB]\w\w\\u[dD]\w{{3}}|\\u[0-9a-fA-F]{{4}}"
+    rf"|\\[nrt\"/\\]"
+    r"|%[2-7][0-9A-F]|%[23][a-f]|%0[9AD]|%[CD][0-9A-F]%[89AB][0-9A-F]"
+    r"|%E[0-9A-F](?:%[89AB][0-9A-F]){2}"
+    r"|%[cd][0-9a-f]%[89ab][0-9a-f]|&#?\w{2,8};"
+    r"|[^\W\d][\u0300-\u036f\u1160-\u11ff\u3099\u309a]{1,8}|[^\0-\x7f]"
 )
 _WINDOWS_PATH = re.compile(r"\b[A-Za-z]:\\(?![nrt\"])")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
@@ -60,7 +65,9 @@ _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": 
 
 
 class View:
-    """A text with its JSON, URL and HTML escapes decoded, its odd characters made plain and its tokens hidden."""
+    """A text with its JSON, URL and HTML escapes decoded, its odd characters made plain and its
+    tokens hidden.
+    """
 
     __slots__ = ("_changes", "_starts", "text", "tokens")
 
@@ -159,7 +166,10 @@ def _plain(character: str) -> str:
 
 
 def fold(text: str) -> str:
-    """Lower case, without accents. It works character by character, so the fold of a part is a part of the fold."""
+    """Lower case, without accents.
+
+    It works character by character, so the fold of a part is a part of the fold.
+    """
     if not text.isascii():
         text = _NOT_ASCII.sub(lambda match: "".join(map(_folded, match[0])), text)
     return text.lower()

@@ -1,8 +1,8 @@
 """Marks, which are stored, and tokens, which are shown.
 
-A stored string has a mark where each detected value stood: U+FDD0, the type, a colon, the value's slot in the record's
-token map, U+FDD1. A U+FDD0 that the user typed is stored as an empty mark. A token such as {{PERSON_1}} exists only in
-a response, so one that a user types is just text.
+A stored string has a mark where each detected value stood: U+FDD0, the type, a colon, the value's
+slot in the record's token map, U+FDD1. A U+FDD0 that the user typed is stored as an empty mark. A
+token such as {{PERSON_1}} exists only in a response, so one that a user types is just text.
 """
 
 import re
@@ -56,7 +56,9 @@ def slots(marked: str) -> list[int]:
 
 
 def strings(value: Any, key: str | None = None) -> Iterator[tuple[str | int, str | None, bool]]:
-    """Everything in a JSON value that could identify someone, as (item, the key above it, whether it is a key)."""
+    """Everything in a JSON value that could identify someone, as (item, the key above it, whether
+    it is a key).
+    """
     if isinstance(value, dict):
         for name, inner in value.items():
             yield name, None, True
@@ -102,7 +104,10 @@ def _identifying(value: Any) -> str | int | None:
 
 
 class Numbering:
-    """Tokens by type, in order of first appearance. One value has one token, and no token has two meanings."""
+    """Tokens by type, in order of first appearance.
+
+    One value has one token, and no token has two meanings.
+    """
 
     def __init__(self, last: dict[str, int] | None = None, typed: Iterable[str] = ()) -> None:
         self.last = last or {}  # the highest number used, by type
