@@ -115,12 +115,9 @@ _CORNER = re.compile(r"\bthe corner of $", re.IGNORECASE)
 _CROSS_STREET = re.compile(rf"\.? (?:and|&) (?:\d+ )?{_WORD}(?: {_WORD})?", re.IGNORECASE)
 _NOT_IN_A_STREET = word_set(
     "a an the and or to in on at for from by with of is was are were be my your our their his her "
-    "this that it i "
-    "we you they as per "
-    "down up across along off into over near minute minutes min mins hour hours day days week "
-    "weeks month months "
-    "year years mile miles km "
-    "block blocks times people cars lane am pm gb tb percent more other different"
+    "this that it i we you they as per down up across along off into over near minute minutes min "
+    "mins hour hours day days week weeks month months year years mile miles km block blocks times "
+    "people cars lane am pm gb tb percent more other different"
 )
 _IN_PLACE_NAMES = word_set(
     "new united north south east west upper lower port saint san fort city czech republic kingdom "

@@ -53,7 +53,8 @@ _IN_COMMANDS = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _IN_PROSE = re.compile(
-    r"""\b(?:(?P<password>pass(?:word|phrase|code|wd|wort)|pwd?|mot[ ]de[ ]passe|contraseña|senha|wachtwoord)
+    r"""\b(?:(?P<password>pass(?:word|phrase|code|wd|wort)|pwd?|mot[ ]de[ ]passe
+            |contraseña|senha|wachtwoord)
           | (?:api|access|secret|private|licen[cs]e|encryption|signing|recovery)[ _-]?key
           | secret | token | key | credentials?)\b
     (?P<link>(?:[ ](?:for|to|of|on|at)(?:[ ][^\s:]{1,40}){1,4}?)??
@@ -98,28 +99,20 @@ _CODE = re.compile(
 _PATH = re.compile(r"(?:https?://|~?\.{0,2}/[a-z.]+/).*|[\w-]+\.(?:txt|pem|json|ya?ml|env|py|js)")
 _STATES = word_set(
     "wrong incorrect invalid weak strong long short safe secure insecure correct right fine good "
-    "bad empty blank "
-    "old same different easy hard simple lost stolen reset set sent there here gone ready valid "
-    "okay due temporary "
-    "case mandatory complex unique unknown private confidential secret broken forgot forgotten "
-    "something what that "
-    "this mine yours again today tomorrow yesterday soon below above them login work continue "
-    "proceed enter access "
-    "unlock open"
+    "bad empty blank old same different easy hard simple lost stolen reset set sent there here "
+    "gone ready valid okay due temporary case mandatory complex unique unknown private "
+    "confidential secret broken forgot forgotten something what that this mine yours again today "
+    "tomorrow yesterday soon below above them login work continue proceed enter access unlock open"
 )
 _GRAMMAR = word_set(
-    "a an the and or but if so as than then because since until when while where which who how "
-    "why to of in on at by "
-    "for from with without about like after before under over per via is are was were be been has "
-    "have had do does "
-    "did can will would should must may not no never always still also too very quite really just "
-    "only now already "
-    "my your his her its our their it he she we you they me us this that these those some any all "
-    "every each both "
-    "more most less least much enough please again here there today tomorrow yesterday characters "
-    "letters digits "
-    "sensitive something nothing anything minimum maximum cannot cant dont wont im remember "
-    "forgot know sorry click"
+    "a an the and or but if so as than then because since until when while where which who how why "
+    "to of in on at by for from with without about like after before under over per via is are was "
+    "were be been has have had do does did can will would should must may not no never always "
+    "still also too very quite really just only now already my your his her its our their it he "
+    "she we you they me us this that these those some any all every each both more most less least "
+    "much enough please again here there today tomorrow yesterday characters letters digits "
+    "sensitive something nothing anything minimum maximum cannot cant dont wont im remember forgot "
+    "know sorry click"
 )
 _NOT_IN_A_SEED = word_set("the and for with was are not your from but should")
 _OWN = re.compile(r"\b(?:my|his|her) (?:\w+ )?$", re.IGNORECASE)

@@ -182,64 +182,70 @@ def _is_name(kind: str, value: str, quoted: bool) -> bool:
 
 def find_fields(text: str) -> Iterator[Claim]:
     """Yield the values of assignments, JSON keys and markup whose name gives their kind."""
-    done = 0
+    claimed_to = 0
     for match in _ASSIGNMENT.finditer(text):
-        if match.start() < done:
+        if match.start() < claimed_to:
             continue
-        before = re.findall(
-            r"(?:[A-Za-z']{1,12} ){1,2}$", text[max(match.start() - 26, 0) : match.start()]
-        )
-        if (kind := kind_of("".join(before) + match[1]) or kind_of(match[1])) and (
-            value := _VALUE.match(text, match.end())
-        ):
-            for claim in _assigned(kind, text, match, value):
-                done = claim.end
-                yield claim
+        before = text[max(match.start() - 26, 0) : match.start()]
+        words_before = "".join(re.findall(r"(?:[A-Za-z']{1,12} ){1,2}$", before))
+        kind = kind_of(words_before + match[1]) or kind_of(match[1])
+        for claim in _assigned(kind, text, match):
+            claimed_to = claim.end
+            yield claim
     for match in _NAMED_VALUE.finditer(text):
-        if (kind := kind_of(match[1])) and (value := _VALUE.match(text, match.end())):
-            yield from _assigned(kind, text, match, value)
+        yield from _assigned(kind_of(match[1]), text, match)
     if "</" in text or "value=" in text:
         for match in _MARKUP.finditer(text):
             kind = kind_of(match["named"] or "") or kind_of(match["input"] or match["tag"])
             yield from field_claims(kind, text, *match.span(match.lastgroup or 0))
 
 
-def _assigned(kind: str, text: str, key: re.Match[str], value: re.Match[str]) -> Iterator[Claim]:
-    start = value.start()
-    if value[3] is None:
+def _assigned(kind: str | None, text: str, key: re.Match[str]) -> Iterator[Claim]:
+    """Yield the claims on the value that follows a key."""
+    if not kind:
+        return
+    start = key.end()
+    value = _VALUE.match(text, start)
+    if value is None:
+        return
+    if value[3] is None:  # in quotes
         yield from field_claims(kind, text, start + 1, value.end() - 1)
     elif _ITEM.match(text, start):  # a list of strings
-        while item := _ITEM.match(text, start):
+        item = _ITEM.match(text, start)
+        while item:
             yield from field_claims(kind, text, *item.span(item.lastindex or 0))
-            start = item.end()
+            item = _ITEM.match(text, item.end())
     elif kind in ("PASSWORD", "KEY"):
-        word = trim(re.split(r",(?=[\"']|\w+=)", value[3], maxsplit=1)[0])
-        prose = (
-            ":" in key[0]
-            and is_ordinary(word.lower())
-            and re.match(r" \w", text[value.end() : value.end() + 2])
-        )
-        if not prose and not (
-            word.lower() in key[1].lower() and "=" in key[0] and key[1].islower()
-        ):  # password=password
-            yield from field_claims(
-                kind,
-                text,
-                start,
-                start + len(word),
-                quoted=key[1].isupper() and "_" in word and word.islower(),
-            )
-    elif (
-        kind in _SHAPES and kind != "BIRTH_DATE"
-    ):  # with spaces in it, a number is left to the other recognisers
-        word = trim(value[3].split(",")[0])
-        if not re.match(r" \(?\d", text[start + len(word) : start + len(word) + 3]):
-            yield from field_claims(kind, text, start, start + len(word))
-    elif line := _LINE.match(text, start):
-        in_url = text[key.start() - 1 : key.start()] in ("?", "&")
-        yield from field_claims(
-            kind, text, start, start + len(line[0].split(". ")[0].rstrip(".")), quoted=in_url
-        )
+        yield from _unquoted_secret(kind, text, key, value)
+    elif kind in _SHAPES and kind != "BIRTH_DATE":
+        end = start + len(trim(value[3].split(",")[0]))
+        # A number with spaces in it is left to the other recognisers.
+        if not re.match(r" \(?\d", text[end : end + 3]):
+            yield from field_claims(kind, text, start, end)
+    else:
+        line = _LINE.match(text, start)
+        if line:
+            sentence = line[0].split(". ")[0].rstrip(".")
+            in_url = text[key.start() - 1 : key.start()] in ("?", "&")
+            yield from field_claims(kind, text, start, start + len(sentence), quoted=in_url)
+
+
+def _unquoted_secret(
+    kind: str, text: str, key: re.Match[str], value: re.Match[str]
+) -> Iterator[Claim]:
+    word = trim(re.split(r",(?=[\"']|\w+=)", value[3], maxsplit=1)[0])
+    after = text[value.end() : value.end() + 2]
+    if ":" in key[0] and is_ordinary(word.lower()) and re.match(r" \w", after):
+        return  # prose
+    if "=" in key[0] and key[1].islower() and word.lower() in key[1].lower():
+        return  # code, as in password=password
+    is_literal = key[1].isupper() and "_" in word and word.islower()
+    yield from field_claims(kind, text, key.end(), key.end() + len(word), quoted=is_literal)
+
+
+def _is_column_name(cell: str) -> bool:
+    is_few_words = re.fullmatch(r"[\w#./-]{0,40}(?: [\w#./-]{1,20}){0,2}", cell)
+    return bool(is_few_words) and count_digits(cell) < 2
 
 
 def find_columns(text: str) -> Iterator[Claim]:
@@ -252,7 +258,11 @@ def find_columns(text: str) -> Iterator[Claim]:
 
 def last_header(text: str) -> str:
     """The header that `find_columns` would apply to a row after this text, or an empty string."""
-    return next(reversed([line for line, row in _table_lines(text) if not row]), "")
+    header = ""
+    for line, row in _table_lines(text):
+        if not row:
+            header = line
+    return header
 
 
 def _table_lines(text: str) -> Iterator[tuple[str, list[tuple[str | None, tuple[int, int]]]]]:
@@ -260,17 +270,24 @@ def _table_lines(text: str) -> Iterator[tuple[str, list[tuple[str | None, tuple[
     kinds: list[str | None] = []
     delimiter = ","
     for line in re.finditer(r"[^\r\n]+", text):
-        if kinds and len(cells := _cells(text, line, delimiter)) == len(kinds):
-            yield line[0], list(zip(kinds, cells, strict=True))
-        elif len(line[0]) < 2000 and line[0].count(mark := max(_DELIMITERS, key=line[0].count)):
-            header = [text[slice(*cell)].strip() for cell in _cells(text, line, mark)]
-            if all(
-                re.fullmatch(r"[\w#./-]{0,40}(?: [\w#./-]{1,20}){0,2}", name)
-                and count_digits(name) < 2
-                for name in header
-            ) and any(named := [kind_of(name) for name in header]):
-                kinds, delimiter = named, mark
-                yield line[0], []
+        if kinds:
+            cells = _cells(text, line, delimiter)
+            if len(cells) == len(kinds):
+                yield line[0], list(zip(kinds, cells, strict=True))
+                continue
+        if len(line[0]) >= 2000:
+            continue
+        commonest = max(_DELIMITERS, key=line[0].count)
+        if commonest not in line[0]:
+            continue
+        names = [text[start:end].strip() for start, end in _cells(text, line, commonest)]
+        if not all(map(_is_column_name, names)):
+            continue
+        named_kinds = list(map(kind_of, names))
+        if any(named_kinds):
+            kinds = named_kinds
+            delimiter = commonest
+            yield line[0], []
 
 
 def _cells(text: str, line: re.Match[str], delimiter: str) -> list[tuple[int, int]]:

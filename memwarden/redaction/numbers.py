@@ -243,14 +243,18 @@ def _cue(text: str, position: int, most_words: int = _REACH) -> str | None:
 def _card(match: re.Match[str], cue: str | None, luhn: Callable[[str], bool]) -> Claim | None:
     digits = "".join(_DIGITS.findall(match[0]))
     valid = luhn(digits)
-    if cue == "CARD" and (valid or len(digits) > 13 or digits[0] != "1"):
-        return Claim(*match.span(), "CARD", Rank.CERTAIN if valid else Rank.CUED)
-    issued = (
+    if cue == "CARD":
+        if valid:
+            return Claim(*match.span(), "CARD", Rank.CERTAIN)
+        if len(digits) > 13 or digits[0] != "1":
+            return Claim(*match.span(), "CARD", Rank.CUED)
+    has_issuer_prefix = (
         digits[0] in "3456"
         or "2221" <= digits[:4] <= "2720"
         or (len(digits) == 15 and digits[:4] in ("1800", "2131"))
     )
-    if valid and issued and cue != "OTHER" and len(digits) > (13 if cue == "PHONE" else 12):
+    too_short = len(digits) < 13 or (cue == "PHONE" and len(digits) == 13)
+    if valid and has_issuer_prefix and cue != "OTHER" and not too_short:
         return Claim(*match.span(), "CARD", Rank.CERTAIN)
     return None
 
@@ -299,12 +303,20 @@ def _phones(text: str, match: re.Match[str]) -> Iterator[Claim]:
 
 
 def _split_phones(run: str, offset: int) -> Iterator[Claim]:
-    start = end = digits = 0
+    """Cut a run of several phone numbers wherever enough digits have gathered."""
+    start = 0
+    end = 0
+    digits = 0
     for group in re.finditer(r"\S+", run):
-        digits, end = digits + count_digits(group[0]), group.end()
-        if digits >= (11 if run[start] in "+0" else 10):
+        digits += count_digits(group[0])
+        end = group.end()
+        needed = 10
+        if run[start] in "+0":
+            needed = 11
+        if digits >= needed:
             yield Claim(offset + start, offset + end, "PHONE", Rank.SHAPE)
-            start, digits = min(end + 1, len(run) - 1), 0
+            start = min(end + 1, len(run) - 1)
+            digits = 0
     if digits >= 7:
         yield Claim(offset + start, offset + end, "PHONE", Rank.SHAPE)
 

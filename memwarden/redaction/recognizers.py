@@ -5,6 +5,7 @@ cheap test in front of it, so that an ordinary sentence reaches none of them.
 """
 
 import re
+import string
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
@@ -23,6 +24,7 @@ _WINDOW, _MARGIN = (
     4000,
     300,
 )  # characters: no step holds the GIL for long, and a value may cross a window's edge
+_ASCII_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)  # keeps positions
 _Finder = Callable[[str], Iterable[Claim]]
 _IP = re.compile(
     r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)"
@@ -179,7 +181,7 @@ def _recognizers() -> list[_Recognizer]:
 
 def _find_stock(recognizers: Sequence[EntityRecognizer], type: str, text: str) -> Iterator[Claim]:
     """Run Presidio's own recognisers. Without a checksum, a value must be in capitals."""
-    upper = "".join(character.upper() if character.isascii() else character for character in text)
+    upper = text.translate(_ASCII_UPPER)
     for recognizer in recognizers:
         entities = recognizer.supported_entities
         for found in recognizer.analyze(upper, entities, None):  # type: ignore[arg-type]
@@ -194,7 +196,7 @@ def _find_stock(recognizers: Sequence[EntityRecognizer], type: str, text: str) -
 
 
 def _find_emails(text: str) -> Iterator[Claim]:
-    """Presidio's recogniser would fetch a list of suffixes, and would pass over internal domains."""
+    """Not Presidio's, which would fetch a list of suffixes and miss internal domains."""
     for match in EMAIL.finditer(text):
         in_url = _BEFORE_PASSWORD.search(text, max(match.start() - 80, 0), match.start())
         if not in_url and not _NO_MAILBOX.fullmatch(match[0]):

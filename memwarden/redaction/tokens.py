@@ -73,7 +73,7 @@ def strings(value: Any, key: str | None = None) -> Iterator[tuple[str | int, str
 
 
 def map_strings(value: Any, change: Callable[[Any], Any]) -> Any:
-    """A copy of a JSON value with `change` applied to all that `strings` yields, in the same order."""
+    """Copy a JSON value, applying `change` to all that `strings` yields, in the same order."""
     if isinstance(value, dict):
         changed: dict[str, Any] = {}
         for name, inner in value.items():

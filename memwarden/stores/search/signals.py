@@ -195,12 +195,14 @@ def _time_signal(pool: Pool, question: Question) -> np.ndarray:
     weight = _TIME_WEIGHT
     if _ASKS_WHEN.match(question.text):
         weight = _TIME_WEIGHT_IF_ASKED
-    return np.float32(weight) * pool.derived(_turns_with_time_words)
+    signal: np.ndarray = np.float32(weight) * pool.derived(_turns_with_time_words)
+    return signal
 
 
 def _turns_with_time_words(pool: Pool) -> np.ndarray:
-    has_time_word: np.ndarray = pool.column(Column.HAS_TIME_WORD) != 0
-    return pool.derived(Dialogue).turns & has_time_word
+    has_time_word = pool.column(Column.HAS_TIME_WORD) != 0
+    turns: np.ndarray = pool.derived(Dialogue).turns & has_time_word
+    return turns
 
 
 def _date_nearness(pool: Pool, periods: list[re.Match[str]], now: int) -> np.ndarray:
