@@ -18,7 +18,6 @@ import orjson
 
 from memwarden.errors import Invalid
 from memwarden.model import Json, Kind
-from memwarden.stores._shim import DictShim
 
 T = TypeVar("T")
 C = TypeVar("C", bound="Content")
@@ -87,13 +86,13 @@ class Field(Generic[T]):
             content._stored[self.key] = value
 
 
-class Content(DictShim):
+class Content:
     """The fields and rules that all kinds share. Strings hold marks, never detected values.
 
     Copies share their lists and mappings, so assign a new one instead of changing one in place.
     """
 
-    __slots__ = ()
+    __slots__ = ("_stored",)
 
     kind: ClassVar[Kind]
     # The fields of a request that only this kind takes.
@@ -167,6 +166,17 @@ class Content(DictShim):
         feedback,
         tally,
     )
+
+    def __init__(self, stored: Json) -> None:
+        """Take over a mapping by stored keys. See `kinds` for the usual ways to get content."""
+        self._stored = stored
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Content):
+            return NotImplemented
+        return self.kind == other.kind and self._stored == other._stored
+
+    __hash__ = None  # type: ignore[assignment]  # its fields can change
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"

@@ -1,3 +1,0 @@
-"""Temporary: the old path."""
-
-from memwarden.gateway.actions.memories.workspace import Workspace  # noqa: F401
