@@ -138,7 +138,7 @@ def confirm(tx: Transaction, store: Store, places: Iterable[tuple[str, str]]) ->
     tx.run_many(_CONFIRM, deleted)
 
 
-def outstaying(reader: Reader, expired_before: int) -> Iterable[list[SealedRecord]]:
+def needed_past_ttl(reader: Reader, expired_before: int) -> Iterable[list[SealedRecord]]:
     """Pages of the records whose bodies must not expire in Redis.
 
     They are under a legal hold, or are still needed after their expiry.
@@ -154,7 +154,7 @@ def outstaying(reader: Reader, expired_before: int) -> Iterable[list[SealedRecor
             after = records[-1].key_id
 
 
-def bring_home(tx: Transaction, row: SealedRecord, body: bytes) -> None:
+def move_to_database(tx: Transaction, row: SealedRecord, body: bytes) -> None:
     """Store a body from Redis in its row.
 
     The copy in Redis is left to expire, because an earlier backup has only that one.

@@ -24,7 +24,7 @@ def tend_working_bodies(services: Services) -> None:
     database = services.database
     bodies = services.records.bodies
 
-    for rows in external_copies.outstaying(database, services.now() - GRACE // 3):
+    for rows in external_copies.needed_past_ttl(database, services.now() - GRACE // 3):
         fetched, _ = bodies.fetch(rows)
         if fetched:
             database.write(partial(_move_to_database, fetched))
@@ -45,7 +45,7 @@ def tend_working_bodies(services: Services) -> None:
 
 def _move_to_database(rows: list[SealedRecord], tx: Transaction) -> None:
     for row in rows:
-        external_copies.bring_home(tx, row, row.sealed)
+        external_copies.move_to_database(tx, row, row.sealed)
 
 
 def _shred_lost(memory_id: str, access: Access) -> None:
