@@ -156,7 +156,8 @@ def test_a_memory_that_gains_a_subject_is_redacted_in_every_version(site):
     assert "the hamster88 order is late" in [one.text for one in revealed]
 
 
-def test_no_audit_entry_links_the_erasures_that_share_a_sweep(site):
+def test_no_audit_entry_links_the_erasures_that_share_a_sweep(site, monkeypatch):
+    monkeypatch.setattr(erasure_worker, "TURN_SECONDS", 3600)  # or a slow machine sweeps early
     for subject in ("u1", "u2"):
         write(site, "Likes tea", subject)
     begun = [erase(site, "u1", "Oren Tavish", wait=0), erase(site, "u2", "Ilse Varga", wait=0)]

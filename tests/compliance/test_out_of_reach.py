@@ -23,6 +23,7 @@ def notices(site, subject):
 
 def test_a_twin_that_is_not_covered_is_reported(site):
     write(site, "Likes tea", "u7")
+    write(site, "Likes coffee", "U7")
     write(site, "Likes rice", "u8")
     assert all("nearly the same id" in said for said in notices(site, "U7"))
     assert not any("nearly the same id" in said for said in notices(site, "u8"))
