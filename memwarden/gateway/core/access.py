@@ -82,10 +82,6 @@ class Access:
         self._has_outbox = False
 
     @property
-    def services(self) -> Services:  # TEMPORARY
-        return self._services
-
-    @property
     def verifier_key(self) -> str:
         """The public key that checks this installation's checkpoints and receipts."""
         return self._services.signer.verifier_key

@@ -17,8 +17,6 @@ from memwarden.gateway.core.outbox import replays
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.core.tables import credentials
 from memwarden.gateway.core.tables.credentials import ApiKey
-from memwarden.gateway.core.tables.credentials import revoke as revoke  # TEMPORARY
-from memwarden.gateway.core.tables.credentials import revoke_bound_to as revoke_bound_to
 from memwarden.model import SECOND, Json, Principal, rfc3339
 
 MAX_GRACE_SECONDS = 90 * 86400
