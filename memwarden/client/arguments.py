@@ -5,7 +5,7 @@ They are the HTTP fields, and the gateway alone validates them. One that is left
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Any, Literal, Required
+from typing import Any, Literal, NotRequired, Required
 
 from typing_extensions import TypedDict
 
@@ -217,8 +217,9 @@ class EndTask(Justified, total=False):
 class Reveal(Justified):
     """For `reveal`."""
 
-    subject: str | None
+    subject: NotRequired[str | None]
     session: str
+    strict: NotRequired[bool]
 
 
 class Person(Justified, total=False):

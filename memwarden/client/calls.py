@@ -13,6 +13,7 @@ from memwarden.client.admin_calls import AdminCalls
 from memwarden.client.answers.admin import WhoAmI
 from memwarden.client.answers.memories import EndedTask
 from memwarden.client.answers.upkeep import MemoryState
+from memwarden.client.conversation import opens_conversation
 from memwarden.client.memory import Memory
 from memwarden.client.officer_calls import OfficerCalls
 from memwarden.client.sending import Awaiting, Blocking, Call, method
@@ -53,6 +54,8 @@ class Context:
 
 class Calls(OfficerCalls, AdminCalls):
     """Every method of a client. The policy decides which of them a principal may use."""
+
+    conversation = opens_conversation()
 
     @method
     def remember(
@@ -129,7 +132,10 @@ class Calls(OfficerCalls, AdminCalls):
 
     @method
     def reveal(self, /, text: str, **fields: Unpack[arguments.Reveal]) -> Call[str]:
-        """Put values in place of the tokens that a `session` about a `subject` was given."""
+        """Put values in place of the tokens that a `session` about a `subject` was given.
+
+        A token without a value stays, unless `strict`. `conversation` tells which, and takes JSON.
+        """
         return Call("POST /v1/reveal", {"text": text, **fields}, _read_text)
 
     @method

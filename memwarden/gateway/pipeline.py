@@ -24,7 +24,7 @@ from memwarden.gateway.core.arrival import Arrival
 from memwarden.gateway.core.background import start_jobs
 from memwarden.gateway.core.caller import OPERATOR, Caller, vouched_for
 from memwarden.gateway.core.fields import parse
-from memwarden.gateway.core.registry import Action, Document, actions, jobs
+from memwarden.gateway.core.registry import Action, Document, actions, jobs, proxy_steps
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.settings import Settings
 from memwarden.model import Clock, system_clock
@@ -49,7 +49,7 @@ class Pipeline:
         self, folder: Path, *, create: bool = False, clock: Clock = system_clock, **settings: Any
     ) -> None:
         # Importing the actions declares their tables, so it comes before the databases open.
-        self._actions = actions()
+        self._actions = {**actions(), **proxy_steps()}
         self.settings = Settings.load(folder, **settings)
         self.services = Services(folder, self.settings, clock, create=create)
         self.authenticator = Authenticator(self.services)
@@ -83,7 +83,8 @@ class Pipeline:
         caller = self.authenticator.identify(credential)
 
         # 2. Apply the rate limit.
-        self.authenticator.admit(caller)
+        if action.is_rate_limited:
+            self.authenticator.admit(caller)
 
         # 3. Validate the fields.
         if callable(fields):

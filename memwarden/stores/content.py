@@ -22,7 +22,7 @@ from memwarden.model import Json, Kind
 T = TypeVar("T")
 C = TypeVar("C", bound="Content")
 
-State = Literal["active", "review", "conflict", "archived", "evicted"]
+State = Literal["active", "review", "conflict", "archived", "evicted", "conversation"]
 # Names a place that holds one live memory, such as a key.
 Slot = tuple[str | None, ...]
 # Gives a stored string as it is compared, or None if a value in it was erased or dropped.

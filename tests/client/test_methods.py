@@ -13,7 +13,9 @@ from memwarden.errors import Invalid
 from memwarden.gateway.pipeline import actions
 from tests.support.servers import ROOT
 
-METHODS = [name for name in dir(Calls) if not name.startswith("_") and name != "call"]
+METHODS = [
+    name for name in dir(Calls) if not name.startswith("_") and name not in ("call", "conversation")
+]
 # A method returns JSON, so `format` is left to `call`.
 NOT_OFFERED = {"format"}
 PROGRAM = """
@@ -49,6 +51,8 @@ def test_a_method_names_the_fields_of_its_route(name):
     keywords = {one.name for one in parameters if one.kind == one.KEYWORD_ONLY}
     call = method(**positional)
     fields = set(actions()[call.route].request.model_fields) - NOT_OFFERED
+    if name == "reveal":
+        fields -= {"value"}  # it returns text; `conversation` takes JSON
     if name == "preview_erasure":
         fields -= {"dry_run", "wait"}
     assert positional.keys() | keywords == fields, "correct memwarden/client/arguments.py"

@@ -4,6 +4,7 @@ import argparse
 import importlib
 import inspect
 import pkgutil
+from ast import literal_eval
 from collections import defaultdict
 from typing import get_args
 
@@ -198,6 +199,17 @@ def surface():
                     if argument != "self"
                 } | {path}
     return lines
+
+
+def broken(pinned, now):
+    """The pinned lines that no longer hold. A route may come to require fewer fields."""
+    required = dict(line.split(" and requires ") for line in now if " and requires " in line)
+    lost = set()
+    for line in pinned - now:
+        route, _, fields = line.partition(" and requires ")
+        if route not in required or set(literal_eval(required[route])) - set(literal_eval(fields)):
+            lost.add(line)
+    return lost
 
 
 if __name__ == "__main__":

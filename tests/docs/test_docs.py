@@ -27,7 +27,7 @@ def test_the_reference_pages_say_what_the_code_does():
 
 def test_nothing_public_has_gone_or_come_unnoticed():
     pinned, now = set(reference.SURFACE.read_text().splitlines()), reference.surface()
-    assert pinned - now == set(), "programs rely on these, so they must stay"
+    assert reference.broken(pinned, now) == set(), "programs rely on these, so they must stay"
     assert now - pinned == set(), f"these will be promised for ever; if that is meant, {REGENERATE}"
 
 

@@ -1,6 +1,6 @@
 """Answers about memories."""
 
-from typing import Literal, NotRequired
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -77,6 +77,13 @@ class CommonContent(TypedDict):
     expires_at: str | None
 
 
+class UnresolvedToken(TypedDict):
+    """A token that stayed as it is. An expired, dropped, erased or invented one is `unknown`."""
+
+    token: str
+    reason: Literal["denied", "unknown"]
+
+
 class Memory(CommonContent, OptionalContent):
     """A memory. Some kinds have more fields than others."""
 
@@ -91,6 +98,8 @@ class Memory(CommonContent, OptionalContent):
     score: NotRequired[float | None]  # in a search
     trace: NotRequired[dict[str, float]]  # in a search with `trace`
     valid_from: NotRequired[str]  # in a history
+    unresolved: NotRequired[list[UnresolvedToken]]  # in a write that stored tokens as mere text
+    notices: NotRequired[list[str]]
 
 
 class StoredBatch(TypedDict):
@@ -127,9 +136,11 @@ class PromptContext(TypedDict):
 
 
 class RevealedText(TypedDict):
-    """A text with values in place of its tokens."""
+    """A `text` or a `value`, as was given, with values in place of its tokens."""
 
-    text: str
+    text: NotRequired[str]
+    value: NotRequired[Any]
+    unresolved: list[UnresolvedToken]
 
 
 class DetectedSpan(TypedDict):
@@ -141,10 +152,11 @@ class DetectedSpan(TypedDict):
 
 
 class RedactedText(TypedDict):
-    """A text with tokens in place of its values."""
+    """A `text` and its `spans`, or a `value`, with tokens in place of its values."""
 
-    text: str
-    spans: list[DetectedSpan]
+    text: NotRequired[str]
+    spans: NotRequired[list[DetectedSpan]]
+    value: NotRequired[Any]
 
 
 class EndedTask(TypedDict):

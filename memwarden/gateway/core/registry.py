@@ -37,6 +37,7 @@ class Action:
     documents: Sequence[str] = ()  # the media types of the documents that it can answer with
     slow: bool = False  # runs a model on unbounded text, or reads much of the store
     waits: bool = False  # for an erasure to end
+    is_rate_limited: bool = True
 
     @property
     def name(self) -> str:
@@ -62,6 +63,7 @@ class Job(NamedTuple):
 
 
 _actions: dict[str, Action] = {}
+_proxy_steps: dict[str, Action] = {}
 _jobs: list[Job] = []
 
 
@@ -70,6 +72,17 @@ def action(route: str, **options: Any) -> Callable[[F], F]:
 
     def register(function: F) -> F:
         _actions[route] = Action(route, get_type_hints(function)["request"], function, **options)
+        return function
+
+    return register
+
+
+def proxy_step(name: str, *, is_rate_limited: bool = False) -> Callable[[F], F]:
+    """Register an action that has no route, because it is one step of a call through the proxy."""
+
+    def register(function: F) -> F:
+        request = get_type_hints(function)["request"]
+        _proxy_steps[name] = Action(name, request, function, is_rate_limited=is_rate_limited)
         return function
 
     return register
@@ -93,6 +106,12 @@ def actions() -> Mapping[str, Action]:
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
     return _actions
+
+
+def proxy_steps() -> Mapping[str, Action]:
+    """Every step of the proxy, by name."""
+    actions()
+    return _proxy_steps
 
 
 def jobs() -> list[Job]:

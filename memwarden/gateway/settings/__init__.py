@@ -16,6 +16,7 @@ from memwarden.gateway.settings.controller import ControllerSettings
 from memwarden.gateway.settings.custody import CustodySettings
 from memwarden.gateway.settings.identity import IdentitySettings
 from memwarden.gateway.settings.memory import MemorySettings
+from memwarden.gateway.settings.proxy import ProxySettings
 from memwarden.gateway.settings.serving import ServingSettings
 from memwarden.gateway.settings.upkeep import UpkeepSettings
 from memwarden.gateway.settings.wording import complaint
@@ -29,6 +30,7 @@ _LOCAL_MODELS = ("name_model", "embedding_model", "rerank_model")
 class Settings(
     MemorySettings,
     UpkeepSettings,
+    ProxySettings,
     IdentitySettings,
     CustodySettings,
     BackendSettings,

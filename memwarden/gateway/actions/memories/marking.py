@@ -73,7 +73,7 @@ def mark(
     kept: Json | None = None,
 ) -> Json:
     """`fields` with a mark for each value, which is appended to `values`."""
-    detected = iter(_detect(access, list(free_text(fields, kept)), known))
+    detected = iter(detect(access, list(free_text(fields, kept)), known))
     dropped: dict[str, str] = {}
 
     def replacement(item: str | int, text: str, span: Span) -> str:
@@ -83,9 +83,9 @@ def mark(
         if span.type == _RESOLVED_TOKEN and resolve is not None:
             value = resolve(spelling[2:-2]) or ERASED_VALUE
         elif spelling == text:  # a number stays a number
-            value = _value(access, operation, span.type, item, dropped)
+            value = value_of(access, operation, span.type, item, dropped)
         else:
-            value = _value(access, operation, span.type, spelling, dropped)
+            value = value_of(access, operation, span.type, spelling, dropped)
         if value is ERASED_VALUE:
             return tokens.ERASED_MARK
         values.append(value)
@@ -180,7 +180,7 @@ def _renumber(new_slot: Callable[[int], int], item: str | int) -> str | int:
     return tokens.MARK.sub(renumbered, item)
 
 
-def _detect(
+def detect(
     access: Access, strings: list[FreeText], known: Sequence[KnownValues]
 ) -> list[list[Span]]:
     """The spans of the values in each string.
@@ -236,7 +236,7 @@ def _with_tokens_and_marks(text: str, spans: list[Span], resolve: Resolver | Non
     return sorted([*spans, *uncovered])
 
 
-def _value(
+def value_of(
     access: Access,
     operation: Operation,
     token_type: str,

@@ -10,6 +10,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from memwarden.client import written_tokens
 from memwarden.gateway.actions.memories.marking import free_text, map_free_text, whole_mark_slot
 from memwarden.gateway.actions.memories.sessions import Session
 from memwarden.gateway.core.access import Access
@@ -21,6 +22,11 @@ from memwarden.redaction.tokens import Numbering
 from memwarden.stores.record import Record
 
 _MARK_BYTES = tokens.OPEN.encode()
+_MAY_HOLD_TOKEN = re.compile(rb"(?:_|%5[Ff])[0-9]+[ \\]*(?:\}|%7[Dd])")
+_STORED_AS_TEXT = (
+    "The tokens under `unresolved` were stored as plain text, and will never be revealed. To store "
+    "their values, write again with `resolve_tokens` and the `session` that gave them."
+)
 
 
 class View:
@@ -69,17 +75,22 @@ class View:
         self._access.entry.touched(records)
         self._access.entry.show(record for record in records if record.id not in own)
 
-        with_typed_tokens = [record for record in records if b"{{" in record.body]
+        with_typed_tokens = [record for record in records if _MAY_HOLD_TOKEN.search(record.body)]
         session = self._session
         if with_typed_tokens or any(opened.values for opened in memories):
             session = self.session
+        if session is not None:
+            session.has_at_hand(memories)
         clashing: set[str] = set()
         for record in with_typed_tokens:
-            clashing |= skip_typed_tokens(self.numbering, record)
+            clashing |= skip_typed_tokens(session or self.numbering, record)
         if echo or self._reveal:
             clashing.clear()
 
         shown = [self._memory(opened, clashing) for opened in memories]
+        if echo and with_typed_tokens:
+            for record, memory in zip(records, shown, strict=True):
+                memory |= _dead_tokens(self._access, record)
         if session is not None:
             session.save()
         return shown
@@ -143,7 +154,7 @@ class View:
         if isinstance(item, int):
             return item
         if clashing:
-            item = tokens.TOKEN.sub(partial(_break_if_clashing, clashing), item)
+            item = written_tokens.space_out(item, clashing)
         slot = whole_mark_slot(item)
         if slot is not None:  # a revealed number stays a number
             return self._token(opened, slot)
@@ -174,7 +185,7 @@ def first_subject(record: Record) -> str | None:
     return next(iter(record.content.subjects), None)
 
 
-def skip_typed_tokens(numbering: Numbering, record: Record) -> set[str]:
+def skip_typed_tokens(numbering: Numbering | Session, record: Record) -> set[str]:
     """Keep the tokens that a memory holds as text from being given. Returns those already given."""
     clashing: set[str] = set()
     for item, _, _ in free_text(record.content.public_fields()):
@@ -209,11 +220,17 @@ def plain_tokens(access: Access, opened: Opened) -> str:
     return tokens.fill(text, token)
 
 
-def _break_if_clashing(clashing: set[str], token: re.Match[str]) -> str:
-    """A typed token must not resolve to the value that the session has given the same name."""
-    if token[1] in clashing:
-        return "{{ " + token[1] + " }}"
-    return token[0]
+def _dead_tokens(access: Access, record: Record) -> Json:
+    """What the answer to a write says of the tokens that it stored as mere text."""
+    names = {}
+    for item, _, _ in free_text(record.content.public_fields()):
+        for written in written_tokens.tokens_in(str(item)):
+            name = written_tokens.meant_name(written, access.policy.pii, ())
+            if name is not None:
+                names[name] = {"token": written_tokens.exact(name), "reason": "unknown"}
+    if not names:
+        return {}
+    return {"unresolved": list(names.values()), "notices": [_STORED_AS_TEXT]}
 
 
 def _label_of_type(access: Access, label: Label, value: Value) -> Label:

@@ -32,9 +32,15 @@ from memwarden.gateway.actions.memories.inheritance import (
     derive,
     session_resolver,
 )
-from memwarden.gateway.actions.memories.marking import Resolver, compact_content, mark
+from memwarden.gateway.actions.memories.marking import (
+    Resolver,
+    compact_content,
+    map_free_text,
+    mark,
+)
 from memwarden.gateway.actions.memories.placing import Placer
 from memwarden.gateway.actions.memories.requests import WRITTEN_FIELDS, Batch, Remember, Write
+from memwarden.gateway.actions.memories.sessions import Session
 from memwarden.gateway.actions.memories.showing import View, view_for
 from memwarden.gateway.actions.memories.visibility import fetch_all
 from memwarden.gateway.core.access import Access
@@ -158,7 +164,10 @@ class Writer:
         draft = pending.draft
         resolve = self._resolver(pending)
         known = self._known_values(draft.content)
-        marked = mark(access, "write", draft.content.public_fields(), draft.values, known, resolve)
+        fields = draft.content.public_fields()
+        if pending.write.resolve_tokens:
+            fields = map_free_text(fields, self._session(pending.write).with_exact_tokens)
+        marked = mark(access, "write", fields, draft.values, known, resolve)
         draft.content = draft.content.with_fields(marked)
         if draft.content.text_is_composed:
             # Compose it again: a field's label finds values that the sentence alone does not.
@@ -175,10 +184,13 @@ class Writer:
     def _resolver(self, pending: _Pending) -> Resolver | None:
         if not pending.write.resolve_tokens:
             return None
-        session = self._view(pending.write).session
+        return session_resolver(self._access, pending.draft, self._session(pending.write))
+
+    def _session(self, write: Write) -> Session:
+        session = self._view(write).session
         if session is None:
             raise Invalid("`resolve_tokens` needs the `session` in which the tokens were given.")
-        return session_resolver(self._access, pending.draft, session)
+        return session
 
     def _known_values(self, content: Content) -> list[KnownValues]:
         """What is known of its subjects, or of the people behind a generalisation."""

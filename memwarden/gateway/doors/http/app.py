@@ -21,12 +21,14 @@ from memwarden.gateway.doors.http.endpoints import (
 )
 from memwarden.gateway.doors.http.observing import Metrics, Observing, Traces
 from memwarden.gateway.doors.http.problems import problem, problem_response
+from memwarden.gateway.doors.http.proxy import Proxy
 from memwarden.gateway.pipeline import Pipeline, actions
 from memwarden.model import Json
 
 
 def create_app(pipeline: Pipeline) -> FastAPI:
     """The ASGI app that serves a pipeline."""
+    proxy = Proxy(pipeline)
     traces = None
     if pipeline.settings.otlp_url:
         traces = Traces(pipeline.settings.otlp_url)
@@ -34,6 +36,7 @@ def create_app(pipeline: Pipeline) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         yield
+        await proxy.close()
         if traces is not None:
             await to_thread.run_sync(traces.close)
 
@@ -55,6 +58,7 @@ def create_app(pipeline: Pipeline) -> FastAPI:
     for action in actions_in_route_order():
         verb, path = action.route.split(" ")
         app.router.add_route(path, endpoint_for(pipeline, action), [verb])
+    proxy.mount(app)
     metrics = Metrics(pipeline)
     _add_probes(app, pipeline, metrics)
     console.mount(app, pipeline)

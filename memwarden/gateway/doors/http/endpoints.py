@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from memwarden.errors import MemwardenError, Unavailable, VerificationFailed
-from memwarden.gateway.doors.http.problems import problem
+from memwarden.gateway.doors.http.problems import internal_error, problem
 from memwarden.gateway.doors.http.requests import bearer_token, fields_of, read_body, takes_query
 from memwarden.gateway.pipeline import Action, Arrival, Caller, Document, Pipeline, actions
 
@@ -69,7 +69,7 @@ def endpoint_for(
                 _log.warning("%s", error)
             return problem(error)
         except Exception as error:  # noqa: BLE001 - answers 500 with no data
-            return _internal_error(action, error)
+            return problem(internal_error(action.name, error))
 
     endpoint.__name__ = action.name
     return endpoint
@@ -87,13 +87,6 @@ def _may_be_large(request: Request) -> bool:
     if "transfer-encoding" in request.headers:
         return True
     return int(request.headers.get("content-length", 0)) > _SMALL_BODY_BYTES
-
-
-def _internal_error(action: Action, error: Exception) -> Response:
-    blank = RuntimeError()  # the error's own message might hold content
-    _log.error("%s failed", action.name, exc_info=(type(error), blank, error.__traceback__))
-    message = "The gateway failed, and returned no data. Its log has the place."
-    return problem(MemwardenError(message))
 
 
 def _response(action: Action, result: object) -> Response:

@@ -1,5 +1,6 @@
 """Errors as RFC 9457 problems."""
 
+import logging
 import math
 
 import orjson
@@ -9,6 +10,7 @@ from memwarden import errors
 from memwarden.errors import MemwardenError, RateLimited, Unauthenticated
 
 MEDIA_TYPE = "application/problem+json"
+_log = logging.getLogger(__name__)
 
 
 def problem(error: MemwardenError) -> Response:
@@ -19,6 +21,13 @@ def problem(error: MemwardenError) -> Response:
     if isinstance(error, RateLimited):
         headers["Retry-After"] = str(max(1, math.ceil(error.retry_after)))
     return problem_response(_public_name(error), error.status, error.title, str(error), headers)
+
+
+def internal_error(action: str, error: Exception) -> MemwardenError:
+    """Log where an unexpected error happened, and return the error that the caller gets."""
+    blank = RuntimeError()  # the error's own message might hold content
+    _log.error("%s failed", action, exc_info=(type(error), blank, error.__traceback__))
+    return MemwardenError("The gateway failed, and returned no data. Its log has the place.")
 
 
 def problem_response(

@@ -89,7 +89,7 @@ def _working_memory(access: Access, request: End) -> list[Opened]:
     if request.task is None:
         owner = access.caller.principal.name
     memories = []
-    for state in ("active", "archived", "evicted"):
+    for state in ("active", "archived", "evicted", "conversation"):
         selected = select(
             access,
             Shown(),
@@ -113,6 +113,8 @@ def _may_end(access: Access, opened: Opened) -> bool:
 
 def _becomes_episode(opened: Opened, request: End) -> bool:
     content = opened.record.content.of_type(WorkingContent)
+    if content.state == "conversation":
+        return False
     if content.keep_as_episode:
         return True
     return request.keep_as_episodes and content.key is None

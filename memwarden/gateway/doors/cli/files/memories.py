@@ -15,7 +15,7 @@ _MEM0_METADATA = ("agent_id", "actor_id", "app_id", "attributed_to", "categories
 _READ_ONLY = ("version", "updated_at", "owner", "age_days", "score", "origin", "versions", "review")
 _COMPUTED = ("position", "success_rate", "conflicts_with", "counters", "valid_from", "hop", "trace")
 _MEM0_COMPUTED = ("hash", "text_lemmatized", "structured_attributes")
-_KEPT_STATES = ("active", "archived", "evicted", "review", "conflict", "expired")
+_KEPT_STATES = ("active", "archived", "evicted", "review", "conflict", "expired", "conversation")
 _TEXT_SOURCES = ("text", "memory", "entity", "name", "tool")  # the last three compose a text
 _SAME_FIELD = {
     "memory": "text",

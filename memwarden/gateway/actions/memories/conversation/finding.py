@@ -1,0 +1,180 @@
+"""Where the values stand in the strings that are meant for a model."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from memwarden.gateway.actions.memories.marking import FreeText, detect
+from memwarden.gateway.core.access import Access
+from memwarden.redaction import KnownValues, Span
+from memwarden.redaction.spans import uncovered
+
+# A value shorter than this may be an ordinary word, unless a model's own text repeats it.
+_DISTINCTIVE_LENGTH = 6
+_JSON_PART = re.compile(
+    r'"(?P<string>(?:[^"\\]|\\.)*+)"(?P<colon>\s*:)?|(?P<number>-?\d[\d.eE+-]*)|[\[\]{}]'
+)
+_LONG_WHOLE_NUMBER = re.compile(r"[1-9]\d{3,18}(?:\.0)?")
+
+
+class Said(NamedTuple):
+    """One string, or long number, on its way to a model."""
+
+    item: str | int
+    label: str | None = None  # the key that it is the value of
+    is_key: bool = False
+    by_model: bool = False  # an earlier reply: its tokens are not typed, and its values were filled
+
+
+class Finding(NamedTuple):
+    """A value in a string. A number in JSON text needs quotes around its token."""
+
+    start: int
+    end: int
+    type: str
+    is_json_number: bool = False
+
+
+class _Piece(NamedTuple):
+    start: int
+    end: int
+    text: FreeText
+    is_json_number: bool = False
+
+
+def find_values(
+    access: Access, strings: Sequence[Said], known: Sequence[KnownValues]
+) -> list[list[Finding]]:
+    """What the detector finds in each string. JSON text is read as JSON, so that it stays valid."""
+    pieces_of = [_pieces(said) for said in strings]
+    texts = []
+    for pieces in pieces_of:
+        texts += [piece.text for piece in pieces]
+    detected = iter(detect(access, texts, known))
+
+    found = []
+    for pieces in pieces_of:
+        findings = []
+        for piece in pieces:
+            findings += _placed(piece, next(detected))
+        found.append(findings)
+    return found
+
+
+def with_repeats(
+    said: Said, findings: list[Finding], values: Mapping[str, str], subject_id: str | None
+) -> list[Finding]:
+    """Add each exact repeat of `values`, which gives types by spelling, and of the subject's id.
+
+    The detector may need the words around a value, which a reply that repeats it lacks.
+    """
+    text = str(said.item)
+    sought = {}
+    for spelling, token_type in values.items():
+        if len(spelling) >= _DISTINCTIVE_LENGTH or (said.by_model and len(spelling) > 1):
+            sought[spelling] = token_type
+    if subject_id is not None and _stands_out(subject_id, text):
+        sought.setdefault(subject_id, "ACCOUNT")
+
+    repeats: list[Span] = []
+    for spelling, token_type in sought.items():
+        repeats += _occurrences(text, spelling, token_type)
+    if not repeats:
+        return findings
+    candidates = list(findings)
+    for piece in _pieces(said):
+        inside = []
+        for start, end, token_type in repeats:
+            if piece.start <= start and end <= piece.end and not _is_field_name(piece, end - start):
+                inside.append(Span(start - piece.start, end - piece.start, token_type))
+        candidates += _placed(piece, inside)
+    return _longest_first(text, candidates)
+
+
+def _stands_out(subject_id: str, text: str) -> bool:
+    """An id such as 7 is hidden only where it is the whole string."""
+    if subject_id.isdigit():
+        return len(subject_id) > 3 or text == subject_id
+    return len(subject_id) > 1 or text == subject_id
+
+
+def _is_field_name(piece: _Piece, length: int) -> bool:
+    _, _, is_key = piece.text
+    return is_key and length < piece.end - piece.start
+
+
+def _occurrences(text: str, spelling: str, token_type: str) -> Iterator[Span]:
+    forms = [spelling]
+    if "\\" in text:
+        forms += [json.dumps(spelling)[1:-1], json.dumps(spelling, ensure_ascii=False)[1:-1]]
+    for form in dict.fromkeys(forms):
+        start = text.find(form)
+        while start >= 0:
+            end = start + len(form)
+            if not _continues_word(text, start, end):
+                yield Span(start, end, token_type)
+            start = text.find(form, end)
+
+
+def _continues_word(text: str, start: int, end: int) -> bool:
+    before = text[max(start - 2, 0) : start]
+    if before in ("\\n", "\\r", "\\t"):
+        before = ""
+    elif before.endswith("\\"):
+        return True
+    for neighbour in (before[-1:], text[end : end + 1]):
+        if neighbour.isascii() and neighbour.isalnum():
+            return True
+    return False
+
+
+def _longest_first(text: str, candidates: list[Finding]) -> list[Finding]:
+    """Findings that do not overlap, in order. A shorter one keeps only what sticks out."""
+    taken = bytearray(len(text))
+    findings = []
+    for finding in sorted(candidates, key=lambda one: one.start - one.end):
+        for start, end in uncovered(text, finding.start, finding.end, taken):
+            taken[start:end] = b"\1" * (end - start)
+            findings.append(finding._replace(start=start, end=end))
+    return sorted(findings)
+
+
+def _placed(piece: _Piece, spans: Sequence[Span]) -> list[Finding]:
+    if spans and piece.is_json_number:
+        return [Finding(piece.start, piece.end, spans[0].type, is_json_number=True)]
+    return [Finding(piece.start + start, piece.start + end, kind) for start, end, kind in spans]
+
+
+def _pieces(said: Said) -> list[_Piece]:
+    """The string as a whole, or the keys, strings and long numbers of the JSON that it holds."""
+    text = str(said.item)
+    if not _is_json(text):
+        return [_Piece(0, len(text), (said.item, said.label, said.is_key))]
+
+    pieces = []
+    labels: list[str | None] = [None]  # of each open bracket, the key that its values are under
+    for part in _JSON_PART.finditer(text):
+        if part["colon"]:
+            labels[-1] = part["string"]
+            pieces.append(_Piece(*part.span("string"), (part["string"], None, True)))
+        elif part["string"]:
+            pieces.append(_Piece(*part.span("string"), (part["string"], labels[-1], False)))
+        elif part["number"] and _LONG_WHOLE_NUMBER.fullmatch(part["number"]):
+            number = int(part["number"].removesuffix(".0"))
+            pieces.append(_Piece(*part.span(), (number, labels[-1], False), is_json_number=True))
+        elif part[0] in ("[", "{"):
+            labels.append(labels[-1])
+        elif part[0] in ("]", "}"):
+            labels.pop()
+    return pieces
+
+
+def _is_json(text: str) -> bool:
+    if not text.lstrip().startswith(("{", "[")):
+        return False
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
