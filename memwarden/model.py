@@ -19,6 +19,7 @@ OtherOperation = Literal["erase", "export", "hold", "review", "audit", "audit_de
 Operation = Literal[MemoryOperation, OtherOperation]
 AuditLevel = Literal["none", "access", "content"]
 PiiAction = Literal["tokenize", "drop", "reject", "keep"]
+Category = Literal["health", "religion", "politics", "union", "sexuality", "ethnicity", "criminal"]
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 SCOPES: tuple[Scope, ...] = get_args(Scope)  # narrowest first
@@ -27,6 +28,7 @@ SOURCES: tuple[Source, ...] = get_args(Source)  # most trusted first
 MEMORY_OPERATIONS: tuple[MemoryOperation, ...] = get_args(MemoryOperation)
 OTHER_OPERATIONS: tuple[OtherOperation, ...] = get_args(OtherOperation)
 AUDIT_LEVELS: tuple[AuditLevel, ...] = get_args(AuditLevel)  # lowest first
+CATEGORIES: tuple[Category, ...] = get_args(Category)  # the sensitive topics
 
 Json = dict[str, Any]
 Clock = Callable[[], datetime]
