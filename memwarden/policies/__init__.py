@@ -5,9 +5,10 @@ from memwarden.policies.compare import diff
 from memwarden.policies.lint import check
 from memwarden.policies.opa import Veto
 from memwarden.policies.policy import POLICY_SCHEMA, STARTER_POLICY, Policy
+from memwarden.policies.purposes import CLOSED_PREFIX, MEMORY, Choices, check_known, opted_out
 from memwarden.policies.questions import can_manage, explain, matrix, who_can
 from memwarden.policies.recorded import Recorded, replay
-from memwarden.policies.rights import Decision, Rights
+from memwarden.policies.rights import OPTED_OUT, Decision, Rights
 from memwarden.policies.text import (
     cases_text,
     check_text,
@@ -18,6 +19,7 @@ from memwarden.policies.text import (
 )
 
 __all__ = [
+"CLOSED_PREFIX","MEMORY","OPTED_OUT","Choices","check_known","opted_out",
     "POLICY_SCHEMA",
     "STARTER_POLICY",
     "Decision",

@@ -1,7 +1,7 @@
 """An admin's tests of a policy: a YAML file of requests and expected decisions, on a fixed clock.
 
 A case cannot pass by accident: an unknown role is an error, and what a case leaves out must hold
-for every value.
+for every value. Only `choices` differs: without it, the person has made none.
 """
 
 from collections.abc import Iterator
@@ -19,6 +19,7 @@ from memwarden.model import (
 from memwarden.policies.cells import FILTERS, OPERATIONS, cells_in, mask_of
 from memwarden.policies.format import EFFECTS, read_version
 from memwarden.policies.policy import Policy
+from memwarden.policies.purposes import read_purpose_name
 from memwarden.policies.reader import Reader, quote
 from memwarden.policies.rights import describe_request
 from memwarden.policies.rules import Rule, allowed_cells
@@ -31,6 +32,7 @@ _CASE_KEYS = (
     "operation",
     *Cell._fields,
     "at",
+    "choices",
     "expect",
     "rule",
     "retention_days",
@@ -48,6 +50,7 @@ class _Case:
     operations: tuple[Operation, ...]
     mask: int
     at: datetime
+    closed: frozenset[str]  # purposes
     expected: Json  # by the names of Decision's fields
 
 
@@ -85,7 +88,7 @@ def run_cases(policy: Policy, source: str | bytes, name: str = "cases") -> Json:
 
 def _first_failure(policy: Policy, case: _Case) -> str | None:
     for operation in case.operations:
-        rights = policy.rights(case.principal, operation, case.at)
+        rights = policy.rights(case.principal, operation, case.at, case.closed)
         for cell in cells_in(case.mask):
             decision = rights.decide(cell)
             for key, expected in case.expected.items():
@@ -107,6 +110,7 @@ def _covered_rules(policy: Policy, case: _Case) -> Iterator[Rule]:
     holder = book.holder(case.principal.name, case.principal.roles)
     for operation in case.operations:
         rules = [rule for rule in book.concerning(holder, operation) if rule.in_force(case.at)]
+        rules = [rule for rule in rules if rule.purpose not in case.closed]
         reached = {"allow": case.mask & allowed_cells(rules), "deny": case.mask}
         for rule in rules:
             if rule.mask & reached[rule.effect]:
@@ -155,8 +159,17 @@ def _read_case(reader: Reader, node: Node, policy: Policy, default_at: datetime 
         operations=operations,
         mask=mask_of(filters),
         at=at or _ANY_TIME,
+        closed=_read_closed(reader, fields.get("choices"), policy),
         expected=expected,
     )
+
+
+def _read_closed(reader: Reader, node: Node | None, policy: Policy) -> frozenset[str]:
+    choices = {}
+    for name, (key, value) in reader.entries(node, "choices").items():
+        read_purpose_name(reader, key, policy.purposes)
+        choices[name] = bool(reader.flag(value, "choice"))
+    return policy.closed_for([choices])
 
 
 def _read_principal(

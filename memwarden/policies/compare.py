@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from memwarden.model import CLASSIFICATIONS, Json, Operation, PiiRule
 from memwarden.policies.cells import EVERY_CELL, OPERATIONS, boxes, split
+from memwarden.policies.compare_purposes import (purpose_changes, sensitive_changes, telling_choices)
 from memwarden.policies.hours import Hours, Situation, situations
 from memwarden.policies.policy import Policy
 from memwarden.policies.rights import obligations_on
@@ -20,6 +21,7 @@ from memwarden.policies.rules import (
     Holder,
     Obligations,
     Rule,
+    RuleBook,
     allowed_cells,
     cells_by_obligations,
     rules_in_force,
@@ -71,28 +73,50 @@ def diff(old: Policy, new: Policy) -> Json:
 
     `gains` is true if anyone gains a right at any time, or an obligation or PII rule is loosened.
     """
-    changes = _rule_changes(old, new)
+    changes = _changes_for_everyone(old, new)
+    purposes = purpose_changes(old._book, new._book)
+    sensitive = sensitive_changes(old._book, new._book)
     pii: list[Json] = []
     for name in {**old.pii, **new.pii}:
         pii.extend(_pii_changes(name, old.pii.get(name), new.pii.get(name)))
+    everything = changes + pii + purposes + sensitive
     return {
-        "gains": any(entry["change"] in OPENING_CHANGES for entry in changes + pii),
+        "gains": any(entry["change"] in OPENING_CHANGES for entry in everything),
         "changes": changes,
         "pii": pii,
+        "purposes": purposes,
+        "sensitive": sensitive,
         "roles_added": sorted(set(new.roles) - set(old.roles)),
         "roles_removed": sorted(set(old.roles) - set(new.roles)),
     }
 
 
-def _rule_changes(old: Policy, new: Policy) -> list[Json]:
+def _changes_for_everyone(old: Policy, new: Policy) -> list[Json]:
+    """The changes where every purpose is open, then those that only some `choices` show."""
+    found = _rule_changes(old._book, new._book)
+    entries = [entry | {"choices": None} for entry in found]
+    compared = set()
+    for choices in telling_choices(old._book, new._book):
+        closed = (old.closed_for([choices]), new.closed_for([choices]))
+        if closed in compared:
+            continue
+        compared.add(closed)
+        for entry in _rule_changes(old._book.without(closed[0]), new._book.without(closed[1])):
+            if entry not in found:
+                found.append(entry)
+                entries.append(entry | {"choices": dict(choices)})
+    return sorted(entries, key=lambda entry: _ORDER.index(entry["change"]))
+
+
+def _rule_changes(old: RuleBook, new: RuleBook) -> list[Json]:
     """One entry for each finding, with all the holders and operations that share it."""
-    holders = dict.fromkeys(old._book.holders() + new._book.holders())
+    holders = dict.fromkeys(old.holders() + new.holders())
     operations_of: dict[tuple[_Finding, Holder], list[Operation]] = defaultdict(list)
     for operation in OPERATIONS:
         sides = {}
         for holder in holders:
-            old_rules = old._book.concerning(holder, operation)
-            new_rules = new._book.concerning(holder, operation)
+            old_rules = old.concerning(holder, operation)
+            new_rules = new.concerning(holder, operation)
             sides[holder] = _Sides(old_rules, new_rules)
         for holder, finding in _findings(sides):
             operations_of[finding, holder].append(operation)
@@ -102,7 +126,7 @@ def _rule_changes(old: Policy, new: Policy) -> list[Json]:
     entries = []
     for (finding, shared_operations), who in holders_of.items():
         entries.append(_entry(finding, shared_operations, who))
-    return sorted(entries, key=lambda entry: _ORDER.index(entry["change"]))
+    return entries
 
 
 def _entry(finding: _Finding, operations: Sequence[Operation], who: list[Holder]) -> Json:

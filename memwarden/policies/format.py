@@ -26,6 +26,7 @@ from memwarden.model import (
 )
 from memwarden.policies.cells import FILTERS, OPERATIONS, mask_of
 from memwarden.policies.hours import Hours
+from memwarden.policies.purposes import Purposes, read_purpose_name, read_purposes, read_sensitive
 from memwarden.policies.reader import Reader, quote, suggest
 from memwarden.policies.rules import (
     EVERYONE,
@@ -41,7 +42,7 @@ MAX_TYPE_NAME = 40  # characters
 MAX_PATTERN = 2_000  # characters
 MAX_REPEATS = 10_000  # `regex` writes counted repeats out when it compiles
 
-TOP_KEYS = ("version", "roles", "rules", "pii")
+TOP_KEYS = ("version", "roles", "rules", "pii", "purposes", "sensitive")
 ROLE_KEYS = ("inherits", "description")
 RULE_KEYS = (
     "id",
@@ -56,6 +57,7 @@ RULE_KEYS = (
     "retention_days",
     "audit_level",
     "require_justification",
+    "purpose",
 )
 PII_KEYS = ("action", "classification", "pattern", "allow")
 EFFECTS: tuple[Literal["allow", "deny"], ...] = ("allow", "deny")
@@ -76,9 +78,10 @@ def read_policy(reader: Reader) -> RuleBook:
     top = reader.top_level("the policy", TOP_KEYS, ("version", "rules"))
     read_version(reader, top.get("version"))
     inherits = _read_roles(reader, top.get("roles"))
+    purposes = read_purposes(reader, top.get("purposes"))
     rules: dict[str, Rule] = {}
     for position, node in enumerate(reader.sequence(top.get("rules"), "rules")):
-        rule = _read_rule(reader, node, position, inherits)
+        rule = _read_rule(reader, node, position, inherits, purposes)
         if rule is None:
             continue
         first = rules.setdefault(rule.id.casefold(), rule)
@@ -86,7 +89,8 @@ def read_policy(reader: Reader) -> RuleBook:
             cause = f"The id {quote(rule.id)} is already on line {first.line}."
             reader.error(node, cause, "Rename one of them.")
     pii = _read_pii(reader, top.get("pii"))
-    return RuleBook(inherits, tuple(rules.values()), pii)
+    sensitive = read_sensitive(reader, top.get("sensitive"))
+    return RuleBook(inherits, tuple(rules.values()), pii, purposes, sensitive)
 
 
 def read_version(reader: Reader, node: Node | None) -> None:
@@ -134,7 +138,7 @@ def _read_parents(reader: Reader, node: Node | None, roles: Collection[str]) -> 
     return tuple(dict.fromkeys(parents))
 
 
-def _read_rule(reader: Reader, node: Node, position: int, inherits: _Inherits) -> Rule | None:
+def _read_rule(reader: Reader, node: Node, position: int, inherits: _Inherits, purposes: Purposes) -> Rule | None:
     errors_before = len(reader.errors)
     fields = reader.fields(node, "the rule", RULE_KEYS, ("id", "operations"))
     keys_are_valid = len(reader.errors) == errors_before
@@ -154,6 +158,10 @@ def _read_rule(reader: Reader, node: Node, position: int, inherits: _Inherits) -
     filters = _read_filters(reader, fields, operations)
     obligations = _read_obligations(reader, fields)
     hours = _read_hours(reader, fields)
+    purpose = read_purpose_name(reader, fields.get("purpose"), purposes)
+    if purpose and effect == "deny":
+        cause = "A rule that denies has no purpose: it would stop denying where that is closed."
+        reader.error(fields["purpose"], cause, "Put the purpose on the rules that allow.")
     if rule_id is None:
         return None
     return Rule(
@@ -168,6 +176,7 @@ def _read_rule(reader: Reader, node: Node, position: int, inherits: _Inherits) -
         mask=mask_of(filters),
         hours=hours,
         obligations=obligations,
+        purpose=purpose,
     )
 
 
@@ -183,7 +192,7 @@ def _read_filters(
     for key, known in FILTERS.items():
         values = reader.words(fields.get(key), key.removesuffix("s"), known)
         filters.append(values or known)
-    used = [key for key in FILTERS if key in fields]
+    used = [key for key in (*FILTERS, "purpose") if key in fields]
     others = [operation for operation in operations if operation in OTHER_OPERATIONS]
     if used and others:
         cause = f"'{used[0]}' filters memories, and cannot narrow {', '.join(others)}."

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from memwarden.model import MEMORY_OPERATIONS, Json
-from memwarden.policies.cells import EVERY_CELL
+from memwarden.model import CLASSIFICATIONS, MEMORY_OPERATIONS, Json
+from memwarden.policies.cells import EVERY_CELL, cells_in
 from memwarden.policies.format import read_policy
 from memwarden.policies.hours import situations
+from memwarden.policies.purposes import MEMORY
 from memwarden.policies.reader import MAX_ERRORS, Problem, Reader, quote
 from memwarden.policies.rules import (
     EVERYONE,
@@ -49,9 +50,37 @@ def _warnings(book: RuleBook) -> Iterator[Problem]:
     for rule in book.rules:
         for cause, suggestion in _rule_warnings(rule, coverage):
             yield Problem(rule.line, f"Rule {quote(rule.id)} {cause}", suggestion)
+    yield from _unused_purposes(book)
+    yield from _refused_by_raising(book)
     if not _anyone_may_manage(book):
         cause = "Nobody may manage, so only the local operator could change this policy again."
         yield Problem(1, cause, "Allow `manage` to a role.")
+
+
+def _unused_purposes(book: RuleBook) -> Iterator[Problem]:
+    used = {MEMORY, *(rule.purpose for rule in book.rules)}
+    for name in book.purposes:
+        if name not in used:
+            cause = f"No rule has the purpose {quote(name)}, so a choice on it changes nothing."
+            yield Problem(1, cause, "Add `purpose` to the rules that serve it.")
+
+
+def _refused_by_raising(book: RuleBook) -> Iterator[Problem]:
+    """A writer needs the right to write at the classification that a topic is raised to."""
+    for holder in book.holders():
+        allows = with_effect(book.concerning(holder, "write"), "allow")
+        writable = {cell.classification for cell in cells_in(allowed_cells(allows))}
+        highest = max(map(CLASSIFICATIONS.index, writable), default=len(CLASSIFICATIONS))
+        topics = []
+        for category, rule in book.sensitive.items():
+            if rule.action == "label" and CLASSIFICATIONS.index(rule.classification) > highest:
+                topics.append(category)
+        if topics:
+            cause = (
+                f"Rule {quote(allows[0].id)} does not reach the classification that `sensitive` "
+                f"gives to {', '.join(topics)}, so those writes will be refused."
+            )
+            yield Problem(allows[0].line, cause, "Allow `write` there, if they should be kept.")
 
 
 def _anyone_may_manage(book: RuleBook) -> bool:
@@ -136,12 +165,14 @@ class _Coverage:
         if key not in self._distinct:
             first: dict[object, Rule] = {}
             for rule in with_effect(self._book.concerning(holder, operation), effect):
-                first.setdefault((rule.mask, rule.hours, rule.obligations), rule)
+                first.setdefault((rule.mask, rule.hours, rule.purpose, rule.obligations), rule)
             self._distinct[key] = list(first.values())
         return self._distinct[key]
 
 
 def _can_cover(other: Rule, rule: Rule) -> bool:
+    if other.purpose not in (None, rule.purpose):
+        return False
     if other.effect == rule.effect:
         # Only a wider rule, or an earlier one as wide, counts. So all the shadowed rules
         # can be removed at once.
@@ -157,5 +188,5 @@ def _can_cover(other: Rule, rule: Rule) -> bool:
     return True
 
 
-def _precedence(rule: Rule) -> tuple[int, int]:
-    return -rule.mask.bit_count(), rule.position
+def _precedence(rule: Rule) -> tuple[int, bool, int]:
+    return -rule.mask.bit_count(), rule.purpose is not None, rule.position

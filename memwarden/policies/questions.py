@@ -18,6 +18,7 @@ from memwarden.model import (
 from memwarden.policies.cells import BIT, EVERY_CELL, FILTERS, OPERATIONS, boxes, cells_in, mask_of
 from memwarden.policies.hours import situations
 from memwarden.policies.policy import Policy
+from memwarden.policies.purposes import CLOSED_PREFIX, Choices, check_known
 from memwarden.policies.reader import quote, suggest
 from memwarden.policies.rights import Decision, Rights, obligations_of
 from memwarden.policies.rules import (
@@ -37,11 +38,17 @@ Description = Cell | Mapping[str, str | Sequence[str] | None] | None
 
 
 def explain(
-    policy: Policy, principal: Principal, operation: Operation, memory: Description, at: datetime
+    policy: Policy, principal: Principal, operation: Operation, memory: Description, at: datetime, people: Sequence[Choices] = ({},)
 ) -> Json:
-    """The gateway's decisions for the described memories, before membership and OPA."""
+    """The gateway's decisions for the described memories, before membership and OPA.
+
+    `people` has the choices of each person whom they are about: by default one, who has made none.
+    """
+    for choices in people:
+        check_known(policy.purposes, choices)
+    closed = policy.closed_for(people)
     filters = _filters(operation, memory)
-    rights = policy.rights(principal, operation, at)
+    rights = policy.rights(principal, operation, at, closed)
     lines = {rule.id: rule.line for rule in policy._book.rules}
     outcomes = []
     verdicts = set()
@@ -51,7 +58,7 @@ def explain(
             {**asdict(decision), "line": lines.get(decision.rule), "cells": boxes(mask)}
         )
         verdicts.add(decision.allowed)
-        if decision.rule not in lines:
+        if decision.rule not in lines and not decision.rule.startswith(CLOSED_PREFIX):
             unmatched |= mask
     return {
         "principal": {"name": principal.name, "roles": sorted(principal.roles)},
@@ -59,6 +66,7 @@ def explain(
         "operation": operation,
         "memory": dict(zip(FILTERS, filters, strict=True)),
         "at": at.isoformat(),
+        "closed_purposes": sorted(closed),
         "allowed": verdicts == {True},
         "verdict": _verdict(verdicts),
         "outcomes": outcomes,
@@ -164,7 +172,8 @@ def _access_given_by(rules: list[Rule], wanted: int) -> Json | None:
             allowing.append(rule.id)
         if rule.hours and rule.mask & ever & ~always:
             timed.append({"rule": rule.id, "effect": rule.effect, "hours": str(rule.hours)})
-    return {"rules": allowing, "cells": boxes(ever), "hours": timed}
+    purposes = sorted({rule.purpose for rule in rules if rule.purpose and rule.id in allowing})
+    return {"rules": allowing, "cells": boxes(ever), "hours": timed, "purposes": purposes}
 
 
 def matrix(policy: Policy, at: datetime) -> Json:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from memwarden.model import Cell, Json, Operation, Principal
 from memwarden.policies.cells import BIT, boxes
 from memwarden.policies.policy import Policy
+from memwarden.policies.purposes import Choices
+from memwarden.policies.rights import Decision
 
 MAX_EXAMPLES = 5
 
@@ -17,7 +19,8 @@ class Recorded(NamedTuple):
 
     A check is what was asked of the policy and whether it allowed, before any veto. A check without
     a cell asks whether any cell is allowed. A filter is the set of cells that the policy let a
-    search, list or reveal reach.
+    search, list or reveal reach. `people` has the choices that each person whom it concerned had
+    made by then.
     """
 
     index: int  # type: ignore[assignment]
@@ -26,6 +29,20 @@ class Recorded(NamedTuple):
     checks: Sequence[tuple[Operation, Cell | None, bool]]
     filters: Sequence[tuple[Operation, frozenset[Cell]]] = ()
     justified: bool = True
+    people: Sequence[Choices] = ()
+
+    def decision(self, policy: Policy, operation: Operation, cell: Cell | None) -> Decision:
+        """How a policy decides one of the checks. Choices bear only on a check with a cell."""
+        closed: frozenset[str] = frozenset()
+        if cell is not None:
+            closed = policy.closed_for(self.people)
+        rights = policy.rights(self.principal, operation, self.at, closed)
+        return rights.for_request(operation, cell, justified=self.justified)
+
+    def reach(self, policy: Policy, operation: Operation) -> frozenset[Cell]:
+        """The cells of these people's memories that a policy lets the operation reach."""
+        closed = policy.closed_for(self.people)
+        return policy.rights(self.principal, operation, self.at, closed).cells
 
 
 def replay(draft: Policy, requests: Iterable[Recorded]) -> Json:
@@ -53,8 +70,7 @@ def _compare_checks(draft: Policy, request: Recorded, found: dict[object, Json])
     principal = request.principal
     changes = set()
     for operation, cell, was_allowed in dict.fromkeys(request.checks):
-        rights = draft.rights(principal, operation, request.at)
-        decision = rights.for_request(operation, cell, justified=request.justified)
+        decision = request.decision(draft, operation, cell)
         if decision.allowed == was_allowed:
             continue
         changes.add("newly_allowed" if decision.allowed else "newly_denied")
@@ -80,10 +96,9 @@ def _compare_filters(draft: Policy, request: Recorded, found: dict[object, Json]
     """
     changes = set()
     for operation, old_cells in request.filters:
-        new_cells = draft.rights(request.principal, operation, request.at).cells
         old = _mask(old_cells)
-        new = _mask(new_cells)
-        if not new or new == old:
+        new = _mask(request.reach(draft, operation))
+        if new == old or not draft.rights(request.principal, operation, request.at).cells:
             continue
         changes.add("refiltered")
         gained = new & ~old

@@ -13,6 +13,7 @@ from types import MappingProxyType
 from memwarden.model import MEMORY_OPERATIONS, AuditLevel, Cell
 from memwarden.policies import enforcer
 from memwarden.policies.cells import BIT, EVERY_CELL, cells_in
+from memwarden.policies.purposes import CLOSED_PREFIX, MEMORY, opted_out
 from memwarden.policies.rules import (
     DEFAULT_DENY,
     FAILED,
@@ -90,6 +91,13 @@ BROKEN = Rights(
 )
 
 
+OPTED_OUT = Decision(
+    False,
+    CLOSED_PREFIX + MEMORY,
+    "The purpose 'memory' is closed for this person, so only working memory is kept about them.",
+)
+
+
 def compile_rights(
     rules: Sequence[Rule], out_of_hours: Sequence[Rule], subjects: Set[str], operation: str
 ) -> Rights:
@@ -109,6 +117,29 @@ def compile_rights(
             if not on_memories:
                 return Rights(table[cell])  # every cell has the same decision
     return _from_table(table, _overall_denial(rules, later_allows, operation))
+
+
+def under_choices(
+    rights: Rights, closed_rules: Sequence[Rule], closed: Set[str], operation: str
+) -> Rights:
+    """Apply the opt-out of memory, and name the purpose where a closed rule would have allowed."""
+    table = dict(rights._table)
+    for cell, decision in rights._table.items():
+        rule = _first_matching(closed_rules, BIT[cell])
+        if opted_out(closed, operation, cell.kind):
+            table[cell] = OPTED_OUT
+        elif rule is not None and decision.rule == DEFAULT_DENY:
+            reason = (
+                f"Rule '{rule.id}' allows {operation} only for the purpose '{rule.purpose}', "
+                "which is closed for this person."
+            )
+            table[cell] = replace(decision, rule=f"{CLOSED_PREFIX}{rule.purpose}", reason=reason)
+    if not table:
+        return rights
+    denial = rights.any
+    if denial.allowed:
+        denial = OPTED_OUT
+    return _from_table(table, denial)
 
 
 def obligations_on(obligation_masks: Mapping[Obligations, int], cells: int) -> Obligations:

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from memwarden.errors import Invalid
 from memwarden.model import AUDIT_LEVELS, AuditLevel, Json, Operation, PiiRules
 from memwarden.policies.hours import Hours
+from memwarden.policies.purposes import Purposes, Sensitive
 
 EVERYONE = "*"  # as a role in a rule
 DEFAULT_DENY = "default-deny"
@@ -59,6 +60,7 @@ class Rule:
     mask: int  # the cells that pass the filters
     hours: Hours | None
     obligations: Obligations
+    purpose: str | None
 
     @property
     def subjects(self) -> list[str]:
@@ -122,11 +124,18 @@ class RuleBook:
     """The roles, rules and PII rules of one policy, indexed by whom they concern."""
 
     def __init__(
-        self, inherits: Mapping[str, Sequence[str]], rules: Sequence[Rule], pii: PiiRules
+        self,
+        inherits: Mapping[str, Sequence[str]],
+        rules: Sequence[Rule],
+        pii: PiiRules,
+        purposes: Purposes,
+        sensitive: Sensitive,
     ) -> None:
         self.inherits = inherits
         self.rules = rules
         self.pii = pii
+        self.purposes = purposes
+        self.sensitive = sensitive
         self.agents: dict[str, None] = {}  # those that rules name, in the order of the file
         self._index: dict[tuple[str, str], list[Rule]] = {}
         for rule in rules:
@@ -134,6 +143,11 @@ class RuleBook:
             for subject in rule.subjects:
                 for operation in rule.operations:
                     self._index.setdefault((subject, operation), []).append(rule)
+
+    def without(self, closed: Set[str]) -> "RuleBook":
+        """The same, less the rules whose purpose is closed."""
+        rules = [rule for rule in self.rules if rule.purpose not in closed]
+        return RuleBook(self.inherits, rules, self.pii, self.purposes, self.sensitive)
 
     def holder(self, name: str | None, roles: Iterable[str]) -> Holder:
         """Reduce a principal to the roles and the name that the policy knows."""

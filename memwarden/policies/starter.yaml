@@ -48,6 +48,16 @@ rules:
     roles: [admin]
     operations: [manage, audit]
 
+# A memory on one of these topics gets at least this classification. `action: reject` refuses it.
+sensitive:
+  health: {classification: confidential}
+  religion: {classification: confidential}
+  politics: {classification: confidential}
+  union: {classification: confidential}
+  sexuality: {classification: confidential}
+  ethnicity: {classification: confidential}
+  criminal: {classification: confidential}
+
 # Detected values become tokens, except that SECRET is dropped. To change that, or to add a type:
 # pii:
 #   CARD: {action: reject}           # tokenize, drop, reject or keep

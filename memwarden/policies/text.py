@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from memwarden.model import MEMORY_OPERATIONS, Cell, Json
 from memwarden.policies.cells import FILTERS
 from memwarden.policies.compare import OPENING_CHANGES
+from memwarden.policies.purposes import CLOSED_PREFIX
 from memwarden.policies.rights import describe
 
 MAX_NAMES = 8  # on one line; the JSON has them all
@@ -75,6 +76,8 @@ def _outcome(outcome: Json) -> str:
     cause = "because no rule allows it"
     if outcome["line"]:
         cause = f"by rule '{outcome['rule']}' (line {outcome['line']})"
+    elif outcome["rule"].startswith(CLOSED_PREFIX):
+        cause = f"because the purpose '{outcome['rule'].removeprefix(CLOSED_PREFIX)}' is closed"
     if not outcome["allowed"]:
         return f"denied {cause}"
     parts = [f"allowed {cause}"]
@@ -97,6 +100,8 @@ def who_can_text(report: Json) -> str:
         lines.append(f"  {_holder(holder)}, by {_names(holder['rules'])}")
         if holder["cells"] != [report["memory"]]:
             lines.extend(_box_lines(holder["cells"], "only "))
+        if holder["purposes"]:
+            lines.append(f"    subject to the person's choice on {_names(holder['purposes'])}")
         for timed in holder["hours"]:
             verb = "allows" if timed["effect"] == "allow" else "denies"
             lines.append(f"    '{timed['rule']}' {verb} in {timed['hours']}")
@@ -108,7 +113,7 @@ def diff_text(report: Json) -> str:
     lines = []
     for entry in report["changes"]:
         lines.extend(_change_lines(entry))
-    for entry in report["pii"]:
+    for entry in report["pii"] + report["purposes"] + report["sensitive"]:
         lines.append(
             f"{_signed_change(entry)} for {entry['type']}: {entry['key']} {_old_to_new(entry)}"
         )
@@ -130,6 +135,8 @@ def _change_lines(entry: Json) -> list[str]:
         lines.append(f"    {entry['obligation']}: {_old_to_new(entry)}")
     if entry["operations"][0] in MEMORY_OPERATIONS:
         lines.extend(_box_lines(entry["cells"]))
+    if entry["choices"] is not None:
+        lines.append(f"    only for some people, such as one who {_chosen(entry['choices'])}")
     when = entry["when"]
     if when:
         conditions = []
@@ -138,6 +145,14 @@ def _change_lines(entry: Json) -> list[str]:
                 conditions.append(f"{side} {hours}")
         lines.append(f"    {' and '.join(conditions)}, as at {when['example']}")
     return lines
+
+
+def _chosen(choices: Json) -> str:
+    parts = []
+    for purpose, allowed in choices.items():
+        verb = "agreed to" if allowed else "refused"
+        parts.append(f"{verb} {purpose}")
+    return ", ".join(parts) or "has made no choice"
 
 
 def _signed_change(entry: Json) -> str:

@@ -20,7 +20,7 @@ FOLDS = 10
 PENALTY = 0.0005
 # The share of the sentences on no topic that may pass. Health is by far the most common topic.
 FALSE_ALARMS = {"health": 0.02}
-OTHER_FALSE_ALARMS = 0.002
+OTHER_FALSE_ALARMS = 0.01
 
 
 def read_sentences(path: Path) -> tuple[list[str], list[str]]:
