@@ -19,9 +19,12 @@ from memwarden.policies.text import (
 )
 
 __all__ = [
-"CLOSED_PREFIX","MEMORY","OPTED_OUT","Choices","check_known","opted_out",
+    "CLOSED_PREFIX",
+    "MEMORY",
+    "OPTED_OUT",
     "POLICY_SCHEMA",
     "STARTER_POLICY",
+    "Choices",
     "Decision",
     "Policy",
     "Recorded",
@@ -30,12 +33,14 @@ __all__ = [
     "can_manage",
     "cases_text",
     "check",
+    "check_known",
     "check_text",
     "diff",
     "diff_text",
     "explain",
     "explain_text",
     "matrix",
+    "opted_out",
     "replay",
     "replay_text",
     "run_cases",

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from memwarden.model import CLASSIFICATIONS, Json, Operation, PiiRule
 from memwarden.policies.cells import EVERY_CELL, OPERATIONS, boxes, split
-from memwarden.policies.compare_purposes import (purpose_changes, sensitive_changes, telling_choices)
+from memwarden.policies.compare_purposes import purpose_changes, sensitive_changes, telling_choices
 from memwarden.policies.hours import Hours, Situation, situations
 from memwarden.policies.policy import Policy
 from memwarden.policies.rights import obligations_on

@@ -138,7 +138,9 @@ def _read_parents(reader: Reader, node: Node | None, roles: Collection[str]) -> 
     return tuple(dict.fromkeys(parents))
 
 
-def _read_rule(reader: Reader, node: Node, position: int, inherits: _Inherits, purposes: Purposes) -> Rule | None:
+def _read_rule(
+    reader: Reader, node: Node, position: int, inherits: _Inherits, purposes: Purposes
+) -> Rule | None:
     errors_before = len(reader.errors)
     fields = reader.fields(node, "the rule", RULE_KEYS, ("id", "operations"))
     keys_are_valid = len(reader.errors) == errors_before

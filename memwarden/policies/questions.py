@@ -38,7 +38,12 @@ Description = Cell | Mapping[str, str | Sequence[str] | None] | None
 
 
 def explain(
-    policy: Policy, principal: Principal, operation: Operation, memory: Description, at: datetime, people: Sequence[Choices] = ({},)
+    policy: Policy,
+    principal: Principal,
+    operation: Operation,
+    memory: Description,
+    at: datetime,
+    people: Sequence[Choices] = ({},),
 ) -> Json:
     """The gateway's decisions for the described memories, before membership and OPA.
 

@@ -98,5 +98,7 @@ class ChoiceReader:
 
 def _history_in(note: Json) -> tuple[Choice, ...]:
     if note["format"] != FORMAT:
-        raise Unavailable("A choice was recorded by a later release of memwarden. Upgrade this one.")
+        raise Unavailable(
+            "A choice was recorded by a later release of memwarden. Upgrade this one."
+        )
     return tuple(Choice(**fields) for fields in note["choices"])

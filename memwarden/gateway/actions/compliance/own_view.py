@@ -58,7 +58,9 @@ def show_own(access: Access, request: OwnPage) -> Json:
     own = [opened for opened in theirs if len(opened.record.subjects) == 1]
 
     identifiers = identifiers_of(access, subject, [])
-    contents = Contents(access, subject_id, identifiers, Person(access, [], subject_id), "mask", own)
+    contents = Contents(
+        access, subject_id, identifiers, Person(access, [], subject_id), "mask", own
+    )
     access.relies_on.update(opened.key_id for opened in own)
     access.entry.show([opened.record for opened in own], values=True)
     memories = [contents.memory([opened]) for opened in own]

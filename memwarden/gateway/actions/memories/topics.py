@@ -14,7 +14,9 @@ from memwarden.stores.search import embeddable
 _RULE_PREFIX = "sensitive."
 
 
-def with_topics(access: Access, label: Label, content: Content, vectors: bytes | None = None) -> Label:
+def with_topics(
+    access: Access, label: Label, content: Content, vectors: bytes | None = None
+) -> Label:
     """Label redacted content, and return `label` with the classification that the policy demands.
 
     `vectors` are those of its text, if they are at hand. Labelling again gives the same result.
