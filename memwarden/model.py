@@ -1,6 +1,7 @@
 """The vocabulary that all packages share. No business rules, no I/O."""
 
 import os
+import re
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -32,6 +33,12 @@ CATEGORIES: tuple[Category, ...] = get_args(Category)  # the sensitive topics
 
 Json = dict[str, Any]
 Clock = Callable[[], datetime]
+
+DEFAULT_TENANT = "default"  # whose credentials run the installation
+TENANT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}")
+TENANT_NAME_RULE = (
+    "1 to 64 ASCII letters, digits, `.`, `_` and `-`, starting with a letter or digit"
+)
 
 DAY = 86_400_000_000  # stored times are whole microseconds since 1970, UTC
 SECOND = 1_000_000
@@ -67,6 +74,7 @@ class Principal:
     name: str
     roles: frozenset[str] = frozenset()
     teams: frozenset[str] = frozenset()
+    tenant: str = DEFAULT_TENANT  # its name
 
 
 class Cell(NamedTuple):
@@ -114,6 +122,11 @@ BUILT_IN_PII: PiiRules = {
     **dict.fromkeys(("CARD", "IBAN", "GOV_ID"), PiiRule("restricted")),
     "SECRET": PiiRule("restricted", "drop"),
 }
+
+
+def tenant_name(tenant_id: str) -> str:
+    """A tenant's id is its name. A name that is used again after an erasure gets `#2`, `#3`..."""
+    return tenant_id.partition("#")[0]
 
 
 def new_id() -> str:

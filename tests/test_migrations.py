@@ -35,7 +35,7 @@ def shape(database):
     found = inspect(database.engine)
     tables = {
         name: (
-            [(one["name"], str(one["type"]), one["nullable"]) for one in found.get_columns(name)],
+            {one["name"]: (str(one["type"]), one["nullable"]) for one in found.get_columns(name)},
             found.get_pk_constraint(name)["constrained_columns"],
             sorted(
                 (one["name"], one["column_names"], one["unique"]) for one in found.get_indexes(name)

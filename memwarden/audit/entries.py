@@ -15,7 +15,7 @@ import orjson
 
 from memwarden.audit.merkle import HASH_BYTES
 from memwarden.errors import Invalid, TooLarge
-from memwarden.model import Json, rfc3339
+from memwarden.model import DEFAULT_TENANT, Json, rfc3339
 
 MAX_LEAF_BYTES = 16 * 1024 * 1024
 MIN_SALT_BYTES = 16
@@ -83,7 +83,7 @@ def commit_to(salt: bytes, detail: bytes) -> str:
     return hmac.digest(salt, detail, "sha256").hex()
 
 
-def body_of(entry: Entry) -> bytes:
+def body_of(entry: Entry, tenant: str = DEFAULT_TENANT) -> bytes:
     """Serialize an entry.
 
     Whatever could not be indexed is refused now. Later, it would hold up every entry behind it.
@@ -101,8 +101,11 @@ def body_of(entry: Entry) -> bytes:
             "An audit entry needs an id of 32 hexadecimal digits, and text for its "
             "names and handles."
         )
+    fields = _fields(entry)
+    if tenant != DEFAULT_TENANT:
+        fields["tenant"] = tenant
     try:
-        body = orjson.dumps(_fields(entry))
+        body = orjson.dumps(fields)
     except (orjson.JSONEncodeError, OverflowError):
         raise Invalid(
             "An audit entry needs valid Unicode, plain JSON facts and a time before the year 10000."
@@ -115,6 +118,12 @@ def body_of(entry: Entry) -> bytes:
             f"An audit entry may take {MAX_LEAF_BYTES} bytes. Touch fewer memories in one call."
         )
     return body
+
+
+def tenant_of(entry: Json) -> str:
+    """The id of the tenant whose entry a parsed leaf is. A leaf of `default` names none."""
+    tenant: str = entry.get("tenant", DEFAULT_TENANT)
+    return tenant
 
 
 def _fields(entry: Entry) -> Json:

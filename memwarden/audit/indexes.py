@@ -12,12 +12,13 @@ from typing import Any
 import orjson
 from sqlalchemy import TextClause, text
 
+from memwarden.audit.entries import tenant_of
 from memwarden.audit.tables import BY_MEMORY, BY_SUBJECT
 from memwarden.database import Transaction
-from memwarden.model import SECOND, Json, rfc3339, to_micros
+from memwarden.model import DEFAULT_TENANT, SECOND, Json, rfc3339, to_micros
 
 MAX_KEY_LENGTH = 200
-COLUMNS = ("id", "at", "agent_id", "operation", "action", "allowed")
+COLUMNS = ("id", "at", "agent_id", "operation", "action", "allowed", "tenant")
 TERMS = {"memory_ids": BY_MEMORY, "subjects": BY_SUBJECT}
 _USING = frozenset({"read", "search", "search_all"})
 _JSON_BOOLEANS = {0: "false", 1: "true"}
@@ -51,7 +52,7 @@ def keys(names: list[str]) -> set[str]:
     return set(map(key, names))
 
 
-def columns(entry: Json) -> tuple[str, int, str, str, str, int]:
+def columns(entry: Json) -> tuple[str, int, str, str, str, int, str]:
     """The values of `COLUMNS` for a parsed leaf."""
     return (
         entry["id"],
@@ -60,6 +61,7 @@ def columns(entry: Json) -> tuple[str, int, str, str, str, int]:
         key(entry["operation"]),
         key(entry["action"]),
         int(entry["policy_evaluation"]["allowed"]),
+        tenant_of(entry),
     )
 
 
@@ -68,12 +70,16 @@ def are_columns_of(leaf: bytes, values: tuple[Any, ...]) -> bool:
 
     Writing out the text that the leaf must hold is far cheaper than parsing the leaf.
     """
-    entry_id, at, agent_id, operation, action, allowed = values
+    entry_id, at, agent_id, operation, action, allowed, tenant = values
     second, micros = divmod(at, SECOND)
     decision = _decision_text(agent_id, operation, action, allowed)
     expected = f'"id":"{entry_id}","timestamp":"{_second_text(second)}.{micros:06d}Z{decision}'
     usual_id = type(entry_id) is str and len(entry_id) == 32
-    if usual_id and leaf.startswith(expected.encode(), leaf.index(b'"id":')):
+    ending = b"}}"  # of the facts, and of the leaf
+    if tenant != DEFAULT_TENANT:
+        ending = f',"tenant":"{tenant}"}}'.encode()
+    is_usual = usual_id and leaf.endswith(ending)
+    if is_usual and leaf.startswith(expected.encode(), leaf.index(b'"id":')):
         return True
     return values == columns(orjson.loads(leaf))  # a whole second, or an unusual name
 

@@ -13,7 +13,7 @@ from sqlalchemy import bindparam, func, insert, select
 
 from memwarden.audit import inspection, writer
 from memwarden.audit.checkpoints import Signer, open_checkpoint
-from memwarden.audit.entries import Entry, Filter, body_of
+from memwarden.audit.entries import Entry, Filter, body_of, tenant_of
 from memwarden.audit.indexes import key
 from memwarden.audit.merkle import (
     HASH_BYTES,
@@ -30,8 +30,8 @@ from memwarden.audit.queries import Query, cursor_for
 from memwarden.audit.replay import Report
 from memwarden.audit.tables import BY_MEMORY, ENTRIES, WAITING
 from memwarden.database import Database, Transaction, among
-from memwarden.errors import Invalid, NotFound, VerificationFailed
-from memwarden.model import Json, rfc3339
+from memwarden.errors import Denied, Invalid, NotFound, VerificationFailed
+from memwarden.model import DEFAULT_TENANT, Json, rfc3339
 
 MAX_PAGE = 10_000
 SCAN_PAGE = 256
@@ -53,15 +53,25 @@ _EVERYTHING = Filter()
 
 
 class AuditLog:
-    """The append-only log. It holds no state, so any threads and processes may share one log."""
+    """The append-only log. It holds no state, so any threads and processes may share one log.
 
-    def __init__(self, database: Database, signer: Signer) -> None:
+    All tenants share one tree. `find`, `scan` and `activity` see the entries of the database's
+    tenant, or with `whole` those of all.
+    """
+
+    def __init__(self, database: Database, signer: Signer, *, whole: bool = False) -> None:
         self._database = database
+        self._whole = whole
         self._signer = signer
+
+    def whole(self) -> "AuditLog":
+        """The log with every tenant's entries, which only `default` may read."""
+        self._require_default()
+        return AuditLog(self._database, self._signer, whole=True)
 
     def append(self, tx: Transaction, entry: Entry) -> None:
         """Record an entry in the caller's write transaction: one insert, and no lock."""
-        body = body_of(entry)
+        body = body_of(entry, tx.tenant)
         tx.run(_APPEND, id=entry.id, body=body, tag=self._signer.tag(body))
 
     def extend(self) -> int:
@@ -83,22 +93,22 @@ class AuditLog:
         if not 1 <= limit <= MAX_PAGE:
             raise Invalid(f"`limit` must be between 1 and {MAX_PAGE}.")
         self.extend()
-        query = Query(self._database, filter)
+        query = self._query(filter)
         start, stop = query.span(cursor)
         rows = query.page((start, stop), limit + 1, newest_first=True)
         next_cursor = None
         if len(rows) > limit:
             oldest_index = rows[limit - 1][0]
             next_cursor = cursor_for((start, oldest_index))
-        entries = [_parsed(index, leaf) for index, leaf in rows[:limit]]
+        entries = [self._entry(index, leaf) for index, leaf in rows[:limit]]
         return entries, next_cursor
 
     def scan(self, filter: Filter = _EVERYTHING) -> Iterator[Json]:
         """Iterate over every match that exists now, oldest first, in bounded memory."""
         size = self._head().size
-        query = Query(self._database, filter)
+        query = self._query(filter)
         start, stop = query.span()
-        return (_parsed(index, leaf) for index, leaf in _rows(query, start, min(stop, size)))
+        return (self._entry(index, leaf) for index, leaf in _rows(query, start, min(stop, size)))
 
     def export(self, start: int = 0, stop: int | None = None) -> Iterator[bytes]:
         """Iterate over the leaves with `start <= index < stop`, each followed by a newline."""
@@ -106,7 +116,7 @@ class AuditLog:
         start = min(max(start, 0), size)
         if stop is None or stop > size:
             stop = size
-        rows = _rows(Query(self._database, _EVERYTHING), start, stop)
+        rows = _rows(self.whole()._query(_EVERYTHING), start, stop)
         return (_stored(index, leaf) + b"\n" for index, leaf in rows)
 
     def uses(self, memory_ids: Iterable[str]) -> dict[str, int]:
@@ -130,7 +140,7 @@ class AuditLog:
             )
         self.extend()
         periods = []
-        for bucket, allowed, count in Query(self._database, filter).buckets(bucket_micros):
+        for bucket, allowed, count in self._query(filter).buckets(bucket_micros):
             start = rfc3339(bucket * bucket_micros)
             periods.append(
                 {"start": start, "allowed": int(allowed), "denied": count - int(allowed)}
@@ -157,6 +167,9 @@ class AuditLog:
                 "Name one, and a size that includes it."
             )
         leaf = _stored(index, self._database.scalar(_LEAF, index=index))
+        tenant = self._database.tenant
+        if tenant != DEFAULT_TENANT and tenant_of(_parsed(index, leaf)) != tenant:
+            raise NotFound("The audit log has no entry with that index.")
         root = self._root(size, head)
         proof = self._hashes(inclusion_spans(index, size))
         verify_inclusion(leaf_hash(leaf), index, size, proof, root)
@@ -198,6 +211,7 @@ class AuditLog:
         `checkpoint` is one more to check against, which was kept elsewhere. `indexes` also checks
         the indexes by memory and by subject, which takes up to three times as long.
         """
+        self._require_default()
         verifier = self._signer.verifier
         given = None
         if checkpoint is not None:
@@ -211,6 +225,23 @@ class AuditLog:
         under the new origin.
         """
         return self._database.write(partial(writer.change_origin, signer=self._signer))
+
+    def _require_default(self) -> None:
+        if self._database.tenant != DEFAULT_TENANT:
+            raise Denied(
+                "The whole log needs a credential of the tenant `default`. Export your own entries "
+                "as csv, and prove any of them with its inclusion proof."
+            )
+
+    def _query(self, filter: Filter) -> Query:
+        return Query(self._database, filter, whole=self._whole)
+
+    def _entry(self, index: int, leaf: bytes) -> Json:
+        """The leaf, and not the column beside it, says whose entry it is."""
+        entry = _parsed(index, leaf)
+        if not self._whole and tenant_of(entry) != self._database.tenant:
+            raise _unreadable(index)
+        return entry
 
     def _head(self) -> writer.Head:
         self.extend()

@@ -23,29 +23,44 @@ from memwarden.audit.entries import Filter
 from memwarden.audit.indexes import key
 from memwarden.audit.merkle import MAX_SIZE, Span
 from memwarden.audit.tables import BY_MEMORY, BY_SUBJECT, ENTRIES
-from memwarden.database import Database, Row
+from memwarden.database import TENANT, Database, Row
 from memwarden.errors import Invalid
 from memwarden.model import Json
 
-_MOST_SELECTIVE_FIRST = ("id", "memory_id", "subject", "agent_id", "action", "operation", "allowed")
+_MOST_SELECTIVE_FIRST = (
+    "id",
+    "memory_id",
+    "subject",
+    "agent_id",
+    "action",
+    "operation",
+    "allowed",
+    "tenant",
+)
 _TERMS = {"memory_id": BY_MEMORY, "subject": BY_SUBJECT}
 _CURSOR = re.compile(r"([0-9]{1,18})-([0-9]{1,18})")
 # With `+ 0` the planner uses the index on the time, not the primary key.
 _WINDOW = select(func.min(ENTRIES.c.position + 0), func.max(ENTRIES.c.position + 0)).where(
     ENTRIES.c.at >= bindparam("since"), ENTRIES.c.at < bindparam("until")
 )
+_OWN_WINDOW = _WINDOW.where(ENTRIES.c.tenant == TENANT)
+_ACROSS_TENANTS = ("id", *_TERMS)  # the tenant leads the index of every other field
 
 
 class Query:
-    """A filter, ready to run."""
+    """A filter, ready to run on the entries of the database's tenant, or on the `whole` log."""
 
-    def __init__(self, database: Database, filter: Filter) -> None:
+    def __init__(self, database: Database, filter: Filter, *, whole: bool = False) -> None:
         self._database = database
         self._has_period = filter.since is not None or filter.until is not None
         self._values: Json = {"since": _parameter(-MAX_SIZE), "until": _parameter(MAX_SIZE)}
         for name, value in asdict(filter).items():
             if value is not None:
                 self._values[name] = _parameter(value)
+        self._window = _WINDOW
+        if not whole:
+            self._window = _OWN_WINDOW
+            self._values["tenant"] = database.tenant
         self._fields = tuple(name for name in _MOST_SELECTIVE_FIRST if name in self._values)
 
     def span(self, cursor: str | None = None) -> Span:
@@ -61,7 +76,7 @@ class Query:
         is_selective = self._values.keys() & {"index", "id", "memory_id", "subject"}
         if self._has_period and not is_selective:
             # Replicas' clocks differ, so the order of the log is not quite that of time.
-            [(first, last)] = self._database.all(_WINDOW, **self._values)
+            [(first, last)] = self._database.all(self._window, **self._values)
             if first is None:
                 return 0, 0
             return first, last + 1
@@ -131,7 +146,7 @@ def _matching(statement: Any, fields: tuple[str, ...]) -> tuple[Select[Any], Col
         elif terms is not None:
             has_term = exists().where(terms.c.term == value, terms.c.position == ENTRIES.c.position)
             statement = statement.where(has_term)
-        elif leads:
+        elif leads or (name == "tenant" and fields[0] not in _ACROSS_TENANTS):
             statement = statement.where(ENTRIES.c[name] == value)
         else:
             statement = statement.where(_unindexed(name) == value)

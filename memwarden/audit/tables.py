@@ -2,7 +2,7 @@
 
 from sqlalchemy import DDL, BigInteger, Column, Index, Integer, LargeBinary, Table, Text, event
 
-from memwarden.database import MEMORY
+from memwarden.database import MEMORY, tenant_column
 
 _ROW_NUMBER = BigInteger().with_variant(Integer(), "sqlite")
 _KEY = Text().with_variant(Text(collation="C"), "postgresql")
@@ -30,14 +30,16 @@ ENTRIES = Table(
     Column("operation", _KEY, nullable=False),
     Column("action", _KEY, nullable=False),
     Column("allowed", BigInteger, nullable=False),
+    tenant_column(),
     Column("hashes", LargeBinary, nullable=False),
     Column("leaf", LargeBinary, nullable=False),
     Index("audit_entries_by_id", "id", "position"),
-    Index("audit_entries_by_at", "at", "position"),
-    Index("audit_entries_by_agent_id", "agent_id", "position"),
-    Index("audit_entries_by_operation", "operation", "position"),
-    Index("audit_entries_by_action", "action", "position"),
-    Index("audit_entries_by_allowed", "allowed", "position"),
+    Index("audit_entries_by_tenant", "tenant", "position"),
+    Index("audit_entries_by_at", "tenant", "at", "position"),
+    Index("audit_entries_by_agent_id", "tenant", "agent_id", "position"),
+    Index("audit_entries_by_operation", "tenant", "operation", "position"),
+    Index("audit_entries_by_action", "tenant", "action", "position"),
+    Index("audit_entries_by_allowed", "tenant", "allowed", "position"),
 )
 
 

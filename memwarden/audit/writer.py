@@ -88,7 +88,7 @@ def read_head(tx: Transaction, signer: Signer) -> Head | None:
 
 def lock_head(tx: Transaction, signer: Signer) -> Head:
     """Take the lock and return the head, starting the log if it is new."""
-    tx.lock(_LOCK)
+    tx.lock(_LOCK, across_tenants=True)
     head = read_head(tx, signer)
     if head is not None:
         return head

@@ -8,10 +8,12 @@ because a trip through the pool for each query added 13% to the CPU time of a wh
 (measured as `statements` describes).
 """
 
+import copy
+import hashlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -29,6 +31,7 @@ from sqlalchemy import (
 from memwarden.database import privileges, sqlite
 from memwarden.database.statements import Compiler, Row, Stale, Transaction
 from memwarden.errors import Unavailable
+from memwarden.model import DEFAULT_TENANT
 
 if TYPE_CHECKING:
     from memwarden.database.postgres import Server
@@ -61,16 +64,21 @@ class _Work:
     """One caller's part of a commit, and its outcome."""
 
     run: Callable[[Transaction], Any]
+    tenant: str
     result: Any = None
     error: BaseException | None = None
     done: bool = False
 
 
 class Database:
-    """A database, given as the path of an SQLite file or an `sqlite://` or `postgresql://` URL."""
+    """A database, given as the path of an SQLite file or an `sqlite://` or `postgresql://` URL.
+
+    It reaches one tenant's rows: those of `default`, unless it comes from `for_tenant`.
+    """
 
     def __init__(self, url: str | Path, schema: MetaData) -> None:
         self.schema = schema
+        self.tenant = DEFAULT_TENANT
         self.name: str = schema.info["name"]
         self.path: Path | None = None  # only SQLite has one
         self._server: Server | None = None  # only PostgreSQL has one
@@ -81,11 +89,17 @@ class Database:
         else:
             self._server = _postgresql_server(parsed)
             self.engine = self._server.engine
-        self._compiler = Compiler(self.engine.dialect)
+        self._compiler = Compiler(self.engine.dialect, schema)
         self._driver: Any = self.engine.dialect.loaded_dbapi
         self._waiting: list[_Work] = []
         self._writer = threading.Lock()
         self._idle: list[Any] = []
+
+    def for_tenant(self, tenant: str) -> "Database":
+        """The same database and connections, reaching only this tenant's rows and locks."""
+        view = copy.copy(self)
+        view.tenant = tenant
+        return view
 
     def close(self) -> None:
         """Close every connection that is not in use."""
@@ -128,17 +142,22 @@ class Database:
         return bool(self.scalar(_CURRENT_DATABASE) == other.scalar(_CURRENT_DATABASE))
 
     @contextmanager
-    def _migration_lock(self) -> Iterator[None]:
-        deadline = time.monotonic() + MIGRATION_SECONDS
+    def exclusive_waiting(self, name: str, seconds: float, refusal: str) -> Iterator[None]:
+        """Wait for `exclusive`. When the time is up, raise `Unavailable` with `refusal`."""
+        deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            with self.exclusive(f"{self.name}-migration") as acquired:
+            with self.exclusive(name) as acquired:
                 if acquired:
                     yield
                     return
             time.sleep(0.05)
-        raise Unavailable(
+        raise Unavailable(refusal)
+
+    def _migration_lock(self) -> AbstractContextManager[None]:
+        refusal = (
             f"Another process is still migrating the {self.name} database. Start this one after it."
         )
+        return self.exclusive_waiting(f"{self.name}-migration", MIGRATION_SECONDS, refusal)
 
     def _upgrade(self) -> None:
         from memwarden.database.migrate import upgrade
@@ -168,7 +187,7 @@ class Database:
 
     def read(self, work: Callable[[Transaction], T]) -> T:
         """Run queries, each of which sees what is committed when it starts."""
-        return self._connected(lambda connection: work(Transaction(connection, self._compiler)))
+        return self._connected(lambda connection: work(self._lend(connection, self.tenant)))
 
     def write(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` atomically, and return once it is durable.
@@ -177,7 +196,7 @@ class Database:
         another thread. It must not start another write on this database. PostgreSQL groups
         commits by itself.
         """
-        mine = _Work(work)
+        mine = _Work(work, self.tenant)
         if self.path is None:
             self._commit([mine])
         else:
@@ -204,8 +223,12 @@ class Database:
 
     def _try_lock(self, name: str, stack: ExitStack) -> bool:
         """Take a file lock or an advisory lock, which lasts until `stack` closes."""
+        file_name = f".{name}.lock"
+        if self.tenant != DEFAULT_TENANT:
+            name += "-" + hashlib.sha256(self.tenant.encode()).hexdigest()[:32]
+            file_name = f".locks/{name}.lock"
         if self.path is not None:
-            lock_file = self.path.with_name(f".{name}.lock")
+            lock_file = self.path.parent / file_name
             stack.enter_context(FileLock(lock_file, blocking=False, mode=0o600))
             return True
         pooled = self._check_out()
@@ -245,29 +268,31 @@ class Database:
             for work in batch:
                 work.done = True
 
+    def _lend(self, connection: Any, tenant: str) -> Transaction:
+        return Transaction(connection, self._compiler, tenant)
+
     def _transact(self, connection: Any, batch: list[_Work]) -> None:
-        tx = Transaction(connection, self._compiler)
         if self.path is None:
             connection.execute("BEGIN")
         else:
             connection.execute("BEGIN IMMEDIATE")
         try:
             if len(batch) == 1:
-                batch[0].result = batch[0].run(tx)
+                batch[0].result = batch[0].run(self._lend(connection, batch[0].tenant))
             else:
                 for work in batch:
-                    self._run_in_savepoint(connection, tx, work)
+                    self._run_in_savepoint(connection, work)
             connection.execute("COMMIT")
         except BaseException:
             with suppress(self._driver.Error):  # a connection that is lost has rolled back
                 connection.rollback()
             raise
 
-    def _run_in_savepoint(self, connection: Any, tx: Transaction, work: _Work) -> None:
+    def _run_in_savepoint(self, connection: Any, work: _Work) -> None:
         """Run one caller's part of a group commit, so that its failure undoes nobody else's."""
         connection.execute("SAVEPOINT part")
         try:
-            work.result = work.run(tx)
+            work.result = work.run(self._lend(connection, work.tenant))
         except Exception as error:  # noqa: BLE001 - its own caller raises it
             work.error = error
             if isinstance(error, self._driver.Error):

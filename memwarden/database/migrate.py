@@ -6,8 +6,9 @@ import, so it loads only when a database is behind.
 
 from pathlib import Path
 
-from sqlalchemy import column, select, table, text
+from sqlalchemy import Connection, column, inspect, select, table, text
 
+from memwarden.database import sqlite
 from memwarden.database.engine import Database
 from memwarden.errors import Unavailable
 
@@ -19,7 +20,10 @@ _EXISTS = {
 
 
 def upgrade(database: Database) -> None:
-    """Apply the missing revisions in one transaction. The caller holds the migration lock."""
+    """Apply the missing revisions in one transaction, or as `run_by_table` says.
+
+    The caller holds the migration lock.
+    """
     revision_files = (_FOLDER / database.name).glob("[0-9]*.py")
     known = sorted(path.name[:4] for path in revision_files)
     version_table = f"{database.name}_version"
@@ -53,6 +57,8 @@ def _run_alembic(database: Database, version_table: str) -> None:
         connection.exec_driver_sql("BEGIN")
         try:
             command.upgrade(config, "head")
+            if database.path is not None:
+                sqlite.describe_tenant_indexes(connection)
             connection.exec_driver_sql("COMMIT")
         finally:
             connection.invalidate()  # closing it rolls back whatever was not committed
@@ -63,7 +69,34 @@ def run_script(name: str, revision: str) -> None:
     from alembic import op
 
     connection = op.get_bind()
+    _run(connection, _script(connection, name, revision))
+
+
+def run_by_table(name: str, revision: str, new_column: str) -> None:
+    """Run a revision that rewrites large tables, so that it resumes if it is killed.
+
+    In its SQL file, a line `-- table NAME` opens each part that commits by itself. A table that has
+    `new_column` is done. What stands before the first part commits last, with the revision.
+    """
+    from alembic import op
+
+    connection = op.get_bind()
+    last, *parts = _script(connection, name, revision).split("-- table ")
+    for part in parts:
+        table_name, _, statements = part.partition("\n")
+        present = [one["name"] for one in inspect(connection).get_columns(table_name)]
+        if new_column not in present:
+            _run(connection, statements)
+            connection.exec_driver_sql("COMMIT")
+            connection.exec_driver_sql("BEGIN")
+    _run(connection, last)
+
+
+def _script(connection: Connection, name: str, revision: str) -> str:
     path = _FOLDER / name / f"{revision}.{connection.dialect.name}.sql"
-    script = path.read_text(encoding="utf-8")
-    for statement in script.split(";\n\n"):
+    return path.read_text(encoding="utf-8")
+
+
+def _run(connection: Connection, script: str) -> None:
+    for statement in script.strip().split(";\n\n"):
         connection.exec_driver_sql(statement, execution_options={"no_parameters": True})

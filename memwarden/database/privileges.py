@@ -28,7 +28,7 @@ _SAMPLED = text(
     "SELECT attrelid::regclass::text, quote_ident(attname) FROM pg_attribute "
     "WHERE attrelid = to_regclass(:name) AND atttypid IN ('bytea'::regtype, 'text'::regtype) AND "
     "NOT attisdropped "
-    "AND attname NOT IN ('id', 'key_id') AND attstattarget IS DISTINCT FROM 0"
+    "AND attname NOT IN ('id', 'key_id', 'tenant') AND attstattarget IS DISTINCT FROM 0"
 )
 
 

@@ -10,6 +10,8 @@ from memwarden.database.statements import Row
 class Reader(Protocol):
     """Runs queries. A `Database` and a `Transaction` both fit."""
 
+    tenant: str  # the id of the tenant whose rows it reads
+
     def all(self, statement: ClauseElement, /, **parameters: Any) -> list[Row]:
         """Every row."""
 

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Engine, create_engine, event
+from sqlalchemy import URL, Connection, Engine, create_engine, event
 
 BUSY_SECONDS = 10
 KEPT_CONNECTIONS = 20
@@ -16,6 +16,16 @@ _PRAGMAS = (
     "temp_store=MEMORY",
     "cache_size=-512",  # small: each connection has its own, and any other's write empties it
 )
+_ASSUMED_ROWS = 1_000_000
+# Each index that the tenant leads and SQLite has no statistics for. A table without row ids is
+# itself the index of its primary key.
+_UNDESCRIBED_INDEXES = """
+SELECT t.name, iif(t.wr AND i.origin = 'pk', t.name, i.name) AS known_as, i."unique", i.partial,
+    (SELECT count(*) FROM pragma_index_info(i.name))
+FROM pragma_table_list t, pragma_index_list(t.name) i, pragma_index_info(i.name) c
+WHERE c.seqno = 0 AND c.name = 'tenant'
+    AND NOT EXISTS (SELECT 1 FROM sqlite_stat1 WHERE idx = known_as)
+"""
 
 
 def open_engine(url: URL) -> Engine:
@@ -54,3 +64,22 @@ def scrub(connection: Any, *, rebuild: bool) -> bool:
     blocked = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()[0][0]
     connection.execute(f"PRAGMA busy_timeout={BUSY_SECONDS * 1000}").fetchall()
     return not blocked
+
+
+def describe_tenant_indexes(connection: Connection) -> None:
+    """Tell the query planner that a tenant may have all the rows of a table.
+
+    Without statistics it takes the first column of an index to select ten rows, and would read a
+    whole tenant to find one record. The other columns get the figures that it assumes by itself.
+    """
+    connection.exec_driver_sql("ANALYZE sqlite_master")  # makes the table of statistics
+    undescribed = connection.exec_driver_sql(_UNDESCRIBED_INDEXES).all()
+    for table, index, is_unique, is_partial, columns in undescribed:
+        rows = _ASSUMED_ROWS
+        if is_partial:
+            rows //= 100
+        figures = [rows, rows, *range(10, 11 - columns, -1)]
+        if is_unique:
+            figures[-1] = 1
+        row = (table, index, " ".join(map(str, figures)))
+        connection.exec_driver_sql("INSERT INTO sqlite_stat1 VALUES (?, ?, ?)", row)

@@ -14,12 +14,23 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import orjson
-from sqlalchemy import Boolean, ClauseElement, ColumnElement, Dialect, Insert, Table, bindparam
+from sqlalchemy import (
+    Boolean,
+    ClauseElement,
+    ColumnElement,
+    Dialect,
+    Insert,
+    MetaData,
+    Table,
+    bindparam,
+)
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
+from memwarden.database.tenancy import all_tenants, confine
 from memwarden.errors import Conflict
+from memwarden.model import DEFAULT_TENANT
 
 Row = tuple[Any, ...]
 
@@ -70,13 +81,14 @@ def _on_conflict(element: _OnConflict, compiler: SQLCompiler, **options: Any) ->
 
 def insert_new(table: Table) -> Insert:
     """Insert whole rows, and skip those that exist."""
-    statement = _OnConflict(table)
+    statement = _OnConflict(all_tenants(table))
     statement.resolution = "DO NOTHING"
     return statement
 
 
 def upsert(table: Table) -> Insert:
     """Insert whole rows, and replace those with the same primary key."""
+    table = all_tenants(table)
     key = []
     assignments = []
     for column in table.primary_key:
@@ -94,10 +106,9 @@ class _Compiled(NamedTuple):
     order: tuple[str, ...] | None  # of the parameters, if the driver takes them by position
     constants: dict[str, Any]  # the values that are part of the statement
 
-    def bind(self, parameters: Mapping[str, Any]) -> Any:
+    def bind(self, parameters: Mapping[str, Any], tenant: str) -> Any:
         """Return the parameters in the driver's form. SQLite gets a list as JSON, for `among`."""
-        if self.constants:
-            parameters = {**self.constants, **parameters}
+        parameters = {**self.constants, **parameters, "tenant": tenant}
         if self.order is None:
             return parameters
         positional = []
@@ -112,7 +123,8 @@ class _Compiled(NamedTuple):
 class Compiler:
     """Compiles statements for one dialect, and caches each while the statement object lives."""
 
-    def __init__(self, dialect: Dialect) -> None:
+    def __init__(self, dialect: Dialect, schema: MetaData) -> None:
+        self._schema = schema
         self.dialect = dialect
         self._compiled: WeakKeyDictionary[ClauseElement, _Compiled] = WeakKeyDictionary()
 
@@ -124,7 +136,7 @@ class Compiler:
         return compiled
 
     def _compile(self, statement: ClauseElement) -> _Compiled:
-        compiled: Any = statement.compile(dialect=self.dialect)
+        compiled: Any = confine(statement, self._schema).compile(dialect=self.dialect)
         constants = {}
         for parameter, name in compiled.bind_names.items():
             if not parameter.required:
@@ -138,7 +150,8 @@ class Compiler:
 class Transaction:
     """A connection lent by a `Database`. Keyword arguments fill a statement's bound parameters."""
 
-    def __init__(self, connection: Any, compiler: Compiler) -> None:
+    def __init__(self, connection: Any, compiler: Compiler, tenant: str) -> None:
+        self.tenant = tenant
         self._connection = connection
         self._compiler = compiler
 
@@ -149,7 +162,7 @@ class Transaction:
 
     def _execute(self, statement: ClauseElement, parameters: Mapping[str, Any]) -> Any:
         compiled = self._compiler(statement)
-        return self._connection.execute(compiled.sql, compiled.bind(parameters))
+        return self._connection.execute(compiled.sql, compiled.bind(parameters, self.tenant))
 
     def run(self, statement: ClauseElement, /, **parameters: Any) -> int:
         """Run a statement, and return how many rows it changed."""
@@ -158,7 +171,7 @@ class Transaction:
     def run_many(self, statement: ClauseElement, rows: Iterable[Mapping[str, Any]]) -> None:
         """Run a statement once for each set of parameters."""
         compiled = self._compiler(statement)
-        bound = [compiled.bind(row) for row in rows]
+        bound = [compiled.bind(row, self.tenant) for row in rows]
         if bound:
             self._connection.cursor().executemany(compiled.sql, bound)
 
@@ -189,10 +202,12 @@ class Transaction:
         """Run SQL without parameters, such as a grant. It must hold no text from a caller."""
         self._connection.execute(sql)
 
-    def lock(self, name: str, *, shared: bool = False) -> None:
-        """Hold a named lock until this write transaction ends."""
+    def lock(self, name: str, *, shared: bool = False, across_tenants: bool = False) -> None:
+        """Hold a named lock until this write transaction ends. Each tenant has its own."""
         if not self.is_postgresql:
             return  # SQLite has one writer at a time, which holds every lock
+        if self.tenant != DEFAULT_TENANT and not across_tenants:
+            name = f"{name} of {self.tenant}"
         function = "pg_advisory_xact_lock"
         if shared:
             function = "pg_advisory_xact_lock_shared"

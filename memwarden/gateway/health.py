@@ -82,6 +82,6 @@ def gauges(services: Services) -> dict[str, tuple[str, Callable[[], float]]]:
         ),
         "erasures_running": (
             "Erasures that have not ended.",
-            partial(read, erasures.count_running),
+            partial(read, erasures.count_running_anywhere),
         ),
     }

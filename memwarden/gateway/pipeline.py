@@ -1,6 +1,6 @@
 """The one door. HTTP, the command line, the console and the Python classes all come through here.
 
-1. Authenticate. The caller's identity comes from the credential, never from a field.
+1. Authenticate. The caller's identity and tenant come from the credential, never from a field.
 2. Apply the rate limit.
 3. Validate the fields.
 4. Run the action. It gets its decisions from `Access`, and stages its changes there.
@@ -18,16 +18,16 @@ from typing import Any, Self
 from memwarden.errors import NotFound, Unavailable
 from memwarden.gateway import health
 from memwarden.gateway.actions.identity.authentication import Authenticator
-from memwarden.gateway.core import envelopes
-from memwarden.gateway.core.access import perform
+from memwarden.gateway.core import envelopes, tenants
+from memwarden.gateway.core.access import Access, perform
 from memwarden.gateway.core.arrival import Arrival
 from memwarden.gateway.core.background import start_jobs
-from memwarden.gateway.core.caller import OPERATOR, Caller, vouched_for
+from memwarden.gateway.core.caller import OPERATOR, Caller, operator_in, vouched_for
 from memwarden.gateway.core.fields import parse
 from memwarden.gateway.core.registry import Action, Document, actions, jobs, proxy_steps
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.settings import Settings
-from memwarden.model import Clock, system_clock
+from memwarden.model import DEFAULT_TENANT, Clock, system_clock
 from memwarden.policies import STARTER_POLICY
 
 __all__ = [
@@ -38,6 +38,7 @@ __all__ = [
     "Document",
     "Pipeline",
     "actions",
+    "operator_in",
     "vouched_for",
 ]
 
@@ -81,10 +82,14 @@ class Pipeline:
 
         # 1. Authenticate.
         caller = self.authenticator.identify(credential)
+        tenant = tenants.of_caller(self.services, caller)
+        services = self.services
+        if tenant is not None:
+            services = services.for_tenant(tenant.id)
 
         # 2. Apply the rate limit.
         if action.is_rate_limited:
-            self.authenticator.admit(caller)
+            self.authenticator.admit(caller, tenant)
 
         # 3. Validate the fields.
         if callable(fields):
@@ -100,22 +105,22 @@ class Pipeline:
                 return unused_callers.pop()
             return self.authenticator.identify(credential)
 
+        def run(access: Access) -> Any:
+            if action.installation:
+                access.require_default_tenant()
+            return action.run(access, request)
+
         return perform(
-            self.services,
-            caller_for_attempt,
-            action.name,
-            lambda access: action.run(access, request),
-            request.justification,
-            arrival,
+            services, caller_for_attempt, action.name, run, request.justification, arrival
         )
 
     def identify(self, credential: str | Caller) -> Caller:
         """The caller behind a credential. Raises `Unauthenticated`."""
         return self.authenticator.identify(credential)
 
-    def principal(self, name: str) -> Caller:
+    def principal(self, name: str, tenant: str = DEFAULT_TENANT) -> Caller:
         """A stored principal, for the local operator to act as."""
-        return self.authenticator.named(name)
+        return self.authenticator.named(name, tenant)
 
     def is_untouched(self) -> bool:
         """Whether the starter policy still holds, and no API key has ever been issued."""

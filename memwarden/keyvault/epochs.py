@@ -5,20 +5,21 @@ Invariants:
   transaction. Beginning or retiring an epoch holds that lock exclusively. So no row can appear
   under an epoch that rotation has left behind.
 - An epoch is retired only when no row uses it.
+- A tenant's rows need the root key and the tenant's key. None is written once that key is gone.
 """
 
 import hmac
 from collections.abc import Callable
 from typing import TypeVar
 
-from sqlalchemy import Table, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, Table, bindparam, delete, func, insert, select, update
 
-from memwarden.database import Database, Reader, Transaction
+from memwarden.database import Database, Reader, Transaction, all_tenants
 from memwarden.errors import Conflict, Unavailable, VerificationFailed
 from memwarden.keyvault.custody import Custody
 from memwarden.keyvault.sealing import Key, derive, digest
-from memwarden.keyvault.tables import EPOCHS, WRAPPED
-from memwarden.model import Json
+from memwarden.keyvault.tables import EPOCHS, TENANT_KEYS, WRAPPED
+from memwarden.model import DEFAULT_TENANT, Json
 
 T = TypeVar("T")
 
@@ -26,6 +27,8 @@ _LOCK = "memwarden vault"
 _ALL = select(EPOCHS.c.epoch, EPOCHS.c.check_value, EPOCHS.c.ticket).order_by(EPOCHS.c.epoch)
 _NEWEST = select(func.max(EPOCHS.c.epoch))
 _NEWEST_IS_BACKED_UP = select(EPOCHS.c.backed_up).order_by(EPOCHS.c.epoch.desc()).limit(1)
+_TENANTS = select(all_tenants(TENANT_KEYS).c.id)
+_THIS_TENANT = _TENANTS.where(all_tenants(TENANT_KEYS).c.id == bindparam("which"))
 
 
 class Epoch:
@@ -36,6 +39,11 @@ class Epoch:
         self.check_value = derive(root, "check").hex()
         self._wrapping = Key(f"epoch-{number}", root)
         self._blinding = derive(root, "blind index")
+        self._for_tenants = derive(root, "tenants")
+
+    def for_tenant(self, tenant_material: bytes) -> "Epoch":
+        """The epoch of one tenant, whose keys need both this root key and the tenant's."""
+        return Epoch(self.number, derive(self._for_tenants + tenant_material, "tenant epoch"))
 
     def wrap(self, table: Table, row_id: str, plain: bytes) -> Json:
         """Seal `plain` for one row of a table, and return the row's id, epoch and wrapped value."""
@@ -58,6 +66,11 @@ class Epochs:
         self.database = database
         self._custody = custody
         self._live: dict[int, Epoch] = {}
+        self.tenant_material = b""  # what binds a key to its tenant; `default` has none
+
+    def for_tenant(self, tenant: str, secret: bytes) -> "Epochs":
+        """The same epochs, as they wrap and blind the rows of a tenant other than `default`."""
+        return _TenantEpochs(self, tenant, secret)
 
     def reader(self, tx: Transaction | None) -> Reader:
         """The transaction if there is one, or else the vault's database."""
@@ -91,7 +104,8 @@ class Epochs:
         """A vault transaction, given the epoch to wrap under."""
 
         def locked(tx: Transaction) -> T:
-            tx.lock(_LOCK, shared=True)
+            lock_shared(tx)
+            _require_tenant_key(tx)
             newest = self.refresh(tx)[-1]
             return work(tx, newest)
 
@@ -101,7 +115,7 @@ class Epochs:
         """A vault transaction during which no other writes to the vault."""
 
         def locked(tx: Transaction) -> T:
-            tx.lock(_LOCK)
+            tx.lock(_LOCK, across_tenants=True)
             return work(tx)
 
         return self.database.write(locked)
@@ -133,11 +147,11 @@ class Epochs:
         self.refresh()
 
     def rows_behind(self, tx: Transaction | None = None) -> int:
-        """How many rows are still wrapped under an older epoch than the newest."""
+        """How many rows, of any tenant, are still wrapped under an older epoch than the newest."""
         newest = _NEWEST.scalar_subquery()
         total = 0
-        for table in WRAPPED:
-            count = select(func.count()).select_from(table).where(table.c.epoch < newest)
+        for table in map(all_tenants, WRAPPED):
+            count = select(func.count()).where(table.c.epoch < newest, _has_tenant_key(table))
             total += self.reader(tx).scalar(count)
         return total
 
@@ -197,13 +211,56 @@ class Epochs:
         return epoch
 
 
+class _TenantEpochs(Epochs):
+    """Derives a tenant's epochs from the installation's, which alone hold the root keys."""
+
+    def __init__(self, root: Epochs, tenant: str, secret: bytes) -> None:
+        super().__init__(root.database.for_tenant(tenant), root._custody)
+        self._root = root
+        self.tenant_material = secret + tenant.encode()
+        self._follow(root.known())
+
+    def known(self) -> list[Epoch]:
+        """The live epochs as this process last read them, oldest first."""
+        return self._follow(self._root.known())
+
+    def refresh(self, tx: Transaction | None = None) -> list[Epoch]:
+        """The live epochs now, oldest first."""
+        return self._follow(self._root.refresh(tx))
+
+    def _follow(self, roots: list[Epoch]) -> list[Epoch]:
+        known = self._live
+        live = {}
+        for root in roots:
+            live[root.number] = known.get(root.number) or root.for_tenant(self.tenant_material)
+        self._live = live
+        return list(live.values())
+
+
+def lock_shared(tx: Transaction) -> None:
+    """Keep this write from overlapping a backup's snapshot, or the start or end of an epoch."""
+    tx.lock(_LOCK, shared=True, across_tenants=True)
+
+
+def _require_tenant_key(tx: Transaction) -> None:
+    if tx.tenant != DEFAULT_TENANT and tx.first(_THIS_TENANT, which=tx.tenant) is None:
+        raise Conflict("This tenant has been erased, so nothing was stored.")
+
+
+def _has_tenant_key(table: Table) -> ColumnElement[bool]:
+    """The other rows are an erased tenant's: they never open, and wait to be deleted."""
+    return (table.c.tenant == DEFAULT_TENANT) | table.c.tenant.in_(_TENANTS.correlate(None))
+
+
 def trim_backup(copy: Database) -> int:
     """Drop unused older epochs from a copy of the vault, and return the oldest that it uses."""
 
     def trim(tx: Transaction) -> int:
         used: list[int] = []
-        for table in WRAPPED:
-            oldest_in_table = tx.scalar(select(func.min(table.c.epoch)))
+        for table in map(all_tenants, WRAPPED):
+            oldest_in_table = tx.scalar(
+                select(func.min(table.c.epoch)).where(_has_tenant_key(table))
+            )
             if oldest_in_table:
                 used.append(oldest_in_table)
         oldest = min(used)

@@ -1,8 +1,9 @@
 """Record keys, their token maps, and the blind index over those.
 
-A record key is HKDF(record secret, every subject's key), so destroying any one of them makes every
-copy of the record unreadable. The secret does not depend on the subjects, so secrets are committed
-ahead in batches: a record without tokens, such as an audit detail, needs no commit of its own.
+A record key is HKDF(record secret, every subject's key, the tenant's key and id), so destroying any
+one of them makes every copy of the record unreadable. The secret does not depend on the subjects,
+so secrets are committed ahead in batches: a record without tokens, such as an audit detail, needs
+no commit of its own.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
@@ -13,7 +14,7 @@ import orjson
 from sqlalchemy import bindparam, delete, func, insert, select
 
 from memwarden.database import Transaction, among, insert_new
-from memwarden.keyvault.epochs import Epoch, Epochs
+from memwarden.keyvault.epochs import Epoch, Epochs, lock_shared
 from memwarden.keyvault.sealing import DIGEST_BYTES, Key
 from memwarden.keyvault.spares import Spares
 from memwarden.keyvault.subjects import Subject, Subjects
@@ -93,7 +94,7 @@ class RecordKeys:
         material = secret
         for subject in sorted(subjects, key=lambda subject: subject.handle):
             material += subject.secret
-        return Key(key_id, material)
+        return Key(key_id, material + self._epochs.tenant_material)
 
     def store_values(self, maps: Iterable[tuple[Key, Sequence[Value]]]) -> None:
         """Commit token maps, and enter their values in the blind index."""
@@ -129,7 +130,7 @@ class RecordKeys:
                     material += subjects[handle].secret
             except KeyError:
                 continue  # one of its subjects was erased
-            key = Key(key_id, material)
+            key = Key(key_id, material + self._epochs.tenant_material)
             if wrapped_map is None:
                 opened[key_id] = (key, list)  # no token map, so no values
             else:
@@ -143,15 +144,20 @@ class RecordKeys:
 
     def destroy(self, key_ids: Iterable[str]) -> None:
         """Shred records: destroy their secrets, token maps and blind-index entries."""
+        self.destroy_in(self._epochs.database.tenant, key_ids)
+
+    def destroy_in(self, tenant: str, key_ids: Iterable[str]) -> None:
+        """Like `destroy`, for a tenant's records. It needs no key of that tenant."""
         ids = list(key_ids)
 
-        def drop(tx: Transaction, _: Epoch) -> None:
+        def drop(tx: Transaction) -> None:
+            lock_shared(tx)
             tx.run(_DROP_SECRETS, ids=ids)
             tx.run(_DROP_MAPS, ids=ids)
             tx.run(_DROP_DIGESTS, ids=ids)
 
         if ids:
-            self._epochs.write(drop)
+            self._epochs.database.for_tenant(tenant).write(drop)
 
     def holding(self, terms: Collection[str]) -> list[str]:
         """The ids of the keys whose token maps have all of these term fingerprints."""

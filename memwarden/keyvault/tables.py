@@ -1,4 +1,5 @@
-"""The vault's tables. Each `wrapped` column is sealed under the root epoch in the same row.
+"""The vault's tables. Each `wrapped` column is sealed under the root epoch in the same row,
+and under its tenant's key.
 
 Rows that hold key material have a fixed size, because SQLite can leave stale copies of rows that
 change size.
@@ -8,17 +9,17 @@ from typing import Any
 
 from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text, text
 
-from memwarden.database import VAULT
+from memwarden.database import VAULT, all_tenants, tenant_table
 
 
-def _wrapped_table(name: str, *columns: Column[Any]) -> Table:
-    return Table(
+def _wrapped_table(name: str, *parts: Column[Any] | Index) -> Table:
+    return tenant_table(
         name,
         VAULT,
         Column("id", Text, primary_key=True),
         Column("epoch", BigInteger, nullable=False),
         Column("wrapped", LargeBinary, nullable=False),
-        *columns,
+        *parts,
     )
 
 
@@ -30,14 +31,18 @@ EPOCHS = Table(
     Column("ticket", Text, nullable=False),  # what the custodian needs to hand the key back
     Column("backed_up", BigInteger, nullable=False),  # 1 once a backup needs no older epoch
 )
-CONSTANTS = _wrapped_table("constants")
+CONSTANTS = _wrapped_table("constants")  # only `default` has any
+# The key of each other tenant, by its id. These rows are `default`'s, under the root epoch alone.
+TENANT_KEYS = _wrapped_table("tenant_keys")
 SUBJECT_KEYS = _wrapped_table("subject_keys", Column("lookup", Text, nullable=False, unique=True))
+Index("subject_keys_by_handle", all_tenants(SUBJECT_KEYS).c.id)  # to check against the ledger
 # `indexed` is the epoch that blinds the profile's rows in `profile_index`, or 0 without rows.
 PROFILES = _wrapped_table(
-    "profiles", Column("indexed", BigInteger, nullable=False, server_default=text("0"))
+    "profiles",
+    Column("indexed", BigInteger, nullable=False, server_default=text("0")),
+    Index("profiles_by_indexed", "indexed"),
 )
-Index("profiles_by_indexed", PROFILES.c.indexed)
-PROFILE_INDEX = Table(
+PROFILE_INDEX = tenant_table(
     "profile_index",
     VAULT,
     Column("handle", Text, primary_key=True),
@@ -47,7 +52,7 @@ PROFILE_INDEX = Table(
 )
 RECORD_SECRETS = _wrapped_table("record_secrets")
 TOKEN_MAPS = _wrapped_table("token_maps")
-BLIND_INDEX = Table(
+BLIND_INDEX = tenant_table(
     "blind_index",
     VAULT,
     Column("key_id", Text, primary_key=True),
@@ -56,4 +61,4 @@ BLIND_INDEX = Table(
     sqlite_with_rowid=False,
 )
 
-WRAPPED = (CONSTANTS, SUBJECT_KEYS, PROFILES, RECORD_SECRETS, TOKEN_MAPS)
+WRAPPED = (CONSTANTS, TENANT_KEYS, SUBJECT_KEYS, PROFILES, RECORD_SECRETS, TOKEN_MAPS)

@@ -39,8 +39,19 @@ class OpenPartition:
 Proxy = Callable[[Partition, OpenPartition | None], OpenPartition | None]
 
 
+@dataclass(slots=True, eq=False)
+class _Room:
+    """The memory that the caches of all tenants share."""
+
+    max_bytes: int
+    nbytes: int = 0
+    # Each open partition's cache and id, the least recently used first.
+    used: "OrderedDict[tuple[PartitionCache, str], None]" = field(default_factory=OrderedDict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
 class PartitionCache:
-    """Keeps the most recently used partitions open, within `max_bytes`.
+    """Keeps one tenant's most recently used partitions open, within `max_bytes`.
 
     - `load(ids, opened)` gives the items of those of the memories that open.
     - `weigh(item)` is the size of an item's payload.
@@ -57,11 +68,26 @@ class PartitionCache:
         self._database = database
         self._load = load
         self._weigh = weigh
-        self._max_bytes = max_bytes
-        self._opened: OrderedDict[str, OpenPartition] = OrderedDict()
-        self._lock = threading.Lock()
-        self.nbytes = 0
+        self._room = _Room(max_bytes)
+        self._opened: dict[str, OpenPartition] = {}
         self.proxy_for: Proxy | None = None
+
+    @property
+    def nbytes(self) -> int:
+        """The size of what is open, here and in the caches that share its room."""
+        return self._room.nbytes
+
+    def share_room_with(self, other: "PartitionCache") -> None:
+        """Before the first use: count towards another cache's `max_bytes`."""
+        self._room = other._room
+
+    def is_empty(self) -> bool:
+        """Whether no partition is open."""
+        return not self._opened
+
+    def clear(self) -> None:
+        """Close every partition."""
+        self.forget(list(self._opened))
 
     def get(self, partition: Partition) -> OpenPartition:
         """The partition, opened and at least as new as the given row."""
@@ -70,12 +96,13 @@ class PartitionCache:
             if proxy is not None:
                 self.forget([partition.id])
                 return proxy
-        with self._lock:
+        with self._room.lock:
             opened = self._opened.get(partition.id)
             if opened is None:
                 opened = OpenPartition()
                 self._opened[partition.id] = opened
-            self._opened.move_to_end(partition.id)
+                self._room.used[self, partition.id] = None
+            self._room.used.move_to_end((self, partition.id))
         if opened.generation < partition.generation:
             with opened.lock:
                 if opened.generation < partition.generation:
@@ -85,13 +112,13 @@ class PartitionCache:
 
     def forget(self, ids: Iterable[str]) -> None:
         """Close these partitions."""
-        with self._lock:
+        with self._room.lock:
             for partition_id in ids:
                 self._drop(partition_id)
 
     def drop_changed(self) -> None:
         """Let go of what has left any partition, so that erased data does not stay in memory."""
-        with self._lock:
+        with self._room.lock:
             cached = dict(self._opened)
         for partition in partitions.read(self._database, cached).values():
             if partition.state != "open":
@@ -128,13 +155,15 @@ class PartitionCache:
 
     def _count_and_evict(self, opened: OpenPartition, partition_id: str) -> None:
         """Note a partition's new size, and close the least recently used others until all fit."""
-        with self._lock:
+        room = self._room
+        with self._room.lock:
             if self._opened.get(partition_id) is opened:
                 size = opened.index.nbytes + opened.payload_bytes + _OVERHEAD_BYTES
-                self.nbytes += size - opened.nbytes
+                room.nbytes += size - opened.nbytes
                 opened.nbytes = size
-            while self.nbytes > self._max_bytes and len(self._opened) > 1:
-                self._drop(next(other for other in self._opened if other != partition_id))
+            while room.nbytes > room.max_bytes and len(room.used) > 1:
+                cache, oldest = next(one for one in room.used if one != (self, partition_id))
+                cache._drop(oldest)
 
     def _weight(self, index: Index, ids: Iterable[str]) -> int:
         total = 0
@@ -146,4 +175,5 @@ class PartitionCache:
     def _drop(self, partition_id: str) -> None:
         opened = self._opened.pop(partition_id, None)
         if opened is not None:
-            self.nbytes -= opened.nbytes
+            del self._room.used[self, partition_id]
+            self._room.nbytes -= opened.nbytes

@@ -2,9 +2,10 @@
 
 A body's key is `memwarden:INSTALLATION:{PARTITION}:KEY_ID`. The braces are a hash tag, so a cluster
 keeps each partition on one node. No command names keys with two tags, and no key holds a name that
-a caller chose.
+a caller chose. For a tenant other than `default`, its tag follows the installation.
 """
 
+import copy
 import hashlib
 import math
 from collections.abc import Callable, Iterable
@@ -57,6 +58,13 @@ class Redis:
             ) from None
         self._client: Any = None
         self._outage = Outage(self._hangs)
+        self._owner = self  # of the connections
+
+    def for_tenant(self, tag: str) -> "Redis":
+        """The same connections, with keys of one tenant's own."""
+        view = copy.copy(self)
+        view._prefix = f"{self._prefix}:{tag}"
+        return view
 
     def close(self) -> None:
         """Close the connections."""
@@ -120,7 +128,7 @@ class Redis:
         cause = "no answer"
         if not self._outage.lasts():
             try:
-                return work(self._client or self._connect())
+                return work(self._owner._client or self._owner._connect())
             except _FAILURES as error:
                 cause = type(error).__name__
                 if _timed_out(error):

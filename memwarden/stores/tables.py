@@ -1,11 +1,16 @@
 """The tables that hold memories."""
 
-from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text, func, literal_column
+from sqlalchemy import BigInteger, Column, Index, LargeBinary, Text, func, literal_column, text
 
-from memwarden.database import MEMORY
+from memwarden.database import MEMORY, tenant_table
+
+
+def _partial_index(name: str, column: str, condition: str) -> Index:
+    return Index(name, column, sqlite_where=text(condition), postgresql_where=text(condition))
+
 
 # A partition is one subject, or one scope's memories about nobody.
-PARTITIONS = Table(
+PARTITIONS = tenant_table(
     "partitions",
     MEMORY,
     Column("id", Text, primary_key=True),
@@ -13,12 +18,12 @@ PARTITIONS = Table(
     Column("removals", BigInteger, nullable=False),  # rises when something left, or was re-sealed
     Column("state", Text, nullable=False),
     Column("holds", BigInteger, nullable=False),
+    _partial_index("partitions_on_hold", "id", "holds > 0"),
 )
 ON_HOLD = PARTITIONS.c.holds > literal_column("0")
-Index("partitions_on_hold", PARTITIONS.c.id, sqlite_where=ON_HOLD, postgresql_where=ON_HOLD)
 
 # Which memories have a version in which partition.
-MEMBERS = Table(
+MEMBERS = tenant_table(
     "members",
     MEMORY,
     Column("partition", Text, primary_key=True),
@@ -30,7 +35,7 @@ MEMBERS = Table(
 )
 
 # One row for each memory, which names its newest version.
-MEMORIES = Table(
+MEMORIES = tenant_table(
     "memories",
     MEMORY,
     Column("id", Text, primary_key=True),
@@ -39,14 +44,13 @@ MEMORIES = Table(
     # How many erasures wait for a hold on this memory.
     Column("withheld", BigInteger, nullable=False),
     Column("in_review", BigInteger),
+    _partial_index("memories_by_expires_at", "expires_at", "expires_at IS NOT NULL"),
+    _partial_index("memories_by_in_review", "in_review", "in_review IS NOT NULL"),
     sqlite_with_rowid=False,
 )
-for _name in ("expires_at", "in_review"):
-    _set = MEMORIES.c[_name].is_not(None)
-    Index(f"memories_by_{_name}", MEMORIES.c[_name], sqlite_where=_set, postgresql_where=_set)
 
 # One row for each version of a memory: see `record`.
-RECORDS = Table(
+RECORDS = tenant_table(
     "records",
     MEMORY,
     Column("id", Text, primary_key=True),
@@ -65,13 +69,13 @@ RECORDS = Table(
     Column("key_id", Text, nullable=False, index=True),
     Column("sealed", LargeBinary, nullable=False),
     Index("records_by_time", "id", "valid_from", "version"),
+    _partial_index("records_in_redis", "expires_at", "length(sealed) = 0"),
 )
 # `sealed` is empty while a working memory's body lies in Redis.
 IN_REDIS = func.length(RECORDS.c.sealed) == literal_column("0")
-Index("records_in_redis", RECORDS.c.expires_at, sqlite_where=IN_REDIS, postgresql_where=IN_REDIS)
 
 # A child goes when its parent goes.
-LINEAGE = Table(
+LINEAGE = tenant_table(
     "lineage",
     MEMORY,
     Column("parent", Text, primary_key=True),
@@ -81,7 +85,7 @@ LINEAGE = Table(
 )
 
 # Keys that no record may use any more: see `strays`.
-FENCED_KEYS = Table(
+FENCED_KEYS = tenant_table(
     "fenced_keys",
     MEMORY,
     Column("key_id", Text, primary_key=True),
@@ -90,7 +94,7 @@ FENCED_KEYS = Table(
 )
 
 # The version that each idempotency key was answered with.
-REPEATS = Table(
+REPEATS = tenant_table(
     "repeats",
     MEMORY,
     Column("digest", Text, primary_key=True),
@@ -102,7 +106,7 @@ REPEATS = Table(
 )
 
 # Sealed records that are not memories: see `notes`.
-NOTES = Table(
+NOTES = tenant_table(
     "notes",
     MEMORY,
     Column("id", Text, primary_key=True),
@@ -116,7 +120,7 @@ NOTES = Table(
 
 # What lies outside this database: see `external_copies`. A restore empties these three tables, and
 # the vector index then starts again.
-DEAD_COPIES = Table(
+DEAD_COPIES = tenant_table(
     "dead_copies",
     MEMORY,
     Column("store", Text, primary_key=True),
@@ -125,7 +129,7 @@ DEAD_COPIES = Table(
     sqlite_with_rowid=False,
     info={"backup": False},
 )
-INDEXED = Table(
+INDEXED = tenant_table(
     "indexed_partitions",
     MEMORY,
     Column("partition", Text, primary_key=True),
@@ -134,7 +138,7 @@ INDEXED = Table(
     Column("generation", BigInteger, nullable=False),
     info={"backup": False},
 )
-TAGS = Table(
+TAGS = tenant_table(
     "indexed_tags",
     MEMORY,
     Column("partition", Text, primary_key=True),

@@ -107,5 +107,5 @@ def vault_rows(site, table, ids):
         return [
             row
             for key in ids
-            for row in vault.execute(f"SELECT * FROM {table} WHERE id = ?", [key])
+            for *row, _tenant in vault.execute(f"SELECT * FROM {table} WHERE id = ?", [key])
         ]

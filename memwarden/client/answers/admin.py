@@ -1,6 +1,6 @@
 """Answers about credentials, root keys and the vector index."""
 
-from typing import Literal
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -13,6 +13,7 @@ class Identity(TypedDict):
     teams: list[str]
     bound: bool
     expires_at: str | None
+    tenant: NotRequired[str]  # absent in `default`
 
 
 class WhoAmI(Identity):

@@ -4,6 +4,7 @@ Invariants:
 - `commit` refuses unless a decision allowed the access, and the pipeline answers only after it.
 - An action reads the database and cannot write to it. It stages its changes, which become durable
   in the same transaction as the audit entry. Either both exist or neither does.
+- All that it hands out is bound to one tenant, and reaches no other's data.
 - A request commits only if no erasure has overtaken it since it arrived: see `arrival`.
 - Scope and a credential's binding apply before any rule, so a rule can only narrow them.
 """
@@ -16,18 +17,20 @@ from typing import NoReturn, TypeVar
 
 from memwarden.database import Reader, Stale, Transaction
 from memwarden.errors import Conflict, Denied, Invalid, MemwardenError, NotFound, Unavailable
-from memwarden.gateway.core import outgoing
+from memwarden.gateway.core import outgoing, tenants
 from memwarden.gateway.core.arrival import LOCK, Arrival, asking_about, mark, storing
 from memwarden.gateway.core.audit_entry import AuditEntryBuilder
 from memwarden.gateway.core.caller import Caller, built_in
 from memwarden.gateway.core.people import People
 from memwarden.gateway.core.services import Services
 from memwarden.model import (
+    DEFAULT_TENANT,
     MEMORY_OPERATIONS,
     Cell,
     Json,
     Label,
     Operation,
+    tenant_name,
     to_micros,
 )
 from memwarden.policies import Decision, Rights
@@ -39,6 +42,11 @@ ATTEMPTS = 12
 _BUILT_IN = Rights(Decision(True, "built-in"))
 _BOUND = Decision(
     False, "subject-binding", "This credential is bound to one subject, and reaches nothing else."
+)
+_OTHER_TENANT = Decision(
+    False,
+    "scope",
+    "This concerns the whole installation, so it needs a credential of the tenant `default`.",
 )
 
 
@@ -148,6 +156,11 @@ class Access:
                 return self._enforce(operation, _BOUND)
         return self._enforce(operation, self._ask_policy(operation))
 
+    def require_default_tenant(self) -> None:
+        """What affects every tenant needs a credential of `default`, whatever the rules say."""
+        if self.caller.principal.tenant != DEFAULT_TENANT:
+            self._enforce("manage", _OTHER_TENANT)
+
     def require_only_about(self, operation: Operation, subject_ids: Collection[str]) -> None:
         """A bound credential changes only memories about its subject alone."""
         if self.caller.subject is not None and set(subject_ids) != {self.caller.subject}:
@@ -214,6 +227,11 @@ class Access:
         self._has_outbox = True
         self.stage(change_and_queue)
 
+    def stage_quota_check(self) -> None:
+        """After staging new memories: refuse a request that takes its tenant past its quota."""
+        if self.arrival is not None:
+            self.stage(lambda tx: tenants.check_quota(tx, self.settings))
+
     def will_store(self, subject_ids: Collection[str], identities: Iterable[str] = ()) -> None:
         """Refuse, now and again at the commit, to store what was erased since the arrival."""
         self._stored_words |= storing(subject_ids, identities)
@@ -229,6 +247,7 @@ class Access:
         write_entry = self.entry.seal(self)
 
         def transaction(tx: Transaction) -> None:
+            tenants.require_open(tx)
             self._order_against_erasures(tx)
             writing.require(tx, self.relies_on, lock=bool(self._staged))
             for change in self._staged:
@@ -335,7 +354,8 @@ def as_job(services: Services, name: str, operation: Operation, work: Callable[[
         access.require(operation)
         return work(access)
 
-    return perform(services, lambda: built_in(f"{name}-job"), name, decided)
+    caller = built_in(f"{name}-job", tenant_name(services.tenant))
+    return perform(services, lambda: caller, name, decided)
 
 
 def again_if_stale(read: Callable[[], T]) -> T:

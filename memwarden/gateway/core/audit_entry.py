@@ -18,7 +18,7 @@ from memwarden.database import Transaction
 from memwarden.errors import Invalid, MemwardenError
 from memwarden.gateway.core.people import matcher
 from memwarden.gateway.core.redacting import redact_texts
-from memwarden.model import AUDIT_LEVELS, AuditLevel, Cell, Json, Operation, new_id
+from memwarden.model import AUDIT_LEVELS, AuditLevel, Cell, Json, Operation, new_id, tenant_name
 from memwarden.policies import Decision
 from memwarden.redaction import KnownValues
 from memwarden.stores import notes
@@ -206,6 +206,8 @@ class AuditEntryBuilder:
     def _facts(self, access: "Access") -> Json:
         """`shown` is true for all of the entry's memories, false for none, or else their ids."""
         facts = self.facts | self.sent
+        if access.caller.principal.tenant != tenant_name(access.database.tenant):
+            facts["by_tenant"] = access.caller.principal.tenant
         if self.justification:
             facts["justified"] = True
         if not self.memories or access.arrival is None:

@@ -3,12 +3,15 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from memwarden.errors import MemwardenError
 from memwarden.gateway.core import job_failures
 from memwarden.gateway.core.registry import Job, jobs
 from memwarden.gateway.core.services import Services
+from memwarden.gateway.core.tables import tenants
 
 _RECORD_EVERY_SECONDS = 30
 _log = logging.getLogger(__name__)
@@ -29,7 +32,7 @@ def _repeat(services: Services, job: Job) -> None:
     failures = 0
     recorded_at: float | None = 0  # None while the database is known to have no failure of ours
     while not services.stopping.is_set():
-        cause = _run(services, job)
+        cause = run_once(services, job)
         if cause is None:
             failures = 0
         else:
@@ -48,10 +51,36 @@ def _repeat(services: Services, job: Job) -> None:
         services.stopping.wait(job.seconds)
 
 
-def _run(services: Services, job: Job) -> str | None:
-    """Why the job failed, if it did."""
+def run_once(services: Services, job: Job) -> str | None:
+    """Run a job in every tenant, and say why it failed, if it did. No tenant holds up another."""
+    causes = [_cause_of_failure(services, partial(job.run, services))]
+    due: list[str] = []
+    causes.append(_cause_of_failure(services, lambda: due.extend(_other_tenants(services, job))))
+    for tenant in due:
+        if not services.stopping.is_set():
+            causes.append(_cause_of_failure(services, partial(_run_in, services, job, tenant)))
+    return next(filter(None, causes), None)
+
+
+def _other_tenants(services: Services, job: Job) -> list[str]:
+    if job.installation:
+        return []
+    if job.due is None:
+        return tenants.ids(services.database)
+    return sorted(set(job.due(services)))
+
+
+def _run_in(services: Services, job: Job, tenant: str) -> None:
     try:
-        job.run(services)
+        job.run(services.for_tenant(tenant))
+    except MemwardenError:
+        if tenant not in tenants.closed_ids(services.database):  # else it was erased meanwhile
+            raise
+
+
+def _cause_of_failure(services: Services, work: Callable[[], object]) -> str | None:
+    try:
+        work()
     except MemwardenError as error:
         if services.stopping.is_set():
             return None  # it was cut short

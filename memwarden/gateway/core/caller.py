@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from memwarden.errors import Invalid
-from memwarden.gateway.core.fields import Fields, Name, parse
-from memwarden.model import Principal
+from memwarden.gateway.core.fields import Fields, Name, TenantName, parse
+from memwarden.model import DEFAULT_TENANT, Principal
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,31 +19,45 @@ class Caller:
     # It holds the root key anyway, so the policy does not limit it. It is still audited.
     built_in: bool = False
     key: str | None = None  # the id of the API key that it stands or falls with
+    founds_tenant: bool = False  # if its tenant has never existed, it comes into being
 
 
-class _Vouched(Fields):
+class _InTenant(Fields):
+    tenant: TenantName
+
+
+class _Vouched(_InTenant):
     name: Name
     roles: list[Name]
     teams: list[Name]
     subject: Name | None
 
 
-def vouched_for(name: str, roles: list[str], teams: list[str], subject: str | None) -> Caller:
+def vouched_for(
+    name: str, roles: list[str], teams: list[str], subject: str | None, tenant: str = DEFAULT_TENANT
+) -> Caller:
     """A caller whom the program that embeds the gateway has authenticated."""
-    fields = {"name": name, "roles": roles, "teams": teams, "subject": subject}
+    fields = {"name": name, "roles": roles, "teams": teams, "subject": subject, "tenant": tenant}
     given = parse(_Vouched, fields, max_depth=2)
-    principal = Principal(given.name, frozenset(given.roles), frozenset(given.teams))
-    return Caller(principal, "embedded", given.subject)
+    principal = Principal(given.name, frozenset(given.roles), frozenset(given.teams), given.tenant)
+    return Caller(principal, "embedded", given.subject, founds_tenant=True)
 
 
-def built_in(name: str) -> Caller:
+def built_in(name: str, tenant: str = DEFAULT_TENANT) -> Caller:
     """The local operator, or one of the gateway's own jobs. No credential can name these."""
-    return Caller(Principal(name), built_in=True)
+    return Caller(Principal(name, tenant=tenant), built_in=True)
 
 
 OPERATOR = built_in("local-operator")
 OIDC_PREFIX = "oidc:"
 END_USER = "oidc-end-user"  # everyone whose OIDC token is bound to a subject
+
+
+def operator_in(tenant: str) -> Caller:
+    """The local operator, acting in a tenant."""
+    return built_in(
+        OPERATOR.principal.name, parse(_InTenant, {"tenant": tenant}, max_depth=2).tenant
+    )
 
 
 def check_issuable(name: str) -> None:

@@ -22,7 +22,7 @@ from pydantic_core import ErrorDetails
 
 from memwarden.errors import Invalid, TooLarge
 from memwarden.gateway.settings.wording import complaint
-from memwarden.model import Json, to_micros
+from memwarden.model import TENANT_NAME, TENANT_NAME_RULE, Json, to_micros
 
 _RFC_3339 = re.compile(
     r"\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d(:\d\d(\.\d+)?)?([Zz]|[+-]\d\d:\d\d)", re.ASCII
@@ -64,6 +64,15 @@ Reason = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
 Identifier = Annotated[str, StringConstraints(strip_whitespace=True, min_length=2, max_length=512)]
 Identifiers = Annotated[list[Identifier], Field(max_length=200)]
 Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _tenant_name(name: str) -> str:
+    if not TENANT_NAME.fullmatch(name):
+        raise ValueError(f"it must be {TENANT_NAME_RULE}")
+    return name
+
+
+TenantName = Annotated[str, AfterValidator(_tenant_name)]
 
 
 class Fields(BaseModel):

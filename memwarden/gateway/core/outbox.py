@@ -67,8 +67,8 @@ class Outbox:
             if not batch.ids:
                 return
             self._ledger.append(batch.events)
-            if batch.key_ids:
-                self._vault.records.destroy(batch.key_ids)
+            for tenant, key_ids in batch.key_ids.items():
+                self._vault.records.destroy_in(tenant, key_ids)
                 self._files_hold_dead_keys = True
             self._database.write(partial(outbox.remove, ids=batch.ids))
 

@@ -38,6 +38,7 @@ class Action:
     slow: bool = False  # runs a model on unbounded text, or reads much of the store
     waits: bool = False  # for an erasure to end
     is_rate_limited: bool = True
+    installation: bool = False  # it concerns every tenant, so only `default` may call it
 
     @property
     def name(self) -> str:
@@ -55,6 +56,8 @@ class Job(NamedTuple):
 
     run: Callable[..., Any]
     seconds: float
+    due: Callable[..., Iterable[str]] | None = None
+    installation: bool = False
 
     @property
     def name(self) -> str:
@@ -88,11 +91,15 @@ def proxy_step(name: str, *, is_rate_limited: bool = False) -> Callable[[F], F]:
     return register
 
 
-def job(seconds: float) -> Callable[[F], F]:
-    """Register `function(services)`, to run when a server starts and then every `seconds`."""
+def job(seconds: float, **options: Any) -> Callable[[F], F]:
+    """Register `function(services)`, to run when a server starts and then every `seconds`.
+
+    It runs in `default`, and then in each other tenant: in all, or in those whose ids
+    `due(services)` gives. With `installation`, it runs in `default` alone.
+    """
 
     def register(function: F) -> F:
-        _jobs.append(Job(function, seconds))
+        _jobs.append(Job(function, seconds, **options))
         return function
 
     return register

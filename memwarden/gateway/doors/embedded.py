@@ -8,7 +8,7 @@ from memwarden.client.calls import Blocking, Call, Calls
 from memwarden.errors import Invalid
 from memwarden.gateway.pipeline import Caller, Document, Pipeline
 from memwarden.gateway.settings.folder import data_folder
-from memwarden.model import Clock, system_clock
+from memwarden.model import DEFAULT_TENANT, Clock, system_clock
 
 T = TypeVar("T")
 
@@ -45,14 +45,17 @@ class Gateway:
         roles: Iterable[str] = (),
         teams: Iterable[str] = (),
         subject: str | None = None,
+        tenant: str = DEFAULT_TENANT,
     ) -> "EmbeddedClient":
-        """Act as a principal, bound to one `subject` if given.
+        """Act as a principal of a `tenant`, bound to one `subject` if given.
 
         You vouch for who it is. The policy still decides what it may do.
         """
         if isinstance(roles, str) or isinstance(teams, str):
             raise Invalid('`roles` and `teams` are lists, such as roles=["agent"].')
-        caller = self._pipeline.authenticator.embedded(name, list(roles), list(teams), subject)
+        caller = self._pipeline.authenticator.embedded(
+            name, list(roles), list(teams), subject, tenant
+        )
         return EmbeddedClient(self._pipeline, caller)
 
     def close(self) -> None:

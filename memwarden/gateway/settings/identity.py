@@ -91,6 +91,8 @@ class IdentitySettings(BaseModel, use_attribute_docstrings=True):
     teams."""
     oidc_subject_claim: str | None = None
     """Bind each token to the subject in this claim, and refuse one that lacks it."""
+    oidc_tenant_claim: str | None = Field(None, min_length=1)
+    """Put each token in the tenant that this claim names, and refuse one that lacks it."""
     oidc_unbound_roles: Names = ()
     """Staff roles, separated by commas. A token is not bound if it has roles, and all of them are
     among these."""
@@ -106,6 +108,12 @@ class IdentitySettings(BaseModel, use_attribute_docstrings=True):
     """The requests that one principal may make a second, on average. 0 turns the limit off."""
     rate_limit_burst: PositiveInt | None = None
     """The requests that one principal may make at once. By default, those of two seconds."""
+    tenant_requests_per_second: int = Field(0, ge=0, le=1_000_000)
+    """The requests that one tenant's principals together may make a second, unless `tenant limit`
+    says otherwise. 0 is no limit. It does not apply to `default`."""
+    tenant_max_memories: int = Field(0, ge=0)
+    """The most memories that one tenant may have, unless `tenant limit` says otherwise. 0 is no
+    limit. It does not apply to `default`."""
 
     @model_validator(mode="after")
     def _oidc_is_whole(self) -> Self:

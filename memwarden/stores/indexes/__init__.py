@@ -50,6 +50,9 @@ class Where(NamedTuple):
 class VectorIndex(Protocol):
     """Each call returns once the store has confirmed it, or raises `Unavailable`."""
 
+    def for_tenant(self, tag: str) -> "VectorIndex":
+        """The same connection, with spaces of one tenant's own. `tag` is 12 hex digits."""
+
     def has(self, space: str) -> bool:
         """Return whether the space exists."""
 
@@ -69,7 +72,7 @@ class VectorIndex(Protocol):
         """Delete the points of these versions from every space."""
 
     def clear(self) -> None:
-        """Drop every space of this installation."""
+        """Drop every space of this tenant."""
 
     def ping(self) -> None:
         """Check that the store answers."""

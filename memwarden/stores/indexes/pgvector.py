@@ -3,6 +3,7 @@
 Vectors are stored as `halfvec`, which holds int8 values exactly.
 """
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -38,6 +39,12 @@ class Pgvector:
             raise Unavailable(
                 "pgvector needs PostgreSQL. Set `pgvector_url` to a postgresql:// URL."
             )
+
+    def for_tenant(self, tag: str) -> "Pgvector":
+        """The same connection, with spaces of one tenant's own."""
+        view = copy.copy(self)
+        view._prefix = f"{self._prefix.removesuffix('_')}t{tag}_"
+        return view
 
     def close(self) -> None:
         """Close the connections."""

@@ -1,5 +1,6 @@
 """Qdrant: a collection for each space, on a server or in the client's local mode."""
 
+import copy
 import threading
 import uuid
 from collections.abc import Iterator, Sequence
@@ -48,6 +49,12 @@ class Qdrant:
         if self._local:  # local mode is not thread-safe
             self._lock = threading.Lock()
         self._outage = Outage(self._still_times_out)
+
+    def for_tenant(self, tag: str) -> "Qdrant":
+        """The same connection, with spaces of one tenant's own."""
+        view = copy.copy(self)
+        view._prefix = f"{self._prefix.removesuffix('_')}t{tag}_"
+        return view
 
     def close(self) -> None:
         """Close the connections."""

@@ -66,7 +66,7 @@ class Consistency(Request):
     new_size: int | None = Field(None, ge=1)
 
 
-@job(seconds=0.5)
+@job(seconds=0.5, installation=True)
 def extend_log(services: Services) -> None:
     """Give the entries that have been committed their places in the tree."""
     services.log.extend()
@@ -97,6 +97,8 @@ def audit_activity(access: Access, request: Activity) -> Json:
 def export_audit(access: Access, request: Export) -> Document:
     """The whole log as JSON Lines, each a Merkle leaf. Or chosen entries as CSV, with details."""
     chosen = _filter(access, request)
+    if request.format == "jsonl":
+        access.require_default_tenant()
     if request.format == "jsonl" and chosen != Filter():
         raise Invalid(
             "A JSON Lines export is the whole log, so that it verifies. "
@@ -131,7 +133,7 @@ def audit_key(access: Access, request: Request) -> Json:
     return {"key": access.verifier_key}
 
 
-@action("POST /v1/audit/verify", slow=True)
+@action("POST /v1/audit/verify", slow=True, installation=True)
 def verify_audit(access: Access, request: Verification) -> Json:
     """Recompute the log from its leaves. If it fails, `ok` is false and `problem` says where."""
     access.require("audit")

@@ -8,7 +8,7 @@ from memwarden.gateway.core.tables import shipments
 from memwarden.model import SECOND
 
 
-@job(seconds=10)
+@job(seconds=10, installation=True)
 def ship_checkpoint(services: Services) -> None:
     """Send the log's signed head to `checkpoint_destination`, from one replica."""
     destination = services.settings.checkpoint_destination

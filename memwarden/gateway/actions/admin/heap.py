@@ -11,7 +11,7 @@ from memwarden.gateway.core.registry import job
 from memwarden.gateway.core.services import Services
 
 
-@job(seconds=5)
+@job(seconds=5, installation=True)
 def trim_heap(services: Services) -> None:
     """Call `malloc_trim`, where the C library has it."""
     if sys.platform != "linux":

@@ -38,7 +38,7 @@ class Rollback(Change):
     version: int = Field(ge=1)
 
 
-@action("GET /v1/policy")
+@action("GET /v1/policy", installation=True)
 def show_policy(access: Access, request: Version) -> Json:
     """The text of the policy in force, or of an earlier version."""
     access.require("manage", "audit")
@@ -48,7 +48,7 @@ def show_policy(access: Access, request: Version) -> Json:
     return {**_shown(history[number]), "text": text}
 
 
-@action("GET /v1/policy/history")
+@action("GET /v1/policy/history", installation=True)
 def policy_history(access: Access, request: Request) -> Json:
     """Who applied each version and when, newest first."""
     access.require("manage", "audit")
@@ -57,7 +57,7 @@ def policy_history(access: Access, request: Request) -> Json:
     }
 
 
-@action("POST /v1/policy", slow=True)
+@action("POST /v1/policy", slow=True, installation=True)
 def apply_policy(access: Access, request: Apply) -> Json:
     """Validate a policy and put it in force from the next request on, in every process.
 
@@ -67,7 +67,7 @@ def apply_policy(access: Access, request: Apply) -> Json:
     return _change(access, request, Policy.parse(request.text))
 
 
-@action("POST /v1/policy/rollback", slow=True)
+@action("POST /v1/policy/rollback", slow=True, installation=True)
 def roll_back_policy(access: Access, request: Rollback) -> Json:
     """Apply the text of an earlier version, as a new version."""
     access.require("manage")

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from memwarden import policies
 from memwarden.audit import Filter
+from memwarden.audit.entries import tenant_of
 from memwarden.errors import Invalid, NotFound
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Name, Request, Time
@@ -25,6 +26,7 @@ from memwarden.model import (
     Scope,
     Source,
     from_micros,
+    tenant_name,
 )
 from memwarden.policies import Policy, Recorded
 
@@ -93,7 +95,7 @@ def policy_schema(access: Access, request: Request) -> Json:
     return cast(Json, orjson.loads(policies.POLICY_SCHEMA))
 
 
-@action("POST /v1/policy/check", slow=True)
+@action("POST /v1/policy/check", slow=True, installation=True)
 def check_policy(access: Access, request: Draft) -> Json:
     """Errors and warnings, each with its line, cause and a suggestion.
 
@@ -103,14 +105,14 @@ def check_policy(access: Access, request: Draft) -> Json:
     return policies.check(request.text)
 
 
-@action("POST /v1/policy/test", slow=True)
+@action("POST /v1/policy/test", slow=True, installation=True)
 def run_policy_cases(access: Access, request: Cases) -> Json:
     """Run test cases, and name the rules that none reaches. No cases is a failure."""
     access.require("manage")
     return policies.run_cases(_chosen(access, request.text), request.cases)
 
 
-@action("POST /v1/policy/diff", slow=True)
+@action("POST /v1/policy/diff", slow=True, installation=True)
 def diff_policy(access: Access, request: Comparison) -> Json:
     """Every right gained or lost, and every obligation loosened or tightened.
 
@@ -120,19 +122,19 @@ def diff_policy(access: Access, request: Comparison) -> Json:
     return policies.diff(_chosen(access, request.old), new)
 
 
-@action("POST /v1/policy/who-can", slow=True)
+@action("POST /v1/policy/who-can", slow=True, installation=True)
 def who_can(access: Access, request: Doing) -> Json:
     """Each role and named agent that may do this at any time."""
     return policies.who_can(_chosen(access, request.text), request.operation, request.memory())
 
 
-@action("POST /v1/policy/matrix", slow=True)
+@action("POST /v1/policy/matrix", slow=True, installation=True)
 def policy_matrix(access: Access, request: Matrix) -> Json:
     """By role or named agent, scope, operation and classification: `all`, `some` or `none`."""
     return policies.matrix(_chosen(access, request.text), _moment(access, request.at))
 
 
-@action("POST /v1/policy/explain", slow=True)
+@action("POST /v1/policy/explain", slow=True, installation=True)
 def explain_request(access: Access, request: Described) -> Json:
     """The rule that decides a described request, or the nearest misses."""
     policy = _chosen(access, request.text)
@@ -172,7 +174,7 @@ def explain_entry(access: Access, request: Logged) -> Json:
     }
 
 
-@action("POST /v1/policy/replay", slow=True)
+@action("POST /v1/policy/replay", slow=True, installation=True)
 def replay_policy(access: Access, request: Replay) -> Json:
     """Which logged requests a draft would decide, or filter, differently.
 
@@ -186,7 +188,7 @@ def replay_policy(access: Access, request: Replay) -> Json:
 
     def requests() -> Iterator[Recorded]:
         nonlocal vetoed
-        for entry in access.log.scan(Filter(since=since)):
+        for entry in access.log.whole().scan(Filter(since=since)):
             if not _went_through_the_policy(entry):
                 continue
             evaluation = entry["policy_evaluation"]
@@ -240,7 +242,8 @@ def _recorded(entry: Json) -> Recorded:
         allowed = check.startswith("+")
         operation, _, cell = check[1:].partition(":")
         checks.append((operation, Cell(*cell.split("/")) if cell else None, allowed))
-    principal = Principal(entry["agent_id"], frozenset(entry["roles"]))
+    tenant = entry["facts"].get("by_tenant") or tenant_name(tenant_of(entry))
+    principal = Principal(entry["agent_id"], frozenset(entry["roles"]), tenant=tenant)
     at = datetime.fromisoformat(entry["timestamp"])
     return Recorded(entry["index"], principal, at, checks, justified="justified" in entry["facts"])
 
@@ -262,7 +265,14 @@ def _as_the_policy_saw_it(entry: Json, then: Policy) -> Recorded:
 
 def _decided_by(evaluation: Json, explained: list[Json]) -> str:
     rule = evaluation["policy_id"]
-    if rule in ("opa", "scope", "subject-binding", "built-in", "authenticated", "refused"):
+    if rule in (
+        "opa",
+        "scope",
+        "subject-binding",
+        "built-in",
+        "authenticated",
+        "refused",
+    ):
         return str(rule)
     if rule == "not-found" or rule.startswith("pii."):
         return "refused"

@@ -3,6 +3,9 @@
 An erasure is `final` once every root key that could open its remains is retired.
 """
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 from memwarden.database import Transaction
 from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.actions.compliance.finding import index_profiles
@@ -13,7 +16,8 @@ from memwarden.gateway.core.outbox import replays
 from memwarden.gateway.core.registry import action, job
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.core.tables import retirements
-from memwarden.keyvault import rewrap
+from memwarden.gateway.core.tenants import everyone
+from memwarden.keyvault import Vault, rewrap
 from memwarden.keyvault.custody import IN_FILE
 from memwarden.model import Json
 
@@ -25,14 +29,14 @@ class Retire(Request):
     """Change nothing, and say whether it would be refused."""
 
 
-@action("GET /v1/vault", slow=True)
+@action("GET /v1/vault", slow=True, installation=True)
 def vault_status(access: Access, request: Request) -> Json:
     """The root epochs, and how far a rotation has come."""
     access.require("manage")
     return _status(access.job_services())
 
 
-@action("POST /v1/vault/rotate", slow=True)
+@action("POST /v1/vault/rotate", slow=True, installation=True)
 def rotate_vault(access: Access, request: Request) -> Json:
     """Make a new root key and move every vault row to it, while serving.
 
@@ -48,23 +52,25 @@ def rotate_vault(access: Access, request: Request) -> Json:
             )
         access.commit()
         services.outbox.flush()  # a key that waits to be destroyed must not move to the new epoch
-        destroy_strays_now(services)
+        for tenant in everyone(services):
+            destroy_strays_now(tenant)
         began = services.vault.begin_rotation()
         record_epochs(services)
-        for rows in rewrap(services.vault.epochs):
+        for rows in _rewrap_all(services.vault):
             moved += rows
             if services.stopping.wait(_PAUSE_SECONDS):
                 raise Unavailable(
                     "The gateway is stopping. Run `memwarden vault rotate` again to finish."
                 )
-        index_profiles(services)
+        for tenant in everyone(services):
+            index_profiles(tenant)
         status = _status(services)
     facts = {"epoch": status["epoch"], "resumed": not began, "rows_moved": moved}
     as_job(services, "rotation", "manage", lambda done: done.entry.facts.update(facts))
     return status | facts
 
 
-@action("POST /v1/vault/retire", slow=True)
+@action("POST /v1/vault/retire", slow=True, installation=True)
 def retire_vault(access: Access, request: Retire) -> Json:
     """Destroy every root key but the newest.
 
@@ -94,10 +100,12 @@ def retire_vault(access: Access, request: Retire) -> Json:
     return _status(services)
 
 
-@job(seconds=2)
+@job(seconds=2, installation=True)
 def drop_retired_keys(services: Services) -> None:
     """Forget the root keys that another process has retired."""
     services.vault.epochs.refresh()
+    for tenant in services.opened_tenants():
+        tenant.vault.epochs.known()
 
 
 def record_epochs(services: Services) -> None:
@@ -116,6 +124,16 @@ def _adopt_epoch(access: Access, event: Json) -> None:
 @replays("retired")
 def _repeat_retirement(access: Access, event: Json) -> None:
     access.stage(lambda tx: _record_retirement(tx, event))
+
+
+def _rewrap_all(vault: Vault) -> Iterator[int]:
+    """Move the rows of `default`, which include the tenants' keys, and then each tenant's."""
+    yield from rewrap(vault.epochs)
+    for tenant in vault.tenants():
+        own = vault.for_tenant(tenant)
+        if own is not None:
+            with suppress(Conflict):  # it was erased meanwhile
+                yield from rewrap(own.epochs)
 
 
 def _record_retirement(tx: Transaction, event: Json) -> None:

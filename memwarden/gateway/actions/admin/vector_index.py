@@ -25,11 +25,12 @@ from memwarden.gateway.core.external_index import ExternalIndex, tags_of
 from memwarden.gateway.core.fields import Request
 from memwarden.gateway.core.registry import action, job
 from memwarden.gateway.core.services import Services
+from memwarden.gateway.core.tables import tenants_with
 from memwarden.model import Json
 from memwarden.stores import external_copies
 
 
-@job(seconds=1)
+@job(seconds=1, due=tenants_with.vector_index)
 def keep_vector_index(services: Services) -> None:
     """Bring the vector index up to date, if there is one."""
     external = services.records.external_index

@@ -9,6 +9,7 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.people import matcher
 from memwarden.gateway.core.registry import job
 from memwarden.gateway.core.services import Services
+from memwarden.gateway.core.tables import tenants_with
 
 
 def refuse_earlier_requests(
@@ -39,7 +40,7 @@ def refuse_earlier_writes(
     access.marks |= arrival.storing(filter(None, [subject_id]), identities)
 
 
-@job(seconds=60)
+@job(seconds=60, due=tenants_with.erasure_marks)
 def expire_erasure_marks(services: Services) -> None:
     """Delete the marks of erasures that are more than an hour old."""
     if services.database.read(arrival.any_marks):

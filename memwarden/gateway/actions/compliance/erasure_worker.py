@@ -27,6 +27,7 @@ from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.registry import job
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.core.tables import erasures as erasures_table
+from memwarden.gateway.core.tables import tenants_with
 
 MOST_TOGETHER = 500
 TURN_SECONDS = 0.25
@@ -36,7 +37,7 @@ _FAILURES = (Stale, Unavailable, VerificationFailed)
 _log = logging.getLogger(__name__)
 
 
-@job(seconds=1)
+@job(seconds=1, due=tenants_with.running_erasures)
 def finish_erasures(services: Services) -> None:
     """Work until no erasure runs."""
     drive(services, lambda: False)

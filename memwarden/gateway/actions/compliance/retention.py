@@ -11,6 +11,7 @@ from memwarden.gateway.core.caller import built_in
 from memwarden.gateway.core.fields import Request
 from memwarden.gateway.core.registry import action, job
 from memwarden.gateway.core.services import Services
+from memwarden.gateway.core.tables import tenants_with
 from memwarden.model import Json
 from memwarden.stores import partitions, reading
 from memwarden.stores.record import SealedRecord
@@ -35,7 +36,7 @@ def sweep_expired(access: Access, request: Sweep) -> Json:
     return _sweep(access.job_services(), dry_run=request.dry_run)
 
 
-@job(seconds=15)
+@job(seconds=15, due=tenants_with.expired_memories)
 def enforce_retention(services: Services) -> None:
     """Shred what has expired. One process at a time does so."""
     if not reading.expired(services.database, services.now(), _START, 1):
@@ -45,7 +46,7 @@ def enforce_retention(services: Services) -> None:
             _sweep(services, dry_run=False)
 
 
-@job(seconds=2)
+@job(seconds=2, due=tenants_with.open_partitions)
 def finish_deletions(services: Services) -> None:
     """Carry out what a crash left in the outbox, and forget what other processes have deleted."""
     services.outbox.flush()

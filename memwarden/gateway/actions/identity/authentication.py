@@ -12,11 +12,13 @@ from memwarden.errors import NotFound, Unauthenticated
 from memwarden.gateway.actions.identity import tokens
 from memwarden.gateway.actions.identity.limits import RateLimit
 from memwarden.gateway.actions.identity.oidc import Oidc
-from memwarden.gateway.core.caller import Caller, check_issuable, vouched_for
+from memwarden.gateway.core import tenants
+from memwarden.gateway.core.caller import Caller, check_issuable, operator_in, vouched_for
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.core.tables import credentials
 from memwarden.gateway.core.tables.credentials import ApiKey
-from memwarden.model import SECOND, Principal
+from memwarden.gateway.core.tables.tenants import Tenant
+from memwarden.model import DEFAULT_TENANT, SECOND, Principal, tenant_name
 from memwarden.stores import partitions
 
 LAST_USE_PRECISION = 60 * SECOND
@@ -62,17 +64,21 @@ class Authenticator:
         issuer = self._oidc.issuer
         return issuer.endpoint("authorization_endpoint"), issuer.endpoint("token_endpoint")
 
-    def admit(self, caller: Caller) -> None:
-        """Raise `RateLimited` if this principal is calling too fast."""
-        self._limit.admit(caller)
+    def admit(self, caller: Caller, tenant: Tenant | None = None) -> None:
+        """Raise `RateLimited` if this principal, or its tenant, is calling too fast."""
+        self._limit.admit(caller, tenant)
 
     def has_keys(self) -> bool:
         """Whether an API key was ever issued."""
         return credentials.any_keys(self._services.database)
 
-    def named(self, name: str) -> Caller:
+    def named(self, name: str, tenant: str = DEFAULT_TENANT) -> Caller:
         """A stored principal, for the local operator to act as."""
-        principal = credentials.principal(self._services.database, name)
+        database = self._services.database
+        row = tenants.of_caller(self._services, operator_in(tenant))
+        if row is not None:
+            database = database.for_tenant(row.id)
+        principal = credentials.principal(database, name)
         if principal is None:
             raise NotFound(
                 "No principal has that name. Make it with `memwarden keys create NAME --role ROLE`."
@@ -80,10 +86,15 @@ class Authenticator:
         return Caller(principal, "local-operator")
 
     def embedded(
-        self, name: str, roles: list[str], teams: list[str], subject: str | None
+        self,
+        name: str,
+        roles: list[str],
+        teams: list[str],
+        subject: str | None,
+        tenant: str = DEFAULT_TENANT,
     ) -> Caller:
         """A principal that the embedding program vouches for, named as an API key's could be."""
-        caller = vouched_for(name, roles, teams, subject)
+        caller = vouched_for(name, roles, teams, subject, tenant)
         check_issuable(caller.principal.name)
         return caller
 
@@ -94,32 +105,34 @@ class Authenticator:
         return self._configured_oidc
 
     def _from_key(self, key_id: str, secret: str) -> Caller:
-        key = self._key(key_id)
+        tenant, key = self._key(key_id)
         if not hmac.compare_digest(key.hash, hash_of(secret)):
             raise Unauthenticated(_UNKNOWN)
-        return self._use(key, "This API key")
+        return self._use(tenant, key, "This API key")
 
     def _from_grant(self, grant: tokens.Grant) -> Caller:
         if grant.expires_at <= self._services.now():
             raise Unauthenticated("This token has expired. Ask for a new one.")
         if grant.key is None:
-            parent = Caller(Principal(grant.name, frozenset(grant.roles), frozenset(grant.teams)))
+            roles = frozenset(grant.roles)
+            teams = frozenset(grant.teams)
+            parent = Caller(Principal(grant.name, roles, teams, tenant_name(grant.tenant)))
         else:
-            parent = self._use(self._key(grant.key), "The API key behind this token")
+            parent = self._use(*self._key(grant.key), "The API key behind this token")
         return replace(
             parent,
             credential=f"token:{grant.credential}",
-            subject=self._subject_id(grant.handle),
+            subject=self._subject_id(grant.tenant, grant.handle),
             expires_at=min(grant.expires_at, parent.expires_at or grant.expires_at),
         )
 
-    def _key(self, key_id: str) -> ApiKey:
-        key = credentials.key(self._services.database, key_id)
+    def _key(self, key_id: str) -> tuple[str, ApiKey]:
+        key = credentials.key_of_any_tenant(self._services.database, key_id)
         if key is None:
             raise Unauthenticated(_UNKNOWN)
         return key
 
-    def _use(self, key: ApiKey, what: str) -> Caller:
+    def _use(self, tenant: str, key: ApiKey, what: str) -> Caller:
         now = self._services.now()
         if key.revoked_at is not None:
             raise Unauthenticated(f"{what} was revoked. Ask an admin for a new one.")
@@ -127,9 +140,10 @@ class Authenticator:
             raise Unauthenticated(f"{what} has expired. Ask an admin for a new one.")
         subject = None
         if key.subject is not None:
-            subject = self._subject_id(key.subject)
+            subject = self._subject_id(tenant, key.subject)
         if now - (key.last_used_at or 0) >= LAST_USE_PRECISION:
-            self._services.database.write(lambda tx: credentials.note_use(tx, key.id, now))
+            database = self._services.database.for_tenant(tenant)
+            database.write(lambda tx: credentials.note_use(tx, key.id, now))
         return Caller(key.principal, key.id, subject, key.expires_at, key=key.id)
 
     def _unexpired(self, caller: Caller) -> Caller:
@@ -137,16 +151,20 @@ class Authenticator:
             raise Unauthenticated("This credential has expired. Sign in again.")
         return caller
 
-    def _subject_id(self, handle: str) -> str:
+    def _subject_id(self, tenant: str, handle: str) -> str:
         """The id of the subject to whom a credential is bound.
 
         The credential names a handle. So it stops when the erasure begins, and fits no later user
         of the id.
         """
         invalid = Unauthenticated("This credential is no longer valid. Ask for a new one.")
-        subjects = self._services.vault.subjects
+        try:
+            services = self._services.for_tenant(tenant)
+        except NotFound:
+            raise invalid from None
+        subjects = services.vault.subjects
         subject = subjects.by_handle([handle]).get(handle)
-        partition = partitions.read(self._services.database, {handle})[handle]
+        partition = partitions.read(services.database, {handle})[handle]
         if subject is None or partition.state in ("erasing", "erased"):
             raise invalid
         profile = subjects.profile(subject)

@@ -9,7 +9,15 @@ from memwarden.gateway.actions.identity import tokens
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Name, Request
 from memwarden.gateway.core.registry import action
-from memwarden.model import MEMORY_OPERATIONS, OTHER_OPERATIONS, SECOND, Json, Operation, rfc3339
+from memwarden.model import (
+    DEFAULT_TENANT,
+    MEMORY_OPERATIONS,
+    OTHER_OPERATIONS,
+    SECOND,
+    Json,
+    Operation,
+    rfc3339,
+)
 from memwarden.policies import Decision
 
 DEFAULT_TOKEN_SECONDS = 900
@@ -35,7 +43,7 @@ def whoami(access: Access, request: Request) -> Json:
     possible = _EVERY
     if caller.subject is not None:
         possible = _WHEN_BOUND
-    return {
+    answer = {
         "name": caller.principal.name,
         "roles": sorted(caller.principal.roles),
         "teams": sorted(caller.principal.teams),
@@ -43,6 +51,9 @@ def whoami(access: Access, request: Request) -> Json:
         "expires_at": None if caller.expires_at is None else rfc3339(caller.expires_at),
         "operations": [operation for operation in possible if access.rights(operation).any.allowed],
     }
+    if caller.principal.tenant != DEFAULT_TENANT:
+        answer["tenant"] = caller.principal.tenant
+    return answer
 
 
 @action("POST /v1/tokens", status=201)
@@ -78,6 +89,7 @@ def mint_token(access: Access, request: NewToken) -> Json:
         name=caller.principal.name,
         roles=list(caller.principal.roles),
         teams=list(caller.principal.teams),
+        tenant=access.database.tenant,
     )
     access.entry.facts = {"expires_at": rfc3339(expires_at)}
     return {"token": tokens.seal(access.vault, grant), "expires_at": rfc3339(expires_at)}

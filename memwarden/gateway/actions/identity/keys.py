@@ -4,27 +4,38 @@ Whatever takes a right away goes to the ledger, and outlasts a restore.
 """
 
 import secrets
+from collections.abc import Callable
+from typing import TypeVar
 
 from pydantic import Field
 
 from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict, Invalid, NotFound
 from memwarden.gateway.actions.identity.authentication import hash_of
-from memwarden.gateway.core.access import Access
+from memwarden.gateway.core import tenants
+from memwarden.gateway.core.access import Access, perform
 from memwarden.gateway.core.caller import check_issuable
-from memwarden.gateway.core.fields import Id, Name, Request, Time
+from memwarden.gateway.core.fields import Id, Name, Request, TenantName, Time
 from memwarden.gateway.core.outbox import replays
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.core.tables import credentials
 from memwarden.gateway.core.tables.credentials import ApiKey
-from memwarden.model import SECOND, Json, Principal, rfc3339
+from memwarden.model import DEFAULT_TENANT, SECOND, Json, Principal, rfc3339, tenant_name
+
+T = TypeVar("T")
+R = TypeVar("R", bound="InTenant")
 
 MAX_GRACE_SECONDS = 90 * 86400
 
 _LATEST = 253_402_300_799 * SECOND  # the end of the year 9999
 
 
-class NewKey(Request):
+class InTenant(Request):
+    tenant: TenantName | None = None
+    """By default the caller's own. Only a credential of `default` may name another."""
+
+
+class NewKey(InTenant):
     name: Name
     """The principal. It stands in the audit log for ever, so it should not be a customer's name."""
     roles: list[Name] | None = Field(None, max_length=1000)
@@ -36,7 +47,7 @@ class NewKey(Request):
     """Allow the roles or teams of an existing principal to change, for all of its keys."""
 
 
-class OneKey(Request):
+class OneKey(InTenant):
     id: Id
 
 
@@ -47,7 +58,7 @@ class Rotation(OneKey):
     """By default, the new key lasts as long as the old one was meant to."""
 
 
-class Revocation(Request):
+class Revocation(InTenant):
     id_or_name: Name
     """The id of one key, or a principal's name for all of its keys."""
     dry_run: bool = False
@@ -60,6 +71,9 @@ def create_key(access: Access, request: NewKey) -> Json:
     access.require("manage")
     check_issuable(request.name)
     _check_future(access, request.expires_at)
+    _check_roles(access, request)
+    if _names_another_tenant(access, request):
+        return _in_named_tenant(access, create_key, request, found=True)
     principal = _settle_principal(access, request)
     handle = None
     if request.subject:
@@ -68,9 +82,11 @@ def create_key(access: Access, request: NewKey) -> Json:
 
 
 @action("GET /v1/keys")
-def list_keys(access: Access, request: Request) -> Json:
+def list_keys(access: Access, request: InTenant) -> Json:
     """Every API key, without its secret. `last_used_at` is right to a minute."""
     access.require("manage")
+    if _names_another_tenant(access, request):
+        return _in_named_tenant(access, list_keys, request)
     return {"keys": [_shown(key, access.now) for key in credentials.keys(access.database)]}
 
 
@@ -82,6 +98,8 @@ def rotate_key(access: Access, request: Rotation) -> Json:
     """
     access.require("manage")
     _check_future(access, request.expires_at)
+    if _names_another_tenant(access, request):
+        return _in_named_tenant(access, rotate_key, request)
     old = _existing_key(access, request.id)
     if old.replaced_by is not None:
         raise Conflict(f"This key was rotated already. Rotate its successor, {old.replaced_by}.")
@@ -117,6 +135,9 @@ def revoke_key(access: Access, request: OneKey) -> None:
     They fail from the next request on, in every process.
     """
     access.require("manage")
+    if _names_another_tenant(access, request):
+        _in_named_tenant(access, revoke_key, request)
+        return
     key = _existing_key(access, request.id)
     access.entry.facts = {"key": key.id}
     _stage_revocation(access, key.id)
@@ -129,6 +150,8 @@ def revoke_keys(access: Access, request: Revocation) -> Json:
     The answer lists them as they were.
     """
     access.require("manage")
+    if _names_another_tenant(access, request):
+        return _in_named_tenant(access, revoke_keys, request)
     keys = [key for key in _keys_named(access, request.id_or_name) if key.revoked_at is None]
     access.entry.facts = {"keys": [key.id for key in keys], "dry_run": request.dry_run}
     if not request.dry_run:
@@ -145,6 +168,36 @@ def _end_key_again(access: Access, event: Json) -> None:
 @replays("principal")
 def _change_principal_again(access: Access, event: Json) -> None:
     access.stage(lambda tx: credentials.change_principal(tx, event))
+
+
+def _names_another_tenant(access: Access, request: InTenant) -> bool:
+    return request.tenant not in (None, tenant_name(access.database.tenant))
+
+
+def _in_named_tenant(
+    access: Access, run: Callable[[Access, R], T], request: R, *, found: bool = False
+) -> T:
+    """Run an action on keys in another tenant. It has an entry in both tenants' logs."""
+    access.require_default_tenant()
+    services = access.job_services()
+    name = request.tenant or DEFAULT_TENANT
+    if found:
+        tenant = tenants.found(services, name, after_erasure=True)
+    else:
+        tenant = tenants.existing(services, name)
+    if tenant.state != "open":
+        raise Conflict("This tenant has been erased, and its keys with it.")
+    access.entry.facts = {"tenant": tenant.id}
+    access.commit()
+
+    return perform(
+        services.for_tenant(tenant.id),
+        lambda: access.caller,
+        access.entry.action,
+        lambda inside: run(inside, request),
+        request.justification,
+        access.arrival,
+    )
 
 
 def _existing_key(access: Access, key_id: str) -> ApiKey:
@@ -186,7 +239,10 @@ def _issue(
         "expires_at": _time(expires_at),
     }
     access.entry.facts = {"key": key_id, "principal": principal.name, **terms}
-    return {"id": key_id, "key": secret, "name": principal.name, **terms}
+    issued = {"id": key_id, "key": secret, "name": principal.name, **terms}
+    if principal.tenant != DEFAULT_TENANT:
+        issued["tenant"] = principal.tenant
+    return issued
 
 
 def _settle_principal(access: Access, request: NewKey) -> Principal:
@@ -194,18 +250,16 @@ def _settle_principal(access: Access, request: NewKey) -> Principal:
 
     Of two admins who make one at once, the second starts again.
     """
-    if not set(request.roles or ()) <= set(access.policy.roles):
-        known = ", ".join(access.policy.roles)
-        raise Invalid(f"The policy does not have that role. Its roles are: {known}.")
     stored = credentials.principal(access.database, request.name)
-    before = stored or Principal(request.name)
+    tenant = tenant_name(access.database.tenant)
+    before = stored or Principal(request.name, tenant=tenant)
     roles = before.roles
     if request.roles is not None:
         roles = frozenset(request.roles)
     teams = before.teams
     if request.teams is not None:
         teams = frozenset(request.teams)
-    after = Principal(request.name, roles, teams)
+    after = Principal(request.name, roles, teams, tenant)
 
     if stored is None:
         access.stage(lambda tx: credentials.add_principal(tx, after))
@@ -220,6 +274,12 @@ def _settle_principal(access: Access, request: NewKey) -> Principal:
         event = {"type": "principal", **row}
         access.stage_lasting(event, lambda tx: credentials.change_principal(tx, row))
     return after
+
+
+def _check_roles(access: Access, request: NewKey) -> None:
+    if not set(request.roles or ()) <= set(access.policy.roles):
+        known = ", ".join(access.policy.roles)
+        raise Invalid(f"The policy does not have that role. Its roles are: {known}.")
 
 
 def _check_future(access: Access, expires_at: int | None) -> None:

@@ -18,7 +18,7 @@ from memwarden.gateway.actions.identity.issuer import Issuer
 from memwarden.gateway.core.caller import END_USER, OIDC_PREFIX, Caller
 from memwarden.gateway.core.fields import Name
 from memwarden.gateway.settings import Settings
-from memwarden.model import SECOND, Json, Principal
+from memwarden.model import DEFAULT_TENANT, SECOND, TENANT_NAME, TENANT_NAME_RULE, Json, Principal
 
 MAX_TOKEN_CHARACTERS = 32 * 1024
 LEEWAY_SECONDS = 30  # for an issuer whose clock is ahead
@@ -95,12 +95,25 @@ class Oidc:
         roles = _mapped(_values(claims, settings.oidc_roles_claim), settings.oidc_role_map)
         teams = _mapped(_values(claims, settings.oidc_teams_claim), settings.oidc_team_map)
         expires_at = min(int(claims["exp"]), _LAST_SECOND) * SECOND
+        tenant = self._tenant(claims)
         is_staff = bool(roles) and roles <= set(settings.oidc_unbound_roles)
         if settings.oidc_subject_claim is not None and not is_staff:
             subject = _one(claims, settings.oidc_subject_claim)
-            return Caller(Principal(END_USER, roles, teams), "oidc", subject, expires_at)
-        name = OIDC_PREFIX + _one(claims, settings.oidc_name_claim)
-        return Caller(Principal(name, roles, teams), "oidc", None, expires_at)
+            name = END_USER
+        else:
+            subject = None
+            name = OIDC_PREFIX + _one(claims, settings.oidc_name_claim)
+        principal = Principal(name, roles, teams, tenant)
+        return Caller(principal, "oidc", subject, expires_at, founds_tenant=True)
+
+    def _tenant(self, claims: Json) -> str:
+        path = self._settings.oidc_tenant_claim
+        if path is None:
+            return DEFAULT_TENANT
+        tenant = _one(claims, path)
+        if not TENANT_NAME.fullmatch(tenant):
+            raise _refusal(f"has a claim `{path}` that is not {TENANT_NAME_RULE}")
+        return tenant
 
 
 def _values(claims: Json, path: str | None) -> list[str]:

@@ -11,6 +11,7 @@ import orjson
 
 from memwarden.errors import Unauthenticated, VerificationFailed
 from memwarden.keyvault import Vault
+from memwarden.model import DEFAULT_TENANT
 
 PREFIX = "mwt1_"
 
@@ -27,11 +28,12 @@ class Grant(NamedTuple):
     name: str
     roles: list[str]
     teams: list[str]
+    tenant: str = DEFAULT_TENANT  # its id
 
 
 def seal(vault: Vault, grant: Grant) -> str:
     """The token for a grant."""
-    sealed = vault.service_key(_PURPOSE).seal(orjson.dumps(grant._asdict()), PREFIX.encode())
+    sealed = vault.installation_key(_PURPOSE).seal(orjson.dumps(grant._asdict()), PREFIX.encode())
     return _text(sealed)
 
 
@@ -44,7 +46,7 @@ def unseal(vault: Vault, token: str) -> Grant:
         sealed = base64.urlsafe_b64decode(token.removeprefix(PREFIX) + "==")
         if _text(sealed) != token:  # the decoder skips what it does not know
             raise refusal
-        return Grant(**orjson.loads(vault.service_key(_PURPOSE).open(sealed, PREFIX.encode())))
+        return Grant(**orjson.loads(vault.installation_key(_PURPOSE).open(sealed, PREFIX.encode())))
     except (ValueError, VerificationFailed):
         raise refusal from None
 

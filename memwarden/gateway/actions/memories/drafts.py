@@ -189,6 +189,8 @@ def store(access: Access, drafts: Sequence[Draft], *, restricted_too: bool = Fal
     discard_unless_committed(access, [opened.key_id for opened in stored if opened.values])
     _redact_earlier_versions(access, drafts)
     access.stage(lambda tx: writing.add(tx, additions))  # 5
+    if any(addition.previous is None for addition in additions):
+        access.stage_quota_check()
     access.entry.touched(opened.record for opened in stored)
     return stored
 

@@ -9,11 +9,12 @@ from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.bodies import GRACE
 from memwarden.gateway.core.registry import job
 from memwarden.gateway.core.services import Services
+from memwarden.gateway.core.tables import tenants_with
 from memwarden.stores import external_copies, reading, writing
 from memwarden.stores.record import SealedRecord
 
 
-@job(seconds=2)
+@job(seconds=2, due=tenants_with.redis_bodies)
 def tend_working_bodies(services: Services) -> None:
     """Move the bodies that must last, clear away what Redis has lost, and delete the dead.
 

@@ -18,6 +18,7 @@ from memwarden.gateway.core.fields import Name, Request
 from memwarden.gateway.core.registry import action, job
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.core.tables import housekeeping as table
+from memwarden.gateway.core.tables import tenants_with
 from memwarden.model import SECOND, Json, rfc3339
 
 # In the order in which they run: learn from episodes before they are archived.
@@ -115,7 +116,7 @@ def switch_housekeeping(access: Access, request: Switch) -> Json:
     return _show(access, table.get(access.database)._replace(enabled=request.enabled))
 
 
-@job(seconds=60)
+@job(seconds=60, due=tenants_with.housekeeping)
 def keep_house(services: Services) -> None:
     """Run all jobs on one replica, once in each period.
 

@@ -3,19 +3,19 @@
 from typing import NamedTuple
 
 import orjson
-from sqlalchemy import BigInteger, Column, Table, Text, bindparam, func, insert, or_, select, update
+from sqlalchemy import BigInteger, Column, Index, Text, bindparam, func, insert, or_, select, update
 
-from memwarden.database import MEMORY, Reader, Row, Transaction
-from memwarden.model import Principal
+from memwarden.database import MEMORY, Reader, Row, Transaction, all_tenants, tenant_table
+from memwarden.model import Principal, tenant_name
 
-PRINCIPALS = Table(
+PRINCIPALS = tenant_table(
     "principals",
     MEMORY,
     Column("name", Text, primary_key=True),
     Column("roles", Text, nullable=False),
     Column("teams", Text, nullable=False),
 )
-API_KEYS = Table(
+API_KEYS = tenant_table(
     "api_keys",
     MEMORY,
     Column("id", Text, primary_key=True),
@@ -28,6 +28,7 @@ API_KEYS = Table(
     Column("last_used_at", BigInteger),
     Column("replaced_by", Text),
 )
+Index("api_keys_by_id", all_tenants(API_KEYS).c.id)  # a key is found before its tenant is known
 
 
 class ApiKey(NamedTuple):
@@ -56,6 +57,13 @@ _KEYS = select(_P.name, _P.roles, _P.teams, *_KEY_COLUMNS).join_from(
 )
 _KEYS_BY_AGE = _KEYS.order_by(_K.created_at, _K.id)
 _KEY = _KEYS.where(_K.id == bindparam("key"))
+_ANY_K = all_tenants(API_KEYS).c
+_ANY_P = all_tenants(PRINCIPALS).c
+_KEY_ANYWHERE = select(
+    _ANY_K.tenant, _ANY_P.name, _ANY_P.roles, _ANY_P.teams, *_ANY_K[ApiKey._fields[1:]]
+).where(
+    _ANY_K.id == bindparam("key"), _ANY_P.tenant == _ANY_K.tenant, _ANY_P.name == _ANY_K.principal
+)
 _USED = (
     update(API_KEYS)
     .where(_K.id == bindparam("key"), func.coalesce(_K.last_used_at, 0) < bindparam("now"))
@@ -68,7 +76,7 @@ def principal(reader: Reader, name: str) -> Principal | None:
     row = reader.first(select(_P.name, _P.roles, _P.teams).where(_P.name == name))
     if row is None:
         return None
-    return _principal(*row)
+    return _principal(reader.tenant, *row)
 
 
 def principal_row(stored: Principal) -> dict[str, str]:
@@ -96,7 +104,15 @@ def key(reader: Reader, key_id: str) -> ApiKey | None:
     row = reader.first(_KEY, key=key_id)
     if row is None:
         return None
-    return _api_key(row)
+    return _api_key(reader.tenant, row)
+
+
+def key_of_any_tenant(reader: Reader, key_id: str) -> tuple[str, ApiKey] | None:
+    """For authentication: the id of the tenant that has a key with this id, and the key."""
+    row = reader.first(_KEY_ANYWHERE, key=key_id)
+    if row is None:
+        return None
+    return row[0], _api_key(row[0], row[1:])
 
 
 def keys(reader: Reader, principal_name: str | None = None) -> list[ApiKey]:
@@ -104,12 +120,12 @@ def keys(reader: Reader, principal_name: str | None = None) -> list[ApiKey]:
     query = _KEYS_BY_AGE
     if principal_name is not None:
         query = query.where(_P.name == principal_name)
-    return [_api_key(row) for row in reader.all(query)]
+    return [_api_key(reader.tenant, row) for row in reader.all(query)]
 
 
 def any_keys(reader: Reader) -> bool:
-    """Whether a key was ever issued."""
-    return reader.first(select(_K.id).limit(1)) is not None
+    """Whether a key was ever issued, in any tenant."""
+    return reader.first(select(_ANY_K.id).limit(1)) is not None
 
 
 def add_key(tx: Transaction, new: ApiKey) -> None:
@@ -147,9 +163,16 @@ def revoke_bound_to(tx: Transaction, handle: str, now: int) -> int:
     return tx.run(unrevoked.values(revoked_at=now))
 
 
-def _principal(name: str, roles: str, teams: str) -> Principal:
-    return Principal(name, frozenset(orjson.loads(roles)), frozenset(orjson.loads(teams)))
+def revoke_all(tx: Transaction, now: int) -> int:
+    """Revoke every key of the tenant, and return how many there were."""
+    return tx.run(update(API_KEYS).where(_K.revoked_at.is_(None)).values(revoked_at=now))
 
 
-def _api_key(row: Row) -> ApiKey:
-    return ApiKey(_principal(*row[:3]), *row[3:])
+def _principal(tenant: str, name: str, roles: str, teams: str) -> Principal:
+    return Principal(
+        name, frozenset(orjson.loads(roles)), frozenset(orjson.loads(teams)), tenant_name(tenant)
+    )
+
+
+def _api_key(tenant: str, row: Row) -> ApiKey:
+    return ApiKey(_principal(tenant, *row[:3]), *row[3:])

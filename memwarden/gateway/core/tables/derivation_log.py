@@ -8,12 +8,12 @@ sources that are left.
 from collections import defaultdict
 from collections.abc import Collection
 
-from sqlalchemy import Column, Index, Table, Text, bindparam, delete, select
+from sqlalchemy import Column, Index, Text, bindparam, delete, select
 
-from memwarden.database import MEMORY, Reader, Transaction, among, insert_new
+from memwarden.database import MEMORY, Reader, Transaction, among, insert_new, tenant_table
 from memwarden.errors import Conflict
 
-UPKEEP_DONE = Table(
+UPKEEP_DONE = tenant_table(
     "upkeep_done",
     MEMORY,
     Column("source", Text, primary_key=True),

@@ -3,12 +3,12 @@
 import time
 from collections.abc import Collection
 
-from sqlalchemy import BigInteger, Column, Index, Table, Text, bindparam, delete, select, text
+from sqlalchemy import BigInteger, Column, Index, Text, bindparam, delete, func, select, text
 
-from memwarden.database import MEMORY, Reader, Transaction, among, upsert
+from memwarden.database import MEMORY, Reader, Transaction, among, tenant_table, upsert
 from memwarden.stores.tables import MEMORIES, PARTITIONS
 
-MARKS = Table(
+MARKS = tenant_table(
     "erasure_marks",
     MEMORY,
     Column("digest", Text, primary_key=True),
@@ -21,7 +21,7 @@ _EXPIRE = delete(MARKS).where(MARKS.c.marked_at < bindparam("before"))
 _MARKED_SINCE = select(MARKS.c.digest).where(
     MARKS.c.marked_at >= bindparam("since"), among(MARKS.c.digest, "digests")
 )
-_NEWEST = text("SELECT max(marked_at) FROM erasure_marks")
+_NEWEST = select(func.max(MARKS.c.marked_at))
 _POSTGRESQL_TIME = text("SELECT CAST(extract(epoch FROM clock_timestamp()) * 1000000 AS bigint)")
 _ERASING = select(PARTITIONS.c.id).where(
     among(PARTITIONS.c.id, "handles"),

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import Column, Table, Text, bindparam, func, select
+from sqlalchemy import Column, Text, bindparam, func, select
 
-from memwarden.database import MEMORY, Reader, Transaction, among, upsert
+from memwarden.database import MEMORY, Reader, Transaction, all_tenants, among, tenant_table, upsert
 
-ERASURES = Table(
+ERASURES = tenant_table(
     "erasures",
     MEMORY,
     Column("id", Text, primary_key=True),
@@ -46,6 +46,13 @@ def running_ids(reader: Reader) -> list[str]:
 def count_running(reader: Reader) -> int:
     """How many erasures are running."""
     return int(reader.scalar(_RUNNING_COUNT))
+
+
+def count_running_anywhere(reader: Reader) -> int:
+    """How many erasures are running, in all tenants together."""
+    return int(
+        reader.scalar(select(func.count()).where(all_tenants(ERASURES).c.status == "running"))
+    )
 
 
 def any_running(reader: Reader, ids: Collection[str]) -> bool:

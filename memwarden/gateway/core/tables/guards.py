@@ -1,10 +1,10 @@
 """The revisions of the guards that order writers of one slot or session."""
 
-from sqlalchemy import BigInteger, Column, Table, bindparam, select, update
+from sqlalchemy import BigInteger, Column, bindparam, select, update
 
-from memwarden.database import MEMORY, Reader, Stale, Transaction, insert_new
+from memwarden.database import MEMORY, Reader, Stale, Transaction, insert_new, tenant_table
 
-GUARDS = Table(
+GUARDS = tenant_table(
     "guards",
     MEMORY,
     Column("id", BigInteger, primary_key=True, autoincrement=False),

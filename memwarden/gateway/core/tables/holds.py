@@ -1,11 +1,11 @@
 """The legal holds in force. A hold's reason lies in a sealed note with the hold's id."""
 
-from sqlalchemy import BigInteger, Column, Table, Text, bindparam, delete, select
+from sqlalchemy import BigInteger, Column, Text, bindparam, delete, select
 
-from memwarden.database import MEMORY, Reader, Transaction, insert_new
+from memwarden.database import MEMORY, Reader, Transaction, insert_new, tenant_table
 from memwarden.model import Json
 
-HOLDS = Table(
+HOLDS = tenant_table(
     "holds",
     MEMORY,
     Column("id", Text, primary_key=True),

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import BigInteger, Column, Table, select, update
+from sqlalchemy import BigInteger, Column, select, update
 
-from memwarden.database import MEMORY, Reader, Transaction, insert_new
+from memwarden.database import MEMORY, Reader, Transaction, insert_new, tenant_table
 
-HOUSEKEEPING = Table(
+HOUSEKEEPING = tenant_table(
     "housekeeping",
     MEMORY,
     Column("id", BigInteger, primary_key=True, autoincrement=False),  # there is one row

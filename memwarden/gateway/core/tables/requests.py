@@ -4,11 +4,11 @@ from dataclasses import asdict, dataclass
 from datetime import date
 
 from dateutil.relativedelta import relativedelta
-from sqlalchemy import BigInteger, Column, Table, Text, bindparam, func, select
+from sqlalchemy import BigInteger, Column, Text, bindparam, func, select
 
-from memwarden.database import MEMORY, Reader, Transaction, upsert
+from memwarden.database import MEMORY, Reader, Transaction, tenant_table, upsert
 
-REQUESTS = Table(
+REQUESTS = tenant_table(
     "requests",
     MEMORY,
     Column("id", Text, primary_key=True),

@@ -1,12 +1,12 @@
 """Restrictions of processing, at most one for each subject."""
 
-from sqlalchemy import BigInteger, Column, Table, Text, delete, select
+from sqlalchemy import BigInteger, Column, Text, delete, select
 
-from memwarden.database import MEMORY, Reader, Transaction, upsert
+from memwarden.database import MEMORY, Reader, Transaction, tenant_table, upsert
 from memwarden.model import Json
 from memwarden.stores.tables import PARTITIONS
 
-RESTRICTIONS = Table(
+RESTRICTIONS = tenant_table(
     "restrictions",
     MEMORY,
     Column("subject", Text, primary_key=True),

@@ -7,7 +7,6 @@ from sqlalchemy import (
     BigInteger,
     Column,
     LargeBinary,
-    Table,
     Text,
     bindparam,
     delete,
@@ -16,9 +15,9 @@ from sqlalchemy import (
     update,
 )
 
-from memwarden.database import MEMORY, Reader, Stale, Transaction, among
+from memwarden.database import MEMORY, Reader, Stale, Transaction, among, tenant_table
 
-SESSIONS = Table(
+SESSIONS = tenant_table(
     "sessions",
     MEMORY,
     Column("id", Text, primary_key=True),

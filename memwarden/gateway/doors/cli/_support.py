@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from memwarden.errors import Conflict, MemwardenError
+from memwarden.model import DEFAULT_TENANT
 
 if TYPE_CHECKING:
     from memwarden.gateway.pipeline import Pipeline
@@ -29,28 +30,37 @@ class WrongCall(MemwardenError):
 class Commands:
     """A level of commands. `--data` is accepted before and after any of them."""
 
-    def __init__(self, parser: argparse.ArgumentParser) -> None:
+    def __init__(self, parser: argparse.ArgumentParser, *, tenant: bool = True) -> None:
+        self._tenant = tenant
         _add_data(parser)
         parser.set_defaults(run=None, parser=parser)
         self._subparsers = parser.add_subparsers(title="commands", metavar="COMMAND")
         self._groups: dict[str, Commands] = {}
 
-    def group(self, name: str, summary: str) -> "Commands":
-        """The group of commands under this name, which is made on first use."""
+    def group(self, name: str, summary: str, *, tenant: bool = True) -> "Commands":
+        """The group of commands under this name, which is made on first use.
+
+        Without `tenant`, none of them takes --tenant.
+        """
         if name not in self._groups:
-            self._groups[name] = Commands(self._parser(name, summary))
+            self._groups[name] = Commands(self._parser(name, summary), tenant=tenant)
         return self._groups[name]
 
     def add(
-        self, name: str, run: Run, *, reports: bool = True, asks: bool = False
+        self, name: str, run: Run, *, reports: bool = True, asks: bool = False, tenant: bool = True
     ) -> argparse.ArgumentParser:
         """Add a command, described by `run`'s docstring.
 
-        `reports` adds --json, and `asks` adds --yes.
+        `reports` adds --json, `asks` adds --yes, and `tenant` adds --tenant.
         """
         parser = self._parser(name, run.__doc__ or "")
         _add_data(parser)
         parser.set_defaults(run=run, parser=parser)
+        if tenant and self._tenant:
+            summary = "the tenant to act in, if there are several"
+            parser.add_argument(
+                "--tenant", type=given, metavar="T", default=argparse.SUPPRESS, help=summary
+            )
         if reports:
             parser.add_argument("--json", action="store_true", help="print the result as JSON")
         if asks:
@@ -86,13 +96,20 @@ def open_pipeline(arguments: Arguments, *, create: bool = False, **settings: Any
     return Pipeline(folder_of(arguments), create=create, **settings)
 
 
-def operator_of(pipeline: "Pipeline") -> Operate:
+def tenant_of(arguments: Arguments) -> str:
+    """The tenant in which the command acts."""
+    return getattr(arguments, "tenant", DEFAULT_TENANT)
+
+
+def operator_of(pipeline: "Pipeline", tenant: str = DEFAULT_TENANT) -> Operate:
     """`operate(route, **fields)`, which calls as the local operator. None leaves a field out."""
-    from memwarden.gateway.pipeline import OPERATOR
+    from memwarden.gateway.pipeline import operator_in
+
+    caller = operator_in(tenant)
 
     def operate(route: str, /, **fields: Any) -> Any:
         present = {name: value for name, value in fields.items() if value is not None}
-        return pipeline.call(OPERATOR, route, present)
+        return pipeline.call(caller, route, present)
 
     return operate
 
@@ -101,7 +118,7 @@ def operator_of(pipeline: "Pipeline") -> Operate:
 def operator(arguments: Arguments, *, create: bool = False) -> Iterator[Operate]:
     """Open the installation, and yield `operator_of` it."""
     with open_pipeline(arguments, create=create) as pipeline:
-        yield operator_of(pipeline)
+        yield operator_of(pipeline, tenant_of(arguments))
 
 
 def pages(operate: Operate, route: str, **fields: object) -> Iterator[Any]:

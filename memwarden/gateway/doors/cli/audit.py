@@ -39,9 +39,9 @@ def register(commands: Commands) -> None:
     _add_filters(parser)
     parser.add_argument("--format", choices=("jsonl", "csv"), default="jsonl")
 
-    audit.add("checkpoint", checkpoint)
-    audit.add("key", key)
-    _add_verify_flags(audit.add("verify", verify))
+    audit.add("checkpoint", checkpoint, tenant=False)
+    audit.add("key", key, tenant=False)
+    _add_verify_flags(audit.add("verify", verify, tenant=False))
 
     parser = audit.add("prove", prove)
     parser.add_argument(

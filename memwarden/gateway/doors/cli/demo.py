@@ -5,7 +5,7 @@ from memwarden.gateway.doors.cli._support import Arguments, Commands, WrongCall
 
 def register(commands: Commands) -> None:
     """Add the commands."""
-    parser = commands.add("demo", demo, reports=False)
+    parser = commands.add("demo", demo, reports=False, tenant=False)
     parser.add_argument(
         "--console", action="store_true", help="serve the web console on invented data instead"
     )

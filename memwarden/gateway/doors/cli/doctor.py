@@ -12,7 +12,7 @@ from memwarden.gateway.doors.cli._support import (
 
 def register(commands: Commands) -> None:
     """Add the commands."""
-    commands.add("doctor", doctor)
+    commands.add("doctor", doctor, tenant=False)
 
 
 def doctor(arguments: Arguments) -> int:

@@ -37,7 +37,7 @@ def register(commands: Commands) -> None:
     add_justification(parser)
     parser.add_argument("--dry-run", action="store_true", help="only show what would go")
     receipt = commands.group("receipt", "Show and verify erasure receipts.")
-    parser = receipt.add("verify", verify)
+    parser = receipt.add("verify", verify, tenant=False)
     parser.add_argument("file", metavar="FILE")
     parser.add_argument(
         "--key", required=True, metavar="VERIFIER_KEY", help="the output of `memwarden audit key`"

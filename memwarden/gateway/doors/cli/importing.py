@@ -7,7 +7,14 @@ from typing import TYPE_CHECKING
 
 from memwarden.errors import Conflict, Denied, Invalid, NotFound
 from memwarden.gateway.doors.cli._files import add_read_flags, path_of, progress_bar, read_options
-from memwarden.gateway.doors.cli._support import Arguments, Commands, open_pipeline, report, say
+from memwarden.gateway.doors.cli._support import (
+    Arguments,
+    Commands,
+    open_pipeline,
+    report,
+    say,
+    tenant_of,
+)
 from memwarden.model import Json
 
 if TYPE_CHECKING:
@@ -50,7 +57,7 @@ def import_file(arguments: Arguments) -> int:
         "errors": [],
     }
     with open_pipeline(arguments) as pipeline, progress_bar(path, "Importing") as bar:
-        principal = pipeline.principal(arguments.principal)
+        principal = pipeline.principal(arguments.principal, tenant_of(arguments))
         write = partial(pipeline.call, principal, "POST /v1/memories/batch")
         batch_rows = min(BATCH_ROWS, pipeline.settings.max_batch)
         try:

@@ -11,6 +11,7 @@ from memwarden.gateway.doors.cli._support import (
     operator,
     operator_of,
     report,
+    tenant_of,
 )
 
 
@@ -31,7 +32,7 @@ def status(arguments: Arguments) -> None:
 def rebuild(arguments: Arguments) -> None:
     """Empty the vector index and fill it again. Searches stay complete meanwhile, but are slow."""
     with open_pipeline(arguments) as pipeline:
-        operate = operator_of(pipeline)
+        operate = operator_of(pipeline, tenant_of(arguments))
         before = operate("GET /v1/index")
         confirm(arguments, f"{_described(before)} Empty the index and fill it again?")
         result = operate("POST /v1/index/rebuild")

@@ -9,10 +9,13 @@ from memwarden.gateway.doors.cli._support import (
     Commands,
     confirm,
     moment,
+    open_pipeline,
     operator,
+    operator_of,
     report,
     say,
     table,
+    tenant_of,
 )
 from memwarden.model import Json
 
@@ -52,11 +55,15 @@ def create(arguments: Arguments) -> None:
         "teams": arguments.team,
         "subject": arguments.subject,
         "expires_at": arguments.expires,
+        "tenant": tenant_of(arguments),
     }
-    with operator(arguments, create=True) as operate:
+    with open_pipeline(arguments, create=True) as pipeline:
+        operate = operator_of(pipeline)  # in `default`, since the tenant may not exist yet
         try:
             issued = operate("POST /v1/keys", **fields)
         except Conflict as conflict:
+            if "`replace`" not in str(conflict):
+                raise
             say(str(conflict))
             confirm(arguments, "Replace them?")
             issued = operate("POST /v1/keys", replace=True, **fields)

@@ -9,7 +9,7 @@ _PORT = 8430
 
 def register(commands: Commands) -> None:
     """Add the commands."""
-    parser = commands.add("mcp", mcp, reports=False)
+    parser = commands.add("mcp", mcp, reports=False, tenant=False)
     parser.add_argument(
         "--http", action="store_true", help="serve streamable HTTP; each caller sends its own key"
     )

@@ -49,7 +49,9 @@ _OUTSIDE_THE_POLICY = {
 
 def register(commands: Commands) -> None:
     """Add the commands."""
-    policy = commands.group("policy", "Check, test, explain, compare and apply policies.")
+    policy = commands.group(
+        "policy", "Check, test, explain, compare and apply policies.", tenant=False
+    )
     policy.add("check", check).add_argument("file", metavar="FILE", help="the policy")
     parser = policy.add("test", run_cases)
     parser.add_argument("file", metavar="FILE", help="the policy")

@@ -25,7 +25,7 @@ _PIECE = 16 * 1024
 
 def register(commands: Commands) -> None:
     """Add the commands."""
-    parser = commands.add("redact", redact)
+    parser = commands.add("redact", redact, tenant=False)
     parser.add_argument("file", nargs="?", metavar="FILE", help="default: standard input")
     parser.add_argument(
         "--jsonl", action="store_true", help='{"text"} lines in, and {"text", "spans"} lines out'

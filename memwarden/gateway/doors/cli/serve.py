@@ -33,8 +33,8 @@ _POLICY = """\
 
 def register(commands: Commands) -> None:
     """Add the commands."""
-    commands.add("init", init)
-    parser = commands.add("serve", serve, reports=False)
+    commands.add("init", init, tenant=False)
+    parser = commands.add("serve", serve, reports=False, tenant=False)
     parser.add_argument("--host", help="the address to serve on (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, help="the port to serve on (default: 8420)")
 

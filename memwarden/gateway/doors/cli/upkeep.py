@@ -10,6 +10,7 @@ from memwarden.gateway.doors.cli._support import (
     report,
     say,
     table,
+    tenant_of,
 )
 from memwarden.model import Json
 
@@ -48,8 +49,9 @@ def register(commands: Commands) -> None:
 
 def run(arguments: Arguments) -> int:
     """Run the upkeep jobs now. They archive, and never shred."""
-    from memwarden.gateway.pipeline import OPERATOR
+    from memwarden.gateway.pipeline import operator_in
 
+    caller = operator_in(tenant_of(arguments))
     fields: Json = {"jobs": arguments.job, "older_than_days": arguments.older_than_days}
     if arguments.subject is None and not arguments.nobody:
         fields["all_subjects"] = True
@@ -58,9 +60,9 @@ def run(arguments: Arguments) -> int:
     # Not `operator`, which would leave out a subject of None.
     with open_pipeline(arguments) as pipeline:
         if not (arguments.dry_run or arguments.yes):
-            say(_counts(pipeline.call(OPERATOR, "POST /v1/upkeep", fields | {"dry_run": True})))
+            say(_counts(pipeline.call(caller, "POST /v1/upkeep", fields | {"dry_run": True})))
             confirm(arguments, "Go on?")
-        result = pipeline.call(OPERATOR, "POST /v1/upkeep", fields | {"dry_run": arguments.dry_run})
+        result = pipeline.call(caller, "POST /v1/upkeep", fields | {"dry_run": arguments.dry_run})
     report(arguments, result, _counts)
     if result["model"] and result["model"]["error"]:
         return 1

@@ -17,14 +17,14 @@ from memwarden.model import Json
 
 def register(commands: Commands) -> None:
     """Add the commands."""
-    vault = commands.group("vault", "Rotate and retire root keys.")
+    vault = commands.group("vault", "Rotate and retire root keys.", tenant=False)
     vault.add("status", status)
     vault.add("rotate", rotate)
     vault.add("retire", retire, asks=True)
-    commands.add("backup", backup).add_argument(
+    commands.add("backup", backup, tenant=False).add_argument(
         "folder", metavar="DIR", help="a new or empty folder"
     )
-    parser = commands.add("restore", restore, asks=True)
+    parser = commands.add("restore", restore, asks=True, tenant=False)
     parser.add_argument("folder", metavar="DIR", help="a folder that `backup` wrote")
     parser.add_argument(
         "--unsafe-revive-erased-data",
@@ -32,7 +32,7 @@ def register(commands: Commands) -> None:
         help="go on without the ledger: what was erased, deleted or revoked since the "
         "backup comes back",
     )
-    parser = commands.add("move", move, asks=True)
+    parser = commands.add("move", move, asks=True, tenant=False)
     parser.add_argument(
         "--database-url",
         required=True,

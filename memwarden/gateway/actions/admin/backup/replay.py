@@ -18,6 +18,7 @@ from memwarden.gateway.actions.compliance.erasure_steps import SHARED_STEPS, tak
 from memwarden.gateway.actions.compliance.strays import destroy_strays_now
 from memwarden.gateway.actions.compliance.subject_identifiers import CORRECTED
 from memwarden.gateway.actions.memories import shredding
+from memwarden.gateway.core import tenants
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.outbox import REPLAYS, replays
 from memwarden.gateway.core.services import Services
@@ -91,13 +92,39 @@ def replay(services: Services, events: Iterable[Json]) -> Replayed:
     shredded: set[str] = set()
     corrected: set[str] = set()
     for event in events:
+        own = _services_of(services, event)
+        if own is None or event["type"] in MARKS:
+            continue
         if event["type"] == "scrub":
-            shredded |= _cannot_be_cleared(services, event["plans"])
+            shredded |= _cannot_be_cleared(own, event["plans"])
         if event["type"] == CORRECTED:
             corrected.add(event["subject"])
-        if event["type"] not in MARKS:
-            as_job(services, "replay", "manage", partial(_replay_one, event))
-            count += 1
+        as_job(own, "replay", "manage", partial(_replay_one, event))
+        count += 1
+    incomplete = []
+    for own in tenants.everyone(services):
+        incomplete += _settle(own)
+    return Replayed(count, incomplete, sorted(shredded), corrected)
+
+
+def _services_of(services: Services, event: Json) -> Services | None:
+    """The tenant in which an event happened. None if it has been erased."""
+    tenant_id = event.get("tenant")
+    if tenant_id is None:
+        return services
+    if tenants.ensure(services, tenant_id).state != "open":
+        return None
+    return services.for_tenant(tenant_id)
+
+
+@replays(tenants.FOUNDED)
+def _found_tenant(access: Access, event: Json) -> None:
+    """It comes back empty. That keeps its id from going to another tenant."""
+    tenants.ensure(access.job_services(), event["id"])
+
+
+def _settle(services: Services) -> list[str]:
+    """Take one tenant's erasures as far as they go here, and return those that cannot finish."""
     incomplete = []
     for erasure in erasure_state.running(services.database):
         # The next gateway does the rest, and tells the real ledger.
@@ -107,7 +134,7 @@ def replay(services: Services, events: Iterable[Json]) -> Replayed:
             incomplete.append(erasure.id)
     services.outbox.flush()
     destroy_strays_now(services)
-    return Replayed(count, incomplete, sorted(shredded), corrected)
+    return incomplete
 
 
 def _needs_identifiers(erasure: Erasure) -> bool:

@@ -25,10 +25,11 @@ from memwarden.gateway.core.custody import check_not_moved
 from memwarden.gateway.core.outbox import waiting_events
 from memwarden.gateway.core.registry import actions
 from memwarden.gateway.core.services import Services
-from memwarden.gateway.core.tables import erasures, holds, restrictions
+from memwarden.gateway.core.tables import erasures, holds, restrictions, tenants
+from memwarden.gateway.core.tenants import everyone
 from memwarden.gateway.settings import Settings
 from memwarden.keyvault import Ledger
-from memwarden.model import Clock, Json, new_id, system_clock
+from memwarden.model import DEFAULT_TENANT, Clock, Json, new_id, system_clock, tenant_name
 
 SCRATCH = ".restoring"
 
@@ -88,11 +89,19 @@ def _check(storage: Storage, settings: Settings, manifest: Manifest, *, unsafe: 
 
 
 def _check_has_erasures(restored: Services, erased: set[str]) -> None:
-    if not erased <= set(erasures.all_ids(restored.database)):
+    if not erased <= _erasures_in(restored.database):
         raise Conflict(
             "The ledger is an old copy: the database that would be replaced has erasures that it "
             f"does not. Put the newest ledger back, or pass {UNSAFE}."
         )
+
+
+def _erasures_in(database: Database) -> set[str]:
+    """The ids of the erased tenants, and of the erasures in all others."""
+    found = set(tenants.closed_ids(database))
+    for tenant in (DEFAULT_TENANT, *tenants.ids(database)):
+        found.update(erasures.all_ids(database.for_tenant(tenant)))
+    return found
 
 
 def _salvage(storage: Storage, manifest: Manifest) -> set[str]:
@@ -102,8 +111,9 @@ def _salvage(storage: Storage, manifest: Manifest) -> set[str]:
     is_the_same = storage.ledger.flags().get("installation") == manifest.installation
     if is_the_same and not is_absent(storage.memory):
         with suppress(Unavailable):  # it may be damaged: that is why one restores
+            storage.prepare(storage.memory)  # an earlier release may have written it
             waiting = waiting_events(storage.memory)
-            erased = set(erasures.all_ids(storage.memory))
+            erased = _erasures_in(storage.memory)
     storage.ledger.append(waiting)
     return erased
 
@@ -130,16 +140,29 @@ def _bring_up_to_date(services: Services, ledger: Ledger, manifest: Manifest) ->
         "ledger_complete": mark is not None,
     }
     audited(services, "restore", result)
+    corrected = []
+    lost_holds = []
+    lost_restrictions = []
+    for own in everyone(services):
+        corrected += _labelled(own, _subject_ids(own, replayed.corrected))
+        lost_holds += _labelled(own, _without_subject(own, holds.in_force(own.database)))
+        restricted = restrictions.in_force(own.database)
+        lost_restrictions += _labelled(own, _without_subject(own, restricted))
     return result | {
         "created_at": manifest.created_at,
         "erasures_to_repeat": replayed.incomplete,
-        "identifiers_to_correct": _subject_ids(services, replayed.corrected),
+        "identifiers_to_correct": corrected,
         "shredded_whole": replayed.shredded_whole,
-        "holds_to_repeat": _without_subject(services, holds.in_force(services.database)),
-        "restrictions_to_repeat": _without_subject(
-            services, restrictions.in_force(services.database)
-        ),
+        "holds_to_repeat": lost_holds,
+        "restrictions_to_repeat": lost_restrictions,
     }
+
+
+def _labelled(services: Services, ids: list[str]) -> list[str]:
+    """Outside `default`, each id comes with its tenant."""
+    if services.tenant == DEFAULT_TENANT:
+        return ids
+    return [f"{one} (tenant {tenant_name(services.tenant)})" for one in ids]
 
 
 def _subject_ids(services: Services, handles: set[str]) -> list[str]:
