@@ -98,6 +98,7 @@ class Remember(Content, Conditional, total=False):
     runs: int | None
     successes: int | None
     token_count: int | None
+    attachment: str | None
     token_budget: int | None
 
 

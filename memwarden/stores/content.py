@@ -22,7 +22,7 @@ from memwarden.model import Json, Kind
 T = TypeVar("T")
 C = TypeVar("C", bound="Content")
 
-State = Literal["active", "review", "conflict", "archived", "evicted", "conversation"]
+State = Literal["active", "review", "conflict", "archived", "evicted", "conversation", "saved"]
 # Names a place that holds one live memory, such as a key.
 Slot = tuple[str | None, ...]
 # Gives a stored string as it is compared, or None if a value in it was erased or dropped.
@@ -129,6 +129,9 @@ class Content:
     text_is_composed = Field[bool]("_composed", default=False)
     has_default_ttl = Field[bool]("_lapses", default=False)
     retain_until = Field[int | None]("_retain_until")  # a limit that no update can extend
+
+    # A framework's state, which has the state `saved`: what is not text, in base64.
+    saved_data = Field[str]("_data", default="")
 
     # Convergent edits. `tag_versions` runs parallel to `tags`, and `counter_totals` to
     # `counters`, so that neither holds a word that an erasure must reach.

@@ -25,12 +25,13 @@ class WorkingContent(Content):
     __slots__ = ()
 
     kind = "working"
-    own_fields = ("layer", "token_count", "keep_as_episode")
+    own_fields = ("layer", "token_count", "keep_as_episode", "attachment")
     is_temporary = True
 
     layer = Field[Layer | None]()
     token_count = Field[int | None]()
     keep_as_episode = Field[bool | None]()
+    attachment = Field[str | None]()
 
     @property
     def is_on_blackboard(self) -> bool:
@@ -76,6 +77,7 @@ class WorkingContent(Content):
         kept.layer = None
         kept.keep_as_episode = None
         kept.token_count = None
+        kept.attachment = None
         kept.has_default_ttl = None
         kept.state = "active"
         return EpisodicContent({}).overlaid_with(kept)

@@ -42,6 +42,7 @@ _DROP_MEMBER = delete(MEMBERS).where(
 )
 
 _ADD_REPEAT = insert(REPEATS)
+_PUT_REPEAT = upsert(REPEATS)
 _BLANK_REPEATS = update(REPEATS).where(among(REPEATS.c.memory_id, "ids")).values(summary=null())
 _DROP_REPEATS = delete(REPEATS).where(among(REPEATS.c.memory_id, "ids"))
 
@@ -109,6 +110,11 @@ def add_repeats(tx: Transaction, answers: Mapping[str, tuple[str, int, str]]) ->
             {"digest": digest, "memory_id": memory_id, "version": version, "summary": summary}
         )
     tx.run_many(_ADD_REPEAT, rows)
+
+
+def move_repeat(tx: Transaction, digest: str, memory_id: str, version: int) -> None:
+    """Let a digest lead to this version, wherever it led before."""
+    tx.run(_PUT_REPEAT, digest=digest, memory_id=memory_id, version=version, summary=None)
 
 
 def drop_repeats(tx: Transaction, digests: Collection[str]) -> None:

@@ -63,6 +63,10 @@ def memories(trusted):
     trusted.call("POST /v1/tasks/changes", subject="u1", task="t1")
     trusted.call("POST /v1/memories/map", subject="u1")
     trusted.end_task(subject="u1", task="t1")
+    entries = [{"key": "step", "strings": ["hello"], "data": "AA=="}]
+    trusted.call("POST /v1/states", thread="t1", subject="u1", entries=entries)
+    trusted.call("POST /v1/states/list", thread="t1")
+    trusted.call("POST /v1/states/delete", thread="t1")
     trusted.call("POST /v1/tokens", subject="u1")
     return note
 

@@ -20,6 +20,7 @@ class WhoAmI(Identity):
     """The caller, and the operations that it may do now on some memory at least."""
 
     operations: list[str]
+    subject: str | None
 
 
 class SubjectToken(TypedDict):

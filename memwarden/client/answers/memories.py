@@ -54,6 +54,7 @@ class OptionalContent(TypedDict, total=False):
     layer: Layer
     keep_as_episode: bool
     token_count: int
+    attachment: str
     position: int
 
 

@@ -60,6 +60,7 @@ Id = Annotated[
     str, StringConstraints(max_length=256), AfterValidator(lambda id: id.replace("\0", "?"))
 ]
 Text = Annotated[str, StringConstraints(min_length=1)]
+Base64 = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9+/]*={0,2}$")]
 Reason = Annotated[str, StringConstraints(min_length=1, max_length=2000)]
 Identifier = Annotated[str, StringConstraints(strip_whitespace=True, min_length=2, max_length=512)]
 Identifiers = Annotated[list[Identifier], Field(max_length=200)]

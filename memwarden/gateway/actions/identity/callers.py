@@ -48,6 +48,7 @@ def whoami(access: Access, request: Request) -> Json:
         "roles": sorted(caller.principal.roles),
         "teams": sorted(caller.principal.teams),
         "bound": caller.subject is not None,
+        "subject": caller.subject,
         "expires_at": None if caller.expires_at is None else rfc3339(caller.expires_at),
         "operations": [operation for operation in possible if access.rights(operation).any.allowed],
     }

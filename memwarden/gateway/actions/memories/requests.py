@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from memwarden.gateway.core.fields import Fields, Id, Name, Request, Share, Text, Time
+from memwarden.gateway.core.fields import Base64, Fields, Id, Name, Request, Share, Text, Time
 from memwarden.gateway.settings.memory import LARGEST_BATCH
 from memwarden.model import Classification, Json, Kind, Scope, Source
 from memwarden.stores.episodic import EventType
@@ -119,6 +119,8 @@ class Write(ContentFields):
     successes: Count | None = None
     token_count: Count | None = None
     """A turn's size by your own tokenizer. Default: by the gateway's."""
+    attachment: Base64 | None = None
+    """A file that belongs to a turn, in base64. It is sealed, and neither redacted nor searched."""
     token_budget: Count | None = None
     """Evict this session's oldest turns until it takes at most this many tokens."""
 
@@ -229,6 +231,7 @@ _ONLY_WRITTEN = {
     "runs",
     "successes",
     "token_count",
+    "attachment",
 }
 WRITTEN_FIELDS = sorted(UPDATED_FIELDS | _ONLY_WRITTEN)
 

@@ -72,6 +72,8 @@ def readable_versions(
 
 def why_hidden(access: Access, opened: Opened) -> str | None:
     """Why no agent may see a memory now, whatever the policy says."""
+    if opened.record.content.state == "saved":
+        return "It is a framework's saved state, which is not redacted."
     reason = why_unavailable(access, opened)
     if reason is None and opened.record.content.state == "review":
         return "The memory waits for review."

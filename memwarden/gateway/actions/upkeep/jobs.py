@@ -14,7 +14,7 @@ from memwarden.gateway.actions.upkeep.chat import Chat
 from memwarden.gateway.actions.upkeep.consolidation import consolidate
 from memwarden.gateway.actions.upkeep.run import JOB, MOST_CHANGES_SHOWN, Run
 from memwarden.gateway.core.access import Access, as_job
-from memwarden.gateway.core.fields import Name, Request
+from memwarden.gateway.core.fields import Id, Name, Request
 from memwarden.gateway.core.registry import action, job
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.core.tables import housekeeping as table
@@ -35,6 +35,8 @@ class Upkeep(Request):
     """Work on all instead. It needs `manage` or `search_all`."""
     jobs: Annotated[list[JobName], Field(min_length=1, max_length=100)] | None = None
     """Default: all. `generalize` works only across subjects."""
+    ids: Annotated[list[Id], Field(min_length=1, max_length=10_000)] | None = None
+    """Work only on these of the memories."""
     older_than_days: Annotated[float, Field(ge=0, le=100_000)] | None = None
     """The age from which episodes are summarised. Default: the setting `compress_after_days`."""
     dry_run: bool = False
@@ -86,6 +88,7 @@ def run_upkeep(access: Access, request: Upkeep) -> Json:
     access.commit()  # each step of the run has an entry of its own
 
     run = Run(access.job_services(), caller, request.dry_run, access.entry.justification)
+    run.only = frozenset(request.ids or ())
     _work(run, partition_ids, jobs, chat, request.older_than_days, once=request.all_subjects)
     return {
         "dry_run": run.dry_run,

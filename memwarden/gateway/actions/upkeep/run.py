@@ -100,6 +100,7 @@ class Run:
     caller: Caller = JOB
     dry_run: bool = False
     justification: str | None = None
+    only: frozenset[str] = frozenset()  # the ids to work on, or none for all
     counts: Counter[str] = field(default_factory=Counter)
     changes: list[Json] = field(default_factory=list)
     skipped: int = 0  # steps that were refused, or overtaken by another change
@@ -135,6 +136,8 @@ class Run:
             else:
                 is_wanted = item.state == "active" and item.id not in self._would_be_archived
             if not is_wanted or not may_work_on(item.label, item.subjects):
+                continue
+            if self.only and item.id not in self.only:
                 continue
             if not why_hidden(access, item.payload):
                 content = item.payload.record.content

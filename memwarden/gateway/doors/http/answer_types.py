@@ -11,6 +11,7 @@ from memwarden.client.answers import (
     people,
     policy,
     requests,
+    states,
     upkeep,
 )
 
@@ -39,6 +40,10 @@ ANSWER_TYPES: dict[str, Any] = {
     "POST /v1/tools/stats": memories.ToolUses,
     "POST /v1/tasks/changes": memories.BlackboardChanges,
     "POST /v1/tasks/end": memories.EndedTask,
+    "POST /v1/states": states.SavedState,
+    "POST /v1/states/list": states.ThreadState,
+    "POST /v1/states/delete": states.DeletedState,
+    "POST /v1/writes/find": states.FoundWrites,
     # Upkeep
     "POST /v1/memories/{id}/archive": upkeep.MemoryState,
     "POST /v1/memories/{id}/restore": upkeep.MemoryState,

@@ -10,7 +10,7 @@ from fastapi import FastAPI
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from memwarden.errors import MemwardenError, NotFound, Unavailable
 from memwarden.gateway.doors.http import console, openapi
@@ -83,6 +83,17 @@ def _add_probes(app: FastAPI, pipeline: Pipeline, measured: Metrics) -> None:
     def metrics(_: Request) -> Response:
         return Response(generate_latest(measured.registry), media_type=CONTENT_TYPE_LATEST)
 
+    def protected_resource(request: Request) -> Response:
+        """RFC 9728: where an OAuth client gets a token."""
+        described: Json = {
+            "resource": str(request.base_url).rstrip("/"),
+            "bearer_methods_supported": ["header"],
+        }
+        if pipeline.settings.oidc_audience:
+            described["authorization_servers"] = [pipeline.settings.oidc_issuer]
+        return JSONResponse(described)
+
+    app.router.add_route("/.well-known/oauth-protected-resource", protected_resource, ["GET"])
     app.router.add_route("/healthz", healthz, ["GET"])
     app.router.add_route("/readyz", readyz, ["GET"])
     app.router.add_route("/metrics", metrics, ["GET"])
