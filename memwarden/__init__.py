@@ -5,6 +5,7 @@ The public surface is these names, `memwarden.errors`, and the modules of
 """
 
 import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 from memwarden.errors import MemwardenError
@@ -28,4 +29,9 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that a `Client` alone loads no database library and no model."""
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name == "Gateway" and importlib.util.find_spec("memwarden.gateway.doors") is None:
+        raise ImportError(
+            "memwarden-client has no gateway of its own. Use `Client` or MEMWARDEN_URL to reach "
+            "one that is served, or install memwarden in its place."
+        )
     return getattr(importlib.import_module(_HOMES[name]), name)

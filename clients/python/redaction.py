@@ -1,0 +1,1 @@
+"""In memwarden-client, this package holds only word lists."""
