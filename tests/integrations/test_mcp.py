@@ -9,16 +9,19 @@ from agents import Agent, Runner
 from agents.mcp import MCPServerStreamableHttp
 from agents.testing import ScriptedModel, assistant_message, function_call
 from mcp import Client, StdioServerParameters
+from mcp.shared.auth import ProtectedResourceMetadata
+from starlette.testclient import TestClient
 
+from memwarden.gateway.doors.http.server import serving_in_background
 from memwarden.gateway.integrations._tools import TOOLS
-from memwarden.gateway.integrations.mcp import create_server
-from tests.support.gateway import CALL, COMMAND, STORED
+from memwarden.gateway.integrations.mcp import create_app, create_server
+from tests.support.gateway import CALL, COMMAND, STORED, Site
 from tests.support.servers import free_port, running
 
 
-def answers(memory, *calls):
+def answers(memory, *calls, **options):
     async def main():
-        async with Client(create_server(memory)) as tools:
+        async with Client(create_server(memory, **options)) as tools:
             return [await tools.call_tool(name, arguments) for name, arguments in calls]
 
     return run(main())
@@ -59,10 +62,8 @@ def test_a_model_cannot_choose_who_it_is_or_leave_its_subject_and_learns_why(sit
     refused = [
         ("recall", {"query": "dog", "subject": "u2"}, "bound"),
         ("recall", {"query": "dog", "all_subjects": True}, "Denied"),
-        ("recall", {"query": "dog"}, "`subject` is required"),
         ("recall", {"query": "dog", "subject": "u1", "reveal": True}, "reveal"),
         ("recall", {"query": "dog", "subject": "u1", "sorces": ["user"]}, "Did you mean `sources`"),
-        ("remember", {"text": "x"}, "`subjects` is required"),
         ("remember", {"text": "x", "subjects": ["u2"]}, "bound"),
         (
             "remember",
@@ -130,11 +131,14 @@ def test_over_http_each_caller_acts_with_its_own_key(site, url):
         assert STORED in run(tool_output("one", "recall", question))
         assert '"results": []' in run(tool_output("two", "recall", question))
         assert "search_all" in run(
-            tool_output("two", "recall", {"query": "x", "all_subjects": True})
+            tool_output("two", "recall", {"query": "x", "subject": None, "all_subjects": True})
         )
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": keys["one"]}):
             response = httpx.post(endpoint, json={}, headers=headers)
-            assert (response.status_code, response.headers["www-authenticate"]) == (401, "Bearer")
+            assert response.status_code == 401
+        described_at = f"http://127.0.0.1:{port}/.well-known/oauth-protected-resource/mcp"
+        assert response.headers["www-authenticate"] == f'Bearer resource_metadata="{described_at}"'
+        assert httpx.get(described_at).json()["resource"] == endpoint
         from_a_page = {"Authorization": f"Bearer {keys['one']}", "Origin": "https://page.example"}
         assert httpx.post(endpoint, json={}, headers=from_a_page).status_code == 403
 
@@ -167,3 +171,46 @@ def test_the_command_keeps_what_it_was_sent_out_of_its_log(url):
         [*COMMAND, "mcp"], input=sent, env=env, capture_output=True, text=True, check=True
     )
     assert done.stderr and "ann.lee" not in done.stderr
+
+
+def test_a_call_with_only_the_required_arguments_works(site):
+    samples = {"text": "Likes tea", "subjects": ["u1"], "query": "tea", "subject": "u1"}
+
+    async def main(memory):
+        async with Client(create_server(memory)) as tools:
+            required = []
+            for tool in (await tools.list_tools()).tools[:2]:
+                required += tool.input_schema["required"]
+                arguments = {name: samples[name] for name in tool.input_schema["required"]}
+                answer = await tools.call_tool(tool.name, arguments)
+            assert [one["subjects"] for one in answer.structured_content["results"]] == [["u1"]]
+            return required
+
+    assert run(main(site.agent)) == ["text", "subjects", "query", "subject"]
+    assert run(main(site.client("agent", name="bound", subject="u1"))) == ["text", "query"]
+
+
+def test_the_model_gets_values_only_if_the_server_allows_it(site):
+    site.support.remember(CALL, subjects=["u1"])
+    recall = ("recall", {"query": "who called?", "subject": "u1", "reveal": True})
+    (refused,) = answers(site.support, recall)
+    assert refused.is_error and "John" not in refused.content[0].text
+    (revealed,) = answers(site.support, recall, allow_reveal=True)
+    assert revealed.structured_content["results"][0]["text"] == CALL
+
+
+def test_behind_a_proxy_an_oauth_client_finds_the_issuer(tmp_path):
+    issuer = f"http://127.0.0.1:{free_port()}"
+    site = Site(tmp_path, oidc_issuer=issuer, oidc_audience="memwarden")
+    headers = {"Authorization": f"Bearer {site.key('agent')}", "Accept": "application/json"}
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    with (
+        serving_in_background(site.pipeline) as url,
+        TestClient(create_app(url), base_url="https://memory.example") as proxy,
+    ):
+        assert len(proxy.post("/mcp", json=listing, headers=headers).json()["result"]["tools"]) == 4
+        described_at = proxy.post("/mcp").headers["www-authenticate"].split('"')[1]
+        described = ProtectedResourceMetadata.model_validate_json(proxy.get(described_at).text)
+    site.close()
+    assert str(described.resource) == "https://memory.example/mcp"
+    assert [str(server).rstrip("/") for server in described.authorization_servers] == [issuer]

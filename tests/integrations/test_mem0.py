@@ -1,8 +1,11 @@
 """The shapes are those of mem0ai 2.2.1."""
 
+import asyncio
+
 import pytest
 
-from memwarden.gateway.integrations.mem0 import Memory
+from memwarden import AsyncClient
+from memwarden.gateway.integrations.mem0 import AsyncMemory, Memory
 from tests.support.gateway import CALL, STORED
 
 ANN = {"user_id": "ann@example.com"}
@@ -110,7 +113,6 @@ def test_filters_and_delete_all_reach_what_they_name(site, analyst):
 def test_what_is_not_supported_is_an_error_and_stores_nothing(site):
     memory = Memory(site.agent)
     for name, value in {
-        "infer": True,
         "prompt": "x",
         "memory_type": "procedural_memory",
         "timestamp": 0,
@@ -128,20 +130,24 @@ def test_what_is_not_supported_is_an_error_and_stores_nothing(site):
         with pytest.raises(ValueError, match=f"`{name}`"):
             memory.search("tea", filters=ANN, **{name: value})
     for filters in (
-        {"NOT": [{"n": 1}]},
-        {"n": {"contains": "x"}},
-        {"n": "*"},
-        {"OR": [{"user_id": "u2"}]},
+        {"NOT": {"n": 1}},
+        {"n": {"contains": 1}},
+        {"n": {"like": "x"}},
+        {"OR": []},
     ):
         with pytest.raises(ValueError, match="not supported"):
             memory.get_all(filters=ANN | filters)
     for wrong in (
         lambda: memory.add("tea"),
-        lambda: memory.add([{"role": "user", "content": "tea"}, {"role": "user"}], **ANN),
+        lambda: memory.add([{"role": "user", "content": "tea"}, {"content": "jam"}], **ANN),
         lambda: memory.add("tea", **ANN, expiration_date="soon"),
         lambda: memory.get_all(filters={"user_id": None}),
         lambda: memory.delete_all(),
-        lambda: Memory.from_config({"llm": {}}),
+        lambda: memory.add("tea", **ANN, metadata={"n": float("nan")}),
+        lambda: memory.add("tea " * 100_000, **ANN),
+        lambda: memory.add("tea", user_id="u" * 300),
+        lambda: memory.get_all(filters=ANN | {"n": {"gt": None}}),
+        lambda: memory.get_all(filters=ANN | {"created_at": {"gt": "soon"}}),
     ):
         with pytest.raises(ValueError):
             wrong()
@@ -189,5 +195,75 @@ def test_a_memory_without_a_user_stays_within_its_run_or_agent(site, name):
 def test_a_name_of_mem0_that_is_missing_says_what_to_use(site):
     with pytest.raises(AttributeError, match="delete_all"):
         Memory(site.agent).reset()
-    with pytest.raises(ImportError, match="AsyncClient"):
-        from memwarden.gateway.integrations.mem0 import AsyncMemory  # noqa: F401
+    with pytest.raises(ImportError, match="Client"):
+        from memwarden.gateway.integrations.mem0 import MemoryClient  # noqa: F401
+
+
+def test_a_configuration_gives_one_warning_that_names_its_settings(site, url, monkeypatch):
+    monkeypatch.setenv("MEMWARDEN_API_KEY", site.key("agent"))
+    monkeypatch.setenv("MEMWARDEN_URL", url)
+    config = {"llm": {"config": {"api_key": "sk-secret"}}, "vector_store": {"provider": "qdrant"}}
+    for make in (Memory.from_config, Memory, AsyncMemory.from_config, AsyncMemory):
+        with pytest.warns(UserWarning, match="llm, vector_store") as caught:
+            make(config).close()
+        assert len(caught) == 1 and "sk-secret" not in str(caught[0].message)
+
+
+def test_the_awaited_class_works_through_either_client(site, url):
+    async def main():
+        async with AsyncClient(url, site.key("agent")) as client:
+            for memory in (AsyncMemory(client), AsyncMemory(site.agent)):
+                (added,) = (await memory.add("Likes jam", **ANN))["results"]
+                assert texts(await memory.search("jam", filters=ANN)) == ["Likes jam"]
+                await memory.update(added["id"], "tea")
+                assert len(await memory.history(added["id"])) == 2
+                await memory.delete_all(**ANN)
+                assert await memory.get(added["id"]) is None
+
+    asyncio.run(main())
+
+
+def test_tool_calls_and_images_are_passed_over_and_parts_are_joined(site):
+    image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
+    parts = [{"type": "text", "text": "tea"}, image, {"type": "text", "text": "and jam"}]
+    said = [
+        {"role": "assistant", "content": None, "tool_calls": [{"id": "c1"}]},
+        {"role": "assistant", "content": ""},
+        {"role": "user", "content": image},
+        {"role": "user", "content": parts},
+    ]
+    assert texts(Memory(site.agent).add(said, **ANN)) == ["tea and jam"]
+
+
+def test_infer_extracts_facts_from_these_messages_alone(site):
+    memory, ids = Memory(site.agent), ANN | {"run_id": "r1"}
+    memory.add("I prefer coffee", **ANN, infer=False)
+    fact, message = memory.add("I am allergic to nuts", **ids, infer=True)["results"]
+    assert (fact["event"], message["memory"]) == ("ADD", "I am allergic to nuts")
+    assert [one.fact.value for one in site.agent.graph(subject=ANN["user_id"]).facts] == ["nuts"]
+    assert fact["memory"] in texts(memory.get_all(filters=ids))
+    memory.delete(message["id"])
+    assert texts(memory.get_all(filters=ANN)) == ["I prefer coffee"]
+
+
+def test_filters_that_the_gateway_lacks(site):
+    memory = Memory(site.agent)
+    memory.add("tea", **ANN, metadata={"note": "Green leaves", "to": "bob@example.com"})
+    site.clock.advance(days=2)
+    memory.add("jam", **ANN, metadata={"note": "red", "tags": ["sweet"]}, run_id="r1")
+    for filters, expected in [
+        ({"note": {"contains": "een l"}}, ["tea"]),
+        ({"note": {"contains": "green"}}, []),
+        ({"note": {"icontains": "green"}}, ["tea"]),
+        ({"tags": "*"}, ["jam"]),
+        ({"run_id": "*"}, ["jam"]),
+        ({"created_at": {"gte": "2026-07-02"}}, ["jam"]),
+        ({"updated_at": {"lt": "2026-07-03T13:00:00+02:00"}}, ["tea"]),
+        ({"NOT": [{"to": "bob@example.com"}]}, ["jam"]),
+        ({"OR": [{"to": "bob@example.com"}, {"tags": {"contains": "sweet"}}]}, ["tea", "jam"]),
+    ]:
+        assert texts(memory.get_all(filters=ANN | filters)) == expected, filters
+        found = memory.search("tea or jam", filters=ANN | filters, threshold=0, top_k=500)
+        assert sorted(texts(found)) == sorted(expected), filters
+    with pytest.warns(UserWarning, match="behind tokens"):
+        assert texts(memory.get_all(filters=ANN | {"to": {"contains": "bob"}})) == []

@@ -1,4 +1,5 @@
 import asyncio
+import base64
 import json
 from asyncio import run
 from datetime import timedelta
@@ -214,3 +215,54 @@ def test_conversations_are_apart_and_live_as_long_as_asked(site, url, monkeypatc
             assert [len(await one.get_items()) for one in sessions] == [1, 0, 0, 0]
 
     run(main())
+
+
+def test_a_large_inline_image_comes_back_and_passes_the_input_filter(site):
+    image = "data:image/png;base64," + base64.b64encode(bytes(range(256)) * 4000).decode()
+    parts = [{"type": "input_text", "text": CALL}, {"type": "input_image", "image_url": image}]
+    session = MemwardenSession("s", site.agent, subject="u1")
+    model = ScriptedModel([[assistant_message("Seen")]])
+    config = RunConfig(call_model_input_filter=session.redact_input, tracing_disabled=True)
+    run(Runner.run(Agent(name="a", model=model), [user(parts)], session=session, run_config=config))
+    redacted = [parts[0] | {"text": STORED}, parts[1]]
+    assert model.last_call.input[0]["content"] == run(session.get_items())[0]["content"] == redacted
+
+
+def test_settings_may_be_a_dict(site):
+    session = MemwardenSession("s", site.agent, subject="u1", session_settings={"limit": 1})
+    run(session.add_items([user("one"), user("two")]))
+    assert run(session.get_items()) == [user("two")]
+
+
+@pytest.mark.parametrize("arrives", [True, False])
+def test_an_approval_is_resumed_after_a_lost_reply(site, arrives):
+    calls = []
+
+    @function_tool(needs_approval=True)
+    def refund() -> str:
+        """Refund the order."""
+        calls.append("refund")
+        return "Refunded to eve@example.com"
+
+    class Cut(MemwardenSession):
+        async def add_items(self, items):
+            if arrives:
+                await super().add_items(items)
+            raise ConnectionError
+
+    def session(kind=MemwardenSession):
+        return kind("s", site.agent, subject="u1")
+
+    async def main():
+        steps = [[function_call("refund", {}, call_id="c1")], [assistant_message("Done")]]
+        agent = Agent(name="a", model=ScriptedModel(steps), tools=[refund])
+        paused = await Runner.run(agent, CALL, session=session())
+        state = paused.to_state()
+        state.approve(paused.interruptions[0])
+        with pytest.raises(ConnectionError):
+            await Runner.run(agent, state, session=session(Cut))
+        assert (await Runner.run(agent, state, session=session())).final_output == "Done"
+        return await session().get_items()
+
+    outputs = [item["output"] for item in run(main()) if "output" in item]
+    assert (calls, outputs) == (["refund"], ["Refunded to {{EMAIL_1}}"])

@@ -26,7 +26,9 @@ class _Condition(NamedTuple):
 
     def gateway_can_test(self) -> bool:
         """Whether it compares strings for equality, at a path that the gateway can name."""
-        if self.operator in _RANGES or holds_tokens(self.wanted) or "." in "".join(self.path):
+        if self.operator in _RANGES or holds_tokens(self.wanted):
+            return False
+        if "." in "".join(self.path[:-1]):  # the gateway takes only a last key with its dots
             return False
         if isinstance(self.wanted, list):
             return all(isinstance(part, str) for part in self.wanted)
@@ -41,7 +43,7 @@ class _Condition(NamedTuple):
         for key in self.path:
             if not isinstance(value, dict):
                 return False
-            value = value.get(key)
+            value = _member(value, key)
         if self.operator == "$eq":
             return bool(value == self.wanted)
         if self.operator == "$ne":
@@ -68,6 +70,16 @@ class ValueFilter:
     def passes(self, value: Json) -> bool:
         """Whether a value that passed `for_gateway` passes the rest."""
         return all(condition.holds(value) for condition in self._rest)
+
+
+def _member(value: Json, path: str) -> Any:
+    """Dots reach into an object, as in LangGraph's SQL stores, unless a key has them itself."""
+    if path in value:
+        return value[path]
+    key, dot, rest = path.partition(".")
+    if dot and isinstance(value.get(key), dict):
+        return _member(value[key], rest)
+    return None
 
 
 def _conditions(path: tuple[str, ...], wanted: Any) -> Iterator[_Condition]:

@@ -1,12 +1,15 @@
 """An item of an OpenAI Agents conversation, packed so that redaction keeps its structure.
 
 {"$bytes": [...]}            a protocol field, as numbers that the detector leaves alone
+{"$file": [start, end]}      an inline file, which lies in the memory's attachment
 {"$json": ..., "$style": n}  a string that holds JSON, parsed, so that each part is redacted alone
 {"$text": true}              the message, which is the memory's own text
 """
 
+import base64
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from memwarden.model import Json
@@ -22,7 +25,9 @@ _PROTOCOL = frozenset(
 _PARTS = frozenset(
     ("content", "output", "summary", "annotations", "provider_data", "action", "caller")
 )
-_ATTACHMENTS = ("image_url", "file_data")
+_ATTACHMENTS = ("image_url", "file_data", "result")
+_INLINE_FILE = re.compile(r"data:[\w.+/-]*[;,]|[A-Za-z0-9+/]{200,}={0,2}\Z")
+_MOST_INLINE_BYTES = 1024
 # Options of `json.dumps`. Stored items name one by its position, so the order is fixed.
 _STYLES: list[Json] = [
     {"ensure_ascii": False, "separators": (",", ":")},
@@ -45,12 +50,54 @@ def unpack(packed: Json, text: str = "") -> Json:
     return {key: _unpack_field(key, value, text) for key, value in packed.items()}
 
 
+def detach(packed: Any) -> tuple[Any, str | None]:
+    """Packed items without their long protocol fields, and the attachment that holds those."""
+    attachment = bytearray()
+
+    def move_out(field: Json) -> Json:
+        if len(field["$bytes"]) <= _MOST_INLINE_BYTES:
+            return field
+        start = len(attachment)
+        attachment.extend(field["$bytes"])
+        return {"$file": [start + 0.5, len(attachment) + 0.5]}  # the detector reads no fractions
+
+    detached = _map_fields(packed, "$bytes", move_out)
+    return detached, base64.b64encode(attachment).decode() or None
+
+
+def attach(detached: Any, attachment: str | None) -> Any:
+    """The packed items that `detach` was given."""
+    if not attachment:
+        return detached
+    data = base64.b64decode(attachment)
+
+    def move_in(field: Json) -> Json:
+        start, end = map(int, field["$file"])
+        return {"$bytes": list(data[start:end])}
+
+    return _map_fields(detached, "$file", move_in)
+
+
+def _map_fields(value: Any, name: str, change: Callable[[Json], Json]) -> Any:
+    if isinstance(value, list):
+        return [_map_fields(inner, name, change) for inner in value]
+    if not isinstance(value, dict):
+        return value
+    if value.keys() == {name}:
+        return change(value)
+    mapped = dict(value)
+    for key, inner in value.items():
+        if key in (*_PROTOCOL, *_PARTS, *_ATTACHMENTS):  # and never inside a tool's own JSON
+            mapped[key] = _map_fields(inner, name, change)
+    return mapped
+
+
 def _pack_field(key: str, value: Any, texts: list[str] | None) -> Any:
     if not isinstance(value, str):
         if key in _PARTS:
             return _pack_part(value, texts)
         return value
-    if key in _PROTOCOL or (key in _ATTACHMENTS and value.startswith("data:")):
+    if key in _PROTOCOL or (key in _ATTACHMENTS and _INLINE_FILE.match(value)):
         return {"$bytes": list(value.encode())}
     if key in ("arguments", "output"):
         return _pack_json(value)

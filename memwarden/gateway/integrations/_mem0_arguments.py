@@ -1,28 +1,25 @@
 """Check mem0's arguments, and translate them to the gateway's fields. No I/O."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import UTC, date, datetime, time
 from typing import Any
 
 from memwarden.errors import Invalid
-from memwarden.gateway.integrations._support import all_of
+from memwarden.gateway.integrations._support import as_name
 from memwarden.model import Json
 
+FORMAT = "mem0/1"
 NO_USER = "mem0:"  # begins the subject of a run or an agent, and so no `user_id`
-_IDS = ("user_id", "agent_id", "run_id")
-_OPERATORS = ("eq", "ne", "gt", "gte", "lt", "lte", "in")
-_UNFILTERABLE = ("OR", "NOT", "user_id", "created_at", "updated_at", "data", "hash")
-_NO_MODEL = "No language model rewrites what is stored: messages are kept as they are, redacted"
+IDS = ("user_id", "agent_id", "run_id")
 ADVICE = {
-    **dict.fromkeys(("infer", "prompt", "memory_type", "chat"), _NO_MODEL),
-    **dict.fromkeys(_IDS, "Give it in `filters`"),
+    **dict.fromkeys(("prompt", "memory_type", "chat"), "The gateway has its own extraction"),
+    **dict.fromkeys(IDS, "Give it in `filters`"),
     "limit": "Use `top_k`",
     "show_expired": "An expired memory is shredded",
     "reset": "Use `delete_all` for one id, or an erasure for a person",
     "project": "Use the gateway's settings and policy",
-    "AsyncMemory": "Call `Memory` through `asyncio.to_thread`, or use `memwarden.AsyncClient`",
     "MemoryClient": "Use `Memory(memwarden.Client(url, key))`",
-    "AsyncMemoryClient": "Use `Memory(memwarden.Client(url, key))`",
+    "AsyncMemoryClient": "Use `AsyncMemory(memwarden.AsyncClient(url, key))`",
 }
 
 
@@ -82,28 +79,69 @@ def checked_metadata(metadata: Json | None) -> Json:
     """A copy of the caller's metadata, which must not set an id."""
     if metadata is None:
         return {}
-    if not isinstance(metadata, Mapping) or not set(_IDS).isdisjoint(metadata):
+    if not isinstance(metadata, Mapping) or not set(IDS).isdisjoint(metadata):
         raise WrongArgument(
             "`metadata` must be a dict, without `user_id`, `agent_id` and `run_id`."
         )
     return dict(metadata)
 
 
+def fields_for(given_ids: Json, metadata: Json | None, expiration_date: date | str | None) -> Json:
+    """The fields of a write that say whose memory it is, and how it is found."""
+    ids = checked_ids(**given_ids)
+    fields: Json = {"subjects": [subject_for(ids)], "expires_at": end_of(expiration_date)}
+    ids.pop("user_id", None)
+    fields["metadata"] = checked_metadata(metadata) | ids
+    if ids:  # `metadata` can be filtered but may be redacted; `task` comes back exactly
+        fields["task"] = as_name([FORMAT, ids.get("agent_id"), ids.get("run_id")])
+    return fields
+
+
 def checked_messages(messages: Any) -> list[Json]:
-    """The messages as a list, without the system's."""
+    """The messages that say something, each with its text as `content`, without the system's."""
     if isinstance(messages, str):
         messages = {"role": "user", "content": messages}
     if not isinstance(messages, list):
         messages = [messages]
     kept = []
     for position, message in enumerate(messages):
-        if not _is_message(message):
-            raise WrongArgument(
-                f"Message {position} must be a dict whose `role` and `content` are strings."
-            )
-        if message["role"] != "system":
-            kept.append(message)
+        if not isinstance(message, dict) or not isinstance(message.get("role"), str):
+            raise WrongArgument(f"Message {position} must be a dict whose `role` is a string.")
+        text = _text_of(message.get("content"), position)
+        if text.strip() and message["role"] != "system":
+            kept.append(message | {"content": text})
     return kept
+
+
+def _text_of(content: object, position: int) -> str:
+    """As in mem0, a tool call or an image has none."""
+    if content is None:
+        return ""
+    if isinstance(content, str):
+        return content
+    if isinstance(content, dict) and "type" in content:
+        content = [content]
+    if not isinstance(content, list):
+        raise WrongArgument(
+            f"The `content` of message {position} must be a string, a list of parts or None."
+        )
+    texts = []
+    for part in content:
+        text = part
+        if isinstance(part, dict):
+            text = part.get("text")
+        if isinstance(text, str):
+            texts.append(text)
+    return " ".join(texts)
+
+
+def names_of_settings(config: Any) -> list[str]:
+    """What a configuration sets. It is a dict, or mem0's `MemoryConfig`."""
+    if isinstance(config, Mapping):
+        return sorted(map(str, config))
+    if hasattr(config, "model_fields_set"):
+        return sorted(config.model_fields_set)
+    raise WrongArgument("Give a client of the gateway, or mem0's configuration as a dict.")
 
 
 def end_of(day: date | str | None) -> datetime | None:
@@ -118,84 +156,3 @@ def end_of(day: date | str | None) -> datetime | None:
         raise WrongArgument(
             "`expiration_date` must be a date, or a string such as 2027-03-31."
         ) from None
-
-
-def split_filters(filters: Json | None) -> tuple[Json, Json]:
-    """The ids as they were given, and the gateway's filters for all but the subject."""
-    given_ids = {}
-    others = []
-    for name, value in list(_flattened(filters or {})):
-        if name not in _IDS:
-            others.append((name, value))
-        elif name in given_ids:
-            raise WrongArgument(
-                "`filters` may give each of `user_id`, `agent_id` and `run_id` once."
-            )
-        else:
-            given_ids[name] = value
-
-    conditions = []
-    for name, value in checked_ids(**given_ids).items():
-        if name != "user_id":
-            conditions.append(_condition(name, value))
-    for name, value in others:
-        conditions.append(_condition(name, value))
-    kinds = ["episodic", "semantic", "procedural"]
-    return given_ids, {"kinds": kinds, "metadata": all_of(conditions)}
-
-
-def _is_message(message: object) -> bool:
-    if not isinstance(message, dict):
-        return False
-    return isinstance(message.get("role"), str) and isinstance(message.get("content"), str)
-
-
-def _flattened(filters: object) -> Iterator[tuple[str, Any]]:
-    """The conditions that must all hold, with each AND resolved."""
-    if not isinstance(filters, Mapping):
-        raise _unsupported_filter()
-    for name, value in filters.items():
-        if name != "AND":
-            yield name, value
-        elif isinstance(value, list):
-            for inner in value:
-                yield from _flattened(inner)
-        else:
-            raise _unsupported_filter()
-
-
-def _condition(name: str, value: Any) -> Json:
-    if name == "OR" and isinstance(value, list):
-        return {"or": [_choice(choice) for choice in value]}
-    if name in _UNFILTERABLE or value == "*":
-        raise _unsupported_filter()
-    if isinstance(value, list):
-        return {name: {"in": value}}
-    if isinstance(value, Mapping):
-        return _with_operators(name, value)
-    return {name: value}
-
-
-def _choice(filters: object) -> Json:
-    return all_of([_condition(name, value) for name, value in _flattened(filters)])
-
-
-def _with_operators(name: str, operators: Mapping[str, Any]) -> Json:
-    excluded = operators.get("nin", [])
-    if not operators or not isinstance(excluded, list):
-        raise _unsupported_filter()
-    conditions = [{name: {"ne": value}} for value in excluded]
-    for operator, operand in operators.items():
-        if operator in _OPERATORS:
-            conditions.append({name: {operator: operand}})
-        elif operator != "nin":
-            raise _unsupported_filter()
-    return all_of(conditions)
-
-
-def _unsupported_filter() -> WrongArgument:
-    return WrongArgument(
-        "This filter is not supported. `filters` takes the ids, metadata with "
-        f"{', '.join(_OPERATORS)} and nin, and lists under AND and OR. "
-        "`user_id` cannot stand under OR."
-    )

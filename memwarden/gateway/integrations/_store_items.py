@@ -29,11 +29,16 @@ def item_fields(memory: Memory) -> Json:
     put_at = memory.metadata.get("put_at")
     if put_at is not None:  # a refresh updates the memory, but not the item
         updated_at = datetime.fromtimestamp(put_at, UTC)
+    created_at = memory.created_at
+    if "moved" in memory.metadata:
+        created_at, updated_at = (
+            datetime.fromtimestamp(-at, UTC) for at in memory.metadata["moved"]
+        )
     return {
         "namespace": tuple(namespace),
         "key": key,
         "value": memory.metadata["value"],
-        "created_at": memory.created_at,
+        "created_at": created_at,
         "updated_at": updated_at,
     }
 

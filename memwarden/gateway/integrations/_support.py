@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib import metadata
 from typing import Any, TypeVar
 
 import anyio.from_thread
@@ -29,8 +30,17 @@ def extra(name: str) -> Iterator[None]:
         yield
     except ImportError as error:
         raise MissingExtra(
-            f"This needs the {name} extra. Install memwarden[{name}] from where you got memwarden."
+            f"This needs the {name} extra. Install memwarden[{name}], or memwarden-client[{name}], "
+            "from where you got memwarden."
         ) from error
+
+
+def installed_version() -> str:
+    """The version of whichever distribution this came with."""
+    try:
+        return metadata.version("memwarden")
+    except metadata.PackageNotFoundError:
+        return metadata.version("memwarden-client")
 
 
 class Caller(Calls, Blocking):

@@ -117,17 +117,17 @@ TOOLS = {
     ),
     "recall": Tool(
         "POST /v1/search",
-        "Search memory by meaning, keyword or name, best first. Always give `subject`: the id of "
-        "the person in question, or null for general knowledge about nobody. No results means "
-        "that nothing relevant is stored for you to see.",
-        ["query"],
+        "Search memory by meaning, keyword or name, best first. No results means that nothing "
+        "relevant is stored for you to see.",
+        ["query", "subject"],
         {
             "query": _field("string", "A question or a few words."),
             "subject": _field(
-                ["string", "null"], "Required: a person's id, or null for memories about nobody."
+                ["string", "null"],
+                "The id of the person in question, or null for general knowledge about nobody.",
             ),
             "all_subjects": _field(
-                "boolean", "In place of `subject`, search everyone. Few credentials may."
+                "boolean", "With a null `subject`, search everyone. Few credentials may."
             ),
             "kinds": _choices(Kind, "Only these kinds."),
             "scopes": _choices(Scope, "Only these scopes."),

@@ -1,5 +1,6 @@
-"""A LangGraph store. An item is a pinned semantic memory, with its value in `metadata`.
+"""A LangGraph store and checkpointer.
 
+An item of the store is a pinned semantic memory, with its value in `metadata`.
 Its namespace and key are the memory's `task` and `key`, which are sealed but not redacted. A
 prefix does not say whether other subjects lie below it, so a put leaves a signpost at each prefix
 that maps to another subject. A search that meets one crosses subjects, or is denied: it never
@@ -22,6 +23,8 @@ from memwarden.client.calls import Calls
 from memwarden.client.memory import Memory
 from memwarden.errors import Conflict, Denied, Invalid, NotFound
 from memwarden.gateway.integrations._filters import ValueFilter
+from memwarden.gateway.integrations._moving import MoveReport, Record, begin_report, move
+from memwarden.gateway.integrations._saver import MemwardenSaver
 from memwarden.gateway.integrations._store_items import (
     Namespace,
     grouped_by_namespace,
@@ -31,6 +34,7 @@ from memwarden.gateway.integrations._store_items import (
     signpost_key,
     text_lines,
 )
+from memwarden.gateway.integrations._store_moving import items_of, with_times_of
 from memwarden.gateway.integrations._support import (
     Caller,
     about,
@@ -60,7 +64,7 @@ with extra("langgraph"):
         get_text_at_path,
     )
 
-__all__ = ["MemwardenStore"]
+__all__ = ["MemwardenSaver", "MemwardenStore"]
 
 _FORMAT = {"langgraph": 1}
 # One numbering of tokens for each subject, so that what was read can be put back.
@@ -117,6 +121,49 @@ class MemwardenStore(BaseStore):
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         """`batch`, to be awaited."""
         return await in_thread(self._batch, list(ops))
+
+    def reveal(self, value: Any, namespace: Namespace) -> Any:
+        """Put values in place of the tokens that items of a namespace's subject came with.
+
+        `value` is text or any JSON. A token that cannot be revealed is an error.
+        """
+        self._memory.require_blocking()
+        return self._reveal(value, namespace)
+
+    async def areveal(self, value: Any, namespace: Namespace) -> Any:
+        """`reveal`, to be awaited."""
+        return await in_thread(self._reveal, value, namespace)
+
+    def move_in(self, source: BaseStore) -> MoveReport:
+        """Copy every item of another store, with its namespace, key and times.
+
+        The source is only read. Running it again adds what is missing or has changed there.
+        """
+        self._memory.require_blocking()
+        report = begin_report(self._memory, self._label["scope"])
+        move(self._memory, self._records_of(source, report), report)
+        return report
+
+    def _records_of(self, source: BaseStore, report: MoveReport) -> Iterator[Record]:
+        signposted = None
+        for item in items_of(source):
+            report.in_source += 1
+            name = as_name([*item.namespace, item.key])
+            put = PutOp(item.namespace, item.key, item.value)
+            try:
+                write = with_times_of(item, self._write(put))
+            except Invalid as error:
+                report.failed[name] = str(error)
+                continue
+            if item.namespace != signposted:
+                signposted = item.namespace
+                for signpost in self._missing_signposts([put]):
+                    self._memory.remember(**signpost)
+            yield Record(name, [write])
+
+    def _reveal(self, value: Any, namespace: Namespace) -> Any:
+        session = {"subject": self._subject(namespace), "session": _SESSION}
+        return self._memory.call("POST /v1/reveal", value=value, strict=True, **session)["value"]
 
     def _batch(self, ops: list[Op]) -> list[Result]:
         results = [self._read(op) for op in ops]

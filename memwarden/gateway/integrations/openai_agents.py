@@ -10,7 +10,8 @@ from typing import Any, cast
 from memwarden.client.calls import Calls
 from memwarden.client.memory import Memory
 from memwarden.errors import Invalid
-from memwarden.gateway.integrations._items import pack, unpack
+from memwarden.gateway.integrations._items import attach, detach, pack, unpack
+from memwarden.gateway.integrations._pending_write import PendingWrite
 from memwarden.gateway.integrations._support import Caller, about, as_subjects, extra, in_thread
 from memwarden.model import Classification, Json, system_clock
 
@@ -40,10 +41,12 @@ class MemwardenSession:
         ttl: timedelta | None = None,
         classification: Classification = "internal",
         justification: str | None = None,
-        session_settings: SessionSettings | None = None,
+        session_settings: SessionSettings | Json | None = None,
     ) -> None:
         self.session_id = session_id
-        self.session_settings = session_settings
+        self.session_settings: SessionSettings | None = None
+        if session_settings is not None:
+            self.session_settings = SessionSettings().resolve(session_settings)
         self._memory = Caller(memory, justification)
         self._subject = subject
         self._reveal = reveal
@@ -51,9 +54,11 @@ class MemwardenSession:
         self._classification = classification
         # Digests of the items that this session has handed out with its tokens.
         self._tokenized: set[bytes] = set()
+        self._pending = PendingWrite(self._memory, session_id, subject, classification)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         """The newest items, oldest first. A tool's output is left out once its call has gone."""
+        asked_for = limit
         if limit is None and self.session_settings is not None:
             limit = self.session_settings.limit
         if limit is not None and limit < 0:
@@ -61,7 +66,13 @@ class MemwardenSession:
         turns = await in_thread(self._turns)
         if limit is not None:
             turns = turns[max(len(turns) - limit, 0) :]
-        return self._hand_out(_without_orphans(turns))
+        items = self._hand_out(_without_orphans(turns))
+        self._pending.note_read(asked_for, len(items))
+        if turns and asked_for is not None:
+            given = await in_thread(self._pending.as_given, turns[-1].metadata, asked_for)
+            if given:
+                items[-len(given) :] = cast(list[TResponseInputItem], given)
+        return items
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         """Store all of the items, or none."""
@@ -77,6 +88,9 @@ class MemwardenSession:
             if item.get("type") == "reasoning":
                 reasoning_at = position
         if writes:
+            given = cast(list[Json], items)
+            if self._pending.was_announced(given) and any(map(_answered_id, given)):
+                writes[-1]["metadata"] |= await in_thread(self._pending.keep, given)
             await in_thread(self._memory.remember_batch, writes)
 
     async def pop_item(self) -> TResponseInputItem | None:
@@ -85,6 +99,7 @@ class MemwardenSession:
         if not turns:
             return None
         await in_thread(self._memory.forget, turns[-1].id)
+        await in_thread(self._pending.discard)
         return self._hand_out([_item(turns[-1])])[0]
 
     async def clear_session(self) -> None:
@@ -92,6 +107,7 @@ class MemwardenSession:
         await in_thread(
             partial(self._memory.end_task, subject=self._subject, session=self.session_id)
         )
+        await in_thread(self._pending.discard)
 
     async def reveal(self, text: str) -> str:
         """Put values in place of this conversation's tokens, in an answer or a tool's argument."""
@@ -115,11 +131,11 @@ class MemwardenSession:
 
     def _redact(self, items: list[Json]) -> list[Json]:
         """A token must refer to something stored, so the items pass through a scratch value."""
-        metadata = {"items": [pack(item) for item in items]}
+        detached, attachment = detach([pack(item) for item in items])
         stored = self._memory.remember(
-            "Model input", key="model-input", metadata=metadata, **self._write_fields()
+            "Model input", key="model-input", metadata={"items": detached}, **self._write_fields()
         )
-        return [unpack(packed) for packed in stored.metadata["items"]]
+        return [unpack(packed) for packed in attach(stored.metadata["items"], attachment)]
 
     def _turns(self) -> list[Memory]:
         turns = self._memory.every(
@@ -152,11 +168,10 @@ class MemwardenSession:
     def _turn(self, item: Json, after_reasoning: int) -> Json:
         texts: list[str] = []
         write = self._write_fields()
-        write["metadata"] = {
-            **_FORMAT,
-            "item": pack(item, texts),
-            "after_reasoning": after_reasoning,
-        }
+        packed, attachment = detach(pack(item, texts))
+        write["metadata"] = {**_FORMAT, "item": packed, "after_reasoning": after_reasoning}
+        if attachment is not None:
+            write["attachment"] = attachment
         write["role"] = _role(item)
         if texts:
             write["text"] = texts[0]
@@ -172,7 +187,7 @@ class MemwardenSession:
 
 
 def _item(turn: Memory) -> Json:
-    return unpack(turn.metadata["item"], turn.text)
+    return unpack(attach(turn.metadata["item"], turn.raw.get("attachment")), turn.text)
 
 
 def _digest(item: Json) -> bytes:

@@ -19,6 +19,16 @@ def register(commands: Commands) -> None:
     parser.add_argument(
         "--port", metavar="P", type=int, help=f"with --http, the port (default: {_PORT})"
     )
+    parser.add_argument(
+        "--public-url",
+        metavar="URL",
+        help="with --http, the endpoint as clients know it, such as https://HOST/mcp",
+    )
+    parser.add_argument(
+        "--allow-reveal",
+        action="store_true",
+        help="let the model ask for values, as far as the policy allows the key",
+    )
 
 
 def mcp(arguments: Arguments) -> None:
@@ -28,8 +38,10 @@ def mcp(arguments: Arguments) -> None:
     """
     from memwarden.gateway.doors.http import logs
 
-    if not arguments.http and (arguments.host, arguments.port) != (None, None):
-        raise WrongCall("--host and --port go with --http.")
+    if not arguments.http and {arguments.host, arguments.port, arguments.public_url} != {None}:
+        raise WrongCall("--host, --port and --public-url go with --http.")
+    if not (arguments.public_url or "http://").startswith(("http://", "https://")):
+        raise WrongCall("--public-url must begin with http:// or https://.")
     port = arguments.port
     if port is None:
         port = _PORT
@@ -43,35 +55,36 @@ def mcp(arguments: Arguments) -> None:
         )
     logs.configure("warning")  # the MCP library's own messages quote what it was sent
     if arguments.http:
-        _serve_http(url, arguments.host or "127.0.0.1", port)
+        _serve_http(url, arguments.host or "127.0.0.1", port, arguments)
         return
     key = os.environ.get("MEMWARDEN_API_KEY")
     if not key:
         raise WrongCall(
             "Set MEMWARDEN_API_KEY. `memwarden keys create NAME --role agent` prints a key."
         )
-    _serve_stdio(url, key)
+    _serve_stdio(url, key, arguments.allow_reveal)
 
 
-def _serve_stdio(url: str, key: str) -> None:
+def _serve_stdio(url: str, key: str, allow_reveal: bool) -> None:
     import asyncio
 
     from memwarden.client.http import Client
     from memwarden.gateway.integrations.mcp import serve_stdio
 
     with Client(url, key) as memory:
-        asyncio.run(serve_stdio(memory))
+        asyncio.run(serve_stdio(memory, allow_reveal=allow_reveal))
 
 
-def _serve_http(url: str, host: str, port: int) -> None:
+def _serve_http(url: str, host: str, port: int, arguments: Arguments) -> None:
     import uvicorn
 
     from memwarden.gateway.doors.http.server import listen
     from memwarden.gateway.integrations.mcp import create_app
 
-    config = uvicorn.Config(
-        create_app(url, host=host), log_config=None, access_log=False, ws="none"
+    app = create_app(
+        url, host=host, public_url=arguments.public_url, allow_reveal=arguments.allow_reveal
     )
+    config = uvicorn.Config(app, log_config=None, access_log=False, ws="none")
     with listen(host, port) as listener:
         if ":" in host:
             host = f"[{host}]"
