@@ -6,6 +6,7 @@ import pytest
 
 from memwarden.gateway.actions.memories.requests import Write
 from memwarden.gateway.doors.cli.files.memories import _LAYOUT
+from memwarden.gateway.integrations.mem0 import Memory as Mem0
 from tests.support.gateway import CALL, STORED
 from tests.support.servers import public_data
 
@@ -171,6 +172,25 @@ def test_an_export_imported_twice_gives_exactly_the_same_memories(site, run, tmp
 def test_a_mem0_export_is_imported(site, run):
     assert run("import", public_data("mem0_export.json"), "--as", "trusted-1")[0] == 0
     assert len(site.trusted.list_memories(subject="cust-b").memories) == 3
+
+
+def test_a_mem0_row_keeps_its_id_and_time_and_is_said_to_be_private(site, run):
+    old_id, created_at = "0b9e2c1a-7f3d-4c58-9a61-2d4e8f0b7c35", "2025-01-05T05:13:26Z"
+
+    def imported(text):
+        row = {"id": old_id, "memory": text, "user_id": "u1", "created_at": created_at}
+        return run("import", "-", "--as", "trusted-1", stdin=json.dumps({"results": [row]}))
+
+    assert "Only trusted-1 can read" in imported("Likes tea")[2]
+    assert "1 already there" in imported("Likes tea")[1]
+    assert "Imported 1" in imported("Likes jam")[1]
+    assert "1 already there" in imported("Likes jam")[1]
+    (moved,) = Mem0(site.trusted).get_all(filters={"user_id": "u1"})["results"]
+    assert (moved["id"], moved["created_at"]) == (old_id, created_at)
+    assert [one["new_memory"] for one in Mem0(site.trusted).history(old_id)] == [
+        "Likes tea",
+        "Likes jam",
+    ]
 
 
 def test_every_stored_field_of_a_write_can_be_imported():

@@ -36,6 +36,11 @@ def origin_of(memory: Memory) -> Origin | None:
     return Origin(*json.loads(memory.key)[1:])
 
 
+def memory_key(old_id: str, created_at: str | None) -> str:
+    """The `key` of a moved memory."""
+    return as_name([FORMAT, old_id, created_at])
+
+
 def write_key(old_id: str, version: int = 1) -> str:
     """The idempotency key of a moved version."""
     return as_name([FORMAT, old_id, str(version)])
@@ -76,7 +81,7 @@ def _writes(old_id: str, payload: Json, history: list[Json]) -> list[Json]:
     ids = {name: payload.get(name) for name in _IDS}
     metadata = {name: payload[name] for name in payload if name not in (*_COMPUTED, *_IDS)}
     common = fields_for(ids, metadata, payload.get("expiration_date"))
-    common["key"] = as_name([FORMAT, old_id, payload.get("created_at")])
+    common["key"] = memory_key(old_id, payload.get("created_at"))
     if "assistant" in (payload.get("role"), payload.get("attributed_to")):
         common["source"] = "model_summary"
 

@@ -15,6 +15,7 @@ from memwarden.gateway.doors.cli._support import (
     say,
     tenant_of,
 )
+from memwarden.gateway.integrations._mem0_moving import memory_key, write_key
 from memwarden.model import Json
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ MOST_ERRORS_LISTED = 1000
 # A row's key is a digest of its meaning, so a write that differs under the same key is that
 # row, saved another way.
 _KEY_REUSED = "idempotency key was used for a different write"
+_MEM0_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 def register(commands: Commands) -> None:
@@ -56,13 +58,15 @@ def import_file(arguments: Arguments) -> int:
         "failed": 0,
         "errors": [],
     }
+    any_private = False
     with open_pipeline(arguments) as pipeline, progress_bar(path, "Importing") as bar:
         principal = pipeline.principal(arguments.principal, tenant_of(arguments))
-        write = partial(pipeline.call, principal, "POST /v1/memories/batch")
+        call = partial(pipeline.call, principal)
         batch_rows = min(BATCH_ROWS, pipeline.settings.max_batch)
         try:
             for batch in _batches(read_memories(path, options, say), batch_rows, tally):
-                _write(write, batch, tally)
+                _write(call, batch, tally)
+                any_private |= any(map(_is_private, batch))
                 bar.update(batch[-1].position - bar.n)
         except BaseException:
             if tally["imported"] and not arguments.dry_run:
@@ -71,6 +75,10 @@ def import_file(arguments: Arguments) -> int:
                     "The same command goes on from there."
                 )
             raise
+    if any_private and tally["imported"]:
+        say(
+            f"Only {arguments.principal} can read the rows that have no team or organization scope."
+        )
     report(arguments, tally, _summary)
     return int(tally["failed"] > 0)
 
@@ -92,17 +100,53 @@ def _batches(rows: Iterable["Row"], most: int, tally: Json) -> Iterator[list["Ro
         yield batch
 
 
-def _write(write: Callable[[Json], Json], batch: list["Row"], tally: Json) -> None:
+def _is_private(row: "Row") -> bool:
+    return bool((row.fields or {}).get("scope", "private") == "private")
+
+
+def _writes(call: Callable[[str, Json], Json], batch: list["Row"], edited: bool) -> list[Json]:
+    """A row that has an id of mem0's keeps it. If it was `edited`, it becomes a new version."""
+    writes = []
+    with_ids = []
+    for row in batch:
+        write = {**(row.fields or {}), "idempotency_key": f"import {row.key}"}
+        writes.append(write)
+        if _MEM0_ID.fullmatch(str(row.mem0_id)) and _is_plain(write):
+            with_ids.append((str(row.mem0_id), write))
+    if not with_ids:
+        return writes
+    keys = [write["idempotency_key"] for _, write in with_ids]
+    imported = call("POST /v1/writes/find", {"idempotency_keys": keys})["ids"]
+    for old_id, write in with_ids:
+        if write["idempotency_key"] not in imported:
+            write["key"] = memory_key(old_id, write.get("occurred_at"))
+            if not edited:
+                write["idempotency_key"] = write_key(old_id)
+    return writes
+
+
+def _is_plain(write: Json) -> bool:
+    return write.keys().isdisjoint(("key", "kind"))
+
+
+def _write(
+    call: Callable[[str, Json], Json], batch: list["Row"], tally: Json, edited: bool = False
+) -> None:
     """A batch is all or none, so one that is refused is written again row by row."""
-    memories = [{**(row.fields or {}), "idempotency_key": f"import {row.key}"} for row in batch]
+    memories = []
     try:
-        repeated = write({"memories": memories, "dry_run": tally["dry_run"]})["repeated"]
+        memories = _writes(call, batch, edited)
+        fields = {"memories": memories, "dry_run": tally["dry_run"]}
+        repeated = call("POST /v1/memories/batch", fields)["repeated"]
     except (Invalid, Denied, NotFound, Conflict) as error:
         if len(batch) > 1:
             for row in batch:
-                _write(write, [row], tally)
+                _write(call, [row], tally)
         elif isinstance(error, Conflict) and _KEY_REUSED in str(error):
-            tally["already_there"] += 1
+            if memories[0]["idempotency_key"] == f"import {batch[0].key}":
+                tally["already_there"] += 1
+            else:
+                _write(call, batch, tally, edited=True)
         else:
             _fail(batch[0], re.sub(r"memories\[0\](\.|: )?", "", str(error)), tally)
     else:

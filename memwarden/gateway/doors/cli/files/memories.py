@@ -77,6 +77,7 @@ _LAYOUT = Layout(
             ("text", "memory", "purpose", "relation", "name", "tool", "error"), values.text
         ),
         "id": values.row_id,
+        "attachment": values.text,
         "state": values.choice,
         "subjects": values.people,
         "subject": values.person,

@@ -77,6 +77,7 @@ class Row:
     key: str = field(repr=False)
     position: int
     sheet: str | None = None
+    mem0_id: str | None = field(default=None, repr=False)
 
     @property
     def place(self) -> str:

@@ -43,8 +43,11 @@ def _row(record: Record, options: ReadOptions, layout: Layout, columns: Columns,
     except Invalid as error:
         return Row(record.line, None, str(error), "", at, record.sheet)
     key = digest(fields)
-    fields.pop("id", None)
-    return Row(record.line, fields, None, key, at, record.sheet)
+    row_id = fields.pop("id", None)
+    mem0_id = None
+    if "memory" in record.values:  # mem0's name for the text
+        mem0_id = row_id
+    return Row(record.line, fields, None, key, at, record.sheet, mem0_id)
 
 
 def _records(
