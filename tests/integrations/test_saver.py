@@ -2,9 +2,11 @@ import asyncio
 import json
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 from langgraph.graph import START, MessagesState, StateGraph
@@ -119,3 +121,15 @@ def test_an_interrupt_is_resumed_over_http(site, url):
             return await graph_for(client, ask).ainvoke(Command(resume="b"), THREAD)
 
     assert asyncio.run(main())["messages"][-1].content == "ab"
+
+
+def test_pruning_keeps_what_a_delta_channel_replays(site):
+    class State(TypedDict):
+        notes: Annotated[list, DeltaChannel(lambda notes, writes: sum(writes, notes))]
+
+    builder = StateGraph(State).add_node("pass", lambda state: {}).add_edge(START, "pass")
+    graph = builder.compile(checkpointer=saver_for(site.agent))
+    for note in ("one", "two"):
+        graph.invoke({"notes": [note]}, CONFIG)
+    graph.checkpointer.prune(["t1"])
+    assert graph.get_state(THREAD).values == {"notes": ["one", "two"]}

@@ -228,7 +228,9 @@ class MemwardenSaver(BaseCheckpointSaver[int]):
     ) -> Iterator[CheckpointTuple]:
         keys = self._keys(self._thread(config))
         config = config or {}
-        before_id = before and get_checkpoint_id(before)
+        before_id = None
+        if before:
+            before_id = get_checkpoint_id(before)
         for namespace, checkpoint_id in _places(keys):
             if config["configurable"].get("checkpoint_ns") not in (None, namespace):
                 continue

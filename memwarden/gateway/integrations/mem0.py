@@ -13,7 +13,7 @@ from dataclasses import replace
 from datetime import date
 from functools import cached_property, partial, update_wrapper
 from itertools import islice
-from typing import Any, Concatenate, NoReturn, ParamSpec, Self, TypeVar
+from typing import Any, NoReturn, Self, TypeVar
 
 from memwarden.client.calls import Call, Calls
 from memwarden.client.http import Client
@@ -38,6 +38,7 @@ from memwarden.gateway.integrations._mem0_filters import Filters, Lookup
 from memwarden.gateway.integrations._mem0_results import as_added, as_change, as_result
 from memwarden.gateway.integrations._support import (
     Caller,
+    MissingExtra,
     about,
     all_of,
     holds_tokens,
@@ -47,7 +48,6 @@ from memwarden.model import Json, Scope
 
 __all__ = ["AsyncMemory", "Memory"]
 
-P = ParamSpec("P")
 T = TypeVar("T")
 
 # One numbering of tokens for each user, so that what was read can be written back.
@@ -317,7 +317,12 @@ class Memory:
             self._opened = client
             return client
         # Imported only now, since it loads the database libraries.
-        from memwarden import Gateway
+        try:
+            from memwarden.gateway.doors.embedded import Gateway
+        except ModuleNotFoundError as error:
+            raise MissingExtra(
+                "Set MEMWARDEN_URL and MEMWARDEN_API_KEY: memwarden-client has no gateway of its own."
+            ) from error
 
         gateway = Gateway.open()
         self._opened = gateway
@@ -419,10 +424,8 @@ class _ThreadedMemory(Memory):
         pass
 
 
-def _awaited(
-    method: Callable[Concatenate[Memory, P], T],
-) -> Callable[Concatenate["AsyncMemory", P], Coroutine[Any, Any, T]]:
-    async def run(self: "AsyncMemory", /, *arguments: P.args, **keywords: P.kwargs) -> T:
+def _awaited(method: Callable[..., T]) -> Callable[..., Coroutine[Any, Any, T]]:
+    async def run(self: "AsyncMemory", /, *arguments: Any, **keywords: Any) -> T:
         return await in_thread(partial(method, self._blocking, *arguments, **keywords))
 
     update_wrapper(run, method)
