@@ -9,15 +9,28 @@ from pathlib import Path
 
 from memwarden.errors import Unavailable
 
-_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(@[0-9a-f]{40})?")
+
+# The commit of each model that is used by default. Stored vectors carry an embedder's bare name,
+# so never change an embedder's commit here: make `name@commit` the new default instead.
+_PINNED = {
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+    ),
+    "cross-encoder/ms-marco-MiniLM-L6-v2": "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+    "dslim/bert-base-NER-uncased": "301540b48433e31000058882c971ddd7bc726547",
+}
 
 
-def model_folder(model: str, *files: str | Sequence[str], optional: Sequence[str] = ()) -> Path:
+def model_folder(
+    model: str, *files: str | Sequence[str], optional: Sequence[str] = (), download: bool = True
+) -> Path:
     """Return the folder that holds `files` of `model`, which is a folder or a Hugging Face name.
 
     An entry of `files` may be a list of alternatives, best first. Whatever is missing is
     downloaded, along with those of `optional` that exist. Once the files are there, this opens no
-    connection.
+    connection. A name may end in `@` and a commit.
     """
     wanted = [_alternatives(entry) for entry in files]
     folder = Path(model).expanduser()
@@ -27,10 +40,25 @@ def model_folder(model: str, *files: str | Sequence[str], optional: Sequence[str
     if not _HUB_NAME.fullmatch(model):
         raise Unavailable(
             f"The model {model!r} is neither a folder nor a Hugging Face name "
-            "such as 'owner/model'."
+            "such as 'owner/model', or that with '@' and a commit's 40 digits."
         )
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    return _cached_folder(model, wanted) or _download(model, wanted, optional)
+    cached = _cached_folder(model, wanted)
+    if cached is not None:
+        return cached
+    if not download:
+        raise Unavailable(
+            f"The model {model!r} is not on this machine, and a request does not download it. "
+            "Start the gateway again with a connection to Hugging Face, or name a folder that "
+            "holds the model."
+        )
+    return _download(model, wanted, optional)
+
+
+def is_pinned(model: str) -> bool:
+    """Return whether every machine gets the same files for this folder or Hugging Face name."""
+    _, commit = _name_and_commit(model)
+    return commit is not None or Path(model).expanduser().is_dir()
 
 
 def cache_folder() -> Path:
@@ -40,6 +68,11 @@ def cache_folder() -> Path:
         return Path(chosen).expanduser()
     user_cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(user_cache, "memwarden")
+
+
+def _name_and_commit(model: str) -> tuple[str, str | None]:
+    name, _, commit = model.partition("@")
+    return name, commit or _PINNED.get(name)
 
 
 def _alternatives(entry: str | Sequence[str]) -> list[str]:
@@ -74,11 +107,14 @@ def _cached_folder(model: str, wanted: list[list[str]]) -> Path | None:
     """Return the model's folder in the Hugging Face cache, if it holds all that is wanted."""
     from huggingface_hub import constants
 
-    repository = Path(constants.HF_HUB_CACHE, "models--" + model.replace("/", "--"))
-    revision_file = repository / "refs" / "main"
-    if not revision_file.is_file():
-        return None
-    folder = repository / "snapshots" / revision_file.read_text().strip()
+    name, commit = _name_and_commit(model)
+    repository = Path(constants.HF_HUB_CACHE, "models--" + name.replace("/", "--"))
+    if commit is None:
+        revision_file = repository / "refs" / "main"
+        if not revision_file.is_file():
+            return None
+        commit = revision_file.read_text().strip()
+    folder = repository / "snapshots" / commit
     present = _present_files(folder, wanted)
     for alternatives in wanted:
         if present.isdisjoint(alternatives):
@@ -97,13 +133,14 @@ def _download(model: str, wanted: list[list[str]], optional: Sequence[str]) -> P
     # The library may have read its environment before the variable was set.
     constants.HF_HUB_DISABLE_TELEMETRY = True
     _announce(model)
+    repository, commit = _name_and_commit(model)
     try:
-        available = set(list_repo_files(model))
+        available = set(list_repo_files(repository, revision=commit))
         # Optional files go first, so that an interrupted download never passes for a whole one.
         names = [name for name in optional if name in available]
         names += _choose_files(model, wanted, available)
         for name in names:
-            hf_hub_download(model, name)
+            hf_hub_download(repository, name, revision=commit)
     except Unavailable:
         raise
     except Exception as error:  # the client's own errors, its HTTP library's and the system's
