@@ -110,18 +110,21 @@ class _Builder:
         answer["turns_left_out"] = len(turns) - len(answer["turns"])
         return answer
 
-    def _own(self, **filters: object) -> list[Opened]:
-        """The caller's own memories in this session, so that nobody else can add a turn to it."""
+    def _own(self, latest: int = 0, **filters: object) -> list[Opened]:
+        """The caller's own memories in this session, so that nobody else can add a turn to it.
+
+        With `latest`, only that many of the last written.
+        """
         if self._request.session is None:
             return []
         owner = self._access.caller.principal.name
         selected = select(self._access, self._request, owner=owner, only_session=True, **filters)
-        return sorted(everything(selected), key=_order)
+        return sorted(everything(selected)[-latest:], key=_order)
 
     def _left_the_session(self) -> list[Opened]:
         """Evicted turns, and those that have become episodes."""
-        episodes = self._own(kinds=["episodic"])[-_TURNS_SUMMED_UP:]
-        evicted = self._own(kinds=["working"], state="evicted")[-_TURNS_SUMMED_UP:]
+        episodes = self._own(_TURNS_SUMMED_UP, kinds=["episodic"])
+        evicted = self._own(_TURNS_SUMMED_UP, kinds=["working"], state="evicted")
         return evicted + [opened for opened in episodes if opened.record.content.position]
 
     def _route(self, turns: Sequence[Opened]) -> tuple[list[Hit], list[Hit]]:
