@@ -2,12 +2,14 @@
 
 import json
 import re
+from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from memwarden.gateway.actions.memories.marking import FreeText, detect
 from memwarden.gateway.core.access import Access
-from memwarden.redaction import KnownValues, Span
+from memwarden.redaction import KnownValues, Span, tokens
 from memwarden.redaction.spans import uncovered
 
 # A value shorter than this may be an ordinary word, unless a model's own text repeats it.
@@ -15,6 +17,8 @@ _DISTINCTIVE_LENGTH = 6
 _JSON_PART = re.compile(
     r'"(?P<string>(?:[^"\\]|\\.)*+)"(?P<colon>\s*:)?|(?P<number>-?\d[\d.eE+-]*)|[\[\]{}]'
 )
+_JSON_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|.)")
+_WORD = re.compile(r"[A-Za-z0-9]+")
 _LONG_WHOLE_NUMBER = re.compile(r"[1-9]\d{3,18}(?:\.0)?")
 
 
@@ -62,34 +66,58 @@ def find_values(
     return found
 
 
-def with_repeats(
-    said: Said, findings: list[Finding], values: Mapping[str, str], subject_id: str | None
-) -> list[Finding]:
-    """Add each exact repeat of `values`, which gives types by spelling, and of the subject's id.
+class Repeats:
+    """Finds the exact repeats of values, and the subject's id.
 
     The detector may need the words around a value, which a reply that repeats it lacks.
     """
-    text = str(said.item)
-    sought = {}
-    for spelling, token_type in values.items():
-        if len(spelling) >= _DISTINCTIVE_LENGTH or (said.by_model and len(spelling) > 1):
-            sought[spelling] = token_type
-    if subject_id is not None and _stands_out(subject_id, text):
-        sought.setdefault(subject_id, "ACCOUNT")
 
-    repeats: list[Span] = []
-    for spelling, token_type in sought.items():
-        repeats += _occurrences(text, spelling, token_type)
-    if not repeats:
-        return findings
-    candidates = list(findings)
-    for piece in _pieces(said):
-        inside = []
+    def __init__(self, types_by_spelling: Mapping[str, str], subject_id: str | None) -> None:
+        self._subject_id = subject_id
+        self._by_longest_word: dict[str, dict[str, str]] = defaultdict(dict)
+        for spelling, token_type in types_by_spelling.items():
+            word = max(_WORD.findall(spelling), key=len, default="")
+            self._by_longest_word[word][spelling] = token_type
+
+    def add_to(self, said: Said, findings: list[Finding]) -> list[Finding]:
+        """A string's findings together with its repeats."""
+        text = str(said.item)
+        found = {(finding.start, finding.end) for finding in findings}
+        repeats = []
+        for spelling, token_type in self._sought_in(said).items():
+            for span in _occurrences(text, spelling, token_type):
+                if (span.start, span.end) not in found:
+                    repeats.append(span)
+        if not repeats:
+            return findings
+
+        candidates = list(findings)
+        pieces = _pieces(said)
+        starts = [piece.start for piece in pieces]
         for start, end, token_type in repeats:
-            if piece.start <= start and end <= piece.end and not _is_field_name(piece, end - start):
-                inside.append(Span(start - piece.start, end - piece.start, token_type))
-        candidates += _placed(piece, inside)
-    return _longest_first(text, candidates)
+            position = bisect_right(starts, start) - 1
+            if position < 0:
+                continue
+            piece = pieces[position]
+            if end <= piece.end and not _is_field_name(piece, end - start):
+                inside = Span(start - piece.start, end - piece.start, token_type)
+                candidates += _placed(piece, [inside])
+        return _longest_first(text, candidates)
+
+    def _sought_in(self, said: Said) -> dict[str, str]:
+        text = str(said.item)
+        shortest = _DISTINCTIVE_LENGTH
+        if said.by_model:
+            shortest = 2
+        words = {"", *_WORD.findall(text), *_WORD.findall(_JSON_ESCAPE.sub(" ", text))}
+        sought = {}
+        for word in sorted(words & self._by_longest_word.keys()):
+            for spelling, token_type in self._by_longest_word[word].items():
+                if len(spelling) >= shortest:
+                    sought[spelling] = token_type
+        if self._subject_id is not None and _stands_out(self._subject_id, text):
+            sought.setdefault(self._subject_id, "ACCOUNT")
+        return sought
 
 
 def _stands_out(subject_id: str, text: str) -> bool:
@@ -130,8 +158,13 @@ def _continues_word(text: str, start: int, end: int) -> bool:
 
 
 def _longest_first(text: str, candidates: list[Finding]) -> list[Finding]:
-    """Findings that do not overlap, in order. A shorter one keeps only what sticks out."""
+    """Findings that do not overlap, in order. A shorter one keeps only what sticks out.
+
+    None lies within a token, where the digits of a number could look like a repeat.
+    """
     taken = bytearray(len(text))
+    for token in tokens.TOKEN.finditer(text):
+        taken[token.start() : token.end()] = b"\1" * len(token[0])
     findings = []
     for finding in sorted(candidates, key=lambda one: one.start - one.end):
         for start, end in uncovered(text, finding.start, finding.end, taken):

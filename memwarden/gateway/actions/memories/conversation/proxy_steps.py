@@ -91,12 +91,7 @@ def proxy_recall(access: Access, request: Chat) -> str:
 def proxy_redact(access: Access, request: Outgoing) -> Json:
     """The request as the model gets it, and what the proxy needs to read the reply."""
     subject_id = _subject_of(access, request)
-    subject, _ = admit(access, subject_id)
     chat_request.check_messages(request.body)
-    if request.will_store:  # refuse now, and not once the model has answered
-        for source in _SOURCES.values():
-            access.require_on("write", _turn_label(access, source))
-
     strings: list[Said] = []
 
     def collect(said: Said) -> str | int:
@@ -105,6 +100,12 @@ def proxy_redact(access: Access, request: Outgoing) -> Json:
 
     passes = access.settings.proxy_pass_uninspected
     chat_request.ChatMapper(collect, pass_uninspected=passes).request(request.body)
+    if request.will_store:  # refuse now, and not once the model has answered
+        access.people.find(subject_id)
+        for source in _SOURCES.values():
+            access.require_on("write", _turn_label(access, source))
+
+    subject, _ = admit(access, subject_id)
     session_name = _session_of(request, subject)
     redacted = Redactor(access, subject_id, session_name).redact(strings, recalled=request.recalled)
     items = iter(redacted.items)

@@ -20,7 +20,7 @@ from memwarden.gateway.actions.memories.conversation.finding import (
     Finding,
     Said,
     find_values,
-    with_repeats,
+    Repeats,
 )
 from memwarden.gateway.actions.memories.drafts import Draft, store
 from memwarden.gateway.actions.memories.marking import value_of
@@ -175,10 +175,8 @@ class Redactor:
                         types.setdefault(_plain(token, place.value.spelling), place.value.type)
                         break
 
-        complete = {}
-        for index, findings in found.items():
-            complete[index] = with_repeats(strings[index], findings, types, self._subject_id)
-        return complete
+        repeats = Repeats(types, self._subject_id)
+        return {index: repeats.add_to(strings[index], found[index]) for index in found}
 
     def _note(self, said: Said, named: Sequence[Named]) -> None:
         for start, end, token, _ in named:
