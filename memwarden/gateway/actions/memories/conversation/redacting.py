@@ -18,9 +18,9 @@ from memwarden.client.written_tokens import exact, name_of, space_out, tokens_in
 from memwarden.errors import TooLarge
 from memwarden.gateway.actions.memories.conversation.finding import (
     Finding,
+    Repeats,
     Said,
     find_values,
-    Repeats,
 )
 from memwarden.gateway.actions.memories.drafts import Draft, store
 from memwarden.gateway.actions.memories.marking import value_of
