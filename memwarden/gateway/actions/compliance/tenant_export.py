@@ -1,0 +1,82 @@
+"""Every memory of the caller's tenant, in clear, as rows that `import` reads."""
+
+from collections import Counter
+from functools import partial
+
+from pydantic import Field
+
+from memwarden.gateway.actions.memories.marking import map_free_text, whole_mark_slot
+from memwarden.gateway.actions.memories.requests import Write
+from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.fields import Id, Name, Request
+from memwarden.gateway.core.registry import action
+from memwarden.gateway.core.sealer import Opened
+from memwarden.model import Json, rfc3339
+from memwarden.stores import reading
+
+MOST_ROWS = 1000
+
+# The sources of a derived memory get new ids when they are imported, so that link cannot be kept.
+_FIELDS = Write.model_fields.keys() - {"derived_from"}
+
+
+class ExportPage(Request):
+    owner: Name | None = None
+    """Only what this principal wrote. An import writes as one principal."""
+    limit: int = Field(500, ge=1, le=MOST_ROWS)
+    cursor: Id | None = None
+
+
+@action("POST /v1/memories/export", slow=True)
+def export_memories(access: Access, request: ExportPage) -> Json:
+    """A page of all memories, in every scope and with their values: the newest version of each.
+
+    `left_out` counts, by reason, those that may not be handed over or do not open.
+    """
+    access.require("export")
+    ids = reading.ids_after(access.database, request.cursor or "", request.limit)
+    found = access.records.current(ids, set())
+    rows = []
+    left_out: Counter[str] = Counter()
+    for memory_id in ids:
+        opened = found.get(memory_id)
+        if opened is None:
+            left_out["does_not_open"] += 1
+        elif request.owner not in (None, opened.record.label.owner):
+            continue
+        elif opened.record.has_expired(access.now):
+            left_out["expired"] += 1
+        elif opened.withheld or access.people.closed(opened.record.subjects):
+            left_out["restricted_or_being_erased"] += 1
+        else:
+            access.entry.show([opened.record], values=True)
+            access.relies_on.add(opened.key_id)
+            rows.append(_row(opened))
+    next_cursor = None
+    if len(ids) == request.limit:
+        next_cursor = ids[-1]
+    return {"memories": rows, "left_out": dict(left_out), "next_cursor": next_cursor}
+
+
+def _row(opened: Opened) -> Json:
+    record = opened.record
+    content = record.content
+    fields = map_free_text(content.public_fields(), partial(_in_clear, opened))
+    fields |= record.label._asdict()
+    fields["occurred_at"] = rfc3339(content.occurred_at)
+    if record.expires_at is not None:
+        fields["expires_at"] = rfc3339(record.expires_at)
+    row: Json = {"id": record.id, "owner": record.label.owner, "state": content.state}
+    for name, value in fields.items():
+        if name in _FIELDS and value is not None:
+            row[name] = value
+    return row
+
+
+def _in_clear(opened: Opened, item: str | int) -> str | int:
+    if isinstance(item, int):
+        return item
+    slot = whole_mark_slot(item)
+    if slot is not None:  # a number stays a number
+        return opened.values[slot].spelling or opened.spelled(item)
+    return opened.spelled(item)
