@@ -160,6 +160,10 @@ class Transaction:
         """Whether the database is PostgreSQL. If not, it is SQLite."""
         return self._compiler.dialect.name == "postgresql"
 
+    def for_tenant(self, tenant: str) -> "Transaction":
+        """The same transaction, reaching another tenant's rows and locks."""
+        return Transaction(self._connection, self._compiler, tenant)
+
     def _execute(self, statement: ClauseElement, parameters: Mapping[str, Any]) -> Any:
         compiled = self._compiler(statement)
         return self._connection.execute(compiled.sql, compiled.bind(parameters, self.tenant))

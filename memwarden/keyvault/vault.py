@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Collection
 
-from sqlalchemy import Table, delete, insert, select
+from sqlalchemy import Table, delete, func, insert, select
 
 from memwarden.database import Database, Transaction, all_tenants, among, insert_new
 from memwarden.errors import Unavailable
@@ -89,6 +89,11 @@ class Vault:
     def destroy_tenant_key(self, tenant: str) -> None:
         """Destroy a tenant's key, and with it every vault row and record of that tenant."""
         self.epochs.alone(lambda tx: tx.run(delete(TENANT_KEYS).where(TENANT_KEYS.c.id == tenant)))
+
+    def count_subjects(self, tenant: str) -> int:
+        """How many people have a key in a tenant."""
+        count = select(func.count()).select_from(SUBJECT_KEYS)
+        return int(self.database.for_tenant(tenant).scalar(count))
 
     def has_any_subject(self, handles: Collection[str]) -> bool:
         """Whether any tenant has a key with one of these handles."""

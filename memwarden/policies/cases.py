@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 
 from memwarden.model import (
     AUDIT_LEVELS,
+    DEFAULT_TENANT,
     OTHER_OPERATIONS,
     Cell,
     Json,
@@ -17,7 +18,7 @@ from memwarden.model import (
     Principal,
 )
 from memwarden.policies.cells import FILTERS, OPERATIONS, cells_in, mask_of
-from memwarden.policies.format import EFFECTS, read_version
+from memwarden.policies.format import EFFECTS, read_tenant, read_version
 from memwarden.policies.policy import Policy
 from memwarden.policies.purposes import read_purpose_name
 from memwarden.policies.reader import Reader, quote
@@ -29,6 +30,7 @@ _CASE_KEYS = (
     "name",
     "agent",
     "roles",
+    "tenant",
     "operation",
     *Cell._fields,
     "at",
@@ -107,7 +109,7 @@ def _first_failure(policy: Policy, case: _Case) -> str | None:
 def _covered_rules(policy: Policy, case: _Case) -> Iterator[Rule]:
     """The denies that match the case, and the allows that match it where no deny does."""
     book = policy._book
-    holder = book.holder(case.principal.name, case.principal.roles)
+    holder = book.holder(case.principal.name, case.principal.roles, case.principal.tenant)
     for operation in case.operations:
         rules = [rule for rule in book.concerning(holder, operation) if rule.in_force(case.at)]
         rules = [rule for rule in rules if rule.purpose not in case.closed]
@@ -190,7 +192,8 @@ def _read_principal(
             "Add roles or agent; `roles: []` is nobody special.",
         )
     agent = reader.name_in(fields.get("agent"), "agent")
-    return Principal(agent or "", frozenset(roles))
+    tenant = read_tenant(reader, fields.get("tenant")) or DEFAULT_TENANT
+    return Principal(agent or "", frozenset(roles), tenant=tenant)
 
 
 def _read_expected(reader: Reader, fields: dict[str, Node]) -> Json:
@@ -209,7 +212,7 @@ def _read_expected(reader: Reader, fields: dict[str, Node]) -> Json:
 def _first_timed_rule(
     policy: Policy, principal: Principal, operations: tuple[Operation, ...]
 ) -> Rule | None:
-    holder = policy._book.holder(principal.name, principal.roles)
+    holder = policy._book.holder(principal.name, principal.roles, principal.tenant)
     for operation in operations:
         for rule in policy._book.concerning(holder, operation):
             if rule.hours:

@@ -110,15 +110,10 @@ def _changes_for_everyone(old: Policy, new: Policy) -> list[Json]:
 
 def _rule_changes(old: RuleBook, new: RuleBook) -> list[Json]:
     """One entry for each finding, with all the holders and operations that share it."""
-    holders = dict.fromkeys(old.holders() + new.holders())
+    holders = [holder for holder in old.holders() + new.holders() if holder.tenant is None]
     operations_of: dict[tuple[_Finding, Holder], list[Operation]] = defaultdict(list)
     for operation in OPERATIONS:
-        sides = {}
-        for holder in holders:
-            old_rules = old.concerning(holder, operation)
-            new_rules = new.concerning(holder, operation)
-            sides[holder] = _Sides(old_rules, new_rules)
-        for holder, finding in _findings(sides):
+        for holder, finding in _findings_by_tenant(old, new, holders, operation):
             operations_of[finding, holder].append(operation)
     holders_of: dict[tuple[_Finding, tuple[Operation, ...]], list[Holder]] = defaultdict(list)
     for (finding, holder), operations in operations_of.items():
@@ -127,6 +122,26 @@ def _rule_changes(old: RuleBook, new: RuleBook) -> list[Json]:
     for (finding, shared_operations), who in holders_of.items():
         entries.append(_entry(finding, shared_operations, who))
     return entries
+
+
+def _findings_by_tenant(
+    old: RuleBook, new: RuleBook, holders: list[Holder], operation: Operation
+) -> Iterator[tuple[Holder, _Finding]]:
+    """What changes in the tenants that no rule names, and what else changes in each named one."""
+    anywhere = set()
+    for tenant in (None, *(old.tenants | new.tenants)):
+        sides = {}
+        for holder in holders:
+            inside = holder._replace(tenant=tenant)
+            old_rules = old.concerning(inside, operation)
+            new_rules = new.concerning(inside, operation)
+            sides[holder] = _Sides(old_rules, new_rules)
+        for holder, finding in _findings(sides):
+            if tenant is None:
+                anywhere.add((holder, finding))
+            elif (holder, finding) in anywhere:
+                continue
+            yield holder._replace(tenant=tenant), finding
 
 
 def _entry(finding: _Finding, operations: Sequence[Operation], who: list[Holder]) -> Json:

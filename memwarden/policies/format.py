@@ -20,6 +20,8 @@ from memwarden.model import (
     BUILT_IN_PII,
     CLASSIFICATIONS,
     OTHER_OPERATIONS,
+    TENANT_NAME,
+    TENANT_NAME_RULE,
     PiiAction,
     PiiRule,
     PiiRules,
@@ -50,6 +52,7 @@ RULE_KEYS = (
     "effect",
     "roles",
     "agents",
+    "tenants",
     "operations",
     *FILTERS,
     "access_hours",
@@ -158,6 +161,7 @@ def _read_rule(
             reader.error(node, cause, 'Add roles or agents; roles: ["*"] is all.')
     operations = reader.words(fields.get("operations"), "operation", OPERATIONS)
     filters = _read_filters(reader, fields, operations)
+    tenants = _read_tenants(reader, fields)
     obligations = _read_obligations(reader, fields)
     hours = _read_hours(reader, fields)
     purpose = read_purpose_name(reader, fields.get("purpose"), purposes)
@@ -173,6 +177,7 @@ def _read_rule(
         effect=effect,
         roles=roles,
         agents=agents,
+        tenants=tenants,
         operations=operations,
         filters=filters,
         mask=mask_of(filters),
@@ -209,6 +214,24 @@ def _read_obligations(reader: Reader, fields: _Fields) -> Obligations:
     level = reader.word(fields.get("audit_level"), "audit level", AUDIT_LEVELS)
     justification = reader.flag(fields.get("require_justification"), "require_justification")
     return Obligations(days, level or "access", bool(justification))
+
+
+def _read_tenants(reader: Reader, fields: _Fields) -> tuple[str, ...]:
+    tenants = []
+    for item in reader.several(fields.get("tenants"), "tenants", may_be_empty=False):
+        tenant = read_tenant(reader, item)
+        if tenant:
+            tenants.append(tenant)
+    return tuple(dict.fromkeys(tenants))
+
+
+def read_tenant(reader: Reader, node: Node | None) -> str | None:
+    """A tenant's name, if the node has one."""
+    tenant = reader.name_in(node, "tenants")
+    if node is not None and tenant and not TENANT_NAME.fullmatch(tenant):
+        cause = f"{quote(tenant)} is not a tenant's name, which is {TENANT_NAME_RULE}."
+        reader.error(node, cause, "Write several as [a, b]. For all, leave `tenants` out.")
+    return tenant
 
 
 def _read_roles_and_agents(

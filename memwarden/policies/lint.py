@@ -84,7 +84,8 @@ def _refused_by_raising(book: RuleBook) -> Iterator[Problem]:
 
 
 def _anyone_may_manage(book: RuleBook) -> bool:
-    for holder in book.holders():
+    for anyone in book.holders():
+        holder = book.holder(anyone.agent, anyone.roles)  # only `default` can change the policy
         rules = book.concerning(holder, "manage")
         permanent_denies = [rule for rule in with_effect(rules, "deny") if not rule.hours]
         if allowed_cells(with_effect(rules, "allow") + permanent_denies):
@@ -146,7 +147,7 @@ class _Coverage:
     def covering_rules(self, rule: Rule, effect: str) -> list[Rule]:
         """The rules of this effect that cover `rule`, or none if they leave a part of it."""
         covering = []
-        for holder in single_holders(rule.roles, rule.agents):
+        for holder in self._holders_of(rule):
             for operation in rule.operations:
                 uncovered = rule.mask
                 for other in self._candidates(holder, operation, effect):
@@ -158,6 +159,11 @@ class _Coverage:
                 if uncovered:
                     return []
         return covering
+
+    def _holders_of(self, rule: Rule) -> Iterator[Holder]:
+        for holder in single_holders(rule.roles, rule.agents):
+            for tenant in rule.tenants or (None,):
+                yield holder._replace(tenant=tenant)
 
     def _candidates(self, holder: Holder, operation: str, effect: str) -> list[Rule]:
         """The holder's rules of this effect, without those that repeat an earlier one."""
@@ -188,5 +194,5 @@ def _can_cover(other: Rule, rule: Rule) -> bool:
     return True
 
 
-def _precedence(rule: Rule) -> tuple[int, bool, int]:
-    return -rule.mask.bit_count(), rule.purpose is not None, rule.position
+def _precedence(rule: Rule) -> tuple[int, bool, bool, int]:
+    return -rule.mask.bit_count(), rule.purpose is not None, bool(rule.tenants), rule.position

@@ -70,8 +70,10 @@ class Policy:
             return _HolderRules(book, holder, operation)
 
         @lru_cache(MAX_CACHED_PRINCIPALS)
-        def _by_principal(name: str, roles: frozenset[str], operation: Operation) -> _HolderRules:
-            return _by_holder(book.holder(name, roles), operation)
+        def _by_principal(
+            name: str, roles: frozenset[str], tenant: str, operation: Operation
+        ) -> _HolderRules:
+            return _by_holder(book.holder(name, roles, tenant), operation)
 
         self._rules_for = _by_principal
         self._compile = lru_cache(MAX_CACHED_TABLES)(_HolderRules.compile)
@@ -103,7 +105,7 @@ class Policy:
         The same object comes back while the same rules are in force, so it can be a cache key.
         """
         require_zone(at)
-        holder_rules = self._rules_for(principal.name, principal.roles, operation)
+        holder_rules = self._rules_for(principal.name, principal.roles, principal.tenant, operation)
         minute = 0.0
         if holder_rules.schedules:
             minute = at.timestamp() // 60

@@ -7,6 +7,7 @@ from datetime import datetime
 from memwarden.errors import Invalid
 from memwarden.model import (
     CLASSIFICATIONS,
+    DEFAULT_TENANT,
     MEMORY_OPERATIONS,
     OTHER_OPERATIONS,
     SCOPES,
@@ -25,6 +26,7 @@ from memwarden.policies.rules import (
     Holder,
     Rule,
     allowed_cells,
+    describe_principal,
     require_zone,
     rules_in_force,
     schedules_of,
@@ -66,7 +68,7 @@ def explain(
         if decision.rule not in lines and not decision.rule.startswith(CLOSED_PREFIX):
             unmatched |= mask
     return {
-        "principal": {"name": principal.name, "roles": sorted(principal.roles)},
+        "principal": describe_principal(principal),
         "unknown_roles": sorted(principal.roles.difference(policy.roles)),
         "operation": operation,
         "memory": dict(zip(FILTERS, filters, strict=True)),
@@ -109,6 +111,8 @@ def _nearest_misses(
     asked = [set(values) for values in zip(*cells_in(wanted), strict=True)]
     ranked = []
     for rule in with_effect(book.rules, "allow"):
+        if principal.tenant != DEFAULT_TENANT and not rule.holds_in(principal.tenant):
+            continue  # a tenant may explain its own entries, and must not learn of other tenants
         for_others = subjects.isdisjoint(rule.subjects)
         other_operation = operation not in rule.operations
         both_on_memories = (
@@ -119,6 +123,8 @@ def _nearest_misses(
         unmet = _unmet_filters(rule, asked, wanted)
         if for_others:
             unmet["who"] = [subject.replace(":", " ", 1) for subject in rule.subjects]
+        if not rule.holds_in(principal.tenant):
+            unmet["tenants"] = list(rule.tenants)
         if other_operation:
             unmet["operations"] = list(rule.operations)
         if not rule.in_force(at):

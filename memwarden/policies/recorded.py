@@ -10,6 +10,7 @@ from memwarden.policies.cells import BIT, boxes
 from memwarden.policies.policy import Policy
 from memwarden.policies.purposes import Choices
 from memwarden.policies.rights import Decision
+from memwarden.policies.rules import describe_principal
 
 MAX_EXAMPLES = 5
 
@@ -74,7 +75,7 @@ def _compare_checks(draft: Policy, request: Recorded, found: dict[object, Json])
         if decision.allowed == was_allowed:
             continue
         changes.add("newly_allowed" if decision.allowed else "newly_denied")
-        key = (principal.name, principal.roles, operation, cell, decision.rule)
+        key = (principal.name, principal.roles, principal.tenant, operation, cell, decision.rule)
         if key not in found:
             memory = cell._asdict() if cell else None
             found[key] = _new_entry(
@@ -119,7 +120,7 @@ def _mask(cells: frozenset[Cell]) -> int:
 
 def _new_entry(principal: Principal, operation: Operation, **details: object) -> Json:
     return {
-        "principal": {"name": principal.name, "roles": sorted(principal.roles)},
+        "principal": describe_principal(principal),
         "operation": operation,
         **details,
         "count": 0,

@@ -6,7 +6,15 @@ from datetime import datetime
 from typing import Literal, NamedTuple
 
 from memwarden.errors import Invalid
-from memwarden.model import AUDIT_LEVELS, AuditLevel, Json, Operation, PiiRules
+from memwarden.model import (
+    AUDIT_LEVELS,
+    DEFAULT_TENANT,
+    AuditLevel,
+    Json,
+    Operation,
+    PiiRules,
+    Principal,
+)
 from memwarden.policies.hours import Hours
 from memwarden.policies.purposes import Purposes, Sensitive
 
@@ -55,6 +63,7 @@ class Rule:
     effect: Literal["allow", "deny"]
     roles: tuple[str, ...]
     agents: tuple[str, ...]
+    tenants: tuple[str, ...]  # none means every tenant
     operations: tuple[Operation, ...]
     filters: tuple[tuple[str, ...], ...]  # in the order of FILTERS; an omitted list is spelt out
     mask: int  # the cells that pass the filters
@@ -68,6 +77,10 @@ class Rule:
         roles = [f"role:{role}" for role in self.roles]
         agents = [f"agent:{agent}" for agent in self.agents]
         return roles + agents
+
+    def holds_in(self, tenant: str | None) -> bool:
+        """Whether the rule concerns a tenant. None stands for any that no rule names."""
+        return not self.tenants or tenant in self.tenants
 
     def in_force(self, at: datetime) -> bool:
         """Whether the rule's access hours, if it has any, include this time."""
@@ -114,10 +127,14 @@ class Holder(NamedTuple):
 
     roles: frozenset[str] = frozenset()
     agent: str | None = None
+    tenant: str | None = None  # None for any that no rule names
 
     def to_json(self) -> Json:
         """The holder as reports show it."""
-        return {"roles": sorted(self.roles), "agent": self.agent}
+        shown: Json = {"roles": sorted(self.roles), "agent": self.agent}
+        if self.tenant is not None:
+            shown["tenant"] = self.tenant
+        return shown
 
 
 class RuleBook:
@@ -137,9 +154,11 @@ class RuleBook:
         self.purposes = purposes
         self.sensitive = sensitive
         self.agents: dict[str, None] = {}  # those that rules name, in the order of the file
+        self.tenants: dict[str, None] = {}  # likewise
         self._index: dict[tuple[str, str], list[Rule]] = {}
         for rule in rules:
             self.agents.update(dict.fromkeys(rule.agents))
+            self.tenants.update(dict.fromkeys(rule.tenants))
             for subject in rule.subjects:
                 for operation in rule.operations:
                     self._index.setdefault((subject, operation), []).append(rule)
@@ -149,16 +168,33 @@ class RuleBook:
         rules = [rule for rule in self.rules if rule.purpose not in closed]
         return RuleBook(self.inherits, rules, self.pii, self.purposes, self.sensitive)
 
-    def holder(self, name: str | None, roles: Iterable[str]) -> Holder:
-        """Reduce a principal to the roles and the name that the policy knows."""
-        known_roles = frozenset(roles).intersection(self.inherits)
+    def holder(
+        self, name: str | None, roles: Iterable[str], tenant: str = DEFAULT_TENANT
+    ) -> Holder:
+        """Reduce a principal to the roles, the name and the tenant that the policy knows."""
+        holder = Holder(frozenset(roles).intersection(self.inherits))
         if name in self.agents:
-            return Holder(known_roles, name)
-        return Holder(known_roles)
+            holder = holder._replace(agent=name)
+        if tenant in self.tenants:
+            holder = holder._replace(tenant=tenant)
+        return holder
 
     def holders(self) -> list[Holder]:
-        """Someone with no role, then each role alone, then each named agent alone."""
-        return [Holder(), *single_holders(self.inherits, self.agents)]
+        """Someone with no role, then each role alone, then each named agent alone.
+
+        Then the same in each named tenant, if one of that tenant's own rules reaches them.
+        """
+        anywhere = [Holder(), *single_holders(self.inherits, self.agents)]
+        holders = list(anywhere)
+        for tenant in self.tenants:
+            reached: set[str] = set()
+            for rule in self.rules:
+                if tenant in rule.tenants:
+                    reached.update(rule.subjects)
+            for holder in anywhere:
+                if not reached.isdisjoint(self.subjects(holder)):
+                    holders.append(holder._replace(tenant=tenant))
+        return holders
 
     def subjects(self, holder: Holder) -> set[str]:
         """Every name under which a rule reaches the holder, through inheritance of any depth."""
@@ -178,6 +214,7 @@ class RuleBook:
         found: set[Rule] = set()
         for subject in self.subjects(holder):
             found.update(self._index.get((subject, operation), ()))
+        found = {rule for rule in found if rule.holds_in(holder.tenant)}
         return sorted(found, key=lambda rule: rule.position)
 
 
@@ -189,6 +226,14 @@ def single_holders(roles: Iterable[str], agents: Iterable[str]) -> list[Holder]:
     for agent in agents:
         holders.append(Holder(agent=agent))
     return holders
+
+
+def describe_principal(principal: Principal) -> Json:
+    """A principal as reports show it."""
+    shown: Json = {"name": principal.name, "roles": sorted(principal.roles)}
+    if principal.tenant != DEFAULT_TENANT:
+        shown["tenant"] = principal.tenant
+    return shown
 
 
 def require_zone(at: datetime) -> None:

@@ -242,12 +242,17 @@ def _holder(holder: Json) -> str:
     parts = [f"role {role}" for role in holder["roles"]]
     if holder["agent"]:
         parts.append(f"agent {holder['agent']}")
-    return " with ".join(parts) or "anyone"
+    who = " with ".join(parts) or "anyone"
+    if "tenant" in holder:
+        return f"{who} in tenant {holder['tenant']}"
+    return who
 
 
 def _principal(principal: Json) -> str:
     name = principal["name"] or "someone"
     roles = ", ".join(principal["roles"]) or "no role"
+    if "tenant" in principal:
+        return f"{name} ({roles}) of tenant {principal['tenant']}"
     return f"{name} ({roles})"
 
 

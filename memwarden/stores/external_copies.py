@@ -169,6 +169,12 @@ def enrolled(reader: Reader, ids: Collection[str]) -> set[str]:
     return set(reader.column(_ENROLLED, ids=list(ids)))
 
 
+def any_enrolled(reader: Reader) -> bool:
+    """Whether the vector index follows any partition."""
+    followed = select(INDEXED.c.partition).where(INDEXED.c.partition != _CLEARED)
+    return reader.first(followed.limit(1)) is not None
+
+
 def count_indexed(reader: Reader, rows: Collection[SealedRecord]) -> int:
     """How many of these memories lie in a partition that the vector index follows."""
     indexed = enrolled(reader, partitions_of(rows))

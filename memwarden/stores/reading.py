@@ -112,6 +112,12 @@ def in_review(reader: Reader, after: str, limit: int) -> list[str]:
     return reader.column(waiting.order_by(MEMORIES.c.id).limit(limit))
 
 
+def ids_after(reader: Reader, after: str, limit: int) -> list[str]:
+    """The ids of the next memories, oldest first."""
+    later = select(MEMORIES.c.id).where(MEMORIES.c.id > after)
+    return reader.column(later.order_by(MEMORIES.c.id).limit(limit))
+
+
 def count(reader: Reader) -> int:
     """How many records there are, counting every version."""
     return int(reader.scalar(select(func.count()).select_from(RECORDS)))

@@ -1,6 +1,6 @@
 """Answers about the policy."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -80,6 +80,7 @@ class Holder(TypedDict):
 
     roles: list[str]
     agent: str | None
+    tenant: NotRequired[str]  # absent: in any tenant, unless its own rules say otherwise
 
 
 class ChangeHours(TypedDict):
@@ -206,6 +207,7 @@ class AskingPrincipal(TypedDict):
 
     name: str
     roles: list[str]
+    tenant: NotRequired[str]
 
 
 class RuleOutcome(TypedDict):

@@ -26,6 +26,7 @@ from memwarden.gateway.doors.cli._support import (
     report,
     say,
 )
+from memwarden.gateway.doors.cli.tenant import tenant_receipt_text
 from memwarden.model import Json
 
 
@@ -77,7 +78,10 @@ def verify(arguments: Arguments) -> int:
         report(arguments, {"ok": False, "problem": str(failure)}, _refusal)
         return 1
     result = {"ok": True, "id": receipt["id"], "status": receipt["status"]}
-    report(arguments, result, f"The receipt verifies.\n{receipt_text(receipt)}")
+    as_text = receipt_text
+    if "tenant" in receipt:
+        as_text = tenant_receipt_text
+    report(arguments, result, f"The receipt verifies.\n{as_text(receipt)}")
     return 0
 
 

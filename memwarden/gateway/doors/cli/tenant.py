@@ -123,7 +123,7 @@ def erase(arguments: Arguments) -> None:
             say(_size(preview))
             confirm(arguments, "Erase this tenant? It cannot be undone.")
         receipt = operate("POST /v1/tenants/erase", tenant=arguments.name)
-    report(arguments, receipt, _receipt)
+    report(arguments, receipt, tenant_receipt_text)
 
 
 def _size(preview: Json) -> str:
@@ -131,7 +131,8 @@ def _size(preview: Json) -> str:
     return f"The tenant {preview['tenant']} has {', '.join(counts)}."
 
 
-def _receipt(receipt: Json) -> str:
+def tenant_receipt_text(receipt: Json) -> str:
+    """The receipt of a tenant's erasure, for a terminal."""
     lines = [receipt["headline"]]
     for name, store in receipt["stores"].items():
         lines.append(f"  {name}: {store['count']}, {store['method']}")
