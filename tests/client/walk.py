@@ -139,6 +139,11 @@ def administration(admin, officer):
     admin.rotate_key(admin.create_key("bot", roles=["agent"])["id"], grace_seconds=60)
     admin.call("POST /v1/keys/revoke", id_or_name="bot")
     admin.list_keys()
+    admin.call("POST /v1/keys", name="bot", roles=["agent"], tenant="acme")
+    admin.call("POST /v1/tenants/limits", tenant="acme", max_memories=10)
+    admin.call("POST /v1/tenants/erase", tenant="acme", dry_run=True)
+    admin.call("POST /v1/tenants/erase", tenant="acme")
+    admin.call("GET /v1/tenants")
     admin.call("POST /v1/vault/rotate")
 
 

@@ -12,6 +12,7 @@ from memwarden.client.answers import (
     policy,
     requests,
     states,
+    tenants,
     upkeep,
 )
 
@@ -106,13 +107,17 @@ ANSWER_TYPES: dict[str, Any] = {
     "POST /v1/policy/matrix": policy.RightsMatrix,
     "POST /v1/policy/explain": policy.Explanation,
     "POST /v1/policy/replay": policy.PolicyReplay,
-    # Credentials, root keys and the vector index
+    # Credentials, tenants, root keys and the vector index
     "GET /v1/whoami": admin.WhoAmI,
     "POST /v1/tokens": admin.SubjectToken,
     "POST /v1/keys": admin.IssuedKey,
     "GET /v1/keys": admin.KeyList,
     "POST /v1/keys/{id}/rotate": admin.RotatedKey,
     "POST /v1/keys/revoke": admin.KeyList,
+    "GET /v1/tenants": tenants.TenantList,
+    "POST /v1/tenants/limits": tenants.Tenant,
+    "POST /v1/tenants/erase": tenants.TenantReceipt | tenants.TenantErasurePreview,
+    "POST /v1/memories/export": tenants.ExportedMemories,
     "GET /v1/vault": admin.VaultStatus,
     "POST /v1/vault/rotate": admin.RotatedVault,
     "POST /v1/vault/retire": admin.VaultStatus,
