@@ -55,7 +55,7 @@ def restored(site, cli, backup):
 def test_keys_and_their_tokens_carry_the_tenant(site, url, acme, globex):
     with Client(url, site.key("admin", tenant="acme")) as admin:
         issued = admin.create_key("trusted-1", roles=["trusted"], teams=["desk"])
-        assert [key["name"] for key in admin.list_keys()] == ["admin-1", "trusted-1"]
+        assert [key["name"] for key in admin.list_keys()["keys"]] == ["admin-1", "trusted-1"]
         for other in ("globex", "default", "nobody"):
             with pytest.raises(Denied, match="tenant `default`"):
                 admin.call("POST /v1/keys", name="spy", roles=["trusted"], tenant=other)

@@ -75,7 +75,7 @@ def use_everything(tenant, word):
     shared = {"scope": "organization", "key": "plan", "idempotency_key": "once"}
     memory = trusted.remember(f"John Smith likes {word}", subjects=["u1"], **shared)
     trusted.remember(f"The desk likes {word}", subjects=[], scope="team", team="desk")
-    trusted.remember(f"John Smith recommended {word}", subjects=["u2"], session="chat")
+    trusted.remember(f"John Smith recommended {word}", subjects=["u5"], session="chat")
     trusted.remember(word, subjects=["t0"], kind="working", session="chat", task="t1")
     officer.register_identifiers("u1", ["John Smith"])
     ids = [
