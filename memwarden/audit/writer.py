@@ -8,6 +8,7 @@
 import hmac
 import secrets
 from binascii import hexlify
+from collections import defaultdict
 from dataclasses import dataclass
 
 import orjson
@@ -103,7 +104,7 @@ def extend(tx: Transaction, signer: Signer) -> tuple[int, bool]:
         return 0, False
     tree = Tree(head.size, head.peaks)
     last = head.last
-    rows = []
+    rows_by_tenant = defaultdict(list)
     entries = []
     arrivals = []
     batch_bytes = 0
@@ -115,20 +116,22 @@ def extend(tx: Transaction, signer: Signer) -> tuple[int, bool]:
         last = leaf_hash(leaf)
         hashes = tree.add(last)
         values = (position, *indexes.columns(entry), hashes, leaf)
-        rows.append(dict(zip(_ROW, values, strict=True)))
+        row = dict(zip(_ROW, values, strict=True))
+        rows_by_tenant[row["tenant"]].append(row)
         entries.append(entry)
         arrivals.append(arrival)
         batch_bytes += len(leaf)
         if batch_bytes >= BATCH_BYTES:
             break
-    tx.run_many(_ADD_ENTRY, rows)
+    for tenant, rows in rows_by_tenant.items():
+        tx.for_tenant(tenant).run_many(_ADD_ENTRY, rows)
     indexes.add(tx, entries)
     tx.run(_DEQUEUE, arrivals=arrivals)
     new_head = _sign(tx, signer, head.origin, tree, last)
     if new_head.size // KEEP_EVERY > head.size // KEEP_EVERY:
         keep(tx, new_head)
-    more_waiting = len(waiting) == BATCH_ENTRIES or len(rows) < len(waiting)
-    return len(rows), more_waiting
+    more_waiting = len(waiting) == BATCH_ENTRIES or len(entries) < len(waiting)
+    return len(entries), more_waiting
 
 
 def _check_tag(signer: Signer, arrival: int, body: object, tag: object) -> None:

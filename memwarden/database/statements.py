@@ -108,6 +108,8 @@ class _Compiled(NamedTuple):
 
     def bind(self, parameters: Mapping[str, Any], tenant: str) -> Any:
         """Return the parameters in the driver's form. SQLite gets a list as JSON, for `among`."""
+        if parameters.get("tenant", tenant) != tenant:
+            raise TypeError("A statement runs in its database's tenant. Use `for_tenant`.")
         parameters = {**self.constants, **parameters, "tenant": tenant}
         if self.order is None:
             return parameters
