@@ -101,7 +101,8 @@ def after_the_jobs(site, tenant):
     transcript = []
     everyone = Recording(tenant, ROLES, transcript)
     everyone.call("POST /v1/memories/export")
-    everyone.call("GET /v1/audit", limit=1000)
+    entries = everyone.call("GET /v1/audit", limit=1000)["entries"]
+    transcript[-1:] = [("GET /v1/audit", entry) for entry in entries]  # so that a failure names one
     everyone.call("GET /v1/audit/activity")
     return transcript
 
