@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from memwarden.client.answers.exports import Others
 from memwarden.client.answers.memories import EventType, Layer
-from memwarden.model import Classification, Kind, Operation, Scope, Source
+from memwarden.model import Category, Classification, Kind, Operation, Scope, Source
 
 Time = datetime | str
 Object = Mapping[str, Any]
@@ -61,6 +61,7 @@ class Content(TypedDict, total=False):
     authority: Object | Sequence[Object] | None
     tags: Strings | None
     purpose: str | None
+    categories: Sequence[Category] | None
     pinned: bool | None
     role: str | None
     # An episode
@@ -143,6 +144,7 @@ class Filters(Shown, total=False):
     sources: Sequence[Source] | None
     max_age_days: float | None
     metadata: Object | None
+    categories: Sequence[Category] | None
     limit: int
 
 

@@ -66,6 +66,7 @@ class Epochs:
         self.database = database
         self._custody = custody
         self._live: dict[int, Epoch] = {}
+        self.root = self  # the installation's
         self.tenant_material = b""  # what binds a key to its tenant; `default` has none
 
     def for_tenant(self, tenant: str, secret: bytes) -> "Epochs":
@@ -216,17 +217,17 @@ class _TenantEpochs(Epochs):
 
     def __init__(self, root: Epochs, tenant: str, secret: bytes) -> None:
         super().__init__(root.database.for_tenant(tenant), root._custody)
-        self._root = root
+        self.root = root
         self.tenant_material = secret + tenant.encode()
         self._follow(root.known())
 
     def known(self) -> list[Epoch]:
         """The live epochs as this process last read them, oldest first."""
-        return self._follow(self._root.known())
+        return self._follow(self.root.known())
 
     def refresh(self, tx: Transaction | None = None) -> list[Epoch]:
         """The live epochs now, oldest first."""
-        return self._follow(self._root.refresh(tx))
+        return self._follow(self.root.refresh(tx))
 
     def _follow(self, roots: list[Epoch]) -> list[Epoch]:
         known = self._live

@@ -5,7 +5,7 @@ It is found by a blinded digest of their id, and named elsewhere only by a rando
 
 import logging
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 import orjson
@@ -16,6 +16,7 @@ from memwarden.errors import Conflict, TooLarge, VerificationFailed
 from memwarden.keyvault.epochs import Epoch, Epochs
 from memwarden.keyvault.sealing import KEY_BYTES, Key, derive, digest, new_secret
 from memwarden.keyvault.tables import PROFILE_INDEX, PROFILES, SUBJECT_KEYS
+from memwarden.model import Json
 
 MAX_IDENTIFIERS = 200
 INDEXED_AT_ONCE = 100
@@ -94,8 +95,13 @@ class Subjects:
                 found = self._look_up(wanted, live_epochs)
         return found
 
-    def ensure(self, subject_ids: Collection[str]) -> dict[str, Subject]:
-        """Every one of the ids, with a new key for those that have none."""
+    def ensure(
+        self, subject_ids: Collection[str], handles: Mapping[str, str] | None = None
+    ) -> dict[str, Subject]:
+        """Every one of the ids, with a new key for those that have none.
+
+        `handles` has, by id, the handle that someone had before a restore lost their key.
+        """
         found = self.find(subject_ids)
         missing = [subject_id for subject_id in subject_ids if subject_id not in found]
         if not missing:
@@ -108,7 +114,8 @@ class Subjects:
             subjects = self._look_up(wanted, self._epochs.refresh(tx), tx)
             for fingerprint, subject_id in wanted.items():
                 if subject_id not in subjects:
-                    subjects[subject_id] = self._create(tx, epoch, subject_id, fingerprint)
+                    handle = (handles or {}).get(subject_id) or os.urandom(16).hex()
+                    subjects[subject_id] = self._create(tx, epoch, subject_id, fingerprint, handle)
             return subjects
 
         return found | self._epochs.write(create)
@@ -189,6 +196,20 @@ class Subjects:
         self._epochs.write(index)
         return True
 
+    def wrap_for_ledger(self, handle: str, plain: bytes) -> Json:
+        """Seal what a restore needs about a subject, whose key the backup may lack.
+
+        Like a backup, it opens with the root key of its epoch, until that is retired.
+        """
+        epoch = self._epochs.root.refresh()[-1]
+        row = epoch.wrap(SUBJECT_KEYS, f"ledger/{handle}", plain)
+        return {"epoch": epoch.number, "wrapped": row["wrapped"].hex()}
+
+    def unwrap_from_ledger(self, handle: str, event: Json) -> bytes:
+        """Open what `wrap_for_ledger` sealed."""
+        epoch = self._epochs.root.get(event["epoch"])
+        return epoch.unwrap(SUBJECT_KEYS, f"ledger/{handle}", bytes.fromhex(event["wrapped"]))
+
     def destroy(self, handle: str) -> None:
         """Destroy a subject's key, and with it everything that was sealed under it."""
 
@@ -201,9 +222,9 @@ class Subjects:
         self._epochs.write(remove)
 
     def _create(
-        self, tx: Transaction, epoch: Epoch, subject_id: str, fingerprint: bytes
+        self, tx: Transaction, epoch: Epoch, subject_id: str, fingerprint: bytes, handle: str
     ) -> Subject:
-        subject = Subject(os.urandom(16).hex(), new_secret(), fingerprint)
+        subject = Subject(handle, new_secret(), fingerprint)
         row = epoch.wrap(SUBJECT_KEYS, subject.handle, subject.secret + fingerprint)
         tx.run(_ADD_KEY, lookup=epoch.blind(fingerprint), **row)
         self._put_profile(tx, epoch, subject, Profile(subject_id, ()))

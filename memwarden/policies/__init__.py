@@ -7,6 +7,7 @@ from memwarden.policies.opa import Veto
 from memwarden.policies.policy import POLICY_SCHEMA, STARTER_POLICY, Policy
 from memwarden.policies.purposes import CLOSED_PREFIX, MEMORY, Choices, check_known, opted_out
 from memwarden.policies.questions import can_manage, explain, matrix, who_can
+from memwarden.policies.reader import suggest
 from memwarden.policies.recorded import Recorded, replay
 from memwarden.policies.rights import OPTED_OUT, Decision, Rights
 from memwarden.policies.text import (
@@ -44,6 +45,7 @@ __all__ = [
     "replay",
     "replay_text",
     "run_cases",
+    "suggest",
     "who_can",
     "who_can_text",
 ]

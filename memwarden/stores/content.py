@@ -17,7 +17,7 @@ from typing import Any, ClassVar, Generic, Literal, Self, TypedDict, TypeVar
 import orjson
 
 from memwarden.errors import Invalid
-from memwarden.model import Json, Kind
+from memwarden.model import CATEGORIES, Category, Json, Kind
 
 T = TypeVar("T")
 C = TypeVar("C", bound="Content")
@@ -123,9 +123,11 @@ class Content:
     authority = Field[Json | list[Json] | None]()
     derived_from = Field[Sequence[str]](default=())
     feedback = Field[float | None]()
+    categories = Field[Sequence[Category]](default=())  # sensitive topics, besides those detected
 
     # What the gateway notes when it stores a memory.
     position = Field[int | None]()  # in its session; a turn keeps it when it becomes an episode
+    detected_categories = Field[Sequence[Category]]("_topics", default=())
     text_is_composed = Field[bool]("_composed", default=False)
     has_default_ttl = Field[bool]("_lapses", default=False)
     retain_until = Field[int | None]("_retain_until")  # a limit that no update can extend
@@ -244,6 +246,14 @@ class Content:
     def is_generalisation(self) -> bool:
         """Whether it was made from memories about different people, and so is about nobody."""
         return self.source_subjects is not None
+
+    @property
+    def all_categories(self) -> list[Category]:
+        """Its sensitive topics: those that were detected, given or inherited."""
+        present = (*self.categories, *self.detected_categories)
+        if not present:
+            return []
+        return [category for category in CATEGORIES if category in present]
 
     def keep_at_most_until(self, moment: int | None) -> None:
         """Set a hard limit, which no later update can extend."""

@@ -64,6 +64,10 @@ def test_real_answers_fit_their_schemas(tmp_path, cli):
         walk.memories(trusted)
         walk.upkeep(trusted, officer, admin)
         walk.one_person(trusted, officer)
+        trusted.remember("Has asthma", subjects=["u9"])
+        token = everyone.call("POST /v1/tokens", subject="u9")["token"]
+        with Recording(url, token, answers) as person:
+            walk.own_view(person)
         walk.requests(officer)
         walk.administration(admin, officer)
         assert cli("backup", tmp_path / "backup", "--data", site.folder)[0] == 0  # for `retire`

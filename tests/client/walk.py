@@ -93,6 +93,14 @@ def one_person(trusted, officer):
     officer.call("POST /v1/subjects/overview", subject="u1")
     officer.call("POST /v1/subjects/memories", subject="u1")
     officer.list_readers("u1")
+    for allowed in (False, True):
+        officer.call("POST /v1/consents", subject="u1", purpose="memory", allowed=allowed)
+    officer.call("GET /v1/consents", subject="u1")
+
+
+def own_view(person):
+    person.call("GET /v1/me")
+    person.call("POST /v1/me/erasure-request")
 
 
 def requests(officer):

@@ -17,6 +17,7 @@ from memwarden.stores.working import WorkingContent
 # The gateway's own keys, as the first release stored them.
 HIDDEN = {
     "_data": "saved_data",
+    "_topics": "detected_categories",
     "_archived": "archival",
     "_by_upkeep": "made_by_upkeep",
     "_composed": "text_is_composed",

@@ -4,6 +4,7 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from memwarden.client.answers.choices import LatestChoice, PersonsChoices, PurposeState
 from memwarden.client.answers.erasures import RequestType
 from memwarden.client.answers.memories import CommonContent, OptionalContent
 from memwarden.client.answers.people import Reader
@@ -96,4 +97,24 @@ class AccessExport(TypedDict):
     readers: list[ExportedReader]
     accesses: list[ExportedAccess]
     requests: list[ExportedRequest]
+    consents: list[LatestChoice]
+    purposes: list[PurposeState]
     notices: list[str]
+
+
+class OwnView(PersonsChoices):
+    """A page of what is remembered about the credential's subject alone."""
+
+    memories: list[ExportedMemory]
+    shared: int
+    damaged: int
+    next_cursor: str | None
+
+
+class OwnRequest(TypedDict):
+    """The person's request for erasure, as the register has it."""
+
+    id: str
+    received: str
+    deadline: str
+    status: str

@@ -4,7 +4,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from memwarden.model import Classification, Json, Kind, Scope, Source
+from memwarden.model import Category, Classification, Json, Kind, Scope, Source
 
 EventType = Literal["observation", "action", "outcome", "reflection"]
 Layer = Literal["goal", "plan", "execution", "knowledge", "hypothesis", "evidence"]
@@ -70,6 +70,7 @@ class CommonContent(TypedDict):
     owner: str
     classification: Classification
     source: Source
+    categories: list[Category]
     importance: float
     state: str
     occurred_at: str

@@ -102,6 +102,7 @@ class RightChange(TypedDict):
     operations: list[str]
     cells: list[Cells]
     when: ChangeHours | None
+    choices: dict[str, bool] | None
 
 
 class PiiChange(TypedDict):
@@ -114,12 +115,24 @@ class PiiChange(TypedDict):
     new: str | list[str] | None
 
 
+class SectionChange(TypedDict):
+    """A change in a purpose's basis, or in how a sensitive topic is treated. `type` names it."""
+
+    change: Literal["loosened", "tightened", "changed"]
+    type: str
+    key: str
+    old: str | None
+    new: str | None
+
+
 class PolicyDiff(TypedDict):
     """Every difference between two policies. `gains` says whether anything opens."""
 
     gains: bool
     changes: list[RightChange]
     pii: list[PiiChange]
+    purposes: list[SectionChange]
+    sensitive: list[SectionChange]
     roles_added: list[str]
     roles_removed: list[str]
 
@@ -178,6 +191,7 @@ class AllowedHolder(Holder):
     rules: list[str]
     cells: list[Cells]
     hours: list[TimedRule]
+    purposes: list[str]
 
 
 class WhoCan(TypedDict):
@@ -239,6 +253,7 @@ class Explanation(TypedDict):
     operation: str
     memory: Cells
     at: str
+    closed_purposes: list[str]
     allowed: bool
     verdict: Literal["allowed", "partly allowed", "denied"]
     outcomes: list[RuleOutcome]

@@ -7,6 +7,7 @@ Invariants:
 - All that it hands out is bound to one tenant, and reaches no other's data.
 - A request commits only if no erasure has overtaken it since it arrived: see `arrival`.
 - Scope and a credential's binding apply before any rule, so a rule can only narrow them.
+- A person's opt-out of memory binds every caller, the gateway's own jobs too.
 """
 
 import random
@@ -21,11 +22,13 @@ from memwarden.gateway.core import outgoing, tenants
 from memwarden.gateway.core.arrival import LOCK, Arrival, asking_about, mark, storing
 from memwarden.gateway.core.audit_entry import AuditEntryBuilder
 from memwarden.gateway.core.caller import Caller, built_in
+from memwarden.gateway.core.choices import latest
 from memwarden.gateway.core.people import People
 from memwarden.gateway.core.services import Services
 from memwarden.model import (
     DEFAULT_TENANT,
     MEMORY_OPERATIONS,
+    Category,
     Cell,
     Json,
     Label,
@@ -33,12 +36,13 @@ from memwarden.model import (
     tenant_name,
     to_micros,
 )
-from memwarden.policies import Decision, Rights
+from memwarden.policies import MEMORY, OPTED_OUT, Decision, Rights, opted_out
 from memwarden.stores import writing
 
 T = TypeVar("T")
 
 ATTEMPTS = 12
+_NONE_CLOSED: frozenset[str] = frozenset()
 _BUILT_IN = Rights(Decision(True, "built-in"))
 _BOUND = Decision(
     False, "subject-binding", "This credential is bound to one subject, and reaches nothing else."
@@ -82,10 +86,13 @@ class Access:
 
         self.marks: set[str] = set()  # for an erasure: the words that earlier requests lose
         self.relies_on: set[str] = set()  # key ids of the records that must exist at the commit
+        self.topics_by_text: dict[str, list[Category]] = {}  # what a second model has found
         self.held = ExitStack()  # locks and clean-ups that last as long as the access
         self.committed = False
         self._stored_words: set[str] = set()
-        self._rights: dict[Operation, Rights] = {}
+        self._rights: dict[tuple[Operation, frozenset[str]], Rights] = {}
+        self._closed: dict[str, frozenset[str]] = {}  # purposes, by handle
+        self._vectors: dict[str, bytes] = {}  # by text
         self._staged: list[Callable[[Transaction], object]] = []
         self._has_outbox = False
 
@@ -104,42 +111,101 @@ class Access:
             raise Unavailable(f"The action {self.entry.action} ran a job before its decision.")
         return self._services
 
+    def embed(self, marked_texts: Sequence[str]) -> list[bytes]:
+        """The vectors of each text. One access embeds no text twice."""
+        new = [text for text in dict.fromkeys(marked_texts) if text not in self._vectors]
+        if new:
+            self._vectors.update(zip(new, self.records.embed(new), strict=True))
+        return [self._vectors[text] for text in marked_texts]
+
     # Deciding
 
-    def rights(self, operation: Operation) -> Rights:
-        """Where the policy, less what OPA vetoes, lets the caller do this operation."""
+    def rights(self, operation: Operation, closed: frozenset[str] = _NONE_CLOSED) -> Rights:
+        """Where the policy, less what OPA vetoes, lets the caller do this operation.
+
+        `closed` are the purposes that are closed for the memories in question.
+        """
         if self.caller.built_in:
             return _BUILT_IN
-        if operation not in self._rights:
+        if (operation, closed) not in self._rights:
             principal = self.caller.principal
-            rights = self.policy.rights(principal, operation, self.moment)
+            rights = self.policy.rights(principal, operation, self.moment, closed)
             if self._services.veto is not None:
                 rights = self._services.veto.narrow(rights, principal, operation, self.moment)
-            self._rights[operation] = rights
-        return self._rights[operation]
+            self._rights[operation, closed] = rights
+        return self._rights[operation, closed]
 
-    def decide(self, operation: Operation, label: Label, subjects: Sequence[str] = ()) -> Decision:
-        """The decision on one memory, without recording it. `subjects` are handles."""
+    def closed_purposes(
+        self, subjects: Sequence[str] = (), about: Collection[str] = ()
+    ) -> frozenset[str]:
+        """The purposes that are closed for any of some people, given by handle or by id."""
+        closed = _NONE_CLOSED
+        handles = list(subjects)
+        if about:
+            found = self.people.find_all(about)
+            handles.extend(subject.handle for subject in found.values())
+            if found.keys() != set(about):  # someone without a key has made no choice
+                closed = self.policy.closed_for([{}])
+        for handle in handles:
+            if handle not in self._closed:
+                choices = latest(self.people.chosen(handle).history)
+                self._closed[handle] = self.policy.closed_for([choices])
+            closed |= self._closed[handle]
+        return closed
+
+    def decide(
+        self,
+        operation: Operation,
+        label: Label,
+        subjects: Sequence[str] = (),
+        *,
+        about: Collection[str] = (),
+        short_term: bool = False,
+    ) -> Decision:
+        """The decision on one memory, without recording it.
+
+        Say whom it is about, or their choices do not count: `subjects` takes the handles of a
+        stored memory, and `about` the ids of a draft. What is `short_term` is, like working
+        memory, not stopped by the opt-out of memory.
+        """
         barrier = self._barrier(label, subjects)
         if barrier is not None:
             return barrier
-        return self._ask_policy(operation, label.cell)
+        closed = self._closed_on(subjects, about, short_term)
+        if self.caller.built_in and opted_out(closed, operation, label.kind):
+            return OPTED_OUT
+        return self._ask_policy(operation, label.cell, closed)
 
-    def may(self, operation: Operation, label: Label, subjects: Sequence[str] = ()) -> bool:
+    def may(
+        self,
+        operation: Operation,
+        label: Label,
+        subjects: Sequence[str] = (),
+        *,
+        about: Collection[str] = (),
+    ) -> bool:
         """Whether `decide` allows."""
-        return self.decide(operation, label, subjects).allowed
+        return self.decide(operation, label, subjects, about=about).allowed
 
     def has(self, operation: Operation) -> bool:
         """Whether an operation that is not on memories would be allowed."""
         return self._ask_policy(operation).allowed
 
     def require_on(
-        self, operation: Operation, label: Label, subjects: Sequence[str] = ()
+        self,
+        operation: Operation,
+        label: Label,
+        subjects: Sequence[str] = (),
+        *,
+        about: Collection[str] = (),
+        short_term: bool = False,
     ) -> Decision:
         """Decide on one memory, record the decision, and raise `Denied` unless it allows."""
-        policy_allows = self.rights(operation).decide(label.cell).allowed
+        closed = self._closed_on(subjects, about, short_term)
+        policy_allows = self.rights(operation, closed).decide(label.cell).allowed
         self.entry.check(operation, label.cell, policy_allows)
-        return self._enforce(operation, self.decide(operation, label, subjects))
+        decision = self.decide(operation, label, subjects, about=about, short_term=short_term)
+        return self._enforce(operation, decision)
 
     def require(self, *operations: Operation, about: str | None = None) -> Decision:
         """Require one of these operations, on any memory at all.
@@ -187,9 +253,19 @@ class Access:
             raise Denied(f"{decision.reason} One of its roles is not in the policy.")
         raise Denied(decision.reason)
 
-    def _ask_policy(self, operation: Operation, cell: Cell | None = None) -> Decision:
+    def _closed_on(
+        self, subjects: Sequence[str], about: Collection[str], short_term: bool
+    ) -> frozenset[str]:
+        closed = self.closed_purposes(subjects, about)
+        if short_term:
+            return closed - {MEMORY}
+        return closed
+
+    def _ask_policy(
+        self, operation: Operation, cell: Cell | None = None, closed: frozenset[str] = _NONE_CLOSED
+    ) -> Decision:
         justified = self.entry.justification is not None
-        return self.rights(operation).for_request(operation, cell, justified=justified)
+        return self.rights(operation, closed).for_request(operation, cell, justified=justified)
 
     def _barrier(self, label: Label, subjects: Sequence[str]) -> Decision | None:
         """The denial that no rule can lift, if there is one."""

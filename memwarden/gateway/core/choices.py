@@ -5,7 +5,6 @@ first. So a cached note is never used once it is out of date, on any replica.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import lru_cache
 from typing import NamedTuple
 
 from memwarden.database import Reader
@@ -71,13 +70,19 @@ class ChoiceReader:
         self._database = database
         self._vault = vault
         self._open_notes = open_notes
-        self._cached = lru_cache(_CACHED_PEOPLE)(self._read)
+        self._cached: dict[str, tuple[int, Chosen]] = {}  # by handle, with the generation
 
     def of(self, partition: Partition) -> Chosen:
         """The choices of a partition's person. Raises if they exist and cannot be read."""
-        return self._cached(partition.id, partition.generation)
+        generation, chosen = self._cached.get(partition.id, (0, Chosen()))
+        if generation != partition.generation:
+            chosen = self._read(partition.id)
+            if len(self._cached) >= _CACHED_PEOPLE:
+                self._cached.clear()
+            self._cached[partition.id] = (partition.generation, chosen)
+        return chosen
 
-    def _read(self, handle: str, generation: int) -> Chosen:
+    def _read(self, handle: str) -> Chosen:
         unopened = None
         while True:
             rows = notes.get(self._database, [note_id(handle)])

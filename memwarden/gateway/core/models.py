@@ -2,10 +2,11 @@
 
 from functools import cache, cached_property
 
-from memwarden.errors import Invalid
+from memwarden.errors import Invalid, Unavailable
 from memwarden.gateway.core.outgoing import AuditedEmbedder
 from memwarden.gateway.core.storage import secret_text
 from memwarden.gateway.settings import Settings
+from memwarden.model import Category
 from memwarden.redaction import DEFAULT_NAME_MODEL, Detector
 from memwarden.stores.search import (
     DEFAULT_EMBEDDER,
@@ -15,6 +16,7 @@ from memwarden.stores.search import (
     RemoteEmbedder,
     Reranker,
 )
+from memwarden.stores.search.topics import SECOND_MODEL, TopicClassifier, classifier_for
 
 _shared_detector = cache(Detector)
 _shared_embedder = cache(LocalEmbedder)
@@ -34,6 +36,21 @@ class Models:
     def detector(self) -> Detector:
         """What finds personal data in text."""
         return _shared_detector(self._settings.name_model or DEFAULT_NAME_MODEL)
+
+    @cached_property
+    def topic_classifier(self) -> TopicClassifier | None:
+        """What finds sensitive topics in the embedder's vectors, if there is one for that model."""
+        if isinstance(self.embedder, LocalEmbedder):
+            return classifier_for(self.embedder)
+        return None
+
+    def topics_by_second_model(self, text: str) -> list[Category]:
+        """The sensitive topics of a text, where the embedder has no classifier. Nothing leaves."""
+        embedder = _shared_embedder(SECOND_MODEL)
+        classifier = classifier_for(embedder)
+        if classifier is None:
+            raise Unavailable("The model for sensitive topics is not the expected one. Reinstall.")
+        return classifier.topics(embedder.documents([text])[0])
 
     def warm(self) -> None:
         """Download and load what every write needs."""

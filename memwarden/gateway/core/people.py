@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 
+from memwarden.gateway.core.choices import Chosen
 from memwarden.gateway.core.services import Services
 from memwarden.keyvault import Subject
 from memwarden.redaction import KnownValues
@@ -83,6 +84,15 @@ class People:
     def closed(self, handles: Collection[str]) -> set[str]:
         """Those of the subjects who are restricted or being erased. No agent sees their data."""
         return {partition.id for partition in self.partitions(handles) if partition.state != "open"}
+
+    def saw(self, partition: Partition) -> None:
+        """Spare `partitions` the reading of a row that the caller has just read."""
+        self._partitions.setdefault(partition.id, partition)
+
+    def chosen(self, handle: str) -> Chosen:
+        """The choices that a subject has made."""
+        (partition,) = self.partitions([handle])
+        return self._services.records.choices.of(partition)
 
     def opened(self, partition_id: str) -> OpenPartition:
         """A partition's memories, decrypted and up to date."""

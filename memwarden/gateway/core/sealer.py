@@ -12,6 +12,7 @@ import numpy as np
 from memwarden.database import Database, Stale
 from memwarden.errors import VerificationFailed
 from memwarden.gateway.core.bodies import Bodies
+from memwarden.gateway.core.choices import ChoiceReader
 from memwarden.gateway.core.external_index import ExternalIndex
 from memwarden.gateway.core.models import Models
 from memwarden.gateway.settings import Settings
@@ -66,6 +67,7 @@ class RecordSealer:
         self._vault = vault
         self._models = models
         self.bodies = bodies
+        self.choices = ChoiceReader(database, vault, self.open_notes)
         self.cache = PartitionCache(database, self._load_items, _size_of, settings.cache_bytes)
         self.external_index: ExternalIndex | None = None
         if index is not None:
@@ -88,12 +90,16 @@ class RecordSealer:
 
     def vectors_of(self, record: Record) -> np.ndarray | None:
         """None if another model made them: vectors of two models are never compared."""
+        return self.chunks_in(record.vectors)
+
+    def chunks_in(self, vectors: bytes) -> np.ndarray | None:
+        """What `embed` packed, as an array. None if another model made it."""
         prefix = self._vector_prefix()
-        if not record.vectors.startswith(prefix):
+        if not vectors.startswith(prefix):
             return None
         start = len(prefix) + 2
-        dimensions = int.from_bytes(record.vectors[len(prefix) : start])
-        return np.frombuffer(record.vectors, np.int8, offset=start).reshape(-1, dimensions)
+        dimensions = int.from_bytes(vectors[len(prefix) : start])
+        return np.frombuffer(vectors, np.int8, offset=start).reshape(-1, dimensions)
 
     def seal(
         self,

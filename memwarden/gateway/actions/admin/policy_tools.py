@@ -11,7 +11,9 @@ from memwarden import policies
 from memwarden.audit import Filter
 from memwarden.audit.entries import tenant_of
 from memwarden.errors import Invalid, NotFound
+from memwarden.gateway.actions.memories import topics
 from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.choices import latest
 from memwarden.gateway.core.fields import Name, Request, Time
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.core.tables import credentials
@@ -27,8 +29,10 @@ from memwarden.model import (
     Source,
     from_micros,
     tenant_name,
+    to_micros,
 )
-from memwarden.policies import Policy, Recorded
+from memwarden.policies import Choices, Policy, Recorded
+from memwarden.stores import partitions
 
 _FILTERING = ("search", "search_all", "read", "reveal")
 # These actions ask for such a right, and reach no memory.
@@ -78,6 +82,8 @@ class Described(Doing):
     roles: list[Name] | None = Field(None, max_length=1000)
     """By default, the roles that the principal's API keys have."""
     at: Time | None = None
+    choices: dict[Name, bool] = Field(default_factory=dict, max_length=1000)
+    """What the memory's subject has chosen, by purpose. By default, nothing."""
 
 
 class Logged(Request):
@@ -140,7 +146,8 @@ def explain_request(access: Access, request: Described) -> Json:
     policy = _chosen(access, request.text)
     principal = _described_principal(access, request)
     moment = _moment(access, request.at)
-    return policies.explain(policy, principal, request.operation, request.memory(), moment)
+    memory = request.memory()
+    return policies.explain(policy, principal, request.operation, memory, moment, [request.choices])
 
 
 @action("GET /v1/audit/{index}/explain", slow=True)
@@ -148,8 +155,8 @@ def explain_entry(access: Access, request: Logged) -> Json:
     """Why a logged request was allowed or denied, under the policy of that moment.
 
     `decided_by` is `policy`, or what else settled it: `opa`, `scope`, `subject-binding`,
-    `justification`, `built-in`, `authenticated`, or `refused` when the request was allowed and then
-    failed.
+    `choice`, `justification`, `built-in`, `authenticated`, or `refused` when the request was
+    allowed and then failed.
     """
     access.require("audit")
     entries, _ = access.log.find(Filter(index=request.index), 1)
@@ -160,11 +167,14 @@ def explain_entry(access: Access, request: Logged) -> Json:
     entry = entries[0]
     evaluation = entry["policy_evaluation"]
     policy = access.policies.version(evaluation["policy_version"])
-    asked = _recorded(entry)
+    asked = _recorded(entry)._replace(people=_choices_then(access, entry))
     explained = []
     if _went_through_the_policy(entry):
         for operation, cell, _ in asked.checks:
-            explained.append(policies.explain(policy, asked.principal, operation, cell, asked.at))
+            people = asked.people if cell else ()
+            explained.append(
+                policies.explain(policy, asked.principal, operation, cell, asked.at, people)
+            )
     access.entry.facts = {"index": request.index}
     return {
         **{name: entry[name] for name in ("index", "timestamp", "agent_id", "operation", "action")},
@@ -195,7 +205,7 @@ def replay_policy(access: Access, request: Replay) -> Json:
             if evaluation["policy_id"] == "opa":
                 vetoed += 1
             then = access.policies.version(evaluation["policy_version"])
-            yield _as_the_policy_saw_it(entry, then)
+            yield _as_the_policy_saw_it(entry, then, _choices_then(access, entry))
 
     return policies.replay(draft, requests()) | {"vetoed_by_opa": vetoed}
 
@@ -248,18 +258,36 @@ def _recorded(entry: Json) -> Recorded:
     return Recorded(entry["index"], principal, at, checks, justified="justified" in entry["facts"])
 
 
-def _as_the_policy_saw_it(entry: Json, then: Policy) -> Recorded:
+def _choices_then(access: Access, entry: Json) -> list[Choices]:
+    """What each person whom an entry concerns had chosen by then. Erased choices read as none."""
+    evaluation = entry["policy_evaluation"]
+    if not entry["subjects"] and evaluation["policy_id"].startswith(policies.CLOSED_PREFIX):
+        return [{}]  # someone who had no key yet
+    try:
+        services = access.job_services().for_tenant(tenant_of(entry))
+    except NotFound:
+        return []
+    known = access.policies.version(evaluation["policy_version"]).purposes
+    moment = to_micros(datetime.fromisoformat(entry["timestamp"]))
+    people: list[Choices] = []
+    for partition in partitions.read(services.database, entry["subjects"]).values():
+        history = services.records.choices.of(partition).history
+        earlier = [one for one in history if (one.at, one.entry) < (moment, entry["id"])]
+        people.append(latest(one for one in earlier if one.purpose in known))
+    return people
+
+
+def _as_the_policy_saw_it(entry: Json, then: Policy, people: list[Choices]) -> Recorded:
     """Ask that moment's policy again: the log includes OPA's veto, which no draft changes."""
-    logged = _recorded(entry)
+    logged = _recorded(entry)._replace(people=people)
     checks = []
     filters = []
     filtered = entry["policy_evaluation"]["allowed"] and entry["action"] not in _WITHOUT_A_FILTER
     for operation, cell, _ in logged.checks:
-        rights = then.rights(logged.principal, operation, logged.at)
-        decision = rights.for_request(operation, cell, justified=logged.justified)
+        decision = logged.decision(then, operation, cell)
         checks.append((operation, cell, decision.allowed))
         if filtered and cell is None and operation in _FILTERING:
-            filters.append((operation, rights.cells))
+            filters.append((operation, logged.reach(then, operation)))
     return logged._replace(checks=checks, filters=filters)
 
 
@@ -274,7 +302,9 @@ def _decided_by(evaluation: Json, explained: list[Json]) -> str:
         "refused",
     ):
         return str(rule)
-    if rule == "not-found" or rule.startswith("pii."):
+    if rule.startswith(policies.CLOSED_PREFIX):
+        return "choice"
+    if rule == "not-found" or rule.startswith(("pii.", topics.RULE_PREFIX)):
         return "refused"
     if evaluation["allowed"]:
         return "policy"

@@ -32,6 +32,7 @@ from memwarden.gateway.actions.compliance.digests import drop_digests
 from memwarden.gateway.actions.compliance.erasure_state import Erasure, Order, order_of
 from memwarden.gateway.actions.compliance.readers import add_readers
 from memwarden.gateway.actions.memories import shredding
+from memwarden.gateway.core import choices
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.audit_entry import DETAIL
 from memwarden.gateway.core.tables import credentials, holds, sessions
@@ -133,7 +134,7 @@ def rows(access: Access, job: Erasure) -> None:
 def details(access: Access, job: Erasure) -> None:
     """Step 4: count the readers in a page of the subject's audit entries, and shred the details.
 
-    After the last page, the subject's sessions and credentials go.
+    Their choices go too. After the last page, their sessions and credentials go.
     """
     handle = job.subject or ""
     entries, job.cursor = access.log.find(Filter(subject=handle), _ENTRIES_AT_ONCE, job.cursor)
@@ -142,6 +143,7 @@ def details(access: Access, job: Erasure) -> None:
     entry_ids = [entry["id"] for entry in entries]
     note_ids = [note.id for note in notes.get(access.database, entry_ids)]
     job.count("audit_details", len(note_ids))
+    note_ids.append(choices.note_id(handle))
     access.stage_lasting(None, lambda tx: notes.remove(tx, note_ids))
 
     def close(tx: Transaction) -> None:

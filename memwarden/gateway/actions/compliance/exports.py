@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 from memwarden.audit import Filter
 from memwarden.errors import Invalid
 from memwarden.gateway.actions.compliance import namespaced, register
+from memwarden.gateway.actions.compliance.consents import choices_of
 from memwarden.gateway.actions.compliance.erasure import identifiers_of
 from memwarden.gateway.actions.compliance.export_contents import KEPT, SHARED, Contents
 from memwarden.gateway.actions.compliance.export_page import as_page
@@ -133,6 +134,7 @@ def gather(
         "damaged": sorted(held.damaged),
         **_readers_and_accesses(access, handle, held, contents),
         "requests": _requests(access, subject_id, matcher(searched, strict=True)),
+        **choices_of(access, subject),
     }
     return found | {"notices": _notices(access, found, has_key=subject is not None, masked=masked)}
 

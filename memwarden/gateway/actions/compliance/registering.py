@@ -136,6 +136,11 @@ def _add_all(access: Access, batch: Sequence[Received], *, from_file: bool) -> l
         access.entry.secrets += received.identifiers
     access.people.find_all({received.subject for received in batch if received.subject})
     access.require("erase")
+    return add_decided(access, batch, from_file=from_file)
+
+
+def add_decided(access: Access, batch: Sequence[Received], *, from_file: bool) -> list[Json]:
+    """Register the requests. The decision must have been made."""
     register = _Register(access)
     access.stage(register.check_unchanged)
 

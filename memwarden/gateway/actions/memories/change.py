@@ -23,6 +23,7 @@ from memwarden.gateway.actions.memories.showing import (
     view_for,
 )
 from memwarden.gateway.actions.memories.shredding import shred_and_commit
+from memwarden.gateway.actions.memories.topics import label_and_decide
 from memwarden.gateway.actions.memories.visibility import fetch
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.registry import action
@@ -65,7 +66,8 @@ def update(access: Access, request: Update) -> Json:
     marked_for = before.record.content.subjects
     draft.content = mark_for_new_subjects(access, draft.content, draft.values, marked_for)
     draft.changed_plainly(access, changes)
-    decide_change(access, draft)  # again: a resolved token may have changed the label
+    label_and_decide(access, draft)
+    decide_change(access, draft)  # again: a resolved token or a topic may have changed the label
 
     check_place(access, draft, before)
     stored = store(access, with_followers(access, [draft]))
@@ -113,8 +115,8 @@ def apply_changes(
 def decide_change(access: Access, draft: Draft) -> None:
     """Require `update` on the new version, and `write`: nobody keeps a source they cannot claim."""
     access.require_only_about("update", draft.content.subjects)
-    access.require_on("update", draft.label)
-    decision = access.require_on("write", draft.label)
+    access.require_on("update", draft.label, about=draft.content.subjects)
+    decision = access.require_on("write", draft.label, about=draft.content.subjects)
     check_reveal(access, draft.borrowed_from, draft.label)
     if draft.previous is None:
         return

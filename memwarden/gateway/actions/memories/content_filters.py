@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import orjson
 
+from memwarden.gateway.actions.memories import topics
 from memwarden.gateway.actions.memories.marking import identity_of, whole_mark_slot
 from memwarden.gateway.actions.memories.requests import Selection
 from memwarden.gateway.core.access import Access
@@ -28,6 +29,10 @@ def content_test(access: Access, request: Selection) -> ItemTest | None:
         tests.append(lambda item: item.payload.record.content.key == request.key)
     if request.state == "conflict":
         tests.append(_is_disputed)
+    if request.categories is not None:
+        topics.check_filter(access)
+        wanted = set(request.categories)
+        tests.append(lambda item: not wanted.isdisjoint(item.payload.record.content.all_categories))
     if request.metadata:
         tests.append(_metadata_test(access, request.metadata))
     if not tests:

@@ -50,7 +50,8 @@ def _flag(space: Workspace, drafts: list[Draft]) -> None:
                 other = Draft.after(stored[row].payload)
             else:
                 other = drafts[row - len(stored)]
-            if access.may("read", other.label) and _disagree(draft, other):
+            readable = access.may("read", other.label, about=other.content.subjects)
+            if readable and _disagree(draft, other):
                 draft.content.of_type(SemanticContent).conflicts_with = other.id
                 break
 
@@ -78,7 +79,7 @@ def _neighbours(space: Workspace, draft: Draft, vectors: list[np.ndarray]) -> li
     def admits(label: Label, about: tuple[str, ...], state: str) -> bool:
         if state != "active" or about != handles:
             return False
-        return home_of(label) == home and access.may("read", label)
+        return home_of(label) == home and access.may("read", label, about)
 
     _, partition = located
     index = partition.index

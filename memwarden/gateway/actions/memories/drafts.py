@@ -10,6 +10,7 @@ import orjson
 from memwarden.errors import Invalid, MemwardenError, TooLarge, Unavailable
 from memwarden.gateway.actions.memories.earlier_versions import redact_again
 from memwarden.gateway.actions.memories.marking import compact_content
+from memwarden.gateway.actions.memories.topics import label_draft
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fences import refuse_while_erasing
 from memwarden.gateway.core.fields import check_size
@@ -142,7 +143,7 @@ def store(access: Access, drafts: Sequence[Draft], *, restricted_too: bool = Fal
     """Stage decided, redacted drafts as the newest versions of their memories.
 
     1. Refuse if a subject is restricted or being erased. The commit checks that again.
-    2. Embed the marked texts. An embedder that fails thus leaves no new key behind.
+    2. Embed the marked texts, and label their topics. A failure thus leaves no new key behind.
     3. Give each new subject a key.
     4. Seal each record under its subjects' keys. Its values are committed to the vault here.
     5. Stage the sealed rows. They become durable with the audit entry, or not at all.
@@ -162,6 +163,8 @@ def store(access: Access, drafts: Sequence[Draft], *, restricted_too: bool = Fal
         writing.check_open(people.partitions(handles))
 
     embed(access, drafts)  # 2
+    for draft in drafts:
+        label_draft(access, draft)
     subjects = people.ensure(subject_ids)  # 3
 
     records: list[tuple[Record, list[Value]]] = []
@@ -205,7 +208,7 @@ def embed(access: Access, drafts: Sequence[Draft]) -> None:
             by_text.setdefault(draft.content.text, []).append(draft)
     if not by_text:
         return
-    for text, vectors in zip(by_text, access.records.embed(list(by_text)), strict=True):
+    for text, vectors in zip(by_text, access.embed(list(by_text)), strict=True):
         for draft in by_text[text]:
             draft.vectors = vectors
 

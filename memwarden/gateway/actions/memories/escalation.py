@@ -15,10 +15,11 @@ def check_succession(access: Access, old: Draft, new: Draft) -> None:
     2. Only someone who may claim its source replaces a fact or an authority with less trust.
     3. A new label must not open the values to a reveal.
     """
+    about = old.content.subjects
     if ends_sooner(new.expires_at, old.expires_at) and not old.content.is_temporary:
-        access.require_on("delete", old.label)  # 1
+        access.require_on("delete", old.label, about=about)  # 1
     if less_trusted(new.label.source, old.label.source) and old.content.protects_its_source:
-        access.require_on("write", old.label)  # 2
+        access.require_on("write", old.label, about=about)  # 2
     if old.values:
         check_reveal(access, [old.label], new.label)  # 3
 

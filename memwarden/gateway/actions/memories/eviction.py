@@ -165,13 +165,15 @@ def as_episode(access: Access, draft: Draft) -> Draft:
         draft.expires_at = None
     draft.label = draft.label._replace(kind="episodic")
     draft.content = content.as_episode()
-    draft.apply_retention(access.require_on("write", draft.label), content.created_at)
+    decision = access.require_on("write", draft.label, about=content.subjects)
+    draft.apply_retention(decision, content.created_at)
     return draft
 
 
 def _evicted(access: Access, draft: Draft) -> Draft:
     content = draft.content.of_type(WorkingContent)
-    if content.keep_as_episode and access.may("write", draft.label._replace(kind="episodic")):
+    label = draft.label._replace(kind="episodic")
+    if content.keep_as_episode and access.may("write", label, about=content.subjects):
         return as_episode(access, draft)
     content.state = "evicted"
     return draft

@@ -72,10 +72,11 @@ def replace_value(space: Workspace, live: Draft, new: Draft) -> Version:
     version = space.add(draft)
 
     label = draft.label._replace(kind="episodic")
-    if access.may("write", label):
+    about = draft.content.subjects
+    if access.may("write", label, about=about):
         content = _change_episode(draft, access.now)
         episode = Draft(label, content, draft.values, draft.expires_at, draft.valid_from)
-        episode.apply_retention(access.require_on("write", label), access.now)
+        episode.apply_retention(access.require_on("write", label, about=about), access.now)
         space.add(episode)
     return version
 
@@ -120,7 +121,7 @@ def _challenge(
     if verdict == "outdated":
         if new.content.derived_from:  # its episodes already record the old value
             return space.unchanged(live)
-        if waiting is None and access.may("write", live.label):
+        if waiting is None and access.may("write", live.label, about=live.content.subjects):
             return _into_history(space, live, new)
     new.content.state = "conflict"
     _fact(new).conflicts_with = live.id

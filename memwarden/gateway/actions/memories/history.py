@@ -19,6 +19,7 @@ from memwarden.gateway.actions.memories.propagation import with_followers
 from memwarden.gateway.actions.memories.read import view_of_versions
 from memwarden.gateway.actions.memories.requests import Count, OneMemory, Shown
 from memwarden.gateway.actions.memories.showing import View
+from memwarden.gateway.actions.memories.topics import label_and_decide
 from memwarden.gateway.actions.memories.visibility import fetch, hide, readable_versions
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, check_limit
@@ -86,6 +87,7 @@ def roll_back(access: Access, request: Rollback) -> Json:
     draft.label = label._replace(source=earlier.record.label.source)
     draft.content = today.rolled_back_to(then)
     draft.changed_plainly(access, [*today.public_fields(), *then.public_fields()])
+    label_and_decide(access, draft)
     decide_change(access, draft)
 
     draft.content = mark_for_new_subjects(access, draft.content, draft.values, then.subjects)

@@ -26,22 +26,25 @@ def no_wider_than(label: Label, source: Label) -> Label:
 
 
 def derive(access: Access, draft: Draft, sources: Sequence[Opened]) -> None:
-    """Give a draft its sources' subjects, restrictions, lowest trust and earliest expiry.
+    """Give a draft its sources' subjects, topics, restrictions, lowest trust and first expiry.
 
     Sources about different people make a generalisation, which is about nobody and needs review.
     """
     groups = []
+    categories = set(draft.content.categories)
     everyone: dict[str, None] = {}
     for source in sources:
         record = source.record
         trust = max(draft.label.source, record.label.source, key=SOURCES.index)
         draft.label = no_wider_than(draft.label, record.label)._replace(source=trust)
         draft.keep_at_most_until(record.expires_at)
+        categories.update(record.content.all_categories)
         access.relies_on.add(source.key_id)
         groups.append(record.content.subjects)
         everyone |= dict.fromkeys(groups[-1])
     # As its own expiry, so that it needs `delete` to end a memory that it replaces any sooner.
     draft.expires_at = draft.ends_at
+    draft.content.categories = sorted(categories) or None
     draft.content.derived_from = [source.record.id for source in sources]
 
     if any(len(group) == len(everyone) for group in groups):
@@ -102,7 +105,7 @@ def session_resolver(access: Access, draft: Draft, session: Session) -> Resolver
 def _generalise(
     access: Access, draft: Draft, sources: Sequence[Opened], everyone: list[str]
 ) -> None:
-    access.require_on("generalize", draft.label)
+    access.require_on("generalize", draft.label, about=everyone)
     if len(everyone) < FEWEST_PEOPLE:
         raise Invalid(
             "Sources about different people make a generalisation, "

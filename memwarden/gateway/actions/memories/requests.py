@@ -6,7 +6,8 @@ from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from memwarden.gateway.core.fields import Base64, Fields, Id, Name, Request, Share, Text, Time
 from memwarden.gateway.settings.memory import LARGEST_BATCH
-from memwarden.model import Classification, Json, Kind, Scope, Source
+from memwarden.model import CATEGORIES, Category, Classification, Json, Kind, Scope, Source
+from memwarden.policies import suggest
 from memwarden.stores.episodic import EventType
 from memwarden.stores.working import Layer
 
@@ -20,6 +21,18 @@ LongName = Annotated[
 ]
 IdempotencyKey = Annotated[str, StringConstraints(min_length=1, max_length=512)]
 Count = Annotated[int, Field(ge=0, le=2**40)]
+
+
+def _category(value: object) -> object:
+    """The suggestion names a category, and never repeats what was sent."""
+    if isinstance(value, str) and value not in CATEGORIES:
+        raise ValueError(f"There is no such category. {suggest(value, CATEGORIES)}")
+    return value
+
+
+Categories = Annotated[
+    list[Annotated[Category, BeforeValidator(_category)]], Field(max_length=100, fail_fast=True)
+]
 
 
 def _objects(value: object) -> object:
@@ -51,6 +64,8 @@ class ContentFields(Fields):
     tags: Texts | None = None
     purpose: Text | None = None
     """Why it is kept. An access export shows it."""
+    categories: Categories | None = None
+    """Sensitive topics to label it with, besides those that are detected."""
     pinned: bool | None = None
     """Upkeep leaves a pinned memory alone. Retention and erasure do not."""
     event_type: EventType | None = None
@@ -249,6 +264,8 @@ class Selection(Shown):
     max_age_days: Annotated[float, Field(ge=0, le=4_000_000)] | None = None
     task: LongName | None = None
     metadata: Json | None = None
+    categories: Annotated[Categories, Field(min_length=1)] | None = None
+    """Only memories on at least one of these sensitive topics."""
     as_of: Time | None = None
     """See each memory as it stood at this time, under today's policy."""
     key: LongName | None = None

@@ -1,6 +1,6 @@
 """Which memories a search or a list may see.
 
-Policy, scope, subject, source and age all apply before ranking, so no score brings a memory back.
+Policy, scope, subject, purpose, source and age apply before ranking: no score brings a memory back.
 """
 
 from collections.abc import Iterator
@@ -80,10 +80,12 @@ class Selected:
     def show(self, memories: list[Opened]) -> list[Json]:
         """Record the decision on each result's label, and show the results."""
         access = self._access
-        for label in dict.fromkeys(opened.record.label for opened in memories):
-            access.require_on(self.operation, label)
+        groups = dict.fromkeys((one.record.label, one.record.subjects) for one in memories)
+        for label, subjects in groups:
+            access.require_on(self.operation, label, subjects)
         if memories:  # name the rule that gave the best result, and not any that allows a search
-            access.entry.decision = access.decide(self.operation, memories[0].record.label)
+            best = memories[0].record
+            access.entry.decision = access.decide(self.operation, best.label, best.subjects)
         access.records.confirm_working(memories)
         access.relies_on.update(opened.key_id for opened in memories)
         return self.view.show(memories)
@@ -121,7 +123,9 @@ class Selected:
     def _partitions(self) -> Iterator[partitions.Partition]:
         access = self._access
         if self._request.all_subjects:
-            yield from all_partitions(access.database)
+            for partition in all_partitions(access.database):
+                access.people.saw(partition)
+                yield partition
             return
         ids = shared_partitions(access)
         if self.subject is not None:

@@ -139,6 +139,7 @@ class View:
             **record.label._asdict(),
             **fields,
         }
+        memory["categories"] = content.all_categories
         memory["occurred_at"] = rfc3339(content.occurred_at)
         memory["created_at"] = rfc3339(content.created_at)
         memory["updated_at"] = rfc3339(content.updated_at)

@@ -76,7 +76,7 @@ def save_state(access: Access, request: Save) -> Json:
     access.require_only_about("write", [subject])
     owner = access.caller.principal.name
     label = Label("private", request.classification, "episodic", "user", owner, None)
-    decision = access.require_on("write", label)
+    decision = access.require_on("write", label, about=[subject], short_term=True)
 
     stored = _by_key(_entries(access, request, subject))
     drafts = {}
@@ -137,7 +137,7 @@ def delete_state(access: Access, request: Discard) -> Json:
 
 
 def _decide(access: Access, operation: Operation, opened: Opened) -> None:
-    access.require_on(operation, opened.record.label, opened.record.subjects)
+    access.require_on(operation, opened.record.label, opened.record.subjects, short_term=True)
     access.relies_on.add(opened.key_id)
     access.entry.touched([opened.record])
 

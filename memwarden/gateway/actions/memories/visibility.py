@@ -105,7 +105,7 @@ def shared_partitions(access: Access) -> list[str]:
 
 def _hide_unless_known(access: Access, operation: Operation, row: SealedRecord) -> None:
     label = row.label
-    by_policy = access.rights(operation).decide(label.cell)
+    by_policy = access.rights(operation, access.closed_purposes(row.handles)).decide(label.cell)
     decision = access.decide(operation, label, row.handles)
     lacks_only_justification = by_policy.allowed and decision.rule == by_policy.rule
     if decision.allowed or lacks_only_justification or access.may("read", label, row.handles):

@@ -42,7 +42,7 @@ class Workspace:
 
     def unchanged(self, found: Draft) -> Version:
         """Answer a write with a memory that `find` gave, as it is."""
-        self.access.require_on("read", found.label)
+        self.access.require_on("read", found.label, about=found.content.subjects)
         version = (found.id, found.version - 1)
         if found.previous is not None:
             self._unchanged[version] = found.previous
@@ -67,7 +67,8 @@ class Workspace:
         def last_changed_first(draft: Draft) -> tuple[int, str]:
             return -(draft.content.updated_at or access.now), draft.id
 
-        readable = [draft for draft in found if access.may("read", draft.label)]
+        about = near.content.subjects
+        readable = [draft for draft in found if access.may("read", draft.label, about=about)]
         return sorted(readable, key=last_changed_first)
 
     def newest(self, memory: Opened | Draft) -> Draft:
@@ -113,19 +114,21 @@ def succeed(access: Access, found: Draft, new: Draft) -> Draft:
     draft = found.with_content_of(new)
     draft.label = _successor_label(found, new)
     draft.content.stamp_plain_change([*CONVERGENT, "tags"], access.now, draft.version)
-    access.require_on("update", found.label)
-    access.require_on("update", draft.label)
+    about = draft.content.subjects
+    access.require_on("update", found.label, about=about)
+    access.require_on("update", draft.label, about=about)
     check_succession(access, found, draft)
-    draft.apply_retention(access.require_on("write", draft.label), access.now)
+    draft.apply_retention(access.require_on("write", draft.label, about=about), access.now)
     return draft
 
 
 def may_succeed(access: Access, found: Draft, new: Draft) -> bool:
     """Whether the policy lets the caller make `new` the next version of `found`."""
     label = _successor_label(found, new)
-    if not access.may("update", found.label):
+    about = found.content.subjects
+    if not access.may("update", found.label, about=about):
         return False
-    return access.may("update", label) and access.may("write", label)
+    return access.may("update", label, about=about) and access.may("write", label, about=about)
 
 
 def _successor_label(found: Draft, new: Draft) -> Label:

@@ -2,7 +2,7 @@
 
 1. Decide every write: build its draft, inherit from its sources, and ask the policy.
 2. Answer a repeated idempotency key with what it stored before.
-3. Redact each new draft, and decide again, as a resolved token may have changed its label.
+3. Redact each new draft and label its topics. Decide again, as either may have changed its label.
 4. Place each draft: it becomes a new memory, or the next version of the one in its slot.
 5. Embed, seal and stage the drafts, in `drafts.store`.
 6. Show what was stored, with tokens.
@@ -42,6 +42,7 @@ from memwarden.gateway.actions.memories.placing import Placer
 from memwarden.gateway.actions.memories.requests import WRITTEN_FIELDS, Batch, Remember, Write
 from memwarden.gateway.actions.memories.sessions import Session
 from memwarden.gateway.actions.memories.showing import View, view_for
+from memwarden.gateway.actions.memories.topics import label_and_decide
 from memwarden.gateway.actions.memories.visibility import fetch_all
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.registry import action
@@ -177,8 +178,9 @@ class Writer:
             pending.without_dropped = idempotency.without_dropped(draft.content, draft.values)
 
         check_generalisation(draft)
+        label_and_decide(access, draft)
         check_reveal(access, draft.borrowed_from, draft.label)
-        decision = access.require_on("write", draft.label)
+        decision = access.require_on("write", draft.label, about=draft.content.subjects)
         draft.apply_retention(decision, access.now)
 
     def _resolver(self, pending: _Pending) -> Resolver | None:
@@ -323,7 +325,7 @@ def _decide(access: Access, write: Write) -> Draft:
         access.require("write")
         derive(access, draft, fetch_all(access, "read", write.derived_from))
         access.require_only_about("write", draft.content.subjects)
-    access.require_on("write", draft.label)
+    access.require_on("write", draft.label, about=draft.content.subjects)
     check_authority(draft)
     return draft
 

@@ -191,7 +191,7 @@ def _work(
         if "compress" in jobs:
             tidying.compress(run, candidates(), older_than_days)
         if "generalize" in jobs:
-            gathered.add(candidates(archived=True))
+            gathered.add(candidates(archived=True, for_others=True))
     patterns.generalize(run, gathered)
 
 

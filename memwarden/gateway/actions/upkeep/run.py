@@ -24,6 +24,7 @@ from memwarden.gateway.actions.memories.marking import map_free_text
 from memwarden.gateway.actions.memories.visibility import why_hidden
 from memwarden.gateway.core.access import Access, again_if_stale, perform
 from memwarden.gateway.core.caller import Caller, built_in
+from memwarden.gateway.core.choices import latest
 from memwarden.gateway.core.sealer import Opened
 from memwarden.gateway.core.services import Services
 from memwarden.model import Json, Label, Operation
@@ -109,13 +110,19 @@ class Run:
     model_error: str | None = None
     _would_be_archived: set[str] = field(default_factory=set)
 
-    def candidates(self, partition: str, *, once: bool, archived: bool = False) -> list[Candidate]:
+    def candidates(
+        self, partition: str, *, once: bool, archived: bool = False, for_others: bool = False
+    ) -> list[Candidate]:
         """The memories of a partition that a job may work on, oldest first.
 
         With `once`, a memory about several people is a candidate only in its first partition.
+        What is made `for_others` is about nobody, so no choice would reach it. A person who has
+        refused any purpose therefore gives nothing to it.
         """
         access = Access(self.services, self.caller, "upkeep", self.justification)
         if access.people.closed([partition]):
+            return []
+        if for_others and False in latest(access.people.chosen(partition).history).values():
             return []
         opened = again_if_stale(lambda: access.people.opened(partition))
         if opened.large:
@@ -220,7 +227,7 @@ def made_from(access: Access, sources: Sequence[Opened], label: Label, fields: J
     content.made_by_upkeep = True
     draft = Draft(label, content.with_fields(fields), valid_from=content.occurred_at)
     derive(access, draft, sources)
-    decision = access.require_on("write", draft.label)
+    decision = access.require_on("write", draft.label, about=draft.content.subjects)
     draft.apply_retention(decision, access.now)
     return draft
 

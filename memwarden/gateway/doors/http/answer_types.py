@@ -5,6 +5,7 @@ from typing import Any
 from memwarden.client.answers import (
     admin,
     audit,
+    choices,
     erasures,
     exports,
     memories,
@@ -69,6 +70,10 @@ ANSWER_TYPES: dict[str, Any] = {
     "GET /v1/restrictions": people.RestrictionList,
     "POST /v1/rectifications": people.Rectification,
     "POST /v1/exports": exports.AccessExport,
+    "POST /v1/consents": choices.RecordedChoice,
+    "GET /v1/consents": choices.PersonsChoices,
+    "GET /v1/me": exports.OwnView,
+    "POST /v1/me/erasure-request": exports.OwnRequest,
     # Erasure and retention
     "POST /v1/erasures": erasures.Receipt | erasures.ErasurePreview,
     "GET /v1/erasures": erasures.ErasurePage,

@@ -22,6 +22,7 @@ from memwarden.gateway.core.fields import Name, Request
 from memwarden.gateway.core.registry import proxy_step
 from memwarden.keyvault import Subject
 from memwarden.model import Json, Label, Source
+from memwarden.policies import MEMORY, OPTED_OUT
 
 _REVEALED_KEPT = 50
 _RECALLED_OF_A_KIND = 20
@@ -100,10 +101,11 @@ def proxy_redact(access: Access, request: Outgoing) -> Json:
 
     passes = access.settings.proxy_pass_uninspected
     chat_request.ChatMapper(collect, pass_uninspected=passes).request(request.body)
-    if request.will_store:  # refuse now, and not once the model has answered
+    if request.will_store and not _has_opted_out(access, subject_id):
+        # refuse now, and not once the model has answered
         access.people.find(subject_id)
         for source in _SOURCES.values():
-            access.require_on("write", _turn_label(access, source))
+            access.require_on("write", _turn_label(access, source), about=[subject_id])
 
     subject, _ = admit(access, subject_id)
     session_name = _session_of(request, subject)
@@ -148,16 +150,19 @@ def proxy_reveal(access: Access, request: Tokens) -> Json:
 
 
 @proxy_step("proxy: store")
-def proxy_store(access: Access, request: Answered) -> None:
+def proxy_store(access: Access, request: Answered) -> str | None:
     """Store what the user has said since the model last spoke, and the reply, as episodes.
 
     A turn's idempotency key covers the conversation up to it, so a retry stores nothing twice.
+    A person who has opted out of memory still gets their reply: this returns why it was not stored.
     """
     subject_id = _subject_of(access, request)
     access.people.find(subject_id)
     access.require("write", about=subject_id)
     subject, _ = admit(access, subject_id)
     assert subject is not None  # noqa: S101 - it has an id
+    if _has_opted_out(access, subject_id):
+        return OPTED_OUT.reason
     session = _session_of(request, subject)
     turns = [message for message in request.body["messages"] if message["role"] in _SOURCES]
     first_new = len(turns)
@@ -183,6 +188,11 @@ def proxy_store(access: Access, request: Answered) -> None:
             writes.append(write)
     if writes:
         Writer(access, writes).write()
+    return None
+
+
+def _has_opted_out(access: Access, subject_id: str) -> bool:
+    return MEMORY in access.closed_purposes(about=[subject_id])
 
 
 def _subject_of(access: Access, request: Chat) -> str:

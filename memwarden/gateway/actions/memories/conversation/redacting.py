@@ -67,7 +67,7 @@ def admit(access: Access, subject_id: str | None) -> tuple[Subject | None, Decis
     subject_ids = [] if subject_id is None else [subject_id]
     access.people.find_all(subject_ids)  # so that a refusal's audit entry names them too
     access.require_only_about("write", subject_ids)
-    decision = access.require_on("write", _label(access))
+    decision = access.require_on("write", _label(access), about=subject_ids)
     if subject_id is None:
         return None, decision
     refuse_while_erasing(access, subject_ids)

@@ -61,7 +61,7 @@ def _make_live(space: Workspace, draft: Draft, before: Opened, *, alongside: boo
     live = _live_rival(space, draft)
     if live is None:
         return space.add(draft)
-    access.require_on("write", live.label)
+    access.require_on("write", live.label, about=live.content.subjects)
     if alongside:
         draft.content.of_type(SemanticContent).many_valued = True
         return space.add(draft)

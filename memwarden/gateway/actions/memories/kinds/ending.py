@@ -15,6 +15,7 @@ from memwarden.gateway.core.fields import Name, Request
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.core.sealer import Opened
 from memwarden.model import Json
+from memwarden.policies import MEMORY
 from memwarden.stores.working import WorkingContent
 
 
@@ -51,7 +52,8 @@ def end_task(access: Access, request: End) -> Json:
     to_delete = {}
     for opened in ending:
         access.require_on("delete", opened.record.label, opened.record.subjects)
-        if _becomes_episode(opened, request):
+        remembered = MEMORY not in access.closed_purposes(opened.record.subjects)
+        if remembered and _becomes_episode(opened, request):
             to_keep.append(opened)
         else:
             to_delete[opened.record.id] = opened

@@ -12,8 +12,10 @@ from memwarden.gateway.actions.memories.guards import queue
 from memwarden.gateway.actions.memories.history import readable_version
 from memwarden.gateway.actions.memories.marking import mark
 from memwarden.gateway.actions.memories.placing import check_place
+from memwarden.gateway.actions.memories.propagation import with_followers
 from memwarden.gateway.actions.memories.requests import MOST_TEXTS, Count, OneMemory, Texts
 from memwarden.gateway.actions.memories.showing import View
+from memwarden.gateway.actions.memories.topics import label_and_decide
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Fields, Id, Name, Request, Share, Text, Time
 from memwarden.gateway.core.registry import action
@@ -92,8 +94,12 @@ def edit(access: Access, request: Edit) -> Json:
     fields = draft.content.public_fields()
     grown = {name: fields.get(name) for name in ("tags", "metadata", "purpose")}
     check_fields(access, grown, draft.label)
+    label_and_decide(access, draft)
+    if draft.label != before.record.label:
+        change.decide_change(access, draft)
     check_place(access, draft, before)
-    return change.show_changed(access, View(access), store(access, [draft])[0])
+    stored = store(access, with_followers(access, [draft]))
+    return change.show_changed(access, View(access), stored[0])
 
 
 def _set_fields(access: Access, draft: Draft, before: Opened, request: Edit, stamp: Stamp) -> bool:

@@ -91,6 +91,8 @@ class Reply:
     def _report(self, answer: Json) -> None:
         if self._turn.unresolved:
             answer["memwarden"] = {"unresolved": self._turn.unresolved}
+        if self._turn.not_stored:
+            answer.setdefault("memwarden", {})["not_stored"] = self._turn.not_stored
 
     async def _fill(self, index: int, message: Json, *, last: bool) -> None:
         texts = list(_texts(message))

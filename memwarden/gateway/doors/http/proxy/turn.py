@@ -28,6 +28,7 @@ class Turn:
         self._uses: set[str] = set()
         self._chat: Json = {}
         self._redacted: Json = {}
+        self.not_stored: str | None = None  # why `store` kept nothing
         self._reasons: dict[str, str] = {}  # by the name of each token that has no value
 
     @property
@@ -90,7 +91,8 @@ class Turn:
     async def store(self, reply: str) -> None:
         """Store the new turns, if the caller asked for that."""
         if "store" in self._uses:
-            await self._step("proxy: store", self._chat | {"reply": reply}, "slow")
+            fields = self._chat | {"reply": reply}
+            self.not_stored = await self._step("proxy: store", fields, "slow")
 
     async def _reveal(self, names: list[str]) -> None:
         redacted = self._redacted
