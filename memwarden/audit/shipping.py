@@ -106,6 +106,7 @@ def _put_once(client: Any, note: bytes, place: dict[str, str], retain_days: int)
         client.put_object(
             **place,
             Body=note,
+            ChecksumAlgorithm="CRC32",  # object lock needs one, whatever the AWS_* variables say
             IfNoneMatch="*",
             ObjectLockMode="COMPLIANCE",
             ObjectLockRetainUntilDate=until,

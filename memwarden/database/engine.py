@@ -10,13 +10,14 @@ because a trip through the pool for each query added 13% to the CPU time of a wh
 
 import copy
 import hashlib
+import re
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from filelock import FileLock, Timeout
 from sqlalchemy import (
@@ -42,6 +43,10 @@ MIGRATION_SECONDS = 600
 
 _DUPLICATE_KEY = ("SQLITE_CONSTRAINT_UNIQUE", "SQLITE_CONSTRAINT_PRIMARYKEY", "23505")
 _RETRYABLE = ("40001", "40P01")  # PostgreSQL: serialization failure, deadlock
+_SEVERAL_HOSTS = re.compile(
+    r"(?P<start>postgres[\w+]*://(?:[^/]*@)?)(?P<hosts>[^/?@]*,[^/?@]*)"
+    r"(?P<path>/[^?@]*)(?:\?(?P<query>.*))?"
+)
 _PING = text("SELECT 1")
 _CURRENT_ROLE = text("SELECT current_user::text")
 _CURRENT_DATABASE = text("SELECT current_database()::text")
@@ -57,6 +62,13 @@ _ADVICE = {
     "42P01": _NOT_SET_UP,
     "55P03": "Something has held a lock for too long. Try again.",
 }
+
+
+class Pool(NamedTuple):
+    """How many PostgreSQL connections a process keeps when idle, and opens at most."""
+
+    kept: int = 8
+    most: int = 32
 
 
 @dataclass(slots=True)
@@ -76,7 +88,7 @@ class Database:
     It reaches one tenant's rows: those of `default`, unless it comes from `for_tenant`.
     """
 
-    def __init__(self, url: str | Path, schema: MetaData) -> None:
+    def __init__(self, url: str | Path, schema: MetaData, pool: Pool | None = None) -> None:
         self.schema = schema
         self.tenant = DEFAULT_TENANT
         self.name: str = schema.info["name"]
@@ -87,7 +99,7 @@ class Database:
             self.engine = sqlite.open_engine(parsed)
             self.path = Path(parsed.database or "")
         else:
-            self._server = _postgresql_server(parsed)
+            self._server = _postgresql_server(parsed, pool or Pool())
             self.engine = self._server.engine
         self._compiler = Compiler(self.engine.dialect, schema)
         self._driver: Any = self.engine.dialect.loaded_dbapi
@@ -351,7 +363,7 @@ def _parse_url(url: str | Path, name: str) -> URL:
         f"The {name} database URL must start with postgresql:// or name a file with sqlite:///."
     )
     try:
-        parsed = make_url(url)
+        parsed = make_url(_hosts_as_parameters(url))
     except (exc.ArgumentError, ValueError):
         raise unusable from None
     if parsed.get_backend_name() in ("postgresql", "postgres"):
@@ -361,11 +373,24 @@ def _parse_url(url: str | Path, name: str) -> URL:
     raise unusable
 
 
-def _postgresql_server(url: URL) -> "Server":
+def _hosts_as_parameters(url: str) -> str:
+    """Spell libpq's `host:port,host:port` as SQLAlchemy reads it, and ask for the primary."""
+    match = _SEVERAL_HOSTS.fullmatch(url)
+    if match is None:
+        return url
+    parameters = [f"host={host}" for host in match["hosts"].split(",")]
+    if match["query"]:
+        parameters.append(match["query"])
+    if "target_session_attrs=" not in url:
+        parameters.append("target_session_attrs=read-write")
+    return f"{match['start']}{match['path']}?{'&'.join(parameters)}"
+
+
+def _postgresql_server(url: URL, pool: Pool) -> "Server":
     try:
         from memwarden.database.postgres import Server
     except ImportError:
         raise Unavailable(
             "PostgreSQL needs the `postgres` extra: install memwarden[postgres]."
         ) from None
-    return Server(url)
+    return Server(url, pool.kept, pool.most)

@@ -20,8 +20,6 @@ from memwarden.database.outage import Outage
 CONNECT_SECONDS = 2  # the least that libpq allows
 SILENCE_SECONDS = 1
 STATEMENT_SECONDS = 600
-KEPT_CONNECTIONS = 12
-MOST_CONNECTIONS = 32
 
 _DEFAULTS = {
     "connect_timeout": CONNECT_SECONDS,
@@ -108,14 +106,15 @@ class _Connection(psycopg.Connection[Any]):
 class Server:
     """An engine that hands out no dead connection, and fails at once while the server hangs."""
 
-    def __init__(self, url: URL) -> None:
+    def __init__(self, url: URL, kept: int, most: int) -> None:
+        kept = min(kept, most)
         self.engine: Engine = create_engine(
             url,
             isolation_level="AUTOCOMMIT",
             creator=self._connect_for_pool,
             use_native_hstore=False,
-            pool_size=KEPT_CONNECTIONS,
-            max_overflow=MOST_CONNECTIONS - KEPT_CONNECTIONS,
+            pool_size=kept,
+            max_overflow=most - kept,
             pool_timeout=3,
             pool_use_lifo=True,
             pool_reset_on_return=None,
@@ -137,12 +136,13 @@ class Server:
     def _connect_for_pool(self) -> _Connection:
         try:
             connection = self._connect()
-            connection.adapters.register_loader("numeric", _Number)
-            cursor = connection.execute(_SET_UP, [list(_SESSION), list(_SESSION.values())])
-            connection.backend = cursor.fetchall()[0][0]
-        except (psycopg.errors.ConnectionTimeout, NoAnswer):
+        except psycopg.errors.ConnectionTimeout:
             self.outage.begin()
             raise NoAnswer from None
+        # Silence from here on is no outage: a pooler that is full lets a connection in, to wait.
+        connection.adapters.register_loader("numeric", _Number)
+        cursor = connection.execute(_SET_UP, [list(_SESSION), list(_SESSION.values())])
+        connection.backend = cursor.fetchall()[0][0]
         connection.is_working = self._is_working
         return connection
 
@@ -165,9 +165,11 @@ class Server:
         try:
             with closing(self._connect()) as probe:
                 return bool(probe.execute(_IS_WORKING, [backend]).fetchall())
-        except (psycopg.errors.ConnectionTimeout, NoAnswer):
+        except psycopg.errors.ConnectionTimeout:
             self.outage.begin()
             return False
+        except NoAnswer:
+            return True  # the probe got in and waits its turn, as behind a pooler that is full
         except psycopg.OperationalError as error:
             # A server that has no connection to spare is alive.
             return "too many" in str(error) or "slots are reserved" in str(error)

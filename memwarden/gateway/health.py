@@ -7,10 +7,8 @@ from functools import partial
 from memwarden.audit.backlog import count_waiting
 from memwarden.database import Reader
 from memwarden.errors import MemwardenError
-from memwarden.gateway.core import job_failures
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.core.tables import erasures, outbox
-from memwarden.model import rfc3339
 
 Probes = dict[str, Callable[[], object]]
 
@@ -19,7 +17,7 @@ def probes(services: Services) -> Probes:
     """By the name of the part. Each raises `Unavailable`, with what to fix."""
     found: Probes = {
         "memory database": services.policies.current,
-        "vault and root keys": services.vault.epochs.refresh,
+        "vault and root keys": services.vault.epochs.check_custody,
         "ledger": services.ledger.position,
     }
     if services.veto is not None:
@@ -27,35 +25,6 @@ def probes(services: Services) -> Probes:
     if services.redis is not None:
         found["Redis"] = services.redis.ping
     return found
-
-
-def thorough_probes(services: Services) -> Probes:
-    """The probes, and those that are too slow for a readiness check."""
-    found = probes(services)
-    found["audit log"] = services.log.extend
-    found["deletions"] = services.outbox.flush
-    found["name model"] = lambda: services.models.detector.warm()
-    found["embedder"] = lambda: services.records.embed(["x"])
-    if services.records.external_index is not None:
-        found["vector index"] = services.records.external_index.index.ping
-    return found
-
-
-def failing_jobs(services: Services) -> list[tuple[str, bool]]:
-    """For each job whose last run failed: a sentence on it, and whether it keeps failing."""
-    failing = []
-    for failure in job_failures.current(services):
-        sentence = (
-            f"The job {failure.job} fails ({failure.failures} in a row, last at "
-            f"{rfc3339(failure.failed_at)}): {failure.cause}"
-        )
-        failing.append((sentence, failure.failures >= job_failures.KEEPS_FAILING))
-    return failing
-
-
-def is_rotating(services: Services) -> bool:
-    """Whether vault rows are still under an earlier root key."""
-    return bool(services.vault.epochs.rows_behind())
 
 
 def gauges(services: Services) -> dict[str, tuple[str, Callable[[], float]]]:

@@ -9,6 +9,7 @@
 6. Only then answer.
 """
 
+import logging
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -27,6 +28,7 @@ from memwarden.gateway.core.fields import parse
 from memwarden.gateway.core.registry import Action, Document, actions, jobs, proxy_steps
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.settings import Settings
+from memwarden.gateway.settings.variables import unknown_variables
 from memwarden.model import DEFAULT_TENANT, Clock, system_clock
 from memwarden.policies import STARTER_POLICY
 
@@ -42,6 +44,8 @@ __all__ = [
     "vouched_for",
 ]
 
+_log = logging.getLogger(__name__)
+
 
 class Pipeline:
     """One open installation. Threads may share it."""
@@ -52,6 +56,8 @@ class Pipeline:
         # Importing the actions declares their tables, so it comes before the databases open.
         self._actions = {**actions(), **proxy_steps()}
         self.settings = Settings.load(folder, **settings)
+        for warning in unknown_variables():
+            _log.warning("%s", warning)
         self.services = Services(folder, self.settings, clock, create=create)
         self.authenticator = Authenticator(self.services)
         self.is_new = self.services.is_new

@@ -2,6 +2,7 @@
 
 from memwarden.keyvault.custody import Custody, FileCustody
 from memwarden.keyvault.epochs import trim_backup
+from memwarden.keyvault.kms import KmsCustody
 from memwarden.keyvault.ledger import Ledger, erasure_event_id
 from memwarden.keyvault.records import Value
 from memwarden.keyvault.rotation import rewrap
@@ -14,6 +15,7 @@ __all__ = [
     "Custody",
     "FileCustody",
     "Key",
+    "KmsCustody",
     "Ledger",
     "Profile",
     "Subject",

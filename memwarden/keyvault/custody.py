@@ -1,4 +1,4 @@
-"""Where root keys are kept. This module uses files; `transit` uses Vault or OpenBao."""
+"""Where root keys are kept. This module uses files, `transit` Vault, and `kms` AWS KMS."""
 
 import base64
 import binascii
@@ -15,6 +15,21 @@ _HEADER = b"memwarden-key-v1 "
 _ROOT_FILE = re.compile(r"root-([1-9][0-9]{0,8})\.key")
 _TEMPORARY_PREFIX = ".new-"
 IN_FILE = "file"
+IN_TRANSIT = "transit"
+IN_KMS = "kms"
+_NOT_IN_A_FILE = {
+    IN_TRANSIT: "a transit engine. Set MEMWARDEN_TRANSIT_URL and its token.",
+    IN_KMS: "AWS KMS. Set MEMWARDEN_KMS_ALIAS.",
+}
+
+
+def kind_of(ticket: str) -> str:
+    """Which custody keeps the root key that this ticket stands for."""
+    if ticket == IN_FILE:
+        return IN_FILE
+    if ticket.startswith(f"{IN_KMS}:"):
+        return IN_KMS
+    return IN_TRANSIT
 
 
 class NewRoot(NamedTuple):
@@ -68,17 +83,16 @@ class FileCustody:
         """
         return max([after, *self._epochs()]) + 1
 
-    def has_signing_key(self) -> bool:
-        """Whether the folder holds the audit log's signing key."""
-        return (self._folder / "signing.key").exists()
+    def signing_seed_if_any(self) -> bytes | None:
+        """The audit log's signing key, if the folder holds one."""
+        if (self._folder / "signing.key").exists():
+            return self.signing_seed(create=False)
+        return None
 
     def load(self, epoch: int, ticket: str) -> bytes:
         """Read an epoch's root key, or raise `Unavailable`."""
         if ticket != IN_FILE:
-            raise Unavailable(
-                "This vault's root key is in a transit engine. "
-                "Set MEMWARDEN_TRANSIT_URL and its token."
-            )
+            raise Unavailable(f"This vault's root key is in {_NOT_IN_A_FILE[kind_of(ticket)]}")
         return self._read(self._root(epoch), "root key")
 
     def destroy_before(self, epoch: int, ticket: str) -> None:

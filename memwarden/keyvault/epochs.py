@@ -10,6 +10,7 @@ Invariants:
 
 import hmac
 from collections.abc import Callable
+from time import monotonic
 from typing import TypeVar
 
 from sqlalchemy import ColumnElement, Table, bindparam, delete, func, insert, select, update
@@ -22,6 +23,8 @@ from memwarden.keyvault.tables import EPOCHS, TENANT_KEYS, WRAPPED
 from memwarden.model import DEFAULT_TENANT, Json
 
 T = TypeVar("T")
+
+CHECK_SECONDS = 10  # how long a check of the custody that passed is believed
 
 _LOCK = "memwarden vault"
 _ALL = select(EPOCHS.c.epoch, EPOCHS.c.check_value, EPOCHS.c.ticket).order_by(EPOCHS.c.epoch)
@@ -67,6 +70,7 @@ class Epochs:
         self._custody = custody
         self._live: dict[int, Epoch] = {}
         self.root = self  # the installation's
+        self._checked_at = float("-inf")
         self.tenant_material = b""  # what binds a key to its tenant; `default` has none
 
     def for_tenant(self, tenant: str, secret: bytes) -> "Epochs":
@@ -90,6 +94,18 @@ class Epochs:
             live[number] = known.get(number) or self._load(number, check_value, ticket)
         self._live = live
         return list(live.values())
+
+    def check_custody(self) -> None:
+        """Raise `Unavailable` if a process that started now could not get the root keys.
+
+        Asking also renews the login, where the custody has one.
+        """
+        self.refresh()
+        if monotonic() - self._checked_at < CHECK_SECONDS:
+            return
+        for number, check_value, ticket in self.database.all(_ALL):
+            self._load(number, check_value, ticket)
+        self._checked_at = monotonic()
 
     def get(self, number: int, tx: Transaction | None = None) -> Epoch:
         """The epoch that a row names. Another process may have begun it."""

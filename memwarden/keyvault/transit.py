@@ -2,7 +2,7 @@
 
 An epoch's root key is a transit data key, and the vault database keeps its ciphertext as the
 ticket. Every epoch has a version of the transit key to itself, so trimming the older versions
-destroys the older root keys. A process asks the engine once for each epoch.
+destroys the older root keys. No request waits for the engine: root keys stay in memory.
 
 The `encrypt` endpoint is never used: it would silently make a deleted transit key anew.
 """
@@ -14,14 +14,16 @@ from contextlib import contextmanager
 from typing import Any
 
 from memwarden.errors import Unavailable
-from memwarden.keyvault.custody import IN_FILE, FileCustody, NewRoot
+from memwarden.keyvault.custody import IN_TRANSIT, FileCustody, NewRoot, kind_of
 from memwarden.keyvault.sealing import KEY_BYTES
+from memwarden.keyvault.transit_login import Login
 from memwarden.model import Json
+from memwarden.network import may_use_proxy
 
 TIMEOUT_SECONDS = 5
 _TICKET = re.compile(r"\w+:v([0-9]+):.+")
 _ADVICE = {
-    "Forbidden": "Check MEMWARDEN_TRANSIT_TOKEN, and that its policy allows this.",
+    "Forbidden": "Check MEMWARDEN_TRANSIT_TOKEN or the login, and that its policy allows this.",
     "VaultDown": "It is sealed or down. Unseal it.",
     "InvalidPath": "Check MEMWARDEN_TRANSIT_MOUNT and MEMWARDEN_TRANSIT_KEY.",
     "InvalidRequest": (
@@ -41,16 +43,17 @@ class TransitCustody:
         files: FileCustody,
         *,
         url: str,
-        token: str,
+        login: Login,
         key: str,
         mount: str = "transit",
         namespace: str | None = None,
         ca_file: str | None = None,
     ) -> None:
         self._files = files
+        self._login = login
         self._server: Json = {
             "url": url,
-            "token": token,
+            "token": "",  # or hvac would look for one in the environment
             "namespace": namespace,
             "verify": ca_file or True,
         }
@@ -76,7 +79,7 @@ class TransitCustody:
 
     def load(self, epoch: int, ticket: str) -> bytes:
         """Have the engine decrypt an epoch's root key, or raise `Unavailable`."""
-        if ticket == IN_FILE:
+        if kind_of(ticket) != IN_TRANSIT:
             return self._files.load(epoch, ticket)
         with self._engine(f"unwrap the root key of epoch {epoch}") as engine:
             answer = engine.decrypt_data(**self._key, ciphertext=ticket)
@@ -91,9 +94,7 @@ class TransitCustody:
 
     def signing_seed(self, *, create: bool) -> bytes | None:
         """The signing key of an installation that began with key files, or else None."""
-        if self._files.has_signing_key():
-            return self._files.signing_seed(create=False)
-        return None
+        return self._files.signing_seed_if_any()
 
     def _trim(self, version: int) -> None:
         """Delete the older versions. `min_decryption_version` alone could be lowered again."""
@@ -127,12 +128,18 @@ class TransitCustody:
                 "A transit engine needs the `transit` extra: install memwarden[transit]."
             ) from None
         client = hvac.Client(**self._server, timeout=TIMEOUT_SECONDS, allow_redirects=False)
+        client.adapter.session.trust_env = may_use_proxy(self._server["url"])
+        step = "accept the login"
         try:
+            self._login.authenticate(client)
+            step = purpose
             yield client.secrets.transit
         except (VaultError, OSError, ValueError, TypeError, KeyError) as error:
             # The last three mean that the answer was not a transit engine's.
             name = type(error).__name__
             advice = _ADVICE.get(name, "Check MEMWARDEN_TRANSIT_URL, and that the server is up.")
-            raise Unavailable(f"The transit engine did not {purpose} ({name}). {advice}") from None
+            if step != purpose and name in ("Forbidden", "InvalidRequest", "InvalidPath"):
+                advice = "Check the role, its secret and MEMWARDEN_TRANSIT_AUTH_MOUNT."
+            raise Unavailable(f"The transit engine did not {step} ({name}). {advice}") from None
         finally:
             client.adapter.close()

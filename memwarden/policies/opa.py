@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 from memwarden.database import Outage
 from memwarden.errors import Invalid, Unavailable
 from memwarden.model import Cell, Json, Operation, Principal
+from memwarden.network import may_use_proxy
 from memwarden.policies.rights import Rights, without
 
 MAX_CACHED_TABLES = 256
@@ -58,6 +59,7 @@ class Veto:
             host=host, port=port, ssl=secure, token=token, retries=0, timeout=timeout
         )
         self._client._session.max_redirects = 0  # talk only to the address in the settings
+        self._client._session.trust_env = may_use_proxy(url)
         self._query = _QUERY % path.replace("/", ".")
         self._without = lru_cache(MAX_CACHED_TABLES)(without)
         self._outage = Outage(self._hangs)

@@ -13,17 +13,15 @@ from operator import methodcaller
 from typing import Any, TypeVar
 
 import redis
-from redis.backoff import NoBackoff
-from redis.exceptions import RedisClusterException, RedisError, ResponseError
-from redis.retry import Retry
+from redis.exceptions import ReadOnlyError, RedisClusterException, RedisError
 
 from memwarden.database import Outage
-from memwarden.errors import Invalid, Unavailable
+from memwarden.errors import Unavailable
 from memwarden.model import SECOND
+from memwarden.stores.redis_connection import Servers
 
 T = TypeVar("T")
 
-TIMEOUT_SECONDS = 1.5
 _KEYS_AT_ONCE = 200
 _FAILURES = (RedisError, RedisClusterException, OSError)
 # A token bucket, kept as the time at which it will be full again, in microseconds on the
@@ -43,19 +41,8 @@ class Redis:
     """Connects on first use, and finds out by itself whether the server is part of a cluster."""
 
     def __init__(self, url: str, installation: str) -> None:
-        self._url = url
+        self._servers = Servers(url)
         self._prefix = f"memwarden:{installation}"
-        self._options: dict[str, Any] = {
-            "socket_timeout": TIMEOUT_SECONDS,
-            "socket_connect_timeout": TIMEOUT_SECONDS,
-            "retry": Retry(NoBackoff(), 0),
-        }
-        try:
-            self._node: Any = redis.Redis.from_url(url, **self._options)
-        except ValueError:
-            raise Invalid(
-                "`redis_url` must look like redis://HOST:PORT, rediss://HOST:PORT or unix://PATH."
-            ) from None
         self._client: Any = None
         self._outage = Outage(self._hangs)
         self._owner = self  # of the connections
@@ -69,19 +56,20 @@ class Redis:
     def close(self) -> None:
         """Close the connections."""
         self._outage.close()
-        for client in filter(None, (self._client, self._node)):
-            client.close()
+        if self._client is not None:
+            self._client.close()
 
     def ping(self) -> None:
-        """Raise `Unavailable` unless the server answers."""
-        self._run(lambda client: client.ping())
+        """Raise `Unavailable` unless the server takes a write. A replica would answer a ping."""
+        self._run(lambda client: client.set(self._key("ping", "ping"), b"", px=1))
 
     def put(self, bodies: Iterable[tuple[str, str, bytes, int]]) -> None:
         """Store bodies, each given as partition, key id, sealed bytes and milliseconds to live."""
+        to_store = list(bodies)  # a failover makes it start again
 
         def store(client: Any) -> None:
             batch = client.pipeline(transaction=False)
-            for partition, key_id, sealed, milliseconds in bodies:
+            for partition, key_id, sealed, milliseconds in to_store:
                 batch.set(self._key(partition, key_id), sealed, px=milliseconds)
             batch.execute()
 
@@ -128,7 +116,7 @@ class Redis:
         cause = "no answer"
         if not self._outage.lasts():
             try:
-                return work(self._owner._client or self._owner._connect())
+                return self._owner._on_primary(work)
             except _FAILURES as error:
                 cause = type(error).__name__
                 if _timed_out(error):
@@ -138,20 +126,21 @@ class Redis:
             "and check `redis_url`."
         )
 
-    def _connect(self) -> Any:
+    def _on_primary(self, work: Callable[[Any], T]) -> T:
+        client = self._client or self._connect()
         try:
-            clustered = self._node.info("cluster").get("cluster_enabled")
-        except ResponseError:  # a user who may not ask
-            clustered = False
-        if clustered:
-            self._client = redis.RedisCluster.from_url(self._url, **self._options)
-        else:
-            self._client = self._node
+            return work(client)
+        except ReadOnlyError:
+            # After a failover the open connections lead to the old primary, which is a replica now.
+            return work(self._connect())
+
+    def _connect(self) -> Any:
+        self._client = self._servers.connect()
         return self._client
 
     def _hangs(self) -> bool:
         try:
-            self._node.ping()
+            (self._client or self._connect()).ping()
         except _FAILURES as error:
             return _timed_out(error)
         return False

@@ -16,6 +16,7 @@ from memwarden.gateway.actions.identity.oidc import Oidc
 from memwarden.gateway.doors.embedded import EmbeddedClient
 from memwarden.gateway.settings import Settings
 from memwarden.model import Principal, system_clock
+from memwarden.policies import STARTER_POLICY, Policy
 from tests.support.gateway import Site, files_holding
 from tests.support.issuer import AUDIENCE, CLIENT_ID, Issuer
 
@@ -48,7 +49,11 @@ def wait(monkeypatch):
 
 
 def checker(issuer, **settings):
-    return Oidc(issuer.url, Settings(**issuer.settings | settings)).from_bearer_token
+    return checker_with(issuer, Settings(**issuer.settings | settings))
+
+
+def checker_with(issuer, settings):
+    return Oidc(issuer.url, settings, lambda: Policy.parse(STARTER_POLICY)).from_bearer_token
 
 
 def test_bad_tokens_are_refused_with_the_cause(issuer, open_site):
@@ -183,7 +188,7 @@ def test_claims_map_by_settings(issuer, tmp_path, monkeypatch):
     )
     paths = {"oidc_roles_claim": "realm.roles", "oidc_teams_claim": "https://example.org/team"}
     settings = Settings.load(tmp_path, **issuer.settings, **paths, oidc_name_claim="email")
-    check = Oidc(issuer.url, settings).from_bearer_token
+    check = checker_with(issuer, settings)
     claims = {
         "realm": {"roles": ["helpdesk", "admin"]},
         "https://example.org/team": "desk",

@@ -119,3 +119,25 @@ def test_the_local_stack_serves_from_two_replicas_stops_whole_and_restores():
         assert agent.recall("who called?", subject="u1") == []
     assert not (folder / "data" / "memory.db").exists()
     shutil.rmtree(folder)
+
+
+def test_the_chart_gives_lists_volumes_and_a_service_account(tmp_path, monkeypatch):
+    values = {
+        "settings": {"oidc_unbound_roles": ["compliance", "admin"], "kms_alias": "production"},
+        "serviceAccountName": "memory",
+        "extraVolumes": [{"name": "ca", "configMap": {"name": "ca"}}],
+        "extraVolumeMounts": [{"name": "ca", "mountPath": "/ca"}],
+    }
+    (tmp_path / "values.yaml").write_text(yaml.safe_dump(values))
+    rendered = output(program("helm"), "template", "m", CHART, "-f", tmp_path / "values.yaml")
+    for document in yaml.safe_load_all(rendered):
+        if document and document["kind"] == "Deployment":
+            pod = document["spec"]["template"]["spec"]
+    container = pod["containers"][0]
+    assert pod["serviceAccountName"] == "memory"
+    assert values["extraVolumes"][0] in pod["volumes"]
+    assert values["extraVolumeMounts"][0] in container["volumeMounts"]
+    assert "MEMWARDEN_TRANSIT_URL" not in str(container["env"])
+    for variable in container["env"]:
+        monkeypatch.setenv(variable["name"], variable.get("value", ""))
+    assert Settings.load(tmp_path).oidc_unbound_roles == ("compliance", "admin")

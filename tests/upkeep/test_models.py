@@ -127,7 +127,6 @@ def test_a_bad_reply_loses_nothing_and_is_asked_for_again(chatty, endpoint):
         (200, []),
         (200, {"choices": []}),
         (200, b" " * 300_000),
-        (400, {}),
         completion(""),
     ]
     replies += [

@@ -7,7 +7,8 @@ image:
 # Secrets that you make. The chart holds none.
 secrets:
   # Variables for every replica: MEMWARDEN_DATABASE_URL, MEMWARDEN_VAULT_URL, MEMWARDEN_LEDGER_URL, and the root key's
-  # MEMWARDEN_TRANSIT_URL, MEMWARDEN_TRANSIT_TOKEN and MEMWARDEN_TRANSIT_KEY. Optionally MEMWARDEN_REDIS_URL.
+  # MEMWARDEN_TRANSIT_URL, MEMWARDEN_TRANSIT_KEY and a login, unless `settings` has kms_alias or transit_url.
+  # Optionally MEMWARDEN_REDIS_URL.
   gateway: memwarden
   # Variables for the migration job alone: MEMWARDEN_DATABASE_OWNER_URL and MEMWARDEN_LEDGER_OWNER_URL.
   owner: memwarden-owner
@@ -17,6 +18,12 @@ secrets:
 # Other settings, such as opa_url or trusted_proxies.
 settings:
   drain_seconds: 10
+
+# A service account that you make, for Vault's Kubernetes login or an IAM role. The migration job uses it too.
+serviceAccountName: ""
+# Such as a CA certificate, Vault Agent's token, or a folder for checkpoints.
+extraVolumes: []
+extraVolumeMounts: []
 
 replicas: 2  # without autoscaling
 autoscaling:

@@ -65,7 +65,7 @@ class VaultStatus(TypedDict):
     """The root epochs, and how far a rotation has come."""
 
     epoch: int
-    custody: Literal["file", "transit"]
+    custody: Literal["file", "transit", "kms"]
     unretired_epochs: list[int]
     rows_behind: int
     backed_up: bool

@@ -5,24 +5,49 @@ from pathlib import Path
 from memwarden.database import Database
 from memwarden.errors import Unavailable
 from memwarden.gateway.core.identifier_terms import profile_terms
+from memwarden.gateway.core.storage import secret_text
 from memwarden.gateway.settings import Settings
-from memwarden.keyvault import Custody, FileCustody, Ledger, TransitCustody, Vault
+from memwarden.keyvault import (
+    Custody,
+    FileCustody,
+    KmsCustody,
+    Ledger,
+    TransitCustody,
+    Vault,
+    transit_login,
+)
 
 
 def custody_for(folder: Path, settings: Settings) -> Custody:
-    """Who keeps the root keys: the transit engine if the settings name one, else files."""
+    """Who keeps the root keys: the transit engine or KMS if the settings say so, else files."""
     files = FileCustody(folder / "keys")
-    if not (settings.transit_url and settings.transit_token and settings.transit_key):
+    if settings.kms_alias:
+        return KmsCustody(files, settings.kms_alias)
+    if not (settings.transit_url and settings.transit_key):
         return files
     return TransitCustody(
         files,
         url=settings.transit_url,
-        token=settings.transit_token.get_secret_value(),
+        login=transit_login.Login(_login_method(settings)),
         key=settings.transit_key,
         mount=settings.transit_mount,
         namespace=settings.transit_namespace,
         ca_file=settings.transit_ca_file,
     )
+
+
+def _login_method(settings: Settings) -> transit_login.Method:
+    mount = settings.transit_auth_mount
+    if settings.transit_role_id:
+        secret_id = secret_text(settings.transit_secret_id) or ""
+        return transit_login.approle(settings.transit_role_id, secret_id, mount or "approle")
+    if settings.transit_kubernetes_role:
+        jwt_file = Path(settings.transit_kubernetes_token_file)
+        role = settings.transit_kubernetes_role
+        return transit_login.kubernetes(role, jwt_file, mount or "kubernetes")
+    if settings.transit_token_file:
+        return transit_login.token_file(Path(settings.transit_token_file))
+    return transit_login.given_token(secret_text(settings.transit_token) or "")
 
 
 def open_ledger(database: Database, settings: Settings) -> Ledger:

@@ -7,6 +7,7 @@ from pydantic import SecretStr
 from sqlalchemy import MetaData
 
 from memwarden.database import LEDGER, MEMORY, VAULT, Database
+from memwarden.database.engine import Pool
 from memwarden.errors import Unavailable
 from memwarden.gateway.settings import Settings
 from memwarden.stores.indexes import VectorIndex
@@ -53,7 +54,8 @@ def location(
 def open_database(settings: Settings, folder: Path, schema: MetaData) -> Database:
     """Open a database as the gateway's role, with its tables at this release's revision."""
     where = location(settings, folder, schema)
-    database = Database(where, schema)
+    pool = Pool(settings.database_pool_size, settings.database_max_connections)
+    database = Database(where, schema, pool)
     try:
         if isinstance(where, Path):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -21,8 +21,13 @@ class BackendSettings(BaseModel, use_attribute_docstrings=True):
     ledger_owner_url: SecretStr | None = None
     """The ledger's database, as the role that owns its table. Give it to `init` and `restore`, and
     not to a server."""
+    database_pool_size: PositiveInt = 8
+    """The idle connections that a process keeps to each PostgreSQL database."""
+    database_max_connections: PositiveInt = 32
+    """The most connections that a process opens to each PostgreSQL database."""
     redis_url: SecretStr | None = None
-    """Redis or Valkey, for working memory and rate limits. For a cluster, any one of its nodes."""
+    """Redis or Valkey, for working memory and rate limits. For a cluster, some of its nodes,
+    as `redis://HOST:PORT,HOST:PORT`. For Sentinel, `redis+sentinel://HOST:PORT,HOST:PORT/NAME`."""
     vector_index: Literal["pgvector", "qdrant"] | None = None
     """An index for partitions too large for memory. It holds their vectors unsealed. `qdrant_url`
     implies `qdrant`."""

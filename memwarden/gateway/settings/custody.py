@@ -4,15 +4,29 @@ from typing import Self
 
 from pydantic import BaseModel, Field, SecretStr, model_validator
 
+_SERVICE_ACCOUNT_FILE = "/var/run/secrets/kubernetes.io/serviceaccount/token"
+
 
 class CustodySettings(BaseModel, use_attribute_docstrings=True):
-    """The transit engine, and where checkpoints are shipped."""
+    """The transit engine or KMS, and where checkpoints are shipped."""
 
     transit_url: str | None = Field(None, pattern=r"^https?://[^\s@]+$")
     """The address of Vault or OpenBao, whose transit engine then keeps the root keys. Default:
     files in `keys/`."""
     transit_token: SecretStr | None = None
-    """The token for the transit engine."""
+    """The token for the transit engine. It is renewed, if it can be."""
+    transit_token_file: str | None = None
+    """A file with that token, such as Vault Agent keeps. It is read again when the token ends."""
+    transit_role_id: str | None = None
+    """Log in to the transit engine with this AppRole."""
+    transit_secret_id: SecretStr | None = None
+    """The AppRole's secret id."""
+    transit_kubernetes_role: str | None = None
+    """Log in to the transit engine as this role, with the pod's service account."""
+    transit_kubernetes_token_file: str = _SERVICE_ACCOUNT_FILE
+    """Where the service account's token lies."""
+    transit_auth_mount: str | None = Field(None, pattern=r"^\w[\w-]*(/\w[\w-]*)*$")
+    """Where the login method is mounted. Default: `approle` or `kubernetes`."""
     transit_key: str | None = Field(None, pattern=r"^\w[\w.-]*$")
     """The transit key's name. Nothing else may use that key: `vault retire` destroys its older
     versions."""
@@ -23,6 +37,9 @@ class CustodySettings(BaseModel, use_attribute_docstrings=True):
     transit_ca_file: str | None = None
     """A PEM file with the authority that signed the transit server's certificate. Default: the
     public ones."""
+    kms_alias: str | None = Field(None, pattern=r"^[A-Za-z0-9_-]{1,200}$")
+    """Keep the root keys in AWS KMS, under the aliases `alias/NAME/epoch-N`. Give each
+    installation a name of its own."""
     checkpoint_destination: str | None = Field(None, min_length=1)
     """A folder, or `s3://BUCKET/PREFIX` with object lock, to which a server ships audit
     checkpoints."""
@@ -33,7 +50,21 @@ class CustodySettings(BaseModel, use_attribute_docstrings=True):
 
     @model_validator(mode="after")
     def _transit_is_whole(self) -> Self:
-        given = [self.transit_url, self.transit_token, self.transit_key]
+        logins = [
+            self.transit_token,
+            self.transit_token_file,
+            self.transit_role_id,
+            self.transit_kubernetes_role,
+        ]
+        given = [self.transit_url, any(logins), self.transit_key]
         if any(given) and not all(given):
-            raise ValueError("`transit_url`, `transit_token` and `transit_key` go together")
+            raise ValueError(
+                "`transit_url`, `transit_key` and a login, such as `transit_token`, go together"
+            )
+        if sum(map(bool, logins)) > 1:
+            raise ValueError("give the transit engine only one way to log in")
+        if bool(self.transit_role_id) != bool(self.transit_secret_id):
+            raise ValueError("`transit_role_id` and `transit_secret_id` go together")
+        if self.transit_url and self.kms_alias:
+            raise ValueError("the root keys can be in a transit engine or in KMS, not in both")
         return self

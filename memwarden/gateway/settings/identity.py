@@ -39,9 +39,12 @@ def _is_loopback(host: str) -> bool:
 
 
 def _split(value: object) -> object:
-    if isinstance(value, str):
-        return [part.strip() for part in value.split(",")]
-    return value
+    """A variable gives a list with commas, or as JSON, which is how Helm writes one."""
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("["):
+        return json.loads(value)
+    return [part.strip() for part in value.split(",")]
 
 
 def _from_json(value: object) -> object:
@@ -94,8 +97,8 @@ class IdentitySettings(BaseModel, use_attribute_docstrings=True):
     oidc_tenant_claim: str | None = Field(None, min_length=1)
     """Put each token in the tenant that this claim names, and refuse one that lacks it."""
     oidc_unbound_roles: Names = ()
-    """Staff roles, separated by commas. A token is not bound if it has roles, and all of them are
-    among these."""
+    """Staff roles, separated by commas. A token is not bound if it has one of these, and no
+    other role that the policy knows."""
     oidc_client_id: str | None = Field(None, min_length=1)
     """The console's client id at the issuer. It turns on signing in with the browser."""
     oidc_client_secret: SecretStr | None = None

@@ -17,6 +17,7 @@ from qdrant_client.http.exceptions import ApiException
 
 from memwarden.database import Outage
 from memwarden.errors import Invalid, Unavailable
+from memwarden.network import may_use_proxy
 from memwarden.stores.indexes import Point, Where
 
 TIMEOUT_SECONDS = 3
@@ -66,19 +67,21 @@ class Qdrant:
         self._collections()
 
     def has(self, space: str) -> bool:
-        """Return whether the space has a collection."""
-        return self._prefix + space in self._collections()
+        """Return whether the space has a collection, with all of its indexes."""
+        name = self._prefix + space
+        return name in self._collections() and not self._missing_indexes(name)
 
     def create(self, space: str, dimensions: int) -> None:
-        """Create the space's collection and, on a server, an index of each filtered column."""
+        """Create the space's collection and its indexes, or what an earlier try left out."""
         name = self._prefix + space
-        with self._guarded_client() as client:
+        if name not in self._collections():
             vectors = models.VectorParams(size=dimensions, distance=models.Distance.COSINE)
-            client.create_collection(name, vectors)
-            if self._local:
-                return
-            for column, schema in _INDEXED_COLUMNS.items():
-                client.create_payload_index(name, column, models.PayloadSchemaType(schema))
+            with self._guarded_client() as client:
+                client.create_collection(name, vectors)
+        for column in self._missing_indexes(name):
+            schema = models.PayloadSchemaType(_INDEXED_COLUMNS[column])
+            with self._guarded_client() as client:
+                client.create_payload_index(name, column, schema)
 
     def put(self, space: str, points: Sequence[Point]) -> None:
         """Add the points, in batches."""
@@ -129,15 +132,23 @@ class Qdrant:
                 return QdrantClient(path=path, force_disable_check_same_thread=True)
             return QdrantClient(
                 url=url,
+                port=_default_port(url),
                 api_key=api_key,
                 timeout=TIMEOUT_SECONDS,
                 check_compatibility=False,
-                trust_env=False,
+                trust_env=may_use_proxy(url),
             )
         except (RuntimeError, ValueError, OSError):
             raise Unavailable(
                 "Cannot open `qdrant_url`. Check it. A folder serves one process at a time."
             ) from None
+
+    def _missing_indexes(self, name: str) -> list[str]:
+        if self._local:  # local mode has none
+            return []
+        with self._guarded_client() as client:
+            present = client.get_collection(name).payload_schema
+        return [column for column in _INDEXED_COLUMNS if column not in present]
 
     def _collections(self) -> list[str]:
         with self._guarded_client() as client:
@@ -167,6 +178,13 @@ class Qdrant:
         except _FAILURES as error:
             return _timed_out(error)
         return False
+
+
+def _default_port(url: str) -> int:
+    """The port for a URL that has none."""
+    if url.startswith("https:"):
+        return 443
+    return 6333
 
 
 def _qdrant_point(point: Point) -> models.PointStruct:

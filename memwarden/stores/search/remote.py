@@ -1,15 +1,19 @@
 """Text to vectors, at an OpenAI-compatible endpoint. Give it fully redacted text only."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from memwarden.errors import Invalid, Unavailable
+from memwarden.network import may_use_proxy
 from memwarden.stores.search.embedders import CHUNK_TOKENS, windows
 from memwarden.stores.search.vectors import quantise
 
-BATCH = 64
+BATCH = 32  # the most that Text Embeddings Inference takes by default
+RETRIES = 3  # after a 429
+LONGEST_PAUSE_SECONDS = 3.0
 TIMEOUT_SECONDS = 30.0
 MAX_DIMENSIONS = 16_384
 # The endpoint's tokenizer is unknown. English has about 4 characters a token.
@@ -17,7 +21,7 @@ _CHUNK_CHARACTERS = 4 * CHUNK_TOKENS
 
 
 class RemoteEmbedder:
-    """An `Embedder` that calls an API. Redirects and proxy variables are not followed.
+    """An `Embedder` that calls an API. Redirects are not followed.
 
     `url` is the API's base, such as http://127.0.0.1:8080/v1.
     """
@@ -39,7 +43,7 @@ class RemoteEmbedder:
         self._model = model
         self._url = base.copy_with(path=base_path + "/embeddings")
         self._client = httpx.Client(
-            headers=_headers(api_key), timeout=TIMEOUT_SECONDS, transport=httpx.HTTPTransport()
+            headers=_headers(api_key), timeout=TIMEOUT_SECONDS, trust_env=may_use_proxy(url)
         )
 
     def documents(self, texts: Sequence[str]) -> list[np.ndarray]:
@@ -85,7 +89,7 @@ class RemoteEmbedder:
             else:
                 inputs.append(".")  # endpoints refuse an empty input
         try:
-            reply = self._client.post(self._url, json={"model": self._model, "input": inputs})
+            reply = self._post({"model": self._model, "input": inputs})
         except httpx.HTTPError as error:
             cause = type(error).__name__
             raise Unavailable(
@@ -98,11 +102,27 @@ class RemoteEmbedder:
             )
         try:
             return quantise(_parse_vectors(reply.json(), len(inputs)))
-        except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
             raise Unavailable(
                 "The embedding endpoint did not send one vector for each input. "
                 "Check that it is OpenAI-compatible."
             ) from None
+
+    def _post(self, request: object) -> Any:
+        """Send a request, and repeat it if the endpoint asks for a short pause."""
+        reply = self._client.post(self._url, json=request)
+        for attempt in range(RETRIES):
+            if reply.status_code != 429:
+                break
+            asked = reply.headers.get("Retry-After", "")
+            pause = 0.25 * 2**attempt
+            if asked.isdecimal():
+                pause = float(asked)
+            if pause > LONGEST_PAUSE_SECONDS:
+                break
+            time.sleep(pause)
+            reply = self._client.post(self._url, json=request)
+        return reply
 
 
 def _headers(api_key: str | None) -> dict[str, str]:
@@ -119,7 +139,8 @@ def _headers(api_key: str | None) -> dict[str, str]:
 def _parse_vectors(reply: Any, count: int) -> np.ndarray:
     """Return the reply's vectors in the order of the inputs."""
     entries = reply["data"]
-    by_index = {entry["index"]: entry["embedding"] for entry in entries}
+    # Endpoints that are built on Protocol Buffers leave out an index of 0.
+    by_index = {entry.get("index", 0): entry["embedding"] for entry in entries}
     vectors = np.array([by_index[index] for index in range(count)], np.float64)
     if len(entries) != count or vectors.ndim != 2:
         raise ValueError("not one vector for each input")

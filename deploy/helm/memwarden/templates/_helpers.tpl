@@ -17,7 +17,10 @@ labels:
 
 {{/* What the gateway's pods and the migration job share. Service links would set MEMWARDEN_PORT to a URL. */}}
 {{- define "memwarden.pod" -}}
-automountServiceAccountToken: false
+automountServiceAccountToken: {{ hasKey .Values.settings "transit_kubernetes_role" }}
+{{- with .Values.serviceAccountName }}
+serviceAccountName: {{ . | quote }}
+{{- end }}
 enableServiceLinks: false
 imagePullSecrets: {{ toJson .Values.image.pullSecrets }}
 nodeSelector: {{ toJson .Values.nodeSelector }}
@@ -30,6 +33,9 @@ securityContext:
 volumes:
   - {name: data, emptyDir: {}}
   - {name: tmp, emptyDir: {}}
+  {{- range .Values.extraVolumes }}
+  - {{ toJson . }}
+  {{- end }}
   {{- with .Values.secrets.tls }}
   - {name: tls, secret: {secretName: {{ . | quote }}, defaultMode: 288}}
   {{- end }}
@@ -47,12 +53,19 @@ securityContext:
 volumeMounts:
   - {name: data, mountPath: /data}
   - {name: tmp, mountPath: /tmp}
+  {{- range .Values.extraVolumeMounts }}
+  - {{ toJson . }}
+  {{- end }}
   {{- if .Values.secrets.tls }}
   - {name: tls, mountPath: /tls, readOnly: true}
   {{- end }}
 env:
   - {name: MEMWARDEN_DATA, value: /data/none}
-  {{- range list "MEMWARDEN_DATABASE_URL" "MEMWARDEN_VAULT_URL" "MEMWARDEN_LEDGER_URL" "MEMWARDEN_TRANSIT_URL" }}
+  {{- $required := list "MEMWARDEN_DATABASE_URL" "MEMWARDEN_VAULT_URL" "MEMWARDEN_LEDGER_URL" }}
+  {{- if not (or .Values.settings.kms_alias .Values.settings.transit_url) }}
+  {{- $required = append $required "MEMWARDEN_TRANSIT_URL" }}
+  {{- end }}
+  {{- range $required }}
   - name: {{ . }}
     valueFrom: {secretKeyRef: {name: {{ $.Values.secrets.gateway | quote }}, key: {{ . }} }}
   {{- end }}

@@ -18,7 +18,7 @@ from memwarden.gateway.core.services import Services
 from memwarden.gateway.core.tables import retirements
 from memwarden.gateway.core.tenants import everyone
 from memwarden.keyvault import Vault, rewrap
-from memwarden.keyvault.custody import IN_FILE
+from memwarden.keyvault.custody import kind_of
 from memwarden.model import Json
 
 _PAUSE_SECONDS = 0.01  # between batches, so that other processes get SQLite's write lock
@@ -101,11 +101,12 @@ def retire_vault(access: Access, request: Retire) -> Json:
 
 
 @job(seconds=2, installation=True)
-def drop_retired_keys(services: Services) -> None:
-    """Forget the root keys that another process has retired."""
+def tend_root_keys(services: Services) -> None:
+    """Forget the root keys that have been retired, and keep the way to the others open."""
     services.vault.epochs.refresh()
     for tenant in services.opened_tenants():
         tenant.vault.epochs.known()
+    services.vault.epochs.check_custody()
 
 
 def record_epochs(services: Services) -> None:
@@ -146,7 +147,7 @@ def _status(services: Services) -> Json:
     oldest_kept = retirements.oldest_kept(services.database) or 1
     return {
         "epoch": newest["epoch"],
-        "custody": "file" if newest["ticket"] == IN_FILE else "transit",
+        "custody": kind_of(newest["ticket"]),
         "unretired_epochs": list(range(oldest_kept, newest["epoch"])),
         "rows_behind": epochs.rows_behind(),
         "backed_up": epochs.is_backed_up(),

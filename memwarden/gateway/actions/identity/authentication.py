@@ -40,7 +40,11 @@ class Authenticator:
         self._limit = RateLimit(services)
         self._configured_oidc: Oidc | None = None
         if services.settings.oidc_issuer is not None:
-            self._configured_oidc = Oidc(services.settings.oidc_issuer, services.settings)
+            self._configured_oidc = Oidc(
+                services.settings.oidc_issuer,
+                services.settings,
+                lambda: services.policies.current()[1],
+            )
 
     def identify(self, credential: str | Caller) -> Caller:
         """The caller behind an API key, a subject token or an OIDC token, or one vouched for."""

@@ -17,6 +17,7 @@ from memwarden.errors import Unavailable
 from memwarden.gateway.settings import Settings
 from memwarden.gateway.settings.identity import trusted_url
 from memwarden.model import Json
+from memwarden.network import may_use_proxy
 
 REFETCH_SECONDS = 10
 FRESH_SECONDS = 300  # a key that the issuer withdraws works for at most this long
@@ -133,9 +134,8 @@ def _fetch(url: str, what: str) -> Json:
     body = bytearray()
     deadline = monotonic() + TIMEOUT_SECONDS
     try:
-        # Over plain HTTP a proxy could answer in the issuer's place, so only HTTPS uses one.
         with httpx.stream(
-            "GET", url, timeout=TIMEOUT_SECONDS, trust_env=url.startswith("https:")
+            "GET", url, timeout=TIMEOUT_SECONDS, trust_env=may_use_proxy(url)
         ) as response:
             cause = f"HTTP {response.status_code}"
             if response.status_code == 200:

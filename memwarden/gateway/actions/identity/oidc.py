@@ -8,7 +8,7 @@
   apart.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import jwt
 from pydantic import TypeAdapter, ValidationError
@@ -19,6 +19,7 @@ from memwarden.gateway.core.caller import END_USER, OIDC_PREFIX, Caller
 from memwarden.gateway.core.fields import Name
 from memwarden.gateway.settings import Settings
 from memwarden.model import DEFAULT_TENANT, SECOND, TENANT_NAME, TENANT_NAME_RULE, Json, Principal
+from memwarden.policies import Policy
 
 MAX_TOKEN_CHARACTERS = 32 * 1024
 LEEWAY_SECONDS = 30  # for an issuer whose clock is ahead
@@ -38,9 +39,10 @@ _CAUSES: Mapping[type[Exception], str] = {
 class Oidc:
     """Checks the tokens of one issuer."""
 
-    def __init__(self, url: str, settings: Settings) -> None:
+    def __init__(self, url: str, settings: Settings, policy: Callable[[], Policy]) -> None:
         self.issuer = Issuer(url, settings)
         self._settings = settings
+        self._policy = policy
 
     def from_bearer_token(self, token: str) -> Caller:
         """The caller behind an access token."""
@@ -96,8 +98,7 @@ class Oidc:
         teams = _mapped(_values(claims, settings.oidc_teams_claim), settings.oidc_team_map)
         expires_at = min(int(claims["exp"]), _LAST_SECOND) * SECOND
         tenant = self._tenant(claims)
-        is_staff = bool(roles) and roles <= set(settings.oidc_unbound_roles)
-        if settings.oidc_subject_claim is not None and not is_staff:
+        if settings.oidc_subject_claim is not None and not self._is_staff(roles):
             subject = _one(claims, settings.oidc_subject_claim)
             name = END_USER
         else:
@@ -115,6 +116,13 @@ class Oidc:
             raise _refusal(f"has a claim `{path}` that is not {TENANT_NAME_RULE}")
         return tenant
 
+    def _is_staff(self, roles: frozenset[str]) -> bool:
+        """Roles that the policy does not know, such as an issuer's default ones, do not count."""
+        staff_roles = set(self._settings.oidc_unbound_roles)
+        if roles.isdisjoint(staff_roles):
+            return False
+        return (roles - staff_roles).isdisjoint(self._policy().roles)
+
 
 def _values(claims: Json, path: str | None) -> list[str]:
     """A claim as a list of names. A claim whose own name has dots comes before a path."""
@@ -126,10 +134,15 @@ def _values(claims: Json, path: str | None) -> list[str]:
         steps = [path]
     for step in steps:
         value = value.get(step) if isinstance(value, dict) else None
-    if path == "email" and value is not None and claims.get("email_verified") is not True:
-        raise _refusal("has an `email` that the issuer has not verified")
     if value is None:
+        _check_not_left_out(claims, path)
         return []
+    # Entra ID says it with `xms_edov`.
+    is_verified = claims.get("email_verified", claims.get("xms_edov")) is True
+    if path == "email" and not is_verified:
+        raise _refusal(
+            "has an `email` that the issuer has not verified, by `email_verified` or `xms_edov`"
+        )
     if not isinstance(value, list):
         value = [value]
     names = [str(one) if type(one) is int else one for one in value]
@@ -137,6 +150,17 @@ def _values(claims: Json, path: str | None) -> list[str]:
         return _NAMES.validate_python(names, strict=True)
     except ValidationError:
         raise _refusal(f"has a claim `{path}` that is not a name or a list of names") from None
+
+
+def _check_not_left_out(claims: Json, path: str) -> None:
+    """Entra ID replaces a list of groups that is too long with a pointer to it."""
+    elsewhere = claims.get("_claim_names")
+    is_elsewhere = isinstance(elsewhere, dict) and path in elsewhere
+    if is_elsewhere or (path == "groups" and claims.get("hasgroups")):
+        raise _refusal(
+            f"lacks its `{path}`, because the user has too many. The issuer must send only those "
+            "that are assigned to this application"
+        )
 
 
 def _one(claims: Json, path: str) -> str:

@@ -9,17 +9,26 @@ import orjson
 from memwarden.errors import Invalid, Unavailable
 from memwarden.gateway.actions.upkeep.rules.prompts import INSTRUCTIONS, SCHEMA, BadReply, Prompt
 from memwarden.gateway.settings import Settings
+from memwarden.model import Json
+from memwarden.network import may_use_proxy
 
 MAX_REPLY_BYTES = 256 * 1024
 MAX_REPLY_TOKENS = 600
 _REFUSED_PROMPT = (400, 413, 422)  # such as one that is too long for the model
 
+# Reasoning models refuse both usual parameters, and their thinking counts towards the limit.
+_USUAL_PARAMETERS: Json = {"temperature": 0, "max_tokens": MAX_REPLY_TOKENS}
+_REASONING_PARAMETERS: Json = {"max_completion_tokens": 16 * MAX_REPLY_TOKENS}
+
+
+class Refused(BadReply):
+    """The endpoint does not take this request. The message has only its status."""
+
 
 class Chat:
     """One model at one endpoint.
 
-    Redirects and proxy variables are not followed. Errors leave out their causes, which may quote
-    the exchange.
+    Redirects are not followed. Errors leave out their causes, which may quote the exchange.
     """
 
     def __init__(self, url: httpx.URL, model: str, key: str, seconds: float) -> None:
@@ -27,6 +36,7 @@ class Chat:
         self._url = url.copy_with(path=base + "/chat/completions")
         self._model = model
         self._seconds = seconds
+        self._parameters = _USUAL_PARAMETERS
         self._headers = {"Accept-Encoding": "identity"}
         if key:
             self._headers["Authorization"] = f"Bearer {key}"
@@ -57,14 +67,23 @@ class Chat:
 
     def ask(self, prompt: Prompt) -> str:
         """Raises `BadReply` if only this exchange failed, `Unavailable` if the next would too."""
+        try:
+            return self._ask(prompt, self._parameters)
+        except Refused:
+            if self._parameters is _REASONING_PARAMETERS:
+                raise
+        reply = self._ask(prompt, _REASONING_PARAMETERS)
+        self._parameters = _REASONING_PARAMETERS
+        return reply
+
+    def _ask(self, prompt: Prompt, parameters: Json) -> str:
         request = {
             "model": self._model,
             "messages": [
                 {"role": "system", "content": INSTRUCTIONS},
                 {"role": "user", "content": prompt.text},
             ],
-            "temperature": 0,
-            "max_tokens": MAX_REPLY_TOKENS,
+            **parameters,
             "response_format": {
                 "type": "json_schema",
                 "json_schema": {"name": "abstraction", "strict": True, "schema": SCHEMA},
@@ -88,12 +107,17 @@ class Chat:
         body = b""
         with (
             httpx.Client(
-                headers=self._headers, timeout=self._seconds, transport=httpx.HTTPTransport()
+                headers=self._headers,
+                timeout=self._seconds,
+                trust_env=may_use_proxy(str(self._url)),
             ) as client,
             client.stream("POST", self._url, json=request) as reply,
         ):
             if reply.status_code in _REFUSED_PROMPT:
-                raise BadReply
+                raise Refused(
+                    f"The chat endpoint refused a request ({reply.status_code}). Check that its "
+                    "model takes a JSON schema as `response_format`, and a prompt of that length."
+                )
             if reply.status_code != httpx.codes.OK:
                 raise Unavailable(
                     f"The chat endpoint answered {reply.status_code}. "

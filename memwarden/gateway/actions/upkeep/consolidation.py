@@ -17,7 +17,7 @@ from memwarden.gateway.actions.memories.fact_merging import merge_fact
 from memwarden.gateway.actions.memories.marking import mark
 from memwarden.gateway.actions.memories.slots import words
 from memwarden.gateway.actions.memories.workspace import Workspace
-from memwarden.gateway.actions.upkeep.chat import Chat
+from memwarden.gateway.actions.upkeep.chat import Chat, Refused
 from memwarden.gateway.actions.upkeep.rules import likeness
 from memwarden.gateway.actions.upkeep.rules.extraction import RELATIONS, USER, Fact, facts_in
 from memwarden.gateway.actions.upkeep.rules.prompts import BadReply, Prompt
@@ -94,7 +94,9 @@ def _ask_model(run: Run, chat: Chat, cluster: Sequence[Candidate]) -> None:
     run.model["sent"] += len(keys)
     try:
         summary, facts = prompt.read(chat.ask(prompt))  # 2
-    except BadReply:
+    except BadReply as error:
+        if isinstance(error, Refused):
+            run.model_refusal = str(error)
         run.model["waiting"] += len(keys)
         run.model["bad_replies"] += 1
         return

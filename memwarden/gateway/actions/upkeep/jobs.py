@@ -207,7 +207,7 @@ def _model_report(run: Run) -> Json:
         "sent": run.model["sent"],
         "waiting": run.model["waiting"],
         "bad_replies": run.model["bad_replies"],
-        "error": run.model_error,
+        "error": run.model_error or run.model_refusal,
     }
 
 

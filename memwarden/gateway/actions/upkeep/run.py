@@ -108,6 +108,7 @@ class Run:
     too_large: set[str] = field(default_factory=set)  # partitions left to an external index
     model: Counter[str] = field(default_factory=Counter)
     model_error: str | None = None
+    model_refusal: str | None = None  # of one prompt; the others are still sent
     _would_be_archived: set[str] = field(default_factory=set)
 
     def candidates(

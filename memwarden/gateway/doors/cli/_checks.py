@@ -11,9 +11,9 @@ from memwarden.errors import MemwardenError
 from memwarden.gateway.diagnosis import diagnose, finding
 from memwarden.gateway.pipeline import Pipeline
 from memwarden.gateway.settings import Settings
+from memwarden.gateway.settings.variables import unknown_variables
 from memwarden.model import Json
 
-_OTHER_VARIABLES = ("DATA", "URL", "API_KEY", "CACHE")
 _LOW_DISK_BYTES = 1 << 30
 
 
@@ -42,8 +42,7 @@ def examine(folder: Path) -> Iterator[Json]:
 
 
 def _setting_warnings(settings: Settings) -> Iterator[str]:
-    for name in _unknown_variables():
-        yield f"{name} is not a setting, so it does nothing. Check its spelling."
+    yield from unknown_variables()
     if not (_is_loopback(settings.host) or settings.tls_cert_file or settings.trusted_proxies):
         yield (
             "Keys and memories would cross the network in the clear. "
@@ -71,15 +70,6 @@ def _setting_warnings(settings: Settings) -> Iterator[str]:
             "No checkpoint is kept elsewhere, so a rolled-back log would not show. "
             "Set `checkpoint_destination`."
         )
-
-
-def _unknown_variables() -> Iterator[str]:
-    known = {f"MEMWARDEN_{name.upper()}" for name in (*Settings.model_fields, *_OTHER_VARIABLES)}
-    for name in sorted(os.environ):
-        if not name.startswith("MEMWARDEN_") or name in known:
-            continue
-        if not name.endswith("_KEY") and "_TEST_" not in name:
-            yield name
 
 
 def _certificate(settings: Settings) -> Json:

@@ -99,6 +99,8 @@ def backup(arguments: Arguments) -> None:
         manifest = back_up(pipeline, destination)
         if pipeline.settings.transit_url:
             keys = "the transit engine"
+        elif pipeline.settings.kms_alias:
+            keys = "AWS KMS"
         ledger = ledger_file(pipeline) or "PostgreSQL"
     text = f"Backed up to {destination}, under root epoch {manifest['oldest_epoch']}."
     report(arguments, manifest, text)
@@ -189,9 +191,7 @@ def move(arguments: Arguments) -> None:
 
 
 def _status_text(vault: Json) -> str:
-    custody = "transit"
-    if vault["custody"] == "file":
-        custody = "a file"
+    custody = {"file": "a file", "transit": "transit", "kms": "AWS KMS"}[vault["custody"]]
     text = f"Root epoch {vault['epoch']}, with its key in {custody}."
     behind = vault["rows_behind"]
     older = ", ".join(map(str, vault["unretired_epochs"]))

@@ -22,6 +22,7 @@ from memwarden.errors import MemwardenError, NotFound, Unauthenticated, Unavaila
 from memwarden.gateway.doors.http.console import sessions
 from memwarden.gateway.doors.http.console.cookies import PATH, Cookie, origin_of
 from memwarden.gateway.pipeline import Pipeline
+from memwarden.network import may_use_proxy
 
 CALLBACK = f"{PATH}/oidc/callback"
 # It is lax, since it must come back with the issuer's redirect.
@@ -76,8 +77,7 @@ def _oauth_client(pipeline: Pipeline, request: Request, endpoint: str) -> OAuth2
     secret = None
     if settings.oidc_client_secret:
         secret = settings.oidc_client_secret.get_secret_value()
-    # A proxy could answer in the issuer's place over plain HTTP, so its variables hold for HTTPS.
-    trust_env = endpoint.startswith("https:")
+    trust_env = may_use_proxy(endpoint)
     return OAuth2Client(
         settings.oidc_client_id,
         secret,

@@ -22,6 +22,7 @@ from memwarden.gateway.doors.http.proxy.reply import Reply
 from memwarden.gateway.doors.http.proxy.turn import Turn
 from memwarden.gateway.pipeline import Pipeline
 from memwarden.model import Json
+from memwarden.network import may_use_proxy
 
 _CONNECT_SECONDS = 10
 _HUNG_UP = 499  # for the log and the metrics, as nginx has it
@@ -87,7 +88,7 @@ class Proxy:
                 cookies=CookieJar(DefaultCookiePolicy(allowed_domains=())),  # callers share it
                 timeout=httpx.Timeout(settings.proxy_timeout_seconds, connect=_CONNECT_SECONDS),
                 limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
-                trust_env=settings.proxy_url.startswith("https:"),
+                trust_env=may_use_proxy(settings.proxy_url),
             )
         return self._http
 
