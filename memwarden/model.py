@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple, get_args
 Kind = Literal["episodic", "semantic", "procedural", "working"]
 Scope = Literal["private", "team", "organization"]
 Classification = Literal["public", "internal", "confidential", "restricted"]
-Source = Literal["verified_tool", "user", "model_summary"]
+Source = Literal["verified_tool", "user", "model_summary", "external"]
 MemoryOperation = Literal[
     "read", "search", "search_all", "write", "update", "delete", "reveal", "generalize"
 ]

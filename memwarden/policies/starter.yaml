@@ -23,7 +23,7 @@ rules:
     operations: [write]
     scopes: [private, team]
     classifications: [public, internal, confidential]
-    sources: [user, model_summary]   # so a model cannot label its own guess verified_tool
+    sources: [user, model_summary, external]   # so a model cannot label its own guess verified_tool
 
   - id: agent-edits                  # an update also needs `write` on its result
     roles: [agent]

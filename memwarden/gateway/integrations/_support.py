@@ -1,6 +1,7 @@
 """What the adapters share. Each is written once, blocking, and `in_thread` makes it awaitable."""
 
 import json
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import metadata
@@ -16,6 +17,8 @@ from memwarden.model import Json
 
 T = TypeVar("T")
 
+TOOL_ROLES = ("tool", "function")  # of a chat message that holds what a tool returned
+_log = logging.getLogger(__name__)
 _CONTROLS = {code: f"\\u{code:04x}" for code in range(0x7F, 0xA0)}
 
 
@@ -132,3 +135,24 @@ def as_name(parts: Sequence[str | None]) -> str:
 def holds_tokens(value: object) -> bool:
     """Whether any string in a value may hold a token."""
     return "{{" in repr(value)
+
+
+def remember_messages(memory: Caller, writes: list[Json]) -> list[Memory]:
+    """Store a batch, also under a policy that was written before the source `external` existed."""
+    try:
+        stored: list[Memory] = memory.remember_batch(writes)
+    except Denied:
+        if not any(write.get("source") == "external" for write in writes):
+            raise
+        stored = memory.remember_batch(list(map(_without_external, writes)))
+        _log.warning(
+            "The policy does not let this credential write the source `external`, so a tool's "
+            "output was stored as `model_summary`. Add `external` to the rule's `sources`."
+        )
+    return stored
+
+
+def _without_external(write: Json) -> Json:
+    if write.get("source") == "external":
+        return write | {"source": "model_summary"}
+    return write

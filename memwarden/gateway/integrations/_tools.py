@@ -73,7 +73,8 @@ _CONTENT = {
     "classification": _choice(Classification, "How sensitive it is. A new memory is internal."),
     "source": _choice(
         Source,
-        "`user` for what a person said, the default; `model_summary` for your own conclusion.",
+        "`user` for what a person said, the default; `model_summary` for your own conclusion; "
+        "`external` for what a web page, a document, an e-mail or a tool said.",
     ),
     "occurred_at": _time("When it happened, if not now."),
     "expires_at": _time("When it is to be forgotten."),

@@ -37,12 +37,14 @@ from memwarden.gateway.integrations._mem0_arguments import (
 from memwarden.gateway.integrations._mem0_filters import Filters, Lookup
 from memwarden.gateway.integrations._mem0_results import as_added, as_change, as_result
 from memwarden.gateway.integrations._support import (
+    TOOL_ROLES,
     Caller,
     MissingExtra,
     about,
     all_of,
     holds_tokens,
     in_thread,
+    remember_messages,
 )
 from memwarden.model import Json, Scope
 
@@ -164,7 +166,7 @@ class Memory:
             writes.append(common | _message_fields(message, common["metadata"]))
         if not writes:
             return {"results": []}
-        stored = self._memory.remember_batch(writes)
+        stored = remember_messages(self._memory, writes)
         if infer:
             stored = [*self._extract(stored, common), *stored]
         return {"results": [as_added(self._renumbered(memory)) for memory in stored]}
@@ -483,6 +485,8 @@ def _message_fields(message: Json, metadata: Json) -> Json:
     fields = {"text": message["content"], "metadata": metadata}
     if message["role"] != "user":
         fields["source"] = "model_summary"
+        if message["role"] in TOOL_ROLES:
+            fields["source"] = "external"
         if holds_tokens(message["content"]):
             fields |= {"session": _SESSION, "resolve_tokens": True}
     return fields

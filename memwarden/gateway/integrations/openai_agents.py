@@ -12,7 +12,14 @@ from memwarden.client.memory import Memory
 from memwarden.errors import Invalid
 from memwarden.gateway.integrations._items import attach, detach, pack, unpack
 from memwarden.gateway.integrations._pending_write import PendingWrite
-from memwarden.gateway.integrations._support import Caller, about, as_subjects, extra, in_thread
+from memwarden.gateway.integrations._support import (
+    Caller,
+    about,
+    as_subjects,
+    extra,
+    in_thread,
+    remember_messages,
+)
 from memwarden.model import Classification, Json, system_clock
 
 with extra("openai-agents"):
@@ -21,6 +28,13 @@ with extra("openai-agents"):
 
 __all__ = ["MemwardenSession"]
 
+_HOSTED_TOOLS = (
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "mcp_call",
+    "mcp_list_tools",
+)
 _FORMAT = {"openai_agents": 1}
 
 
@@ -91,7 +105,7 @@ class MemwardenSession:
             given = cast(list[Json], items)
             if self._pending.was_announced(given) and any(map(_answered_id, given)):
                 writes[-1]["metadata"] |= await in_thread(self._pending.keep, given)
-            await in_thread(self._memory.remember_batch, writes)
+            await in_thread(remember_messages, self._memory, writes)
 
     async def pop_item(self) -> TResponseInputItem | None:
         """Shred the newest item, and return it."""
@@ -183,6 +197,8 @@ class MemwardenSession:
         else:
             write["source"] = "model_summary"
             write["resolve_tokens"] = True
+        if _holds_tool_output(item):
+            write["source"] = "external"
         return write
 
 
@@ -200,6 +216,13 @@ def _role(item: Json) -> Any:
     if _answered_id(item):
         return "tool"
     return "assistant"
+
+
+def _holds_tool_output(item: Json) -> bool:
+    """A hosted tool, such as a web search, has its results in the item of the call itself."""
+    if item.get("role") == "tool" or str(item.get("type")).endswith("_output"):
+        return True
+    return item.get("type") in _HOSTED_TOOLS
 
 
 def _answered_id(item: Json) -> str | None:

@@ -24,7 +24,7 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Text, check_limit
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.core.sealer import Opened
-from memwarden.model import Json, Kind
+from memwarden.model import SOURCES, Json, Kind
 from memwarden.redaction import tokens
 from memwarden.stores import working
 from memwarden.stores.content import FREE_TEXT
@@ -36,6 +36,7 @@ GOOD_ANSWER = 0.6  # a cosine
 _SUMMARY_SHARE = 0.2  # of the room for turns, when some are left out
 _TURNS_SUMMED_UP = 200  # the latest ones
 _SENTENCES_SUMMED_UP = 1000
+_DEFAULT_SOURCES = [source for source in SOURCES if source != "external"]
 _NOT_IN_EXCERPT = dict.fromkeys(set(FREE_TEXT) - {"role"})
 
 
@@ -57,8 +58,13 @@ class Context(About):
 
 @action("POST /v1/context")
 def context(access: Access, request: Context) -> Json:
-    """What to put in a prompt: the session's latest `turns`, and recalled data as `text`."""
+    """What to put in a prompt: the session's latest `turns`, and recalled data as `text`.
+
+    What has the source `external` is left out, unless `sources` names it.
+    """
     check_limit(request.limit, access.settings.max_results)
+    if request.sources is None:
+        request = request.model_copy(update={"sources": _DEFAULT_SOURCES})
     return _Builder(access, request).build()
 
 

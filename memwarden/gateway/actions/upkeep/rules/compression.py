@@ -20,14 +20,14 @@ from memwarden.gateway.actions.upkeep.rules.likeness import (
     numbers,
     unit,
 )
-from memwarden.model import SECOND, Json, Source, rfc3339
+from memwarden.model import SECOND, SOURCES, Json, Source, rfc3339
 
 _STATUS = ("status", "state")
 _TIME_OF_CHECK = re.compile(r"at|as_of|time|timestamp|(?:checked|verified|observed|updated)_at")
 _SAME_MATTER = 0.6
 # Above these cosines, an episode adds nothing to a later one. A tool's later reading
 # replaces its earlier one.
-_REPEATS: dict[Source, float] = {"verified_tool": 0.7, "user": 0.9, "model_summary": 0.9}
+_REPEATS: dict[Source, float] = dict.fromkeys(SOURCES, 0.9) | {"verified_tool": 0.7}
 
 
 class Episode(NamedTuple):

@@ -2,7 +2,7 @@
 
 export const KINDS = { episodic: "Event", semantic: "Fact", procedural: "Skill", working: "Working note" };
 export const SCOPES = { private: "Private", team: "Team", organization: "Organization" };
-export const SOURCES = { user: "Said by a user", verified_tool: "Verified tool", model_summary: "Model's summary" };
+export const SOURCES = { user: "Said by a user", verified_tool: "Verified tool", model_summary: "Model's summary", external: "External" };
 export const CLASSIFICATIONS = {
   public: "Public",
   internal: "Internal",
