@@ -12,7 +12,7 @@ from typing import Literal
 
 from memwarden.stores.content import Comparable, Content, Field, Slot
 from memwarden.stores.episodic import EpisodicContent
-from memwarden.stores.search.text import terms
+from memwarden.stores.search.languages import ENGLISH
 
 Layer = Literal["goal", "plan", "execution", "knowledge", "hypothesis", "evidence"]
 
@@ -121,7 +121,7 @@ def sentence_weights(sentences: Sequence[str]) -> list[float]:
     Rare words, numbers and tokens count. A question counts half, and a sentence that is repeated
     later counts nothing.
     """
-    word_sets = [frozenset(terms(sentence)) for sentence in sentences]
+    word_sets = [frozenset(ENGLISH.stems(sentence)) for sentence in sentences]
     sentences_with: Counter[str] = Counter()
     last_index = {}
     for index, words in enumerate(word_sets):

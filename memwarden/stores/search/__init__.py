@@ -8,10 +8,12 @@ Importing this package loads NumPy but no model library: a model loads when it i
 from memwarden.stores.search.decay import strength
 from memwarden.stores.search.embedders import Embedder, LocalEmbedder
 from memwarden.stores.search.index import Index
+from memwarden.stores.search.languages import Languages, language_of
 from memwarden.stores.search.metadata import MetadataFilter
 from memwarden.stores.search.model import (
     DEFAULT_EMBEDDER,
     DEFAULT_RERANKER,
+    MULTILINGUAL_EMBEDDER,
     Filter,
     Hit,
     Item,
@@ -28,11 +30,13 @@ from memwarden.stores.search.vectors import cosine
 __all__ = [
     "DEFAULT_EMBEDDER",
     "DEFAULT_RERANKER",
+    "MULTILINGUAL_EMBEDDER",
     "Embedder",
     "Filter",
     "Hit",
     "Index",
     "Item",
+    "Languages",
     "LocalEmbedder",
     "MetadataFilter",
     "Query",
@@ -41,6 +45,7 @@ __all__ = [
     "cosine",
     "eligible",
     "embeddable",
+    "language_of",
     "pack",
     "search",
     "strength",

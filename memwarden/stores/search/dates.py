@@ -1,14 +1,17 @@
-"""The periods that an English query names, such as "7 July, 2023", "in June" or "last week".
+"""The periods that a query names, such as "7 July, 2023", "25.03.2026" or "last week".
 
-Days are in UTC, and are counted from 1 January 1970.
+Days are counted from 1 January 1970. A memory's day, and what is today for it, are its writer's.
 """
 
 import re
+from collections.abc import Sequence
 from datetime import date, timedelta
+from typing import NamedTuple
 
 import numpy as np
 
-from memwarden.model import DAY
+from memwarden.stores.search import splitting
+from memwarden.stores.search.words import DAYS_BACK, MONTHS, RECENT_PERIODS
 
 MAX_PERIODS = 4
 # People tell of an event after it, so a period's weight fades over the following days.
@@ -16,66 +19,149 @@ _FADE_DAYS = 7
 _CUTOFF_DAYS = 4 * _FADE_DAYS
 _MAX_YEARS = 10  # a date without a year is sought in this many of the latest years
 _DAYS_PER_YEAR = 365.2425
-
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTH = (
-    r"jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?"
-)
-_YEAR = r"(?:19|20)\d\d"
-# How many days ago each period starts and ends.
-_DAYS_BACK = {
-    "today": (0, 0),
-    "yesterday": (1, 1),
-    "this week": (6, 0),
-    "last week": (13, 1),
-    "this month": (30, 0),
-    "last month": (61, 1),
-}
-_RELATIVE = "|".join(_DAYS_BACK).replace(" ", "[ ]")
-_DATE = re.compile(
-    rf"""\b(?:
-        (?P<iso>{_YEAR}-\d\d-\d\d)
-      | (?P<cue>(?:in|of|during|since|last|this|early|late|mid)[ -])?
-        (?:(?P<before>\d\d?)(?:st|nd|rd|th)?[ ](?:of[ ])?)?
-        (?P<month>{_MONTH})\b\.?
-        (?:[ ](?P<after>\d\d?)(?:st|nd|rd|th)?\b)?
-        (?:,?[ ]?(?P<year>{_YEAR})\b)?
-      | (?:in|of|during|spring|summer|autumn|fall|winter)[ ](?P<whole>{_YEAR})\b
-      | (?P<relative>{_RELATIVE})\b
-    )""",
-    re.IGNORECASE | re.VERBOSE | re.ASCII,
-)
-# A match needs one of these groups: the name of a month is not enough.
-_DATE_MARKERS = ("iso", "whole", "relative", "cue", "before", "after", "year")
 _EPOCH = date(1970, 1, 1)
 
-_Period = tuple[int, int]  # the first and the last day
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_COUNTS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_YEAR = r"(?:19|20)\d\d"
+_ORDINAL = r"(?:st|nd|rd|th|er|\.|o)?"
+# The words before a month that show it to be one.
+_CUE = r"in|of|during|since|last|this|early|late|mid|im|seit|en|em|nel|\u0432|w"
+_PATTERN = r"""
+    (?<![\d.])(?P<y>{year})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)(?!\d)
+  | (?<![\d.])(?P<one>\d\d?)(?P<mark>[-/.])(?P<two>\d\d?)(?P=mark)(?P<three>{year})(?!\d)
+  | (?:(?P<east_y>{year})[年년][ ]?)?(?<!\d)(?P<east_m>\d\d?)[月월]
+    (?:[ ]?(?P<east_d>\d\d?)[日号일])?
+  | \b(?P<cue>(?:{cue})[ -])?
+    (?:(?P<before>\d\d?){ordinal}[ ](?:of[ ]|de[ ])?)?
+    (?P<month>{months})\b\.?
+    (?:[ ](?P<after>\d\d?)(?:st|nd|rd|th)?\b)?
+    (?:,?[ ]?(?:del?[ ])?(?P<year>{year})\b)?
+  | \b(?:{cue}|spring|summer|autumn|fall|winter)[ ](?P<whole>{year})\b
+  | \b(?P<count>\d{{1,3}}|{counts})[ ]days?[ ]ago\b
+  | \blast[ ](?P<weekday>{weekdays})\b
+  | (?P<recent>{recent})
+"""
+
+_Day = int | np.ndarray  # the same for all items, or one for each
 
 
-def find(query: str) -> list[re.Match[str]]:
-    """Return the first phrases that name a period. A bare "may" or "march" does not."""
-    phrases = []
-    for match in _DATE.finditer(query):
-        if any(match.group(*_DATE_MARKERS)):
-            phrases.append(match)
-        if len(phrases) == MAX_PERIODS:
-            break
-    return phrases
+class Date(NamedTuple):
+    """A day, a month or a year. Without a year it is in any."""
+
+    year: int | None
+    month: int | None = None
+    day: int | None = None
 
 
-def nearness(matches: list[re.Match[str]], occurred_at: np.ndarray, now: int) -> np.ndarray:
-    """Return, for each time: 1 within one of the periods, fading after it, and 0 before it."""
-    days = (occurred_at // DAY).astype(np.float32)
+class Period(NamedTuple):
+    """A phrase, with the dates that it can mean, or else how far back it lies."""
+
+    phrase: str
+    dates: Sequence[Date] = ()
+    days_back: tuple[int, int] | None = None  # to its first day and to its last
+    weekday: int | None = None  # the latest such day before today; Monday is 0
+
+
+class Calendar:
+    """Reads dates in figures, and in the words of some languages."""
+
+    def __init__(self, codes: Sequence[str]) -> None:
+        self._months: dict[str, int] = {}
+        self._recent: dict[str, tuple[int, int]] = {}
+        for code in codes:
+            self._learn(code)
+        recent = sorted(self._recent, key=len, reverse=True)
+        pattern = _PATTERN.format(
+            year=_YEAR,
+            cue=_CUE,
+            ordinal=_ORDINAL,
+            months="|".join(self._months),
+            counts="|".join(_COUNTS),
+            weekdays="|".join(_WEEKDAYS),
+            recent="|".join(map(_phrase_pattern, recent)),
+        )
+        self._pattern = re.compile(pattern, re.VERBOSE)
+
+    def find(self, query: str) -> list[Period]:
+        """Return the first phrases that name a period. A bare "may" or "march" does not."""
+        periods = []
+        for match in self._pattern.finditer(splitting.normal(query)):
+            if match["month"] and not any(match.group("cue", "before", "after", "year")):
+                continue
+            periods.append(self._period(match))
+            if len(periods) == MAX_PERIODS:
+                break
+        return periods
+
+    def _learn(self, code: str) -> None:
+        for number, forms in enumerate(MONTHS.get(code, "").split(), 1):
+            self._months |= dict.fromkeys(forms.split("/"), number)
+        if code in RECENT_PERIODS:
+            periods = splitting.normal(RECENT_PERIODS[code]).split(",")
+            for forms, days_back in zip(periods, DAYS_BACK, strict=True):
+                self._recent |= dict.fromkeys(forms.strip().split("/"), days_back)
+
+    def _period(self, match: re.Match[str]) -> Period:
+        if match["recent"]:
+            return Period(match[0], days_back=self._recent[match["recent"]])
+        if match["count"]:
+            days = _count(match["count"])
+            return Period(match[0], days_back=(days, days))
+        if match["weekday"]:
+            return Period(match[0], weekday=_WEEKDAYS.index(match["weekday"]))
+        return Period(match[0], self._dates(match))
+
+    def _dates(self, match: re.Match[str]) -> list[Date]:
+        if match["y"]:
+            return [Date(*map(int, match.group("y", "m", "d")))]
+        if match["east_m"]:
+            return [Date(*map(_number, match.group("east_y", "east_m", "east_d")))]
+        if match["whole"]:
+            return [Date(int(match["whole"]))]
+        if match["month"]:
+            day = _number(match["before"] or match["after"])
+            return [Date(_number(match["year"]), self._months[match["month"]], day)]
+        one, two, year = map(int, match.group("one", "two", "three"))
+        if match["mark"] == ".":
+            return [Date(year, two, one)]
+        return [Date(year, two, one), Date(year, one, two)]  # 3/4/2026 is read both ways
+
+
+def days_since(periods: list[Period], days: np.ndarray, today: np.ndarray) -> np.ndarray:
+    """Return how long after the nearest period each day is: 0 within one, infinite before all."""
     years = _candidate_years(days)
-    days_since = np.full(len(days), np.inf, np.float32)
-    for match in matches:
-        for first, last in _periods(match, years, today=now // DAY):
-            days_after = np.maximum(days - last, 0)
-            np.minimum(days_since, days_after, out=days_since, where=days >= first)
-    exponent = np.minimum(days_since / _FADE_DAYS, 30)  # capped, so that nothing underflows
-    faded: np.ndarray = np.exp(-exponent) * (days_since < _CUTOFF_DAYS)
-    return faded
+    since = np.full(len(days), np.inf, np.float32)
+    for period in periods:
+        for first, last in _spans(period, years, today):
+            days_after = np.maximum(days - last, 0).astype(np.float32)
+            np.minimum(since, days_after, out=since, where=days >= first)
+    return since
+
+
+def faded(since: np.ndarray) -> np.ndarray:
+    """Return a weight for each result of `days_since`, from 1 down to 0."""
+    exponent = np.minimum(since / _FADE_DAYS, 30)  # capped, so that nothing underflows
+    weights: np.ndarray = np.exp(-exponent) * (since < _CUTOFF_DAYS)
+    return weights
+
+
+def _phrase_pattern(phrase: str) -> str:
+    if splitting.UNSPACED.match(phrase):
+        return re.escape(phrase)
+    return rf"\b{re.escape(phrase)}\b"
+
+
+def _number(digits: str | None) -> int | None:
+    if digits is None:
+        return None
+    return int(digits)
+
+
+def _count(word: str) -> int:
+    if word in _COUNTS:
+        return _COUNTS.index(word) + 1
+    return int(word)
 
 
 def _candidate_years(days: np.ndarray) -> range:
@@ -85,30 +171,27 @@ def _candidate_years(days: np.ndarray) -> range:
     return range(max(earliest - 1, latest - _MAX_YEARS), latest + 2)
 
 
-def _periods(match: re.Match[str], years: range, today: int) -> list[_Period]:
-    """Return each period that the phrase can mean."""
-    if match["relative"]:
-        first, last = _DAYS_BACK[match["relative"].lower()]
+def _spans(period: Period, years: range, today: np.ndarray) -> list[tuple[_Day, _Day]]:
+    """Return the first and the last day of all that the period can mean."""
+    if period.days_back is not None:
+        first, last = period.days_back
         return [(today - first, today - last)]
-    if match["iso"]:
-        return _calendar_period(*map(int, match["iso"].split("-")))
-    if match["whole"]:
-        return _calendar_period(int(match["whole"]))
-
-    month = _MONTHS.index(match["month"][:3].lower()) + 1
-    day = None
-    if match["before"] or match["after"]:
-        day = int(match["before"] or match["after"])
-    if match["year"]:
-        return _calendar_period(int(match["year"]), month, day)
-    periods = []
-    for year in years:
-        periods.extend(_calendar_period(year, month, day))
-    return periods
+    if period.weekday is not None:
+        yesterday = today - 1
+        latest = yesterday - (yesterday + _EPOCH.weekday() - period.weekday) % 7
+        return [(latest, latest)]
+    spans: list[tuple[_Day, _Day]] = []
+    for year, month, day in period.dates:
+        if year is not None:
+            spans.extend(_calendar_span(year, month, day))
+            continue
+        for candidate in years:
+            spans.extend(_calendar_span(candidate, month, day))
+    return spans
 
 
-def _calendar_period(year: int, month: int | None = None, day: int | None = None) -> list[_Period]:
-    """Return the one period of a year, month or day, or none for a date such as 31 June."""
+def _calendar_span(year: int, month: int | None, day: int | None) -> list[tuple[int, int]]:
+    """Return the one span of a year, month or day, or none for a date such as 31 June."""
     try:
         if month is None:
             first = date(year, 1, 1)

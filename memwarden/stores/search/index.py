@@ -48,10 +48,11 @@ class Column(IntEnum):
     OCCURRED_AT = 3
     SESSION = 4
     SPEAKER = 5
-    LENGTH = 6  # in terms
+    LENGTH = 6  # in words
     ASKS = 7  # 1 if the text has a question mark
     HAS_TIME_WORD = 8
     EMBEDDED = 9
+    UTC_OFFSET = 10
 
 
 class PoolCache:
@@ -204,7 +205,8 @@ class _Table:
         for subject in item.subjects:
             self.subjects[subject] += 1
 
-        terms = text.terms(item.text)
+        analysis = item.languages.analyse(item.text)
+        terms = analysis.terms()
         for digest in item.value_terms:
             terms.append(text.value_term(digest))
         for term in terms:
@@ -221,11 +223,12 @@ class _Table:
             self._code(item.task),
             item.occurred_at,
             self._code(item.session),
-            self._code(text.speaker(item.text, item.value_terms)),
-            len(terms),
+            self._code(text.speaker(item.text, item.value_terms, item.languages.stems)),
+            len(analysis.words) + len(item.value_terms),
             "?" in item.text,
             text.has_time_word(terms),
             item.vectors is not None,
+            item.utc_offset,
         )
 
     def _add_vectors(self, items: list[Item], first_row: int) -> None:

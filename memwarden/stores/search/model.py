@@ -10,8 +10,10 @@ from typing import Any, Literal
 import numpy as np
 
 from memwarden.model import Label
+from memwarden.stores.search.languages import ENGLISH, Languages
 
 DEFAULT_EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 DEFAULT_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 
 Ranking = Literal["relevance", "blended", "rrf"]
@@ -28,6 +30,7 @@ class Item:
         value_terms: Digests of the words of the detected values, in order.
         vectors: int8 [chunks, dimensions]. An item with None is found by its terms only.
         payload: Whatever the caller wants to get back with the item.
+        utc_offset: Of its writer's clock when it occurred.
     """
 
     id: str
@@ -43,6 +46,8 @@ class Item:
     value_terms: tuple[str, ...] = field(repr=False)
     vectors: np.ndarray | None = field(repr=False)
     payload: Any = field(default=None, repr=False)
+    utc_offset: int = 0
+    languages: Languages = field(default=ENGLISH, repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +77,8 @@ class Query:
 
     Attributes:
         candidates: (start, end, digest) for each word of `text` and each value replaced in it.
-        min_relevance: The relevance floor. None is 0.21 to 0.33, by the number of eligible items.
+        min_relevance: The relevance floor. None is a default for the number of eligible items.
+        embedder: The model's name, which says how to read its cosines.
     """
 
     text: str = field(repr=False)
@@ -81,6 +87,8 @@ class Query:
     min_relevance: float | None = None
     ranking: Ranking = "relevance"
     rerank: bool = False
+    languages: Languages = field(default=ENGLISH, repr=False)
+    embedder: str = DEFAULT_EMBEDDER
 
 
 @dataclass(frozen=True, slots=True)

@@ -85,10 +85,10 @@ def _best_chunk_position(item: Item, vector: np.ndarray | None) -> float:
 
 def _best_window(prose: str, question: Question, position: float) -> str:
     """Return the window with most of the question's terms. Nearness to `position` breaks ties."""
-    wanted = set(text.terms(question.text))
+    wanted = set(question.languages.stems(question.text))
 
     def score(window: slice) -> tuple[int, float]:
-        shared_terms = wanted.intersection(text.terms(prose[window]))
+        shared_terms = wanted.intersection(question.languages.stems(prose[window]))
         middle = (window.start + window.stop) / 2
         distance = abs(middle - position * len(prose))
         return len(shared_terms), -distance

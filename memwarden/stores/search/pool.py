@@ -163,6 +163,17 @@ class Pool:
             return None
         return counts
 
+    def counts_of_word(self, forms: Iterable[str]) -> np.ndarray | None:
+        """Return how often each item holds a word in any of its forms, or None if no item does."""
+        most = None
+        for form in forms:
+            counts = self.counts(form)
+            if most is None:
+                most = counts
+            elif counts is not None:
+                np.maximum(most, counts, out=most)
+        return most
+
     def spoken_by(self, term: str) -> np.ndarray | None:
         """Return whether the term is each item's speaker, or None if it is no item's."""
         codes = [part.snapshot.codes.get(term, _UNKNOWN) for part in self._parts]

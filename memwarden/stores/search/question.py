@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from memwarden.stores.search import text
+from memwarden.stores.search.languages import Languages
 from memwarden.stores.search.model import Query
 from memwarden.stores.search.pool import Pool
 
@@ -24,6 +25,7 @@ class Term:
     counts: np.ndarray | None  # per eligible item; None if no eligible item holds it
     specific: bool  # it names one thing, unlike an everyday word
     spelling: str | None = None  # of a name or value, as the query has it
+    is_fragment: bool = False  # only a part of a word
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,24 +35,34 @@ class Question:
     text: str = field(repr=False)
     terms: list[Term] = field(repr=False)
     without_names: str = field(repr=False)
+    codes: list[np.ndarray] = field(repr=False)  # for each code, whether each item holds it
+    languages: Languages = field(repr=False)
 
 
 def parse_question(query: Query, pool: Pool) -> Question:
     """Split the query into the values that eligible items hold, and the stems of the rest."""
     terms, without_names = _extract_values(query, pool)
 
-    stems = text.terms(without_names)[:MAX_WORDS]
-    stems = list(dict.fromkeys(stems))  # each once, in order
-    stems = stems[: MAX_TERMS - len(terms)]
+    analysis = query.languages.analyse(without_names)
+    words = list(dict.fromkeys(analysis.words[:MAX_WORDS]))  # each once, in order
+    words = words[: MAX_TERMS - len(terms)]
 
-    specific_stems = stems  # a word that stands alone is specific
-    if len(stems) > 1:
+    specific = words  # a word that stands alone is specific
+    if len(words) > 1:
         specific_words = _SPECIFIC.findall(query.text)[:MAX_WORDS]
-        specific_stems = text.terms(" ".join(specific_words))
+        specific = query.languages.analyse(" ".join(specific_words)).words
 
-    for stem in stems:
-        terms.append(Term(stem, pool.counts(stem), specific=stem in specific_stems))
-    return Question(query.text, terms, text.embeddable(without_names))
+    for forms in words:
+        terms.append(Term(forms[0], pool.counts_of_word(forms), specific=forms in specific))
+    for fragment in list(dict.fromkeys(analysis.fragments))[: MAX_TERMS - len(terms)]:
+        terms.append(Term(fragment, pool.counts(fragment), specific=False, is_fragment=True))
+
+    codes = []
+    for code in list(dict.fromkeys(analysis.codes))[:MAX_TERMS]:
+        counts = pool.counts(code)
+        if counts is not None:
+            codes.append(counts > 0)
+    return Question(query.text, terms, text.embeddable(without_names), codes, query.languages)
 
 
 def _extract_values(query: Query, pool: Pool) -> tuple[list[Term], str]:
@@ -62,7 +74,7 @@ def _extract_values(query: Query, pool: Pool) -> tuple[list[Term], str]:
         key = text.value_term(digest)
         spelling = query.text[start:end]
         if key not in values and len(values) < MAX_TERMS:
-            term = _value_term(key, spelling, pool)
+            term = _value_term(key, spelling, pool, query.languages)
             if term is not None:
                 values[key] = term
         if key in values and start >= copied_to and not text.TOKEN.fullmatch(spelling):
@@ -72,7 +84,7 @@ def _extract_values(query: Query, pool: Pool) -> tuple[list[Term], str]:
     return list(values.values()), "".join(pieces)
 
 
-def _value_term(key: str, spelling: str, pool: Pool) -> Term | None:
+def _value_term(key: str, spelling: str, pool: Pool, languages: Languages) -> Term | None:
     """Return a word of the query as a value, or None if no eligible item holds it as one.
 
     A word in lower case is no value if it is a stop word, like the "the" of The Hague, or is more
@@ -81,13 +93,13 @@ def _value_term(key: str, spelling: str, pool: Pool) -> Term | None:
     value_counts = pool.counts(key)
     if value_counts is None:
         return None
-    stems = text.terms(spelling)
-    if not stems and spelling.islower():
+    words = languages.analyse(spelling).words
+    if not words and spelling.islower():
         return None
 
     word_counts = None
-    if len(stems) == 1:
-        word_counts = pool.counts(stems[0])
+    if len(words) == 1:
+        word_counts = pool.counts_of_word(words[0])
     if word_counts is None:
         return Term(key, value_counts, specific=True, spelling=spelling)
     if spelling.islower() and word_counts.sum() > value_counts.sum():

@@ -9,6 +9,7 @@ import numpy as np
 from memwarden.errors import Invalid
 from memwarden.stores.search import passages
 from memwarden.stores.search.decay import LIFETIME, strength
+from memwarden.stores.search.floor import Floor
 from memwarden.stores.search.index import Index
 from memwarden.stores.search.model import Filter, Hit, Item, Query
 from memwarden.stores.search.pool import Pool
@@ -74,12 +75,13 @@ def search(
         return pool.cosines(vector)
 
     # 3. Weigh.
-    signals, relevant = weigh(pool, question, compute_cosines, query.min_relevance, filter.now)
+    floor = Floor(query, question, pool)
+    signals, similarity = weigh(pool, question, compute_cosines, filter.now)
 
     # 4. Keep a shortlist.
     if query.ranking == "rrf":
         signals = _fuse_ranks(signals)
-    totals = reduce(np.add, signals.values()) * relevant
+    totals = reduce(np.add, signals.values()) * floor.passed(similarity)
     positions = _top_positions(totals, _shortlist_size(query))
     if not positions:
         return []

@@ -13,7 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from memwarden.stores.search import dates, text
+from memwarden.model import DAY
+from memwarden.stores.search import dates
 from memwarden.stores.search.dialogue import Dialogue
 from memwarden.stores.search.index import Column
 from memwarden.stores.search.pool import Pool
@@ -21,9 +22,11 @@ from memwarden.stores.search.question import Question
 
 _TERM_WEIGHT = 0.16
 _VALUE_WEIGHT = 0.32  # higher, because a name or value is not in the vectors
+_CODE_WEIGHT = 0.32  # a vector hardly tells v2.1.0 from v2.0.1
 _SESSION_WEIGHT = 0.12
 _SPEAKER_WEIGHT = 0.30
 _DATE_WEIGHT = 0.50
+_LATER_NOTE_SHARE = 0.4  # of that, for a note from after the period that does not look back
 _TIME_WEIGHT = 0.10
 _TIME_WEIGHT_IF_ASKED = 0.33
 # These two add up to less than 1, so that a turn never passes on more evidence than it has.
@@ -34,8 +37,6 @@ _NEIGHBOUR_WEIGHT = 0.42
 _K1 = 0.9
 _B = 0.3
 
-_FLOOR_TOLERANCE = 1e-6  # so that an exact match passes a floor of 1
-_RARE_SHARE = 0.02  # a term is rare if at most this share of the items, or just two, hold it
 _ASKS_WHEN = re.compile(
     r"\s*(?:when|how long|(?:\w+ )?(?:what|which) (?:year|month|week|date|day))\b", re.IGNORECASE
 )
@@ -57,37 +58,33 @@ class _ContextSource(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """The signals by name, and whether each item passes the relevance floor."""
+    """The signals by name, and each item's cosine with what the turns around it lend."""
 
     signals: dict[str, np.ndarray]
-    relevant: np.ndarray
+    similarity: np.ndarray
 
 
 def weigh(
     pool: Pool,
     question: Question,
     compute_cosines: Callable[[], np.ndarray],
-    floor: float | None,
     now: int,
 ) -> Evidence:
-    """Compute every signal, and apply the relevance floor.
+    """Compute every signal.
 
     `compute_cosines` is called last, because its model empties the processor's caches.
     """
     dialogue = pool.derived(Dialogue)
     by_named_speaker, topics = _split_speakers(pool, question, dialogue)
     signals = _term_signals(pool, dialogue, topics)
+    for holders in question.codes:
+        signals["terms"] += np.float32(_CODE_WEIGHT) * holders
     if dialogue.session_count:
         signals["time"] = _time_signal(pool, question)
         signals["speaker"] = np.float32(_SPEAKER_WEIGHT) * by_named_speaker
-    periods = dates.find(question.text)
+    periods = question.languages.calendar.find(question.text)
     if periods:
-        signals["date"] = _DATE_WEIGHT * _date_nearness(pool, periods, now)
-
-    default_floor = _default_floor(len(pool))
-    if floor is None:
-        floor = default_floor
-    bypasses_floor = _bypasses_floor(pool, question, lenient=floor <= default_floor)
+        signals["date"] = _DATE_WEIGHT * _date_nearness(pool, question, periods, now)
 
     cosines = compute_cosines()
     similarity = cosines
@@ -95,8 +92,7 @@ def weigh(
         gain = source.gain(cosines) * source.weight
         signals[source.signal] += gain
         similarity = similarity + gain
-    reaches_floor = similarity >= floor - _FLOOR_TOLERANCE
-    return Evidence({"vector": cosines} | signals, reaches_floor | bypasses_floor)
+    return Evidence({"vector": cosines} | signals, similarity)
 
 
 def _split_speakers(
@@ -205,51 +201,30 @@ def _turns_with_time_words(pool: Pool) -> np.ndarray:
     return turns
 
 
-def _date_nearness(pool: Pool, periods: list[re.Match[str]], now: int) -> np.ndarray:
+def _date_nearness(
+    pool: Pool, question: Question, periods: list[dates.Period], now: int
+) -> np.ndarray:
     """Return how near each item is to a period that the question names.
 
-    An item whose own text names the period counts as inside it.
+    An item whose own text names a date counts as inside it.
     """
-    nearness = dates.nearness(periods, pool.column(Column.OCCURRED_AT), now)
+    offsets = pool.column(Column.UTC_OFFSET)
+    days = (pool.column(Column.OCCURRED_AT) + offsets) // DAY
+    since = dates.days_since(periods, days, today=(now + offsets) // DAY)
+    nearness = dates.faded(since)
+    looks_back = pool.derived(Dialogue).turns | (pool.column(Column.HAS_TIME_WORD) != 0)
+    nearness[(since > 0) & ~looks_back] *= _LATER_NOTE_SHARE
+
     for period in periods:
-        stems = text.terms(period[0])
+        if not period.dates:
+            continue  # the "yesterday" of a memory is another day than that of the question
+        words = question.languages.analyse(period.phrase).words
         found = []
-        for stem in stems:
-            counts = pool.counts(stem)
+        for forms in words:
+            counts = pool.counts_of_word(forms)
             if counts is not None:
                 found.append(counts)
-        if found and len(found) == len(stems):
+        if found and len(found) == len(words):
             nearness[np.all(found, axis=0)] = 1
     nearness -= nearness.min()  # a period that fits every item tells nothing
     return nearness
-
-
-def _default_floor(item_count: int) -> float:
-    """Return a floor that rises with the pool, as does an unrelated question's best cosine."""
-    return min(0.21 + 0.06 * math.log10(max(item_count / 5, 1)), 0.33)
-
-
-def _bypasses_floor(pool: Pool, question: Question, *, lenient: bool) -> np.ndarray:
-    """Return which items count as relevant by their terms, whatever their cosine.
-
-    An item always does if it holds a term that is rare and specific. If `lenient`, which means
-    that the caller has not raised the floor, so does an item that:
-    - holds a name or value of the question,
-    - holds most of the question's terms, or
-    - holds any of its terms, and has no vector to be judged by.
-    """
-    bypasses = np.zeros(len(pool), bool)
-    terms_held = np.zeros(len(pool), np.uint8)
-    for term in question.terms:
-        if term.counts is None:
-            continue
-        holders = term.counts > 0
-        terms_held += holders
-        is_rare = np.count_nonzero(holders) <= max(2, _RARE_SHARE * len(pool))
-        is_value = term.spelling is not None
-        if (term.specific and is_rare) or (lenient and is_value):
-            bypasses |= holders
-    if lenient:
-        bypasses |= terms_held > len(question.terms) // 2
-        bypasses |= (terms_held > 0) & (pool.column(Column.EMBEDDED) == 0)
-    return bypasses

@@ -1,59 +1,19 @@
-"""How redacted text becomes terms for the index and plain words for a model."""
+"""The tokens and speakers in redacted text, and its plain words for a model."""
 
 import re
-import threading
+from collections.abc import Callable
 
 import Stemmer
 
 TOKEN = re.compile(r"\{\{([A-Z][A-Z0-9_]*)\}\}")
 
-# Chinese and Japanese have no spaces, so each character is a term.
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
-_ASCII_BREAKS = {code: " " for code in range(128) if not chr(code).isalnum()}
 # A token or a word, perhaps a surname, and a colon.
 _SPEAKER = re.compile(r"\s*(?:(\{\{[A-Z_]+\}\})|([^\W\d_][\w-]{0,30}))(?: \{\{PERSON\}\})?:\s")
-_STOP_WORDS = """
-    a about above after again all also am an and any are aren as at be because been before being
-    below between both but by can could couldn d did didn do does doesn doing don down during each
-    few for from further had hadn has hasn have haven having he her here hers herself him himself
-    his how i if in into is isn it its itself just ll m me might more most must my myself no nor not
-    of off on once only or other our ours ourselves out over own re s same shall she should shouldn
-    so some such t than that the their theirs them themselves then there these they this those
-    through to too under until up us ve very was wasn we were weren what when where which while who
-    whom whose why will with would wouldn you your yours yourself yourselves
-"""
 _TIME_WORDS = """
     yesterday today tonight tomorrow ago last next recently since weekend week month year
     monday tuesday wednesday thursday friday saturday sunday
 """
-_STOPS = frozenset(_STOP_WORDS.split())
 _TIME_STEMS = frozenset(Stemmer.Stemmer("english").stemWords(_TIME_WORDS.split()))
-
-
-class _Stemmers(threading.local):
-    """One stemmer for each thread, since a stemmer is not thread-safe.
-
-    Its cache is off, because it would keep the words of erased memories.
-    """
-
-    def __init__(self) -> None:
-        self.english = Stemmer.Stemmer("english", 0)
-
-
-_stemmers = _Stemmers()
-
-
-def terms(text: str) -> list[str]:
-    """Return the stems of the words, in order, without tokens and stop words."""
-    plain = TOKEN.sub(" ", text).casefold()
-    if plain.isascii():
-        words = plain.translate(_ASCII_BREAKS).split()  # the same result, but faster
-    else:
-        words = _WORD.findall(plain)
-    content_words = [word for word in words if word not in _STOPS]
-    stems: list[str] = _stemmers.english.stemWords(content_words)
-    return stems
 
 
 def has_time_word(stems: list[str]) -> bool:
@@ -66,7 +26,9 @@ def value_term(digest: str) -> str:
     return "=" + digest
 
 
-def speaker(text: str, value_terms: tuple[str, ...]) -> str | None:
+def speaker(
+    text: str, value_terms: tuple[str, ...], stems_of: Callable[[str], list[str]]
+) -> str | None:
     """Return the term for who speaks, if the text starts like "{{PERSON}}: " or "assistant: "."""
     match = _SPEAKER.match(text)
     if match is None:
@@ -76,7 +38,7 @@ def speaker(text: str, value_terms: tuple[str, ...]) -> str | None:
         if not value_terms:
             return None
         return value_term(value_terms[0])
-    stems = terms(word)
+    stems = stems_of(word)
     if not stems:
         return None
     return stems[0]
