@@ -4,8 +4,10 @@ from collections.abc import Callable, Iterator
 
 from memwarden.errors import MemwardenError
 from memwarden.gateway.core import job_failures
+from memwarden.gateway.core.language_advice import current_advice
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.health import probes
+from memwarden.inference import is_pinned
 from memwarden.model import Json, rfc3339
 
 
@@ -21,6 +23,7 @@ def diagnose(services: Services) -> Iterator[Json]:
         checks["vector index"] = services.records.external_index.index.ping
     for name, check in checks.items():
         yield _attempt(name, check)
+    yield from _search(services)
     yield from _jobs(services)
     if services.vault.epochs.rows_behind():
         advice = "A rotation is unfinished. Run `memwarden vault rotate`."
@@ -30,6 +33,28 @@ def diagnose(services: Services) -> Iterator[Json]:
 def finding(check: str, result: str, advice: str = "") -> Json:
     """The `result` of one check is `ok`, `warning` or `failed`."""
     return {"check": check, "result": result, "advice": advice}
+
+
+def _search(services: Services) -> Iterator[Json]:
+    """Searches work despite each of these, so they are only warnings."""
+    settings = services.settings
+    yield _attempt("reranker", services.models.reranker.download, "warning")
+    model = settings.embedding_model
+    if model is not None and settings.embedding_url is None and not is_pinned(model):
+        yield finding(
+            "embedder's commit",
+            "warning",
+            "Another machine may download other weights under this name. Add `@` and a commit to "
+            "`embedding_model`, and run `memwarden upkeep reembed`.",
+        )
+    try:
+        advice = current_advice(services.database, services.models, settings, services.now())
+    except MemwardenError:
+        return  # the checks of the database and of the embedder have said why
+    if advice is None:
+        yield finding("languages", "ok")
+    else:
+        yield finding("languages", "warning", advice)
 
 
 def _jobs(services: Services) -> list[Json]:
@@ -50,9 +75,9 @@ def _jobs(services: Services) -> list[Json]:
     return findings or [finding("background jobs", "ok")]
 
 
-def _attempt(name: str, check: Callable[[], object]) -> Json:
+def _attempt(name: str, check: Callable[[], object], if_it_fails: str = "failed") -> Json:
     try:
         check()
     except MemwardenError as error:
-        return finding(name, "failed", str(error))
+        return finding(name, if_it_fails, str(error))
     return finding(name, "ok")

@@ -136,6 +136,10 @@ class Pipeline:
         """Download and load the models now, instead of in the first request."""
         self.services.models.warm()
 
+    def download_reranker(self) -> None:
+        """Fetch the model for `rerank` in the background. From now on, no request fetches it."""
+        self.services.models.download_reranker()
+
     def check_ready(self) -> None:
         """Raise `Unavailable` unless every part that a request needs answers."""
         for probe in health.probes(self.services).values():

@@ -45,11 +45,9 @@ class Encoder:
     """
 
     def __init__(self, model: str, head: Head) -> None:
-        # The configuration comes first, because it decides which of the large files to fetch.
-        config_folder = model_folder(model, *_DESCRIPTION_FILES, optional=_OPTIONAL_FILES)
-        self.config = _read_json(config_folder / "config.json")
+        self.folder = fetch(model)
+        self.config = _read_json(self.folder / "config.json")
         sources = _graph_sources(self.config)
-        self.folder = model_folder(model, *_DESCRIPTION_FILES, sources, optional=_OPTIONAL_FILES)
         self.tokenizer = _load_tokenizer(self.folder)
 
         graph = next(self.folder / name for name in sources if (self.folder / name).is_file())
@@ -85,6 +83,16 @@ class Encoder:
         inputs = {name: available[name] for name in self._input_names}
         output: NDArray[np.float32] = self._session.run(None, inputs)[0]
         return output
+
+
+def fetch(model: str, *, download: bool = True) -> Path:
+    """Return the folder with all that an `Encoder` needs of a model. Nothing is loaded."""
+    # The configuration comes first, because it decides which of the large files to fetch.
+    folder = model_folder(model, *_DESCRIPTION_FILES, optional=_OPTIONAL_FILES, download=download)
+    sources = _graph_sources(_read_json(folder / "config.json"))
+    return model_folder(
+        model, *_DESCRIPTION_FILES, sources, optional=_OPTIONAL_FILES, download=download
+    )
 
 
 def open_session(graph: Path) -> InferenceSession:

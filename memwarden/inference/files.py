@@ -49,10 +49,18 @@ def model_folder(
     if not download:
         raise Unavailable(
             f"The model {model!r} is not on this machine, and a request does not download it. "
-            "Start the gateway again with a connection to Hugging Face, or name a folder that "
+            "Run `memwarden doctor` with a connection to Hugging Face, or name a folder that "
             "holds the model."
         )
     return _download(model, wanted, optional)
+
+
+def shortest_name(model: str) -> str:
+    """Return the name without its commit, if that is the commit which the bare name stands for."""
+    name, commit = _name_and_commit(model)
+    if commit == _PINNED.get(name):
+        return name
+    return model
 
 
 def is_pinned(model: str) -> bool:

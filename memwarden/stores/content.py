@@ -128,6 +128,7 @@ class Content:
     # What the gateway notes when it stores a memory.
     position = Field[int | None]()  # in its session; a turn keeps it when it becomes an episode
     detected_categories = Field[Sequence[Category]]("_topics", default=())
+    utc_offset = Field[int]("_utc_offset", default=0)  # of `occurred_at`, as its writer gave it
     text_is_composed = Field[bool]("_composed", default=False)
     has_default_ttl = Field[bool]("_lapses", default=False)
     retain_until = Field[int | None]("_retain_until")  # a limit that no update can extend

@@ -46,6 +46,7 @@ class Housekeeping(TypedDict):
     enabled: bool
     every_hours: float
     last_run_at: str | None
+    language_advice: str | None  # what to set, if memories are in a language that search misses
 
 
 class ReembeddedPage(TypedDict):

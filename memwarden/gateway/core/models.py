@@ -1,8 +1,10 @@
 """The models that the settings name. They load on first use, once in a process."""
 
+import logging
+import threading
 from functools import cache, cached_property
 
-from memwarden.errors import Invalid, Unavailable
+from memwarden.errors import Invalid, MemwardenError, Unavailable
 from memwarden.gateway.core.outgoing import AuditedEmbedder
 from memwarden.gateway.core.storage import secret_text
 from memwarden.gateway.settings import Settings
@@ -11,13 +13,21 @@ from memwarden.redaction import DEFAULT_NAME_MODEL, Detector
 from memwarden.stores.search import (
     DEFAULT_EMBEDDER,
     DEFAULT_RERANKER,
+    MULTILINGUAL_EMBEDDER,
     Embedder,
+    Languages,
     LocalEmbedder,
     RemoteEmbedder,
     Reranker,
 )
-from memwarden.stores.search.topics import SECOND_MODEL, TopicClassifier, classifier_for
+from memwarden.stores.search.topics import (
+    SECOND_MODEL,
+    TopicClassifier,
+    classifier_for,
+    known_model,
+)
 
+_log = logging.getLogger(__name__)
 _shared_detector = cache(Detector)
 _shared_embedder = cache(LocalEmbedder)
 _shared_reranker = cache(Reranker)
@@ -31,6 +41,17 @@ class Models:
         self.embeds_remotely = settings.embedding_url is not None
         self.reranker = _shared_reranker(settings.rerank_model or DEFAULT_RERANKER)
         self.embedder = _embedder_for(settings)
+        self.languages = Languages(settings.languages)
+        self.unserved_at: dict[str, int] = {}  # when this process last reported each language
+
+    @property
+    def known_embedder(self) -> str | None:
+        """The name of the default embedder that this one is, even if it comes from a folder."""
+        if not isinstance(self.embedder, LocalEmbedder):
+            return None
+        if self._settings.embedding_model is None:
+            return _default_embedder(self._settings)
+        return known_model(self.embedder)
 
     @cached_property
     def detector(self) -> Detector:
@@ -57,15 +78,32 @@ class Models:
         self.detector.warm()
         self.embedder.warm()
 
+    def download_reranker(self) -> None:
+        """Start to fetch the reranker, so that no request does. Few need it, so nothing waits."""
+
+        def download() -> None:
+            try:
+                self.reranker.download()
+            except MemwardenError as error:
+                _log.warning("Searches with `rerank` will fail. %s", error)
+
+        threading.Thread(target=download, name="reranker-download", daemon=True).start()
+
     def close(self) -> None:
         """Close the connection to a remote embedder."""
         if isinstance(self.embedder, RemoteEmbedder):
             self.embedder.close()
 
 
+def _default_embedder(settings: Settings) -> str:
+    if settings.languages == ("en",):
+        return DEFAULT_EMBEDDER
+    return MULTILINGUAL_EMBEDDER
+
+
 def _embedder_for(settings: Settings) -> Embedder:
     if settings.embedding_url is None:
-        return _shared_embedder(settings.embedding_model or DEFAULT_EMBEDDER)
+        return _shared_embedder(settings.embedding_model or _default_embedder(settings))
     if settings.embedding_model is None:
         raise Invalid(
             "With `embedding_url`, set `embedding_model` to the model's name at that endpoint."

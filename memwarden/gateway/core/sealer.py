@@ -199,6 +199,8 @@ class RecordSealer:
             tuple(terms),
             self.vectors_of(record),
             opened,
+            content.utc_offset,
+            self._models.languages,
         )
 
     def known_values(self, partition: OpenPartition) -> KnownValues:

@@ -1,8 +1,11 @@
 """Settings for limits, models and search."""
 
-from pydantic import BaseModel, Field, PositiveInt, SecretStr
+from typing import Annotated
+
+from pydantic import AfterValidator, BaseModel, Field, PositiveInt, SecretStr
 
 from memwarden.gateway.settings.identity import Names
+from memwarden.gateway.settings.languages import language_codes
 
 LARGEST_BATCH = 10_000  # validation stops here, before a batch is compared with `max_batch`
 
@@ -25,9 +28,12 @@ class MemorySettings(BaseModel, use_attribute_docstrings=True):
     name_model: str | None = None
     """The name model: a Hugging Face name, a folder, or `spacy:NAME`. Default:
     `dslim/bert-base-NER-uncased`."""
+    languages: Annotated[Names, AfterValidator(language_codes)] = ("en",)
+    """The languages of memories and queries, such as `["en", "de"]`. They choose the embedder,
+    the stemmers and the words for dates. In a variable, separate them with commas."""
     embedding_model: str | None = None
     """A Hugging Face name, a folder, or the model's name at `embedding_url`. Default:
-    all-MiniLM-L6-v2."""
+    all-MiniLM-L6-v2 for English alone, and else paraphrase-multilingual-MiniLM-L12-v2."""
     embedding_url: str | None = None
     """An OpenAI-compatible endpoint to embed with. It is sent redacted text only."""
     embedding_api_key: SecretStr | None = None

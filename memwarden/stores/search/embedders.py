@@ -9,6 +9,7 @@ from typing import Protocol
 
 import numpy as np
 
+from memwarden.inference import shortest_name
 from memwarden.stores.search.lazy import LazyEncoder
 from memwarden.stores.search.model import DEFAULT_EMBEDDER
 from memwarden.stores.search.vectors import quantise
@@ -52,7 +53,8 @@ class LocalEmbedder:
         self._encoder = LazyEncoder(model, "hidden")
         self._query_prefix = ""
         self._document_prefix = ""
-        if "e5" in Path(model).name.lower().split("-"):  # E5 models were trained with prefixes
+        name, _, _ = Path(model).name.partition("@")
+        if "e5" in name.lower().split("-"):  # E5 models were trained with prefixes
             self._query_prefix = "query: "
             self._document_prefix = "passage: "
 
@@ -64,7 +66,7 @@ class LocalEmbedder:
         """
         folder = Path(self._model).expanduser()
         if not folder.is_dir():
-            return f"local:{self._model}"
+            return f"local:{shortest_name(self._model)}"
         digest = hashlib.sha256()
         for path in sorted(folder.rglob("*")):
             if path.suffix in (".safetensors", ".onnx"):

@@ -43,7 +43,7 @@ class Floor:
         return passed
 
 
-def _default_floor(item_count: int, embedder: str) -> float:
+def _default_floor(item_count: int, embedder: str | None) -> float:
     """Return a floor that rises with the pool, as does an unrelated question's best cosine."""
     floor = min(0.21 + 0.06 * math.log10(max(item_count / 5, 1)), 0.33)
     if embedder == MULTILINGUAL_EMBEDDER:

@@ -14,6 +14,7 @@ from memwarden.stores.search.words import FUNCTION_WORDS, SCRIPTS, STEMMERS
 
 _MIN_FUNCTION_WORDS = 2  # fewer do not tell a language: "red hat" is not German
 _SAMPLE_CHARACTERS = 1_000  # of a text whose language is sought
+_LINK = regex.compile(r"https?://\S+")
 _LATIN_LETTER = regex.compile(r"\p{Latin}")
 _OTHER_LETTER = regex.compile(r"[\p{L}--\p{Latin}]", regex.VERSION1)
 _SCRIPT_LETTERS = {script: regex.compile(rf"\p{{{script}}}") for script in SCRIPTS}
@@ -93,13 +94,18 @@ ENGLISH = Languages(["en"])
 def language_of(text: str) -> str:
     """Guess the language of redacted text by its script or function words. In doubt, English."""
     plain = splitting.normal(TOKEN.sub(" ", text[:_SAMPLE_CHARACTERS]))
+    plain = _LINK.sub(" ", plain)
     if is_in_another_script(plain):
         for script, letter in _SCRIPT_LETTERS.items():
             if len(letter.findall(plain)) > 1:
                 return SCRIPTS[script]
     # Letters that stand alone are mostly initials and the names of things.
     words = [word for word in splitting.split(plain).whole if len(word) > 1]
-    return _by_function_words(words, FUNCTION_WORDS)
+    language = _by_function_words(words, FUNCTION_WORDS)
+    telling = FUNCTION_WORDS[language].intersection(words) - FUNCTION_WORDS["en"]
+    if len(telling) < _MIN_FUNCTION_WORDS:
+        return "en"
+    return language
 
 
 def is_in_another_script(text: str) -> bool:

@@ -5,8 +5,10 @@ Whatever is not understood is an error, because a mistyped filter must not widen
 
 import math
 import operator
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, Self
 
 from memwarden.errors import Invalid, TooLarge
@@ -20,6 +22,7 @@ _COMPARISONS = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte":
 _OPERATORS = ("eq", "ne", "in", *_COMPARISONS)
 _OR_KEYS = ("or", "$or")
 _ABSENT = object()
+_TIME = re.compile(r"\d{4}-\d\d-\d\d(?:[Tt ]\d\d:\d\d.{0,20})?")
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,15 +34,25 @@ class _Condition:
     def holds(self, metadata: Mapping[str, Any], equal: Equal) -> bool:
         """Return whether the metadata meets this condition."""
         stored = _value_at(metadata, self.path)
+        values = [stored]
+        if isinstance(stored, list | tuple):
+            values.extend(stored)  # a list meets a condition that one of its entries meets
+        if self.operator == "ne":
+            return not any(_same(value, self.wanted, equal) for value in values)
+        return any(self._holds_for(value, equal) for value in values)
+
+    def _holds_for(self, stored: Any, equal: Equal) -> bool:
         if self.operator == "eq":
             return bool(_same(stored, self.wanted, equal))
-        if self.operator == "ne":
-            return not _same(stored, self.wanted, equal)
         if self.operator == "in":
             return any(_same(stored, choice, equal) for choice in self.wanted)
         if not _comparable(stored, self.wanted):
             return False
         compare = _COMPARISONS[self.operator]
+        stored_time = _as_time(stored)
+        wanted_time = _as_time(self.wanted)
+        if stored_time is not None and wanted_time is not None:
+            return bool(compare(stored_time, wanted_time))
         return bool(compare(stored, self.wanted))
 
 
@@ -160,6 +173,17 @@ def _is_number(value: object) -> bool:
     if isinstance(value, float):
         return not math.isnan(value)
     return type(value) is int  # which excludes a bool
+
+
+def _as_time(value: object) -> datetime | None:
+    """Return an ISO 8601 date or time as a moment. One without an offset is in UTC."""
+    if not isinstance(value, str) or not _TIME.fullmatch(value):
+        return None
+    try:
+        moment = datetime.fromisoformat(value.upper())
+    except ValueError:
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC)
 
 
 def _comparable(stored: object, wanted: object) -> bool:

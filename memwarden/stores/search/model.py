@@ -78,7 +78,7 @@ class Query:
     Attributes:
         candidates: (start, end, digest) for each word of `text` and each value replaced in it.
         min_relevance: The relevance floor. None is a default for the number of eligible items.
-        embedder: The model's name, which says how to read its cosines.
+        embedder: The model's name, if it is a known one. It says how to read the cosines.
     """
 
     text: str = field(repr=False)
@@ -88,7 +88,7 @@ class Query:
     ranking: Ranking = "relevance"
     rerank: bool = False
     languages: Languages = field(default=ENGLISH, repr=False)
-    embedder: str = DEFAULT_EMBEDDER
+    embedder: str | None = DEFAULT_EMBEDDER
 
 
 @dataclass(frozen=True, slots=True)

@@ -89,7 +89,7 @@ def search(
     scores = {name: signal[positions].astype(np.float64) for name, signal in signals.items()}
 
     # 5. Rerank and blend.
-    if query.rerank:
+    if query.rerank and reranker.can_read(question.without_names):
         scores["rerank"] = _rerank_scores(reranker, question, vector, items)
         scores["vector"] *= _KEPT_IN_RERANK
         scores["terms"] *= _KEPT_IN_RERANK

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from memwarden.stores.search.languages import is_in_another_script
 from memwarden.stores.search.lazy import LazyEncoder
 from memwarden.stores.search.model import DEFAULT_RERANKER
 
@@ -15,7 +16,16 @@ class Reranker:
     """A BERT cross-encoder from Hugging Face or a folder, loaded when it is first used."""
 
     def __init__(self, model: str = DEFAULT_RERANKER) -> None:
+        self._model = model
         self._encoder = LazyEncoder(model, "sequence")
+
+    def download(self) -> None:
+        """Fetch the model's files now. Whether or not that works, no later call downloads them."""
+        self._encoder.download()
+
+    def can_read(self, question: str) -> bool:
+        """Return False where the scores would be noise: the default model is an English one."""
+        return self._model != DEFAULT_RERANKER or not is_in_another_script(question)
 
     def warm(self) -> None:
         """Load the model now."""

@@ -34,12 +34,25 @@ class TopicClassifier:
 @cache
 def classifier_for(embedder: LocalEmbedder) -> TopicClassifier | None:
     """The classifier that fits a model, under whatever name or folder it is loaded."""
+    name = known_model(embedder)
+    if name is None:
+        return None
+    return TopicClassifier(_models()[name]["topics"])
+
+
+@cache
+def known_model(embedder: LocalEmbedder) -> str | None:
+    """Which of the models in `topics.json` this is, under whatever name or folder it is loaded."""
     probe = embedder.documents([PROBE])[0][0]
-    stored = json.loads(files(__package__).joinpath("topics.json").read_bytes())
-    for model in stored["models"].values():
+    for name, model in _models().items():
         if len(probe) == len(model["probe"]) and cosine(probe, model["probe"]) > _SAME_MODEL:
-            return TopicClassifier(model["topics"])
+            return name
     return None
+
+
+def _models() -> Json:
+    stored = json.loads(files(__package__).joinpath("topics.json").read_bytes())
+    return dict(stored["models"])
 
 
 def unit_length(vectors: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What search knows of each language: its stemmer, its function words and its words for dates."""
 
-# ruff: noqa: RUF001 - letters of other alphabets are meant
+
 
 # Snowball's name for each language that it has a stemmer for.
 STEMMERS = {

@@ -14,6 +14,7 @@ from memwarden.gateway.actions.memories.topics import label_draft
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fences import refuse_while_erasing
 from memwarden.gateway.core.fields import check_size
+from memwarden.gateway.core.language_advice import note_languages
 from memwarden.gateway.core.sealer import Opened
 from memwarden.keyvault import Subject, Value
 from memwarden.model import DAY, SECOND, Json, Label, new_id
@@ -194,6 +195,7 @@ def store(access: Access, drafts: Sequence[Draft], *, restricted_too: bool = Fal
     access.stage(lambda tx: writing.add(tx, additions))  # 5
     if any(addition.previous is None for addition in additions):
         access.stage_quota_check()
+    note_languages(access, [draft.content.text for draft in drafts])
     access.entry.touched(opened.record for opened in stored)
     return stored
 

@@ -97,7 +97,16 @@ def rank(access: Access, selected: Selected, request: Search) -> list[Hit]:
     if floor is None:
         floor = access.settings.min_relevance
     text, terms = _redact_query(access, selected, request.query)
-    query = Query(text, terms, request.limit, floor, request.ranking, request.rerank)
+    query = Query(
+        text,
+        terms,
+        request.limit,
+        floor,
+        request.ranking,
+        request.rerank,
+        access.models.languages,
+        access.models.known_embedder,
+    )
     embed = cache(access.models.embedder.query)
 
     def best_of(group: list[Index]) -> list[Hit]:

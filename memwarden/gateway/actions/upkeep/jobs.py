@@ -15,11 +15,12 @@ from memwarden.gateway.actions.upkeep.consolidation import consolidate
 from memwarden.gateway.actions.upkeep.run import JOB, MOST_CHANGES_SHOWN, Run
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.fields import Id, Name, Request
+from memwarden.gateway.core.language_advice import current_advice
 from memwarden.gateway.core.registry import action, job
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.core.tables import housekeeping as table
 from memwarden.gateway.core.tables import tenants_with
-from memwarden.model import SECOND, Json, rfc3339
+from memwarden.model import DEFAULT_TENANT, SECOND, Json, rfc3339
 
 # In the order in which they run: learn from episodes before they are archived.
 JobName = Literal["procedures", "consolidate", "duplicates", "decay", "compress", "generalize"]
@@ -215,8 +216,12 @@ def _show(access: Access, schedule: table.Schedule) -> Json:
     last_run_at = None
     if schedule.last_run_at is not None:
         last_run_at = rfc3339(schedule.last_run_at)
+    advice = None
+    if access.caller.principal.tenant == DEFAULT_TENANT:  # it concerns the whole installation
+        advice = current_advice(access.database, access.models, access.settings, access.now)
     return {
         "enabled": schedule.enabled,
         "every_hours": access.settings.housekeeping_hours,
         "last_run_at": last_run_at,
+        "language_advice": advice,
     }

@@ -33,7 +33,12 @@ _POLICY = """\
 
 def register(commands: Commands) -> None:
     """Add the commands."""
-    commands.add("init", init, tenant=False)
+    parser = commands.add("init", init, tenant=False)
+    parser.add_argument(
+        "--languages",
+        metavar="CODES",
+        help="the languages of memories and queries, such as en,de (default: en)",
+    )
     parser = commands.add("serve", serve, reports=False, tenant=False)
     parser.add_argument("--host", help="the address to serve on (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, help="the port to serve on (default: 8420)")
@@ -42,9 +47,14 @@ def register(commands: Commands) -> None:
 def init(arguments: Arguments) -> None:
     """Make the databases, the root key and the starter policy. It is safe to repeat."""
     folder = folder_of(arguments)
-    with open_pipeline(arguments, create=True) as pipeline:
+    settings = {}
+    if arguments.languages is not None:
+        settings["languages"] = arguments.languages
+    with open_pipeline(arguments, create=True, **settings) as pipeline:
         created = pipeline.is_new
         _welcome(pipeline, folder)
+        if settings:
+            _save_languages(pipeline, folder)
     text = f"Already initialised: {folder}"
     if created:
         text = f"Initialised {folder}"
@@ -68,6 +78,7 @@ def serve(arguments: Arguments) -> None:
         pipeline.warm()
         gc.freeze()  # the libraries' objects last for ever, so requests need not scan them
         logs.configure(pipeline.settings.log_level)
+        pipeline.download_reranker()
         with listen(pipeline.settings.host, pipeline.settings.port) as listener:
             url = server.url(listener)
             _starter_keys(pipeline, folder / STARTER_KEYS, url)
@@ -87,6 +98,19 @@ def _welcome(pipeline: "Pipeline", folder: Path) -> None:
             f"The root key is in {folder / 'keys'}. Keep a copy of that folder apart from your "
             "backups, which leave it out: without the root key, nothing can be read again."
         )
+
+
+def _save_languages(pipeline: "Pipeline", folder: Path) -> None:
+    from memwarden.gateway.settings import Settings
+    from memwarden.gateway.settings.editing import set_list
+
+    languages = pipeline.settings.languages
+    before = Settings.load(folder).languages
+    set_list(folder / "memwarden.toml", "languages", languages)
+    if Settings.load(folder).languages != languages:
+        say("The variable MEMWARDEN_LANGUAGES overrides these languages. Remove it.")
+    elif before != languages and not pipeline.is_new:
+        say("The languages have changed. Restart the gateway, and run `memwarden upkeep reembed`.")
 
 
 def _write_if_absent(path: Path, text: str) -> None:
