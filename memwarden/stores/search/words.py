@@ -1,7 +1,5 @@
 """What search knows of each language: its stemmer, its function words and its words for dates."""
 
-
-
 # Snowball's name for each language that it has a stemmer for.
 STEMMERS = {
     "ar": "arabic",
