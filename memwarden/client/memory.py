@@ -68,6 +68,7 @@ class Memory:
     state: str = "active"
     score: float | None = None
     raw: Json = field(default_factory=dict, repr=False, compare=False)
+    author: str | None = None
 
     @property
     def fact(self) -> Fact | None:

@@ -23,6 +23,8 @@ T = TypeVar("T")
 C = TypeVar("C", bound="Content")
 
 State = Literal["active", "review", "conflict", "archived", "evicted", "conversation", "saved"]
+# Why the gateway wrote a version: to correct words, or to show an earlier version again.
+WrittenFor = Literal["rectification", "quarantine"]
 # Names a place that holds one live memory, such as a key.
 Slot = tuple[str | None, ...]
 # Gives a stored string as it is compared, or None if a value in it was erased or dropped.
@@ -132,6 +134,12 @@ class Content:
     text_is_composed = Field[bool]("_composed", default=False)
     has_default_ttl = Field[bool]("_lapses", default=False)
     retain_until = Field[int | None]("_retain_until")  # a limit that no update can extend
+
+    # Provenance. Each version has its own; those that release 0.1.0 stored have none.
+    author = Field[str | None]("_by")
+    # The version whose words it builds on, or 0 for none. Absent, it is the version before.
+    basis = Field[int | None]("_basis")
+    written_for = Field[WrittenFor | None]("_for")
 
     # A framework's state, which has the state `saved`: what is not text, in base64.
     saved_data = Field[str]("_data", default="")

@@ -3,17 +3,17 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, func, select, tuple_
+from sqlalchemy import bindparam, exists, func, select, tuple_
 
 from memwarden.database import Reader, Row, among
 from memwarden.stores.record import SealedRecord
-from memwarden.stores.tables import LINEAGE, MEMORIES, RECORDS, REPEATS
+from memwarden.stores.tables import LINEAGE, MEMORIES, QUARANTINED, RECORDS, REPEATS
 
 PAGE = 2000
 
 _IS_HEAD = (RECORDS.c.id == MEMORIES.c.id) & (RECORDS.c.version == MEMORIES.c.version)
 _HEADS = (
-    select(RECORDS, MEMORIES.c.withheld)
+    select(RECORDS, MEMORIES.c.withheld + MEMORIES.c.quarantined)
     .join_from(MEMORIES, RECORDS, _IS_HEAD)
     .where(among(MEMORIES.c.id, "ids"))
 )
@@ -23,9 +23,13 @@ _PAGE = _IN_ORDER.where(
     tuple_(RECORDS.c.id, RECORDS.c.version) > tuple_(bindparam("memory"), bindparam("number"))
 ).limit(bindparam("limit"))
 _OF_MEMORY = select(RECORDS).where(RECORDS.c.id == bindparam("memory"))
-_VERSION = _OF_MEMORY.where(RECORDS.c.version == bindparam("number"))
+_NOT_QUARANTINED = ~exists().where(
+    QUARANTINED.c.memory_id == RECORDS.c.id, QUARANTINED.c.version == RECORDS.c.version
+)
+_ANY_VERSION = _OF_MEMORY.where(RECORDS.c.version == bindparam("number"))
+_VERSION = _ANY_VERSION.where(_NOT_QUARANTINED)
 _AS_OF = (
-    _OF_MEMORY.where(RECORDS.c.valid_from <= bindparam("at"))
+    _OF_MEMORY.where(RECORDS.c.valid_from <= bindparam("at"), _NOT_QUARANTINED)
     .order_by(RECORDS.c.valid_from.desc(), RECORDS.c.version.desc())
     .limit(1)
 )
@@ -38,7 +42,7 @@ class Head(NamedTuple):
     """A memory's newest version."""
 
     record: SealedRecord
-    withheld: bool
+    withheld: bool  # from agents, by an erasure that waits or by a quarantine
 
 
 def heads(reader: Reader, ids: Iterable[str]) -> dict[str, Head]:
@@ -55,13 +59,16 @@ def versions(reader: Reader, ids: Iterable[str]) -> list[SealedRecord]:
     return list(map(SealedRecord._make, reader.all(_VERSIONS, ids=list(ids))))
 
 
-def version(reader: Reader, memory_id: str, number: int) -> SealedRecord | None:
-    """One version of a memory, if it exists."""
-    return _record(reader.first(_VERSION, memory=memory_id, number=number))
+def version(
+    reader: Reader, memory_id: str, number: int, *, quarantined_too: bool = False
+) -> SealedRecord | None:
+    """One version of a memory, if it exists and is in no quarantine."""
+    query = _ANY_VERSION if quarantined_too else _VERSION
+    return _record(reader.first(query, memory=memory_id, number=number))
 
 
 def as_of(reader: Reader, memory_id: str, at: int) -> SealedRecord | None:
-    """The version that held at a time. It takes one index lookup, however long the history."""
+    """The version that held at a time, of those in no quarantine. It takes one index lookup."""
     return _record(reader.first(_AS_OF, memory=memory_id, at=at))
 
 

@@ -90,6 +90,13 @@ class Record:
         """Whether its expiry has come."""
         return has_expired(self.expires_at, now)
 
+    def author_of(self, content: Content) -> str | None:
+        """Who wrote this version, given its content. None for an edit that release 0.1.0 stored."""
+        author = content.author
+        if author is None and self.version == 1:
+            return self.label.owner
+        return author
+
     def seal(self, key: Sealer) -> "SealedRecord":
         """The row that stores it."""
         clear: list[Any] = [

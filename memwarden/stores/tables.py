@@ -44,6 +44,8 @@ MEMORIES = tenant_table(
     # How many erasures wait for a hold on this memory.
     Column("withheld", BigInteger, nullable=False),
     Column("in_review", BigInteger),
+    # 1 while a quarantine leaves it no version to show.
+    Column("quarantined", BigInteger, nullable=False, server_default="0"),
     _partial_index("memories_by_expires_at", "expires_at", "expires_at IS NOT NULL"),
     _partial_index("memories_by_in_review", "in_review", "in_review IS NOT NULL"),
     sqlite_with_rowid=False,
@@ -81,6 +83,29 @@ LINEAGE = tenant_table(
     Column("parent", Text, primary_key=True),
     Column("child", Text, primary_key=True),
     Index("lineage_by_child", "child"),
+    sqlite_with_rowid=False,
+)
+
+# Who wrote each version, and when: see `provenance`.
+AUTHORS = tenant_table(
+    "authors",
+    MEMORY,
+    Column("memory_id", Text, primary_key=True),
+    Column("version", BigInteger, primary_key=True, autoincrement=False),
+    Column("author", Text, nullable=False),
+    Column("written_at", BigInteger, nullable=False),
+    Index("authors_by_time", "author", "written_at"),
+    sqlite_with_rowid=False,
+)
+
+# The versions that each quarantine hides.
+QUARANTINED = tenant_table(
+    "quarantined",
+    MEMORY,
+    Column("memory_id", Text, primary_key=True),
+    Column("version", BigInteger, primary_key=True, autoincrement=False),
+    Column("quarantine", Text, primary_key=True),
+    Index("quarantined_by_quarantine", "quarantine"),
     sqlite_with_rowid=False,
 )
 

@@ -14,7 +14,7 @@ from sqlalchemy import bindparam, delete, insert, null, select, update
 
 from memwarden.database import Stale, Transaction, among, insert_new, upsert
 from memwarden.errors import Conflict
-from memwarden.stores import external_copies, partitions, reading, strays
+from memwarden.stores import external_copies, partitions, provenance, reading, strays
 from memwarden.stores.partitions import Partition
 from memwarden.stores.record import Record, SealedRecord, partitions_of
 from memwarden.stores.tables import LINEAGE, MEMBERS, MEMORIES, RECORDS, REPEATS
@@ -58,6 +58,7 @@ class Addition(NamedTuple):
     previous: Record | None = None
     parents: Sequence[str] = ()
     in_review: bool = False
+    basis: int = 0  # the version whose words it builds on
 
 
 def require(tx: Transaction, key_ids: Collection[str], *, lock: bool) -> None:
@@ -148,6 +149,8 @@ def rewrite(
     dead_keys = _replace_records(tx, before, after)
     _replace_members(tx, before, after, states)
 
+    provenance.forget(tx, _versions(before) - _versions(after))
+
     kept = {record.id for record in after}
     deleted = sorted(ids - kept)
     if not reading.children(tx, deleted) <= ids.union(orphans):
@@ -173,10 +176,15 @@ def withhold(tx: Transaction, ids: Collection[str], step: int) -> None:
 
     Agents do not see them while any waits.
     """
-    records = [head.record for head in reading.heads(tx, ids).values()]
-    states = partitions.bump(tx, partitions_of(records))
+    announce(tx, ids)
     heads = update(MEMORIES).where(among(MEMORIES.c.id, "ids"))
     tx.run(heads.values(withheld=MEMORIES.c.withheld + step), ids=list(ids))
+
+
+def announce(tx: Transaction, ids: Collection[str]) -> None:
+    """Make every cache and index read these memories again."""
+    records = [head.record for head in reading.heads(tx, ids).values()]
+    states = partitions.bump(tx, partitions_of(records))
     for record in records:
         _set_members(tx, record, None, states)
 
@@ -188,7 +196,7 @@ def _set_head(tx: Transaction, addition: Addition) -> None:
     if addition.in_review:
         head["in_review"] = 1
     if addition.previous is None:
-        tx.run(_ADD_HEAD, id=record.id, withheld=0, **head)
+        tx.run(_ADD_HEAD, id=record.id, withheld=0, quarantined=0, **head)
     elif not tx.run(_MOVE_HEAD, memory=record.id, previous=addition.previous.version, **head):
         raise Stale
 
@@ -251,3 +259,7 @@ def _set_members(
 
 def _key_ids(records: Iterable[SealedRecord]) -> set[str]:
     return {record.key_id for record in records}
+
+
+def _versions(records: Iterable[SealedRecord]) -> set[tuple[str, int]]:
+    return {(record.id, record.version) for record in records}

@@ -118,6 +118,10 @@ def requests(officer):
     restriction = officer.place_restriction("u2")
     officer.list_restrictions()
     officer.lift_restriction(restriction["id"])
+    officer.call("POST /v1/quarantines", principal="nobody", dry_run=True)
+    quarantine = officer.call("POST /v1/quarantines", principal="nobody")
+    officer.call("GET /v1/quarantines")
+    officer.call("POST /v1/quarantines/{id}/shred", id=quarantine["id"])
 
     hold = officer.place_hold("u1", "A dispute")
     officer.list_holds()

@@ -68,6 +68,7 @@ class CommonContent(TypedDict):
     scope: Scope
     team: str | None
     owner: str
+    author: str | None  # of this version; None for an edit that release 0.1.0 stored
     classification: Classification
     source: Source
     categories: list[Category]

@@ -89,6 +89,7 @@ class Access:
         self.topics_by_text: dict[str, list[Category]] = {}  # what a second model has found
         self.held = ExitStack()  # locks and clean-ups that last as long as the access
         self.committed = False
+        self.wrote_into_quarantine = False
         self._stored_words: set[str] = set()
         self._rights: dict[tuple[Operation, frozenset[str]], Rights] = {}
         self._closed: dict[str, frozenset[str]] = {}  # purposes, by handle

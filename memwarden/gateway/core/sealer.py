@@ -35,7 +35,7 @@ class Opened(NamedTuple):
     record: Record
     values: Sequence[Value]
     key_id: str
-    withheld: bool = False  # an erasure waits for a legal hold on it
+    withheld: bool = False  # an erasure waits for a legal hold on it, or it is quarantined
 
     def spelled(self, marked: str) -> str:
         """One of this memory's strings, with its values."""

@@ -181,7 +181,7 @@ def _content(access: Access, versions: dict[str, int]) -> dict[str, str]:
     for memory_id, head in reading.heads(access.database, versions).items():
         if head.record.has_expired(access.now):
             continue
-        row = reading.version(access.database, memory_id, versions[memory_id])
+        row = reading.version(access.database, memory_id, versions[memory_id], quarantined_too=True)
         if row is not None:
             rows.append(row)
     shown = access.records.open(rows, set())

@@ -148,6 +148,7 @@ class Contents:
         version = map_free_text(content.public_fields(), partial(self._spelled, opened))
         version |= record.label._asdict()
         version["categories"] = content.all_categories
+        version["author"] = record.author_of(content)
         version["occurred_at"] = rfc3339(content.occurred_at)
         version["created_at"] = rfc3339(content.created_at)
         version["updated_at"] = rfc3339(content.updated_at)

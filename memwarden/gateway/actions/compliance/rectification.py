@@ -28,7 +28,7 @@ from memwarden.gateway.core.registry import action
 from memwarden.gateway.core.sealer import Opened
 from memwarden.keyvault import Subject
 from memwarden.model import Json
-from memwarden.stores import partitions, reading
+from memwarden.stores import partitions, provenance, reading
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=2000)]
 
@@ -82,7 +82,9 @@ def correct(
 
     drafts = [*corrected.values(), *in_review.values()]
     if drafts and not dry_run:
-        _store(access, drafts)
+        for draft in corrected.values():
+            draft.written_for = "rectification"
+        store_despite_restrictions(access, drafts)
     if renamed and not dry_run:
         _rename_after_commit(access, subject, renamed)
     access.entry.facts = {
@@ -174,14 +176,16 @@ def _shown(access: Access, changes: list[Json]) -> list[Json]:
 def _changeable(access: Access, ids: Collection[str]) -> list[Opened]:
     """Those of the memories that no erasure is waiting for."""
     changeable = []
+    quarantined = provenance.hidden(access.database, ids)
     for opened in access.records.current(ids).values():
         states = [one.state for one in access.people.partitions(opened.record.subjects)]
-        if not opened.withheld and "erasing" not in states:
+        erasure_waits = quarantined.get(opened.record.id, opened.withheld)
+        if not erasure_waits and "erasing" not in states:
             changeable.append(opened)
     return changeable
 
 
-def _store(access: Access, drafts: Sequence[Draft]) -> None:
+def store_despite_restrictions(access: Access, drafts: Sequence[Draft]) -> None:
     """Stage the new versions. A restriction gives way inside this commit only.
 
     A person who contests a fact is often restricted until it is corrected.
@@ -190,7 +194,12 @@ def _store(access: Access, drafts: Sequence[Draft]) -> None:
     for draft in drafts:
         if draft.previous is not None:
             handles.update(draft.previous.record.subjects)
+        handles.update(
+            one.handle for one in access.people.find_all(draft.content.subjects).values()
+        )
     restricted = access.people.closed(handles)
+    if any(one.state != "restricted" for one in access.people.partitions(restricted)):
+        raise Conflict("A subject of these memories is being erased, so nothing was stored.")
 
     def switch(tx: Transaction, old: partitions.State, new: partitions.State) -> None:
         for handle, partition in partitions.bump(tx, restricted).items():

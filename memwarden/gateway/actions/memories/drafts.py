@@ -8,6 +8,7 @@ from typing import NamedTuple
 import orjson
 
 from memwarden.errors import Invalid, MemwardenError, TooLarge, Unavailable
+from memwarden.gateway.actions.memories import quarantined
 from memwarden.gateway.actions.memories.earlier_versions import redact_again
 from memwarden.gateway.actions.memories.marking import compact_content
 from memwarden.gateway.actions.memories.topics import label_draft
@@ -20,7 +21,7 @@ from memwarden.keyvault import Subject, Value
 from memwarden.model import DAY, SECOND, Json, Label, new_id
 from memwarden.policies import Decision
 from memwarden.stores import writing
-from memwarden.stores.content import FREE_TEXT, Content
+from memwarden.stores.content import FREE_TEXT, Content, WrittenFor
 from memwarden.stores.kinds import check_fields_fit
 from memwarden.stores.record import Record
 
@@ -51,6 +52,8 @@ class Draft:
     vectors: bytes | None = None  # of the text, if `embed` has made them already
     # The labels of the memories whose tokens were resolved in it.
     borrowed_from: set[Label] = field(default_factory=set)
+    basis: int | None = None  # the version that it builds on, or 0; by default, the one before
+    written_for: WrittenFor | None = None
 
     @classmethod
     def after(cls, previous: Opened) -> "Draft":
@@ -82,8 +85,12 @@ class Draft:
 
     def with_content_of(self, new: "Draft") -> "Draft":
         """This version, saying what `new` says. The memory keeps its age, pin and hard limit."""
+        basis = None
+        if new.id == self.id or new.predecessor is None:
+            basis = new.builds_on
         return replace(
             self,
+            basis=basis,
             label=new.label,
             content=self.content.replaced_by(new.content),
             values=list(new.values),
@@ -110,6 +117,13 @@ class Draft:
         if predecessor is None:
             return 1
         return predecessor.version + 1
+
+    @property
+    def builds_on(self) -> int:
+        """The version whose words it may hold, or 0 if they are all new."""
+        if self.basis is None:
+            return self.version - 1
+        return self.basis
 
     @property
     def since(self) -> int | None:
@@ -189,10 +203,11 @@ def store(access: Access, drafts: Sequence[Draft], *, restricted_too: bool = Fal
     ):
         stored.append(Opened(record, values, row.key_id))
         in_review = draft.content.state == "review"
-        additions.append(writing.Addition(row, before, draft.content.derived_from, in_review))
+        sources = draft.content.derived_from
+        additions.append(writing.Addition(row, before, sources, in_review, draft.builds_on))
     discard_unless_committed(access, [opened.key_id for opened in stored if opened.values])
     _redact_earlier_versions(access, drafts)
-    access.stage(lambda tx: writing.add(tx, additions))  # 5
+    access.stage(lambda tx: quarantined.add(access, additions, tx))  # 5
     if any(addition.previous is None for addition in additions):
         access.stage_quota_check()
     note_languages(access, [draft.content.text for draft in drafts])
@@ -288,6 +303,10 @@ def _record_of(
 ) -> tuple[Record, list[Value]]:
     content, values = compact_content(draft.content, draft.values)
     content.updated_at = access.now
+    if draft.written_for != "quarantine":  # a copy keeps its author
+        content.author = access.caller.principal.name
+    content.basis = draft.basis
+    content.written_for = draft.written_for
     valid_from = access.now
     if draft.valid_from is not None:
         valid_from = min(draft.valid_from, access.now)

@@ -168,6 +168,7 @@ def _keep_earlier_fields(draft: Draft, found: Draft) -> None:
     renumbered = shifted(found.content.public_fields(), len(draft.values))
     earlier = found.content.with_fields(renumbered)
     draft.values += found.values
+    draft.basis = None
 
     tags = {}
     for tag in (*earlier.tags, *newer.tags):

@@ -83,6 +83,7 @@ def roll_back(access: Access, request: Rollback) -> Json:
         )
     draft = Draft.after(before)
     draft.values = list(earlier.values)
+    draft.basis = earlier.record.version
     label = no_wider_than(draft.label, earlier.record.label)
     draft.label = label._replace(source=earlier.record.label.source)
     draft.content = today.rolled_back_to(then)

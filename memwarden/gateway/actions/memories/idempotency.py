@@ -58,7 +58,10 @@ def replay(access: Access, memory_id: str, version: int) -> Opened:
     opened = []
     if row is not None:
         opened = access.records.open([row])
-    closed = "The memory that this idempotency key stored is restricted, or is being erased."
+    closed = (
+        "The memory that this idempotency key stored is restricted, or is being erased, "
+        "or is quarantined."
+    )
     if newest is None or not opened or newest.withheld:
         raise Conflict(closed)
     answered = opened[0]

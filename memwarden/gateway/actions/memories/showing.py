@@ -140,6 +140,7 @@ class View:
             **fields,
         }
         memory["categories"] = content.all_categories
+        memory["author"] = record.author_of(content)
         memory["occurred_at"] = rfc3339(content.occurred_at)
         memory["created_at"] = rfc3339(content.created_at)
         memory["updated_at"] = rfc3339(content.updated_at)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from memwarden.database import Reader, Stale, Transaction
 from memwarden.errors import Conflict
+from memwarden.gateway.actions.memories import quarantined
 from memwarden.gateway.actions.memories.earlier_versions import with_resealed
 from memwarden.gateway.actions.memories.inheritance import FEWEST_PEOPLE
 from memwarden.gateway.core.access import Access
@@ -100,6 +101,8 @@ def shred(access: Access, ids: Collection[str]) -> Shredding:
                 "A memory that was derived from this one is restricted. "
                 "It can go once that is lifted."
             )
+    if found.to_delete:
+        access.stage(lambda tx: quarantined.refuse_deletes(access, tx))
     carry_out(access, found)
     return found
 

@@ -157,7 +157,10 @@ def _subject_of(access: Access, request: Thread) -> str | None:
         if content.state != "saved":
             break
         if opened.withheld or access.people.closed(opened.record.subjects):
-            raise Conflict("This thread's subject is restricted, or is being erased.")
+            raise Conflict(
+                "This thread's subject is restricted, or is being erased, or its writer is "
+                "quarantined."
+            )
         if request.subject not in (None, content.subjects[0]):
             raise Conflict("This thread is about someone else. Give each person their own thread.")
         return content.subjects[0]

@@ -85,7 +85,7 @@ def why_unavailable(access: Access, opened: Opened) -> str | None:
     if opened.record.has_expired(access.now):
         return "The memory has expired."
     if opened.withheld or access.people.closed(opened.record.subjects):
-        return "The memory is restricted, or is being erased."
+        return "The memory is restricted or quarantined, or is being erased."
     return None
 
 

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 
 from memwarden.database import Stale
 from memwarden.errors import Conflict, Denied, Invalid, NotFound, TooLarge
-from memwarden.gateway.actions.memories import idempotency
+from memwarden.gateway.actions.memories import idempotency, quarantined
 from memwarden.gateway.actions.memories.drafts import (
     Draft,
     check_authority,
@@ -111,7 +111,9 @@ class Writer:
         queue(self._access, filter(None, map(self._queue_key, self._writes)))
         batch = self._prepare()  # 1 to 3
         stored = self._store(batch)  # 4 and 5
-        return self._show(stored)  # 6
+        answers = self._show(stored)  # 6
+        quarantined.stage_notices(self._access, answers)
+        return answers
 
     def dry_run(self) -> None:
         """Raise what deciding and redacting the writes would raise, and stage nothing."""

@@ -5,9 +5,11 @@ from typing import TYPE_CHECKING
 from sqlalchemy import func, literal_column
 
 from memwarden.database import all_tenants
+from memwarden.gateway.core.tables.deliveries import DELIVERIES
 from memwarden.gateway.core.tables.erasure_marks import MARKS
 from memwarden.gateway.core.tables.erasures import ERASURES
 from memwarden.gateway.core.tables.housekeeping import HOUSEKEEPING
+from memwarden.gateway.core.tables.quarantines import QUARANTINES
 from memwarden.gateway.core.tables.tenants import ids, ids_with
 from memwarden.stores.tables import DEAD_COPIES, INDEXED, MEMORIES, RECORDS
 
@@ -38,6 +40,12 @@ def housekeeping(services: "Services") -> list[str]:
     return ids_with(services.database, schedules, schedules.c.enabled == 1)
 
 
+def unfinished_quarantines(services: "Services") -> list[str]:
+    """The tenants in which a quarantine is being placed or ended."""
+    rows = all_tenants(QUARANTINES)
+    return ids_with(services.database, rows, (rows.c.applied == 0) | rows.c.ending.is_not(None))
+
+
 def open_partitions(services: "Services") -> list[str]:
     """The tenants of which this process has a partition in memory."""
     opened = services.opened_tenants()
@@ -66,3 +74,10 @@ def vector_index(services: "Services") -> list[str]:
 def _dead_copies(services: "Services", store: str) -> list[str]:
     dead = all_tenants(DEAD_COPIES)
     return ids_with(services.database, dead, dead.c.store == store)
+
+
+def due_webhooks(services: "Services") -> list[str]:
+    """The tenants that have a webhook to send now."""
+    rows = all_tenants(DELIVERIES)
+    is_due = (rows.c.status == "waiting") & (rows.c.next_at <= services.now())
+    return ids_with(services.database, rows, is_due)

@@ -11,6 +11,7 @@ from memwarden.client.answers import (
     memories,
     people,
     policy,
+    provenance,
     requests,
     states,
     tenants,
@@ -74,6 +75,10 @@ ANSWER_TYPES: dict[str, Any] = {
     "GET /v1/consents": choices.PersonsChoices,
     "GET /v1/me": exports.OwnView,
     "POST /v1/me/erasure-request": exports.OwnRequest,
+    # Quarantines and webhooks
+    "POST /v1/quarantines": provenance.Quarantine,
+    "GET /v1/quarantines": provenance.QuarantineList,
+    "POST /v1/quarantines/{id}/shred": provenance.ShreddedQuarantine,
     # Erasure and retention
     "POST /v1/erasures": erasures.Receipt | erasures.ErasurePreview,
     "GET /v1/erasures": erasures.ErasurePage,

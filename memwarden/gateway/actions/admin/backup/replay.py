@@ -15,6 +15,7 @@ from memwarden.gateway.actions.compliance import erasure_state, holds, mentions
 from memwarden.gateway.actions.compliance.erasure import fence
 from memwarden.gateway.actions.compliance.erasure_state import Erasure
 from memwarden.gateway.actions.compliance.erasure_steps import SHARED_STEPS, take_step
+from memwarden.gateway.actions.compliance.quarantines import finish_quarantines
 from memwarden.gateway.actions.compliance.strays import destroy_strays_now
 from memwarden.gateway.actions.compliance.subject_identifiers import CORRECTED
 from memwarden.gateway.actions.memories import shredding
@@ -132,6 +133,7 @@ def _settle(services: Services) -> list[str]:
     for erasure in erasure_state.unfinished(services.database):
         if _needs_identifiers(erasure) and not services.records.notes([erasure.id]):
             incomplete.append(erasure.id)
+    finish_quarantines(services)
     services.outbox.flush()
     destroy_strays_now(services)
     return incomplete
