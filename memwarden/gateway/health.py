@@ -8,7 +8,7 @@ from memwarden.audit.backlog import count_waiting
 from memwarden.database import Reader
 from memwarden.errors import MemwardenError
 from memwarden.gateway.core.services import Services
-from memwarden.gateway.core.tables import erasures, outbox
+from memwarden.gateway.core.tables import deliveries, erasures, outbox
 
 Probes = dict[str, Callable[[], object]]
 
@@ -48,6 +48,10 @@ def gauges(services: Services) -> dict[str, tuple[str, Callable[[], float]]]:
         "outbox_waiting": (
             "Key destructions and ledger events to come.",
             partial(read, outbox.count),
+        ),
+        "webhooks_waiting": (
+            "Webhooks that their receivers have not confirmed.",
+            partial(read, deliveries.count_waiting_anywhere),
         ),
         "erasures_running": (
             "Erasures that have not ended.",

@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import delete
 
+from memwarden.database import among
 from memwarden.errors import Conflict, Denied, Invalid, NotFound, Unavailable
 from memwarden.gateway.actions.compliance import quarantine_steps
 from memwarden.gateway.actions.compliance.quarantines import finish_quarantines
@@ -247,15 +248,15 @@ def test_what_upkeep_archived_for_a_quarantined_summary_comes_back(case):
 
 def test_versions_without_an_author_are_found_by_owner_and_in_the_log(case, monkeypatch):
     with monkeypatch.context() as patched:  # as release 0.1.0 stored them
-        patched.setattr(Content, "author", property(lambda _: None, lambda *_: None))
+        patched.setattr(vars(Content)["author"], "key", "_unknown")
         edited, planted, summary = poisoned(case)
         read = case.write(case.honest, "only read")
         case.edit(case.honest, read, tags=["x"])
         case.site.clock.advance(minutes=1)
         case.suspect.get(read.id)
     ids = [edited.id, planted.id, summary.id, read.id]
-    without = delete(AUTHORS).where(AUTHORS.c.memory_id.in_(ids))
-    case.site.services.database.write(lambda tx: tx.run(without))
+    without = delete(AUTHORS).where(among(AUTHORS.c.memory_id, "ids"))
+    case.site.services.database.write(lambda tx: tx.run(without, ids=ids))
     assert (case.honest.get(edited.id).author, case.honest.get(planted.id).author) == (
         None,
         case.name,

@@ -32,6 +32,14 @@ class ErasureProgress(TypedDict):
     of: int
 
 
+class Recipient(TypedDict):
+    """A system that is told of an erasure by a webhook."""
+
+    name: str
+    status: Literal["confirmed", "waiting", "given_up"]
+    confirmed_at: str | None
+
+
 class Receipt(ErasureState):
     """The signed receipt of an erasure: what was done, and what was not.
 
@@ -53,6 +61,7 @@ class Receipt(ErasureState):
     mentions: str
     kept: list[KeptMemory]
     readers: list[Reader]
+    recipients: NotRequired[list[Recipient]]
     not_done: list[str]
     root_epoch: int | None
     log: InclusionProof | None

@@ -30,3 +30,20 @@ class ShreddedQuarantine(TypedDict):
     id: str
     shredded: int
     kept: int
+
+
+class WebhookReceiver(TypedDict):
+    """A system that is told, and what it has not confirmed."""
+
+    name: str
+    events: list[str]  # none if the settings no longer name it
+    waiting: int
+    waiting_since: str | None
+    given_up: int
+    failure: str | None
+
+
+class WebhookList(TypedDict):
+    """One tenant's receivers."""
+
+    webhooks: list[WebhookReceiver]

@@ -19,6 +19,7 @@ from memwarden.gateway.settings.memory import MemorySettings
 from memwarden.gateway.settings.proxy import ProxySettings
 from memwarden.gateway.settings.serving import ServingSettings
 from memwarden.gateway.settings.upkeep import UpkeepSettings
+from memwarden.gateway.settings.webhooks import WebhookSettings
 from memwarden.gateway.settings.wording import complaint
 
 __all__ = ["Settings"]
@@ -36,6 +37,7 @@ class Settings(
     BackendSettings,
     ServingSettings,
     ControllerSettings,
+    WebhookSettings,
 ):
     """Every setting of an installation. Only `load` reads the file and the variables."""
 
@@ -80,6 +82,8 @@ def _explain(error: ErrorDetails) -> str:
     if not error["loc"]:
         return complaint("A setting is wrong", error)
     name = str(error["loc"][0])
+    if name == "webhooks" and len(error["loc"]) > 1:
+        return _explain_receiver(error)
     if error["type"] == "extra_forbidden":
         message = f"There is no setting `{name}`."
         for close in difflib.get_close_matches(name, Settings.model_fields, 1):
@@ -90,6 +94,18 @@ def _explain(error: ErrorDetails) -> str:
         description = Settings.model_fields[name].description or ""
         message += " " + description.replace("\n", " ")
     return message
+
+
+def _explain_receiver(error: ErrorDetails) -> str:
+    _, receiver, *inside = error["loc"]
+    place = f"`{receiver}` in the setting `webhooks`"
+    if inside and inside[0] != "[key]":
+        place = f"`{inside[0]}` of {place}"
+    if error["type"] == "extra_forbidden":
+        return f"{place}: there is no such field. It takes url, secret, tenants and events."
+    if error["type"] == "missing":
+        return f"{place} is missing."
+    return complaint(place, error)
 
 
 def _check_tables(in_file: dict[str, Any]) -> None:

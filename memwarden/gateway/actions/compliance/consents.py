@@ -4,6 +4,7 @@ import orjson
 
 from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict
+from memwarden.gateway.actions.compliance import webhooks
 from memwarden.gateway.actions.compliance.finding import twins_of
 from memwarden.gateway.core import choices
 from memwarden.gateway.core.access import Access
@@ -60,6 +61,12 @@ def record_choice(access: Access, request: NewChoice) -> Json:
     # The ledger needs the person's id too: a backup may be older than their key.
     plain = orjson.dumps({"id": request.subject, "choice": choice._asdict()})
     wrapped = access.vault.subjects.wrap_for_ledger(subject.handle, plain)
+    if (
+        choices.latest(access.people.chosen(subject.handle).history).get(choice.purpose)
+        != choice.allowed
+    ):
+        told = {"subject": request.subject, "purpose": choice.purpose, "allowed": choice.allowed}
+        webhooks.tell(access, "choice.changed", subject, told)
     _stage(access, subject, choice, {"type": _EVENT, "subject": subject.handle, **wrapped})
     access.entry.result_count = 1
     return {"subject": request.subject, **_shown(choice), "notices": notices}

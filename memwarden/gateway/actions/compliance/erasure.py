@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from memwarden.database import Transaction
 from memwarden.errors import NotFound, Unavailable
-from memwarden.gateway.actions.compliance import erasure_state, register
+from memwarden.gateway.actions.compliance import erasure_state, register, webhooks
 from memwarden.gateway.actions.compliance.consequences import (
     consequences,
     open_requests,
@@ -29,6 +29,7 @@ from memwarden.gateway.actions.compliance.sought import ordinary_of
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Identifiers, Name, Request
 from memwarden.gateway.core.registry import Document, action
+from memwarden.gateway.core.tables import deliveries
 from memwarden.gateway.core.tables import requests as requests_table
 from memwarden.keyvault import Subject
 from memwarden.model import KINDS, Json, new_id, rfc3339
@@ -201,6 +202,8 @@ def outcome(access: Access, erasure_id: str, seconds: float, *, new: bool = True
         if new:
             wait_for_room(services, LONGEST_WAIT_SECONDS - seconds)
         wait_for(services, [erasure_id], seconds)
+        if seconds:
+            webhooks.send_now(services, deliveries.of_erasure(access.database, erasure_id))
         return receipt_of(services, _load(access, erasure_id))
     except Unavailable as error:
         raise Unavailable(

@@ -27,7 +27,13 @@ from memwarden.audit import Filter
 from memwarden.database import Stale, Transaction
 from memwarden.errors import VerificationFailed
 from memwarden.gateway.actions.compliance import erasure_changes as changes
-from memwarden.gateway.actions.compliance import erasure_sweep, mentions, namespaced, register
+from memwarden.gateway.actions.compliance import (
+    erasure_sweep,
+    mentions,
+    namespaced,
+    register,
+    webhooks,
+)
 from memwarden.gateway.actions.compliance.digests import drop_digests
 from memwarden.gateway.actions.compliance.erasure_state import Erasure, Order, order_of
 from memwarden.gateway.actions.compliance.readers import add_readers
@@ -217,6 +223,8 @@ def verify(access: Access, job: Erasure) -> None:
     if not job.subject_held:
         found = register.settle(access, job, order, found=found)
         drop_digests(access, order.subject_id, order.identifiers)
+        if found:
+            _tell_other_systems(access, job, order)
 
     if held:
         job.outcome = "held"
@@ -368,6 +376,13 @@ def _has_found_anything(job: Erasure) -> bool:
     if job.outcome == "held" or job.subject is not None:
         return True
     return any(count for what, count in job.counts.items() if what != "damaged")
+
+
+def _tell_other_systems(access: Access, job: Erasure, order: Order) -> None:
+    whom = None
+    if not order.is_lost:
+        whom = {"subject": order.subject_id, "identifiers": list(order.identifiers)}
+    webhooks.tell_of_erasure(access, job.id, whom)
 
 
 def _keep_grounds(access: Access, order: Order) -> None:

@@ -16,6 +16,7 @@ from memwarden.gateway.actions.compliance.erasure_state import (
 )
 from memwarden.gateway.actions.compliance.readers import only_read
 from memwarden.gateway.actions.compliance.sought import Person
+from memwarden.gateway.actions.compliance.webhooks import ERASURE_BODY
 from memwarden.gateway.core import choices
 from memwarden.gateway.core.access import Access
 from memwarden.stores import notes, reading
@@ -44,7 +45,8 @@ def sweep(access: Access, jobs: Sequence[Erasure]) -> None:
 def sweep_notes(access: Access, jobs: Sequence[Erasure]) -> None:
     """Step 7: search a page of notes, other than the erasures' own and people's choices."""
     page = notes.page(access.database, jobs[0].cursor)
-    searched = [row for row in page if row.purpose not in (IDENTIFIERS, CANARY, choices.NOTE)]
+    spared = (IDENTIFIERS, CANARY, ERASURE_BODY, choices.NOTE)
+    searched = [row for row in page if row.purpose not in spared]
     opened = access.records.open_notes(searched, set())
     found = mentions.search_notes(opened, _people(access, jobs))
     for job, suspects in zip(jobs, found, strict=True):

@@ -1,7 +1,7 @@
 """The sentences of a receipt. None of them names the person."""
 
 from memwarden.gateway.actions.compliance.erasure_state import Erasure
-from memwarden.model import KINDS
+from memwarden.model import KINDS, Json
 
 # What was done to the things of each count.
 METHODS: dict[str, str] = {
@@ -34,6 +34,27 @@ ITEM_LEFT = "It is a LangGraph item with this id in its namespace, but filed und
 VECTORS_NOT_SHREDDED = (
     "Vectors in the vector index are deleted, not shredded: its snapshots may hold them."
 )
+NOT_TOLD_YET = "The other systems have not been told. They are once the person is erased here."
+
+
+def not_confirmed(recipients: list[Json]) -> list[str]:
+    """What the other systems have not confirmed, and what a confirmation means."""
+    statements = []
+    for recipient in recipients:
+        if recipient["status"] == "waiting":
+            statements.append(
+                f"`{recipient['name']}` has not confirmed that it was told. The message is "
+                "retried, and keeps the person's id and identifiers, sealed, until then."
+            )
+        elif recipient["status"] == "given_up":
+            statements.append(
+                f"`{recipient['name']}` has not confirmed that it was told, and the message is "
+                "no longer retried. Tell it in another way."
+            )
+    statements.append(
+        "A system that confirms has received the message. Whether it erased is beyond the gateway."
+    )
+    return statements
 
 
 def headline(erasure: Erasure, status: str) -> str:

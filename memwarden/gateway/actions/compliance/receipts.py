@@ -7,7 +7,7 @@ import rfc8785
 
 from memwarden.audit import Filter
 from memwarden.database import Reader, Transaction
-from memwarden.gateway.actions.compliance import erasure_state, receipt_wording
+from memwarden.gateway.actions.compliance import erasure_state, receipt_wording, webhooks
 from memwarden.gateway.actions.compliance.erasure_state import Erasure
 from memwarden.gateway.actions.compliance.readers import add_readers, listed, reads_of
 from memwarden.gateway.core.services import Services
@@ -24,7 +24,8 @@ def receipt_of(services: Services, erasure: Erasure) -> Json:
     status = status_of(services.database, erasure)
     if erasure.status == "running" or erasure.receipt is None:
         return _signed(services, erasure, status)
-    if erasure.receipt["status"] == status:
+    recipients = webhooks.recipients(services.database, erasure.id)
+    if erasure.receipt["status"] == status and erasure.receipt.get("recipients", []) == recipients:
         return erasure.receipt
     return _signed(services, erasure, status, erasure.receipt["log"])
 
@@ -100,6 +101,12 @@ def _signed(services: Services, erasure: Erasure, status: str, proof: Json | Non
     if points or services.records.external_index is not None:
         stores["vector_index"] = {"count": points, "method": "deleted"}
         receipt["not_done"].append(receipt_wording.VECTORS_NOT_SHREDDED)
+    recipients = webhooks.recipients(services.database, erasure.id)
+    if recipients:
+        receipt["recipients"] = recipients
+        receipt["not_done"] += receipt_wording.not_confirmed(recipients)
+    elif status in ("running", "held") and webhooks.receivers_of(services, "subject.erased"):
+        receipt["not_done"].append(receipt_wording.NOT_TOLD_YET)
     if status == "running":
         total = max(erasure.to_sweep, erasure.swept)
         receipt["progress"] = {"step": erasure.step, "swept": erasure.swept, "of": total}

@@ -14,6 +14,7 @@ from pydantic import Field, StringConstraints
 
 from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict
+from memwarden.gateway.actions.compliance import webhooks
 from memwarden.gateway.actions.compliance.corrector import Corrector
 from memwarden.gateway.actions.compliance.meant import subject_meant
 from memwarden.gateway.actions.compliance.readers import readers_of
@@ -99,6 +100,10 @@ def correct(
         status = "preview"
     else:
         status = "rectified"
+        told = {"subject": subject_id, "wrong": correction.wrong, "right": correction.right}
+        webhooks.tell(
+            access, "subject.rectified", subject, told | {"memory_ids": sorted(corrected)}
+        )
     changes = sorted(corrector.changes, key=lambda change: change["memory_id"])
     renames = [{"before": old, "after": new} for old, new in renamed.items()]
     return {

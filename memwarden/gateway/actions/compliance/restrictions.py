@@ -4,6 +4,7 @@ from functools import partial
 
 from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict, NotFound
+from memwarden.gateway.actions.compliance import webhooks
 from memwarden.gateway.actions.compliance.meant import subject_meant
 from memwarden.gateway.actions.compliance.out_of_reach import not_covered
 from memwarden.gateway.core.access import Access
@@ -59,11 +60,15 @@ def lift_restriction(access: Access, request: OneRestriction) -> None:
     access.entry.facts = {"restriction": request.id}
     event = {"type": "restriction", "subject": handle, "restriction": None}
     access.stage_lasting(event, partial(record, event=event))
+    for subject in access.people.with_handles([handle]):
+        told = {"subject": access.people.ids_of([handle]).get(handle), "restriction": request.id}
+        webhooks.tell(access, "restriction.lifted", subject, told)
 
 
 def restrict(access: Access, subject_id: str) -> Json:
     """Stage a restriction. The decision must have been made."""
-    handle = subject_meant(access, subject_id).handle
+    subject = subject_meant(access, subject_id)
+    handle = subject.handle
     state = access.people.partitions([handle])[0].state
     if state in ("erasing", "erased"):
         raise Conflict("This subject is being erased, so no agent sees their memories as it is.")
@@ -78,6 +83,8 @@ def restrict(access: Access, subject_id: str) -> Json:
             "placed_by": access.caller.principal.name,
             "placed_at": access.now,
         }
+        told = {"subject": subject_id, "restriction": restriction["id"]}
+        webhooks.tell(access, "restriction.placed", subject, told)
     event = {"type": "restriction", "subject": handle, "restriction": restriction}
 
     def change(tx: Transaction) -> None:

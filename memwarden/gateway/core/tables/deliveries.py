@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from sqlalchemy import BigInteger, Column, Index, Text, bindparam, delete, func, select
 
-from memwarden.database import MEMORY, Reader, Transaction, among, tenant_table, upsert
+from memwarden.database import MEMORY, Reader, Transaction, all_tenants, among, tenant_table, upsert
 
 DELIVERIES = tenant_table(
     "deliveries",
@@ -36,7 +36,7 @@ _DUE = _ROWS.where(_IS_DUE, _C.receiver == bindparam("receiver"), _C.id > bindpa
 _FAILING = select(_C.receiver).where(_C.status == "waiting", _C.failure.is_not(None)).distinct()
 _UNCONFIRMED = (
     select(_C.receiver, _C.status, _C.failure, func.count(), func.min(_C.created_at))
-    .where(_C.status.in_(["waiting", "given_up"]))
+    .where((_C.status == "waiting") | (_C.status == "given_up"))
     .group_by(_C.receiver, _C.status, _C.failure)
 )
 _SAVE = upsert(DELIVERIES)
@@ -88,6 +88,13 @@ def failing(reader: Reader) -> set[str]:
 def unconfirmed(reader: Reader) -> list[tuple[str, str, str | None, int, int]]:
     """By receiver, status and failure: how many are not confirmed, and since when."""
     return reader.all(_UNCONFIRMED)
+
+
+def count_waiting_anywhere(reader: Reader) -> int:
+    """How many wait, in all tenants together."""
+    return int(
+        reader.scalar(select(func.count()).where(all_tenants(DELIVERIES).c.status == "waiting"))
+    )
 
 
 def save(tx: Transaction, delivery: Delivery) -> None:

@@ -190,6 +190,8 @@ def receipt_text(receipt: Json) -> str:
         lines.append(f"Kept for a legal hold: {len(receipt['kept'])} memories.")
     if receipt["readers"]:
         lines.append(_readers_text(receipt["readers"]))
+    for recipient in receipt.get("recipients", ()):
+        lines.append(f"Message to {recipient['name']}: {recipient['status'].replace('_', ' ')}.")
     lines.append("Not done:")
     for statement in receipt["not_done"]:
         lines.append(f"  - {statement}")

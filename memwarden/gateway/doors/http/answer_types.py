@@ -79,6 +79,8 @@ ANSWER_TYPES: dict[str, Any] = {
     "POST /v1/quarantines": provenance.Quarantine,
     "GET /v1/quarantines": provenance.QuarantineList,
     "POST /v1/quarantines/{id}/shred": provenance.ShreddedQuarantine,
+    "GET /v1/webhooks": provenance.WebhookList,
+    "POST /v1/webhooks/deliver": provenance.WebhookList,
     # Erasure and retention
     "POST /v1/erasures": erasures.Receipt | erasures.ErasurePreview,
     "GET /v1/erasures": erasures.ErasurePage,
