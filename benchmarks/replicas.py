@@ -16,7 +16,7 @@ import shutil
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from tests.support.gateway import Site, server_process
@@ -111,6 +111,26 @@ def fill(folder, settings, options):
         return site.key("agent"), stored
 
 
+@contextmanager
+def installation():
+    """A new folder, and the settings for a PostgreSQL of its own."""
+    for name in list(os.environ):
+        if name.startswith("MEMWARDEN_") and name.endswith("_URL"):
+            del os.environ[name]  # the load must never reach a real installation
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as held:
+        postgres = Postgres()
+        held.callback(shutil.rmtree, postgres.folder)
+        postgres.start()
+        held.callback(postgres.stop)
+        settings = {"database_url": postgres.new_database(), "vault_url": postgres.new_database()}
+        yield Path(folder), settings
+
+
+def replica(folder, settings):
+    variables = {f"MEMWARDEN_{name.upper()}": value for name, value in settings.items()}
+    return server_process(folder, env=variables)
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -120,19 +140,9 @@ def main():
     parser.add_argument("--subjects", type=int, default=50)
     parser.add_argument("--memories", type=int, default=20, help="for each subject")
     options = parser.parse_args()
-    for name in [
-        name for name in os.environ if name.startswith("MEMWARDEN_") and name.endswith("_URL")
-    ]:
-        del os.environ[name]  # the load must never reach a real installation
-    with ExitStack() as held:
-        folder, postgres = Path(held.enter_context(tempfile.TemporaryDirectory())), Postgres()
-        held.callback(shutil.rmtree, postgres.folder)
-        postgres.start()
-        held.callback(postgres.stop)
-        settings = {"database_url": postgres.new_database(), "vault_url": postgres.new_database()}
+    with installation() as (folder, settings), ExitStack() as held:
         key, stored = fill(folder, settings, options)
-        variables = {f"MEMWARDEN_{name.upper()}": value for name, value in settings.items()}
-        urls = [held.enter_context(server_process(folder, env=variables))[1] for _ in range(2)]
+        urls = [held.enter_context(replica(folder, settings))[1] for _ in range(2)]
         print(
             f"{options.clients} clients, {len(stored)} memories, {os.cpu_count()} cores. Mixed is 10% writes.\n"
         )

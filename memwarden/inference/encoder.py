@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
+from memwarden import pacing
 from memwarden.errors import Unavailable
 from memwarden.inference.files import cache_folder, model_folder
 from memwarden.model import Json
@@ -70,6 +71,7 @@ class Encoder:
         """
         import numpy as np
 
+        pacing.checkpoint()
         shape = (len(ids), max(map(len, ids)))
         tokens = np.full(shape, self.config.get("pad_token_id") or 0, np.int64)
         mask = np.zeros(shape, np.int64)

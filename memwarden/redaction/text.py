@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from urllib.parse import unquote
 
+from memwarden import pacing
+
 TOKEN = re.compile(r"\{\{(?:[A-Z][A-Z0-9_]{0,63}_\d{1,9}|ERASED)\}\}")
 PLACEHOLDER = "\ufffc"  # stands for a literal token in a view
 
@@ -209,6 +211,7 @@ def windows(text: str, size: int, margin: int) -> Iterator[tuple[int, int, int, 
     """
     start = 0
     while start < len(text):
+        pacing.checkpoint()
         end = _next_break(text, start + size)
         context_start = 0
         if start:

@@ -11,7 +11,7 @@ from memwarden.gateway.actions.compliance import (
     erasure_worker,
 )
 from memwarden.gateway.actions.compliance.erasure_steps import SHARED_STEPS
-from memwarden.gateway.doors.http.endpoints import THREADS_A_POOL
+from memwarden.gateway.doors.http.queues import THREADS_A_PRINCIPAL
 from memwarden.stores import notes, reading
 from tests.compliance import helpers as h
 
@@ -88,12 +88,12 @@ def test_officers_who_wait_take_no_thread_from_agents(site, url, monkeypatch):
     with (
         Client(url, site.key("compliance")) as officer,
         Client(url, site.key("agent", name="bot"), timeout=20) as agent,
-        ThreadPoolExecutor(THREADS_A_POOL) as pool,
+        ThreadPoolExecutor(THREADS_A_PRINCIPAL) as pool,
     ):
         try:
-            for number in range(THREADS_A_POOL):
+            for number in range(THREADS_A_PRINCIPAL):
                 pool.submit(officer.call, "POST /v1/erasures", subject=f"u{number}")
-            assert all(waiting.acquire(timeout=30) for _ in range(THREADS_A_POOL))
+            assert all(waiting.acquire(timeout=30) for _ in range(THREADS_A_PRINCIPAL))
             assert agent.remember("the parcel is late", subjects=[]).text == "the parcel is late"
         finally:
             release.set()

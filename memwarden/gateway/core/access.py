@@ -16,6 +16,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from typing import NoReturn, TypeVar
 
+from memwarden import pacing
 from memwarden.database import Reader, Stale, Transaction
 from memwarden.errors import Conflict, Denied, Invalid, MemwardenError, NotFound, Unavailable
 from memwarden.gateway.core import outgoing, tenants
@@ -23,6 +24,7 @@ from memwarden.gateway.core.arrival import LOCK, Arrival, asking_about, mark, st
 from memwarden.gateway.core.audit_entry import AuditEntryBuilder
 from memwarden.gateway.core.caller import Caller, built_in
 from memwarden.gateway.core.choices import latest
+from memwarden.gateway.core.locks import Locks
 from memwarden.gateway.core.people import People
 from memwarden.gateway.core.services import Services
 from memwarden.model import (
@@ -42,6 +44,7 @@ from memwarden.stores import writing
 T = TypeVar("T")
 
 ATTEMPTS = 12
+_PATIENT_ATTEMPTS = 2  # those that let their locks go while a model runs
 _NONE_CLOSED: frozenset[str] = frozenset()
 _BUILT_IN = Rights(Decision(True, "built-in"))
 _BOUND = Decision(
@@ -87,7 +90,9 @@ class Access:
         self.marks: set[str] = set()  # for an erasure: the words that earlier requests lose
         self.relies_on: set[str] = set()  # key ids of the records that must exist at the commit
         self.topics_by_text: dict[str, list[Category]] = {}  # what a second model has found
-        self.held = ExitStack()  # locks and clean-ups that last as long as the access
+        self.held = ExitStack()  # clean-ups that run when the access ends
+        self.locks = Locks(services.tenant)
+        self.held.callback(self.locks.release)
         self.committed = False
         self.wrote_into_quarantine = False
         self._stored_words: set[str] = set()
@@ -110,13 +115,15 @@ class Access:
         decision = self.entry.decision
         if decision is None or not decision.allowed:
             raise Unavailable(f"The action {self.entry.action} ran a job before its decision.")
+        pacing.run_to_end()
         return self._services
 
     def embed(self, marked_texts: Sequence[str]) -> list[bytes]:
         """The vectors of each text. One access embeds no text twice."""
         new = [text for text in dict.fromkeys(marked_texts) if text not in self._vectors]
         if new:
-            self._vectors.update(zip(new, self.records.embed(new), strict=True))
+            with self.locks.let_go():
+                self._vectors.update(zip(new, self.records.embed(new), strict=True))
         return [self._vectors[text] for text in marked_texts]
 
     # Deciding
@@ -321,7 +328,7 @@ class Access:
             raise Unavailable(
                 f"The action {self.entry.action} ended without a decision that allows it."
             )
-        write_entry = self.entry.seal(self)
+        write_entry = self._sealed_entry()
 
         def transaction(tx: Transaction) -> None:
             tenants.require_open(tx)
@@ -347,14 +354,18 @@ class Access:
         """
         if self.entry.decision is not None and not self.committed:
             self.entry.refused(error)
-            self._services.database.write(self.entry.seal(self))
+            self._services.database.write(self._sealed_entry())
 
     def commit_failure(self) -> None:
         """Record that text has left for a remote embedder, although the access came to nothing."""
         if self.entry.sent and self.entry.decision is not None and not self.committed:
             self.entry.failed()
             with suppress(MemwardenError):  # the caller gets the first failure
-                self._services.database.write(self.entry.seal(self))
+                self._services.database.write(self._sealed_entry())
+
+    def _sealed_entry(self) -> Callable[[Transaction], object]:
+        pacing.run_to_end()  # a caller cannot escape the log by hanging up
+        return self.entry.seal(self)
 
     def _flush_outbox(self) -> None:
         try:
@@ -401,6 +412,7 @@ def perform(
     """Run `work` as one audited access. It starts again if what it read changes meanwhile."""
     for attempt in range(ATTEMPTS):
         access = Access(services, caller(), action, why, arrival)
+        access.locks.is_insistent = attempt >= _PATIENT_ATTEMPTS
         try:
             with access.held, outgoing.noted_in(access.entry.sent):
                 result = work(access)

@@ -21,6 +21,13 @@ class Caller:
     key: str | None = None  # the id of the API key that it stands or falls with
     founds_tenant: bool = False  # if its tenant has never existed, it comes into being
 
+    @property
+    def limited_as(self) -> str:
+        """The name that its limits count under. End users share a principal, but no limit."""
+        if self.principal.name == END_USER:
+            return f"{END_USER}\0{self.subject}"
+        return self.principal.name
+
 
 class _InTenant(Fields):
     tenant: TenantName

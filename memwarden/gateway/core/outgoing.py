@@ -6,6 +6,7 @@ from contextvars import ContextVar
 
 import numpy as np
 
+from memwarden import pacing
 from memwarden.model import Json
 from memwarden.stores.search import RemoteEmbedder
 
@@ -34,6 +35,7 @@ class AuditedEmbedder(RemoteEmbedder):
         return super().query(text)
 
     def _note(self) -> None:
+        pacing.checkpoint()
         facts = _sent.get()
         if facts is not None:
             facts["sent_to_embedder"] = self._model

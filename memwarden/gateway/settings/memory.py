@@ -16,7 +16,10 @@ class MemorySettings(BaseModel, use_attribute_docstrings=True):
     max_text_bytes: PositiveInt = 256 * 1024
     """The most text in one memory. Its other fields together may take as much again."""
     max_request_bytes: PositiveInt = 16 * 1024 * 1024
-    """The largest request body."""
+    """The largest request body. One principal's open requests may hold twice that together."""
+    max_open_requests: PositiveInt = 256
+    """The requests that one principal may have waiting or running in a process. A tenant may have
+    three times as many, and all together four times."""
     max_json_depth: int = Field(32, ge=4, le=200)
     """How deep a request's JSON may nest."""
     max_results: PositiveInt = 100

@@ -7,7 +7,7 @@ from contextlib import suppress
 from time import monotonic
 
 from memwarden.errors import RateLimited, Unavailable
-from memwarden.gateway.core.caller import END_USER, Caller
+from memwarden.gateway.core.caller import Caller
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.core.tables.tenants import Tenant
 from memwarden.gateway.core.tenants import rate_of
@@ -39,9 +39,9 @@ class RateLimit:
             self._admit_tenant(tenant, prefix)
 
     def _admit_principal(self, caller: Caller, prefix: str) -> None:
-        name = caller.principal.name
-        if name == END_USER:  # many people under one name, and none may use up another's share
-            name += self._services.vault.fingerprint("rate limit", caller.subject or "")
+        name = caller.limited_as
+        if name != caller.principal.name:  # no subject's id goes to Redis
+            name = self._services.vault.fingerprint("rate limit", name)
         wait = self._take(prefix + name, self._rate, self._burst)
         if wait:
             raise RateLimited(

@@ -10,7 +10,6 @@ from memwarden.gateway.actions.memories.drafts import (
     team_for,
 )
 from memwarden.gateway.actions.memories.escalation import check_reveal, check_succession
-from memwarden.gateway.actions.memories.guards import queue
 from memwarden.gateway.actions.memories.inheritance import check_generalisation, session_resolver
 from memwarden.gateway.actions.memories.marking import Resolver, mark, mark_for_new_subjects
 from memwarden.gateway.actions.memories.placing import check_place
@@ -43,7 +42,7 @@ def update(access: Access, request: Update) -> Json:
 
     Tokens that a get showed keep their values, so get, edit, update needs no reveal.
     """
-    queue(access, [request.id])
+    access.locks.take([request.id])
     before = fetch_for_change(access, "update", request)
     draft = Draft.after(before)
     draft.label = _new_label(access, draft.label, request)

@@ -206,9 +206,10 @@ def detect(
         all_known = list(known)
         if len(seen):
             all_known.append(seen)
-        results = access.models.detector.find(
-            texts, access.policy.pii, known=all_known, labels=labels, names=group is prose
-        )
+        with access.locks.let_go():
+            results = access.models.detector.find(
+                texts, access.policy.pii, known=all_known, labels=labels, names=group is prose
+            )
         for index, text, spans in zip(group, texts, results, strict=True):
             found[index] = spans
             if others:

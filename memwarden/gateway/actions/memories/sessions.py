@@ -14,7 +14,6 @@ session starts from them.
 """
 
 import re
-import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
@@ -22,7 +21,6 @@ from typing import Any, NamedTuple
 import orjson
 
 from memwarden.client import written_tokens
-from memwarden.database import Stale
 from memwarden.errors import Unavailable
 from memwarden.gateway.actions.memories.visibility import why_hidden
 from memwarden.gateway.core.access import Access, as_job
@@ -41,9 +39,6 @@ IDLE_DAYS = 90
 _REFERENCES_KEPT = 6  # for each token: the first place where it was shown, and the latest ones
 _HINT_DIGITS = 3
 _NEWCOMER = "newcomer's session"
-# Calls in one session queue here instead of colliding at the commit. Between processes, the
-# revision decides.
-_LOCKS = [threading.RLock() for _ in range(256)]
 
 Reference = list[Any]  # a memory's id, a version and a slot
 
@@ -97,7 +92,7 @@ class Session:
             self._id = subject.digest("session", self._owner)
             self._key = Key("session", subject.secret)
         if not to_read:
-            self._lock()
+            access.locks.take([self._id])
 
         self._row = table.get(access.database, self._id)
         self._loaded = b""
@@ -225,12 +220,6 @@ class Session:
         if self._row is None:
             return None
         return self._row.changed_at // DAY
-
-    def _lock(self) -> None:
-        lock = _LOCKS[int(self._id[:2], 16)]
-        if not lock.acquire(timeout=2):
-            raise Stale
-        self._access.held.callback(lock.release)
 
     def _starting_state(self) -> Json:
         plain = self._loaded

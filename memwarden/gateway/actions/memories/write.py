@@ -11,7 +11,7 @@ The pipeline then commits what was staged, in one transaction with the audit ent
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -26,7 +26,6 @@ from memwarden.gateway.actions.memories.drafts import (
     team_for,
 )
 from memwarden.gateway.actions.memories.escalation import check_reveal
-from memwarden.gateway.actions.memories.guards import queue
 from memwarden.gateway.actions.memories.inheritance import (
     check_generalisation,
     derive,
@@ -108,8 +107,8 @@ class Writer:
 
     def write(self) -> list[Json]:
         """Stage the writes, and return the answer to each."""
-        queue(self._access, filter(None, map(self._queue_key, self._writes)))
         batch = self._prepare()  # 1 to 3
+        self._access.locks.take(filter(None, map(self._lock_name, self._writes)))
         stored = self._store(batch)  # 4 and 5
         answers = self._show(stored)  # 6
         quarantined.stage_notices(self._access, answers)
@@ -123,14 +122,14 @@ class Writer:
         writing.check_open(people.partitions(handles))
         self._access.entry.facts |= {"dry_run": True}
 
-    def _queue_key(self, write: Write) -> Hashable:
-        """Writes that could want the same slot get the same key, and wait for each other."""
+    def _lock_name(self, write: Write) -> str | None:
+        """Writes that could want the same slot get the same name, and take turns."""
         if write.kind != "working" and not (write.key or write.entity or write.name):
             return None
         holder: str = write.scope
         if write.scope == "private":
             holder = self._access.caller.principal.name
-        return write.kind, holder, *sorted(write.subjects)
+        return "\0".join([write.kind, holder, *sorted(write.subjects)])
 
     def _prepare(self) -> list[_Pending]:
         access = self._access

@@ -3,6 +3,7 @@
 import gc
 import os
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from memwarden.gateway.pipeline import Pipeline
 
 STARTER_KEYS = "starter-keys.env"
+# A request waits this long for a busy thread after each query. Python's own 5 ms add up.
+_SWITCH_SECONDS = 0.001
 _STARTER_ROLES = ("agent", "support", "compliance", "admin")
 _SETTINGS = """\
 # Settings for memwarden. A MEMWARDEN_* variable overrides the setting of the same name.
@@ -77,6 +80,7 @@ def serve(arguments: Arguments) -> None:
         server = Server(pipeline)
         pipeline.warm()
         gc.freeze()  # the libraries' objects last for ever, so requests need not scan them
+        sys.setswitchinterval(_SWITCH_SECONDS)
         logs.configure(pipeline.settings.log_level)
         pipeline.download_reranker()
         with listen(pipeline.settings.host, pipeline.settings.port) as listener:

@@ -14,11 +14,8 @@ from starlette.responses import JSONResponse, Response
 
 from memwarden.errors import MemwardenError, NotFound, Unavailable
 from memwarden.gateway.doors.http import console, openapi
-from memwarden.gateway.doors.http.endpoints import (
-    actions_in_route_order,
-    endpoint_for,
-    thread_pools,
-)
+from memwarden.gateway.doors.http.admission import Admission
+from memwarden.gateway.doors.http.endpoints import actions_in_route_order, endpoint_for
 from memwarden.gateway.doors.http.observing import Metrics, Observing, Traces
 from memwarden.gateway.doors.http.problems import problem, problem_response
 from memwarden.gateway.doors.http.proxy import Proxy
@@ -53,7 +50,7 @@ def create_app(pipeline: Pipeline) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.openapi = description  # type: ignore[method-assign]
-    app.state.threads = thread_pools()
+    app.state.admission = Admission(pipeline)
     app.state.draining = threading.Event()
     for action in actions_in_route_order():
         verb, path = action.route.split(" ")

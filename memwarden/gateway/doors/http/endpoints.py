@@ -5,26 +5,20 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 import orjson
-from anyio import CapacityLimiter, to_thread
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
 from memwarden.errors import MemwardenError, Unavailable, VerificationFailed
+from memwarden.gateway.doors.http.admission import Admission, hang_up_of
 from memwarden.gateway.doors.http.problems import internal_error, problem
+from memwarden.gateway.doors.http.queues import LaneName
 from memwarden.gateway.doors.http.requests import bearer_token, fields_of, read_body, takes_query
 from memwarden.gateway.pipeline import Action, Arrival, Caller, Document, Pipeline, actions
 
-THREADS_A_POOL = 8
-_SMALL_BODY_BYTES = 64 * 1024
 _BUSIEST_ACTIONS = ("recall", "remember")
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 _PAGE_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _log = logging.getLogger(__name__)
-
-
-def thread_pools() -> dict[str, CapacityLimiter]:
-    """Separate pools, so that neither long writes nor waiting officers can hold up a search."""
-    return {name: CapacityLimiter(THREADS_A_POOL) for name in ("quick", "slow", "waiting")}
 
 
 def actions_in_route_order() -> list[Action]:
@@ -42,11 +36,8 @@ def endpoint_for(
     credential_of: Callable[[Request], str | Caller] = bearer_token,
 ) -> Callable[[Request], Awaitable[Response]]:
     """The endpoint of an action. `credential_of` runs on a worker thread, and may raise."""
-    pool = _pool_for(action)
+    lane = _lane_for(action)
     from_text = takes_query(action)
-
-    def identify(request: Request) -> None:
-        pipeline.identify(credential_of(request))
 
     def answer(request: Request, body: bytes, arrival: Arrival) -> Response:
         credential = credential_of(request)
@@ -56,14 +47,21 @@ def endpoint_for(
         )
         return _response(action, result)
 
-    async def endpoint(request: Request) -> Response:
+    async def answer_in_turn(request: Request) -> Response:
         arrival = Arrival()  # before any wait for the body or for a thread
-        threads = request.app.state.threads
+        admission: Admission = request.app.state.admission
+        share = await admission.share_of(request, credential_of)
+        with admission.queues.place(share) as place:
+            body = await read_body(request, pipeline.settings.max_request_bytes, place.make_room)
+            work = partial(answer, request, body, arrival)
+            if action.waits:  # an erasure goes ahead, even if the officer closes the window
+                return await place.run(lane, work)
+            with hang_up_of(request) as hung_up:
+                return await place.run(lane, work, hung_up)
+
+    async def endpoint(request: Request) -> Response:
         try:
-            if _may_be_large(request):  # authenticate before buffering it
-                await to_thread.run_sync(identify, request, limiter=threads["quick"])
-            body = await read_body(request, pipeline.settings.max_request_bytes)
-            return await to_thread.run_sync(answer, request, body, arrival, limiter=threads[pool])
+            return await answer_in_turn(request)
         except MemwardenError as error:
             if isinstance(error, Unavailable | VerificationFailed):
                 _log.warning("%s", error)
@@ -75,18 +73,12 @@ def endpoint_for(
     return endpoint
 
 
-def _pool_for(action: Action) -> str:
+def _lane_for(action: Action) -> LaneName:
     if action.waits:
         return "waiting"
     if action.slow:
         return "slow"
     return "quick"
-
-
-def _may_be_large(request: Request) -> bool:
-    if "transfer-encoding" in request.headers:
-        return True
-    return int(request.headers.get("content-length", 0)) > _SMALL_BODY_BYTES
 
 
 def _response(action: Action, result: object) -> Response:

@@ -7,7 +7,7 @@ import orjson
 from starlette.responses import Response
 
 from memwarden import errors
-from memwarden.errors import MemwardenError, RateLimited, Unauthenticated
+from memwarden.errors import MemwardenError, RateLimited, Unauthenticated, Unavailable
 
 MEDIA_TYPE = "application/problem+json"
 _log = logging.getLogger(__name__)
@@ -20,6 +20,8 @@ def problem(error: MemwardenError) -> Response:
         headers["WWW-Authenticate"] = "Bearer"
     if isinstance(error, RateLimited):
         headers["Retry-After"] = str(max(1, math.ceil(error.retry_after)))
+    if isinstance(error, Unavailable):
+        headers["Retry-After"] = "1"
     return problem_response(_public_name(error), error.status, error.title, str(error), headers)
 
 

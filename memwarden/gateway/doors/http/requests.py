@@ -1,11 +1,12 @@
 """From an HTTP request to an action's fields."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from starlette.requests import ClientDisconnect, Request
 
 from memwarden.errors import Invalid, TooLarge
+from memwarden.gateway.doors.http.queues import SMALL_BODY_BYTES
 from memwarden.gateway.pipeline import Action
 from memwarden.model import Json
 
@@ -20,17 +21,28 @@ def bearer_token(request: Request) -> str:
     return token.strip()
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    """The whole body. Raises `TooLarge` as soon as it is known to pass the limit."""
-    too_large = TooLarge(f"A request may take at most {limit} bytes. Send less at a time.")
-    if int(request.headers.get("content-length") or 0) > limit:
-        raise too_large
+def may_be_large(request: Request) -> bool:
+    """Whether the body is large, or of unknown length."""
+    return "transfer-encoding" in request.headers or _declared_bytes(request) > SMALL_BODY_BYTES
+
+
+async def read_body(
+    request: Request, limit: int, make_room: Callable[[int], None] | None = None
+) -> bytes:
+    """The whole body. As soon as it is known to pass the limit, or to find no room, it raises."""
+
+    def check(size: int) -> None:
+        if size > limit:
+            raise TooLarge(f"A request may take at most {limit} bytes. Send less at a time.")
+        if make_room is not None:
+            make_room(size)
+
+    check(_declared_bytes(request))
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > limit:
-                raise too_large
+            check(len(body))
     except ClientDisconnect:
         raise Invalid("The connection closed before the request had arrived.") from None
     return bytes(body)
@@ -84,6 +96,10 @@ def parse_json(body: bytes) -> Json:
     if not isinstance(fields, dict):
         raise Invalid("The body must be a JSON object.")
     return fields
+
+
+def _declared_bytes(request: Request) -> int:
+    return int(request.headers.get("content-length") or 0)
 
 
 def _without_repeats(pairs: Sequence[tuple[str, object]]) -> Json:

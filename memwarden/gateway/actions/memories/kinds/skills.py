@@ -14,7 +14,6 @@ from memwarden.gateway.actions.memories.change import (
 )
 from memwarden.gateway.actions.memories.drafts import Draft, store
 from memwarden.gateway.actions.memories.gathering import About, best, everything, select
-from memwarden.gateway.actions.memories.guards import queue
 from memwarden.gateway.actions.memories.requests import OneMemory, Texts
 from memwarden.gateway.actions.memories.showing import View
 from memwarden.gateway.actions.memories.slots import words
@@ -52,7 +51,7 @@ class ToolStats(About):
 @action("POST /v1/memories/{id}/runs", headers=IF_MATCH)
 def record_run(access: Access, request: Run) -> Json:
     """Count one run of a skill towards its success rate."""
-    queue(access, [request.id])
+    access.locks.take([request.id])
     draft = Draft.after(fetch_for_change(access, "update", request))
     skill = draft.content
     if not (isinstance(skill, ProceduralContent) and skill.is_skill):

@@ -8,7 +8,6 @@ from pydantic import Field, StringConstraints, model_validator
 from memwarden.errors import Invalid, TooLarge
 from memwarden.gateway.actions.memories import change
 from memwarden.gateway.actions.memories.drafts import Draft, check_fields, check_past, store
-from memwarden.gateway.actions.memories.guards import queue
 from memwarden.gateway.actions.memories.history import readable_version
 from memwarden.gateway.actions.memories.marking import mark
 from memwarden.gateway.actions.memories.placing import check_place
@@ -73,7 +72,7 @@ def edit(access: Access, request: Edit) -> Json:
 
     Edits end in the same state in any order, and a repeat changes nothing.
     """
-    queue(access, [request.id])
+    access.locks.take([request.id])
     before = change.fetch_for_change(access, "update", OneMemory(id=request.id))
     draft = Draft.after(before)
     change.decide_change(access, draft)

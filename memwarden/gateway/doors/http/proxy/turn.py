@@ -3,11 +3,12 @@
 from functools import partial
 from typing import Any
 
-from anyio import to_thread
 from starlette.requests import Request
 
 from memwarden.client.written_tokens import exact, fitted, meant_name, tokens_in
 from memwarden.errors import Denied, Invalid
+from memwarden.gateway.doors.http.admission import Admission, hang_up_of
+from memwarden.gateway.doors.http.queues import LaneName, Share
 from memwarden.gateway.doors.http.requests import bearer_token, parse_json, read_body
 from memwarden.gateway.pipeline import Arrival, Pipeline
 from memwarden.model import Json
@@ -24,6 +25,8 @@ class Turn:
         self._pipeline = pipeline
         self._request = request
         self._arrival = Arrival()  # an erasure while the model answers refuses every later step
+        self._admission: Admission = request.app.state.admission
+        self._share = Share("", "")
         self._headers: dict[str, str] = {}
         self._uses: set[str] = set()
         self._chat: Json = {}
@@ -38,9 +41,7 @@ class Turn:
 
     async def authenticate(self) -> None:
         """Raise `Unauthenticated` for a stranger."""
-        limiter = self._request.app.state.threads["quick"]
-        credential = bearer_token(self._request)
-        await to_thread.run_sync(self._pipeline.identify, credential, limiter=limiter)
+        self._share = await self._admission.share_of(self._request, bearer_token)
         self._headers = _own_headers(self._request)
 
     async def allow_models(self) -> None:
@@ -50,19 +51,25 @@ class Turn:
     async def redact(self) -> Json:
         """Read the request, and return the body that the model may have."""
         self._uses = _memory_uses(self._headers.get("memory", ""))
-        sent = await read_body(self._request, self._pipeline.settings.max_request_bytes)
+        limit = self._pipeline.settings.max_request_bytes
+        with self._admission.queues.place(self._share) as place:
+            sent = await read_body(self._request, limit, place.make_room)
+            with hang_up_of(self._request) as hung_up:
+                await place.run("slow", partial(self._recall_and_redact, sent), hung_up)
+        body: Json = self._redacted["body"]
+        return body
+
+    def _recall_and_redact(self, sent: bytes) -> None:
         self._chat = {
             "subject": self._headers.get("subject") or None,
             "session": self._headers.get("session") or None,
-            "body": await to_thread.run_sync(parse_json, sent),
+            "body": parse_json(sent),
         }
         recalled = ""
         if "recall" in self._uses:
-            recalled = await self._step("proxy: recall", self._chat, "slow")
+            recalled = self._call("proxy: recall", self._chat)
         fields = self._chat | {"recalled": recalled, "will_store": "store" in self._uses}
-        self._redacted = await self._step("proxy: redact", fields, "slow")
-        body: Json = self._redacted["body"]
-        return body
+        self._redacted = self._call("proxy: redact", fields)
 
     async def values_for(self, text: str, *, strict: bool) -> dict[str, str]:
         """By written token, the values for a piece of the reply.
@@ -109,11 +116,15 @@ class Turn:
             if name not in found["values"]:
                 self._reasons[name] = found["reasons"].get(exact(name), "unknown")
 
-    async def _step(self, name: str, fields: Json, pool: str) -> Any:
+    async def _step(self, name: str, fields: Json, lane: LaneName) -> Any:
+        """A call takes no place in the queues while the model answers, and one again here."""
+        with self._admission.queues.place(self._share, under_way=True) as place:
+            return await place.run(lane, partial(self._call, name, fields))
+
+    def _call(self, name: str, fields: Json) -> Any:
         fields = fields | {"justification": self._headers.get("justification")}
         credential = bearer_token(self._request)
-        call = partial(self._pipeline.call, credential, name, fields, arrival=self._arrival)
-        return await to_thread.run_sync(call, limiter=self._request.app.state.threads[pool])
+        return self._pipeline.call(credential, name, fields, arrival=self._arrival)
 
 
 def _own_headers(request: Request) -> dict[str, str]:
