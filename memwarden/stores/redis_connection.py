@@ -62,8 +62,8 @@ class Servers:
         node.close()
         nodes = []
         for one in self._parsed:
-            node = ClusterNode(one["host"], one.get("port", 6379))  # type: ignore[no-untyped-call]
-            nodes.append(node)
+            address = (one["host"], one.get("port", 6379))
+            nodes.append(ClusterNode(*address))  # type: ignore[no-untyped-call]
         return redis.RedisCluster.from_url(url, startup_nodes=nodes, **_options())
 
     def _through_sentinel(self, name: str) -> Any:

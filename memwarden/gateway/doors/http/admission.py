@@ -5,6 +5,7 @@ import hashlib
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from starlette.requests import Request
 
@@ -52,9 +53,9 @@ class Admission:
 
 
 @contextmanager
-def hang_up_of(request: Request) -> Iterator[asyncio.Future[object]]:
+def hang_up_of(request: Request) -> Iterator[asyncio.Future[Any]]:
     """A future that is done once the caller has hung up. The body must have been read."""
-    future: asyncio.Future[object] = asyncio.ensure_future(request.receive())
+    future: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
     try:
         yield future
     finally:

@@ -14,7 +14,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 
@@ -97,7 +97,7 @@ class _Lane:
         self.running.add(share, 1)
         return True
 
-    async def wait(self, share: Share, hung_up: asyncio.Future[object]) -> None:
+    async def wait(self, share: Share, hung_up: asyncio.Future[Any]) -> None:
         turn: asyncio.Future[None] = asyncio.Future()
         self._waiting.setdefault(share, deque()).append(turn)
         try:
@@ -197,7 +197,7 @@ class Place:
             self.body_bytes = body_bytes
 
     async def run(
-        self, name: LaneName, work: Callable[[], T], hung_up: asyncio.Future[object] | None = None
+        self, name: LaneName, work: Callable[[], T], hung_up: asyncio.Future[Any] | None = None
     ) -> T:
         """Run `work` on a thread when its turn comes. Without `hung_up`, it is never given up."""
         if name == "slow" and self.body_bytes > SMALL_BODY_BYTES:
@@ -210,7 +210,7 @@ class Place:
         finally:
             lane.leave(self._share)
 
-    def _paced(self, work: Callable[[], T], hung_up: asyncio.Future[object] | None) -> T:
+    def _paced(self, work: Callable[[], T], hung_up: asyncio.Future[Any] | None) -> T:
         def at_checkpoint() -> None:
             self._give_way()
             if hung_up is not None and hung_up.done():
