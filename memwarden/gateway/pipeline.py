@@ -149,6 +149,10 @@ class Pipeline:
         """By metric: what it means, and how to read it."""
         return health.gauges(self.services)
 
+    def totals(self) -> dict[str, int]:
+        """How many memories were revealed, and how many requests denied, in this process."""
+        return dict(self.services.totals)
+
     def job_failures(self) -> dict[str, Callable[[], float]]:
         """By background job: how to read how often it has failed in a row."""
         failures = self.services.job_failures

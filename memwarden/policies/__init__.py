@@ -5,6 +5,7 @@ from memwarden.policies.compare import diff
 from memwarden.policies.lint import check
 from memwarden.policies.opa import Veto
 from memwarden.policies.policy import POLICY_SCHEMA, STARTER_POLICY, Policy
+from memwarden.policies.processing import retention_rules, rules_by_purpose, who_may_see
 from memwarden.policies.purposes import CLOSED_PREFIX, MEMORY, Choices, check_known, opted_out
 from memwarden.policies.questions import can_manage, explain, matrix, who_can
 from memwarden.policies.reader import suggest
@@ -44,8 +45,11 @@ __all__ = [
     "opted_out",
     "replay",
     "replay_text",
+    "retention_rules",
+    "rules_by_purpose",
     "run_cases",
     "suggest",
     "who_can",
     "who_can_text",
+    "who_may_see",
 ]

@@ -156,7 +156,7 @@ def who_can(policy: Policy, operation: Operation, memory: Description = None) ->
     holders = []
     for holder in policy._book.holders():
         rules = [rule for rule in policy._book.concerning(holder, operation) if rule.mask & wanted]
-        access = _access_given_by(rules, wanted)
+        access = access_given_by(rules, wanted)
         if access is not None:
             holders.append({**holder.to_json(), **access})
     return {
@@ -166,7 +166,7 @@ def who_can(policy: Policy, operation: Operation, memory: Description = None) ->
     }
 
 
-def _access_given_by(rules: list[Rule], wanted: int) -> Json | None:
+def access_given_by(rules: list[Rule], wanted: int) -> Json | None:
     """Which wanted cells the rules ever allow, through which rules, and in which hours."""
     ever = 0
     always = wanted

@@ -17,6 +17,7 @@ PRINTS = {
         "Sent to {{EMAIL_1}}",
         "'call_id': 'call_1'",
     ],
+    "own_view.py": ["coach remembers: Has asthma ['health']", "Left: ['Likes green tea']"],
     "from_mem0.py": ["UPDATE Send receipts to {{EMAIL_1}} as PDF", "Left: []"],
 }
 

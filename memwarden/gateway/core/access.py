@@ -340,6 +340,7 @@ class Access:
 
         self._services.database.write(transaction)
         self.committed = True
+        self._count_revealed()
         if self._has_outbox:
             self._flush_outbox()
 
@@ -353,6 +354,8 @@ class Access:
         Input that is refused before any decision is no access, and leaves no entry.
         """
         if self.entry.decision is not None and not self.committed:
+            if not self.entry.decision.allowed and self.entry.decision.rule != "not-found":
+                self._services.add_to_total("denials", 1)
             self.entry.refused(error)
             self._services.database.write(self._sealed_entry())
 
@@ -366,6 +369,14 @@ class Access:
     def _sealed_entry(self) -> Callable[[Transaction], object]:
         pacing.run_to_end()  # a caller cannot escape the log by hanging up
         return self.entry.seal(self)
+
+    def _count_revealed(self) -> None:
+        """An export shows values too. A framework's saved state only returns to its writer."""
+        ids = set(self.entry.revealed or ())
+        if self.entry.shown_values and self.entry.operation != "read":
+            ids.update(self.entry.shown)
+        if ids:
+            self._services.add_to_total("revealed_memories", len(ids))
 
     def _flush_outbox(self) -> None:
         try:

@@ -49,6 +49,8 @@ class Services:
         self.clock = clock
         self.stopping = threading.Event()
         self.job_failures: Counter[str] = Counter()  # in a row, by job, in this process
+        self.totals = {"revealed_memories": 0, "denials": 0}  # of all tenants, in this process
+        self._totals_lock = threading.Lock()
         with ExitStack() as self.resources:
             self._open_storage(create)
             self.resources.callback(self._discard_spare_secrets)
@@ -117,6 +119,11 @@ class Services:
     def close(self) -> None:
         """Close every connection."""
         self.resources.close()
+
+    def add_to_total(self, name: str, number: int) -> None:
+        """Count something for the metrics."""
+        with self._totals_lock:
+            self.totals[name] += number
 
     def now(self) -> int:
         """The time, as it is stored."""

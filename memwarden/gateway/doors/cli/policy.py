@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from argparse import ArgumentTypeError
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -40,6 +41,7 @@ _OUTSIDE_THE_POLICY = {
     "scope": "Membership of the scope refused it, which no rule can widen. The policy itself says:",
     "subject-binding": "The credential is bound to a subject, which no rule can widen. "
     "The policy itself says:",
+    "choice": "The person's choices had closed the purpose:",
     "justification": "It gave no justification, and a rule requires one:",
     "refused": "The policy allowed it, and then it failed:",
     "built-in": "The policy does not limit the local operator or the gateway's own jobs.",
@@ -67,6 +69,14 @@ def register(commands: Commands) -> None:
         help="the principal; without --role, it has the roles of its keys",
     )
     parser.add_argument("--at", type=moment, metavar="TIME", help="when it asks (default: now)")
+    parser.add_argument(
+        "--choice",
+        type=_choice,
+        action="append",
+        default=[],
+        metavar="PURPOSE=yes|no",
+        help="what the memory's subject has chosen (default: nothing)",
+    )
     _add_request(parser, required=False)
     _add_request(policy.add("who-can", who_can), required=True)
     parser = policy.add("diff", diff)
@@ -131,6 +141,13 @@ def run_cases(arguments: Arguments) -> int:
     return exit_code(ok=result["ok"])
 
 
+def _choice(text: str) -> tuple[str, bool]:
+    purpose, _, answer = text.rpartition("=")
+    if not purpose or answer not in ("yes", "no"):
+        raise ArgumentTypeError("write it like marketing=yes, or marketing=no")
+    return purpose, answer == "yes"
+
+
 def explain(arguments: Arguments) -> None:
     """Give the rule that decides a described request or an audit entry, or the nearest misses."""
     from memwarden import policies
@@ -143,11 +160,12 @@ def explain(arguments: Arguments) -> None:
             "Describe a request with --operation and --role or --agent, or name one with --entry."
         )
     memory = _memory_attributes(arguments)
+    choices = dict(arguments.choice)
     if arguments.policy:
         policy = _read(arguments.policy)
         principal = Principal(arguments.agent or "", frozenset(arguments.role or ()))
         at = _time(arguments.at)
-        result = policies.explain(policy, principal, arguments.operation, memory, at)
+        result = policies.explain(policy, principal, arguments.operation, memory, at, [choices])
     else:
         with operator(arguments) as operate:
             result = operate(
@@ -156,6 +174,7 @@ def explain(arguments: Arguments) -> None:
                 at=arguments.at,
                 roles=arguments.role,
                 agent=arguments.agent,
+                choices=choices,
                 **memory,
             )
     report(arguments, result, policies.explain_text)

@@ -12,6 +12,7 @@ from memwarden.client.answers import (
     people,
     policy,
     provenance,
+    report,
     requests,
     states,
     tenants,
@@ -73,6 +74,7 @@ ANSWER_TYPES: dict[str, Any] = {
     "POST /v1/exports": exports.AccessExport,
     "POST /v1/consents": choices.RecordedChoice,
     "GET /v1/consents": choices.PersonsChoices,
+    "GET /v1/report": report.RecordOfProcessing,
     "GET /v1/me": exports.OwnView,
     "POST /v1/me/erasure-request": exports.OwnRequest,
     # Quarantines and webhooks

@@ -7,10 +7,13 @@ import logging
 import os
 import re
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily
+from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memwarden.errors import Unavailable
@@ -20,7 +23,23 @@ from memwarden.gateway.pipeline import Pipeline
 _OPAQUE_ID = re.compile(rb"[0-9a-fA-F]{32}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _PROBES = ("healthz", "readyz", "metrics")
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
+_TOTALS = {
+    "revealed_memories": "Memories whose detected values were revealed or exported.",
+    "denials": "Requests that a rule, a scope, a binding or a choice denied.",
+}
 _log = logging.getLogger("memwarden.requests")
+
+
+class _Totals(Collector):
+    """What the audit entries say. A status cannot tell: a denied get and an absent one are 404."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+
+    def collect(self) -> Iterator[CounterMetricFamily]:
+        """The counters as they stand."""
+        for name, total in self._pipeline.totals().items():
+            yield CounterMetricFamily(f"memwarden_{name}", _TOTALS[name], total)
 
 
 class Metrics:
@@ -29,6 +48,7 @@ class Metrics:
     def __init__(self, pipeline: Pipeline) -> None:
         registry = CollectorRegistry()
         ProcessCollector(registry=registry)
+        registry.register(_Totals(pipeline))
         self.registry = registry
         self.requests = Counter(
             "memwarden_requests", "Requests answered.", ("action", "status"), registry=registry
