@@ -21,4 +21,4 @@ tests:
           - exp_labels: {job: m, severity: warning}
             exp_annotations:
               summary: Far more requests are being denied than usual.
-              description: See whose with `memwarden audit log --denied`.
+              description: See whose with `memwarden audit log --decision denied`.

@@ -25,4 +25,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Far more requests are being denied than usual.
-          description: See whose with `memwarden audit log --denied`.
+          description: See whose with `memwarden audit log --decision denied`.

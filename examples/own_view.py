@@ -5,7 +5,7 @@ import tempfile
 from memwarden import Gateway
 from memwarden.policies import STARTER_POLICY
 
-# A token is bound to one person, and limits these two operations to them.
+# A credential that is bound to one person limits these two operations to them.
 POLICY = STARTER_POLICY.replace("roles:\n", "roles:\n  portal: {}\n", 1).replace(
     "rules:\n", "rules:\n  - {id: own-view, roles: [portal], operations: [export, erase]}\n", 1
 )
@@ -15,11 +15,9 @@ with tempfile.TemporaryDirectory() as folder, Gateway.open(folder) as gateway:
     gateway.as_principal("shop", roles=["agent"]).remember("Likes green tea", subjects=["u42"])
     gateway.as_principal("coach", roles=["agent"]).remember("Has asthma", subjects=["u42"])
 
-    # Once the person has signed in, your server mints a token. Their browser can then use
-    # `Client(url, token)`, or plain HTTP.
-    portal = gateway.as_principal("portal", roles=["portal"])
-    token = portal.call("POST /v1/tokens", subject="u42")["token"]
-    me = gateway.connect(token)
+    # For the person who has signed in. Over HTTP, your server mints them a token with
+    # `portal.call("POST /v1/tokens", subject="u42")`, and their browser sends that.
+    me = gateway.as_principal("portal", roles=["portal"], subject="u42")
 
     memories = me.call("GET /v1/me")["memories"]
     for memory in memories:

@@ -6,16 +6,22 @@ LEVELS = ("public", "internal", "confidential", "restricted")
 POLICY = r"""
 version: 1
 roles: {agent: {}, support: {inherits: [agent]}, trusted: {}, analyst: {}, compliance: {}, admin: {}}
+purposes: {care: {basis: contract}, research: {basis: consent}}
 rules:
-  - {id: reads, roles: [agent], operations: [read, search], classifications: [public, internal, confidential]}
+  - id: reads
+    purpose: care
+    roles: [agent]
+    operations: [read, search]
+    classifications: [public, internal, confidential]
   - id: writes
+    purpose: care
     roles: [agent]
     operations: [write, update, delete]
     scopes: [private, team]
     classifications: [public, internal, confidential]
-  - {id: reveals, roles: [support], operations: [reveal], classifications: [public, internal, confidential]}
+  - {id: reveals, purpose: care, roles: [support], operations: [reveal], classifications: [public, internal, confidential]}
   - {id: trusted, roles: [trusted], operations: [read, search, write, update, delete, reveal]}
-  - {id: crosses, roles: [analyst], operations: [read, search, search_all], classifications: [public, internal]}
+  - {id: crosses, purpose: research, roles: [analyst], operations: [read, search, search_all], classifications: [public, internal]}
   - {id: oversees, roles: [compliance], operations: [erase, hold, audit]}
   - {id: manages, roles: [admin], operations: [manage]}
 pii:
@@ -27,6 +33,7 @@ _HIGHEST = {
     "change": {"agent": 2, "support": 2, "trusted": 3},
     "reveal": {"support": 2, "trusted": 3},
 }
+_PURPOSES = {"agent": "care", "support": "care", "analyst": "research"}  # of each role's rules
 
 
 @dataclass(frozen=True)
@@ -93,14 +100,25 @@ class World:
     cleared: set[str] = field(
         default_factory=set
     )  # values that were erased wherever they were mentioned
+    choices: dict[str, dict[str, bool]] = field(default_factory=dict)  # by subject and purpose
 
-    def readable(self, who, memory_id):
+    def is_open(self, who, version, *, deleting=False):
+        """Whether its people's choices let a principal use a version. No opt-out stops a delete."""
+        needed = {_PURPOSES.get(who.role), None if deleting else "memory"} - {None}
+        return all(
+            self.choices.get(subject, {}).get(purpose, purpose != "research")
+            for subject in version.subjects
+            for purpose in needed
+        )
+
+    def readable(self, who, memory_id, *, deleting=False):
         """The numbers of the versions that a principal may read."""
         memory = self.memories[memory_id]
         passing = [
             number
             for number, version in enumerate(memory.versions, 1)
             if version.allows(who, "read")
+            and self.is_open(who, version, deleting=deleting)
             and not version.erased
             and version.subjects.isdisjoint(self.restrictions)
         ]
@@ -198,3 +216,4 @@ class World:
             ]
         self.end(theirs, surely=not kept)
         self.restrictions.pop(subject, None)
+        self.choices.pop(subject, None)

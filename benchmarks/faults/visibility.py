@@ -74,6 +74,7 @@ class Machine(RuleBasedStateMachine):
             self.write(random)
         self.derive(random)
         self.relabel_twice(random)
+        self.choose(random)
 
     @rule(random=chance)
     def write(self, random, sources=()):
@@ -163,7 +164,8 @@ class Machine(RuleBasedStateMachine):
             return
         who, memory_id = self._target(random)
         family = self.world.with_descendants([memory_id])
-        allowed = self._may_change(who, memory_id) and not any(map(self.world.is_held, family))
+        allowed = self._may_change(who, memory_id, deleting=True)
+        allowed = allowed and not any(map(self.world.is_held, family))
         restricted = any(
             self._is_restricted(self.world.memories[key].versions[-1]) for key in family
         )
@@ -250,6 +252,18 @@ class Machine(RuleBasedStateMachine):
                 f"POST /v1/{what}", subject=subject, **reason
             )["id"]
             self.done[what] += 1
+
+    @rule(random=chance)
+    def choose(self, random):
+        subject = random.choice(SUBJECTS)
+        purpose = random.choice(["memory", "care", "research"])
+        allowed = not self.world.choices.get(subject, {}).get(purpose, purpose != "research")
+        with suppress(Conflict):  # they are being erased
+            self.site.officer.call(
+                "POST /v1/consents", subject=subject, purpose=purpose, allowed=allowed
+            )
+            self.world.choices.setdefault(subject, {})[purpose] = allowed
+            self.done[f"choices, {purpose}"] += 1
 
     @rule(subject=st.sampled_from(SUBJECTS), random=chance)
     def erase(self, subject, random):
@@ -409,13 +423,14 @@ class Machine(RuleBasedStateMachine):
         able = [pair for pair in pairs if self._may_change(*pair)]
         return random.choice(able if able and random.random() < 0.8 else pairs)
 
-    def _may_change(self, who, memory_id):
-        return self.world.readable(who, memory_id) and self.world.memories[memory_id].versions[
-            -1
-        ].allows(who, "change")
+    def _may_change(self, who, memory_id, *, deleting=False):
+        newest = self.world.memories[memory_id].versions[-1]
+        reaches = self.world.readable(who, memory_id, deleting=deleting)
+        return reaches and newest.allows(who, "change")
 
     def _may_store(self, who, version):
-        return version.allows(who, "change") and not self._is_restricted(version)
+        is_open = self.world.is_open(who, version) and not self._is_restricted(version)
+        return is_open and version.allows(who, "change")
 
     def _is_restricted(self, version):
         return not version.subjects.isdisjoint(self.world.restrictions)

@@ -50,6 +50,30 @@ cases:
     operation: [read, search, reveal]
     expect: deny
 
+  - name: no newsletter before the patient agrees
+    roles: [outreach]
+    operation: [read, search]
+    expect: deny
+
+  - name: with consent, outreach sees preferences
+    roles: [outreach]
+    operation: search
+    classification: internal
+    choices: {newsletter: true}
+    expect: allow
+
+  - name: a patient who opts out of memory gets no new notes
+    roles: [clinician]
+    operation: write
+    kind: [episodic, semantic]
+    choices: {memory: false}
+    expect: deny
+
+  - name: the portal shows a patient their own
+    roles: [portal]
+    operation: export
+    expect: allow
+
   - name: the officer gives a reason
     roles: [privacy-officer]
     operation: [erase, export]

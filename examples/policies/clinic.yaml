@@ -6,8 +6,23 @@ roles:
   front-desk: {inherits: [staff]}
   clinician: {inherits: [staff]}
   scribe: {description: A model that drafts notes during a visit}
+  outreach: {description: An agent that sends newsletters and offers}
+  portal: {description: The page on which a patient sees what is remembered}
   privacy-officer: {}
   admin: {}
+
+purposes:
+  care: {basis: contract, description: Appointments and treatment}
+  newsletter: {basis: consent, description: News and offers from the clinic}
+
+# A diagnosis is a clinical note, whatever its writer calls it. The front desk cannot store one.
+sensitive:
+  health: {classification: restricted}
+  sexuality: {classification: restricted}
+  religion: {classification: confidential}
+  ethnicity: {classification: confidential}
+  politics: {action: reject}
+  union: {action: reject}
 
 rules:
   - id: staff-keep-appointments
@@ -15,6 +30,7 @@ rules:
     operations: [read, search, write, update, reveal]
     classifications: [public, internal, confidential]
     sources: [user, verified_tool]
+    purpose: care
 
   - id: clinicians-use-notes
     roles: [clinician]
@@ -22,12 +38,14 @@ rules:
     scopes: [private, team]
     classifications: [restricted]
     audit_level: content
+    purpose: care
 
   - id: clinicians-search-across-patients
     roles: [clinician]
     operations: [search_all]
     scopes: [team]
     require_justification: true
+    purpose: care
 
   - id: scribe-drafts
     roles: [scribe]
@@ -36,6 +54,17 @@ rules:
     classifications: [restricted]
     sources: [model_summary]
     retention_days: 30
+    purpose: care
+
+  - id: outreach-reads-preferences
+    roles: [outreach]
+    operations: [read, search]
+    classifications: [public, internal]
+    purpose: newsletter
+
+  - id: patients-see-their-own   # the portal uses a token that is bound to the patient
+    roles: [portal]
+    operations: [export, erase]
 
   - id: front-desk-sees-no-notes
     effect: deny

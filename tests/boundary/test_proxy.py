@@ -276,3 +276,18 @@ def test_a_setting_lets_an_image_pass(tmp_path, model):
         ask(client, user([{"type": "text", "text": "ana@example.com"}, IMAGE]))
     site.close()
     assert model.bodies[0]["messages"] == [user([{"type": "text", "text": "{{EMAIL_1}}"}, IMAGE])]
+
+
+def test_the_chat_of_someone_who_opted_out_goes_on_without_memory(gateway, connect, model, subject):
+    client = connect(Memory="recall, store")
+    ask(client, user("I keep a tarantula"))
+    gateway.officer.call("POST /v1/consents", subject=subject, purpose="memory", allowed=False)
+    stored = gateway.officer.export(subject)["memories"]
+    model.reset()
+    answer = client.chat.completions.create(model="m", messages=[user("Which pet do I keep?")])
+    assert "'memory' is closed" in answer.memwarden["not_stored"]
+    assert model.saw("tarantula") == []
+    now = gateway.officer.export(subject)["memories"]
+    assert [one for one in now if one["kind"] != "working"] == [
+        one for one in stored if one["kind"] != "working"
+    ]

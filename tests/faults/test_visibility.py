@@ -10,6 +10,7 @@ def test_everyone_sees_exactly_what_the_model_says():
         "edit",
         "delete",
         "changes",
+        "choices",
         "holds",
         "restrictions",
         "erasures",

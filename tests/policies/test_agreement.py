@@ -31,6 +31,9 @@ PRINCIPALS = [
     for size in range(4)
     for roles in combinations(ROLES, size)
 ]
+PURPOSES = {"care": {"basis": "contract"}, "ads": {"basis": "consent"}}
+AGREED = {"ads": True}  # the choices of someone for whom every purpose is open
+CHOICES = st.dictionaries(st.sampled_from([*PURPOSES, "memory"]), st.booleans())
 
 
 def some(values):
@@ -38,7 +41,7 @@ def some(values):
 
 
 RULES = st.builds(
-    lambda who, rest: {**who, **rest},
+    lambda who, rest: {**who, **rest} | ({"effect": "allow"} if "purpose" in rest else {}),
     st.sampled_from(
         [{"roles": [role]} for role in [*ROLES, "*"]]
         + [{"agents": ["a"]}, {"roles": ["b"], "agents": ["a"]}]
@@ -54,6 +57,7 @@ RULES = st.builds(
             "retention_days": st.sampled_from([1, 30]),
             "audit_level": st.sampled_from(LEVELS),
             "require_justification": st.booleans(),
+            "purpose": st.sampled_from(list(PURPOSES)),
         },
     ),
 )
@@ -72,17 +76,24 @@ def source(document):
         {
             "version": 1,
             "roles": {r: {"inherits": inherits.get(r, [])} for r in ROLES},
+            "purposes": PURPOSES,
             "rules": rules,
         }
     )
 
 
-def model(document, principal, at):
+def model(document, principal, at, people=(AGREED,)):
     """For `read`, by cell: allowed, rule, retention, audit level, justification. Shares no code with the package."""
     inherits, rules = document
     held = {"*", *principal.roles}
     for _ in ROLES:
         held |= {parent for role in held for parent in inherits.get(role, [])}
+    closed = {
+        name
+        for choices in people
+        for name in (*PURPOSES, "memory")
+        if not choices.get(name, name != "ads")
+    }
     matches = {cell: [] for cell in CELLS}
     for number, rule in enumerate(rules):
         zone, holds = HOURS.get(rule.get("access_hours"), ("UTC", lambda _: True))
@@ -90,7 +101,16 @@ def model(document, principal, at):
         if mine and "read" in rule["operations"] and holds(at.astimezone(ZoneInfo(zone))):
             for cell in product(*(rule.get(key, values) for key, values in FILTERS.items())):
                 matches[cell].append({"id": f"r{number}", **rule})
-    return {cell: outcome(found) for cell, found in matches.items()}
+    return {cell: under_choices(cell, found, closed) for cell, found in matches.items()}
+
+
+def under_choices(cell, rules, closed):
+    if "memory" in closed and cell.kind != "working":
+        return False, "purpose.memory", None, "access", False
+    in_force = [rule for rule in rules if rule.get("purpose") not in closed]
+    if rules and not in_force:
+        return False, f"purpose.{rules[0]['purpose']}", None, "access", False
+    return outcome(in_force)
 
 
 def outcome(rules):
@@ -114,10 +134,13 @@ def allowed(table):
     return {cell for cell in CELLS if table[cell][0]}
 
 
-@given(DOCUMENTS, st.sampled_from(PRINCIPALS), st.sampled_from(TIMES))
-def test_casbin_table_filter_and_explain_agree_with_the_model(document, principal, at):
-    policy, expected = Policy.parse(source(document)), model(document, principal, at)
-    rights = policy.rights(principal, "read", at)
+@given(
+    DOCUMENTS, st.sampled_from(PRINCIPALS), st.sampled_from(TIMES), st.lists(CHOICES, max_size=2)
+)
+def test_casbin_table_filter_and_explain_agree_with_the_model(document, principal, at, people):
+    policy, expected = Policy.parse(source(document)), model(document, principal, at, people)
+    closed = policy.closed_for(people)
+    rights = policy.rights(principal, "read", at, closed)
     for cell in CELLS:
         got = rights.decide(cell)
         assert (
@@ -130,16 +153,18 @@ def test_casbin_table_filter_and_explain_agree_with_the_model(document, principa
     assert rights.cells == allowed(expected)
     assert rights.any.allowed == bool(rights.cells)
 
-    book = (
-        policy._book
-    )  # Casbin with every rule in force, not only those that the table was compiled from
+    # Casbin with every rule in force, not only those that the table was compiled from
+    book = policy._book.without(closed)
     subjects = book.subjects(book.holder(principal.name, principal.roles))
     casbin = enforcer.build([rule for rule in book.rules if rule.in_force(at)], subjects)
     assert {
-        cell for cell in CELLS if casbin.enforce(enforcer.CALLER, "read", *cell)
+        cell
+        for cell in CELLS
+        if casbin.enforce(enforcer.CALLER, "read", *cell)
+        and ("memory" not in closed or cell.kind == "working")
     } == rights.cells
 
-    outcomes = explain(policy, principal, "read", None, at)["outcomes"]
+    outcomes = explain(policy, principal, "read", None, at, people)["outcomes"]
     explained = {
         cell: (each["allowed"], each["rule"]) for each in outcomes for cell in spread(each["cells"])
     }
@@ -174,15 +199,22 @@ def listed(report, at):
     for entry in report["changes"]:
         when = entry["when"] or {"inside": [], "outside": []}
         now = matching.issuperset(when["inside"]) and matching.isdisjoint(when["outside"])
-        if now and "read" in entry["operations"] and entry["change"] != "tightened":
+        if (
+            now
+            and not entry["choices"]
+            and "read" in entry["operations"]
+            and entry["change"] != "tightened"
+        ):
             for who in entry["who"]:
                 principal = Principal(who["agent"] or "z", frozenset(who["roles"]))
                 yield principal, {(entry["change"], cell) for cell in spread(entry["cells"])}
 
 
 @settings(max_examples=50)
-@given(DOCUMENTS, INHERITS, st.lists(RULES, max_size=2), st.integers(0, 6))
-def test_diff_lists_exactly_what_changes_for_any_set_of_roles(old, inherits, added, removed):
+@given(DOCUMENTS, INHERITS, st.lists(RULES, max_size=2), st.integers(0, 6), CHOICES)
+def test_diff_lists_exactly_what_changes_for_any_set_of_roles(
+    old, inherits, added, removed, choices
+):
     new = (inherits, old[1][:removed] + added + old[1][removed + 1 :])
     report = diff(Policy.parse(source(old)), Policy.parse(source(new)))
     for at in TIMES:
@@ -200,6 +232,11 @@ def test_diff_lists_exactly_what_changes_for_any_set_of_roles(old, inherits, add
             ]
             assert real <= set().union(*parts)
             assert report["gains"] or all(change == "lost" for change, _ in real)
+            if not report["gains"]:  # then nothing opens for a person with other choices either
+                before, after = (model(one, principal, at, [choices]) for one in (old, new))
+                assert {one for cell in CELLS for one in changes(before[cell], after[cell])} <= {
+                    "lost"
+                }
 
 
 @given(DOCUMENTS)

@@ -3,6 +3,7 @@
 import pytest
 
 from memwarden.errors import Denied, Invalid, NotFound
+from memwarden.gateway.doors.embedded import EmbeddedClient
 from tests.support.gateway import Site, files_holding
 
 POLICY = """
@@ -222,3 +223,46 @@ def test_the_person_sees_and_deletes_only_what_is_about_them_alone(shop):
     assert ada.call("POST /v1/me/erasure-request") == asked
     (registered,) = shop.officer.call("GET /v1/requests")["requests"]
     assert (registered["id"], registered["subject"]) == (asked["id"], "ada")
+
+
+def test_the_opt_out_binds_the_operator_and_spares_a_frameworks_thread(shop):
+    choose(shop, "memory", False)
+    with pytest.raises(Denied, match="only working memory"):
+        write(shop.operator, scope="organization")
+    entries = [{"key": "step", "strings": ["hello"], "data": "AA=="}]
+    shop.agent.call("POST /v1/states", thread="t1", subject="ada", entries=entries)
+    assert shop.agent.call("POST /v1/states/list", thread="t1")["entries"] == entries
+    choose(shop, "support", False)
+    with pytest.raises(Denied, match="'support'"):
+        shop.agent.call("POST /v1/states/list", thread="t1")
+
+
+def test_a_choice_stays_in_its_tenant_even_one_that_the_backup_lacks(shop, cli, tmp_path):
+    def in_acme(role):
+        key = shop.key(role, tenant="acme")
+        return EmbeddedClient(shop.pipeline, key)
+
+    assert cli("backup", tmp_path / "backup", "--data", shop.folder)[0] == 0
+    in_acme("compliance").call("POST /v1/consents", subject="ada", purpose="memory", allowed=False)
+    shop.close()
+    code, _, errors = cli("restore", tmp_path / "backup", "--data", shop.folder, "--yes")
+    shop.open()
+    assert code == 0, errors
+    write(shop.agent)
+    with pytest.raises(Denied, match="only working memory"):
+        write(in_acme("agent"))
+    assert in_acme("admin").call("GET /v1/report")["memories"] == 0
+
+
+def test_whoever_refused_a_purpose_gives_nothing_to_a_generalisation(shop):
+    fact = {"text": None, "kind": "semantic", "entity": "user", "relation": "likes", "value": "tea"}
+    for subject in ("ada", "bob", "cy"):
+        write(shop.agent, [subject], **fact)
+
+    def proposed():
+        changes = shop.admin.call("POST /v1/upkeep", all_subjects=True, dry_run=True)["changes"]
+        return [change for change in changes if change["job"] == "generalize"]
+
+    assert proposed()
+    choose(shop, "marketing", False)
+    assert not proposed()

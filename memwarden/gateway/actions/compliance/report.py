@@ -137,10 +137,10 @@ class _Census:
 
 
 def _every_memory(access: Access, damaged: set[str]) -> Iterator[Opened]:
-    ids = reading.ids_after(access.database, "")
+    ids = reading.ids_after(access.database, "", reading.PAGE)
     while ids:
         yield from again_if_stale(partial(access.records.current, ids, damaged)).values()
-        ids = reading.ids_after(access.database, ids[-1])
+        ids = reading.ids_after(access.database, ids[-1], reading.PAGE)
 
 
 def _every_partition(access: Access) -> Iterator[partitions.Partition]:

@@ -97,7 +97,8 @@ class Selected:
         is_about_subject = self.subject is not None and self.subject.handle in subjects
         if subjects and not is_about_subject and not self._request.all_subjects:
             return False
-        return self._access.may(self.operation, label, subjects)
+        short_term = state == "saved"  # a framework's thread
+        return self._access.decide(self.operation, label, subjects, short_term=short_term).allowed
 
     def _admits(self, label: Label, subjects: tuple[str, ...], state: str) -> bool:
         """`_may_see`, and then the request's own filters on the label."""

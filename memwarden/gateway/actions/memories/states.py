@@ -26,6 +26,7 @@ from memwarden.gateway.core.fields import Base64, Fields, Name, Request, Time
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.core.sealer import Opened
 from memwarden.model import Classification, Json, Label, Operation
+from memwarden.policies import MEMORY
 from memwarden.redaction import tokens
 from memwarden.stores import reading, writing
 from memwarden.stores.kinds import new_content
@@ -98,6 +99,8 @@ def load_state(access: Access, request: Load) -> Json:
     """The entries that this credential saved in a thread, in the order of their keys."""
     access.require("read", about=request.subject)
     subject = _subject_of(access, request)
+    if subject is not None:
+        _refuse_if_closed(access, subject)
     entries: list[Json] = []
     for key, opened in sorted(_by_key(_entries(access, request, subject)).items()):
         if not key.startswith(request.prefix):
@@ -140,6 +143,14 @@ def _decide(access: Access, operation: Operation, opened: Opened) -> None:
     access.require_on(operation, opened.record.label, opened.record.subjects, short_term=True)
     access.relies_on.add(opened.key_id)
     access.entry.touched([opened.record])
+
+
+def _refuse_if_closed(access: Access, subject: str) -> None:
+    """A thread that a choice has closed must not pass for a new, empty one."""
+    closed = access.closed_purposes(about=[subject]) - {MEMORY}
+    if closed and not access.rights("read", closed).any.allowed:
+        label = Label("private", "internal", "episodic", "user", access.caller.principal.name, None)
+        access.require_on("read", label, about=[subject], short_term=True)
 
 
 def _digest(access: Access, request: Thread) -> str:
