@@ -21,7 +21,11 @@ rules:
     classifications: [public, internal, confidential]
   - {id: reveals, purpose: care, roles: [support], operations: [reveal], classifications: [public, internal, confidential]}
   - {id: trusted, roles: [trusted], operations: [read, search, write, update, delete, reveal]}
-  - {id: crosses, purpose: research, roles: [analyst], operations: [read, search, search_all], classifications: [public, internal]}
+  - id: crosses
+    purpose: research
+    roles: [analyst]
+    operations: [read, search, search_all]
+    classifications: [public, internal]
   - {id: oversees, roles: [compliance], operations: [erase, hold, audit]}
   - {id: manages, roles: [admin], operations: [manage]}
 pii:

@@ -21,7 +21,6 @@ from memwarden.stores.search import (
     Reranker,
 )
 from memwarden.stores.search.topics import (
-    SECOND_MODEL,
     TopicClassifier,
     classifier_for,
     known_model,
@@ -67,7 +66,7 @@ class Models:
 
     def topics_by_second_model(self, text: str) -> list[Category]:
         """The sensitive topics of a text, where the embedder has no classifier. Nothing leaves."""
-        embedder = _shared_embedder(SECOND_MODEL)
+        embedder = _shared_embedder(_default_embedder(self._settings))
         classifier = classifier_for(embedder)
         if classifier is None:
             raise Unavailable("The model for sensitive topics is not the expected one. Reinstall.")

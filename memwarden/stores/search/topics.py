@@ -10,10 +10,9 @@ from importlib.resources import files
 import numpy as np
 
 from memwarden.model import CATEGORIES, Category, Json
-from memwarden.stores.search.embedders import DEFAULT_EMBEDDER, LocalEmbedder
+from memwarden.stores.search.embedders import LocalEmbedder
 from memwarden.stores.search.vectors import cosine
 
-SECOND_MODEL = DEFAULT_EMBEDDER  # reads the text where the embedder has no classifier
 PROBE = "Which model is this?"
 _SAME_MODEL = 0.98  # the cosine between two copies' vectors of the probe
 

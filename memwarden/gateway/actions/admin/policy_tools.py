@@ -302,7 +302,7 @@ def _decided_by(evaluation: Json, explained: list[Json]) -> str:
         "refused",
     ):
         return str(rule)
-    if rule.startswith(policies.CLOSED_PREFIX):
+    if rule.startswith(policies.CLOSED_PREFIX) and not evaluation["allowed"]:
         return "choice"
     if rule == "not-found" or rule.startswith(("pii.", topics.RULE_PREFIX)):
         return "refused"
