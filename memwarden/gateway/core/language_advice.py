@@ -54,6 +54,6 @@ def _advice(settings: Settings, languages: list[str]) -> str:
         change += ", remove `embedding_model`"
     return (
         f"Some memories seem to be in other languages ({', '.join(languages)}), but the embedder "
-        f"reads only English, so searches miss them. {change}, restart, and run "
-        "`memwarden upkeep reembed`."
+        f"reads only English, so searches miss them, and their sensitive topics are missed. "
+        f"{change}, restart, and run `memwarden upkeep reembed`."
     )

@@ -17,6 +17,7 @@ from memwarden.gateway.actions.memories import topics
 from memwarden.gateway.core.access import Access, again_if_stale
 from memwarden.gateway.core.choices import latest
 from memwarden.gateway.core.fields import Request
+from memwarden.gateway.core.language_advice import current_advice
 from memwarden.gateway.core.registry import Document, action
 from memwarden.gateway.core.sealer import Opened
 from memwarden.model import (
@@ -216,6 +217,9 @@ def _notices(access: Access, census: _Census) -> list[str]:
             "With this embedder, sensitive topics are detected only if the policy has a "
             "`sensitive` section. Their counts cover only what writers have labelled."
         )
+    advice = current_advice(access.database, access.models, access.settings, access.now)
+    if advice is not None:
+        notices.append(f"The counts of sensitive topics may be far too low. {advice}")
     if census.damaged:
         notices.append(f"Damaged memories, which are not counted: {len(census.damaged)}.")
     return notices
