@@ -1,0 +1,1 @@
+"""Rebuilds the layers of the detection model. See README.md in this folder."""
