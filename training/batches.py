@@ -11,7 +11,7 @@ from training.labels import ALLOWED, LABELS, Example, text_of
 from training.network import POSITIONS
 from training.pieces import END, START, Reader
 
-BATCH_PIECES = 768
+BATCH_PIECES = 1024
 _KEYS = {key: index for index, key in enumerate(ALLOWED)}
 _ALLOWED = torch.tensor([[label in allowed for label in LABELS] for allowed in ALLOWED.values()])
 

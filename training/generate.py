@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from training import people, values
+from training import ordinary, people, values
 from training.labels import Example, Part, text_of
 from training.people import faker, local
 from training.values import shaped, spoken
@@ -42,6 +42,9 @@ SLOTS: dict[str, tuple[str, Callable[[str], str]]] = {
     "company": ("THING", lambda language: f"{people.surname(language)} {_legal_form(language)}"),
     "job": ("O", lambda language: local(language).job()),
     "word": ("O", values.word),
+    "rare": ("O", ordinary.rare_word),
+    "Rare": ("O", lambda language: ordinary.rare_word(language).capitalize()),
+    "interface": ("O", ordinary.interface_text),
     "english": ("O", lambda _: values.word("en")),
     "date": ("O", lambda language: values.day(language, random.choice([1950, 2018]), 2032)),
     "year": ("O", lambda _: str(random.randint(1200, 2025))),
@@ -64,7 +67,7 @@ def _legal_form(language: str) -> str:
 class Generator:
     """Makes examples from the templates.
 
-    `real` holds names and places from the training sets, by language and slot, to use beside Faker's.
+    `real` holds names and places from the training sets, by language and slot.
     """
 
     def __init__(self, real: dict[tuple[str, str], list[str]]) -> None:
@@ -80,7 +83,9 @@ class Generator:
                 section, label = heading[1], heading[2] or "O"
             elif line:
                 for entry in line.split(" ¦ "):
-                    self._sections[path.stem, section].append(Part(entry.replace("\\n", "\n"), label))
+                    self._sections[path.stem, section].append(
+                        Part(entry.replace("\\n", "\n"), label)
+                    )
 
     def has(self, language: str, section: str) -> bool:
         """Whether the language's own file has the section."""
@@ -95,7 +100,8 @@ class Generator:
                 return self._expand(random.choice(self._sections[file, slot]), language)
         label, make = SLOTS[slot]
         real = self._real.get((language, slot))
-        if real and random.random() < 0.3:
+        share = 0.6 if language in ("zh", "ja") else 0.3  # Faker knows few of their names
+        if real and random.random() < share:
             return [Part(random.choice(real), label)]
         return [Part(make(language), label)]
 

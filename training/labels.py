@@ -23,8 +23,6 @@ ALLOWED = {label: (label,) for label in LABELS} | {
     "HARMLESS": ("O", "THING"),
     "NO_PERSON": ("O", "THING", "LOCATION"),
     "PLACE": ("LOCATION", "ADDRESS"),
-    "PLACE_OR_THING": ("LOCATION", "THING"),
-    "NO_NAME": ("O", "ADDRESS", "BIRTH_DATE", "PHONE", "EMAIL", "ACCOUNT"),
 }
 
 

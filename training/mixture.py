@@ -1,6 +1,7 @@
 """Draws training examples, and varies their names, letter case and length."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -10,12 +11,26 @@ from training.generate import Generator
 from training.labels import Example, Part, text_of
 from training.records import record
 
-GENERATED_SHARE = 0.47
+GENERATED_SHARE = 0.52
+TYPO_SHARE = 0.12
 # Shares of the generated examples. Templates named after a locale cover further languages thinly.
-LANGUAGES = {"en": 40, "de": 10, "es": 6, "fr": 6, "it": 7, "nl": 6.5, "pt": 5, "ru": 5, "zh": 5, "ja": 5}
+LANGUAGES = {
+    "en": 34,
+    "de": 12,
+    "es": 6,
+    "fr": 6,
+    "it": 7,
+    "nl": 6.5,
+    "pt": 5,
+    "ru": 6,
+    "zh": 6,
+    "ja": 5,
+}
 FURTHER_SHARE = 0.06
-KINDS = {"personal": 33, "plain": 27, "labelled": 12, "record": 10, "article": 12, "machine": 6}
-FURTHER = "pl_PL tr_TR sv_SE cs_CZ fi_FI ro_RO id_ID el_GR uk_UA ar_AA hi_IN ko_KR da_DK hu_HU vi_VN"
+KINDS = {"personal": 31, "plain": 35, "labelled": 9, "record": 7, "article": 12, "machine": 6}
+FURTHER = (
+    "pl_PL tr_TR sv_SE cs_CZ fi_FI ro_RO id_ID el_GR uk_UA ar_AA hi_IN ko_KR da_DK hu_HU vi_VN"
+)
 
 
 class Mixture:
@@ -36,6 +51,10 @@ class Mixture:
             else:
                 name = random.choices(list(self._sets), shares)[0]
                 example = self._from_set(name, generator)
+            if not example:
+                continue
+            if random.random() < TYPO_SHARE:
+                example = _mistyped(example)
             examples.append(_recased(example))
         return examples
 
@@ -43,7 +62,9 @@ class Mixture:
         rows = []
         for _ in range(_row_count(0.06)):
             example = random.choice(self._sets[name])
-            if random.random() < 0.45:  # so that the context is learnt, and not the name
+            if not any(part.label == "PERSON" for part in example):  # a second try for a name
+                example = random.choice(self._sets[name])
+            if random.random() < 0.4:  # so that the context is learnt, and not the name
                 language = corpora.SOURCES[name].language
                 example = [_renamed(part, language, generator) for part in example]
             rows.append(example)
@@ -107,6 +128,20 @@ def _renamed(part: Part, language: str, generator: Generator) -> Part:
     if " " not in part.text and language not in people.OWN_SCRIPT:
         slot = random.choice(["given", "given", "last"])
     return Part(text_of(generator.fill(slot, language)), "PERSON")
+
+
+def _mistyped(example: Example) -> Example:
+    """With a letter dropped, doubled or swapped, so that an odd spelling alone makes no name."""
+    index = random.randrange(len(example))
+    text, label = example[index]
+    places = [match.start() for match in re.finditer(r"(?<=[a-z]{2})[a-z](?=[a-z])", text)]
+    if not places:
+        return example
+    at = random.choice(places)
+    letter, following = text[at : at + 2]
+    typed = random.choice([following, letter * 2 + following, following + letter])
+    mistyped = Part(text[:at] + typed + text[at + 2 :], label)
+    return [*example[:index], mistyped, *example[index + 1 :]]
 
 
 def _recased(example: Example) -> Example:

@@ -44,7 +44,11 @@ def endless(mixture: Mixture, reader: Reader) -> Iterator[Batch]:
 def optimiser_for(network: Network) -> torch.optim.AdamW:
     """AdamW, with a factor on the rate of each group of weights."""
     new = [*network.shapes.parameters(), *network.classifier.parameters()]
-    old = [*network.positions.parameters(), *network.norm.parameters(), *network.layers.parameters()]
+    old = [
+        *network.positions.parameters(),
+        *network.norm.parameters(),
+        *network.layers.parameters(),
+    ]
     groups = [{"params": old, "factor": 1}, {"params": new, "factor": NEW_WEIGHTS_FACTOR}]
     return torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.02, fused=True)
 

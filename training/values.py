@@ -10,15 +10,19 @@ from training.people import LOCALES, faker, given_name, local, surname, unaccent
 MONTHS = {
     "en": "January February March April May June July August September October November December",
     "de": "Januar Februar März April Mai Juni Juli August September Oktober November Dezember",
-    "es": "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+    "es": "enero febrero marzo abril mayo junio julio agosto "
+    "septiembre octubre noviembre diciembre",
     "fr": "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
-    "it": "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre",
+    "it": "gennaio febbraio marzo aprile maggio giugno luglio "
+    "agosto settembre ottobre novembre dicembre",
     "nl": "januari februari maart april mei juni juli augustus september oktober november december",
-    "pt": "janeiro fevereiro março abril maio junho julho agosto setembro outubro novembro dezembro",
+    "pt": "janeiro fevereiro março abril maio junho julho "
+    "agosto setembro outubro novembro dezembro",
     "ru": "января февраля марта апреля мая июня июля августа сентября октября ноября декабря",
 }
 DATE_FORMS = {
-    "en": "{M} {d}, {y}|{d} {M} {y}|{m}/{d}/{y}|{M} {d}th {y}|{d}th of {M}, {y}|{d}-{M:.3}-{y}|{M} {d}",
+    "en": "{M} {d}, {y}|{d} {M} {y}|{m}/{d}/{y}|{M} {d}th {y}|"
+    "{d}th of {M}, {y}|{d}-{M:.3}-{y}|{M} {d}",
     "de": "{d}. {M} {y}|{d}.{m}.{y}|{d}. {M}",
     "es": "{d} de {M} de {y}|{d} de {M}",
     "pt": "{d} de {M} de {y}|{d} de {M}",
@@ -26,7 +30,9 @@ DATE_FORMS = {
     "zh": "{y}年{m}月{d}日|{y}年{m}月{d}号|{y}.{m}.{d}",
     "ja": "{y}年{m}月{d}日|{y}/{m}/{d}|昭和{short}年{m}月{d}日|平成{d}年{m}月{d}日",
 }
-NUMERIC_DATES = "{y}-{m:02}-{d:02}|{d:02}/{m:02}/{y}|{d:02}.{m:02}.{y}|{d}-{m}-{y}|{m}/{d}/{short:02}"
+NUMERIC_DATES = (
+    "{y}-{m:02}-{d:02}|{d:02}/{m:02}/{y}|{d:02}.{m:02}.{y}|{d}-{m}-{y}|{m}/{d}/{short:02}"
+)
 DIGIT_WORDS = {
     "en": "zero one two three four five six seven eight nine oh",
     "de": "null eins zwei drei vier fünf sechs sieben acht neun zwo",
@@ -39,15 +45,19 @@ DIGIT_WORDS = {
 }
 # In a form, # is a digit and ? a capital letter.
 ID_FORMS = (
-    "?########|??#######|#########|###########|#############|##################|?#??##?##|########?|"
-    "###/###/#####|## ### ### ###|###.###.###-##|??????##?##?###?|#### ######|??-######|######-###?|"
+    "?########|??#######|#########|###########|#############|"
+    "##################|?#??##?##|########?|"
+    "###/###/#####|## ### ### ###|###.###.###-##|??????##?##?###?|"
+    "#### ######|??-######|######-###?|"
     "#### #### ####|?###-####-####|# ## ## ## ### ### ##|?? ## ## ## ?|??-??-######|###-###-### ##"
 )
 ACCOUNT_FORMS = (
     "#####|######|#######|########|##########|############|??######|???-#######|####-####-##|"
     "?-######|##-##-##|### ### ###|#####-#|??##########|####################"
 )
-ORDER_FORMS = "####|#####|######|########|???-####|???-####-####|??######|###-#######-#######|?#?###"
+ORDER_FORMS = (
+    "####|#####|######|########|???-####|???-####-####|??######|###-#######-#######|?#?###"
+)
 
 
 def shaped(forms: str) -> str:
@@ -93,7 +103,14 @@ def card(language: str) -> str:
 
 def word(language: str) -> str:
     """An everyday word."""
-    locales = {"nl": "nl_BE", "es": "es_ES", "pt": "pt_BR", "fr": "fr_FR", "de": "de_DE", "en": "en_US"}
+    locales = {
+        "nl": "nl_BE",
+        "es": "es_ES",
+        "pt": "pt_BR",
+        "fr": "fr_FR",
+        "de": "de_DE",
+        "en": "en_US",
+    }
     return faker(locales.get(language) or LOCALES.get(language, language).split()[0]).word()
 
 
@@ -125,7 +142,14 @@ def login(language: str) -> str:
     if language not in MONTHS or language == "ru":
         language = "en"
     first, last = given_name(language), surname(language)
-    forms = [f"{first}.{last}", f"{first}-{last}", f"{first}_{last}", first[0] + last, first + last, first]
+    forms = [
+        f"{first}.{last}",
+        f"{first}-{last}",
+        f"{first}_{last}",
+        first[0] + last,
+        first + last,
+        first,
+    ]
     return unaccented(random.choice(forms)).lower().replace(" ", "")
 
 
