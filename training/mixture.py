@@ -178,16 +178,26 @@ def _real_values(sets: dict[str, list[Example]]) -> dict[tuple[str, str], list[s
         if name in ("zh-weibo", "en-tweebank"):
             continue  # too many nicknames
         for example in examples:
-            for text, label in example:
-                if label == "LOCATION" and not text.islower() and len(text) > 1:
-                    found[language, "city"].add(text)
-                elif label == "PERSON" and language in people.OWN_SCRIPT and len(text) > 1:
-                    found[language, "name"].add(text)
-                elif label == "PERSON" and text.istitle() and " " in text:
-                    found[language, "name"].add(text)
-                elif label == "PERSON" and text.istitle() and text.isalpha() and len(text) > 2:
-                    found[language, "last"].add(text)
+            for part in example:
+                slot = _slot_for(part, language)
+                if slot:
+                    found[language, slot].add(part.text)
     for language in ("de", "es", "fr", "it", "nl"):
         for slot in ("name", "last"):
             found[language, slot] |= found["en", slot] | found["pt", slot]
     return {key: sorted(texts) for key, texts in found.items()}
+
+
+def _slot_for(part: Part, language: str) -> str | None:
+    text, label = part
+    if len(text) < 2:
+        return None
+    if label == "LOCATION" and not text.islower():
+        return "city"
+    if label != "PERSON":
+        return None
+    if language in people.OWN_SCRIPT or (text.istitle() and " " in text):
+        return "name"
+    if text.istitle() and text.isalpha() and len(text) > 2:
+        return "last"
+    return None
