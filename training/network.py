@@ -16,6 +16,7 @@ REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
 LAYERS, WIDTH, HEADS, POSITIONS = 6, 384, 12, 128
 EPSILON = 1e-12
 DROPOUT = 0.1
+HAS_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()  # without it, 16 bits are six times slower
 
 # Where each part of a layer lies in a BERT checkpoint.
 BERT_NAMES = {
@@ -61,9 +62,8 @@ class Layer(nn.Module):
 
     def forward(self, x: Tensor, padding: Tensor) -> Tensor:
         rows, length, _ = x.shape
-        short = x.bfloat16()
         query, key, value = (
-            projection(short).view(rows, length, HEADS, -1).transpose(1, 2).float()
+            projection(x).view(rows, length, HEADS, -1).transpose(1, 2).float()
             for projection in (self.query, self.key, self.value)
         )
         with torch.autocast("cpu", enabled=False):  # small products are quicker in 32 bits
@@ -97,7 +97,7 @@ class Network(nn.Module):
         x = self.words[pieces] + self.positions.weight[: pieces.shape[1]] + self.shapes(shapes)
         x = functional.dropout(self.norm(x), DROPOUT, self.training)
         padding = torch.where(present, 0.0, -1e4)[:, None, None, :]
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=HAS_BFLOAT16):
             for layer in self.layers:
                 x = layer(x, padding)
         return self.classifier(x.float())
