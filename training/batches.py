@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from memwarden.inference.pieces import END, START, Reader
 from torch import Tensor
 
 from training.labels import ALLOWED, LABELS, Example, text_of
 from training.network import POSITIONS
-from training.pieces import END, START, Reader
 
 BATCH_PIECES = 1024
 _KEYS = {key: index for index, key in enumerate(ALLOWED)}

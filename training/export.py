@@ -28,16 +28,21 @@ def export(checkpoint: Path, target: Path) -> None:
         "layer_norm_eps": network.EPSILON,
         "id2label": dict(enumerate(LABELS)),
     }
+    digest = hashlib.sha256()
+    for name in sorted(weights):
+        digest.update(weights[name].numpy().tobytes())
     metadata = {
         "format": FORMAT,
         "base": network.BASE,
         "revision": network.REVISION,
+        "layers_sha256": digest.hexdigest(),
         "embeddings_sha256": hashlib.sha256(words.numpy()).hexdigest(),
         "tokenizer_sha256": hashlib.sha256((base / "tokenizer.json").read_bytes()).hexdigest(),
         "config": json.dumps(config),
         "trained": json.dumps(state["done"]),
     }
     save_file(weights, target, metadata)
+    target.chmod(0o644)
 
 
 if __name__ == "__main__":

@@ -44,6 +44,8 @@ SLOTS: dict[str, tuple[str, Callable[[str], str]]] = {
     "word": ("O", values.word),
     "rare": ("O", ordinary.rare_word),
     "Rare": ("O", lambda language: ordinary.rare_word(language).capitalize()),
+    "common": ("O", lambda _: ordinary.common_word()),
+    "Common": ("O", lambda _: ordinary.common_word().capitalize()),
     "interface": ("O", ordinary.interface_text),
     "english": ("O", lambda _: values.word("en")),
     "date": ("O", lambda language: values.day(language, random.choice([1950, 2018]), 2032)),

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import torch
 from huggingface_hub import snapshot_download
+from memwarden.inference.pieces import SHAPES
 from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from training.labels import LABELS
-from training.pieces import SHAPES
 
 BASE = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 REVISION = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"

@@ -7,11 +7,13 @@ import random
 import re
 from functools import cache
 from importlib import resources
+from pathlib import Path
 
 import wordfreq
 
 from training.people import LATIN, LOCALES, faker
 
+_COMMON = Path(__file__).parents[1] / "memwarden/redaction/words/common.txt"
 _CATALOGUES = ("conf", "contrib/admin", "contrib/auth", "contrib/admindocs", "contrib/flatpages")
 _DJANGO_LOCALES = {"zh": "zh_Hans"}
 _TRANSLATION = re.compile(r'^msgstr(?:\[0\])? ((?:".*"\n)+)', re.MULTILINE)
@@ -22,9 +24,23 @@ def rare_word(language: str) -> str:
     return random.choice(_words(language[:2]))
 
 
+def common_word() -> str:
+    """An English word that is seldom a name."""
+    return random.choice(_common_words())
+
+
 def interface_text(language: str) -> str:
     """A message from the translations of Django."""
     return random.choice(_translations(language[:2]))
+
+
+@cache
+def _common_words() -> list[str]:
+    words = []
+    for line in _COMMON.read_text(encoding="utf-8").splitlines():
+        if not line.startswith("#"):
+            words += line.split()
+    return words
 
 
 @cache

@@ -8,12 +8,12 @@ from pathlib import Path
 
 import torch
 from faker import Faker
+from memwarden.inference.pieces import Reader
 from torch import Tensor
 
 from training.batches import Batch, batches, row_of
 from training.mixture import Mixture
 from training.network import Network, base_folder
-from training.pieces import Reader
 
 PEAK_RATE = 2.5e-4
 WARM_UP, DECAY_FROM = 0.015, 0.3  # shares of the whole run

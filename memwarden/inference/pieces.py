@@ -8,17 +8,22 @@ The trained layers depend on every detail here. After a change, train them again
 """
 
 import json
+import math
+import unicodedata
+from array import array
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 import regex
-import tokenizers
 
 START, END = 0, 2  # the pieces around every row
 LONE_SPACE = 6  # the piece "▁"
 UNKNOWN = 3
+_WORD_START = "▁"
+_LONGEST_PIECE = 16
+_UNKNOWN_PENALTY = 10
 PIECES_A_WORD = 6
 
 LOWER, TITLE, UPPER, MIXED, DIGITS, CODE, CASELESS = range(7)
@@ -41,15 +46,54 @@ class Word(NamedTuple):
     shapes: tuple[int, ...]
 
 
-class Reader:
-    """Splits text into words with the tokenizer.json of the base model."""
+class Vocabulary:
+    """The unigram model in a tokenizer.json, which cuts a word into its likeliest pieces.
+
+    The `tokenizers` library gives the same pieces, but holds this vocabulary in 300 MB.
+    """
 
     def __init__(self, path: Path) -> None:
-        tokenizers.set_max_threads(1)
-        description = json.loads(path.read_text(encoding="utf-8"))
-        description.update(padding=None, truncation=None)
-        self._tokenizer = tokenizers.Tokenizer.from_str(json.dumps(description)).compile()
-        self._spelling = lru_cache(maxsize=50_000)(self._best_spelling)
+        entries = json.loads(path.read_bytes())["model"]["vocab"]
+        self._ids = {entry[0]: index for index, entry in enumerate(entries)}
+        self._scores = array("d", [entry[1] for entry in entries])
+        self._unknown_score = min(self._scores) - _UNKNOWN_PENALTY
+
+    def cut(self, word: str) -> list[tuple[int, str]]:
+        """Return the id and the spelling of each piece."""
+        text = _WORD_START + unicodedata.normalize("NFKC", word).replace(" ", "")
+        best = [0.0] + [-math.inf] * len(text)  # the score of the best way to each position
+        steps = [(0, UNKNOWN)] * len(best)  # where its last piece starts, and that piece
+        for start in range(len(text)):
+            for end in range(start + 1, min(start + _LONGEST_PIECE, len(text)) + 1):
+                piece = self._ids.get(text[start:end])
+                if piece is not None:
+                    score = best[start] + self._scores[piece]
+                elif end == start + 1:
+                    piece, score = UNKNOWN, best[start] + self._unknown_score
+                else:
+                    continue
+                if score > best[end]:
+                    best[end], steps[end] = score, (start, piece)
+        return _pieces_along(steps, text)
+
+
+def _pieces_along(steps: list[tuple[int, int]], text: str) -> list[tuple[int, str]]:
+    pieces: list[tuple[int, str]] = []
+    end = len(text)
+    while end:
+        start, piece = steps[end]
+        if piece != LONE_SPACE:
+            pieces.append((piece, text[start:end].removeprefix(_WORD_START)))
+        end = start
+    return pieces[::-1] or [(UNKNOWN, "")]
+
+
+class Reader:
+    """Splits text into words with the tokenizer.json of the base model. Thread-safe."""
+
+    def __init__(self, path: Path) -> None:
+        self._vocabulary = Vocabulary(path)
+        self._spelling = lru_cache(maxsize=20_000)(self._best_spelling)
 
     def words(self, text: str) -> list[Word]:
         """The words and marks of `text`, in order."""
@@ -67,8 +111,11 @@ class Reader:
         return words
 
     def _encode(self, text: str) -> tuple[int, ...]:
-        ids = self._tokenizer.encode(text, add_special_tokens=False).ids
-        return tuple(piece for piece in ids if piece != LONE_SPACE) or (UNKNOWN,)
+        ids: list[int] = []
+        for piece, _ in self._vocabulary.cut(text):
+            if piece != UNKNOWN or ids[-1:] != [UNKNOWN]:  # unknown characters in a row are one
+                ids.append(piece)
+        return tuple(ids)
 
     def _best_spelling(self, word: str) -> tuple[tuple[int, ...], int]:
         case = _case(word)
@@ -83,14 +130,13 @@ class Reader:
     def _unspaced(self, run: str, offset: int, gap: int) -> Iterator[Word]:
         position = 0
         while position < len(run):
-            for piece in self._encode(run[position:]):
-                spelt = self._tokenizer.id_to_token(piece).removeprefix("▁")
-                fits = run.startswith(spelt, position)
+            for piece, spelt in self._vocabulary.cut(run[position:]):
+                fits = spelt != "" and run.startswith(spelt, position)
                 end = position + (len(spelt) if fits else 1)
                 yield Word(offset + position, offset + end, (piece,), (CASELESS * 4 + gap,))
                 position, gap = end, GLUED
                 if not fits or position == len(run):
-                    break  # an unknown or normalised character: read the rest anew
+                    break  # a normalised character: read the rest anew
 
 
 def _gap(between: str, first: bool) -> int:
