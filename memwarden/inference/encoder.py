@@ -53,7 +53,8 @@ class Encoder:
 
         graph = next(self.folder / name for name in sources if (self.folder / name).is_file())
         if graph.name == _WEIGHTS:
-            graph = _built_graph(self.folder, self.config, head)
+            _require_buildable(self.folder, self.config)
+            graph = built_graph(self.folder, self.config, head)
         self._session = open_session(graph)
         self._input_names = [entry.name for entry in self._session.get_inputs()]
 
@@ -191,22 +192,28 @@ def _can_build(config: Json) -> bool:
     return is_bert and config.get("hidden_act", "gelu") == "gelu"
 
 
-def _built_graph(folder: Path, config: Json, head: Head) -> Path:
-    """Return the cached graph for these weights. One process builds it while the others wait."""
-    from filelock import FileLock
-
+def _require_buildable(folder: Path, config: Json) -> None:
     if not _can_build(config):
         raise Unavailable(
             f"The model in {folder} is not BERT or DistilBERT. "
             "Export it to model.onnx in that folder."
         )
+
+
+def built_graph(folder: Path, config: Json, head: Head, layers: Path | None = None) -> Path:
+    """Return the cached graph for these weights. One process builds it while the others wait.
+
+    With a file of trained `layers`, `config` must tell them from any others.
+    """
+    from filelock import FileLock
+
     target = cache_folder() / _cache_name(folder, config, head)
     if not target.is_dir():
         try:
             target.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(target.with_suffix(".lock")):
                 if not target.is_dir():
-                    _build(folder, head, target)
+                    _build(folder, head, target, layers)
         except OSError as error:
             raise Unavailable(
                 f"Cannot write to {target.parent}. Set MEMWARDEN_CACHE to a writable folder."
@@ -224,13 +231,15 @@ def _cache_name(folder: Path, config: Json, head: Head) -> str:
     return f"{head}-{digest[:24]}"
 
 
-def _build(folder: Path, head: Head, target: Path) -> None:
+def _build(folder: Path, head: Head, target: Path, layers: Path | None) -> None:
     """Run the builder in a draft folder and then rename it, so that `target` appears whole."""
     print("Preparing a model for this machine. This happens once.", file=sys.stderr)
     draft = target.with_suffix(".draft")
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir()
     command = [sys.executable, "-P", str(_BUILDER), str(folder), head, str(draft / "model.onnx")]
+    if layers is not None:
+        command.append(str(layers))
     result = subprocess.run(  # noqa: S603
         command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
     )
@@ -240,7 +249,7 @@ def _build(folder: Path, head: Head, target: Path) -> None:
         cause = last_line or f"exit status {result.returncode}"
         raise Unavailable(
             f"Cannot build a {head!r} graph from {folder} ({cause}). "
-            "Check that the model suits the job."
+            "Check that the model is whole and suits the job, or delete it to fetch it again."
         )
     for path in draft.iterdir():
         path.chmod(0o644)  # an image may be built by one user and run by another

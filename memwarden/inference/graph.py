@@ -1,10 +1,12 @@
 """Builds a fused int8 ONNX graph from the safetensors weights of a BERT or DistilBERT model.
 
-It runs as a script (`graph.py MODEL_FOLDER HEAD OUTPUT_FILE`), so that the memory which the build
-needs goes back to the system. Each token is quantised on its own scale, so a text's result does
-not depend on the rest of its batch.
+It runs as a script (`graph.py MODEL_FOLDER HEAD OUTPUT_FILE [LAYERS_FILE]`), so that the memory
+which the build needs goes back to the system. With a file of trained layers, the model gives only
+its word embeddings. Each token is quantised on its own scale, so a text's result does not depend
+on the rest of its batch.
 """
 
+import hashlib
 import json
 import sys
 from pathlib import Path
@@ -14,11 +16,14 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
+from safetensors import safe_open
 from safetensors.numpy import load_file
 
 FUSED = "com.microsoft"  # the domain of ONNX Runtime's fused operators
 # Processors without VNNI add two products in 16 bits, which larger weights would overflow.
 WEIGHT_RANGE = 64
+WORDS = "embeddings.word_embeddings.weight"
+ROWS_AT_ONCE = 8192
 # DistilBERT's and older names of weights, and BERT's names for them.
 BERT_NAMES = {
     "transformer.layer": "encoder.layer",
@@ -50,9 +55,9 @@ def load_weights(folder: Path) -> dict[str, NDArray[np.float32]]:
 class Builder:
     """Collects a graph's nodes and constants. Methods take and return the names of its values."""
 
-    def __init__(self, folder: Path) -> None:
-        self.config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
-        self.weights = load_weights(folder)
+    def __init__(self, config: dict[str, Any], weights: dict[str, NDArray[np.float32]]) -> None:
+        self.config = config
+        self.weights = weights
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
         self.epsilon = float(self.config.get("layer_norm_eps", 1e-12))
@@ -100,11 +105,18 @@ class Builder:
         product = self.node("MatMul", x, weight)
         return self.node("Add", product, self.bias(layer))
 
+    def looked_up(self, table: NDArray[Any], dtype: Any) -> str:
+        """Return each token's row of a table that is stored as `dtype`."""
+        rows = self.node("Gather", self.constant(table, dtype), "input_ids")
+        return self.node("Cast", rows, to=TensorProto.FLOAT)
+
+    def words(self) -> str:
+        """Look up the embedding of each token."""
+        return self.looked_up(self.weights[WORDS], np.float16)
+
     def embeddings(self) -> str:
         """Add up the embeddings of words, positions and token types, and normalise them."""
-        words = self.constant(self.weights["embeddings.word_embeddings.weight"], np.float16)
-        x = self.node("Gather", words, "input_ids")
-        x = self.node("Cast", x, to=TensorProto.FLOAT)
+        x = self.words()
 
         all_positions = self.constant(self.weights["embeddings.position_embeddings.weight"])
         length = self.node("Shape", "input_ids", start=1)
@@ -175,8 +187,51 @@ class Builder:
         return helper.make_model(graph, opset_imports=versions, ir_version=8)
 
 
+class LayersBuilder(Builder):
+    """Puts trained layers on the word embeddings of the model that they were trained on."""
+
+    def __init__(self, folder: Path, layers: Path) -> None:
+        with safe_open(layers, "numpy") as file:
+            self.metadata = file.metadata()
+        digest = hashlib.sha256()
+        weights = {}
+        for name, array in sorted(load_file(layers).items()):
+            digest.update(array.tobytes())
+            weights[name] = array.astype(np.float32)
+        if digest.hexdigest() != self.metadata["layers_sha256"]:
+            sys.exit("the trained layers are damaged")
+        super().__init__(json.loads(self.metadata["config"]), weights)
+        self.base = folder / "model.safetensors"
+
+    def words(self) -> str:
+        """Look up the embedding of each token in int8, since the vocabulary is large."""
+        digest = hashlib.sha256()
+        with safe_open(self.base, "numpy") as file:
+            count, width = file.get_slice(WORDS).get_shape()
+        table = np.empty((count, width), np.int8)
+        scales = np.empty((count, 1), np.float32)
+        for start in range(0, count, ROWS_AT_ONCE):
+            part = slice(start, min(start + ROWS_AT_ONCE, count))
+            with safe_open(self.base, "numpy") as file:  # closing it frees the pages read
+                rows = file.get_slice(WORDS)[part]
+            digest.update(rows.tobytes())
+            scales[part] = np.maximum(np.abs(rows).max(axis=1, keepdims=True), 1e-12) / 127
+            table[part] = np.rint(rows / scales[part])
+        if digest.hexdigest() != self.metadata["embeddings_sha256"]:
+            sys.exit("its word embeddings are not those that the layers were trained on")
+        return self.node("Mul", self.looked_up(table, np.int8), self.looked_up(scales, np.float32))
+
+
+def builder_for(folder: Path, layers: list[str]) -> Builder:
+    """Return the builder for a model, or for the one file of `layers` on top of it."""
+    if layers:
+        return LayersBuilder(folder, Path(layers[0]))
+    config = json.loads((folder / "config.json").read_text(encoding="utf-8"))
+    return Builder(config, load_weights(folder))
+
+
 if __name__ == "__main__":
-    source, wanted_head, target = sys.argv[1:]
-    model = Builder(Path(source)).build(wanted_head)
+    source, wanted_head, target, *trained_layers = sys.argv[1:]
+    model = builder_for(Path(source), trained_layers).build(wanted_head)
     # Weights in a file of their own are mapped, not copied, when the graph is opened.
     onnx.save(model, target, save_as_external_data=True, location="weights.bin")

@@ -22,13 +22,14 @@ from memwarden.errors import Invalid, Unavailable
 from memwarden.model import BUILT_IN_PII, PiiRules
 from memwarden.redaction.answers import MESSAGE_KEYS, replies
 from memwarden.redaction.fields import with_named_values
+from memwarden.redaction.goods import product_names
 from memwarden.redaction.known import KnownValues
 from memwarden.redaction.spans import Claim, Rank, Span, settle, uncovered
 from memwarden.redaction.terms import canonical
 from memwarden.redaction.text import View
 
 if TYPE_CHECKING:
-    from memwarden.redaction.taggers import Tagger
+    from memwarden.redaction.names import TaggedNames
 
 DEFAULT_NAME_MODEL = "dslim/bert-base-NER-uncased"
 PATTERN_TIMEOUT = 1.0  # seconds for one of the admin's patterns on one text
@@ -46,12 +47,12 @@ class Detector:
 
         self._model = model
         self._patterns = Patterns()
-        self._tagger: Tagger | None = None
+        self._finder: TaggedNames | None = None
         self._lock = threading.Lock()
 
     def warm(self) -> None:
         """Load the name model now, or raise `Unavailable`."""
-        self._loaded_tagger()
+        self._loaded_finder()
 
     def find(
         self,
@@ -102,31 +103,37 @@ class Detector:
         return claims
 
     def _add_names(
-        self, views: list[View], labels: Sequence[str | None], claims: list[list[Claim]]
+        self, views: list[View], keys: Sequence[str | None], claims: list[list[Claim]]
     ) -> None:
-        from memwarden.redaction.goods import product_names
-        from memwarden.redaction.names import find_names
+        finder = self._loaded_finder()
+        texts = [view.text for view in views]
+        found = [settle(text, each) for text, each in zip(texts, claims, strict=True)]
+        guesses = finder.claims(texts, keys, found)
+        for text, key, own_claims, own_guesses in zip(texts, keys, claims, guesses, strict=True):
+            own_claims += own_guesses
+            products = product_names(text, key, finder.are_nouns)
+            if products:
+                own_claims[:] = _outside_products(own_claims, _coverage(len(text), products))
 
-        found = [settle(view.text, each) for view, each in zip(views, claims, strict=True)]
-        tagger, texts = self._loaded_tagger(), [view.text for view in views]
-        for text, label, each, names in zip(
-            texts, labels, claims, find_names(tagger, texts, found), strict=True
-        ):
-            each += names
-            if products := product_names(tagger, text, label):
-                covered = _coverage(len(text), products)
-                each[:] = [
-                    claim
-                    for claim in each
-                    if not _is_guess(claim) or covered.find(0, *claim[:2]) >= 0
-                ]
-
-    def _loaded_tagger(self) -> Tagger:
-        from memwarden.redaction.taggers import load_tagger
-
+    def _loaded_finder(self) -> TaggedNames:
         with self._lock:
-            self._tagger = self._tagger or load_tagger(self._model)
-            return self._tagger
+            if self._finder is None:
+                self._finder = _load_finder(self._model)
+            return self._finder
+
+
+def _load_finder(model: str) -> TaggedNames:
+    from memwarden.redaction.names import TaggedNames
+
+    return TaggedNames(model)
+
+
+def _outside_products(claims: list[Claim], products: bytearray) -> list[Claim]:
+    kept = []
+    for claim in claims:
+        if not (_is_guess(claim) and _is_covered(products, claim.start, claim.end)):
+            kept.append(claim)
+    return kept
 
 
 def _is_guess(claim: Claim) -> bool:

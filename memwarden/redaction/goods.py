@@ -5,12 +5,11 @@ only a single word is a product: a longer value may be about someone.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from memwarden.redaction.fields import kind_of
 from memwarden.redaction.lexicon import is_ambiguous, is_ordinary
-from memwarden.redaction.taggers import Tagger
 from memwarden.redaction.text import fold
 
 _PART = re.compile(
@@ -39,7 +38,10 @@ class _Object:
     name: tuple[int, int] | None = None
 
 
-def product_names(tagger: Tagger, text: str, label: str | None) -> list[tuple[int, int]]:
+def product_names(
+    text: str, label: str | None, are_nouns: Callable[[list[str]], list[bool]]
+) -> list[tuple[int, int]]:
+    """Return where products are named. `are_nouns` asks the model about unfamiliar words."""
     if label and text.isalnum() and _THING_KEY.fullmatch(label):
         return [(0, len(text))]
     found = [match.span(2) for match in _ONE_THING.finditer(text)]
@@ -60,10 +62,8 @@ def product_names(tagger: Tagger, text: str, label: str | None) -> list[tuple[in
             (found if is_ordinary(words[-1]) else doubtful.setdefault(words[-1], [])).append(
                 each.name
             )
-    for names, odds in zip(
-        doubtful.values(), tagger.tag([("a", word) for word in doubtful]), strict=True
-    ):
-        if sum(odds[1]) < 0.02:  # to the model it is no name of any kind
+    for names, is_noun in zip(doubtful.values(), are_nouns(list(doubtful)), strict=True):
+        if is_noun:
             found += names
     return found
 

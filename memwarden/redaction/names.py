@@ -22,7 +22,7 @@ from memwarden.redaction.lexicon import (
     words,
 )
 from memwarden.redaction.spans import Claim, Rank, Span
-from memwarden.redaction.taggers import Odds, Tagger
+from memwarden.redaction.taggers import Odds, Tagger, load_tagger
 from memwarden.redaction.text import LETTER, PLACEHOLDER, fold
 
 _CONTEXT = 8  # words on either side of a candidate
@@ -105,6 +105,24 @@ class _Word:
     candidate: bool = False
     odds: Odds = _NOTHING
     type: str | None = None
+
+
+class TaggedNames:
+    """Finds names with a model that the user has chosen."""
+
+    def __init__(self, model: str) -> None:
+        self._tagger = load_tagger(model)
+
+    def claims(
+        self, texts: Sequence[str], keys: Sequence[str | None], found: Sequence[Sequence[Span]]
+    ) -> list[list[Claim]]:
+        """Return the names in each text, apart from what is `found` in it already."""
+        return find_names(self._tagger, texts, found)
+
+    def are_nouns(self, words: list[str]) -> list[bool]:
+        """Return for each word whether the model takes it for no name of any kind."""
+        tagged = self._tagger.tag([("a", word) for word in words])
+        return [sum(odds[1]) < 0.02 for odds in tagged]
 
 
 def find_names(
