@@ -8,9 +8,13 @@ COPY memwarden memwarden
 RUN uv sync --locked --no-dev --no-editable --compile-bytecode --no-cache \
     --extra postgres --extra redis --extra qdrant --extra opa --extra transit --extra s3 --extra otel --extra mcp
 COPY deploy/fetch_models.py ./
-RUN /opt/memwarden/bin/python fetch_models.py && chmod -R a+rX /opt/models
+# For other languages, build with --build-arg LANGUAGES=en,de.
+ARG LANGUAGES=en
+RUN MEMWARDEN_LANGUAGES=$LANGUAGES /opt/memwarden/bin/python fetch_models.py && chmod -R a+rX /opt/models
 
 FROM python:3.11-slim
+ARG LANGUAGES
+ENV MEMWARDEN_LANGUAGES=$LANGUAGES
 ENV PATH=/opt/memwarden/bin:$PATH HF_HOME=/opt/models/hub MEMWARDEN_CACHE=/opt/models/graphs \
     MEMWARDEN_DATA=/data MEMWARDEN_HOST=0.0.0.0
 RUN useradd --uid 10001 --no-create-home memwarden && install -d -o memwarden -g memwarden -m 700 /data

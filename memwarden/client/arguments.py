@@ -145,6 +145,7 @@ class Filters(Shown, total=False):
     max_age_days: float | None
     metadata: Object | None
     categories: Sequence[Category] | None
+    tags: Strings | None
     limit: int
 
 

@@ -15,6 +15,7 @@ from memwarden.errors import Unavailable
 from memwarden.model import Label
 from memwarden.stores.content import Content
 from memwarden.stores.kinds import parse_content
+from memwarden.stores.working import WorkingContent
 
 _FORMAT = b"\x01"
 _HEADER_BYTES = 5  # the format, and the length of the content
@@ -181,3 +182,11 @@ def partitions_of(records: Iterable[SealedRecord]) -> set[str]:
     for record in records:
         found.update(record.partitions)
     return found
+
+
+def outlasts_expiry(record: Record) -> bool:
+    """Whether this is a turn that becomes an episode when its time is up."""
+    if record.label.kind != "working" or b'"_episode":' not in record.body:
+        return False  # spares most the parsing
+    content = record.content.of_type(WorkingContent)
+    return content.episode_plan is not None and content.state == "active"

@@ -8,7 +8,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, TypedDict
 
 from memwarden.stores.content import Comparable, Content, Field, Slot
 from memwarden.stores.episodic import EpisodicContent
@@ -17,6 +17,12 @@ from memwarden.stores.search.languages import ENGLISH
 Layer = Literal["goal", "plan", "execution", "knowledge", "hypothesis", "evidence"]
 
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|\s*\n\s*")
+
+
+class EpisodePlan(TypedDict):
+    """What the policy said to a turn's writer about keeping it as an episode."""
+
+    retention_days: float | None
 
 
 class WorkingContent(Content):
@@ -32,6 +38,8 @@ class WorkingContent(Content):
     token_count = Field[int | None]()
     keep_as_episode = Field[bool | None]()
     attachment = Field[str | None]()
+    # Set if it becomes an episode when its time is up.
+    episode_plan = Field[EpisodePlan | None]("_episode")
 
     @property
     def is_on_blackboard(self) -> bool:
@@ -79,6 +87,7 @@ class WorkingContent(Content):
         kept.token_count = None
         kept.attachment = None
         kept.has_default_ttl = None
+        kept.episode_plan = None
         kept.state = "active"
         return EpisodicContent({}).overlaid_with(kept)
 

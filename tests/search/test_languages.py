@@ -71,7 +71,7 @@ def test_a_word_matches_by_its_stem_in_the_listed_languages(sites):
     _, multilingual = sites
     store(multilingual, "u2", ["Le gustan las canciones antiguas", "El tren llega tarde"])
     best, *_ = multilingual.agent.recall("canción", subject="u2", trace=True)
-    assert "canciones" in best.text and best.trace["terms"] > 0
+    assert "canciones" in best.text and best.raw["trace"]["terms"] > 0
 
 
 def test_the_advice_comes_once_and_following_it_ends_it(site, cli, caplog):

@@ -1,7 +1,6 @@
 import math
 from itertools import combinations
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -88,14 +87,13 @@ def test_a_second_merge_finds_nothing_and_clusters_hold_every_row_once(vectors):
     ],
 )
 def test_a_check_gives_way_only_to_one_that_repeats_its_authority(earlier, later, replaced):
-    checks = [Episode("checked", (), np.ones(2), authority) for authority in (later, earlier)]
+    checks = [Episode("checked", (), authority) for authority in (later, earlier)]
     assert superseded(checks) == ({1: 0} if replaced else {})
 
 
 def test_checks_of_two_orders_are_two_series():
     checks = [
-        Episode(f"Order {n} is sent", (), np.ones(2), {"system": "erp", "status": "sent"})
-        for n in (1, 2, 1)
+        Episode(f"Order {n} is sent", (), {"system": "erp", "status": "sent"}) for n in (1, 2, 1)
     ]
     assert superseded(checks) == {2: 0}
 

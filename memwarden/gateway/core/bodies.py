@@ -5,7 +5,7 @@ stored before the commit, but nothing leads to it until the row and its entry ha
 together. Redis holds only ciphertext, so destroying a key shreds it as it does any other copy.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import TYPE_CHECKING
 
 from memwarden.errors import Unavailable
@@ -28,15 +28,18 @@ class Bodies:
         self._now = now
         self.lost: set[str] = set()  # memories of which Redis was found to lack a body
 
-    def send(self, rows: list[SealedRecord]) -> list[SealedRecord]:
-        """The rows to store. New working memories that expire are left without their body."""
+    def send(self, rows: list[SealedRecord], lasting: Container[str] = ()) -> list[SealedRecord]:
+        """The rows to store. New working memories that expire are left without their body.
+
+        Those with an id in `lasting` keep it, because it is needed after their expiry.
+        """
         if self.redis is None:
             return rows
         now = self._now()
         bodies = []
         to_store = []
         for row in rows:
-            is_new_working = row.kind == "working" and not row.revision
+            is_new_working = row.kind == "working" and not row.revision and row.id not in lasting
             if is_new_working and row.expires_at is not None and row.expires_at > now:
                 milliseconds = (row.expires_at - now + GRACE) // 1000
                 bodies.append((row.partition, row.key_id, row.sealed, milliseconds))

@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 from collections.abc import Iterable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
@@ -43,6 +43,19 @@ def _time(value: object) -> int:
     raise ValueError("must be an RFC 3339 time with an offset, such as 2026-03-04T09:30:00Z")
 
 
+class Moment(int):
+    """A time in microseconds, which remembers the offset from UTC that it was given with."""
+
+    utc_offset = 0
+
+
+def _moment(value: object) -> Moment:
+    moment = Moment(_time(value))
+    offset = datetime.fromisoformat(str(value).upper()).utcoffset() or timedelta()
+    moment.utc_offset = offset // timedelta(microseconds=1)
+    return moment
+
+
 def _printable(value: str) -> str:
     if _CONTROL.search(value) or not value.strip():
         raise ValueError("must not be blank or hold control characters")
@@ -52,6 +65,9 @@ def _printable(value: str) -> str:
 # A time, parsed to microseconds.
 Time = Annotated[
     int, PlainValidator(_time), WithJsonSchema({"type": "string", "format": "date-time"})
+]
+LocalTime = Annotated[
+    Moment, PlainValidator(_moment), WithJsonSchema({"type": "string", "format": "date-time"})
 ]
 # A subject, session, task, team, role or principal. It is matched whole and literally.
 Name = Annotated[str, StringConstraints(min_length=1, max_length=256), AfterValidator(_printable)]

@@ -23,7 +23,7 @@ from memwarden.stores import notes, reading
 from memwarden.stores.cache import OpenPartition, PartitionCache
 from memwarden.stores.indexes import VectorIndex
 from memwarden.stores.notes import SealedNote
-from memwarden.stores.record import Record, SealedRecord
+from memwarden.stores.record import Record, SealedRecord, outlasts_expiry
 from memwarden.stores.search import Item, embeddable
 
 _log = logging.getLogger(__name__)
@@ -125,7 +125,8 @@ class RecordSealer:
             token_maps.append((key, values))
             rows.append(record.seal(key))
         self._vault.records.store_values(token_maps)
-        return self.bodies.send(rows)
+        lasting = {record.id for record, _ in records if outlasts_expiry(record)}
+        return self.bodies.send(rows, lasting)
 
     def open(self, rows: Sequence[SealedRecord], damaged: set[str] | None = None) -> list[Opened]:
         """Those of the rows whose keys still exist.

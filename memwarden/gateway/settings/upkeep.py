@@ -17,7 +17,7 @@ class UpkeepSettings(BaseModel, use_attribute_docstrings=True):
     min_strength: float = Field(0.01, ge=0, le=1)
     """Decay archives a memory that is weaker than this, whatever its age."""
     duplicate_cosine: float = Field(0.95, ge=0.5, le=1)
-    """Memories that agree in all else are duplicates above this cosine."""
+    """Memories with the same wording and fields are duplicates above this cosine."""
     compress_after_days: float = Field(7, ge=0, le=100_000)
     """Episodes go into a summary from this age on."""
     procedure_min_tasks: int = Field(3, ge=2)

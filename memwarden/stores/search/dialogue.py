@@ -40,13 +40,13 @@ class Dialogue:
         is_answer[1:] &= pool.column(Column.ASKS)[:-1] != 0
         is_sign = is_answer | (new_turn & has_speaker & _has_spoken_before(speakers, continues))
 
-        self._session_starts = np.flatnonzero(~continues)
-        self._session_sizes = np.diff(self._session_starts, append=len(pool))
-        signs = np.add.reduceat(is_sign, self._session_starts, dtype=np.int32)
-        self._is_dialogue = signs >= np.maximum(_MIN_SIGNS, _MIN_SIGN_SHARE * self._session_sizes)
+        session_starts = np.flatnonzero(~continues)
+        session_sizes = np.diff(session_starts, append=len(pool))
+        signs = np.add.reduceat(is_sign, session_starts, dtype=np.int32)
+        is_dialogue = signs >= np.maximum(_MIN_SIGNS, _MIN_SIGN_SHARE * session_sizes)
 
-        self.turns = np.repeat(self._is_dialogue, self._session_sizes)
-        self.session_count = int(np.count_nonzero(self._is_dialogue))
+        self.turns = np.repeat(is_dialogue, session_sizes)
+        self.session_count = int(np.count_nonzero(is_dialogue))
         self.answer_count = int(np.count_nonzero(is_answer))
 
         # For each pair of adjacent items, 1 if evidence may pass between them, and otherwise 0.
@@ -72,15 +72,6 @@ class Dialogue:
             np.maximum(earlier, from_next, out=earlier)
         best -= evidence
         return best
-
-    def sum_by_session(self, counts: np.ndarray) -> np.ndarray:
-        """Return the sum of the counts in each session, and 0 for one that is no dialogue."""
-        sums: np.ndarray = np.add.reduceat(counts, self._session_starts) * self._is_dialogue
-        return sums
-
-    def spread_to_items(self, session_values: np.ndarray) -> np.ndarray:
-        """Return, for each item, the value of its session."""
-        return session_values.repeat(self._session_sizes)
 
 
 def _continues_session(pool: Pool, has_speaker: np.ndarray) -> np.ndarray:

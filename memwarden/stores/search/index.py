@@ -300,6 +300,14 @@ class Index:
         with self._lock:
             return self._table.live_items()
 
+    def expired(self, now: int) -> list[Item]:
+        """Return the items whose time is up, unfiltered."""
+        snapshot = self.snapshot()
+        is_over = snapshot.columns[:, Column.EXPIRES_AT] <= now
+        if not is_over.any():
+            return []
+        return [snapshot.item(row) for row in snapshot.order[is_over[snapshot.order]].tolist()]
+
     def __len__(self) -> int:
         with self._lock:
             return len(self._table.rows)

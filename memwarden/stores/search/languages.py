@@ -9,7 +9,7 @@ import Stemmer
 
 from memwarden.stores.search import splitting
 from memwarden.stores.search.dates import Calendar
-from memwarden.stores.search.text import TOKEN
+from memwarden.stores.search.text import TOKEN, has_time_word
 from memwarden.stores.search.words import FUNCTION_WORDS, SCRIPTS, STEMMERS
 
 _MIN_FUNCTION_WORDS = 2  # fewer do not tell a language: "red hat" is not German
@@ -81,6 +81,12 @@ class Languages:
     def stems(self, text: str) -> list[str]:
         """Return one stem for each word, in order, without tokens and function words."""
         return [forms[0] for forms in self.analyse(text).words]
+
+    def speaks_of_time(self, text: str) -> bool:
+        """Return whether the text has a word such as "today", which depends on when it is said."""
+        if has_time_word(self.stems(text)):
+            return True
+        return any(not period.dates for period in self.calendar.find(text))
 
     def _function_words(self, words: list[str]) -> frozenset[str]:
         if len(self._codes) == 1:

@@ -1,14 +1,13 @@
 """The evidence that each eligible item answers a question.
 
 A signal is an array with one value, 0 or more, for each item. The unit is the cosine, so an item's
-relevance is the plain sum of its signals. The weights were fitted on five LoCoMo conversations,
-checked by leaving one conversation out at a time, and rounded.
+relevance is the plain sum of its signals. The weights were fitted on five LoCoMo conversations
+and rounded. `benchmarks/folds.py` fits them again with one conversation left out at a time.
 """
 
 import math
 import re
 from collections.abc import Callable
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +22,7 @@ from memwarden.stores.search.question import Question
 _TERM_WEIGHT = 0.16
 _VALUE_WEIGHT = 0.32  # higher, because a name or value is not in the vectors
 _CODE_WEIGHT = 0.32  # a vector hardly tells v2.1.0 from v2.0.1
-_SESSION_WEIGHT = 0.12
+_NOTE_BONUS = 0.375  # on the terms of a note, which has no turns around it to gain from
 _SPEAKER_WEIGHT = 0.30
 _DATE_WEIGHT = 0.50
 _LATER_NOTE_SHARE = 0.4  # of that, for a note from after the period that does not look back
@@ -31,7 +30,7 @@ _TIME_WEIGHT = 0.10
 _TIME_WEIGHT_IF_ASKED = 0.33
 # These two add up to less than 1, so that a turn never passes on more evidence than it has.
 _QUESTION_WEIGHT = 0.40
-_NEIGHBOUR_WEIGHT = 0.42
+_NEIGHBOUR_WEIGHT = 0.55
 
 # BM25's parameters. Memories are short, so repeats and length say little.
 _K1 = 0.9
@@ -132,7 +131,7 @@ def _context_sources(dialogue: Dialogue) -> list[_ContextSource]:
 
 
 def _term_signals(pool: Pool, dialogue: Dialogue, topics: list[_Topic]) -> dict[str, np.ndarray]:
-    """Return the BM25 of each item and of its session, and each turn's gains from its context."""
+    """Return the BM25 of each item, and each turn's gains from its context."""
     idfs = [_idf(topic.counts, len(pool)) for topic in topics]
     scale = 1 / math.sqrt(sum(idfs) or 1)  # so that a long question does not outweigh the cosine
     length_norms = pool.derived(_length_norms)
@@ -142,32 +141,25 @@ def _term_signals(pool: Pool, dialogue: Dialogue, topics: list[_Topic]) -> dict[
     for source in sources:
         signals[source.signal] = np.zeros(len(pool), np.float32)
 
-    session_scores = []
     for topic, idf in zip(topics, idfs, strict=True):
         scores = _bm25(topic.counts, topic.weight * scale * idf, length_norms)
         signals["terms"] += scores
         for source in sources:
             signals[source.signal] += source.gain(scores)
-        if dialogue.session_count:
-            session_counts = dialogue.sum_by_session(topic.counts)
-            session_idf = _idf(session_counts, dialogue.session_count)
-            session_scores.append(_bm25(session_counts, _SESSION_WEIGHT * scale * session_idf, _K1))
 
     for source in sources:
         signals[source.signal] *= source.weight
-    if session_scores:
-        signals["session"] = dialogue.spread_to_items(reduce(np.add, session_scores))
     signals["terms"] *= pool.derived(_note_bonus)
     return signals
 
 
 def _idf(counts: np.ndarray, total: int) -> float:
-    """Return a term's inverse document frequency among `total` items or sessions."""
+    """Return a term's inverse document frequency among `total` items."""
     holders = int(np.count_nonzero(counts > 0))
     return math.log1p((total - holders + 0.5) / (holders + 0.5))
 
 
-def _bm25(counts: np.ndarray, weight: float, length_norms: np.ndarray | float) -> np.ndarray:
+def _bm25(counts: np.ndarray, weight: float, length_norms: np.ndarray) -> np.ndarray:
     scores: np.ndarray = counts * (weight * (_K1 + 1))
     scores /= counts + length_norms
     return scores
@@ -181,9 +173,9 @@ def _length_norms(pool: Pool) -> np.ndarray:
 
 
 def _note_bonus(pool: Pool) -> np.ndarray:
-    """Return a factor for each item's terms, which makes up for a note having no session signal."""
+    """Return a factor for each item's terms."""
     is_note = ~pool.derived(Dialogue).turns
-    return 1 + np.float32(_SESSION_WEIGHT / _TERM_WEIGHT / 2) * is_note
+    return 1 + np.float32(_NOTE_BONUS) * is_note
 
 
 def _time_signal(pool: Pool, question: Question) -> np.ndarray:

@@ -5,7 +5,7 @@ from functools import partial
 
 from memwarden.database import Reader, Stale, Transaction
 from memwarden.errors import Conflict
-from memwarden.gateway.actions.memories import shredding
+from memwarden.gateway.actions.memories import lapsing, shredding
 from memwarden.gateway.core.access import Access, again_if_stale, as_job
 from memwarden.gateway.core.caller import built_in
 from memwarden.gateway.core.fields import Request
@@ -67,6 +67,7 @@ def _sweep(services: Services, *, dry_run: bool) -> Json:
             break
         after = due[-1]
         ids = {memory_id for _, memory_id in due}
+        ids -= again_if_stale(partial(_keep_turns, services, ids, dry_run=dry_run))
         going = set(again_if_stale(partial(_plan, planner, ids, now)).to_delete)
         held += len(ids - going)
         if going and not dry_run:
@@ -74,6 +75,15 @@ def _sweep(services: Services, *, dry_run: bool) -> Json:
         shredded |= going
     services.outbox.clear_files()
     return {"dry_run": dry_run, "shredded": len(shredded), "held": held}
+
+
+def _keep_turns(services: Services, ids: set[str], *, dry_run: bool) -> set[str]:
+    """Those of the expired memories that become episodes instead of being shredded."""
+    planner = Access(services, built_in("retention-job"), "retention")
+    expired = services.records.current(ids, set()).values()
+    if dry_run:
+        return {one.record.id for one in expired if lapsing.is_due(planner, one)}
+    return lapsing.keep_lapsed_turns(services, planner, expired)
 
 
 def _plan(access: Access, ids: set[str], now: int) -> shredding.Shredding:

@@ -54,6 +54,8 @@ def update(access: Access, request: Update) -> Json:
     if "expires_at" in request.model_fields_set:
         draft.expires_at = request.expires_at
         draft.content.has_default_ttl = None
+    if request.occurred_at is not None:
+        draft.content.utc_offset = request.occurred_at.utc_offset or None
     draft.valid_from = request.occurred_at
     decide_change(access, draft)
 

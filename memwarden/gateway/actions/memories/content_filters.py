@@ -1,6 +1,6 @@
-"""The filters of a search or a list that look inside a memory: session, key, dispute, metadata."""
+"""The filters of a search or a list that look inside a memory: its key, tags, metadata and so on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import orjson
@@ -12,6 +12,7 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.sealer import Opened
 from memwarden.model import Json
 from memwarden.redaction import tokens
+from memwarden.stores.content import Content
 from memwarden.stores.search import Item, MetadataFilter
 from memwarden.stores.semantic import SemanticContent
 
@@ -33,8 +34,11 @@ def content_test(access: Access, request: Selection) -> ItemTest | None:
         topics.check_filter(access)
         wanted = set(request.categories)
         tests.append(lambda item: not wanted.isdisjoint(item.payload.record.content.all_categories))
+    if request.tags is not None:
+        one_of = {"tags": {"in": request.tags}}
+        tests.append(_field_test(access, one_of, lambda content: {"tags": content.tags}))
     if request.metadata:
-        tests.append(_metadata_test(access, request.metadata))
+        tests.append(_field_test(access, request.metadata, lambda content: content.metadata))
     if not tests:
         return None
     return lambda item: all(test(item) for test in tests)
@@ -53,7 +57,9 @@ class _Marked:
     text: str
 
 
-def _metadata_test(access: Access, raw: Json) -> ItemTest:
+def _field_test(
+    access: Access, raw: Json, fields_of: Callable[[Content], Mapping[str, object]]
+) -> ItemTest:
     wanted = MetadataFilter.parse(raw)
 
     def equal(stored: object, asked: str) -> bool:
@@ -67,7 +73,7 @@ def _metadata_test(access: Access, raw: Json) -> ItemTest:
 
     def test(item: Item) -> bool:
         metadata = {}
-        for key, value in item.payload.record.content.metadata.items():
+        for key, value in fields_of(item.payload.record.content).items():
             metadata[key] = _comparable(item.payload, value)
         return wanted.matches(metadata, equal)
 

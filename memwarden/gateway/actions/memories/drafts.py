@@ -24,6 +24,7 @@ from memwarden.stores import writing
 from memwarden.stores.content import FREE_TEXT, Content, WrittenFor
 from memwarden.stores.kinds import check_fields_fit
 from memwarden.stores.record import Record
+from memwarden.stores.working import WorkingContent
 
 _LONGEST_RETENTION_DAYS = 365_000
 _CLOCK_SKEW = 300 * SECOND
@@ -149,8 +150,12 @@ class Draft:
 
     def apply_retention(self, decision: Decision, written_at: int) -> None:
         """Take the retention period of the rule that allowed the write as a hard limit."""
-        if decision.retention_days is not None:
-            days = min(decision.retention_days, _LONGEST_RETENTION_DAYS)
+        self.keep_for(decision.retention_days, written_at)
+
+    def keep_for(self, days: float | None, written_at: int) -> None:
+        """Set a hard limit of so many days, if any."""
+        if days is not None:
+            days = min(days, _LONGEST_RETENTION_DAYS)
             self.keep_at_most_until(written_at + round(days * DAY))
 
 
@@ -180,6 +185,7 @@ def store(access: Access, drafts: Sequence[Draft], *, restricted_too: bool = Fal
     embed(access, drafts)  # 2
     for draft in drafts:
         label_draft(access, draft)
+        _plan_episode(access, draft)
     subjects = people.ensure(subject_ids)  # 3
 
     records: list[tuple[Record, list[Value]]] = []
@@ -286,6 +292,23 @@ def team_for(access: Access, scope: str, team: str | None) -> str | None:
     if len(teams) != 1:
         raise Invalid("Team scope needs `team`: the name of a team that this principal belongs to.")
     return next(iter(teams))
+
+
+def _plan_episode(access: Access, draft: Draft) -> None:
+    """Decide now whether a turn may become an episode: its writer is gone when its time is up."""
+    content = draft.content
+    if not isinstance(content, WorkingContent):
+        return
+    if not (content.keep_as_episode and content.has_default_ttl):
+        content.episode_plan = None
+        return
+    if access.caller.built_in and draft.previous is not None:
+        return  # the writer's rights count, and not a job's
+    label = draft.label._replace(kind="episodic")
+    decision = access.decide("write", label, about=content.subjects)
+    content.episode_plan = None
+    if decision.allowed:
+        content.episode_plan = {"retention_days": decision.retention_days}
 
 
 def _vectors_of_previous(access: Access, draft: Draft) -> bytes | None:

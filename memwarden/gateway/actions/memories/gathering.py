@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from memwarden.gateway.actions.memories.requests import Categories, Search, Selection, Shown
+from memwarden.gateway.actions.memories.requests import Categories, Search, Selection, Shown, Texts
 from memwarden.gateway.actions.memories.search import MAX_QUERY_BYTES, rank
 from memwarden.gateway.actions.memories.selection import Selected
 from memwarden.gateway.core.access import Access
@@ -23,6 +23,7 @@ class About(Shown):
     sources: Annotated[list[Source], Field(min_length=1, max_length=100)] | None = None
     max_age_days: Annotated[float, Field(ge=0, le=4_000_000)] | None = None
     metadata: Json | None = None
+    tags: Annotated[Texts, Field(min_length=1)] | None = None
     categories: Annotated[Categories, Field(min_length=1)] | None = None
 
 

@@ -27,11 +27,17 @@ class Map(Selection):
 def map_memories(access: Access, request: Map) -> Json:
     """The newest memories that pass the filters, each with `x` and `y` from -1 to 1.
 
+    A subject's own come before those about nobody.
     Similar ones lie close together. The axes are the first two principal components of these
     memories alone. `total` counts all that pass the filters.
     """
     limit = check_limit(request.limit, access.settings.max_results)
     selected = Selected(access, request)
+
+    def precedence(item: Item) -> tuple[bool, int, str]:
+        is_own = request.subject is not None and bool(item.subjects)
+        return is_own, item.occurred_at, item.id
+
     newest: list[Item] = []
     seen: set[str] = set()
     for group in selected.groups():
@@ -39,7 +45,7 @@ def map_memories(access: Access, request: Map) -> Json:
             if item.id not in seen and item.vectors is not None:
                 newest.append(item)
             seen.add(item.id)
-        newest = heapq.nlargest(limit, newest, key=lambda item: (item.occurred_at, item.id))
+        newest = heapq.nlargest(limit, newest, key=precedence)
 
     memories = selected.show([item.payload for item in newest])
     vectors = [item.vectors.mean(axis=0) for item in newest if item.vectors is not None]

@@ -4,7 +4,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from memwarden.gateway.core.fields import Base64, Fields, Id, Name, Request, Share, Text, Time
+from memwarden.gateway.core.fields import (
+    Base64,
+    Fields,
+    Id,
+    LocalTime,
+    Name,
+    Request,
+    Share,
+    Text,
+    Time,
+)
 from memwarden.gateway.settings.memory import LARGEST_BATCH
 from memwarden.model import CATEGORIES, Category, Classification, Json, Kind, Scope, Source
 from memwarden.policies import suggest
@@ -49,8 +59,9 @@ class ContentFields(Fields):
 
     team: Name | None = None
     """The team of a memory in team scope. Default: the caller's only team."""
-    occurred_at: Time | None = None
-    """When it happened, at most five minutes ahead of the gateway's clock. Default: now."""
+    occurred_at: LocalTime | None = None
+    """When it happened, at most five minutes ahead of the gateway's clock. A search by date goes by
+    the day at this time's offset. Default: now, in UTC."""
     expires_at: Time | None = None
     """When it becomes unreadable. It is shredded soon after."""
     task: LongName | None = None
@@ -93,7 +104,7 @@ class ContentFields(Fields):
     layer: Layer | None = None
     """Puts a working memory on its task's blackboard, in this layer."""
     keep_as_episode: bool | None = None
-    """When this turn is evicted or its task ends, it becomes an episode."""
+    """When this turn is evicted, its task ends or its default time is up, it becomes an episode."""
 
 
 class Write(ContentFields):
@@ -266,6 +277,8 @@ class Selection(Shown):
     metadata: Json | None = None
     categories: Annotated[Categories, Field(min_length=1)] | None = None
     """Only memories on at least one of these sensitive topics."""
+    tags: Annotated[Texts, Field(min_length=1)] | None = None
+    """Only memories with at least one of these tags."""
     as_of: Time | None = None
     """See each memory as it stood at this time, under today's policy."""
     key: LongName | None = None

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache, partial
 
-from memwarden.database import Reader
+from memwarden.database import Reader, Stale
 from memwarden.gateway.actions.memories.candidates import Everything, Wanted, pushed_down
 from memwarden.gateway.actions.memories.content_filters import content_test
+from memwarden.gateway.actions.memories.lapsing import keep_lapsed_turns
 from memwarden.gateway.actions.memories.requests import Selection
 from memwarden.gateway.actions.memories.showing import View, view_for
 from memwarden.gateway.actions.memories.visibility import readable_versions, shared_partitions
@@ -141,6 +142,7 @@ class Selected:
             opened = self._access.records.cache.get(partition)
             prepare = partial(self._prepare, partition.id)
             if opened.large is None:
+                self._restart_if_turns_lapsed(opened.index)
                 yield prepare(opened.index), False
             else:
                 where = pushed_down(
@@ -149,6 +151,14 @@ class Selected:
                 for index in wanted.within(opened.large, where, prepare, self.filter):
                     yield index, True
             self.damaged |= opened.damaged
+
+    def _restart_if_turns_lapsed(self, index: Index) -> None:
+        access = self._access
+        expired = [item.payload for item in index.expired(access.now)]
+        if not expired or access.committed or self._request.all_subjects:
+            return
+        if keep_lapsed_turns(access.job_services(), access, expired):
+            raise Stale
 
     def _prepare(self, partition_id: str, index: Index) -> Index:
         """Note which of an index's other subjects are closed, and apply `as_of`."""

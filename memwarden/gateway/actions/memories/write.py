@@ -343,6 +343,8 @@ def _content_of(access: Access, write: Write, label: Label) -> Content:
         fields["text"] = new_content(write.kind, fields).compose_text()
         content.text_is_composed = True
     content = content.with_fields(fields)
+    if write.occurred_at is not None:
+        content.utc_offset = write.occurred_at.utc_offset or None
     content.check_shape()
     content.created_at = access.now
     content.subjects = list(dict.fromkeys(write.subjects))

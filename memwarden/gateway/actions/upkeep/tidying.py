@@ -14,6 +14,7 @@ from memwarden.gateway.actions.upkeep.archive import archived
 from memwarden.gateway.actions.upkeep.rules import compression, likeness
 from memwarden.gateway.actions.upkeep.rules.compression import Episode
 from memwarden.gateway.actions.upkeep.rules.forgetting import Forgetting
+from memwarden.gateway.actions.upkeep.rules.wording import wording
 from memwarden.gateway.actions.upkeep.run import Candidate, Run, keys_of, made_from
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.sealer import Opened
@@ -21,6 +22,7 @@ from memwarden.gateway.core.tables import derivation_log
 from memwarden.model import DAY
 from memwarden.redaction import tokens
 from memwarden.stores import lineage
+from memwarden.stores.search import Languages
 
 AT_ONCE = 200  # memories archived in one step
 SUMMARY_SOURCES = 20
@@ -47,7 +49,8 @@ def merge_duplicates(run: Run, candidates: Sequence[Candidate]) -> None:
     The others go to the archive, and are shredded when it is.
     """
     cosine = run.services.settings.duplicate_cosine
-    for group in likeness.grouped(reversed(_originals(candidates)), _all_but_wording):
+    statement = partial(_statement, run.services.models.languages)
+    for group in likeness.grouped(reversed(_originals(candidates)), statement):
         vectors = [likeness.unit(memory.embedding).ravel() for memory in group]
         into = likeness.absorbed(vectors, cosine, partial(_lasts_as_long, group))
         _replace(run, "duplicates", group, into, _merge)
@@ -117,15 +120,19 @@ def _originals(candidates: Sequence[Candidate]) -> list[Candidate]:
     return originals
 
 
-def _all_but_wording(memory: Candidate) -> Hashable:
+def _statement(languages: Languages, memory: Candidate) -> Hashable:
+    """Equal for memories that say the same. "I ran today" says something else each day."""
     text = tokens.bare(memory.content.text)
+    day = None
+    if languages.speaks_of_time(text):
+        day = (memory.content.occurred_at + memory.content.utc_offset) // DAY
     other_fields = memory.content.public_fields().keys() - _MAY_DIFFER_IN_DUPLICATES
     return (
         memory.boundary,
         memory.fingerprint(other_fields),
         memory.identities,
-        likeness.numbers(text),
-        likeness.negations(text),
+        wording(text),
+        day,
         len(memory.embedding),
     )
 
@@ -178,7 +185,8 @@ def _uses(run: Run, memories: Sequence[Candidate]) -> dict[str, int]:
 def _episode(memory: Candidate) -> Episode:
     text = tokens.bare(memory.content.text)
     authority = memory.comparable(["authority"]).get("authority")
-    return Episode(text, memory.identities, memory.embedding[0], authority)
+    day = (memory.content.occurred_at + memory.content.utc_offset) // DAY
+    return Episode(text, memory.identities, authority, day)
 
 
 def _archive_all(access: Access, memories: list[Opened]) -> str:

@@ -34,7 +34,7 @@ class Graph(About):
 def graph(access: Access, request: Graph) -> Json:
     """The facts within `depth` hops of an entity, in either direction, nearest first.
 
-    Each has its `hop`.
+    Each has its `hop`. At each, the subject's own facts come before those about nobody.
     """
     limit = check_limit(request.limit, access.settings.max_results)
     check_size(request.entity or "", MAX_QUERY_BYTES, "An entity")
@@ -48,7 +48,8 @@ def graph(access: Access, request: Graph) -> Json:
         starts = _starts(request.entity, request.session, selected.view)
         hops = walk(edges, starts, request.depth)
 
-    nearest = list(hops)[:limit]
+    nearest = sorted(hops, key=lambda index: (hops[index], not facts[index].record.subjects))
+    del nearest[limit:]
     shown = selected.show([facts[index] for index in nearest])
     for fact, index in zip(shown, nearest, strict=True):
         fact["hop"] = hops[index]

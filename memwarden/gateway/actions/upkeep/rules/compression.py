@@ -4,6 +4,7 @@ Invariants:
 - A memory with `authority` never goes into a summary, and a summary never has any.
 - A status check gives way only to a later one that repeats all of its authority, apart from
   the status and its time.
+- No cosine decides that an episode is left out: "left knee" and "right knee" have a high one.
 """
 
 import re
@@ -11,23 +12,12 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from memwarden.gateway.actions.upkeep.rules.likeness import (
-    absorbed,
-    grouped,
-    negations,
-    numbers,
-    unit,
-)
-from memwarden.model import SECOND, SOURCES, Json, Source, rfc3339
+from memwarden.gateway.actions.upkeep.rules.likeness import grouped, numbers, without_clock_times
+from memwarden.gateway.actions.upkeep.rules.wording import subject, wording
+from memwarden.model import SECOND, Json, Source, rfc3339
 
 _STATUS = ("status", "state")
 _TIME_OF_CHECK = re.compile(r"at|as_of|time|timestamp|(?:checked|verified|observed|updated)_at")
-_SAME_MATTER = 0.6
-# Above these cosines, an episode adds nothing to a later one. A tool's later reading
-# replaces its earlier one.
-_REPEATS: dict[Source, float] = dict.fromkeys(SOURCES, 0.9) | {"verified_tool": 0.7}
 
 
 class Episode(NamedTuple):
@@ -35,8 +25,8 @@ class Episode(NamedTuple):
 
     text: str  # with each value as its type
     values: tuple[Hashable, ...]  # what tells those values apart
-    vector: np.ndarray
     authority: Any = None
+    day: int = 0
 
 
 class _Matter(NamedTuple):
@@ -49,7 +39,7 @@ class _Matter(NamedTuple):
 class _Check(NamedTuple):
     """A status check, prepared for comparing."""
 
-    vector: np.ndarray
+    about: tuple[str, ...]  # the words of its text that say what was checked
     rest: Json  # its authority without the status
     matter: _Matter
     references: set[str]  # the numbers in its text that its authority has too, such as an order's
@@ -77,16 +67,14 @@ def superseded(episodes: Sequence[Episode]) -> dict[int, int]:
 def extract(episodes: Sequence[Episode], source: Source) -> list[int]:
     """The episodes that a summary quotes: those that no later one repeats. Newest come first."""
 
-    def comparable(index: int) -> Hashable:
-        return _matter(episodes[index]), negations(episodes[index].text)
+    def statement(index: int) -> Hashable:
+        episode = episodes[index]
+        about = subject(without_clock_times(episode.text))
+        if source == "verified_tool" and "status" in about:
+            return _matter(episode), about  # a later reading replaces an earlier one
+        return episode.values, wording(episode.text), episode.day
 
-    quoted = []
-    for group in grouped(range(len(episodes)), comparable):
-        repeated = absorbed([episodes[index].vector for index in group], _REPEATS[source])
-        for place, index in enumerate(group):
-            if place not in repeated:
-                quoted.append(index)
-    return sorted(quoted)
+    return sorted(group[0] for group in grouped(range(len(episodes)), statement))
 
 
 def line(text: str, occurred_at: int, source: Source) -> str:
@@ -95,7 +83,6 @@ def line(text: str, occurred_at: int, source: Source) -> str:
 
 
 def _status_checks(episodes: Sequence[Episode]) -> dict[int, _Check]:
-    vectors = unit([episode.vector for episode in episodes])
     checks = {}
     for index, episode in enumerate(episodes):
         rest = _besides_status(episode.authority)
@@ -103,7 +90,7 @@ def _status_checks(episodes: Sequence[Episode]) -> dict[int, _Check]:
             matter = _matter(episode)
             in_authority = {str(value).casefold() for value in rest.values()}
             references = in_authority.intersection(matter.numbers)
-            checks[index] = _Check(vectors[index], rest, matter, references)
+            checks[index] = _Check(_about(episode), rest, matter, references)
     return checks
 
 
@@ -111,15 +98,24 @@ def _replaces(later: _Check, earlier: _Check) -> bool:
     for name, value in earlier.rest.items():
         if name not in later.rest or later.rest[name] != value:
             return False
-    if earlier.matter == later.matter and earlier.vector @ later.vector > _SAME_MATTER:
+    if earlier.matter == later.matter and earlier.about == later.about:
         return True
     if not earlier.references or earlier.matter.values != later.matter.values:
         return False
     return earlier.references.issubset(later.matter.numbers)
 
 
+def _about(check: Episode) -> tuple[str, ...]:
+    """The subject of its text, or else all its words but those of its status."""
+    text = without_clock_times(check.text)
+    status: list[str] = []
+    for name in _STATUS:
+        status.extend(wording(str(check.authority.get(name, "")).replace("_", " ")))
+    return subject(text) or tuple(word for word in wording(text) if word not in status)
+
+
 def _matter(episode: Episode) -> _Matter:
-    return _Matter(episode.values, numbers(episode.text, clock_times=False))
+    return _Matter(episode.values, numbers(without_clock_times(episode.text)))
 
 
 def _besides_status(authority: Any) -> Json | None:

@@ -1,7 +1,4 @@
-"""Which texts say the same.
-
-A cosine hardly sees a number or a negation, so those are compared by themselves.
-"""
+"""Which texts are alike. Only `wording` tells whether they say the same."""
 
 import math
 import re
@@ -11,8 +8,6 @@ from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-
-from memwarden.stores.semantic import NEGATION
 
 T = TypeVar("T")
 
@@ -31,16 +26,14 @@ _NUMBER = re.compile(
 _CLOCK = re.compile(r"\b(?:\d{4}-\d\d-\d\d[T ])?\d\d?:\d\d(?::\d\d)?Z?\b")
 
 
-def numbers(text: str, *, clock_times: bool = True) -> tuple[str, ...]:
+def numbers(text: str) -> tuple[str, ...]:
     """Amounts, codes and dates, in order."""
-    if not clock_times:
-        text = _CLOCK.sub(" ", text)
     return tuple(_NUMBER.findall(text.casefold()))
 
 
-def negations(text: str) -> int:
-    """How many negations a text has."""
-    return len(NEGATION.findall(text))
+def without_clock_times(text: str) -> str:
+    """The text without times of day, such as 09:30."""
+    return _CLOCK.sub(" ", text)
 
 
 def unit(vectors: ArrayLike) -> np.ndarray:

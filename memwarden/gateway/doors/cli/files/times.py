@@ -78,7 +78,10 @@ def moment(value: Any, options: ReadOptions) -> str | None:
                     "the clocks changed at this time in the --timezone; "
                     "add its offset, such as +01:00"
                 )
-        return parsed.astimezone(UTC).isoformat().replace("+00:00", "Z")
+        in_utc = parsed.astimezone(UTC)
+        if in_utc.second == parsed.second:  # RFC 3339 has no offsets with seconds
+            return parsed.isoformat().replace("+00:00", "Z")  # the writer's own day counts
+        return in_utc.isoformat().replace("+00:00", "Z")
     except (OverflowError, ValueError):
         raise Invalid(_UNREADABLE) from None
 
