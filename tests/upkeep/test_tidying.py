@@ -59,7 +59,11 @@ def test_checks_without_authority_become_a_summary_with_the_last_status_its_time
 
 
 def test_a_summary_does_not_outlive_its_source(site):
-    ill, plan = write(site, "has epilepsy", 9), write(site, "uses the Pro plan", 8)
+    alike = {"classification": "confidential"}  # which a health topic gets anyway
+    ill, plan = (
+        write(site, "has epilepsy", 9, **alike),
+        write(site, "uses the Pro plan", 8, **alike),
+    )
     upkeep(site.trusted, "compress")
     (summary,) = listed(site.trusted)
     assert "epilepsy" in summary.text and summary.derived_from == [ill.id, plan.id]
@@ -70,7 +74,7 @@ def test_a_summary_does_not_outlive_its_source(site):
     )
     with pytest.raises(NotFound):
         site.trusted.get(summary.id)
-    write(site, "likes trains", 8)
+    write(site, "likes trains", 8, **alike)
     upkeep(site.trusted, "compress")
     (rebuilt,) = texts(site.trusted)
     assert "Pro plan" in rebuilt and "trains" in rebuilt and "epilepsy" not in rebuilt
@@ -90,7 +94,7 @@ def test_a_summary_keeps_each_value_and_once_deleted_is_not_made_again(site):
 
 
 def test_a_summary_expires_with_its_first_source_and_the_rest_return(site):
-    write(site, "has a cold", 9, expires_at=site.clock.now + timedelta(hours=1))
+    write(site, "has a voucher", 9, expires_at=site.clock.now + timedelta(hours=1))
     write(site, "likes trains", 9)
     upkeep(site.trusted, "compress")
     site.clock.advance(hours=1)
