@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 from memwarden.database import Outage
 from memwarden.errors import Invalid, Unavailable
-from memwarden.model import Cell, Json, Operation, Principal
+from memwarden.model import DEFAULT_TENANT, Cell, Json, Operation, Principal
 from memwarden.network import may_use_proxy
 from memwarden.policies.rights import Rights, without
 
@@ -73,12 +73,15 @@ class Veto:
         cells: list[Cell | None] = [None]  # for an operation that is not on memories
         if rights.cells:
             cells = [*sorted(rights.cells)]
+        who: Json = {
+            "name": principal.name,
+            "roles": sorted(principal.roles),
+            "teams": sorted(principal.teams),
+        }
+        if principal.tenant != DEFAULT_TENANT:
+            who["tenant"] = principal.tenant
         request = {
-            "principal": {
-                "name": principal.name,
-                "roles": sorted(principal.roles),
-                "teams": sorted(principal.teams),
-            },
+            "principal": who,
             "operation": operation,
             "time": at.astimezone(UTC).isoformat().replace("+00:00", "Z"),
         }

@@ -17,6 +17,7 @@ AGENT = Principal("bot", frozenset(["agent"]))
 ODD = """package odd
 text := "true"
 always := true
+of_acme if input.principal.tenant == "acme"
 conflict := true if input.operation
 conflict := false if input.operation
 """
@@ -73,6 +74,13 @@ def test_an_operation_that_is_not_on_memories(url):
     assert narrow(veto, officer, "export").decide().allowed
     sunday = narrow(veto, officer, "export", MONDAY.replace(day=1)).decide()
     assert (sunday.allowed, sunday.rule) == (False, "opa")
+
+
+def test_a_rule_can_tell_tenants_apart(url):
+    veto = Veto(url, path="odd/of_acme", timeout=5)
+    for tenant, allowed in (("acme", True), ("globex", False), ("default", False)):
+        principal = Principal("helper", frozenset({"agent"}), tenant=tenant)
+        assert narrow(veto, principal).any.allowed == allowed
 
 
 def test_opa_cannot_widen(url):
