@@ -1,5 +1,8 @@
 """A stateful property test: whatever several principals do, each sees exactly what `model` says they may.
 
+Two tenants take turns, with the same principals, teams, subjects, session and e-mail addresses. Each
+has a model of its own, which knows nothing of the other.
+
 Run `python -m benchmarks.faults.visibility [HISTORIES] [STEPS] [SEED]`.
 """
 
@@ -27,6 +30,7 @@ from benchmarks.faults.model import LEVELS, POLICY, Memory, Principal, Version, 
 from memwarden.errors import Conflict, Denied, Invalid, NotFound
 from memwarden.stores import reading
 from tests.support.gateway import Site
+from tests.tenants.support import Tenant
 
 SUBJECTS = ("s1", "s2", "s3")
 PRINCIPALS = (
@@ -46,21 +50,34 @@ _ALL_TOKENS = " ".join(
 chance = st.randoms(use_true_random=True)
 
 
+class Side:
+    """One tenant: its model, its clients, and the word that only its texts have."""
+
+    def __init__(self, site, name, word):
+        tenant = Tenant(site, name)
+        self.services, self.officer, self.word = tenant.services, tenant.officer, word
+        self.world, self.written = World(), 0
+        self.late = set()  # subjects whose erasure has waited for a hold
+        self.clients = {
+            who: tenant.client(who.role, name=who.name, teams=who.teams, subject=who.bound_to)
+            for who in PRINCIPALS
+        }
+
+
 class Machine(RuleBasedStateMachine):
     def __init__(self, done):
         super().__init__()
-        self.done, self.world, self.written = done, World(), 0
+        self.done = done
         self.folder = tempfile.TemporaryDirectory()
         self.site = Site(Path(self.folder.name))
         self.site.apply_policy(POLICY)
-        self.start, self.late = (
-            self.site.clock(),
-            set(),
-        )  # subjects whose erasure has waited for a hold
-        self.clients = {
-            who: self.site.client(who.role, name=who.name, teams=who.teams, subject=who.bound_to)
-            for who in PRINCIPALS
-        }
+        self.start = self.site.clock()
+        self.here = Side(self.site, "default", "came")
+        self.there = Side(self.site, "acme", "left")
+
+    @property
+    def world(self):
+        return self.here.world
 
     def teardown(self):
         self.site.close()
@@ -70,11 +87,19 @@ class Machine(RuleBasedStateMachine):
 
     @initialize(random=chance)
     def fill(self, random):
+        for _ in range(4):
+            self.write(random)
+        self.change_tenant()
         for _ in range(8):
             self.write(random)
         self.derive(random)
         self.relabel_twice(random)
         self.choose(random)
+
+    @rule()
+    def change_tenant(self):
+        self.here, self.there = self.there, self.here
+        self.done["turns of a tenant"] += 1
 
     @rule(random=chance)
     def write(self, random, sources=()):
@@ -186,8 +211,9 @@ class Machine(RuleBasedStateMachine):
     def pass_time(self, days, sweep):
         self.site.clock.advance(days=days)
         self.world.day += days
+        self.there.world.day += days
         if sweep:
-            self.done["expired and shredded"] += self.site.officer.call("POST /v1/retention/sweep")[
+            self.done["expired and shredded"] += self.here.officer.call("POST /v1/retention/sweep")[
                 "shredded"
             ]
             self._follow_archiving()
@@ -211,11 +237,11 @@ class Machine(RuleBasedStateMachine):
             ):
                 self.world.memories[answer["id"]] = Memory([replace(twin, strings=strings)])
         where = {"all_subjects": True} if who.role == "admin" else {"subject": min(twin.subjects)}
-        answer = self.clients[who].call("POST /v1/upkeep", older_than_days=0, **where)
+        answer = self.here.clients[who].call("POST /v1/upkeep", older_than_days=0, **where)
         self.done["changes by upkeep"] += sum(answer["counts"].values())
-        stored = {row.id for row in reading.page(self.site.services.database, ("", 0))}
+        stored = {row.id for row in reading.page(self.here.services.database, ("", 0))}
         for memory_id, opened in sorted(
-            self.site.services.records.current(stored - self.world.memories.keys()).items()
+            self.here.services.records.current(stored - self.world.memories.keys()).items()
         ):
             sources = opened.record.content.derived_from
             parents = [self.world.memories[source] for source in sources]
@@ -242,13 +268,13 @@ class Machine(RuleBasedStateMachine):
         in_force = getattr(self.world, what)
         if subject in in_force or (lift and in_force):
             lifted = subject if subject in in_force else min(in_force)
-            self.site.officer.call(f"DELETE /v1/{what}/{{id}}", id=in_force.pop(lifted))
+            self.here.officer.call(f"DELETE /v1/{what}/{{id}}", id=in_force.pop(lifted))
             self.done[f"{what} lifted"] += 1
             self._follow_archiving()
             return
         with suppress(NotFound, Conflict):  # nobody has that id, or they are being erased
             reason = {"reason": "a lawsuit"} if what == "holds" else {}
-            in_force[subject] = self.site.officer.call(
+            in_force[subject] = self.here.officer.call(
                 f"POST /v1/{what}", subject=subject, **reason
             )["id"]
             self.done[what] += 1
@@ -273,14 +299,14 @@ class Machine(RuleBasedStateMachine):
             text for one in memories for text, level in one.versions[-1].strings if level == 2
         )
         identifiers = [random.choice(addresses)] if addresses and not self.world.holds else []
-        status = self.site.officer.call(
+        status = self.here.officer.call(
             "POST /v1/erasures", subject=subject, identifiers=identifiers
         )["status"]
         assert status in (
             ("erased", "not_found", "held") if self.world.holds else ("erased", "not_found")
         )
         self.done[f"erasures, {status}"] += 1
-        self.late |= {subject} if status == "held" else set()
+        self.here.late |= {subject} if status == "held" else set()
         self.world.erase(subject)
         self.world.cleared.update(identifiers)
         self._follow_archiving()
@@ -290,11 +316,18 @@ class Machine(RuleBasedStateMachine):
     @invariant()
     def everyone_gets_exactly_their_memories(self):
         for who in PRINCIPALS:
-            shown = []
-            for memory_id in self.world.memories:
-                with suppress(NotFound):
-                    shown.append(self._ask(who, "GET /v1/memories/{id}", id=memory_id))
-            self._compare(who, shown, self.world.found(who, "*"))
+            self._get_every_memory(who)
+
+    @invariant()
+    def the_other_tenant_is_absent_and_untouched(self):
+        who = PRINCIPALS[self.done["steps"] % 4]
+        for memory_id in self.there.world.memories:
+            with suppress(NotFound):
+                self._ask(who, "GET /v1/memories/{id}", id=memory_id)
+                raise AssertionError((who, "got a memory of the other tenant"))
+        self.here, self.there = self.there, self.here
+        self._get_every_memory(who)
+        self.here, self.there = self.there, self.here
 
     @invariant()
     def someone_looks_in_every_way(self):
@@ -318,6 +351,13 @@ class Machine(RuleBasedStateMachine):
                 memory.in_doubt and not numbers
             ), (who, memory)
             self._check_texts(who, shown)
+
+    def _get_every_memory(self, who):
+        shown = []
+        for memory_id in self.world.memories:
+            with suppress(NotFound):
+                shown.append(self._ask(who, "GET /v1/memories/{id}", id=memory_id))
+        self._compare(who, shown, self.world.found(who, "*"))
 
     def _search(self, who, subject):
         where = (
@@ -357,7 +397,7 @@ class Machine(RuleBasedStateMachine):
 
     def _reveal_session(self, who, where):
         """The session holds tokens from all earlier steps, whose memories may since have been relabelled or erased."""
-        client = self.clients[who]
+        client = self.here.clients[who]
         if not who.can("reveal"):
             return
         listed = client.call("POST /v1/memories/list", **where)["memories"]
@@ -371,7 +411,7 @@ class Machine(RuleBasedStateMachine):
 
     def _ask(self, who, route, /, **fields):
         try:
-            answer = self.clients[who].call(route, reveal=who.can("reveal"), **fields)
+            answer = self.here.clients[who].call(route, reveal=who.can("reveal"), **fields)
         except REFUSALS as refusal:
             self._no_leak(who, str(refusal), reveal=False)
             raise
@@ -381,6 +421,7 @@ class Machine(RuleBasedStateMachine):
 
     def _no_leak(self, who, answer, *, reveal):
         text = json.dumps(answer)
+        assert f" {self.there.word}, so mail" not in text, (who, "saw the other tenant's text")
         if "parcel" in text or "@" in text or "BADGE-" in text:
             assert not (
                 leaked := [one for one in self.world.forbidden(who, reveal=reveal) if one in text]
@@ -412,9 +453,10 @@ class Machine(RuleBasedStateMachine):
     # Helpers
 
     def _text(self):
-        self.written += 1
-        strings = (f"parcel {self.written} came", None), (f"m{self.written}.x@example.com", 2)
-        strings += ((f"BADGE-{self.written:05}", 3),)
+        self.here.written += 1
+        parcel = f"parcel {self.here.written} {self.here.word}"
+        strings = (parcel, None), (f"m{self.here.written}.x@example.com", 2)
+        strings += ((f"BADGE-{self.here.written:05}", 3),)
         return "the {}, so mail {} about {}.".format(*dict(strings)), frozenset(strings)
 
     def _target(self, random):
@@ -438,9 +480,9 @@ class Machine(RuleBasedStateMachine):
     def _try(self, name, who, allowed, ids, route, fields):
         """Make a change, which must go through exactly if the model allows it."""
         try:
-            answer = self.clients[who].call(route, **fields)
+            answer = self.here.clients[who].call(route, **fields)
         except REFUSALS as refusal:
-            waits = isinstance(refusal, Conflict) and self.world.holds and self.late
+            waits = isinstance(refusal, Conflict) and self.world.holds and self.here.late
             assert not allowed or waits or any(self.world.memories[key].in_doubt for key in ids), (
                 who,
                 fields,
@@ -455,7 +497,7 @@ class Machine(RuleBasedStateMachine):
     def _follow_archiving(self):
         """A move into or out of the archive is a new version with the same label and words."""
         for memory_id, head in reading.heads(
-            self.site.services.database, list(self.world.memories)
+            self.here.services.database, list(self.world.memories)
         ).items():
             versions = self.world.memories[memory_id].versions
             versions += versions[-1:] * (head.record.version - len(versions))

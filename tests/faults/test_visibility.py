@@ -15,4 +15,5 @@ def test_everyone_sees_exactly_what_the_model_says():
         "restrictions",
         "erasures",
         "refused",
+        "turns",
     }
