@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from memwarden.errors import NotFound, Unavailable
+from memwarden.errors import NotFound, RateLimited, Unavailable
 from memwarden.gateway import health
 from memwarden.gateway.actions.identity.authentication import Authenticator
 from memwarden.gateway.core import envelopes, tenants
@@ -29,6 +29,7 @@ from memwarden.gateway.core.registry import Action, Document, actions, jobs, pro
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.settings import Settings
 from memwarden.gateway.settings.variables import unknown_variables
+from memwarden.gateway.tenant_usage import UsageMeter
 from memwarden.model import DEFAULT_TENANT, Clock, system_clock
 from memwarden.policies import STARTER_POLICY
 
@@ -60,6 +61,7 @@ class Pipeline:
             _log.warning("%s", warning)
         self.services = Services(folder, self.settings, clock, create=create)
         self.authenticator = Authenticator(self.services)
+        self.usage = UsageMeter(self.services)
         self.is_new = self.services.is_new
         self.starter_policy = STARTER_POLICY
         self._threads: list[threading.Thread] = []
@@ -95,7 +97,12 @@ class Pipeline:
 
         # 2. Apply the rate limit.
         if action.is_rate_limited:
-            self.authenticator.admit(caller, tenant)
+            try:
+                self.authenticator.admit(caller, tenant)
+            except RateLimited:
+                self.usage.count(services.tenant, admitted=False)
+                raise
+            self.usage.count(services.tenant, admitted=True)
 
         # 3. Validate the fields.
         if callable(fields):
@@ -127,6 +134,10 @@ class Pipeline:
     def principal(self, name: str, tenant: str = DEFAULT_TENANT) -> Caller:
         """A stored principal, for the local operator to act as."""
         return self.authenticator.named(name, tenant)
+
+    def tenant_names(self) -> list[str]:
+        """`default`, and then the other open tenants, for the local operator."""
+        return tenants.open_names(self.services)
 
     def is_untouched(self) -> bool:
         """Whether the starter policy still holds, and no API key has ever been issued."""

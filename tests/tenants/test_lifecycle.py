@@ -55,7 +55,7 @@ def restored(site, cli, backup):
 def test_keys_and_their_tokens_carry_the_tenant(site, url, acme, globex):
     with Client(url, site.key("admin", tenant="acme")) as admin:
         issued = admin.create_key("trusted-1", roles=["trusted"], teams=["desk"])
-        assert [key["name"] for key in admin.list_keys()["keys"]] == ["admin-1", "trusted-1"]
+        assert {key["name"] for key in admin.list_keys()["keys"]} == {"admin-1", "trusted-1"}
         for other in ("globex", "default", "nobody"):
             with pytest.raises(Denied, match="tenant `default`"):
                 admin.call("POST /v1/keys", name="spy", roles=["trusted"], tenant=other)
@@ -68,11 +68,18 @@ def test_keys_and_their_tokens_carry_the_tenant(site, url, acme, globex):
     assert (first["action"], first["facts"]["by_tenant"]) == ("create_key", "default")
 
 
-def test_someone_with_one_tenant_never_meets_the_word(site):
+def test_a_tenants_admin_sees_its_own_size_and_limits(site, acme, globex):
+    site.admin.call("POST /v1/tenants/limits", tenant="acme", max_memories=5)
+    [own] = acme.admin.call("GET /v1/tenants")["tenants"]
+    assert (own["name"], own["memories"], own["max_memories"]) == ("acme", 1, 5)
+
+
+def test_someone_with_one_tenant_never_meets_the_word(site, cli):
     key = site.operator.call("POST /v1/keys", name="bot", roles=["trusted"])
     bot = EmbeddedClient(site.pipeline, key["key"])
     bot.remember(ANN, subjects=["1001"])
     answers = [key, bot.call("GET /v1/whoami"), site.officer.erase("1001"), site.entries()]
+    answers.append(cli("find", "1001", "--data", site.folder))
     assert "tenant" not in json.dumps(answers)
 
 
@@ -97,6 +104,8 @@ def test_the_command_line_acts_in_the_tenant_that_it_is_given(site, cli, acme, g
     assert (texts(acme.trusted), texts(globex.trusted)) == ([], [BOB])
     code, _, error = cli("erase", "1001", "--tenant", "globx", "--yes", *data)
     assert (code, "No tenant has that name" in error) == (1, True)
+    assert "`default` alone" in cli("find", "1001", *data)[2]
+    assert "alone" not in cli("find", "1001", "--tenant", "default", *data)[2]
     assert cli("keys", "create", "x", "--role", "nope", "--tenant", "new", *data)[0] == 1
     listed = json.loads(cli("tenant", "list", "--json", *data)[1])["tenants"]
     sizes = [(row["name"], row["memories"], row["subjects"]) for row in listed]
@@ -256,6 +265,11 @@ def test_an_export_imports_into_another_tenant(site, cli, tmp_path, acme, globex
     acme.trusted.remember("hello", kind="working", session="chat", role="user", **about)
     acme.trusted.remember("A summary", derived_from=[acme.memory.id], subjects=["1001"])
     acme.trusted.remember("Open at 9", subjects=[], tags=["a"], metadata={"by": "x@example.org"})
+    acme.trusted.remember("A file", kind="working", session="chat", attachment="AA==", **about)
+    acme.trusted.remember("For the desk", subjects=["007"], scope="team", team="desk", key="k")
+    acme.trusted.conversation(subject="1001", session="chat").redact("From zoe@example.org")
+    entries = [{"key": "step", "strings": ["hello"], "data": "AA=="}]
+    acme.trusted.call("POST /v1/states", thread="t1", subject="1001", entries=entries)
     acme.trusted.remember("Keep out", subjects=["1002"])
     acme.officer.place_restriction("1002")
     data = ("--data", site.folder)
@@ -269,11 +283,16 @@ def test_an_export_imports_into_another_tenant(site, cli, tmp_path, acme, globex
 
     rows, said = exported("acme")
     assert rows[0]["text"] == ANN
-    assert "Left out 1: restricted" in said
+    assert len(rows) == 9
+    for reason in ("restricted", "saved state", "token values"):
+        assert f"Left out 1: {reason}" in said
     site.key("trusted", tenant="copy")
     file = tmp_path / "acme.jsonl"
     code, _, error = cli("import", file, "--as", "trusted-1", "--tenant", "copy", *data)
     assert code == 0, error
     assert exported("copy")[0] == rows
+    assert "owners" not in said
+    acme.client("agent").remember("Mine", subjects=[])
+    assert "They have 2 owners" in exported("acme")[1]
     with pytest.raises(Denied):
         acme.trusted.call("POST /v1/memories/export")

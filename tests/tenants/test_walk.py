@@ -89,10 +89,14 @@ def use_everything(tenant, word):
     admin.call("POST /v1/housekeeping", enabled=True)
 
     spare = everyone.remember("A note", subjects=["u3"])
+    own_entry = tenant.officer.read_audit(limit=1)["entries"][0]
     for route in sorted(actions().keys() - {route for route, _ in transcript}):
         if not actions()[route].installation:
+            fields = smallest_request(route, spare.id)
+            if "index" in fields:
+                fields["index"] = own_entry["index"]
             with suppress(MemwardenError):
-                everyone.call(route, **smallest_request(route, spare.id))
+                everyone.call(route, **fields)
     return transcript, ids
 
 
@@ -108,9 +112,7 @@ def after_the_jobs(site, tenant):
 
 
 def of_the_tree(route, answer):
-    """These ask for a place in the shared tree, or print the places of entries."""
-    if route.startswith("GET /v1/audit/") and "index" in actions()[route].request.model_fields:
-        return "index" in smallest_request(route, "")
+    """This prints the places of entries in the shared tree."""
     return route == "GET /v1/audit/export" and not str(answer).startswith("403")
 
 

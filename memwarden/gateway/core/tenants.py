@@ -9,7 +9,7 @@ from memwarden.gateway.core.services import Services
 from memwarden.gateway.core.tables import tenants
 from memwarden.gateway.core.tables.tenants import Tenant
 from memwarden.gateway.settings import Settings
-from memwarden.model import DEFAULT_TENANT
+from memwarden.model import DEFAULT_TENANT, tenant_name
 
 FOUNDED = "tenant"  # the type of the ledger's event
 
@@ -91,6 +91,11 @@ def everyone(services: Services) -> list[Services]:
         with suppress(NotFound):  # it was erased just now
             found.append(services.for_tenant(tenant_id))
     return found
+
+
+def open_names(services: Services) -> list[str]:
+    """`default`, and then the names of the other open tenants."""
+    return [DEFAULT_TENANT, *map(tenant_name, tenants.ids(services.database))]
 
 
 def require_open(tx: Transaction) -> None:

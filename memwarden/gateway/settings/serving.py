@@ -28,6 +28,8 @@ class ServingSettings(BaseModel, use_attribute_docstrings=True):
     move away."""
     log_level: Literal["info", "warning", "error"] = "info"
     """`info` adds a line for each request."""
+    metrics_by_tenant: bool = False
+    """Add each tenant's calls and size to `/metrics`, under its name."""
     otlp_url: str | None = Field(None, pattern=r"^https?://\S+$")
     """An OpenTelemetry collector for traces, such as `http://127.0.0.1:4318/v1/traces`. It needs
     the `otel` extra."""

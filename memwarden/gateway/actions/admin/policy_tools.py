@@ -12,13 +12,15 @@ from memwarden.audit import Filter
 from memwarden.audit.entries import tenant_of
 from memwarden.errors import Invalid, NotFound
 from memwarden.gateway.actions.memories import topics
+from memwarden.gateway.core import tenants
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.choices import latest
-from memwarden.gateway.core.fields import Name, Request, Time
+from memwarden.gateway.core.fields import Name, Request, TenantName, Time
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.core.tables import credentials
 from memwarden.model import (
     DAY,
+    DEFAULT_TENANT,
     Cell,
     Classification,
     Json,
@@ -81,6 +83,8 @@ class Described(Doing):
     """The principal's name."""
     roles: list[Name] | None = Field(None, max_length=1000)
     """By default, the roles that the principal's API keys have."""
+    tenant: TenantName = DEFAULT_TENANT
+    """The principal's tenant, for rules that name `tenants`."""
     at: Time | None = None
     choices: dict[Name, bool] = Field(default_factory=dict, max_length=1000)
     """What the memory's subject has chosen, by purpose. By default, nothing."""
@@ -220,10 +224,14 @@ def _chosen(access: Access, text: str | None) -> Policy:
 
 def _described_principal(access: Access, request: Described) -> Principal:
     if request.roles is not None:
-        return Principal(request.agent or "", frozenset(request.roles))
+        return Principal(request.agent or "", frozenset(request.roles), tenant=request.tenant)
     if request.agent is None:
         raise Invalid("Say who asks: give `roles`, `agent` or both.")
-    stored = credentials.principal(access.database, request.agent)
+    services = access.job_services()
+    tenant_id = request.tenant
+    if request.tenant != DEFAULT_TENANT:
+        tenant_id = tenants.existing(services, request.tenant).id
+    stored = credentials.principal(services.database.for_tenant(tenant_id), request.agent)
     if stored is None:
         raise NotFound(
             "No API key was issued to that principal, so its roles are not known. "

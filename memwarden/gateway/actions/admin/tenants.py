@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from memwarden.database import Stale
 from memwarden.errors import Conflict, Invalid
 from memwarden.gateway.core import tenants
 from memwarden.gateway.core.access import Access
@@ -26,12 +27,20 @@ class Limits(Request):
     """0 is no limit, and null goes back to the setting `tenant_requests_per_second`."""
 
 
-@action("GET /v1/tenants", slow=True, installation=True)
+@action("GET /v1/tenants", slow=True)
 def list_tenants(access: Access, request: Request) -> Json:
-    """Every tenant, with its size, its limits and its use in the last 30 days."""
+    """Every tenant, with its size, its limits and its use in the last 30 days.
+
+    Outside `default`, the list has the caller's own tenant alone.
+    """
     access.require("manage")
     services = access.job_services()
     services.log.extend()
+    if access.database.tenant != DEFAULT_TENANT:
+        own = table.own(access.database)
+        if own is None:
+            raise Stale
+        return {"tenants": [_described(services, own)]}
     default = {
         "name": DEFAULT_TENANT,
         "state": "open",

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from memwarden.gateway.actions.memories.marking import map_free_text, whole_mark_slot
 from memwarden.gateway.actions.memories.requests import Write
+from memwarden.gateway.actions.memories.visibility import why_unavailable
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Name, Request
 from memwarden.gateway.core.registry import action
@@ -18,6 +19,12 @@ MOST_ROWS = 1000
 
 # The sources of a derived memory get new ids when they are imported, so that link cannot be kept.
 _FIELDS = Write.model_fields.keys() - {"derived_from"}
+# An import would make each of these a memory that agents read. By state, the reason that is given.
+_NOT_MEMORIES = {
+    "saved": "saved_state_of_a_framework",
+    "conversation": "token_values_of_a_conversation",
+    "review": "waiting_for_review",
+}
 
 
 class ExportPage(Request):
@@ -31,7 +38,8 @@ class ExportPage(Request):
 def export_memories(access: Access, request: ExportPage) -> Json:
     """A page of all memories, in every scope and with their values: the newest version of each.
 
-    `left_out` counts, by reason, those that may not be handed over or do not open.
+    `left_out` counts, by reason, the records that may not be handed over, are not memories or do
+    not open.
     """
     access.require("export")
     ids = reading.ids_after(access.database, request.cursor or "", request.limit)
@@ -46,8 +54,10 @@ def export_memories(access: Access, request: ExportPage) -> Json:
             continue
         elif opened.record.has_expired(access.now):
             left_out["expired"] += 1
-        elif opened.withheld or access.people.closed(opened.record.subjects):
+        elif why_unavailable(access, opened) is not None:
             left_out["restricted_or_being_erased"] += 1
+        elif opened.record.content.state in _NOT_MEMORIES:
+            left_out[_NOT_MEMORIES[opened.record.content.state]] += 1
         else:
             access.entry.show([opened.record], values=True)
             access.relies_on.add(opened.key_id)

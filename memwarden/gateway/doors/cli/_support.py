@@ -5,7 +5,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -57,6 +57,7 @@ class Commands:
         _add_data(parser)
         parser.set_defaults(run=run, parser=parser)
         if tenant and self._tenant:
+            parser.set_defaults(in_one_tenant=True)
             summary = "the tenant to act in, if there are several"
             parser.add_argument(
                 "--tenant", type=given, metavar="T", default=argparse.SUPPRESS, help=summary
@@ -93,7 +94,20 @@ def open_pipeline(arguments: Arguments, *, create: bool = False, **settings: Any
     """Open the installation in the data folder."""
     from memwarden.gateway.pipeline import Pipeline
 
-    return Pipeline(folder_of(arguments), create=create, **settings)
+    pipeline = Pipeline(folder_of(arguments), create=create, **settings)
+    with ExitStack() as on_failure:
+        on_failure.callback(pipeline.close)
+        _warn_of_other_tenants(pipeline, arguments)
+        on_failure.pop_all()
+    return pipeline
+
+
+def _warn_of_other_tenants(pipeline: "Pipeline", arguments: Arguments) -> None:
+    """Or "nothing found" would read as an answer about all of them."""
+    if "tenant" in arguments or not getattr(arguments, "in_one_tenant", False):
+        return
+    if len(pipeline.tenant_names()) > 1:
+        say("This acts in the tenant `default` alone. Pass --tenant for another.")
 
 
 def tenant_of(arguments: Arguments) -> str:

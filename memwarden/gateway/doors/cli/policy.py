@@ -15,11 +15,14 @@ from memwarden.gateway.doors.cli._support import (
     exit_code,
     given,
     moment,
+    open_pipeline,
     operator,
+    operator_of,
     read_file,
     report,
     say,
     table,
+    tenant_of,
 )
 from memwarden.model import (
     CLASSIFICATIONS,
@@ -67,6 +70,13 @@ def register(commands: Commands) -> None:
         "--agent",
         metavar="NAME",
         help="the principal; without --role, it has the roles of its keys",
+    )
+    parser.add_argument(
+        "--tenant",
+        type=given,
+        metavar="T",
+        default=argparse.SUPPRESS,
+        help="the tenant of who asks, or of the entry",
     )
     parser.add_argument("--at", type=moment, metavar="TIME", help="when it asks (default: now)")
     parser.add_argument(
@@ -163,13 +173,15 @@ def explain(arguments: Arguments) -> None:
     choices = dict(arguments.choice)
     if arguments.policy:
         policy = _read(arguments.policy)
-        principal = Principal(arguments.agent or "", frozenset(arguments.role or ()))
+        roles = frozenset(arguments.role or ())
+        principal = Principal(arguments.agent or "", roles, tenant=tenant_of(arguments))
         at = _time(arguments.at)
         result = policies.explain(policy, principal, arguments.operation, memory, at, [choices])
     else:
-        with operator(arguments) as operate:
-            result = operate(
+        with open_pipeline(arguments) as pipeline:
+            result = operator_of(pipeline)(
                 "POST /v1/policy/explain",
+                tenant=tenant_of(arguments),
                 operation=arguments.operation,
                 at=arguments.at,
                 roles=arguments.role,

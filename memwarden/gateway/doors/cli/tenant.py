@@ -98,16 +98,21 @@ def limit(arguments: Arguments) -> None:
 
 def export(arguments: Arguments) -> None:
     """Print all of a tenant's memories in clear, as JSON Lines that `import` reads."""
-    exported = 0
+    by_owner: Counter[str] = Counter()
     left_out: Counter[str] = Counter()
     with open_pipeline(arguments) as pipeline:
         operate = operator_of(pipeline, arguments.name)
         for page in pages(operate, "POST /v1/memories/export", owner=arguments.owner):
             for row in page["memories"]:
                 print(json.dumps(row))
-            exported += len(page["memories"])
+                by_owner[row["owner"]] += 1
             left_out.update(page["left_out"])
-    say(f"Exported {exported}.")
+    say(f"Exported {by_owner.total()}.")
+    if len(by_owner) > 1:
+        say(
+            f"They have {len(by_owner)} owners, and an import writes as one principal. "
+            "To keep private memories apart, export and import each with --owner and --as."
+        )
     for reason, count in left_out.items():
         say(f"Left out {count}: {reason.replace('_', ' ')}.")
 

@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
-from prometheus_client.core import CounterMetricFamily
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from memwarden.errors import Unavailable
+from memwarden.errors import MemwardenError, Unavailable
 from memwarden.gateway.doors.http.logs import request_id
 from memwarden.gateway.pipeline import Pipeline
 
@@ -69,6 +69,37 @@ class Metrics:
         failures = Gauge("memwarden_job_failures", summary, ("job_name",), registry=registry)
         for name, read in pipeline.job_failures().items():
             failures.labels(name).set_function(read)
+        if pipeline.settings.metrics_by_tenant:
+            registry.register(_TenantMetrics(pipeline))
+
+
+class _TenantMetrics(Collector):
+    """The only metrics that name a tenant."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+
+    def collect(self) -> list[Metric]:
+        try:
+            tenants = self._pipeline.usage.read()
+        except MemwardenError:
+            return []  # the other metrics matter most while the database is down
+        calls = CounterMetricFamily(
+            "memwarden_tenant_calls", "Calls at the rate limit.", labels=("tenant", "outcome")
+        )
+        memories = GaugeMetricFamily(
+            "memwarden_tenant_memories", "Memories stored.", labels=("tenant",)
+        )
+        quota = GaugeMetricFamily(
+            "memwarden_tenant_max_memories", "The quota, if there is one.", labels=("tenant",)
+        )
+        for usage in tenants:
+            calls.add_metric([usage.tenant, "admitted"], usage.admitted)
+            calls.add_metric([usage.tenant, "rate_limited"], usage.rate_limited)
+            memories.add_metric([usage.tenant], usage.memories)
+            if usage.quota:
+                quota.add_metric([usage.tenant], usage.quota)
+        return [calls, memories, quota]
 
 
 class Traces:
