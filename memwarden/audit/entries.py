@@ -101,10 +101,10 @@ def body_of(entry: Entry, tenant: str = DEFAULT_TENANT) -> bytes:
             "An audit entry needs an id of 32 hexadecimal digits, and text for its "
             "names and handles."
         )
-    fields = _fields(entry)
-    if tenant != DEFAULT_TENANT:
-        fields["tenant"] = tenant
     try:
+        fields = _fields(entry)
+        if tenant != DEFAULT_TENANT:
+            fields["tenant"] = tenant
         body = orjson.dumps(fields)
     except (orjson.JSONEncodeError, OverflowError):
         raise Invalid(

@@ -2,26 +2,32 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, repeat
+from itertools import islice
 from operator import attrgetter
 
-import orjson
-from sqlalchemy import Table, bindparam, select, tuple_
+from sqlalchemy import bindparam, select, tuple_
 
 from memwarden.audit import indexes
 from memwarden.audit.checkpoints import Checkpoint, Verifier, open_checkpoint
+from memwarden.audit.packed import Packed
 from memwarden.audit.replay import Replay, Report
-from memwarden.audit.tables import CHECKPOINTS, ENTRIES
+from memwarden.audit.stored_rows import StoredRows
+from memwarden.audit.tables import CHECKPOINTS
 from memwarden.audit.writer import Head
 from memwarden.database import Database, Row
 from memwarden.errors import VerificationFailed
-from memwarden.model import Json
 
 PAGE = 512
 
 
 def verify(
-    database: Database, verifier: Verifier, head: Head, given: Checkpoint | None, *, terms: bool
+    database: Database,
+    packed: Packed,
+    verifier: Verifier,
+    head: Head,
+    given: Checkpoint | None,
+    *,
+    terms: bool,
 ) -> Report:
     """Raise `VerificationFailed` unless all of this holds.
 
@@ -31,14 +37,12 @@ def verify(
     4. With `terms`: the indexes by memory and by subject hold exactly what the leaves give.
     """
     replay = Replay()
-    sums = None
-    if terms:
-        sums = _TermSums()
-    rows = chain.from_iterable(_pages(database, ENTRIES, head.size))
+    stored = StoredRows(database, packed, terms=terms)
+    rows = stored.below(head.size)
     later_leaves = (row[-1] for row in rows if type(row[-1]) is bytes)
     for checkpoint in _checkpoints_by_size(database, verifier, head, given):
         covered_rows = islice(rows, checkpoint.size - replay.tree.size)
-        _check_rows(covered_rows, replay, later_leaves, sums)  # 1, 2
+        _check_rows(covered_rows, replay, later_leaves)  # 1, 2
         if checkpoint is given and given.origin != head.origin:
             _check_earlier_origin(database, replay, given)  # 3
         else:
@@ -47,8 +51,11 @@ def verify(
         raise VerificationFailed(
             "The log's head was edited: it does not record the hash of the last entry."
         )
-    if sums is not None:
-        sums.check(database, head.size)  # 4
+    if stored.edited_index is not None:  # 4
+        raise VerificationFailed(
+            f"The entries are intact, but the index {stored.edited_index} was edited, so filters "
+            "would mislead. Work from `memwarden audit export` until a backup is restored."
+        )
     return replay.report(head.origin, _notes(head, given, terms))
 
 
@@ -82,9 +89,7 @@ def _notes(head: Head, given: Checkpoint | None, terms: bool) -> list[str]:
     return notes
 
 
-def _check_rows(
-    rows: Iterator[Row], replay: Replay, later_leaves: Iterator[bytes], sums: "_TermSums | None"
-) -> None:
+def _check_rows(rows: Iterator[Row], replay: Replay, later_leaves: Iterator[bytes]) -> None:
     for index, row in enumerate(rows, replay.tree.size):
         position = row[0]
         filter_columns = row[1:-2]
@@ -92,14 +97,13 @@ def _check_rows(
         leaf = row[-1]
         if type(leaf) is not bytes:
             raise VerificationFailed(f"Entry {index} was edited: it is no longer stored as bytes.")
-        if replay.add(leaf, later_leaves) != stored_hashes:
+        hashes = replay.add(leaf, later_leaves)
+        if stored_hashes is not None and hashes != stored_hashes:
             raise VerificationFailed(
                 f"Entry {index} was edited: it does not have the hashes that were stored with it."
             )
         try:
             intact = position == index and indexes.are_columns_of(leaf, filter_columns)
-            if sums is not None:
-                sums.add(orjson.loads(leaf))
         except (ValueError, LookupError, TypeError, AttributeError, OverflowError):
             intact = False
         if not intact:
@@ -129,7 +133,7 @@ def _check_earlier_origin(database: Database, replay: Replay, given: Checkpoint)
 
 
 def _kept_checkpoints(database: Database, verifier: Verifier, stop: int) -> Iterator[Checkpoint]:
-    for page in _pages(database, CHECKPOINTS, stop + 1):
+    for page in _checkpoint_pages(database, stop):
         for size, origin, note in page:
             try:
                 checkpoint = open_checkpoint(note, verifier)
@@ -142,50 +146,13 @@ def _kept_checkpoints(database: Database, verifier: Verifier, stop: int) -> Iter
             yield checkpoint
 
 
-def _pages(database: Database, table: Table, stop: int, rows: int = PAGE) -> Iterator[list[Row]]:
-    """Yield the rows that concern entries below `stop`, in key order. No transaction stays open."""
-    key = list(table.primary_key)
-    key_names = [column.name for column in key]
-    if table is CHECKPOINTS:
-        in_range = table.c.size < stop
-    else:
-        in_range = table.c.position < stop
-    first_page = select(table).where(in_range).order_by(*key).limit(rows)
-    next_page = first_page.where(tuple_(*key) > tuple_(*map(bindparam, key_names)))
+def _checkpoint_pages(database: Database, stop: int) -> Iterator[list[Row]]:
+    """Yield the checkpoints of up to `stop` entries, by size. No transaction stays open."""
+    key = (CHECKPOINTS.c.size, CHECKPOINTS.c.origin)
+    first_page = select(CHECKPOINTS).where(CHECKPOINTS.c.size <= stop).order_by(*key).limit(PAGE)
+    next_page = first_page.where(tuple_(*key) > tuple_(bindparam("size"), bindparam("origin")))
     page = database.all(first_page)
     while page:
         yield page
-        last_key = dict(zip(key_names, page[-1], strict=False))
-        page = database.all(next_page, **last_key)
-
-
-class _TermSums:
-    """Compares two sets of index rows that come in different orders, by the sums of their hashes.
-
-    Python keys the hash of a string afresh in each process, so whoever edited an index could not
-    have aimed at the sum.
-    """
-
-    def __init__(self) -> None:
-        self._sums = dict.fromkeys(indexes.TERMS, 0)
-
-    def add(self, entry: Json) -> None:
-        """Add the index rows that a parsed leaf should have."""
-        index = repeat(entry["index"])
-        used = repeat(indexes.is_use(entry))
-        for field in self._sums:
-            expected_rows = zip(indexes.keys(entry[field]), index, used, strict=False)
-            self._sums[field] += sum(map(hash, expected_rows))
-
-    def check(self, database: Database, stop: int) -> None:
-        """Raise unless the stored index rows have the same sums."""
-        for field, table in indexes.TERMS.items():
-            stored_sum = 0
-            for page in _pages(database, table, stop, 8 * PAGE):
-                stored_sum += sum(map(hash, page))
-            if stored_sum != self._sums[field]:
-                raise VerificationFailed(
-                    f"The entries are intact, but the index {table.name} was edited, so filters "
-                    "would mislead. "
-                    "Work from `memwarden audit export` until a backup is restored."
-                )
+        size, origin, _ = page[-1]
+        page = database.all(next_page, size=size, origin=origin)

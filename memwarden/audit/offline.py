@@ -16,6 +16,7 @@ from memwarden.errors import Invalid, VerificationFailed
 from memwarden.model import Json
 
 _MAX_LINE_BYTES = MAX_LEAF_BYTES + 8  # room for a byte order mark and a line end
+_FIELDS = {"id", "timestamp", "agent_id", "operation", "action", "policy_evaluation", "facts"}
 
 
 def verify_export(
@@ -26,6 +27,7 @@ def verify_export(
     1. The checkpoint is signed by the key.
     2. Every line has the next index, and the hash of the line before.
     3. The lines that the checkpoint covers are all there, and have its root.
+    4. Each line that no signature covers is at least an entry.
     """
     signed = _open_if_given(checkpoint, verifier_key)  # 1
     replay = Replay()
@@ -37,6 +39,7 @@ def verify_export(
             replay.check_against(signed)  # 3
         for leaf in leaves:
             replay.add(leaf, leaves)  # 2
+            _check_form(replay.tree.size - 1, leaf)  # 4
     except VerificationFailed as failure:
         hint = "Entries count from 0, so entry N is line N+1 of an export."
         if signed is not None and "a checkpoint was signed for" in str(failure):
@@ -57,6 +60,17 @@ def verify_export(
             "signature covers them."
         )
     return replay.report(origin, notes)
+
+
+def _check_form(index: int, leaf: bytes) -> None:
+    try:
+        fields = orjson.loads(leaf)
+    except orjson.JSONDecodeError:
+        raise VerificationFailed(
+            f"Entry {index} was edited or cut short: it is not valid JSON."
+        ) from None
+    if not fields.keys() >= _FIELDS:
+        raise VerificationFailed(f"Entry {index} was edited: it lacks fields that every entry has.")
 
 
 def _open_if_given(checkpoint: str | bytes | None, verifier_key: str | None) -> Checkpoint | None:

@@ -1,11 +1,14 @@
 """Filters as SQL.
 
-Each query walks one index, that of its most selective field, in the order of the log.
+Among the rows, each query walks one index, that of its most selective field, in the order of the
+log. What is packed comes from `packed`.
 """
 
 import re
-from dataclasses import asdict
+from collections import defaultdict
+from dataclasses import asdict, dataclass
 from functools import cache
+from itertools import chain, islice
 from typing import Any
 
 from sqlalchemy import (
@@ -19,9 +22,11 @@ from sqlalchemy import (
     select,
 )
 
+from memwarden.audit.bundles import SIZE
 from memwarden.audit.entries import Filter
 from memwarden.audit.indexes import key
 from memwarden.audit.merkle import MAX_SIZE, Span
+from memwarden.audit.packed import Packed
 from memwarden.audit.tables import BY_MEMORY, BY_SUBJECT, ENTRIES
 from memwarden.database import TENANT, Database, Row
 from memwarden.errors import Invalid
@@ -47,11 +52,27 @@ _OWN_WINDOW = _WINDOW.where(ENTRIES.c.tenant == TENANT)
 _ACROSS_TENANTS = ("id", *_TERMS)  # the tenant leads the index of every other field
 
 
+@dataclass(slots=True)
+class Tally:
+    """The matches in one period."""
+
+    allowed: int = 0
+    count: int = 0
+    last_at: int = 0
+
+    def add(self, allowed: int, count: int, last_at: int) -> None:
+        """Count more matches."""
+        self.allowed += allowed
+        self.count += count
+        self.last_at = max(self.last_at, last_at)
+
+
 class Query:
     """A filter, ready to run on the entries of the database's tenant, or on the `whole` log."""
 
-    def __init__(self, database: Database, filter: Filter, *, whole: bool = False) -> None:
+    def __init__(self, database: Database, packed: Packed, filter: Filter, *, whole: bool) -> None:
         self._database = database
+        self._packed = packed
         self._has_period = filter.since is not None or filter.until is not None
         self._values: Json = {"since": _parameter(-MAX_SIZE), "until": _parameter(MAX_SIZE)}
         for name, value in asdict(filter).items():
@@ -75,26 +96,45 @@ class Query:
             return max(start, cursor_start), min(stop, cursor_stop)
         is_selective = self._values.keys() & {"index", "id", "memory_id", "subject"}
         if self._has_period and not is_selective:
-            # Replicas' clocks differ, so the order of the log is not quite that of time.
-            [(first, last)] = self._database.all(self._window, **self._values)
-            if first is None:
-                return 0, 0
-            return first, last + 1
+            return self._period()
         return start, stop
 
     def page(self, span: Span, limit: int, *, newest_first: bool) -> list[Row]:
         """Up to `limit` matches, as (index, leaf)."""
         statement = _page(self._fields, newest_first)
-        return self._database.all(
-            statement, start=span[0], stop=span[1], limit=limit, **self._values
-        )
+        start = max(span[0], self._packed.size())
+        rows = self._database.all(statement, start=start, stop=span[1], limit=limit, **self._values)
+        size = self._packed.size()
+        rows = [row for row in rows if row[0] >= size]
+        older = self._packed.matches(self._values, span, size, newest_first=newest_first)
+        if newest_first:
+            return list(islice(chain(rows, older), limit))
+        return list(islice(chain(older, rows), limit))
 
-    def buckets(self, width: int) -> list[Row]:
-        """Matches by time, as (bucket number, allowed, all)."""
+    def buckets(self, width: int) -> dict[int, Tally]:
+        """Matches by time, by the number of their bucket."""
         start, stop = self.span()
-        return self._database.all(
+        rows = self._database.all(
             _buckets(self._fields), start=start, stop=stop, width=width, **self._values
         )
+        size = self._packed.size()
+        tallies: defaultdict[int, Tally] = defaultdict(Tally)
+        for bucket, bundle, allowed, count, last_at in rows:
+            if bundle * SIZE >= size:
+                tallies[bucket].add(int(allowed), count, last_at)
+        for summary in self._packed.summaries(self._values, (start, stop), size):
+            tallies[summary.at // width].add(summary.allowed, 1, summary.at)
+        return tallies
+
+    def _period(self) -> Span:
+        """Replicas' clocks differ, so the order of the log is not quite that of time."""
+        [(first, last)] = self._database.all(self._window, **self._values)
+        packed = self._packed.window(self._values["since"], self._values["until"])
+        if first is None:
+            return packed or (0, 0)
+        if packed is None:
+            return first, last + 1
+        return min(first, packed[0]), max(last + 1, packed[1])
 
 
 def cursor_for(span: Span) -> str:
@@ -128,8 +168,12 @@ def _page(fields: tuple[str, ...], newest_first: bool) -> Select[Any]:
 @cache
 def _buckets(fields: tuple[str, ...]) -> Select[Any]:
     bucket = (ENTRIES.c.at // bindparam("width", type_=BigInteger)).label("bucket")
-    statement, _ = _matching(select(bucket, func.sum(ENTRIES.c.allowed), func.count()), fields)
-    return statement.group_by(literal_column("bucket")).order_by(literal_column("bucket"))
+    bundle = (ENTRIES.c.position // SIZE).label("bundle")
+    counts = select(
+        bucket, bundle, func.sum(ENTRIES.c.allowed), func.count(), func.max(ENTRIES.c.at)
+    )
+    statement, _ = _matching(counts, fields)
+    return statement.group_by(literal_column("bucket"), literal_column("bundle"))
 
 
 def _matching(statement: Any, fields: tuple[str, ...]) -> tuple[Select[Any], ColumnElement[int]]:

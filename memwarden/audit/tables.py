@@ -2,6 +2,7 @@
 
 from sqlalchemy import DDL, BigInteger, Column, Index, Integer, LargeBinary, Table, Text, event
 
+from memwarden.audit.bundles import SIZE
 from memwarden.database import MEMORY, tenant_column
 
 _ROW_NUMBER = BigInteger().with_variant(Integer(), "sqlite")
@@ -18,6 +19,7 @@ WAITING = Table(
     Column("tag", LargeBinary, nullable=False),
 )
 
+# The entries that are not packed yet.
 # `hashes` is the whole tree: the leaf's hash, then that of each subtree which ends with it. The
 # columns between `position` and `hashes` repeat the leaf, for filters.
 ENTRIES = Table(
@@ -52,13 +54,56 @@ def _term_table(name: str) -> Table:
         Column("term", _KEY, primary_key=True),
         Column("position", BigInteger, primary_key=True),
         Column("used", BigInteger, primary_key=True),
+        Index(f"{name}_by_position", "position"),
         sqlite_with_rowid=False,
     )
 
 
-# Which entries name a memory, and which a subject.
+# Which of those entries name a memory, and which a subject.
 BY_MEMORY = _term_table("audit_by_memory")
 BY_SUBJECT = _term_table("audit_by_subject")
+
+# Each 256 entries, packed. `hashes` are those of the last entry, and the times are the earliest and
+# the latest.
+BUNDLES = Table(
+    "audit_bundles",
+    MEMORY,
+    Column("number", _ROW_NUMBER, primary_key=True, autoincrement=False),
+    Column("format", BigInteger, nullable=False),
+    Column("first_at", BigInteger, nullable=False),
+    Column("last_at", BigInteger, nullable=False),
+    Column("hashes", LargeBinary, nullable=False),
+    Column("summaries", LargeBinary, nullable=False),
+    Index("audit_bundles_by_time", "last_at", "first_at", "number"),
+)
+BUNDLE_LEAVES = Table(
+    "audit_bundle_leaves",
+    MEMORY,
+    Column("number", _ROW_NUMBER, primary_key=True, autoincrement=False),
+    Column("packed", LargeBinary, nullable=False),
+)
+POSTINGS = Table(
+    "audit_postings",
+    MEMORY,
+    Column("span", BigInteger, primary_key=True),
+    Column("bucket", BigInteger, primary_key=True),
+    Column("bundle", BigInteger, primary_key=True),
+    Column("packed", LargeBinary, nullable=False),
+)
+# Each principal that has a packed entry.
+CALLERS = Table(
+    "audit_callers",
+    MEMORY,
+    Column("tenant", Text, primary_key=True),
+    Column("name", _KEY, primary_key=True),
+    sqlite_with_rowid=False,
+)
+# The leaves of the first `size` entries are in the archive.
+ARCHIVED = Table(
+    "audit_archived",
+    MEMORY,
+    Column("size", _ROW_NUMBER, primary_key=True, autoincrement=False),
+)
 
 # One row: the newest checkpoint, the right edge of its tree, and the hash of its last leaf.
 HEAD = Table(
@@ -80,30 +125,66 @@ CHECKPOINTS = Table(
 )
 
 _REFUSAL = "the audit log is append-only"
+_ROW_TABLES = ("audit_entries", "audit_by_memory", "audit_by_subject")  # packing empties these
 _REFUSED = {
-    "audit_waiting": ("UPDATE",),  # and DELETE, unless the entry has its place in the log
-    "audit_entries": ("UPDATE", "DELETE"),
-    "audit_by_memory": ("UPDATE", "DELETE"),
-    "audit_by_subject": ("UPDATE", "DELETE"),
+    "audit_waiting": ("UPDATE",),
+    "audit_entries": ("UPDATE",),
+    "audit_by_memory": ("UPDATE",),
+    "audit_by_subject": ("UPDATE",),
+    "audit_bundles": ("UPDATE", "DELETE"),
+    "audit_bundle_leaves": ("UPDATE",),
+    "audit_postings": ("UPDATE", "DELETE"),
+    "audit_callers": ("UPDATE", "DELETE"),
+    "audit_archived": ("UPDATE", "DELETE"),
     "audit_checkpoints": ("UPDATE", "DELETE"),
     "audit_head": ("DELETE",),
 }
+# A row may be deleted once what it holds has moved on. By table: the name of PostgreSQL's function,
+# and the query that finds where it went.
+_IN_A_BUNDLE = (
+    "audit_refuse_unpacked",
+    f"SELECT 1 FROM audit_bundles WHERE number = OLD.position / {SIZE}",  # noqa: S608
+)
+_MOVED_ON = {
+    "audit_waiting": ("audit_refuse_unlogged", "SELECT 1 FROM audit_entries WHERE id = OLD.id"),
+    **dict.fromkeys(_ROW_TABLES, _IN_A_BUNDLE),
+    "audit_bundle_leaves": (
+        "audit_refuse_unarchived",
+        f"SELECT 1 FROM audit_archived WHERE size > OLD.number * {SIZE}",  # noqa: S608
+    ),
+}
+# SQLite's INSERT OR REPLACE deletes a row without running its DELETE trigger.
+_NEVER_REPLACED = {
+    "audit_waiting": "arrival",
+    "audit_entries": "position",
+    "audit_bundles": "number",
+    "audit_bundle_leaves": "number",
+}
+_DROP_PACKED_ROWS = " ".join(
+    f"DELETE FROM {table} "  # noqa: S608
+    f"WHERE position >= NEW.number * {SIZE} AND position < (NEW.number + 1) * {SIZE};"
+    for table in _ROW_TABLES
+)
 
 
 def _sqlite_guards(table: str) -> list[str]:
     conditions = dict.fromkeys(_REFUSED[table], "1")
-    # INSERT OR REPLACE deletes a row without running its DELETE trigger.
-    if table == "audit_waiting":
-        conditions["DELETE"] = "NOT EXISTS (SELECT 1 FROM audit_entries WHERE id = OLD.id)"
-        conditions["INSERT"] = "EXISTS (SELECT 1 FROM audit_waiting WHERE arrival = NEW.arrival)"
-    if table == "audit_entries":
-        conditions["INSERT"] = "EXISTS (SELECT 1 FROM audit_entries WHERE position = NEW.position)"
+    if table in _MOVED_ON:
+        conditions["DELETE"] = f"NOT EXISTS ({_MOVED_ON[table][1]})"
+    if table in _NEVER_REPLACED:
+        key = _NEVER_REPLACED[table]
+        conditions["INSERT"] = f"EXISTS (SELECT 1 FROM {table} WHERE {key} = NEW.{key})"  # noqa: S608
     statements = []
     for verb, condition in conditions.items():
         statements.append(
             f"CREATE TRIGGER {table}_guard_{verb.lower()} BEFORE {verb} ON {table} "
             f"WHEN {condition} "
             f"BEGIN SELECT RAISE(ABORT, '{_REFUSAL}'); END"
+        )
+    if table == "audit_bundles":
+        statements.append(
+            "CREATE TRIGGER audit_bundles_drop_rows AFTER INSERT ON audit_bundles "
+            f"BEGIN {_DROP_PACKED_ROWS} END"
         )
     return statements
 
@@ -117,20 +198,32 @@ def _postgresql_guards(table: str) -> list[str]:
         "FOR EACH STATEMENT EXECUTE FUNCTION audit_refuse()",
         f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER guard",
     ]
-    if table == "audit_waiting":
+    if table in _MOVED_ON:
+        function, moved = _MOVED_ON[table]
         statements += [
-            # With pg_temp last, a temporary table cannot stand in for audit_entries.
-            "SELECT set_config('search_path', quote_ident(current_schema()) || ', "  # noqa: S608
-            "pg_temp', true); "
-            "CREATE OR REPLACE FUNCTION audit_refuse_unlogged() RETURNS trigger LANGUAGE plpgsql "
-            "SET search_path FROM CURRENT SET enable_seqscan = off AS $$ BEGIN "
-            f"IF NOT EXISTS (SELECT 1 FROM audit_entries WHERE id = OLD.id) THEN {refuse}; END IF; "
-            "RETURN OLD; END $$",
-            "CREATE TRIGGER guard_delete BEFORE DELETE ON audit_waiting "
-            "FOR EACH ROW EXECUTE FUNCTION audit_refuse_unlogged()",
-            "ALTER TABLE audit_waiting ENABLE ALWAYS TRIGGER guard_delete",
+            _function(function, f"IF NOT EXISTS ({moved}) THEN {refuse}; END IF; RETURN OLD;"),
+            f"CREATE TRIGGER guard_delete BEFORE DELETE ON {table} "
+            f"FOR EACH ROW EXECUTE FUNCTION {function}()",
+            f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER guard_delete",
+        ]
+    if table == "audit_bundles":
+        statements += [
+            _function("audit_drop_rows", f"{_DROP_PACKED_ROWS} RETURN NULL;", "SECURITY DEFINER "),
+            # Otherwise any role could put it on a table of its own.
+            "REVOKE ALL ON FUNCTION audit_drop_rows() FROM PUBLIC",
+            "CREATE TRIGGER drop_rows AFTER INSERT ON audit_bundles "
+            "FOR EACH ROW EXECUTE FUNCTION audit_drop_rows()",
         ]
     return statements
+
+
+def _function(name: str, body: str, options: str = "") -> str:
+    """With pg_temp last, a temporary table cannot stand in for one of the log's."""
+    return (
+        "SELECT set_config('search_path', quote_ident(current_schema()) || ', pg_temp', true); "  # noqa: S608
+        f"CREATE OR REPLACE FUNCTION {name}() RETURNS trigger LANGUAGE plpgsql {options}"
+        f"SET search_path FROM CURRENT SET enable_seqscan = off AS $$ BEGIN {body} END $$"
+    )
 
 
 # By dialect and table: the statements to run once that table exists.

@@ -14,11 +14,11 @@ from dataclasses import dataclass
 import orjson
 from sqlalchemy import bindparam, delete, func, insert, select
 
-from memwarden.audit import indexes
+from memwarden.audit import bundles, indexes
 from memwarden.audit.checkpoints import Checkpoint, Signer, open_checkpoint, sign_checkpoint
 from memwarden.audit.entries import NO_LEAF, OPENING
 from memwarden.audit.merkle import HASH_BYTES, Tree, leaf_hash
-from memwarden.audit.tables import CHECKPOINTS, ENTRIES, HEAD, WAITING
+from memwarden.audit.tables import BUNDLES, CHECKPOINTS, ENTRIES, HEAD, WAITING
 from memwarden.database import Transaction, among, insert_new, upsert
 from memwarden.errors import VerificationFailed
 
@@ -32,7 +32,10 @@ _STATE = select(
     select(HEAD.c.note).scalar_subquery(),
     select(HEAD.c.peaks).scalar_subquery(),
     select(HEAD.c.last).scalar_subquery(),
-    select(func.max(ENTRIES.c.position)).scalar_subquery(),
+    func.coalesce(
+        select(func.max(ENTRIES.c.position)).scalar_subquery(),
+        select((func.max(BUNDLES.c.number) + 1) * bundles.SIZE - 1).scalar_subquery(),
+    ),
     select(func.max(CHECKPOINTS.c.size)).scalar_subquery(),
 )
 _NEXT = select(WAITING).order_by(WAITING.c.arrival).limit(bindparam("limit"))

@@ -305,7 +305,7 @@ class ReadAudit(Paged, total=False):
     agent_id: str | None
     subject: str | None
     memory_id: str | None
-    operation: Operation | None
+    operation: Literal[Operation, "authenticate"] | None
     allowed: bool | None
     since: Time | None
     until: Time | None

@@ -22,6 +22,7 @@ _PAGE = (
     .order_by(NOTES.c.id)
     .limit(bindparam("limit"))
 )
+_OLD = _PAGE.where(NOTES.c.id < bindparam("before"), NOTES.c.purpose == bindparam("purpose"))
 _KEYS = select(NOTES.c.key_id).where(among(NOTES.c.key_id, "keys"))
 _REMOVE = delete(NOTES).where(among(NOTES.c.id, "ids")).returning(NOTES.c.key_id)
 
@@ -84,6 +85,12 @@ def keys_in_use(reader: Reader, key_ids: Iterable[str]) -> set[str]:
 def page(reader: Reader, after: str) -> list[SealedNote]:
     """The next notes, in the order of their ids."""
     return list(map(SealedNote._make, reader.all(_PAGE, after=after, limit=PAGE)))
+
+
+def page_before(reader: Reader, after: str, before: str, purpose: str) -> list[SealedNote]:
+    """Like `page`, for the notes of one purpose whose ids lie below `before`."""
+    rows = reader.all(_OLD, after=after, before=before, purpose=purpose, limit=PAGE)
+    return list(map(SealedNote._make, rows))
 
 
 def remove(tx: Transaction, ids: Iterable[str]) -> list[str]:

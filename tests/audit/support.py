@@ -52,11 +52,16 @@ def sql(database, *statements):
 def drop_guards(database):
     """What the database's owner can always do."""
     if database.path is None:
-        sql(database, "DROP FUNCTION audit_refuse, audit_refuse_unlogged CASCADE")
+        sql(
+            database,
+            "DROP FUNCTION audit_refuse, audit_refuse_unlogged, audit_refuse_unpacked, audit_refuse_unarchived CASCADE",
+        )
         return
     with database.engine.connect() as connection:
         names = (
-            connection.exec_driver_sql("SELECT name FROM sqlite_master WHERE type = 'trigger'")
+            connection.exec_driver_sql(
+                "SELECT name FROM sqlite_master WHERE type = 'trigger' AND name LIKE '%guard%'"
+            )
             .scalars()
             .all()
         )

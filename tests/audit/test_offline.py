@@ -255,3 +255,18 @@ def test_no_cell_starts_a_formula_whatever_separator_is_assumed(text, separator)
         delimiter=separator,
     )
     assert not [cell for row in rows for cell in row if cell.lstrip().startswith(tuple("=+-@＝"))]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "finding"),
+    [
+        (b'"agent_id":', b'"agent_id"', "Entry 7 .* not valid JSON"),
+        (b"}}\n", b"}\n", "Entry 7 .* not valid JSON"),
+        (b"support-bot", b"\xff", "Entry 7 .* not valid JSON"),
+        (b'"agent_id"', b'"someone"', "Entry 7 .* lacks fields"),
+    ],
+)
+def test_a_last_line_that_nothing_signs_must_still_be_an_entry(saved, old, new, finding):
+    lines, _ = saved
+    with pytest.raises(VerificationFailed, match=finding):
+        verify_export(edited(lines, 7, old, new))

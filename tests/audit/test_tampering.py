@@ -31,12 +31,13 @@ def set_head(database, row):
 
 
 def test_the_database_refuses_to_change_or_remove_anything(database, log):
-    fill(database, 3)
+    fill(database, 259)
     note = log.checkpoint()
-    record(database, [entry(3)])
+    record(database, [entry(259)])
+    sql(database, "INSERT INTO audit_archived VALUES (0)")
     statements = [f"DELETE FROM {table.name}" for table in TABLES]
     statements += [
-        f"UPDATE {t.name} SET {t.c[1].name} = {t.c[1].name}" for t in TABLES if t is not HEAD
+        f"UPDATE {t.name} SET {t.c[0].name} = {t.c[0].name}" for t in TABLES if t is not HEAD
     ]
     if database.path is None:
         statements += [f"TRUNCATE {table.name}" for table in TABLES]
@@ -47,12 +48,12 @@ def test_the_database_refuses_to_change_or_remove_anything(database, log):
     else:
         statements += [
             f"REPLACE INTO {name} SELECT * FROM {name}"
-            for name in ("audit_entries", "audit_waiting")
+            for name in ("audit_entries", "audit_waiting", "audit_bundles", "audit_bundle_leaves")
         ]
     for statement in statements:
         with pytest.raises(exc.DBAPIError, match="append-only"):
             sql(database, statement)
-    assert log.verify(note, indexes=True).entries == 4
+    assert log.verify(note, indexes=True).entries == 260
 
 
 def test_a_role_that_may_only_add_can_run_the_log(postgres):
@@ -67,9 +68,10 @@ def test_a_role_that_may_only_add_can_run_the_log(postgres):
         f"GRANT USAGE ON SEQUENCE audit_waiting_arrival_seq TO {role}",
     )
     gateway = Database(str(make_url(url).set(username=role)), MEMORY)
-    fill(gateway, 3)
+    fill(gateway, 259)
     log = AuditLog(gateway, SIGNER)
-    assert log.verify(log.checkpoint(), indexes=True).entries == 3
+    assert log.verify(log.checkpoint(), indexes=True).entries == 259
+    assert len(owner.all(select(ENTRIES))) == 3
     for statement in (
         "DELETE FROM audit_entries",
         "ALTER TABLE audit_entries DISABLE TRIGGER guard",

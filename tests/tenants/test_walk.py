@@ -28,6 +28,7 @@ RANDOM = re.compile(r"mwt?1?_[\w-]+|[0-9a-f]{16,}|[A-Za-z0-9+/_-]{40,}=*|\b[0-9a
 # All tenants share one Merkle tree, so an entry's place in it, and the proof of that, do differ.
 OF_THE_TREE = {"index", "log", "checkpoint", "proof", "size", "new_size", "next_cursor"}
 SHARED_TABLES = {
+    *("audit_bundles", "audit_bundle_leaves", "audit_postings", "audit_callers", "audit_archived"),
     *("audit_entries", "audit_waiting", "audit_by_memory", "audit_by_subject"),
     *("audit_head", "audit_checkpoints", "last_shipment", "policies", "tenants"),
     *("outbox", "job_failures", "retirements", "root_epochs"),

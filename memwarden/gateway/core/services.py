@@ -10,6 +10,8 @@ from pathlib import Path
 from sqlalchemy import MetaData
 
 from memwarden.audit import AuditLog, Signer
+from memwarden.audit.archive import Archive
+from memwarden.audit.destinations import open_destination
 from memwarden.database import LEDGER, MEMORY, VAULT, Database
 from memwarden.errors import MemwardenError, NotFound, Unavailable
 from memwarden.gateway.core.bodies import Bodies
@@ -55,7 +57,7 @@ class Services:
             self._open_storage(create)
             self.resources.callback(self._discard_spare_secrets)
             self.signer = Signer(f"memwarden/{self.vault.installation}", self.vault.signing_seed)
-            self.log = AuditLog(self.database, self.signer)
+            self.log = AuditLog(self.database, self.signer, archive=self._open_archive())
             self.outbox = Outbox(self.database, self.vault, self.ledger)
             self.models = Models(settings)
             self.resources.callback(self.models.close)
@@ -108,7 +110,7 @@ class Services:
         own.tenant = tenant
         own.vault = vault
         own.database = self.database.for_tenant(tenant)
-        own.log = AuditLog(own.database, self.signer)
+        own.log = self.log.on(own.database)
         if self.redis is not None:
             own.redis = self.redis.for_tenant(self._tag(tenant))
         own._index = self.index_of(tenant)
@@ -128,6 +130,13 @@ class Services:
     def now(self) -> int:
         """The time, as it is stored."""
         return to_micros(self.clock())
+
+    def _open_archive(self) -> Archive | None:
+        if self.settings.audit_archive is None:
+            return None
+        destination = open_destination(self.settings.audit_archive, self.folder)
+        self.resources.callback(destination.close)
+        return Archive(destination, self.signer.name)
 
     def _discard_spare_secrets(self) -> None:
         for services in (self, *self.opened_tenants()):

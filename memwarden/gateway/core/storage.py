@@ -20,6 +20,11 @@ _NARROWER = {
     "audit_entries": _APPEND,
     "audit_by_memory": _APPEND,
     "audit_by_subject": _APPEND,
+    "audit_bundles": _APPEND,
+    "audit_bundle_leaves": _APPEND,
+    "audit_postings": _APPEND,
+    "audit_callers": _APPEND,
+    "audit_archived": "SELECT",  # archiving takes the tables' owner
     "audit_checkpoints": _APPEND,
     "audit_waiting": f"{_APPEND}, DELETE",  # a trigger refuses, until the entry is in the tree
     "audit_head": f"{_APPEND}, UPDATE",  # one row, and signed

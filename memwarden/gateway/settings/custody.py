@@ -46,7 +46,13 @@ class CustodySettings(BaseModel, use_attribute_docstrings=True):
     checkpoint_seconds: int = Field(3600, ge=10, le=366 * 86400)
     """How often a checkpoint is shipped."""
     checkpoint_retain_days: int = Field(365, ge=1, le=36_500)
-    """How long S3 locks a shipped checkpoint."""
+    """How long S3 locks a shipped checkpoint, and what `audit archive` writes."""
+    audit_archive: str | None = Field(None, min_length=1)
+    """A folder, or `s3://BUCKET/PREFIX` with object lock, to which `audit archive` moves old
+    entries. Every replica reads them there. A relative path starts at the data folder."""
+    audit_detail_days: int | None = Field(None, ge=1, le=36_500)
+    """Shred the sealed details of audit entries (query, justification) after this many days,
+    except under a legal hold or a restriction. Default: keep them."""
 
     @model_validator(mode="after")
     def _transit_is_whole(self) -> Self:

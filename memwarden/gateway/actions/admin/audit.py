@@ -16,20 +16,21 @@ from memwarden.gateway.core.audit_details import words_of
 from memwarden.gateway.core.fields import Id, Name, Request, Time
 from memwarden.gateway.core.registry import Document, action, job
 from memwarden.gateway.core.services import Services
-from memwarden.model import SECOND, Json, Operation
+from memwarden.model import DEFAULT_TENANT, SECOND, Json, Operation
 from memwarden.stores import reading
 
 T = TypeVar("T")
 
 MOST_ENTRIES = 1000
 _LINES_A_CHUNK = 256
+_BUNDLES_A_RUN = 8
 
 
 class Entries(Request):
     agent_id: Name | None = None
     subject: Name | None = None
     memory_id: Id | None = None
-    operation: Operation | None = None
+    operation: Literal[Operation, "authenticate"] | None = None
     allowed: bool | None = None
     since: Time | None = None
     until: Time | None = None
@@ -47,6 +48,10 @@ class Activity(Entries):
 
 class Export(Entries):
     format: Literal["jsonl", "csv"] = "jsonl"
+    after: Id | None = None
+    """The `id` of the last entry that you have. The export begins with the next one."""
+    limit: int | None = Field(None, ge=1, le=10**12)
+    """End after this many entries."""
 
 
 class Verification(Request):
@@ -72,6 +77,12 @@ def extend_log(services: Services) -> None:
     services.log.extend()
 
 
+@job(seconds=1, installation=True)
+def pack_log(services: Services) -> None:
+    """Pack what extending has left: the entries of a log from before packing."""
+    services.log.pack(_BUNDLES_A_RUN)
+
+
 @action("GET /v1/audit", slow=True)
 def read_audit(access: Access, request: Page) -> Json:
     """Entries, newest first.
@@ -95,21 +106,16 @@ def audit_activity(access: Access, request: Activity) -> Json:
 
 @action("GET /v1/audit/export", documents=("application/jsonl", "text/csv"), slow=True)
 def export_audit(access: Access, request: Export) -> Document:
-    """The whole log as JSON Lines, each a Merkle leaf. Or chosen entries as CSV, with details."""
+    """The log as JSON Lines, each a Merkle leaf. Or chosen entries as CSV, with details.
+
+    To follow the log, begin with `since`, and then pass the last line's `id` as `after`.
+    """
     chosen = _filter(access, request)
     if request.format == "jsonl":
-        access.require_default_tenant()
-    if request.format == "jsonl" and chosen != Filter():
-        raise Invalid(
-            "A JSON Lines export is the whole log, so that it verifies. "
-            "Filters go with the format csv."
-        )
-    shown = request.format == "csv" and _may_see_details(access)
+        return _export_lines(access, request, chosen)
+    shown = _may_see_details(access)
     access.commit()
-    if request.format == "jsonl":
-        chunks = (b"".join(lines) for lines in _batches(access.log.export()))
-        return Document("application/jsonl", chunks)
-    entries = access.log.scan(chosen)
+    entries = islice(access.log.scan(chosen, request.after), request.limit)
 
     def detailed() -> Iterator[Json]:
         for page in _batches(entries):
@@ -157,6 +163,27 @@ def prove_consistency(access: Access, request: Consistency) -> Json:
     """An RFC 6962 proof that the log at one size is the beginning of the log at another."""
     access.require("audit")
     return access.log.consistency(request.old_size, request.new_size)
+
+
+def _export_lines(access: Access, request: Export, chosen: Filter) -> Document:
+    """`default` gets every tenant's entries. Another tenant can follow its own."""
+    is_whole = chosen == Filter() and request.after is None
+    if is_whole:
+        access.require_default_tenant()
+    if replace(chosen, since=None, until=None) != Filter():
+        raise Invalid(
+            "A JSON Lines export is the whole log, or the part that `since`, `until` and `after` "
+            "give. Other filters go with the format csv."
+        )
+    access.commit()
+    if is_whole:
+        lines = access.log.export()
+    elif access.database.tenant == DEFAULT_TENANT:
+        lines = access.log.whole().lines(chosen, request.after)
+    else:
+        lines = access.log.lines(chosen, request.after)
+    chunks = (b"".join(batch) for batch in _batches(islice(lines, request.limit)))
+    return Document("application/jsonl", chunks)
 
 
 def with_details(access: Access, entries: list[Json], *, shown: bool) -> list[Json]:

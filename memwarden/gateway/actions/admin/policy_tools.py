@@ -159,8 +159,8 @@ def explain_entry(access: Access, request: Logged) -> Json:
     """Why a logged request was allowed or denied, under the policy of that moment.
 
     `decided_by` is `policy`, or what else settled it: `opa`, `scope`, `subject-binding`,
-    `choice`, `justification`, `built-in`, `authenticated`, or `refused` when the request was
-    allowed and then failed.
+    `choice`, `credential`, `justification`, `built-in`, `authenticated`, or `refused` when the
+    request was allowed and then failed.
     """
     access.require("audit")
     entries, _ = access.log.find(Filter(index=request.index), 1)
@@ -183,7 +183,7 @@ def explain_entry(access: Access, request: Logged) -> Json:
     return {
         **{name: entry[name] for name in ("index", "timestamp", "agent_id", "operation", "action")},
         **evaluation,
-        "decided_by": _decided_by(evaluation, explained),
+        "decided_by": _decided_by(entry, explained),
         "checks": explained,
     }
 
@@ -299,7 +299,10 @@ def _as_the_policy_saw_it(entry: Json, then: Policy, people: list[Choices]) -> R
     return logged._replace(checks=checks, filters=filters)
 
 
-def _decided_by(evaluation: Json, explained: list[Json]) -> str:
+def _decided_by(entry: Json, explained: list[Json]) -> str:
+    if entry["operation"] == "authenticate":
+        return "credential"
+    evaluation = entry["policy_evaluation"]
     rule = evaluation["policy_id"]
     if rule in (
         "opa",

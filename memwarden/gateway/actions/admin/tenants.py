@@ -94,7 +94,7 @@ def size_of(services: Services, tenant_id: str) -> Json:
 
 def _use_of(services: Services, tenant_id: str) -> Json:
     database = services.database.for_tenant(tenant_id)
-    accesses, last = table.use_since(database, services.now() - USE_DAYS * DAY)
+    accesses, last = services.log.on(database).use_since(services.now() - USE_DAYS * DAY)
     if last is None:
         return {"accesses": accesses, "last_access_at": None}
     return {"accesses": accesses, "last_access_at": rfc3339(last)}

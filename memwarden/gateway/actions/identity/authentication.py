@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from memwarden.errors import NotFound, Unauthenticated
 from memwarden.gateway.actions.identity import tokens
+from memwarden.gateway.actions.identity.dead_keys import DeadKeys
 from memwarden.gateway.actions.identity.limits import RateLimit
 from memwarden.gateway.actions.identity.oidc import Oidc
 from memwarden.gateway.core import tenants
@@ -38,6 +39,7 @@ class Authenticator:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._limit = RateLimit(services)
+        self._dead_keys = DeadKeys(services)
         self._configured_oidc: Oidc | None = None
         if services.settings.oidc_issuer is not None:
             self._configured_oidc = Oidc(
@@ -139,8 +141,10 @@ class Authenticator:
     def _use(self, tenant: str, key: ApiKey, what: str) -> Caller:
         now = self._services.now()
         if key.revoked_at is not None:
+            self._dead_keys.record_use(tenant, key, "revoked")
             raise Unauthenticated(f"{what} was revoked. Ask an admin for a new one.")
         if key.has_expired(now):
+            self._dead_keys.record_use(tenant, key, "expired")
             raise Unauthenticated(f"{what} has expired. Ask an admin for a new one.")
         subject = None
         if key.subject is not None:

@@ -22,7 +22,6 @@ from sqlalchemy import (
     update,
 )
 
-from memwarden.audit.tables import ENTRIES
 from memwarden.database import (
     MEMORY,
     TENANT,
@@ -80,9 +79,6 @@ _IN_STATE = select(_C.id).where(_C.state == bindparam("wanted")).order_by(_C.id)
 _CLOSED = select(_C.id).where(_C.state != "open")
 _MEMORIES = select(func.count()).select_from(MEMORIES)
 _BYTES = select(func.sum(func.length(RECORDS.c.sealed)))
-_USE = select(func.count(), func.max(ENTRIES.c.at)).where(
-    ENTRIES.c.tenant == TENANT, ENTRIES.c.at >= bindparam("since")
-)
 
 
 def lock(tx: Transaction, *, shared: bool = False) -> None:
@@ -148,12 +144,6 @@ def count_memories(reader: Reader) -> int:
 def stored_bytes(reader: Reader) -> int:
     """The size of the tenant's sealed records."""
     return int(reader.scalar(_BYTES) or 0)
-
-
-def use_since(reader: Reader, since: int) -> tuple[int, int | None]:
-    """How many audit entries the tenant has from a time on, and the time of the last."""
-    count, last = reader.all(_USE, since=since)[0]
-    return count, last
 
 
 def delete_some_rows(database: Database) -> bool:

@@ -16,6 +16,7 @@ from memwarden.gateway.doors.cli._support import (
     given,
     moment,
     open_binary,
+    open_pipeline,
     operator,
     read_file,
     report,
@@ -24,6 +25,8 @@ from memwarden.gateway.doors.cli._support import (
     table,
 )
 from memwarden.model import MEMORY_OPERATIONS, OTHER_OPERATIONS, Json
+
+_MOST_DAYS = 36_500
 
 
 def register(commands: Commands) -> None:
@@ -38,6 +41,14 @@ def register(commands: Commands) -> None:
     parser = audit.add("export", export, reports=False)
     _add_filters(parser)
     parser.add_argument("--format", choices=("jsonl", "csv"), default="jsonl")
+    parser.add_argument(
+        "--after", type=given, metavar="ID", help="begin after the entry with this id"
+    )
+    parser.add_argument("--limit", type=int, help="end after this many entries")
+
+    parser = audit.add("archive", archive, tenant=False)
+    parser.add_argument("--older-than-days", type=int, required=True, metavar="DAYS")
+    parser.add_argument("--dry-run", action="store_true", help="only count the entries")
 
     audit.add("checkpoint", checkpoint, tenant=False)
     audit.add("key", key, tenant=False)
@@ -60,7 +71,9 @@ def _add_filters(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--subject")
     parser.add_argument("--memory", metavar="ID")
     parser.add_argument(
-        "--operation", choices=(*MEMORY_OPERATIONS, *OTHER_OPERATIONS), metavar="OPERATION"
+        "--operation",
+        choices=(*MEMORY_OPERATIONS, *OTHER_OPERATIONS, "authenticate"),
+        metavar="OPERATION",
     )
     parser.add_argument("--decision", choices=("allowed", "denied"))
     parser.add_argument(
@@ -108,8 +121,38 @@ def export(arguments: Arguments) -> None:
     The log has one line for each entry, whose bytes are its Merkle leaf.
     """
     with operator(arguments) as operate:
-        document = operate("GET /v1/audit/export", format=arguments.format, **_filters(arguments))
+        document = operate(
+            "GET /v1/audit/export",
+            format=arguments.format,
+            after=arguments.after,
+            limit=arguments.limit,
+            **_filters(arguments),
+        )
         sys.stdout.buffer.writelines(document.chunks)
+
+
+def archive(arguments: Arguments) -> None:
+    """Move old entries to `audit_archive`. Filters, proofs and receipts go on reading them."""
+    from memwarden.gateway import installation
+
+    if not 0 <= arguments.older_than_days <= _MOST_DAYS:
+        raise WrongCall(f"--older-than-days takes 0 to {_MOST_DAYS}.")
+    with open_pipeline(arguments) as pipeline:
+        result = installation.archive_log(
+            pipeline, arguments.older_than_days, dry_run=arguments.dry_run
+        )
+    report(arguments, result, _archived)
+
+
+def _archived(result: Json) -> str:
+    if not result["moved"]:
+        return "Nothing to move. Entries move 256 at a time, once all of them are old enough."
+    if result["dry_run"]:
+        return f"Would move {result['moved']} entries to {result['place']}."
+    return (
+        f"Moved {result['moved']} entries to {result['place']}, which now holds the first "
+        f"{result['archived']}. The database has no copy of them, nor will later backups."
+    )
 
 
 def checkpoint(arguments: Arguments) -> None:

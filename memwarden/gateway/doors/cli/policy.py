@@ -46,6 +46,7 @@ _OUTSIDE_THE_POLICY = {
     "The policy itself says:",
     "choice": "The person's choices had closed the purpose:",
     "justification": "It gave no justification, and a rule requires one:",
+    "credential": "The API key was revoked or had expired, so the policy was not asked.",
     "refused": "The policy allowed it, and then it failed:",
     "built-in": "The policy does not limit the local operator or the gateway's own jobs.",
     "authenticated": "Every valid credential may do this.",

@@ -15,7 +15,6 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from memwarden.audit import AuditLog
 from memwarden.database import Database
 from memwarden.database.copying import copy_tables, has_rows, snapshot
 from memwarden.database.maintenance import is_absent
@@ -47,13 +46,13 @@ def move(
         with closing(Services(folder, embedded, system_clock, create=False)) as services:
             services.outbox.flush()
             audited(services, "move", {"moved": sorted(urls)})
-            signer = services.signer
+            copied_log = services.log.on(target.memory)
             checkpoint = services.log.checkpoint()
         with source.barred("move"):  # 2
             try:
                 source.ledger.set_flags(moving=attempt)
                 rows = _copy(pairs)
-                verified = AuditLog(target.memory, signer).verify(checkpoint)  # 3
+                verified = copied_log.verify(checkpoint)  # 3
                 for ledger in (target.ledger, source.ledger):  # 4
                     ledger.set_flags(unfinished=None, moved=" ".join(sorted(urls)), moving=None)
             except BaseException:

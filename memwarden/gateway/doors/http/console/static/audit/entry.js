@@ -33,6 +33,7 @@ const SETTLED_BY = {
   justification: "The policy allows this only with a reason, and none was given.",
   "built-in": "The gateway did this itself, or its operator did on the server. The policy does not limit them.",
   authenticated: "Anyone with a valid credential may do this.",
+  credential: "The API key was revoked or had expired, so the policy was not asked.",
   refused: "The policy allowed it, but it could not be done.",
 };
 
