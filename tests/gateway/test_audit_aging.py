@@ -55,9 +55,9 @@ def test_receipts_readers_and_backups_hold_after_archiving(tmp_path, cli, monkey
 
         assert site.officer.call("GET /v1/audit/readers", subject="u2") == readers
         again = site.officer.call("GET /v1/erasures/{id}", id=old["id"])
-        assert again["receipt"] == old["receipt"]
+        assert again == old
         new = site.officer.call("POST /v1/erasures", subject="u2")
-        assert "support-1" in json.dumps(new["receipt"])
+        assert "support-1" in json.dumps(new["readers"])
         theirs = in_acme(site, "compliance").call("GET /v1/audit", operation="write")["entries"]
         assert [one["agent_id"] for one in theirs] == ["acme-1"]
     assert cli("backup", tmp_path / "backup", "--data", site.folder)[0] == 0

@@ -5,7 +5,6 @@ from contextlib import closing
 from functools import partial
 
 from memwarden.database import MEMORY, Database, Reader, Stale, Transaction
-from memwarden.errors import Conflict
 from memwarden.gateway.actions.admin.backup.storage import audited
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.audit_entry import DETAIL
@@ -16,6 +15,8 @@ from memwarden.gateway.core.tables import holds
 from memwarden.model import DAY, Json
 from memwarden.stores import notes, partitions
 from memwarden.stores.notes import SealedNote
+
+_WAIT_SECONDS = 5
 
 
 @job(seconds=3600)
@@ -40,9 +41,8 @@ def archive_log(services: Services, older_than_days: int, *, dry_run: bool) -> J
     """Move old entries to `audit_archive`, as the owner of the log's tables."""
     place = services.log.archive_place
     settings = services.settings
-    with services.database.exclusive("audit-archive") as mine:
-        if not mine:
-            raise Conflict("Another `memwarden audit archive` is running. Let it finish.")
+    refusal = "Another `memwarden audit archive` is running. Let it finish."
+    with services.database.exclusive_waiting("audit-archive", _WAIT_SECONDS, refusal):
         entries = services.log.archivable(services.now() - older_than_days * DAY)
         if entries and not dry_run:
             audited(services, "archive_audit", {"start": entries.start, "stop": entries.stop})
