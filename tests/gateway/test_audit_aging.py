@@ -40,11 +40,12 @@ def test_receipts_readers_and_backups_hold_after_archiving(tmp_path, cli, monkey
     monkeypatch.setenv("MEMWARDEN_AUDIT_ARCHIVE", str(tmp_path / "archive"))
     with closing(Site(tmp_path / "data")) as site:
         for subject in ("u1", "u2"):
-            site.agent.remember(CALL, subjects=[subject])
-            site.support.call("POST /v1/search", query="who called", subject=subject)
+            memory = site.agent.call("POST /v1/memories", text=CALL, subjects=[subject])
+            site.agent.call("GET /v1/memories/{id}", id=memory["id"])
         in_acme(site, "agent").remember("Likes tea.", subjects=["u2"])
         old = site.officer.call("POST /v1/erasures", subject="u1")
         readers = site.officer.call("GET /v1/audit/readers", subject="u2")
+        assert "agent-1" in json.dumps(readers)
         pad(site)
         command = ("audit", "archive", "--data", site.folder, "--older-than-days", 30)
         assert "Would move 256 entries" in cli(*command, "--dry-run")[1]
@@ -57,7 +58,7 @@ def test_receipts_readers_and_backups_hold_after_archiving(tmp_path, cli, monkey
         again = site.officer.call("GET /v1/erasures/{id}", id=old["id"])
         assert again == old
         new = site.officer.call("POST /v1/erasures", subject="u2")
-        assert "support-1" in json.dumps(new["readers"])
+        assert "agent-1" in json.dumps(new["readers"])
         theirs = in_acme(site, "compliance").call("GET /v1/audit", operation="write")["entries"]
         assert [one["agent_id"] for one in theirs] == ["acme-1"]
     assert cli("backup", tmp_path / "backup", "--data", site.folder)[0] == 0
