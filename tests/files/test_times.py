@@ -72,3 +72,8 @@ def test_time_zones(when):
     assert when("2026-07-01 12:00Z", timezone="Europe/Berlin") == "2026-07-01T12:00:00Z"
     assert "clocks changed" in when("2026-10-25 02:30", timezone="Europe/Berlin")
     assert "--timezone" in when("2026-07-01 12:00 CST")
+
+
+def test_a_time_keeps_its_offset_beside_the_spelling_that_a_rows_key_is_made_from(when):
+    time = when("2026-03-25 19:30", timezone="America/Phoenix")
+    assert (time, time.local) == ("2026-03-26T02:30:00Z", "2026-03-25T19:30:00-07:00")

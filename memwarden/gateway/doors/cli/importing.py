@@ -106,20 +106,25 @@ def _is_private(row: "Row") -> bool:
 
 def _writes(call: Callable[[str, Json], Json], batch: list["Row"], edited: bool) -> list[Json]:
     """A row that has an id of mem0's keeps it. If it was `edited`, it becomes a new version."""
+    from memwarden.gateway.doors.cli.files.times import InUtc
+
     writes = []
     with_ids = []
     for row in batch:
         write = {**(row.fields or {}), "idempotency_key": f"import {row.key}"}
+        in_utc = write.get("occurred_at")
+        if isinstance(in_utc, InUtc):
+            write["occurred_at"] = in_utc.local  # a search by date goes by the writer's own day
         writes.append(write)
         if _MEM0_ID.fullmatch(str(row.mem0_id)) and _is_plain(write):
-            with_ids.append((str(row.mem0_id), write))
+            with_ids.append((str(row.mem0_id), in_utc, write))
     if not with_ids:
         return writes
-    keys = [write["idempotency_key"] for _, write in with_ids]
+    keys = [write["idempotency_key"] for _, _, write in with_ids]
     imported = call("POST /v1/writes/find", {"idempotency_keys": keys})["ids"]
-    for old_id, write in with_ids:
+    for old_id, in_utc, write in with_ids:
         if write["idempotency_key"] not in imported:
-            write["key"] = memory_key(old_id, write.get("occurred_at"))
+            write["key"] = memory_key(old_id, in_utc)
             if not edited:
                 write["idempotency_key"] = write_key(old_id)
     return writes

@@ -64,6 +64,23 @@ class _Vocabulary(parser.parserinfo):
 _VOCABULARY = _Vocabulary()
 
 
+class InUtc(str):
+    """A time in UTC, which a row's key is made from. `local` has the offset that the file gave."""
+
+    __slots__ = ("local",)
+    local: str
+
+    @classmethod
+    def of(cls, time: datetime) -> "InUtc":
+        """Both spellings of a time that has a zone."""
+        in_utc = time.astimezone(UTC)
+        spelt = cls(in_utc.isoformat().replace("+00:00", "Z"))
+        spelt.local = str(spelt)
+        if in_utc.second == time.second:  # RFC 3339 has no offsets with seconds
+            spelt.local = time.isoformat()
+        return spelt
+
+
 def moment(value: Any, options: ReadOptions) -> str | None:
     """RFC 3339, in UTC. A date alone is the start of that day."""
     if is_null(value):
@@ -78,10 +95,7 @@ def moment(value: Any, options: ReadOptions) -> str | None:
                     "the clocks changed at this time in the --timezone; "
                     "add its offset, such as +01:00"
                 )
-        in_utc = parsed.astimezone(UTC)
-        if in_utc.second == parsed.second:  # RFC 3339 has no offsets with seconds
-            return parsed.isoformat().replace("+00:00", "Z")  # the writer's own day counts
-        return in_utc.isoformat().replace("+00:00", "Z")
+        return InUtc.of(parsed)
     except (OverflowError, ValueError):
         raise Invalid(_UNREADABLE) from None
 
