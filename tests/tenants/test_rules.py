@@ -33,7 +33,8 @@ def test_a_rule_holds_in_its_tenants_alone_and_is_explained_there(site, cli):
         assert code == 0, error
         return json.loads(output)
 
-    write = ("--operation", "write")
+    write = ("--operation", "write", "--scope", "private", "--classification", "internal")
+    write += ("--kind", "episodic", "--source", "user")
     assert explain(*write, "--role", "agent")["allowed"]
     assert explain(*write, "--role", "agent", "--tenant", "acme")["rule"] == "acme-is-frozen"
     assert explain(*write, "--agent", "bot", "--tenant", "acme")["rule"] == "acme-is-frozen"

@@ -27,11 +27,12 @@ NEIGHBOURS_WORD = "zanzibar"
 RANDOM = re.compile(r"mwt?1?_[\w-]+|[0-9a-f]{16,}|[A-Za-z0-9+/_-]{40,}=*|\b[0-9a-f]{8}\b")
 # All tenants share one Merkle tree, so an entry's place in it, and the proof of that, do differ.
 OF_THE_TREE = {"index", "log", "checkpoint", "proof", "size", "new_size", "next_cursor"}
+INDEX_IN_LEAF = re.compile(r'"index":\d+')
 SHARED_TABLES = {
     *("audit_bundles", "audit_bundle_leaves", "audit_postings", "audit_callers", "audit_archived"),
     *("audit_entries", "audit_waiting", "audit_by_memory", "audit_by_subject"),
     *("audit_head", "audit_checkpoints", "last_shipment", "policies", "tenants"),
-    *("outbox", "job_failures", "retirements", "root_epochs"),
+    *("outbox", "job_failures", "retirements", "root_epochs", "unserved_languages"),
 }
 
 
@@ -58,7 +59,7 @@ def comparable(answer):
     if isinstance(answer, list | tuple):
         return sorted(map(comparable, answer), key=str)
     if isinstance(answer, str):
-        return RANDOM.sub("*", answer)
+        return RANDOM.sub("*", INDEX_IN_LEAF.sub("", answer))
     return answer
 
 
