@@ -24,7 +24,7 @@ from memwarden.redaction.answers import MESSAGE_KEYS, replies
 from memwarden.redaction.fields import with_named_values
 from memwarden.redaction.goods import product_names
 from memwarden.redaction.known import KnownValues
-from memwarden.redaction.spans import Claim, Rank, Span, settle, uncovered
+from memwarden.redaction.spans import Claim, Rank, Span, settle, uncovered, with_strictest_types
 from memwarden.redaction.terms import canonical
 from memwarden.redaction.text import View
 
@@ -100,7 +100,7 @@ class Detector:
         for type, rule in rules.items():
             if rule.pattern:
                 claims += _admin_claims(text, type, rule.pattern)
-        return claims
+        return with_strictest_types(claims, rules)
 
     def _add_names(
         self, views: list[View], keys: Sequence[str | None], claims: list[list[Claim]]

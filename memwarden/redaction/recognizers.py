@@ -5,8 +5,7 @@ cheap test in front of it, so that an ordinary sentence reaches none of them.
 """
 
 import re
-import string
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -15,16 +14,26 @@ from presidio_analyzer import predefined_recognizers as stock
 from presidio_analyzer.context_aware_enhancers import ContextAwareEnhancer
 from presidio_analyzer.nlp_engine import NoOpNlpEngine
 
-from memwarden.redaction import addresses, answers, credentials, fields, numbers
+from memwarden.redaction import (
+    addresses,
+    answers,
+    credentials,
+    fields,
+    labelled,
+    labels,
+    numbers,
+    spoken,
+)
+from memwarden.redaction.checked import CheckedValues
+from memwarden.redaction.coordinates import find_coordinates
+from memwarden.redaction.dates import find_birth_dates
+from memwarden.redaction.reading import Reading
 from memwarden.redaction.spans import Claim, Rank
 from memwarden.redaction.terms import ip_address
 from memwarden.redaction.text import EMAIL, windows
 
-_WINDOW, _MARGIN = (
-    4000,
-    300,
-)  # characters: no step holds the GIL for long, and a value may cross a window's edge
-_ASCII_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)  # keeps positions
+_WINDOW = 4000  # characters, so that no step holds the GIL for long
+_MARGIN = 300  # a value may cross a window's edge
 _Finder = Callable[[str], Iterable[Claim]]
 _IP = re.compile(
     r"(?<![\w.])\d{1,3}(?:\.\d{1,3}){3}(?!\w|\.\d)"
@@ -33,15 +42,18 @@ _IP = re.compile(
     re.IGNORECASE,
 )
 _VERSION = re.compile(
-    r"(?:\b(?:version|ver|v|release|build|firmware|section|(?:up|down)graded? to)[\"':= .]{0,4}|=="
-    r"|[a-z][/@-]"
-    r"(?<!\.com/))$",
+    r"(?:\b(?:version|ver|v|release|build|firmware|section|(?:up|down)graded? to)[\"':= .]{0,4}"
+    r"|==|[a-z][/@-](?<!\.com/))$",
     re.IGNORECASE,
 )
-_BEFORE_PASSWORD = re.compile(
-    r"://[\w.%+-]*:[^\s/?=@\"',;|<>{}()\[\]]*$"
-)  # as in user:password@host
+# As in user:password@host.
+_BEFORE_PASSWORD = re.compile(r"://[\w.%+-]*:[^\s/?=@\"',;|<>{}()\[\]]*$")
 _NO_MAILBOX = re.compile(r"git@.*|.*@\dx\..*|.*\.(?:js|css|service)", re.IGNORECASE)
+_SPOKEN_EMAIL_GATE = r"\.[a-z]{2}|dot| (?:punkt|punto?|point|ponto|точка) "
+_PASSWORD_GATE = (
+    r"p(?:ass|w)|secret|token|key|cred|bearer|authoriz|log(?:ged)? ?[io]n|sign ?in"  # noqa: S105
+    r"|identified|://| -|sig=|cookie|phrase|mnemonic"
+)
 
 
 class _Recognizer(EntityRecognizer):
@@ -98,24 +110,34 @@ class Patterns:
             yield from fields.find_columns(text)
         if "-----BEGIN" in text:
             yield from credentials.find_private_keys(text)
+        if "</" in text or "value=" in text:
+            yield from fields.find_in_markup(text)
         if "\n" in text or "}" in text:
             yield from self.answered(text, answers.statements(text))
         yield from self._recognized(text)
 
     def answered(self, text: str, statements: Iterable[answers.Statement]) -> Iterator[Claim]:
-        """The values that open answers, read as if each came right after the name of what was asked
-        for.
-        """
+        """Yield the values that open answers, read as if each came right after its label."""
         for lead, start, end in statements:
-            for claim in self._recognized(lead + text[start:end]):
-                first, last = claim.start - len(lead) + start, claim.end - len(lead) + start
-                opens = start <= first <= start + 1  # it may be in quotes
-                if opens and not (
-                    claim.type == "SECRET" and answers.is_remark(text[first:last], text[start:end])
-                ):
-                    yield claim._replace(start=first, end=last)
+            answer = text[start:end]
+            shift = start - len(lead)
+            for claim in self._recognized(lead + answer):
+                first = claim.start + shift
+                last = claim.end + shift
+                if not start <= first <= start + 2:  # it may be in quotes, or bold
+                    continue
+                if claim.type == "SECRET" and answers.is_remark(text[first:last], answer):
+                    continue
+                yield claim._replace(start=first, end=last)
 
     def _recognized(self, text: str) -> Iterator[Claim]:
+        reading = Reading(text)
+        for claim in self._analyzed(reading.text):
+            start, end = reading.original(claim.start, claim.end)
+            if start < end:
+                yield claim._replace(start=start, end=end)
+
+    def _analyzed(self, text: str) -> Iterator[Claim]:
         for offset, start, end, context_end in windows(text, _WINDOW, _MARGIN):
             part = text[offset:context_end]
             lower = part.lower()
@@ -130,69 +152,29 @@ class Patterns:
 
 def _recognizers() -> list[_Recognizer]:
     luhn = stock.CreditCardRecognizer().validate_result
-    national = [
-        *(
-            stock.UkNinoRecognizer(),
-            stock.EsNifRecognizer(),
-            stock.EsNieRecognizer(),
-            stock.ItFiscalCodeRecognizer(),
-        ),
-        *(
-            stock.FiPersonalIdentityCodeRecognizer(),
-            stock.SgFinRecognizer(),
-            stock.InPanRecognizer(),
-        ),
-    ]
+    find_digit_runs = partial(numbers.find_digit_runs, luhn=luhn)
+    checked = CheckedValues()
     return [
         _Recognizer("email", "@", _find_emails),
+        _Recognizer("spoken email", _SPOKEN_EMAIL_GATE, spoken.find_emails),
         _Recognizer("ip", r"\.\d+\.\d+\.\d|::|:\w+:\w+:\w+:", _find_ips),
-        _Recognizer(
-            "iban",
-            r"\d(?<=[a-z]{2}\d)\d[ -]?\w{4}[ -]?\w{4}",
-            partial(_find_stock, [stock.IbanRecognizer()], "IBAN"),
-        ),
-        _Recognizer(
-            "national id",
-            r"\d(?:\d{3}-?[a-z]\b|\d ?\d\d ?\d\d ?[a-d]\b|\d[a-z]\d{3}[a-z]\b|\d{5}[-+a]\d{3}\w\b)",
-            partial(_find_stock, national, "GOV_ID"),
-        ),
-        _Recognizer(
-            "digit run", r"\d(?:\D{0,3}\d){5}", partial(numbers.find_digit_runs, luhn=luhn)
-        ),
-        _Recognizer("named number", r"\d(?:\D{0,4}\d){3}", numbers.find_named_numbers),
-        _Recognizer(
-            "birth date",
-            r"b(?:orn|irth|-?day|oren|urts)|d\.?o\.?b|naci|naiss|née? le",
-            numbers.find_birth_dates,
-        ),
+        _Recognizer("mac", r"[:-]\w\w[:-]\w\w[:-]\w\w[:-]|\.\w{4}\.", checked.mac_addresses),
+        _Recognizer("wallet", r"[013][a-z0-9]{25}", checked.wallets),
+        _Recognizer("iban", r"\d(?<=[a-z]{2}\d)\d[ -]?\w{4}[ -]?\w{4}", checked.ibans),
+        _Recognizer("national id", r"\d(?:[a-z -]{0,3}\d){4}|\d{4}[a-z]", checked.national_ids),
+        _Recognizer("digit run", r"\d(?:\D{0,3}\d){5}", find_digit_runs),
+        _Recognizer("labelled number", r"\d(?:\D{0,4}\d){3}", labelled.find_labelled_numbers),
+        _Recognizer("plate", r"\d", labelled.find_plates),
+        _Recognizer("birth date", r"\d|born|birth|b-?day|dob", find_birth_dates),
         _Recognizer("address", r"\d", addresses.find_addresses),
         _Recognizer("postcode", r"zip|post(?:al)? ?code|plz", addresses.find_postcodes),
-        _Recognizer("field", r"[:=<]", fields.find_fields),
+        _Recognizer("coordinates", r"\.\d{3}|°", find_coordinates),
+        _Recognizer("field", r"[:=]", fields.find_fields),
         _Recognizer("vendor key", r"(?<![^ ])[^ ]{16}", credentials.find_vendor_keys),
-        _Recognizer(
-            "password",
-            r"p(?:ass|w|in\b)|secret|token|key|c(?:red|v[vcn]|sc|ode|ontrase)|otp|senha|wachtw"
-            r"|bearer|authoriz"
-            r"|log(?:ged)? ?[io]n|sign ?in|identified|://| -|sig=|cookie|phrase|mnemonic",
-            credentials.find_passwords,
-        ),
+        _Recognizer("password", _PASSWORD_GATE, credentials.find_passwords),
+        _Recognizer("short code", r"\d{3}", credentials.find_short_codes),
+        _Recognizer("translated password", labels.PASSWORD, credentials.find_translated),
     ]
-
-
-def _find_stock(recognizers: Sequence[EntityRecognizer], type: str, text: str) -> Iterator[Claim]:
-    """Run Presidio's own recognisers. Without a checksum, a value must be in capitals."""
-    upper = text.translate(_ASCII_UPPER)
-    for recognizer in recognizers:
-        entities = recognizer.supported_entities
-        for found in recognizer.analyze(upper, entities, None):  # type: ignore[arg-type]
-            if text[found.start - 1 : found.start] in ("-", "_"):
-                continue
-            value = text[found.start : found.end]
-            start = found.end - len(value.lstrip())
-            if found.score == 1:
-                yield Claim(start, found.end, type, Rank.CERTAIN)
-            elif found.score >= 0.5 and value.isupper():
-                yield Claim(start, found.end, type, Rank.SHAPE)
 
 
 def _find_emails(text: str) -> Iterator[Claim]:
@@ -205,11 +187,13 @@ def _find_emails(text: str) -> Iterator[Claim]:
 
 def _find_ips(text: str) -> Iterator[Claim]:
     for match in _IP.finditer(text):
-        value = match[0]
-        if ":" in value:
-            real = ip_address(value) and len(value) > 6 and any(map(str.isdigit, value))
-        else:
-            real = max(map(int, value.split("."))) < 256 and value != "0.0.0.0"  # noqa: S104
-            real = real and not _VERSION.search(text[max(match.start() - 20, 0) : match.start()])
-        if real:
+        before = text[max(match.start() - 20, 0) : match.start()]
+        if _is_ip(match[0], before):
             yield Claim(*match.span(), "IP", Rank.CERTAIN)
+
+
+def _is_ip(value: str, before: str) -> bool:
+    if ":" in value:
+        return ip_address(value) is not None and len(value) > 6 and any(map(str.isdigit, value))
+    numbers = [int(part) for part in value.split(".")]
+    return 0 < max(numbers) < 256 and not _VERSION.search(before)

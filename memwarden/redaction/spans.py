@@ -4,6 +4,10 @@ from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
+from memwarden.model import CLASSIFICATIONS, PiiRule, PiiRules
+
+_ACTIONS = ("keep", "tokenize", "drop", "reject")  # mildest first
+
 
 class Span(NamedTuple):
     """A detected value: `text[start:end]`, in code points."""
@@ -52,6 +56,33 @@ def settle(text: str, claims: Iterable[Claim]) -> list[Span]:
             taken[start:end] = b"\1" * (end - start)
             spans.append(Span(start, end, claim.type))
     return sorted(spans)
+
+
+def strictness(type: str, rules: PiiRules) -> tuple[int, int]:
+    """Return a key that sorts types by what the rules do with them, the mildest first."""
+    rule = rules.get(type, PiiRule("confidential"))
+    return _ACTIONS.index(rule.action), CLASSIFICATIONS.index(rule.classification)
+
+
+def with_strictest_types(claims: Iterable[Claim], rules: PiiRules) -> list[Claim]:
+    """Where several types fit one value, leave only the one that the rules treat most strictly.
+
+    An admin's pattern is not overruled, and neither is the choice between a person and a place.
+    """
+    kept = []
+    rivals: dict[tuple[int, int], list[Claim]] = {}
+    for claim in claims:
+        is_name = claim.type in ("PERSON", "LOCATION")
+        if is_name or claim.rank == Rank.ADMIN:
+            kept.append(claim)
+        else:
+            rivals.setdefault((claim.start, claim.end), []).append(claim)
+
+    for same_value in rivals.values():
+        best_rank = max(claim.rank for claim in same_value)
+        winner = max(same_value, key=lambda claim: (strictness(claim.type, rules), claim.rank))
+        kept.append(winner._replace(rank=best_rank))
+    return kept
 
 
 def uncovered(text: str, start: int, end: int, taken: bytearray) -> Iterator[tuple[int, int]]:

@@ -4,8 +4,9 @@ import html
 import re
 import unicodedata
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from memwarden import pacing
@@ -17,6 +18,7 @@ _MARKS = (
     "\u0300-\u036f\u0591-\u05bd\u064b-\u065f\u0900-\u0963\u0981-\u0de3\u0e31-\u0e3a\u0e47-\u0e4e"
 )
 _IDEOGRAPHS = "\u3040-\u30ff\u3400-\u9fff"  # written without spaces, so each one counts as a word
+UNSPACED = _IDEOGRAPHS + "\u0e00-\u0e7f\uac00-\ud7af"  # Thai and Korean words touch a value too
 LETTER = rf"(?:[^\W\d_{_IDEOGRAPHS}]|[{_MARKS}])"
 PIECE = re.compile(rf"{LETTER}+|\d+|[{_IDEOGRAPHS}]")
 # The endings of a file that is named after an address.
@@ -28,9 +30,10 @@ EMAIL = re.compile(
     rf"(?:xn--[a-z0-9]+|[A-Za-z]{{2,24}}|[а-я]{{2,6}})(?![A-Za-z])"
 )
 
+# A terminal's colour code, as it is sent and as logs and scripts spell it.
 _COLOUR = re.compile(
-    r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033))\[(?:\d{0,3};){0,12}\d{0,3}[mK]"
-)  # a terminal's
+    r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e))(?:\[(?:\d{0,3}[;:]){0,12}\d{0,3}[mK]|\(B)"
+)
 _DISGUISED = re.compile(
     rf"{TOKEN.pattern}|{_COLOUR.pattern}|\\u[dD][89abAB]\w\w\\u[dD]\w{{3}}|\\u[0-9a-fA-F]{{4}}"
     rf"|\\[nrt\"/\\]"
@@ -66,54 +69,47 @@ _UNACCENTED = str.maketrans(
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue", "å": "aa", "ø": "oe"})
 
 
-class View:
-    """A text with its JSON, URL and HTML escapes decoded, its odd characters made plain and its
-    tokens hidden.
-    """
+class Edit(NamedTuple):
+    """What takes the place of a range of a text."""
 
-    __slots__ = ("_changes", "_starts", "text", "tokens")
+    start: int
+    end: int
+    new: str
 
-    def __init__(self, original: str) -> None:
-        self.text = original
-        self.tokens: list[tuple[int, int]] = []  # in the original
+
+class Rewritten:
+    """A text after some edits, which knows where each of its ranges came from."""
+
+    __slots__ = ("_changes", "_starts", "text")
+
+    def __init__(self, original: str, edits: Iterable[Edit]) -> None:
+        """The edits are in order. One that overlaps the one before is left out."""
         self._starts: list[int] = []
-        self._changes: list[
-            tuple[int, int, int]
-        ] = []  # end in the view, start and end in the original
-        if not original.isascii() or has_escapes(original) or "{{" in original:
-            self._decode(original)
-
-    def _decode(self, original: str) -> None:
-        has_windows_path = "\\" in original and _WINDOWS_PATH.search(original)
+        # For each edit, its end in the new text, and its start and end in the original.
+        self._changes: list[tuple[int, int, int]] = []
         parts = []
         copied_to = 0  # in the original
-        length = 0  # of the view so far
-        for match in _DISGUISED.finditer(original):
-            old = match[0]
-            if old[0] == "{":
-                self.tokens.append(match.span())
-            if has_windows_path and old in (r"\n", r"\r", r"\t"):
+        length = 0  # of the new text so far
+        for start, end, new in edits:
+            if start < copied_to:
                 continue
-            new = _decoded(old)
-            if new == old:
-                continue
-            parts.append(original[copied_to : match.start()])
+            parts.append(original[copied_to:start])
             parts.append(new)
-            length += match.start() - copied_to
+            length += start - copied_to
             self._starts.append(length)
             length += len(new)
-            self._changes.append((length, *match.span()))
-            copied_to = match.end()
+            self._changes.append((length, start, end))
+            copied_to = end
         self.text = "".join(parts) + original[copied_to:]
 
     def original(self, start: int, end: int) -> tuple[int, int]:
-        """Where a non-empty range of the view lies in the original."""
+        """Where a non-empty range of the new text lies in the original."""
         if not self._starts:
             return start, end
         return self._source(start)[0], self._source(end - 1)[1]
 
     def _source(self, index: int) -> tuple[int, int]:
-        """Return the range of the original that one character of the view comes from."""
+        """Return the range of the original that one character of the new text comes from."""
         changes_before = bisect_right(self._starts, index)
         if not changes_before:
             return index, index + 1
@@ -122,6 +118,31 @@ class View:
             return start, end
         position = end + index - view_end
         return position, position + 1
+
+
+class View(Rewritten):
+    """A text with its escapes decoded, its odd characters made plain and its tokens hidden."""
+
+    __slots__ = ("tokens",)
+
+    def __init__(self, original: str) -> None:
+        self.tokens: list[tuple[int, int]] = []  # in the original
+        edits: Iterable[Edit] = ()
+        if not original.isascii() or has_escapes(original) or "{{" in original:
+            edits = self._decodings(original)
+        super().__init__(original, edits)
+
+    def _decodings(self, original: str) -> Iterator[Edit]:
+        has_windows_path = "\\" in original and _WINDOWS_PATH.search(original)
+        for match in _DISGUISED.finditer(original):
+            old = match[0]
+            if old[0] == "{":
+                self.tokens.append(match.span())
+            if has_windows_path and old in (r"\n", r"\r", r"\t"):
+                continue
+            new = _decoded(old)
+            if new != old:
+                yield Edit(*match.span(), new)
 
 
 def has_escapes(text: str) -> bool:

@@ -59,6 +59,19 @@ class ReembeddedPage(TypedDict):
     next_cursor: str | None
 
 
+class RedetectedPage(TypedDict):
+    """One step of detecting again. `hidden` and `freed` count values by type, in all versions."""
+
+    dry_run: bool
+    checked: int
+    changed: list[str]
+    hidden: dict[str, int]
+    freed: dict[str, int]
+    labelled: int
+    left: int
+    next_cursor: str | None
+
+
 class Review(TypedDict):
     """A memory that waits for review. Pass `seen` back with the verdict."""
 

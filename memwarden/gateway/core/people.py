@@ -103,12 +103,13 @@ class People:
         """What is always redacted for these subjects: registered identifiers, and values seen."""
         known = []
         for subject in subjects:
-            known.append(self._registered_identifiers(subject))
+            known.append(self.registered_identifiers(subject))
             if not self.closed([subject.handle]):
                 known.append(self._services.records.known_values(self.opened(subject.handle)))
         return [values for values in known if len(values)]
 
-    def _registered_identifiers(self, subject: Subject) -> KnownValues:
+    def registered_identifiers(self, subject: Subject) -> KnownValues:
+        """What finds the identifiers that were registered for a subject."""
         if subject.handle not in self._registered:
             profile = self._subjects.profile(subject)
             self._registered[subject.handle] = matcher(profile.identifiers if profile else ())

@@ -246,13 +246,21 @@ def value_of(
 ) -> Value:
     """Apply the policy's rule for the type: reject the request, drop the value, or keep it."""
     rule = access.policy.pii.get(token_type)
-    text = str(spelling)
     if rule is not None and rule.action == "reject":
         reason = (
             f"The policy rejects memories that hold a value of type {token_type}. "
             "Leave the value out."
         )
         access.refuse(operation, f"pii.{token_type}", reason, Invalid(reason))
+    return vault_value(access, token_type, spelling, dropped)
+
+
+def vault_value(
+    access: Access, token_type: str, spelling: str | int, dropped: dict[str, str]
+) -> Value:
+    """A value as the vault gets it. `dropped` gives equal dropped values one random identity."""
+    rule = access.policy.pii.get(token_type)
+    text = str(spelling)
     if rule is not None and rule.action == "drop":  # not even a fingerprint is kept
         random_identity = dropped.setdefault(text, os.urandom(16).hex())
         return Value(token_type, None, random_identity, ())

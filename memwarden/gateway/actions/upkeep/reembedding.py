@@ -59,7 +59,7 @@ def reembed(access: Access, request: Reembedding) -> Json:
     left = {memory_id for memory_id in damaged if memory_id <= (last or "")}
     due: dict[str, list[Opened]] = {}
     for memory_id in sorted(outdated)[: request.limit]:
-        if memory_id in left or not _may_process(access, outdated[memory_id], heads.get(memory_id)):
+        if memory_id in left or not may_process(access, outdated[memory_id], heads.get(memory_id)):
             left.add(memory_id)
         else:
             due[memory_id] = outdated[memory_id]
@@ -77,7 +77,8 @@ def reembed(access: Access, request: Reembedding) -> Json:
     }
 
 
-def _may_process(access: Access, versions: list[Opened], head: reading.Head | None) -> bool:
+def may_process(access: Access, versions: list[Opened], head: reading.Head | None) -> bool:
+    """Whether a memory is neither expired nor about someone who is restricted or being erased."""
     if head is None or head.withheld or head.record.has_expired(access.now):
         return False
     handles = set(head.record.handles)

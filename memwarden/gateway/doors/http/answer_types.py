@@ -54,6 +54,7 @@ ANSWER_TYPES: dict[str, Any] = {
     "POST /v1/memories/{id}/feedback": upkeep.MemoryState,
     "POST /v1/upkeep": upkeep.UpkeepReport,
     "POST /v1/upkeep/reembed": upkeep.ReembeddedPage,
+    "POST /v1/upkeep/redetect": upkeep.RedetectedPage,
     "GET /v1/housekeeping": upkeep.Housekeeping,
     "POST /v1/housekeeping": upkeep.Housekeeping,
     "GET /v1/reviews": upkeep.ReviewPage,
