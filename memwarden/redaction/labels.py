@@ -18,7 +18,8 @@ _OF_MY = "de|del|du|di|do|da|van|mi|mon|ma|mio|mia|meu|minha|mijn|мой|мое�
 # What may stand between a label and its value.
 LINK = (
     rf"(?:[ _-]?(?:{NUMBER}|{IS}|{_OF_MY}|id|card|code|it's|reads|ending|ends|with|to|серия|и"
-    rf"|in(?= \d{{4}}\b))(?![^\W{UNSPACED}])\.?|'s|[ \t\"'`:=(?,、—№-]|#(?= )){{0,10}}"
+    rf"|in(?= \d{{4}}\b))(?![^\W{UNSPACED}])\.?|'s|\([a-z. ]{{2,20}}\)"
+    rf"|[ \t\"'`:=(?,、—№-]|#(?= )){{0,10}}"
 )
 
 GOV_ID = (

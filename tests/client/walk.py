@@ -79,6 +79,7 @@ def upkeep(trusted, officer, admin):
     officer.call("GET /v1/reviews")
     officer.call("POST /v1/reviews/{id}/approve", id=liked.id)
     officer.call("POST /v1/reviews/{id}/reject", id=disliked.id)
+    admin.call("POST /v1/upkeep/redetect", dry_run=True)
     admin.call("POST /v1/housekeeping", enabled=False)
 
 

@@ -23,7 +23,7 @@ from memwarden.gateway.core.fields import Request
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.core.sealer import Opened
 from memwarden.keyvault import Value
-from memwarden.model import Json
+from memwarden.model import CLASSIFICATIONS, Json, Label
 from memwarden.redaction import tokens
 from memwarden.stores import reading, writing
 from memwarden.stores.content import Content
@@ -120,6 +120,7 @@ class _Page:
         self._request = request
         self._second_look = SecondLook(access)
         self._rows: list[SealedRecord] = []  # every version of the memories that change
+        self._labelled: dict[str, Content] = {}  # the newest version of each memory so far
         self.changed: list[_Resealing] = []
         self.tally = _Tally()
         self.size = 0
@@ -164,6 +165,7 @@ class _Page:
         """Return the version as it should be. That is the same record if nothing changes."""
         record = opened.record
         stored = record.content
+        label = self._with_topics_of_sources(record.label, stored)
         content, values = self._marked_again(opened)
         if content != stored:  # the ledger's cuts refer to the positions in a revision
             record = replace(record, revision=record.revision + 1, body=content.to_bytes())
@@ -172,14 +174,33 @@ class _Page:
         elif content.text != stored.text:
             record = replace(record, vectors=self._access.records.embed([content.text])[0])
 
-        draft = Draft(record.label, content.copy(), values)
-        if self._access.records.vectors_of(record) is not None:
-            draft.vectors = record.vectors
+        draft = Draft(label, content.copy(), values)
+        draft.previous = opened._replace(record=record)  # so that its vectors are used
+        if self._request.dry_run:
+            draft.previous = opened
         label_draft(self._access, draft)
+        self._labelled[record.id] = draft.content
         if draft.content != content or draft.label != record.label:
             self.tally.labelled.add(record.id)
             record = replace(record, label=draft.label, body=draft.content.to_bytes())
         return record, values
+
+    def _with_topics_of_sources(self, label: Label, content: Content) -> Label:
+        """Raise a derived memory as its sources were. Those are older, so they came first."""
+        sensitive = self._access.policy.sensitive
+        levels = [label.classification]
+        seen: set[str] = set()
+        sources = set(content.derived_from)
+        while sensitive and sources:
+            seen |= sources
+            further: set[str] = set()
+            for memory_id, opened in self._access.records.current(sources, set()).items():
+                source = self._labelled.get(memory_id, opened.record.content)
+                further.update(source.derived_from)
+                for topic in sensitive.keys() & set(source.all_categories):
+                    levels.append(sensitive[topic].classification)
+            sources = further - seen
+        return label._replace(classification=max(levels, key=CLASSIFICATIONS.index))
 
     def _marked_again(self, opened: Opened) -> tuple[Content, list[Value]]:
         """Values keep their slots, because sessions refer to them."""

@@ -92,7 +92,7 @@ class SecondLook:
                 memory: Opened = item.payload
                 if memory.withheld or self._access.people.closed(memory.record.subjects):
                     continue
-                for term in set(item.terms):
+                for term in set(item.value_terms):
                     holders.setdefault(term, []).append(memory)
             self._holders[partition_id] = holders
         return self._holders[partition_id]

@@ -1,6 +1,6 @@
 """`upkeep`."""
 
-from memwarden.gateway.doors.cli import redetect
+from memwarden.gateway.doors.cli import _redetect
 from memwarden.gateway.doors.cli._support import (
     Arguments,
     Commands,
@@ -39,7 +39,7 @@ def register(commands: Commands) -> None:
         "switch", nargs="?", choices=("on", "off"), help="default: show"
     )
     upkeep.add("reembed", reembed).add_argument("--dry-run", action="store_true", help="only count")
-    redetect.add_to(upkeep)
+    _redetect.add_to(upkeep)
     upkeep.add("reviews", reviews)
     for name, verdict in (("approve", approve), ("reject", reject)):
         parser = upkeep.add(name, verdict, asks=name == "reject")
