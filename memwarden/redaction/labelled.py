@@ -26,10 +26,13 @@ _NEW_LINE = r"[ \t]*\r?\n\s{0,8}(?:[-*•] )?"
 
 
 def _after(label: str, value: str) -> re.Pattern[str]:
-    """Return a pattern for a value behind its label, or alone on the line below it."""
+    """Return a pattern for a value behind its label, or alone on the line below it.
+
+    Two letters that end a line after a comma are a state, and no label.
+    """
     return re.compile(
         rf"{labels.whole(label)}\.?{labels.LINK}"
-        rf"(?:{_NEW_LINE}(?=(?:{value})[ \t.]*\r?$))?({value})",
+        rf"(?:(?<!, \w\w){_NEW_LINE}(?=(?:{value})[ \t.]*\r?$))?({value})",
         re.IGNORECASE | re.MULTILINE,
     )
 

@@ -4,12 +4,12 @@ English comes first, then German, Spanish, French, Italian, Dutch, Portuguese, R
 Japanese. They are matched in a `Reading`, where a space parts ideographs from letters and digits.
 """
 
-from memwarden.redaction.text import UNSPACED
+_IN_A_WORD = "[a-z0-9_à-ÿа-яё]"  # not an ideograph, since those touch the next word
 
 
 def whole(words: str) -> str:
     """Return a pattern for these words where they are no part of a longer one."""
-    return rf"(?<![^\W{UNSPACED}])(?:{words})(?![^\W{UNSPACED}])"
+    return f"(?<!{_IN_A_WORD})(?:{words})(?!{_IN_A_WORD})"
 
 
 NUMBER = "number|num|no|nr|n[°º]|nummer|n[uú]m[eé]ro|номер|号码|號碼|号|番号"
@@ -18,7 +18,7 @@ _OF_MY = "de|del|du|di|do|da|van|mi|mon|ma|mio|mia|meu|minha|mijn|мой|мое�
 # What may stand between a label and its value.
 LINK = (
     rf"(?:[ _-]?(?:{NUMBER}|{IS}|{_OF_MY}|id|card|code|it's|reads|ending|ends|with|to|серия|и"
-    rf"|in(?= \d{{4}}\b))(?![^\W{UNSPACED}])\.?|'s|\([a-z. ]{{2,20}}\)"
+    rf"|in(?= \d{{4}}\b))(?!{_IN_A_WORD})\.?|'s|\([a-z. ]{{2,20}}\)"
     rf"|[ \t\"'`:=(?,、—№-]|#(?= )){{0,10}}"
 )
 

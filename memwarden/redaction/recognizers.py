@@ -27,6 +27,7 @@ from memwarden.redaction import (
 from memwarden.redaction.checked import CheckedValues
 from memwarden.redaction.coordinates import find_coordinates
 from memwarden.redaction.dates import find_birth_dates
+from memwarden.redaction.profiles import find_profiles
 from memwarden.redaction.reading import Reading
 from memwarden.redaction.spans import Claim, Rank
 from memwarden.redaction.terms import ip_address
@@ -169,6 +170,7 @@ def _recognizers() -> list[_Recognizer]:
         _Recognizer("address", r"\d", addresses.find_addresses),
         _Recognizer("postcode", r"zip|post(?:al)? ?code|plz", addresses.find_postcodes),
         _Recognizer("coordinates", r"\.\d{3}|°", find_coordinates),
+        _Recognizer("profile", "/", find_profiles),
         _Recognizer("field", r"[:=]", fields.find_fields),
         _Recognizer("vendor key", r"(?<![^ ])[^ ]{16}", credentials.find_vendor_keys),
         _Recognizer("password", _PASSWORD_GATE, credentials.find_passwords),
