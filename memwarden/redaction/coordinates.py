@@ -32,7 +32,7 @@ def find_coordinates(text: str) -> Iterator[Claim]:
         if latitude > 90 or longitude > 180:
             continue
         decimals = min(len(match[name].partition(".")[2]) for name in ("latitude", "longitude"))
-        is_telling = 4 <= decimals <= 8 and max(latitude, longitude) > 20  # scores are smaller
+        is_telling = 5 <= decimals <= 8 and max(latitude, longitude) > 20  # scores are smaller
         is_announced = _CUE.search(text, max(match.start() - 40, 0), match.start())
         if is_telling or is_announced or match["compass"]:
             yield Claim(*match.span(), "ADDRESS", Rank.CUED)

@@ -116,7 +116,9 @@ _CELLS = {
 def kind_of(key: str) -> str | None:
     """Return the kind of value that a field's name announces, if any."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", key[-80:]).lower().strip()
-    match = _KEYS.search(_ANOTHER.sub(r"\1", spaced)) or _LABEL.fullmatch(spaced)
+    match = _KEYS.search(_ANOTHER.sub(r"\1", spaced))
+    if match is None and not is_ordinary(spaced):  # "social" and "savings" may hold anything
+        match = _LABEL.fullmatch(spaced)
     if match is None:
         return None
     return match.lastgroup

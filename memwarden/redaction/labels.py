@@ -14,7 +14,7 @@ def whole(words: str) -> str:
 
 NUMBER = "number|num|no|nr|n[°º]|nummer|n[uú]m[eé]ro|номер|号码|號碼|号|番号"
 IS = "is|was|ist|lautet|war|es|era|est|c'est|è|luidt|é|это|是|为|為|は|는|은"
-_OF_MY = "de|del|du|di|do|da|van|mi|mon|ma|mio|mia|meu|minha|mijn|мой|моего|моей|の|的"
+_OF_MY = "el|le|il|de|del|du|di|do|da|van|mi|mon|ma|mio|mia|meu|minha|mijn|мой|моего|моей|の|的"
 # What may stand between a label and its value.
 LINK = (
     rf"(?:[ _-]?(?:{NUMBER}|{IS}|{_OF_MY}|id|card|code|it's|reads|ending|ends|with|to|серия|и"

@@ -15,6 +15,7 @@ _EMPHASIS = re.compile(
     r"(?:(?<=[:*]\*)|(?![A-Za-z0-9]))"
 )
 _ESCAPE = re.compile(r"\\(?=[_.*#+()\[\]!@|-])")
+_FENCE = re.compile(r"^```[a-z]{0,12}\r?\n", re.MULTILINE)
 _ROW_OF_TWO = re.compile(
     r"^ *\|[^|\n]{1,60}?( *\| *)[^|\n]{1,200}\| *\r?$(?!\n[ |:]*--)", re.MULTILINE
 )
@@ -71,6 +72,9 @@ def _markdown(text: str) -> Iterator[Edit]:
             yield Edit(*match.span(2), "")
     if "\\" in text:
         for match in _ESCAPE.finditer(text):
+            yield Edit(*match.span(), "")
+    if "```" in text:
+        for match in _FENCE.finditer(text):
             yield Edit(*match.span(), "")
     if "|" in text:
         for match in _ROW_OF_TWO.finditer(text):

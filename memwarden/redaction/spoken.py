@@ -91,7 +91,11 @@ def number_words(text: str) -> Iterator[Edit]:
         end = run[-1].end()
         is_house_number = len(_VALUES.get(words[0], "")) == 2 and _STREET_FOLLOWS.match(text, end)
         if is_house_number or (len(words) >= _FEWEST_WORDS and not _is_counting(words)):
-            yield Edit(run[0].start(), end, _digits(words))
+            start = run[0].start()
+            if len(words) > 9 and text[max(start - 5, 0) : start].lower() == "plus ":
+                yield Edit(start - 5, end, "+" + _digits(words))
+            else:
+                yield Edit(start, end, _digits(words))
 
 
 def _runs(text: str) -> Iterator[list[re.Match[str]]]:
@@ -150,8 +154,10 @@ def pauses(text: str) -> Iterator[Edit]:
             continue
         has_words = _WORD.search(match[0])
         is_list = "," in match[0] or "." in match[0] or "…" in match[0]
+        is_digit_by_digit = len(groups) > 6 and max(map(len, groups)) == 1
+        is_dictated = is_digit_by_digit or (is_list and len(groups) > 2)
         before = text[max(match.start() - 60, 0) : match.start()]
-        if has_words or (is_list and len(groups) > 2 and _ANNOUNCED.search(before)):
+        if has_words or (is_dictated and _ANNOUNCED.search(before)):
             yield Edit(*match.span(), "".join(groups))
 
 
