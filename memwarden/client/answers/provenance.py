@@ -1,6 +1,8 @@
 """The answers about quarantines and webhooks."""
 
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NotRequired
+
+from typing_extensions import TypedDict
 
 
 class Quarantine(TypedDict):

@@ -13,7 +13,7 @@ from memwarden.gateway.core.fields import Id, Name, Request
 from memwarden.gateway.core.registry import action
 from memwarden.gateway.core.sealer import Opened
 from memwarden.model import Json, rfc3339
-from memwarden.stores import reading
+from memwarden.stores import provenance, reading
 
 MOST_ROWS = 1000
 
@@ -44,6 +44,7 @@ def export_memories(access: Access, request: ExportPage) -> Json:
     access.require("export")
     ids = reading.ids_after(access.database, request.cursor or "", request.limit)
     found = access.records.current(ids, set())
+    quarantined = provenance.hidden(access.database, ids)
     rows = []
     left_out: Counter[str] = Counter()
     for memory_id in ids:
@@ -54,6 +55,8 @@ def export_memories(access: Access, request: ExportPage) -> Json:
             continue
         elif opened.record.has_expired(access.now):
             left_out["expired"] += 1
+        elif memory_id in quarantined:
+            left_out["quarantined"] += 1
         elif why_unavailable(access, opened) is not None:
             left_out["restricted_or_being_erased"] += 1
         elif opened.record.content.state in _NOT_MEMORIES:

@@ -12,7 +12,17 @@ from memwarden.model import Json
 
 _OBJECTS = ("metadata", "authority", "parameters")
 _MEM0_METADATA = ("agent_id", "actor_id", "app_id", "attributed_to", "categories")
-_READ_ONLY = ("version", "updated_at", "owner", "age_days", "score", "origin", "versions", "review")
+_READ_ONLY = (
+    "version",
+    "updated_at",
+    "owner",
+    "author",
+    "age_days",
+    "score",
+    "origin",
+    "versions",
+    "review",
+)
 _COMPUTED = ("position", "success_rate", "conflicts_with", "counters", "valid_from", "hop", "trace")
 _MEM0_COMPUTED = ("hash", "text_lemmatized", "structured_attributes")
 _KEPT_STATES = ("active", "archived", "evicted", "review", "conflict", "expired", "conversation")
