@@ -45,7 +45,8 @@ def proxy(folder):
     with model_endpoint() as model, closing(Site(folder, proxy_url=model.url)) as site:
         model.chunk_size = 4
         headers = {"Authorization": f"Bearer {site.key('agent')}"}
-        with serving_in_background(site.pipeline) as url, httpx.Client(headers=headers) as http:
+        http = httpx.Client(headers=headers, timeout=120)
+        with serving_in_background(site.pipeline) as url, http:
 
             def send(base, subject, messages):
                 body = {"model": "small", "messages": messages, "stream": True}
@@ -125,6 +126,8 @@ def session(folder):
         medians = {f"{name}_{length}_ms": median(taken) for name, taken in times[length].items()}
         figures |= medians
         totals.append(sum(medians.values()))
+    for name in times[200]:
+        figures[f"{name}_ratio"] = figures[f"{name}_2000_ms"] / figures[f"{name}_200_ms"]
     return figures | {"ratio": totals[1] / totals[0]}
 
 

@@ -93,6 +93,8 @@ def fitted(written: str, value: str) -> str:
 
 def tokens_in(text: str) -> list[str]:
     """Each written token of a text, once."""
+    if "{" not in text and "%" not in text:  # far quicker than the pattern
+        return []
     return list(dict.fromkeys(WRITTEN_TOKEN.findall(text)))
 
 

@@ -11,6 +11,7 @@ from memwarden.redaction import Detector
 from tests.boundary.conftest import UPSTREAM_KEY
 from tests.support.gateway import Site
 from tests.support.model_endpoint import USAGE, chunks_of, tool_call
+from tests.tenants.support import Tenant
 
 IBAN = "DE89 3704 0044 0532 0130 00"
 IMAGE = {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}}
@@ -194,6 +195,23 @@ def test_a_bound_credential_is_its_own_subject(gateway, connect, model, subject)
     assert ask(connect(key=key, Subject=None), "ana@example.com").content == "ana@example.com"
     with pytest.raises(openai.PermissionDeniedError):
         ask(connect(key=key, Subject="someone-else"), "hi")
+
+
+def test_two_tenants_share_nothing_under_the_same_names(gateway, connect, model, subject):
+    clients = {}
+    for tenant in ("north", "south"):
+        key = gateway.key("support", name="desk", tenant=tenant)
+        clients[tenant] = connect(key=key, Session="chat", Memory="recall, store")
+    model.reply = lambda _: {"content": "It is {{EMAIL_1}}"}
+    assert ask(clients["north"], "My mail is ana@example.com").content == "It is ana@example.com"
+    assert ask(clients["south"], "What is my mail?").content == "It is {{EMAIL_1}}"
+    assert model.bodies[-1]["messages"] == [user("What is my mail?")]
+    assert gateway.entries(subject=subject) == []
+
+    Tenant(gateway, "south").officer.erase(subject)
+    assert ask(clients["north"], "What is my mail?").content == "It is ana@example.com"
+    assert "My mail is {{EMAIL_1}}" in model.bodies[-1]["messages"][0]["content"]
+    assert model.saw("ana@", "north", "south") == []
 
 
 def test_the_upstreams_errors_limits_and_usage_come_through(gateway, connect, model, subject):

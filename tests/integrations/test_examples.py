@@ -20,10 +20,11 @@ PRINTS = {
     "own_view.py": ["coach remembers: Has asthma ['health']", "Left: ['Likes green tea']"],
     "from_mem0.py": ["UPDATE Send receipts to {{EMAIL_1}} as PDF", "Left: []"],
 }
+TESTED_APART = {"support_agent.py", "langgraph_agent.py"}  # the second in tests/boundary
 
 
 @pytest.mark.parametrize(
-    "name", sorted({path.name for path in EXAMPLES.glob("*.py")} - {"support_agent.py"})
+    "name", sorted({path.name for path in EXAMPLES.glob("*.py")} - TESTED_APART)
 )
 def test_an_example_prints_what_it_promises(name, capsys):
     runpy.run_path(str(EXAMPLES / name), run_name="__main__")

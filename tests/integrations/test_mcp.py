@@ -190,6 +190,13 @@ def test_a_call_with_only_the_required_arguments_works(site):
     assert run(main(site.client("agent", name="bound", subject="u1"))) == ["text", "query"]
 
 
+def test_the_model_is_told_that_it_stored_a_dead_token(site):
+    fields = {"text": "Write to {{EMAIL_1}}", "subjects": ["u1"]}
+    (stored,) = answers(site.agent, ("remember", fields))
+    assert stored.structured_content["unresolved"][0]["token"] == "{{EMAIL_1}}"
+    assert "resolve_tokens" in stored.content[0].text
+
+
 def test_the_model_gets_values_only_if_the_server_allows_it(site):
     site.support.remember(CALL, subjects=["u1"])
     recall = ("recall", {"query": "who called?", "subject": "u1", "reveal": True})

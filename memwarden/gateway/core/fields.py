@@ -157,6 +157,8 @@ def _check_json(fields: Json, max_depth: int) -> None:
         deeper: list[Any] = []
         for container in level:
             for value in _members(container):
+                if type(value) is str and value.isascii():  # most values, so it comes first
+                    continue
                 if isinstance(value, dict | list):
                     deeper.append(value)
                 else:
@@ -179,8 +181,6 @@ def _members(container: dict[Any, Any] | list[Any]) -> list[Any]:
 
 def _check_scalar(value: object) -> None:
     if isinstance(value, str):
-        if value.isascii():
-            return
         try:
             value.encode()
         except UnicodeEncodeError:

@@ -61,6 +61,7 @@ class Filter:
         task: Only the items of this task.
         session: Only the working memory of this session. Other kinds are not narrowed.
         test: Called for each item that has passed the rest of the filter.
+        only_session: `session` narrows the other kinds too.
     """
 
     admits: Callable[[Label, tuple[str, ...], str], bool]
@@ -69,6 +70,7 @@ class Filter:
     task: str | None = None
     session: str | None = None
     test: Callable[[Item], bool] | None = None
+    only_session: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -75,7 +75,10 @@ def _passing_rows(snapshot: Snapshot, admitted_groups: list[bool], filter: Filte
     if filter.session is not None:
         long_term_groups = np.array([label.kind != "working" for label, _, _ in snapshot.groups])
         in_session = columns[Column.SESSION] == snapshot.codes.get(filter.session, _UNKNOWN)
-        passing &= long_term_groups[columns[Column.GROUP]] | in_session
+        if filter.only_session:
+            passing &= in_session
+        else:
+            passing &= long_term_groups[columns[Column.GROUP]] | in_session
 
     rows: np.ndarray = snapshot.order[passing[snapshot.order]]
     if filter.test is not None:

@@ -22,8 +22,6 @@ ItemTest = Callable[[Item], bool]
 def content_test(access: Access, request: Selection) -> ItemTest | None:
     """One test for all such filters of a request, the cheapest first. None if it has none."""
     tests: list[ItemTest] = []
-    if request.only_session:
-        tests.append(lambda item: item.session == request.session)
     if request.key is not None:
         encoded = orjson.dumps(request.key)
         tests.append(lambda item: encoded in item.payload.record.body)  # spares most the parsing

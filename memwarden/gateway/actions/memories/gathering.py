@@ -43,19 +43,24 @@ def everything(selected: Selected) -> list[Opened]:
 
 
 def best(
-    access: Access, selected: Selected, query: str, limit: int, wanted: Callable[[Opened], bool]
+    access: Access,
+    selected: Selected,
+    query: str,
+    limit: int,
+    wanted: Callable[[Opened], bool] | None,
 ) -> list[Hit]:
-    """Rank those of the selected memories that are `wanted`."""
+    """Rank those of the selected memories that are `wanted`, or all of them."""
     check_size(query, MAX_QUERY_BYTES, "A query")
     access.entry.query = query
     original = selected.filter
 
     def passes(item: Item) -> bool:
-        if not wanted(item.payload):
+        if wanted is not None and not wanted(item.payload):
             return False
         return original.test is None or original.test(item)
 
-    selected.filter = replace(original, test=passes)
+    if wanted is not None:
+        selected.filter = replace(original, test=passes)
     hits = rank(access, selected, Search.model_construct(query=query, limit=limit))
     selected.filter = original
     return hits

@@ -54,6 +54,7 @@ class Selected:
             oldest=self._oldest(),
             task=request.task,
             session=request.session,
+            only_session=request.only_session,
             test=content_test(access, request),
         )
 

@@ -22,6 +22,7 @@ import orjson
 
 from memwarden.client import written_tokens
 from memwarden.errors import Unavailable
+from memwarden.gateway.actions.memories.packed import PackedTable
 from memwarden.gateway.actions.memories.visibility import why_hidden
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.registry import job
@@ -34,7 +35,7 @@ from memwarden.redaction.tokens import Numbering
 from memwarden.stores import reading
 from memwarden.stores.record import Record
 
-FORMAT = 1
+FORMAT = 2  # 1 had its tables as objects
 IDLE_DAYS = 90
 _REFERENCES_KEPT = 6  # for each token: the first place where it was shown, and the latest ones
 _HINT_DIGITS = 3
@@ -106,9 +107,9 @@ class Session:
         self.findings: dict[str, list[Any]] = state.get("findings", {})
         # The tokens whose values the proxy's latest replies took from memories.
         self.revealed: list[str] = state.get("revealed", [])
-        self._references: dict[str, list[Reference]] = state["places"]
-        self._kept: dict[str, Reference] = state.get("kept", {})
-        self._hints: dict[str, list[str]] = state.get("hints", {})
+        self._references = PackedTable(state["places"])  # by token, its references
+        self._kept = PackedTable(state.get("kept", {}))  # by token, one reference
+        self._hints = PackedTable(state.get("hints", {}))  # by hint, its tokens
         self._newest: dict[str, Opened | None] = {}
         self._at_hand: dict[tuple[str, int], Opened] = {}
 
@@ -182,6 +183,11 @@ class Session:
         self._file(token, opened.values[slot])
         self._kept[token] = [opened.record.id, opened.record.version, slot]
 
+    def open_kept(self, tokens: Iterable[str]) -> None:
+        """Find at once the memories that keep these tokens' values, ahead of `is_kept`."""
+        ids = {self._kept[token][0] for token in tokens if token in self._kept}
+        self._open_newest(ids - self._newest.keys())
+
     def is_kept(self, token: str, until: int) -> bool:
         """Whether a value that the caller sent will still be there at a time."""
         if token not in self._kept:
@@ -200,9 +206,9 @@ class Session:
             "last": self.numbering.last,
             "typed": sorted(self.numbering.typed),
             "typed_late": sorted(self.typed_late),
-            "places": self._references,
-            "kept": self._kept,
-            "hints": self._hints,
+            "places": self._references.packed(),
+            "kept": self._kept.packed(),
+            "hints": self._hints.packed(),
             "findings": self.findings,
             "revealed": self.revealed,
         }
@@ -228,7 +234,7 @@ class Session:
         if not plain:
             return {"last": {}, "typed": [], "places": {}}
         state: Json = orjson.loads(plain)
-        if state.get("format", FORMAT) != FORMAT:
+        if state.get("format", 1) not in (1, FORMAT):
             raise Unavailable(
                 "This session was stored by a later release of memwarden. Upgrade this one."
             )
@@ -274,13 +280,13 @@ class Session:
 
     def _tidy(self) -> None:
         """Forget the references that lead nowhere any more, and file every token afresh."""
-        tokens = list(self._references | self._kept)
+        tokens = list(dict.fromkeys([*self._references, *self._kept]))
         ids: set[str] = set()
         for token in tokens:
             ids.update(reference[0] for reference in self._all_references(token))
         self._open_newest(ids)
 
-        self._hints = {}
+        self._hints = PackedTable({})
         for token in tokens:
             live = []
             for reference in self._all_references(token):

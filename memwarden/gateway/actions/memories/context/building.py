@@ -145,7 +145,8 @@ class _Builder:
         good: list[Hit] = []
         for kinds in ROUTE:
             selected = select(self._access, request, kinds=list(kinds))
-            hits = best(self._access, selected, request.query, request.limit, may_answer)
+            wanted = may_answer if "working" in kinds else None
+            hits = best(self._access, selected, request.query, request.limit, wanted)
             found += hits
             if not good:
                 good = [hit for hit in hits if hit.trace["vector"] >= GOOD_ANSWER]

@@ -49,6 +49,9 @@ class ChatMapper:
     def _message(self, message: Json) -> Json:
         role = message["role"]
         by_model = role == "assistant"
+        content = message.get("content")
+        if len(message) == 2 and isinstance(content, str):  # most of a long history
+            return message | {"content": self._string(content, "content", by_model)}
         copy: Json = {}
         for name, value in message.items():
             is_tool_name = name == "name" and role in ("tool", "function")
@@ -119,12 +122,18 @@ class ChatMapper:
                     key = f"{key} ({len(copy) + 1})"
                 copy[key] = self._anything(inner, name, by_model)
             return copy
-        if isinstance(value, str) and _DATA_URL.match(value):
-            return self._uninspected(value)
-        is_long_number = type(value) is int and value >= _SHORTEST_PERSONAL_NUMBER
-        if is_long_number or (isinstance(value, str) and value):
+        if isinstance(value, str):
+            return self._string(value, label, by_model)
+        if type(value) is int and value >= _SHORTEST_PERSONAL_NUMBER:
             return self._change(Said(value, label, False, by_model))
         return value
+
+    def _string(self, text: str, label: str | None, by_model: bool) -> Any:
+        if not text:
+            return text
+        if text.startswith("data:") and _DATA_URL.match(text):
+            return self._uninspected(text)
+        return self._change(Said(text, label, False, by_model))
 
     def _uninspected(self, value: Any) -> Any:
         if not self._pass_uninspected:

@@ -201,6 +201,7 @@ class Redactor:
         access = self._access
         lifetime = access.settings.working_ttl_seconds * SECOND
         due = {}
+        session.open_kept(self._spellings)
         for token, spelling in self._spellings.items():
             if not session.is_kept(token, until=access.now + lifetime // 2):
                 due[token] = self._value(_type_of(token), spelling)
