@@ -36,8 +36,9 @@ def test_a_rule_holds_in_its_tenants_alone_and_is_explained_there(site, cli):
     write = ("--operation", "write", "--scope", "private", "--classification", "internal")
     write += ("--kind", "episodic", "--source", "user")
     assert explain(*write, "--role", "agent")["allowed"]
-    assert explain(*write, "--role", "agent", "--tenant", "acme")["rule"] == "acme-is-frozen"
-    assert explain(*write, "--agent", "bot", "--tenant", "acme")["rule"] == "acme-is-frozen"
+    for who in (("--role", "agent"), ("--agent", "bot")):
+        [outcome] = explain(*write, *who, "--tenant", "acme")["outcomes"]
+        assert outcome["rule"] == "acme-is-frozen"
     [refusal] = acme.officer.read_audit(allowed=False)["entries"]
     assert explain("--entry", refusal["index"], "--tenant", "acme")["decided_by"] == "policy"
 
