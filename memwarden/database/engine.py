@@ -125,6 +125,10 @@ class Database:
         """Raise `Unavailable` unless the database answers."""
         self.all(_PING)
 
+    def is_down(self) -> bool:
+        """Whether it lies on a server that takes no connections now."""
+        return self._server is not None and self._server.is_down()
+
     def migrate(
         self, owner_url: str | None = None, narrower: Mapping[str, str] | None = None
     ) -> None:

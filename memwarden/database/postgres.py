@@ -12,7 +12,9 @@ from contextlib import closing
 from typing import Any
 
 import psycopg
+from psycopg import pq
 from psycopg.adapt import Buffer, Loader
+from psycopg.conninfo import make_conninfo
 from sqlalchemy import URL, Engine, create_engine, event, exc
 
 from memwarden.database.outage import Outage
@@ -21,6 +23,7 @@ CONNECT_SECONDS = 2  # the least that libpq allows
 SILENCE_SECONDS = 1
 STATEMENT_SECONDS = 600
 
+_ADDRESS = ("host", "hostaddr", "port", "user", "dbname", "service", "connect_timeout")
 _DEFAULTS = {
     "connect_timeout": CONNECT_SECONDS,
     "application_name": "memwarden",
@@ -129,6 +132,12 @@ class Server:
         self._suspect_before = 0.0
         self.outage = Outage(self._hangs)
         event.listen(self.engine, "checkout", self._check_out)
+
+    def is_down(self) -> bool:
+        """Whether it takes no connections at all. One that refuses a password or a name is up."""
+        parameters = {name: self._options.get(name) for name in _ADDRESS}
+        status = pq.PGconn.ping(make_conninfo(**parameters).encode())
+        return status in (pq.Ping.NO_RESPONSE, pq.Ping.REJECT)
 
     def _connect(self) -> _Connection:
         return _Connection.connect(**self._options)

@@ -27,6 +27,7 @@ from memwarden.gateway.core.caller import OPERATOR, Caller, operator_in, vouched
 from memwarden.gateway.core.fields import parse
 from memwarden.gateway.core.registry import Action, Document, actions, jobs, proxy_steps
 from memwarden.gateway.core.services import Services
+from memwarden.gateway.core.storage import ServerDown
 from memwarden.gateway.settings import Settings
 from memwarden.gateway.settings.variables import unknown_variables
 from memwarden.gateway.tenant_usage import UsageMeter
@@ -40,6 +41,7 @@ __all__ = [
     "Caller",
     "Document",
     "Pipeline",
+    "ServerDown",
     "actions",
     "operator_in",
     "vouched_for",

@@ -23,7 +23,10 @@ from tests.support.requests import smallest_request
 from tests.support.servers import free_port
 
 # Everything that is served and is not an action of the pipeline. None of it may touch a memory.
-WITHOUT_DATA = re.compile(r"/(healthz|readyz|metrics|openapi\.json|console(/.*)?|mcp)?")
+# The proxy's routes are made of steps, which tests/boundary walks.
+WITHOUT_DATA = re.compile(
+    r"/(healthz|readyz|metrics|openapi\.json|console(/.*)?|mcp|\.well-known/.*|openai/.*)?"
+)
 
 
 @pytest.fixture

@@ -69,6 +69,14 @@ def open_database(settings: Settings, folder: Path, schema: MetaData) -> Databas
     except OSError as error:
         database.close()
         raise Unavailable(f"Cannot use the data folder {folder}: {error.strerror}.") from None
+    except Unavailable:
+        database.close()
+        if database.is_down():
+            raise ServerDown(
+                f"The {database.name} database failed: its server takes no connections. "
+                "Check that it runs, and the host and port in its URL."
+            ) from None
+        raise
     except BaseException:
         database.close()
         raise
@@ -106,6 +114,10 @@ def open_vector_index(settings: Settings, installation: str) -> VectorIndex | No
             "`qdrant_url` needs the `qdrant` extra: install memwarden[qdrant]."
         ) from None
     return Qdrant(url, secret_text(settings.qdrant_api_key), installation)
+
+
+class ServerDown(Unavailable):
+    """A database's server cannot be reached, which waiting may mend."""
 
 
 def secret_text(secret: SecretStr | None) -> str | None:

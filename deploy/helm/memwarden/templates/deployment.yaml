@@ -38,7 +38,7 @@ spec:
           startupProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             periodSeconds: 2
-            failureThreshold: 60
+            failureThreshold: 330  # a replica waits ten minutes for its database
           livenessProbe:
             httpGet: {path: /healthz, port: http, scheme: {{ $scheme }}}
             timeoutSeconds: 5

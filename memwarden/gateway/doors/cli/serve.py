@@ -1,15 +1,16 @@
 """`init` and `serve`."""
 
-import gc
 import os
 import shlex
-import sys
+import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memwarden.gateway.doors.cli._support import (
     Arguments,
     Commands,
+    WrongCall,
     folder_of,
     open_pipeline,
     operator_of,
@@ -21,8 +22,7 @@ if TYPE_CHECKING:
     from memwarden.gateway.pipeline import Pipeline
 
 STARTER_KEYS = "starter-keys.env"
-# A request waits this long for a busy thread after each query. Python's own 5 ms add up.
-_SWITCH_SECONDS = 0.001
+_DATABASE_WAIT_MINUTES = 10
 _STARTER_ROLES = ("agent", "support", "compliance", "admin")
 _SETTINGS = """\
 # Settings for memwarden. A MEMWARDEN_* variable overrides the setting of the same name.
@@ -45,6 +45,12 @@ def register(commands: Commands) -> None:
     parser = commands.add("serve", serve, reports=False, tenant=False)
     parser.add_argument("--host", help="the address to serve on (default: 127.0.0.1)")
     parser.add_argument("--port", type=int, help="the port to serve on (default: 8420)")
+    parser.add_argument(
+        "--workers",
+        type=int,
+        default=1,
+        help="processes that serve, each on a core and with its own models and cache (default: 1)",
+    )
 
 
 def init(arguments: Arguments) -> None:
@@ -66,29 +72,54 @@ def init(arguments: Arguments) -> None:
 
 def serve(arguments: Arguments) -> None:
     """Serve the gateway over HTTP. A new folder is initialised first."""
-    from memwarden.gateway.doors.http import logs
-    from memwarden.gateway.doors.http.server import Server, listen
+    from memwarden.gateway.doors.http.workers import shared_metrics
+
+    if arguments.workers < 1:
+        raise WrongCall("--workers must be 1 or more.")
+    with ExitStack() as stack:
+        if arguments.workers > 1:
+            stack.enter_context(shared_metrics())
+        pipeline = stack.enter_context(_open_when_reachable(arguments))
+        _serve(pipeline, folder_of(arguments), arguments.workers)
+
+
+def _open_when_reachable(arguments: Arguments) -> "Pipeline":
+    """A replica may start before its database does, or during a failover."""
+    from memwarden.gateway.pipeline import ServerDown
 
     address = {}
     if arguments.host is not None:
         address["host"] = arguments.host
     if arguments.port is not None:
         address["port"] = arguments.port
-    folder = folder_of(arguments)
-    with open_pipeline(arguments, create=True, **address) as pipeline:
-        _welcome(pipeline, folder)
-        server = Server(pipeline)
-        pipeline.warm()
-        gc.freeze()  # the libraries' objects last for ever, so requests need not scan them
-        sys.setswitchinterval(_SWITCH_SECONDS)
-        logs.configure(pipeline.settings.log_level)
-        pipeline.download_reranker()
-        with listen(pipeline.settings.host, pipeline.settings.port) as listener:
-            url = server.url(listener)
-            _starter_keys(pipeline, folder / STARTER_KEYS, url)
-            pipeline.start_jobs()
-            say(f"Serving on {url}. The console is at {url}/console.")
+    deadline = None
+    while True:
+        try:
+            return open_pipeline(arguments, create=True, **address)
+        except ServerDown as error:
+            if deadline is None:
+                say(f"{error} Trying again for {_DATABASE_WAIT_MINUTES} minutes.")
+                deadline = time.monotonic() + 60 * _DATABASE_WAIT_MINUTES
+            elif time.monotonic() > deadline:
+                raise
+        time.sleep(1)
+
+
+def _serve(pipeline: "Pipeline", folder: Path, workers: int) -> None:
+    from memwarden.gateway.doors.http.server import listen, prepare_process
+    from memwarden.gateway.doors.http.workers import run_with_workers
+
+    _welcome(pipeline, folder)
+    server = prepare_process(pipeline)
+    with listen(pipeline.settings.host, pipeline.settings.port) as listener:
+        url = server.url(listener)
+        _starter_keys(pipeline, folder / STARTER_KEYS, url)
+        pipeline.start_jobs()
+        say(f"Serving on {url}. The console is at {url}/console.")
+        if workers == 1:
             server.run([listener])
+        else:
+            run_with_workers(server, listener, folder, workers - 1)
 
 
 def _welcome(pipeline: "Pipeline", folder: Path) -> None:

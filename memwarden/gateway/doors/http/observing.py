@@ -13,11 +13,13 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memwarden.errors import MemwardenError, Unavailable
 from memwarden.gateway.doors.http.logs import request_id
+from memwarden.gateway.doors.http.workers import METRICS_FOLDER
 from memwarden.gateway.pipeline import Pipeline
 
 _OPAQUE_ID = re.compile(rb"[0-9a-fA-F]{32}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
@@ -46,10 +48,16 @@ class Metrics:
     """The Prometheus metrics of one app."""
 
     def __init__(self, pipeline: Pipeline) -> None:
-        registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        registry.register(_Totals(pipeline))
-        self.registry = registry
+        self.registry = CollectorRegistry()
+        ProcessCollector(registry=self.registry)
+        self.registry.register(_Readings(pipeline))
+        self.registry.register(_Totals(pipeline))
+        if pipeline.settings.metrics_by_tenant:
+            self.registry.register(_TenantMetrics(pipeline))
+        registry: CollectorRegistry | None = self.registry
+        if METRICS_FOLDER in os.environ:  # the counts below are then read from all workers' files
+            MultiProcessCollector(self.registry)  # type: ignore[no-untyped-call]
+            registry = None
         self.requests = Counter(
             "memwarden_requests", "Requests answered.", ("action", "status"), registry=registry
         )
@@ -61,16 +69,27 @@ class Metrics:
             registry=registry,
         )
         self.in_flight = Gauge(
-            "memwarden_requests_in_flight", "Requests being answered.", registry=registry
+            "memwarden_requests_in_flight",
+            "Requests being answered.",
+            registry=registry,
+            multiprocess_mode="livesum",
         )
-        for name, (summary, read) in pipeline.gauges().items():
-            Gauge(f"memwarden_{name}", summary, registry=registry).set_function(read)
+
+
+class _Readings(Collector):
+    """The gauges that are read when Prometheus asks."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._pipeline = pipeline
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        for name, (summary, read) in self._pipeline.gauges().items():
+            yield GaugeMetricFamily(f"memwarden_{name}", summary, read())
         summary = "Failures in a row of a background job, in this process."
-        failures = Gauge("memwarden_job_failures", summary, ("job_name",), registry=registry)
-        for name, read in pipeline.job_failures().items():
-            failures.labels(name).set_function(read)
-        if pipeline.settings.metrics_by_tenant:
-            registry.register(_TenantMetrics(pipeline))
+        failures = GaugeMetricFamily("memwarden_job_failures", summary, labels=["job_name"])
+        for name, read in self._pipeline.job_failures().items():
+            failures.add_metric([name], read())
+        yield failures
 
 
 class _TenantMetrics(Collector):

@@ -1,6 +1,8 @@
 """Serve the app on uvicorn."""
 
+import gc
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -10,12 +12,15 @@ from types import FrameType
 import uvicorn
 
 from memwarden.errors import Unavailable
+from memwarden.gateway.doors.http import logs
 from memwarden.gateway.doors.http.app import create_app
 from memwarden.gateway.pipeline import Pipeline
 
 SHUTDOWN_SECONDS = 40  # longer than an erasure waits
 # Longer than clients and load balancers keep theirs, so that they are the ones who close.
 KEEP_ALIVE_SECONDS = 75
+# A request waits this long for a busy thread after each query. Python's own 5 ms add up.
+_SWITCH_SECONDS = 0.001
 _LOOPBACK_FOR_WILDCARD = {"0.0.0.0": "127.0.0.1", "::": "::1"}  # noqa: S104
 
 
@@ -24,9 +29,11 @@ class Server(uvicorn.Server):
 
     def __init__(self, pipeline: Pipeline) -> None:
         settings = pipeline.settings
-        self._app = create_app(pipeline)
+        app = create_app(pipeline)
+        self.draining: threading.Event = app.state.draining
+        self._was_signalled = False
         config = uvicorn.Config(
-            self._app,
+            app,
             log_config=None,
             access_log=False,
             server_header=False,
@@ -50,8 +57,13 @@ class Server(uvicorn.Server):
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Finish the requests in flight and return, where uvicorn would raise the signal again."""
-        self._app.state.draining.set()
-        self.force_exit = self.should_exit  # a second signal stops it at once
+        self.force_exit = self._was_signalled  # a second signal stops it at once
+        self._was_signalled = True
+        self.stop()
+
+    def stop(self) -> None:
+        """Fail readiness, and have `run` return after the requests in flight."""
+        self.draining.set()
         self.should_exit = True
 
     def url(self, listener: socket.socket) -> str:
@@ -62,6 +74,17 @@ class Server(uvicorn.Server):
             host = f"[{host}]"
         scheme = "https" if self.config.is_ssl else "http"
         return f"{scheme}://{host}:{port}"
+
+
+def prepare_process(pipeline: Pipeline) -> Server:
+    """Load the models, and set this process up to do nothing but serve."""
+    server = Server(pipeline)
+    pipeline.warm()
+    gc.freeze()  # the libraries' objects last for ever, so requests need not scan them
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    logs.configure(pipeline.settings.log_level)
+    pipeline.download_reranker()
+    return server
 
 
 def listen(host: str, port: int) -> socket.socket:
