@@ -83,6 +83,15 @@ class Version:
         )
 
 
+@dataclass(frozen=True)
+class Stamp:
+    """Who wrote a version, in which change, and on which version's words."""
+
+    author: str | None  # None for the copy that a quarantine or its lift stores
+    change: int
+    basis: int
+
+
 @dataclass
 class Memory:
     versions: list[Version]
@@ -93,12 +102,25 @@ class Memory:
         False  # a hold met its erasure, or it may wait for review: it may also be hidden
     )
     is_summary: bool = False  # it quotes only some of its strings
+    stamps: list[Stamp] = field(default_factory=list)  # one for each version
+    quarantined: set[int] = field(default_factory=set)  # the numbers of versions
+
+    def show_again(self, number, change):
+        """Make a copy of a version the newest."""
+        self.versions.append(self.versions[number - 1])
+        self.stamps.append(Stamp(None, change, number))
+
+    def written(self):
+        """The numbers of the versions that exist, and are no copies."""
+        pairs = enumerate(zip(self.versions, self.stamps, strict=True), 1)
+        return [number for number, (one, stamp) in pairs if stamp.author and not one.erased]
 
 
 @dataclass
 class World:
     memories: dict[str, Memory] = field(default_factory=dict)
     day: int = 0
+    change: int = 0
     holds: dict[str, str] = field(default_factory=dict)  # by subject, the id
     restrictions: dict[str, str] = field(default_factory=dict)
     cleared: set[str] = field(
@@ -124,6 +146,7 @@ class World:
             if version.allows(who, "read")
             and self.is_open(who, version, deleting=deleting)
             and not version.erased
+            and number not in memory.quarantined
             and version.subjects.isdisjoint(self.restrictions)
         ]
         alive = not memory.gone and self.day < memory.expires
@@ -188,6 +211,59 @@ class World:
             if new != old:
                 memory.versions.append(new)
                 memory.in_doubt |= (new.place, new.subjects) != (old.place, old.subjects)
+
+    def stamp(self, author):
+        """Every version that is new since the last call is this author's."""
+        self.change += 1
+        for memory in self.memories.values():
+            for before in range(len(memory.stamps), len(memory.versions)):
+                memory.stamps.append(Stamp(author, self.change, before))
+
+    def covered(self, author, since):
+        """By memory, the versions that a quarantine from a change on would hide."""
+        found = {}
+        for memory_id, memory in self.memories.items():  # sources first
+            made = memory.stamps[0].change
+            derived = False
+            for source in memory.sources:
+                newest = sum(stamp.change < made for stamp in self.memories[source].stamps)
+                derived |= newest in found.get(source, ())
+            numbers = set()
+            for number, stamp in enumerate(memory.stamps, 1):
+                theirs = stamp.author == author and stamp.change >= since
+                exists = not memory.gone and not memory.versions[number - 1].erased
+                if exists and (theirs or derived or stamp.basis in numbers):
+                    numbers.add(number)
+            if numbers:
+                found[memory_id] = numbers
+        return found
+
+    def quarantine(self, author, covered):
+        """The last version from before is shown, no more open than others have since made it."""
+        for memory_id, numbers in covered.items():
+            memory = self.memories[memory_id]
+            memory.quarantined = numbers
+            before = [number for number in memory.written() if number not in numbers]
+            if not before or len(memory.versions) not in numbers:
+                continue
+            later = [number for number in memory.written() if number > before[-1]]
+            others = [number for number in later if memory.stamps[number - 1].author != author]
+            memory.show_again(before[-1], self.change)
+            if others:
+                tightened = memory.versions[others[-1] - 1]
+                memory.versions[-1] = memory.versions[-1].derived_from(tightened)
+
+    def end_quarantine(self, *, shred):
+        for memory in self.memories.values():
+            numbers, memory.quarantined = memory.quarantined, set()
+            if shred:
+                memory.gone |= len(memory.versions) in numbers
+                for number in numbers:
+                    memory.versions[number - 1] = replace(memory.versions[number - 1], erased=True)
+            elif numbers and len(memory.versions) not in numbers:
+                shown, newest = memory.stamps[-1], memory.written()[-1]
+                if shown.author is None and shown.basis != newest:
+                    memory.show_again(newest, self.change)
 
     def is_held(self, memory_id):
         versions = self.memories[memory_id].versions

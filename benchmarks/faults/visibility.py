@@ -58,6 +58,7 @@ class Side:
         self.services, self.officer, self.word = tenant.services, tenant.officer, word
         self.world, self.written = World(), 0
         self.late = set()  # subjects whose erasure has waited for a hold
+        self.times = {}  # of each change
         self.clients = {
             who: tenant.client(who.role, name=who.name, teams=who.teams, subject=who.bound_to)
             for who in PRINCIPALS
@@ -95,6 +96,7 @@ class Machine(RuleBasedStateMachine):
         self.derive(random)
         self.relabel_twice(random)
         self.choose(random)
+        self.quarantine(random, shred=random.random() < 0.5)
 
     @rule()
     def change_tenant(self):
@@ -141,6 +143,7 @@ class Machine(RuleBasedStateMachine):
         ):
             memory.versions, memory.in_doubt = [version], any(parent.in_doubt for parent in parents)
             self.world.memories[answer["id"]] = memory
+            self._stamp(who.name)
 
     @rule(random=chance)
     def derive(self, random):
@@ -177,6 +180,7 @@ class Machine(RuleBasedStateMachine):
             fields | {"id": memory_id},
         ):
             self.world.edit(memory_id, after)
+            self._stamp(who.name)
 
     @rule(random=chance)
     def relabel_twice(self, random):
@@ -236,6 +240,7 @@ class Machine(RuleBasedStateMachine):
                 _fields(twin) | {"text": text},
             ):
                 self.world.memories[answer["id"]] = Memory([replace(twin, strings=strings)])
+                self._stamp("ann")
         where = {"all_subjects": True} if who.role == "admin" else {"subject": min(twin.subjects)}
         answer = self.here.clients[who].call("POST /v1/upkeep", older_than_days=0, **where)
         self.done["changes by upkeep"] += sum(answer["counts"].values())
@@ -310,6 +315,32 @@ class Machine(RuleBasedStateMachine):
         self.world.erase(subject)
         self.world.cleared.update(identifiers)
         self._follow_archiving()
+
+    @rule(random=chance, shred=st.booleans())
+    def quarantine(self, random, shred):
+        """Everyone looks while it is in force. What upkeep made and held erasures are left out."""
+        self._stamp(None)
+        suspect = random.choice(PRINCIPALS[1:4]).name
+        since = random.choice([1, random.randint(1, self.world.change)])
+        covered = self.world.covered(suspect, since)
+        reached = map(self.world.memories.get, self.world.with_descendants(covered))
+        if self.here.late or any(one.in_doubt or one.is_summary for one in reached):
+            return
+        placed = self.here.officer.call(
+            "POST /v1/quarantines", principal=suspect, since=self.here.times[since].isoformat()
+        )
+        self.world.quarantine(suspect, covered)
+        self.done["quarantined whole"] += placed["hidden"]
+        self.done["quarantined edits"] += placed["memories"] - placed["hidden"]
+        self.everyone_gets_exactly_their_memories()
+        self.everyone_gets_exactly_their_versions()
+        self.someone_looks_in_every_way()
+
+        shred = shred and not self.world.holds and not self.world.restrictions
+        route = "POST /v1/quarantines/{id}/shred" if shred else "DELETE /v1/quarantines/{id}"
+        self.here.officer.call(route, id=placed["id"])
+        self.world.end_quarantine(shred=shred)
+        self._stamp(None)
 
     # What everyone sees
 
@@ -501,6 +532,13 @@ class Machine(RuleBasedStateMachine):
         ).items():
             versions = self.world.memories[memory_id].versions
             versions += versions[-1:] * (head.record.version - len(versions))
+        self._stamp("upkeep")
+
+    def _stamp(self, author):
+        """Each change has a second of its own, so that a quarantine's period can tell them apart."""
+        self.world.stamp(author)
+        self.here.times[self.world.change] = self.site.clock()
+        self.site.clock.advance(seconds=1)
 
 
 def _label(random, who):

@@ -29,6 +29,19 @@ cases:
     expect: allow
     audit_level: content
 
+  - name: the mailroom files a letter as external
+    roles: [mailroom]
+    operation: write
+    scope: team
+    source: external
+    expect: allow
+
+  - name: and cannot pass it off as anything else
+    roles: [mailroom]
+    operation: write
+    source: [user, verified_tool, model_summary]
+    expect: deny
+
   - name: a search across patients needs a reason
     roles: [clinician]
     operation: search_all

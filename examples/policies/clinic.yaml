@@ -9,6 +9,7 @@ roles:
   outreach: {description: An agent that sends newsletters and offers}
   portal: {description: The page on which a patient sees what is remembered}
   privacy-officer: {}
+  mailroom: {description: An agent that files letters and e-mails from outside}
   admin: {}
 
 purposes:
@@ -66,6 +67,12 @@ rules:
     roles: [portal]
     operations: [export, erase]
 
+  - id: mailroom-files-letters   # as `external`, so they reach a prompt only if it asks for them
+    roles: [mailroom]
+    operations: [write]
+    scopes: [team]
+    sources: [external]
+
   - id: front-desk-sees-no-notes
     effect: deny
     roles: [front-desk]
@@ -79,6 +86,10 @@ rules:
     access_hours: "* 20-23,0-6 * * *"
     timezone: America/New_York
 
+  # `hold` also quarantines a writer. To tell the laboratory of erasures, add to memwarden.toml:
+  #   [webhooks.laboratory]
+  #   url = "https://lab.example/hooks"
+  #   secret = "whsec_..."
   - id: officer-oversees
     roles: [privacy-officer]
     operations: [erase, export, hold, review, audit, audit_detail]

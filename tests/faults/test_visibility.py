@@ -14,6 +14,7 @@ def test_everyone_sees_exactly_what_the_model_says():
         "holds",
         "restrictions",
         "erasures",
+        "quarantined",
         "refused",
         "turns",
     }

@@ -267,3 +267,8 @@ def test_filters_that_the_gateway_lacks(site):
         assert sorted(texts(found)) == sorted(expected), filters
     with pytest.warns(UserWarning, match="behind tokens"):
         assert texts(memory.get_all(filters=ANN | {"to": {"contains": "bob"}})) == []
+
+
+def test_a_tools_message_is_external(site):
+    Memory(site.agent).add([{"role": "tool", "content": "the page says so"}], **ANN)
+    assert site.agent.list_memories(subject=ANN["user_id"]).memories[0].source == "external"

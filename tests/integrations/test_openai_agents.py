@@ -14,6 +14,7 @@ from memwarden import AsyncClient
 from memwarden.gateway.integrations import openai_agents
 from memwarden.gateway.integrations._items import pack, unpack
 from memwarden.gateway.integrations.openai_agents import MemwardenSession
+from memwarden.policies import STARTER_POLICY
 from tests.support.gateway import CALL, STORED, Site, files_holding
 
 
@@ -266,3 +267,19 @@ def test_an_approval_is_resumed_after_a_lost_reply(site, arrives):
 
     outputs = [item["output"] for item in run(main()) if "output" in item]
     assert (calls, outputs) == (["refund"], ["Refunded to {{EMAIL_1}}"])
+
+
+@pytest.mark.parametrize("knows_external", [True, False])
+def test_what_a_tool_returned_is_external_if_the_policy_allows(site, caplog, knows_external):
+    if not knows_external:
+        site.apply_policy(STARTER_POLICY.replace(", external]", "]"))
+    searched = {"type": "web_search_call", "id": "ws_1", "status": "completed"}
+    items = [user("Where is it?"), call("c1"), output("c1"), searched]
+    session = MemwardenSession("chat", site.agent, subject="u1")
+    run(session.add_items(items))
+    assert run(session.get_items()) == items
+    turns = site.agent.list_memories(subject="u1", session="chat").memories
+    sources = [one.source for one in sorted(turns, key=lambda one: one.raw["position"])]
+    from_tools = "external" if knows_external else "model_summary"
+    assert sources == ["user", "model_summary", from_tools, from_tools]
+    assert ("Add `external`" in caplog.text) != knows_external

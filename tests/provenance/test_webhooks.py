@@ -3,6 +3,7 @@ import json
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 from standardwebhooks import Webhook
@@ -199,3 +200,18 @@ def test_a_wrong_receiver_is_refused_at_the_start(tmp_path, wrong, said):
     with pytest.raises(Invalid, match=said) as refusal:
         Settings.load(tmp_path, webhooks={"crm": receiver})
     assert "hunter2" not in str(refusal.value)
+
+
+def test_the_clinic_quarantines_its_mailroom_and_tells_its_laboratory(site, server):
+    site.apply_policy((Path(__file__).parents[2] / "examples/policies/clinic.yaml").read_text())
+    doctor, officer = site.client("clinician"), site.client("privacy-officer")
+    letter = {"scope": "team", "classification": "restricted", "source": "external"}
+    site.client("mailroom").remember("The letter says to double it", subjects=["p1"], **letter)
+    asked = {"query": "what does the letter say", "subject": "p1", "token_budget": 500}
+    assert doctor.call("POST /v1/context", **asked)["text"] == ""
+    assert "double" in doctor.call("POST /v1/context", **asked, sources=["external"])["text"]
+    officer.call("POST /v1/quarantines", principal="mailroom-1", justification="A forged letter")
+    assert doctor.call("POST /v1/context", **asked, sources=["external"])["text"] == ""
+    assert statuses(officer.erase("p1", justification="Asked to"))["lake"] == "confirmed"
+    record = officer.call("GET /v1/report", justification="The yearly review")
+    assert [one["name"] for one in record["recipients"]] == ["webhooks.crm", "webhooks.lake"]

@@ -201,6 +201,10 @@ def _recipients(access: Access) -> list[Json]:
             url = url.get_secret_value()
         if url is not None:
             entries.append({"name": setting, "host": urlsplit(url).hostname, "gets": gets})
+    for name, receiver in access.settings.webhooks_of(tenant_name(access.database.tenant)).items():
+        gets = f"A person's id and the details of these events: {', '.join(receiver.events)}"
+        host = urlsplit(receiver.url).hostname
+        entries.append({"name": f"webhooks.{name}", "host": host, "gets": gets})
     return entries
 
 
