@@ -290,7 +290,7 @@ class Machine(RuleBasedStateMachine):
         purpose = random.choice(["memory", "care", "research"])
         allowed = not self.world.choices.get(subject, {}).get(purpose, purpose != "research")
         with suppress(Conflict):  # they are being erased
-            self.site.officer.call(
+            self.here.officer.call(
                 "POST /v1/consents", subject=subject, purpose=purpose, allowed=allowed
             )
             self.world.choices.setdefault(subject, {})[purpose] = allowed
