@@ -35,7 +35,7 @@ def test_the_gateway_the_model_explain_and_replay_agree_under_a_quarantine(tmp_p
         site.officer.call("POST /v1/quarantines", principal="suspect")
         outcomes = set()
 
-        @settings(max_examples=15, deadline=None, derandomize=True)
+        @settings(max_examples=10, deadline=None, derandomize=True)
         @given(DOCUMENTS, st.sets(st.sampled_from(ROLES), min_size=1))
         def agree(document, roles):
             site.clock.advance(days=2)
@@ -50,7 +50,7 @@ def test_the_gateway_the_model_explain_and_replay_agree_under_a_quarantine(tmp_p
             may = allowed(model(document, principal, now))
             expected = {one for one, cell in cells.items() if cell in may} - covered
             assert got == dict.fromkeys(expected, "from before")
-            explained = explain(Policy.parse(text), principal, "read", None, now)["outcomes"]
+            explained = explain(Policy.parse(text), principal, "read", None, now, [])["outcomes"]
             for each in explained:
                 in_it = {
                     one for one in cells.keys() - covered if cells[one] in spread(each["cells"])

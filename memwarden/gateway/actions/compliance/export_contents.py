@@ -73,7 +73,10 @@ class Contents:
         return {
             "id": record.id,
             **{name: value for name, value in newest.items() if name in Write.model_fields},
-            **{name: newest[name] for name in ("version", "owner", "created_at", "updated_at")},
+            **{
+                name: newest[name]
+                for name in ("version", "owner", "author", "created_at", "updated_at")
+            },
             "purpose": newest.get("purpose"),
             "state": "expired" if expired else newest["state"],
             "origin": "inferred" if inferred else "given",
