@@ -6,7 +6,7 @@ where the check is stronger than that, and otherwise needs one of the recogniser
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from presidio_analyzer import PatternRecognizer
 from presidio_analyzer import predefined_recognizers as stock
@@ -17,10 +17,19 @@ from memwarden.redaction.spans import Claim, Rank
 
 _ASCII_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)  # keeps positions
 _CONTEXT_REACH = 40
-_ALWAYS = r"."
-_NEVER = r"(?!)"
-_GROUPED = r"\d[ +-]\d"
-# Each recogniser, with what a value must hold to count without a context word.
+_TELLING_SCORE = 0.5  # of a pattern that Presidio trusts without a checksum
+_ALWAYS = re.compile(r".").search
+_NEVER = re.compile(r"(?!)").search
+_GROUPED = re.compile(r"\d[ +-]\d").search
+_HYPHENATED = re.compile(r"-").search
+
+
+def _has_few_repeats(value: str) -> bool:
+    """In the first ten digits of a German tax id, only one digit repeats, at most three times."""
+    return len(set(value[:10])) in (8, 9)
+
+
+# Each recogniser, with the test that a value must pass to count without a context word.
 _NATIONAL_IDS = (
     (stock.UkNinoRecognizer, _ALWAYS),
     (stock.UkDrivingLicenceRecognizer, _ALWAYS),
@@ -36,7 +45,7 @@ _NATIONAL_IDS = (
     (stock.DeIdCardRecognizer, _ALWAYS),
     (stock.DePassportRecognizer, _ALWAYS),
     (stock.MedicalLicenseRecognizer, _ALWAYS),
-    (stock.DeTaxIdRecognizer, _ALWAYS),
+    (stock.DeTaxIdRecognizer, _has_few_repeats),
     (stock.PlPeselRecognizer, _ALWAYS),
     (stock.TrNationalIdRecognizer, _ALWAYS),
     (stock.ZaIdNumberRecognizer, _ALWAYS),
@@ -46,7 +55,7 @@ _NATIONAL_IDS = (
     (stock.InAadhaarRecognizer, _GROUPED),
     (stock.AuMedicareRecognizer, _GROUPED),
     (stock.UsItinRecognizer, _GROUPED),
-    (stock.CaSinRecognizer, "-"),
+    (stock.CaSinRecognizer, _HYPHENATED),
     (stock.AuTfnRecognizer, _NEVER),
     (stock.NhsRecognizer, _NEVER),
     (stock.UsNpiRecognizer, _NEVER),
@@ -68,12 +77,17 @@ _NO_DEVICE = re.compile(r"[\d.]+|(?:00[:-]?)+")
 class _Scheme:
     """One kind of national id. Presidio's `analyze` is too slow to call for each on every text."""
 
-    def __init__(self, recognizer: PatternRecognizer, enough_alone: str) -> None:
+    def __init__(
+        self, recognizer: PatternRecognizer, enough_alone: Callable[[str], object]
+    ) -> None:
         self._recognizer = recognizer
         self._patterns = []
-        for pattern in recognizer.patterns:
-            self._patterns.append((re.compile(pattern.regex.replace("(?i)", "")), pattern.score))
-        self._enough_alone = re.compile(enough_alone)
+        has_checksum = type(recognizer).validate_result is not PatternRecognizer.validate_result
+        for pattern in recognizer.patterns:  # type: ignore[has-type]
+            if has_checksum or pattern.score >= _TELLING_SCORE:
+                compiled = re.compile(pattern.regex.replace("(?i)", ""))
+                self._patterns.append((compiled, pattern.score))
+        self._enough_alone = enough_alone
         words = [re.escape(word) for word in recognizer.context if len(word) > 2]
         self._context = re.compile(labels.whole("|".join(words)), re.IGNORECASE)
 
@@ -93,7 +107,7 @@ class _Scheme:
         is_valid = self._recognizer.validate_result(value.upper())
         if is_valid:
             return Rank.CERTAIN
-        if is_valid is None and score >= 0.5 and value == value.upper():
+        if is_valid is None and score >= _TELLING_SCORE and value == value.upper():
             return Rank.SHAPE
         return None
 
@@ -103,7 +117,7 @@ class _Scheme:
             return False
         if self._context.search(text, max(start - _CONTEXT_REACH, 0), start):
             return True
-        if not self._enough_alone.search(value):
+        if not self._enough_alone(value):
             return False
         letters = sum(map(str.isalpha, value))
         return letters > 2 or cue_before(text, start, 3) is None or value[-1].isalpha()

@@ -50,19 +50,20 @@ def test_what_was_missed_is_hidden_in_every_version(site, earlier):
     assert planned["changed"] == [memory.id]
     assert planned["hidden"] == {"SECRET": 1, "GOV_ID": 1, "PHONE": 2}
 
-    history = site.trusted.call("GET /v1/memories/{id}/history", id=memory.id)
-    assert "Sommer" not in json.dumps(history) and "529" not in history["versions"][0]["text"]
+    stored = b"".join(each.record.body for each in site.services.records.open(snapshot(site)))
+    assert b"password" in stored and b"Sommer" not in stored and b"529.982" not in stored
     assert texts(site.trusted) == ["The tax number is {{GOV_ID_1}}"]
     revealed = site.trusted.get(memory.id, reveal=True)
     assert (revealed.version, revealed.metadata) == (2, {"phone": 491712345678})
-    assert site.officer.find(["529.982.247-25"])
+    found = site.officer.call("POST /v1/subjects/find", identifiers=["529.982.247-25"])
+    assert [person["subject"] for person in found["subjects"]] == ["u1"]
     old_keys = {row.key_id: row.handles for row in before}
     assert site.services.vault.records.open(old_keys) == {}
 
     after = snapshot(site)
     assert run(site, free=True)["changed"] == [] and snapshot(site) == after
     logged = [entry for entry in site.entries() if entry["action"] == "redetect"]
-    assert [entry["memories"] for entry in logged if entry.get("memories")]
+    assert len(logged) == 3 and json.dumps(logged).count(memory.id) == 1
 
 
 def test_a_false_value_is_freed_only_on_request_and_is_then_unlearnt(site, earlier):
