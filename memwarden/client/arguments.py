@@ -250,6 +250,7 @@ class Export(Person, total=False):
 
     others: Others | None
     leave_out: Strings
+    full_search: bool
 
 
 class Rectify(Previewed, total=False):

@@ -162,9 +162,9 @@ class Pipeline:
         """By metric: what it means, and how to read it."""
         return health.gauges(self.services)
 
-    def totals(self) -> dict[str, int]:
-        """How many memories were revealed, and how many requests denied, in this process."""
-        return dict(self.services.totals)
+    def count_with(self, count: Callable[[str, int], None]) -> None:
+        """Have `count` told of the `revealed_memories` and the `denials` from now on."""
+        self.services.counters.append(count)
 
     def job_failures(self) -> dict[str, Callable[[], float]]:
         """By background job: how to read how often it has failed in a row."""

@@ -22,6 +22,15 @@ _VERSIONS = _IN_ORDER.where(among(RECORDS.c.id, "ids"))
 _PAGE = _IN_ORDER.where(
     tuple_(RECORDS.c.id, RECORDS.c.version) > tuple_(bindparam("memory"), bindparam("number"))
 ).limit(bindparam("limit"))
+_PAGE_BELOW = _PAGE.where(RECORDS.c.id < bindparam("below"))
+_BETWEEN = _IN_ORDER.where(RECORDS.c.id.between(bindparam("first"), bindparam("last")))
+_IDS_BELOW = (
+    select(RECORDS.c.id)
+    .where(RECORDS.c.id < bindparam("memory"))
+    .order_by(RECORDS.c.id.desc())
+    .limit(bindparam("limit"))
+)
+_ONE_MORE = select(RECORDS.c.id).order_by(RECORDS.c.id).offset(bindparam("count")).limit(1)
 _OF_MEMORY = select(RECORDS).where(RECORDS.c.id == bindparam("memory"))
 _NOT_QUARANTINED = ~exists().where(
     QUARANTINED.c.memory_id == RECORDS.c.id, QUARANTINED.c.version == RECORDS.c.version
@@ -77,6 +86,28 @@ def page(reader: Reader, after: tuple[str, int]) -> list[SealedRecord]:
     memory_id, number = after
     rows = reader.all(_PAGE, memory=memory_id, number=number, limit=PAGE)
     return list(map(SealedRecord._make, rows))
+
+
+def page_below(reader: Reader, after: tuple[str, int], below: str) -> list[SealedRecord]:
+    """`page`, but only the records before another memory."""
+    memory_id, number = after
+    rows = reader.all(_PAGE_BELOW, memory=memory_id, number=number, below=below, limit=PAGE)
+    return list(map(SealedRecord._make, rows))
+
+
+def between(reader: Reader, first_id: str, last_id: str) -> list[SealedRecord]:
+    """Every version of the memories from one id to another."""
+    return list(map(SealedRecord._make, reader.all(_BETWEEN, first=first_id, last=last_id)))
+
+
+def ids_below(reader: Reader, memory_id: str, limit: int) -> list[str]:
+    """The memory id of each record before a memory, the nearest first."""
+    return reader.column(_IDS_BELOW, memory=memory_id, limit=limit)
+
+
+def has_more_than(reader: Reader, count: int) -> bool:
+    """Whether the store has more records than that. It counts no further."""
+    return reader.first(_ONE_MORE, count=count) is not None
 
 
 def sealed_under(reader: Reader, key_ids: Iterable[str]) -> dict[str, str]:

@@ -103,6 +103,22 @@ def test_a_models_spelling_resolves_and_a_users_never(gateway, subject, where, c
     assert chat.reveal(early, strict=False).count("bo@example.com") == 1
 
 
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("Phone Number: 617-555-0142\nSocial Security Number (US): 219-09-4471", "219-09-4471"),
+        ("Call 617-555-0142, or try 219-09-4471", "219-09-4471"),
+        ("Phone: 617-555-0142\nPassport No (UK): 512345678", "512345678"),
+        ("Call 617-555-0142 about account 219-09-4471", "219-09-4471"),
+        ('{"mobile": "617-555-0142", "phone": "4111 1111 1111 1111"}', "4111"),
+        ('{"mobile": "617-555-0142", "phone": "219-09-4471"}', "219-09-4471"),
+    ],
+)
+def test_where_two_types_fit_the_stricter_wins(chat, text, secret):
+    revealed = chat.reveal(chat.redact(text), strict=False)
+    assert "617-555-0142" in revealed and secret not in revealed
+
+
 def test_a_write_says_that_it_stored_a_dead_token(gateway, subject, chat):
     text = chat.redact("Write to ana@example.com")
     fields = {"subjects": [subject], "session": "chat"}

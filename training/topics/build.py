@@ -8,7 +8,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-
 from memwarden.model import CATEGORIES
 from memwarden.stores.search import LocalEmbedder, topics
 

@@ -92,6 +92,7 @@ class AccessExport(TypedDict):
     to_review: int
     memories: list[ExportedMemory]
     mentions_searched: bool
+    full_search: bool
     mentions: list[ExportedMention]
     damaged: list[str]
     readers: list[ExportedReader]

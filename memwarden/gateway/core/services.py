@@ -4,6 +4,7 @@ import copy
 import hashlib
 import threading
 from collections import Counter
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -51,8 +52,7 @@ class Services:
         self.clock = clock
         self.stopping = threading.Event()
         self.job_failures: Counter[str] = Counter()  # in a row, by job, in this process
-        self.totals = {"revealed_memories": 0, "denials": 0}  # of all tenants, in this process
-        self._totals_lock = threading.Lock()
+        self.counters: list[Callable[[str, int], None]] = []  # shared by all tenants
         with ExitStack() as self.resources:
             self._open_storage(create)
             self.resources.callback(self._discard_spare_secrets)
@@ -124,8 +124,8 @@ class Services:
 
     def add_to_total(self, name: str, number: int) -> None:
         """Count something for the metrics."""
-        with self._totals_lock:
-            self.totals[name] += number
+        for count in self.counters:
+            count(name, number)
 
     def now(self) -> int:
         """The time, as it is stored."""

@@ -6,6 +6,8 @@ clears them in commits of its own, because two erasures may have to cut the same
 
 from collections.abc import Sequence
 
+import orjson
+
 from memwarden.audit import Filter
 from memwarden.gateway.actions.compliance import mentions
 from memwarden.gateway.actions.compliance.erasure_state import (
@@ -19,27 +21,81 @@ from memwarden.gateway.actions.compliance.sought import Person
 from memwarden.gateway.actions.compliance.webhooks import ERASURE_BODY
 from memwarden.gateway.core import choices
 from memwarden.gateway.core.access import Access
+from memwarden.gateway.core.tables import sweep_ranges
+from memwarden.gateway.core.tables.sweep_ranges import Range
+from memwarden.model import Json
 from memwarden.stores import notes, reading
+from memwarden.stores.record import SealedRecord
 
 CATCH_UP_ROUNDS = 3
 _ENTRIES_AT_ONCE = 500
+_FINDINGS_FORMAT = 1
+_PAST_ALL_VERSIONS = 2**62
 
 
 def sweep(access: Access, jobs: Sequence[Erasure]) -> None:
-    """Step 6: search a page of records."""
-    page = reading.page(access.database, tuple(jobs[0].cursor))
+    """Step 6: search a page of records, or skip one that another process has searched."""
+    findings, cursor = _next_findings(access, jobs)
+    for job in jobs:
+        own = findings["erasures"][job.id]
+        job.suspects = own["suspects"]
+        job.namesakes += own["namesakes"]
+        job.swept += findings["swept"]
+        job.count("damaged", findings["damaged"])
+        job.cursor = cursor
+        move_on(job)
+
+
+def _next_findings(access: Access, jobs: Sequence[Erasure]) -> tuple[Json, list[object] | None]:
+    """What the next records hold, and the cursor after them, or None if they were the last."""
+    memory_id, version = jobs[0].cursor
+    ahead = sweep_ranges.next_after(access.database, jobs[0].id, memory_id)
+    if ahead is not None:
+        page = reading.page_below(access.database, (memory_id, version), ahead.first_id)
+        if page:
+            return search_records(access, jobs, page), [page[-1].id, page[-1].version]
+        findings = _findings_for(jobs, ahead)
+        if findings is None:
+            rows = reading.between(access.database, ahead.first_id, ahead.last_id)
+            findings = search_records(access, jobs, rows)
+        return findings, [ahead.last_id, _PAST_ALL_VERSIONS]
+
+    page = reading.page(access.database, (memory_id, version))
+    findings = search_records(access, jobs, page)
+    if len(page) < reading.PAGE:
+        return findings, None
+    return findings, [page[-1].id, page[-1].version]
+
+
+def search_records(access: Access, jobs: Sequence[Erasure], rows: Sequence[SealedRecord]) -> Json:
+    """What some records hold for each of these erasures, in the form that a helper stores."""
     people = _people(access, jobs)
     damaged: set[str] = set()
-    found = mentions.search_each(access.records, page, people, damaged)
+    found = mentions.search_each(access.records, rows, people, damaged)
+    erasures = {}
     for job, person, suspects in zip(jobs, people, found, strict=True):
-        job.suspects = suspects
-        job.swept += len(page)
-        job.namesakes += len(person.left_to_namesakes)
-        job.count("damaged", len(damaged))
-        job.cursor = None
-        if len(page) == reading.PAGE:
-            job.cursor = [page[-1].id, page[-1].version]
-        move_on(job)
+        erasures[job.id] = {
+            "suspects": suspects,
+            "namesakes": len(person.left_to_namesakes),
+            "log_position": job.log_position,
+        }
+    return {
+        "format": _FINDINGS_FORMAT,
+        "swept": len(rows),
+        "damaged": len(damaged),
+        "erasures": erasures,
+    }
+
+
+def _findings_for(jobs: Sequence[Erasure], part: Range) -> Json | None:
+    """A helper's findings, if they are for all of these erasures and for this very sweep."""
+    findings: Json = orjson.loads(part.findings or "{}")
+    if findings.get("format") != _FINDINGS_FORMAT:
+        return None
+    for job in jobs:
+        if findings["erasures"].get(job.id, {}).get("log_position") != job.log_position:
+            return None
+    return findings
 
 
 def sweep_notes(access: Access, jobs: Sequence[Erasure]) -> None:

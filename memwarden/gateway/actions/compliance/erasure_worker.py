@@ -12,6 +12,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
+from weakref import WeakSet
 
 from memwarden.database import Stale
 from memwarden.errors import Conflict, MemwardenError, Unavailable, VerificationFailed
@@ -21,26 +22,29 @@ from memwarden.gateway.actions.compliance.erasure_state import Erasure
 from memwarden.gateway.actions.compliance.erasure_steps import SHARED_STEPS, take_step
 from memwarden.gateway.actions.compliance.receipts import seal_receipt
 from memwarden.gateway.actions.compliance.strays import destroy_strays_now
+from memwarden.gateway.actions.compliance.sweep_sharing import help_to_sweep
 from memwarden.gateway.actions.memories.index_deletes import delete_dead_points
 from memwarden.gateway.actions.memories.working_bodies import tend_working_bodies
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.registry import job
 from memwarden.gateway.core.services import Services
 from memwarden.gateway.core.tables import erasures as erasures_table
-from memwarden.gateway.core.tables import tenants_with
+from memwarden.gateway.core.tables import sweep_ranges, tenants_with
 
 MOST_TOGETHER = 500
 TURN_SECONDS = 0.25
 
 _KEY_STEPS = ("release", "keep", "key")
 _FAILURES = (Stale, Unavailable, VerificationFailed)
+_driven_here: WeakSet[Services] = WeakSet()  # a second thread would add no speed
 _log = logging.getLogger(__name__)
 
 
 @job(seconds=1, due=tenants_with.running_erasures)
 def finish_erasures(services: Services) -> None:
-    """Work until no erasure runs."""
-    drive(services, lambda: False)
+    """Work until no erasure runs, or help the process that does."""
+    if not drive(services, lambda: False) and services not in _driven_here:
+        help_to_sweep(services, MOST_TOGETHER)
 
 
 def wait_for(services: Services, ids: Collection[str], seconds: float) -> None:
@@ -66,9 +70,11 @@ def drive(services: Services, enough: Callable[[], bool]) -> bool:
     if not erasures_table.count_running(services.database):
         return False
     failed: dict[str, MemwardenError] = {}
-    with services.database.exclusive("erasures") as mine:
+    with services.database.exclusive("erasures") as mine, contextlib.ExitStack() as stack:
         if not mine:
             return False
+        _driven_here.add(services)
+        stack.callback(_driven_here.discard, services)
         for due in _turns(services, failed):
             if services.stopping.is_set() or enough():
                 break
@@ -225,6 +231,7 @@ def _finish(
         with _noting_failure(failed, [erasure]):
             erasure.files_cleared = files_cleared
             seal_receipt(services, erasure)
+    services.database.write(sweep_ranges.drop_ended)
     _destroy_order_keys(services)
 
 

@@ -1,5 +1,6 @@
 """The access export: all that is held on a person, and who was given it, with no limit."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
@@ -42,6 +43,7 @@ from memwarden.redaction import KnownValues
 from memwarden.stores import partitions, reading
 
 FORMAT = 1
+SMALL_STORE = 10_000  # records: so few are always read in full
 _PAGE = 1000
 
 
@@ -101,7 +103,8 @@ def gather(
     is_bound = access.caller.subject is not None
     searched = [] if is_bound else identifiers
     person = Person(access, searched, subject_id)
-    held = _Held(access, subject_id, handle, searched)
+    read_all = handover.full_search or not reading.has_more_than(access.database, SMALL_STORE)
+    held = _Held(access, subject_id, handle, searched, read_all=read_all)
     treatment = handover.treatment
     contents = Contents(access, subject_id, identifiers, person, treatment, held.versions())
     memories, mentions = _shown(held, contents, person, set(handover.leave_out))
@@ -130,6 +133,7 @@ def gather(
         "to_review": sum(bool(one["review"]) for one in memories + mentions),
         "memories": memories,
         "mentions_searched": bool(searched),
+        "full_search": read_all,
         "mentions": mentions,
         "damaged": sorted(held.damaged),
         **_readers_and_accesses(access, handle, held, contents),
@@ -147,7 +151,8 @@ def _notices(access: Access, found: Json, *, has_key: bool, masked: bool) -> lis
     if subject_id is not None and access.caller.subject is None:
         twins = twins_of(access, subject_id)
         if namespaced.may_exist(access, subject_id, has_key=has_key):
-            missed = item_notices(access, subject_id)
+            seconds = math.inf if found["full_search"] else 0
+            missed = item_notices(access, subject_id, seconds)
     return missed + notices(found, masked=masked, has_twins=bool(twins))
 
 
@@ -155,14 +160,20 @@ class _Held:
     """All that is stored about a person, opened."""
 
     def __init__(
-        self, access: Access, subject_id: str | None, handle: str, searched: Sequence[str]
+        self,
+        access: Access,
+        subject_id: str | None,
+        handle: str,
+        searched: Sequence[str],
+        *,
+        read_all: bool,
     ) -> None:
         self.damaged: set[str] = set()
         self.own_ids = partitions.ever_in(access.database, handle)
         self.kept_ids: list[str] = []  # what an erasure keeps for someone else's hold
         if access.caller.subject is None:
             self.kept_ids = sorted(kept_about(access, subject_id).keys() - set(self.own_ids))
-        mentioned_in = mentioning(access, searched)
+        mentioned_in = mentioning(access, searched, read_all=read_all)
         self.mention_ids = sorted(mentioned_in.difference(self.own_ids, self.kept_ids))
 
         self.own = list(_histories(access, self.own_ids, self.damaged, only_about=handle))

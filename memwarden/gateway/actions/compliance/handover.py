@@ -30,6 +30,9 @@ class Handover(Fields):
     """
     leave_out: list[Id] = Field(default_factory=list, max_length=10_000, fail_fast=True)
     """The ids of memories and mentions to leave out of an export."""
+    full_search: bool = False
+    """Read every memory in search of mentions. Without it, a store of over 10,000 records is
+    searched by its index, which has only the values that were detected."""
 
     @property
     def treatment(self) -> Others:
@@ -106,6 +109,11 @@ def notices(export: Json, *, masked: bool, has_twins: bool) -> list[str]:
         said.append(f"Damage kept {_memories(len(export['damaged']))} from being opened in full.")
     if not export["mentions_searched"]:
         said.append("Other memories were not searched for mentions. Give a name or an address.")
+    elif not export["full_search"]:
+        said.append(
+            "Mentions were looked up in the index, which misses a name that was not detected or "
+            "that has an ending. For those, export again with the full search, which takes longer."
+        )
     missing = [f"controller_{name}" for name, text in export["controller"].items() if not text]
     if missing:
         said.append(

@@ -26,7 +26,7 @@ def not_covered(access: Access, subject_id: str) -> list[str]:
     return notices
 
 
-def item_notices(access: Access, subject_id: str, seconds: float = float("inf")) -> list[str]:
+def item_notices(access: Access, subject_id: str, seconds: float) -> list[str]:
     """A notice if LangGraph items have the id in their namespace, but another subject."""
     deadline = time.monotonic() + seconds
     found: set[str] = set()

@@ -67,15 +67,19 @@ def preview(
     }
 
 
-def mentioning(access: Access, identifiers: Sequence[str]) -> set[str]:
-    """The memories of which any version holds an identifier. It reads the whole store."""
+def mentioning(access: Access, identifiers: Sequence[str], *, read_all: bool) -> set[str]:
+    """The memories of which any version holds an identifier.
+
+    Without `read_all`, they are only those in which it was detected as a value.
+    """
     if not identifiers:
         return set()
     person = Person(access, identifiers)
     known = reading.versions(access.database, mentions.indexed(access, identifiers))
     found = set(mentions.search(access.records, known, person, set()))
-    for page in mentions.all_pages(access):
-        found.update(mentions.search(access.records, page, person, set()))
+    if read_all:
+        for page in mentions.all_pages(access):
+            found.update(mentions.search(access.records, page, person, set()))
     return found
 
 

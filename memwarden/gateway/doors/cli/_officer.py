@@ -45,6 +45,8 @@ def add_handover(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--others", choices=("mask", "omit", "keep"), help=summary)
     summary = "memories to leave out of the export"
     parser.add_argument("--leave-out", action="extend", nargs="+", metavar="ID", help=summary)
+    summary = "read every memory in search of mentions, even in a large store"
+    parser.add_argument("--full-search", action="store_true", help=summary)
 
 
 def print_page(page: Any) -> None:

@@ -73,6 +73,7 @@ def export(arguments: Arguments) -> int:
     with operator(arguments) as operate:
         fields = offer(arguments, operate, person)
         fields |= {"others": arguments.others, "leave_out": arguments.leave_out}
+        fields["full_search"] = arguments.full_search
         form = "json"
         if arguments.html:
             form = "html"

@@ -45,7 +45,7 @@ from memwarden.gateway.doors.cli._support import (
 from memwarden.model import Json
 
 _SUMMARIES = {"access": export_text, "erasure": receipt_text}
-_FULFIL_FLAGS = ("subject", "mentions_only", "nothing_held", "others", "leave_out")
+_FULFIL_FLAGS = ("subject", "mentions_only", "nothing_held", "others", "leave_out", "full_search")
 
 
 def register(commands: Commands) -> None:

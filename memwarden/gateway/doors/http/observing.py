@@ -25,23 +25,12 @@ from memwarden.gateway.pipeline import Pipeline
 _OPAQUE_ID = re.compile(rb"[0-9a-fA-F]{32}|[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
 _PROBES = ("healthz", "readyz", "metrics")
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
+# What the audit entries say. A status cannot tell: a denied get and an absent one are 404.
 _TOTALS = {
     "revealed_memories": "Memories whose detected values were revealed or exported.",
     "denials": "Requests that a rule, a scope, a binding or a choice denied.",
 }
 _log = logging.getLogger("memwarden.requests")
-
-
-class _Totals(Collector):
-    """What the audit entries say. A status cannot tell: a denied get and an absent one are 404."""
-
-    def __init__(self, pipeline: Pipeline) -> None:
-        self._pipeline = pipeline
-
-    def collect(self) -> Iterator[CounterMetricFamily]:
-        """The counters as they stand."""
-        for name, total in self._pipeline.totals().items():
-            yield CounterMetricFamily(f"memwarden_{name}", _TOTALS[name], total)
 
 
 class Metrics:
@@ -51,7 +40,6 @@ class Metrics:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         self.registry.register(_Readings(pipeline))
-        self.registry.register(_Totals(pipeline))
         if pipeline.settings.metrics_by_tenant:
             self.registry.register(_TenantMetrics(pipeline))
         registry: CollectorRegistry | None = self.registry
@@ -74,6 +62,10 @@ class Metrics:
             registry=registry,
             multiprocess_mode="livesum",
         )
+        totals = {}
+        for name, summary in _TOTALS.items():
+            totals[name] = Counter(f"memwarden_{name}", summary, registry=registry)
+        pipeline.count_with(lambda name, number: totals[name].inc(number))
 
 
 class _Readings(Collector):
