@@ -12,6 +12,7 @@ from memwarden.stores.search.question import Question
 
 _TOLERANCE = 1e-6  # so that an exact match passes a floor of 1
 _RARE_SHARE = 0.02  # a term is rare if at most this share of the items, or just two, hold it
+_ENOUGH_RARE_WORDS = 2
 _MULTILINGUAL_MARGIN = 0.05  # that model gives unrelated texts higher cosines
 _SHARE_WITHOUT_COSINE = 0.2  # of the question's words, where its cosines say nothing
 
@@ -57,10 +58,11 @@ def _relevant_by_terms(pool: Pool, question: Question, *, lenient: bool) -> np.n
     An item always does if it holds a term that is rare and specific. If `lenient`, which means
     that the caller has not raised the floor, so does an item that:
     - holds a name, value or code of the question,
-    - holds most of the question's words, or
+    - holds most of the question's words, or two rare ones, or
     - holds any of its words, and has no vector to be judged by.
     """
     relevant = np.zeros(len(pool), bool)
+    rare_words_held = np.zeros(len(pool), np.uint8)
     for term in question.terms:
         if term.counts is None:
             continue
@@ -69,7 +71,10 @@ def _relevant_by_terms(pool: Pool, question: Question, *, lenient: bool) -> np.n
         is_value = term.spelling is not None
         if (term.specific and is_rare) or (lenient and is_value):
             relevant |= holders
+        if is_rare and not term.is_fragment:
+            rare_words_held += holders
     if lenient:
+        relevant |= rare_words_held >= _ENOUGH_RARE_WORDS
         for holders in question.codes:
             relevant |= holders
         held, total = _words_held(pool, question)

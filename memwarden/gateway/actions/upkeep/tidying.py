@@ -130,11 +130,19 @@ def _statement(languages: Languages, memory: Candidate) -> Hashable:
     return (
         memory.boundary,
         memory.fingerprint(other_fields),
-        memory.identities,
+        _values(memory),
         wording(text),
         day,
         len(memory.embedding),
     )
+
+
+def _values(memory: Candidate) -> tuple[Hashable, ...]:
+    """What tells its values apart. Two words that are taken for names may share an identity."""
+    spellings = []
+    for slot in tokens.slots(memory.content.text):
+        spellings.append(wording(str(memory.opened.values[slot].spelling)))
+    return (*memory.identities, *spellings)
 
 
 def _lasts_as_long(group: Sequence[Candidate], stays: int, goes: int) -> bool:
@@ -186,7 +194,7 @@ def _episode(memory: Candidate) -> Episode:
     text = tokens.bare(memory.content.text)
     authority = memory.comparable(["authority"]).get("authority")
     day = (memory.content.occurred_at + memory.content.utc_offset) // DAY
-    return Episode(text, memory.identities, authority, day)
+    return Episode(text, _values(memory), authority, day)
 
 
 def _archive_all(access: Access, memories: list[Opened]) -> str:
