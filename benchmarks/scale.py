@@ -12,7 +12,8 @@ from functools import partial
 import numpy as np
 
 from benchmarks.timing import Timer
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.core.access import as_job, perform
 from memwarden.gateway.doors.embedded import EmbeddedClient
 from memwarden.gateway.pipeline import Pipeline, vouched_for

@@ -20,7 +20,8 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"  # idle threads spin, which would count
 
 from benchmarks.scale import LABEL, ready_made
 from benchmarks.timing import Timer
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.core import tenants
 from memwarden.gateway.core.access import as_job
 from memwarden.gateway.core.background import run_once

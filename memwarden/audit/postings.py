@@ -53,7 +53,8 @@ def rows_of_bundle(number: int, entries: Sequence[Json]) -> list[PostingsRow]:
     """The rows that index a bundle, from its parsed leaves."""
     uses: dict[tuple[str, str | int], int] = {}
     for entry in entries:
-        for field, value in zip(indexes.COLUMNS, indexes.columns(entry), strict=True):
+        values: Sequence[str | int] = indexes.columns(entry)
+        for field, value in zip(indexes.COLUMNS, values, strict=True):
             if field in _COLUMNS:
                 uses[field, value] = 0
         for handle in indexes.keys(entry["subjects"]):

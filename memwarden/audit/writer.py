@@ -120,7 +120,7 @@ def extend(tx: Transaction, signer: Signer) -> tuple[int, bool]:
         hashes = tree.add(last)
         values = (position, *indexes.columns(entry), hashes, leaf)
         row = dict(zip(_ROW, values, strict=True))
-        rows_by_tenant[row["tenant"]].append(row)
+        rows_by_tenant[str(row["tenant"])].append(row)
         entries.append(entry)
         arrivals.append(arrival)
         batch_bytes += len(leaf)

@@ -135,7 +135,7 @@ class Server:
 
     def is_down(self) -> bool:
         """Whether it takes no connections at all. One that refuses a password or a name is up."""
-        parameters = {name: self._options.get(name) for name in _ADDRESS}
+        parameters: dict[str, Any] = {name: self._options.get(name) for name in _ADDRESS}
         status = pq.PGconn.ping(make_conninfo(**parameters).encode())
         return status in (pq.Ping.NO_RESPONSE, pq.Ping.REJECT)
 

@@ -8,7 +8,7 @@ from memwarden.database import among
 from memwarden.errors import Conflict, Denied, Invalid, NotFound, Unavailable
 from memwarden.gateway.actions.compliance import quarantine_steps
 from memwarden.gateway.actions.compliance.quarantines import finish_quarantines
-from memwarden.gateway.actions.memories import drafts
+from memwarden.gateway.actions.memories import storing
 from memwarden.stores import reading
 from memwarden.stores.content import Content
 from memwarden.stores.tables import AUTHORS
@@ -267,14 +267,14 @@ def test_versions_without_an_author_are_found_by_owner_and_in_the_log(case, monk
 
 def test_a_source_that_is_quarantined_during_a_write_stops_it(case, monkeypatch):
     planted = case.write(case.suspect, "planted")
-    embed = drafts.embed
+    embed = storing.embed
 
     def overtaken(*arguments):
-        monkeypatch.setattr(drafts, "embed", embed)
+        monkeypatch.setattr(storing, "embed", embed)
         case.quarantine()
         embed(*arguments)
 
-    monkeypatch.setattr(drafts, "embed", overtaken)
+    monkeypatch.setattr(storing, "embed", overtaken)
     with pytest.raises(NotFound):
         case.write(case.honest, "made from it", derived_from=[planted.id])
 

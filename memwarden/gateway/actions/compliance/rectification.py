@@ -22,7 +22,8 @@ from memwarden.gateway.actions.compliance.subject_identifiers import (
     correct_identifiers,
     note_correction,
 )
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Fields, Id, Name, Request
 from memwarden.gateway.core.registry import action

@@ -5,7 +5,8 @@ from functools import cache, partial
 from memwarden.audit import Filter
 from memwarden.database import Stale
 from memwarden.errors import Conflict
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.fields import Request
 from memwarden.gateway.core.registry import action

@@ -6,7 +6,6 @@ from memwarden.gateway.actions.memories.drafts import (
     check_authority,
     check_fields,
     check_past,
-    store,
     team_for,
 )
 from memwarden.gateway.actions.memories.escalation import check_reveal, check_succession
@@ -22,6 +21,7 @@ from memwarden.gateway.actions.memories.showing import (
     view_for,
 )
 from memwarden.gateway.actions.memories.shredding import shred_and_commit
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.actions.memories.topics import label_and_decide
 from memwarden.gateway.actions.memories.visibility import fetch
 from memwarden.gateway.core.access import Access

@@ -10,8 +10,9 @@ from collections import defaultdict
 import numpy as np
 
 from memwarden.gateway.actions.memories.candidates import index_of
-from memwarden.gateway.actions.memories.drafts import Draft, embed
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.slots import home_of
+from memwarden.gateway.actions.memories.storing import embed
 from memwarden.gateway.actions.memories.workspace import Workspace
 from memwarden.model import Label
 from memwarden.redaction import tokens

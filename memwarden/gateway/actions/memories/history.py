@@ -11,7 +11,7 @@ from memwarden.gateway.actions.memories.change import (
     fetch_for_change,
     show_changed,
 )
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.inheritance import no_wider_than
 from memwarden.gateway.actions.memories.marking import mark_for_new_subjects
 from memwarden.gateway.actions.memories.placing import check_place
@@ -19,6 +19,7 @@ from memwarden.gateway.actions.memories.propagation import with_followers
 from memwarden.gateway.actions.memories.read import view_of_versions
 from memwarden.gateway.actions.memories.requests import Count, OneMemory, Shown
 from memwarden.gateway.actions.memories.showing import View
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.actions.memories.topics import label_and_decide
 from memwarden.gateway.actions.memories.visibility import fetch, hide, readable_versions
 from memwarden.gateway.core.access import Access

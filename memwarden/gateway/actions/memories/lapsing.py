@@ -8,7 +8,8 @@ from functools import partial
 
 from memwarden.database import Stale
 from memwarden.errors import Conflict, Denied, Invalid
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.core.access import Access, as_job
 from memwarden.gateway.core.sealer import Opened
 from memwarden.gateway.core.services import Services

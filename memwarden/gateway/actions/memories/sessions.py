@@ -271,7 +271,7 @@ class Session:
             references = sorted(self._all_references(token), key=self._needs_opening)
             for place in map(self._follow, references):
                 if place and (place.value.type, place.value.identity) == (token_type, identity):
-                    return token
+                    return str(token)
         return None
 
     def _needs_opening(self, reference: Reference) -> bool:

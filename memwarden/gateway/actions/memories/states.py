@@ -17,10 +17,11 @@ from pydantic import Field
 from memwarden.database import Transaction
 from memwarden.errors import Conflict, Invalid
 from memwarden.gateway.actions.memories import shredding
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.gathering import everything, select
 from memwarden.gateway.actions.memories.idempotency import key_digest
 from memwarden.gateway.actions.memories.requests import LongName, Shown
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Base64, Fields, Name, Request, Time
 from memwarden.gateway.core.registry import action

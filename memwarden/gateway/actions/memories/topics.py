@@ -5,22 +5,19 @@ classifier gives none. A second, local model then reads the text, if the policy 
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from memwarden.errors import Denied, Invalid
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.core.access import Access
 from memwarden.model import CLASSIFICATIONS, Category
 from memwarden.redaction import tokens
 from memwarden.stores.search import embeddable
 
-if TYPE_CHECKING:
-    from memwarden.gateway.actions.memories.drafts import Draft
-
 RULE_PREFIX = "sensitive."  # of the rule that an audit entry names for a rejected topic
 _NOT_MEMORIES = ("conversation", "saved")  # states
 
 
-def label_draft(access: Access, draft: "Draft") -> None:
+def label_draft(access: Access, draft: Draft) -> None:
     """Detect a redacted draft's topics, and raise its classification as the policy demands.
 
     It refuses nothing and lowers nothing. Labelling again gives the same result.
@@ -39,7 +36,7 @@ def label_draft(access: Access, draft: "Draft") -> None:
     draft.label = draft.label._replace(classification=max(levels, key=CLASSIFICATIONS.index))
 
 
-def label_and_decide(access: Access, draft: "Draft") -> None:
+def label_and_decide(access: Access, draft: Draft) -> None:
     """Label what a caller writes. Refuse a rejected topic, or a class that they may not write."""
     asked = draft.label
     label_draft(access, draft)
@@ -73,7 +70,7 @@ def check_filter(access: Access) -> None:
         )
 
 
-def _detect(access: Access, draft: "Draft") -> list[Category] | None:
+def _detect(access: Access, draft: Draft) -> list[Category] | None:
     """None if nothing detects topics."""
     text = draft.content.text
     classifier = access.models.topic_classifier
@@ -94,7 +91,7 @@ def _detect(access: Access, draft: "Draft") -> list[Category] | None:
     return classifier.topics(chunks)
 
 
-def _new_categories(draft: "Draft") -> Sequence[Category]:
+def _new_categories(draft: Draft) -> Sequence[Category]:
     """A memory that was stored before its topic was rejected can still be pinned or moved."""
     content = draft.content
     if draft.previous is None or draft.previous.record.content.text != content.text:

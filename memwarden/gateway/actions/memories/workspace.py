@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from memwarden.gateway.actions.memories import slots
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.escalation import check_succession
 from memwarden.gateway.actions.memories.guards import Guards
 from memwarden.gateway.actions.memories.propagation import with_followers
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.actions.memories.visibility import why_hidden
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.sealer import Opened

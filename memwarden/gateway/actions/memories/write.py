@@ -4,7 +4,7 @@
 2. Answer a repeated idempotency key with what it stored before.
 3. Redact each new draft and label its topics. Decide again, as either may have changed its label.
 4. Place each draft: it becomes a new memory, or the next version of the one in its slot.
-5. Embed, seal and stage the drafts, in `drafts.store`.
+5. Embed, seal and stage the drafts, in `storing.store`.
 6. Show what was stored, with tokens.
 
 The pipeline then commits what was staged, in one transaction with the audit entry.

@@ -7,8 +7,9 @@ from memwarden.gateway.actions.memories.change import (
     decide_change,
     fetch_for_change,
 )
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.requests import OneMemory
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.actions.memories.visibility import NOT_FOUND, why_hidden
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Share

@@ -12,10 +12,11 @@ from dataclasses import replace
 from functools import partial
 
 from memwarden.errors import Unavailable
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.fact_merging import merge_fact
 from memwarden.gateway.actions.memories.marking import mark
 from memwarden.gateway.actions.memories.slots import words
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.actions.memories.workspace import Workspace
 from memwarden.gateway.actions.upkeep.chat import Chat, Refused
 from memwarden.gateway.actions.upkeep.rules import likeness

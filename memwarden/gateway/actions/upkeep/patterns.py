@@ -10,13 +10,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
-from memwarden.gateway.actions.memories.drafts import store
 from memwarden.gateway.actions.memories.inheritance import (
     FEWEST_PEOPLE,
     check_generalisation,
     no_wider_than,
 )
 from memwarden.gateway.actions.memories.marking import mark
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.actions.upkeep.rules import sequences
 from memwarden.gateway.actions.upkeep.rules.likeness import grouped
 from memwarden.gateway.actions.upkeep.run import Candidate, Keys, Run, made_from

@@ -12,8 +12,9 @@ from pydantic import Field, StringConstraints
 
 from memwarden.errors import Invalid
 from memwarden.gateway.actions.memories import marking
-from memwarden.gateway.actions.memories.drafts import Draft, discard_unless_committed
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.earlier_versions import with_resealed
+from memwarden.gateway.actions.memories.storing import discard_unless_committed
 from memwarden.gateway.actions.memories.topics import label_draft
 from memwarden.gateway.actions.upkeep.reembedding import may_process
 from memwarden.gateway.actions.upkeep.remarking import Mark, coverage, is_covered, new_marks

@@ -11,8 +11,8 @@ from typing import Annotated
 
 from pydantic import Field, StringConstraints
 
-from memwarden.gateway.actions.memories.drafts import discard_unless_committed
 from memwarden.gateway.actions.memories.earlier_versions import with_resealed
+from memwarden.gateway.actions.memories.storing import discard_unless_committed
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Request
 from memwarden.gateway.core.registry import action

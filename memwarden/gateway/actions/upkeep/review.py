@@ -7,10 +7,11 @@ from pydantic import Field
 
 from memwarden.errors import Conflict, NotFound, VersionMismatch
 from memwarden.gateway.actions.memories import slots
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.guards import Guards
 from memwarden.gateway.actions.memories.showing import View
 from memwarden.gateway.actions.memories.shredding import shred_and_commit
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.actions.memories.visibility import why_hidden, why_unavailable
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Id, Request, check_limit

@@ -7,9 +7,10 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 
 from memwarden.gateway.actions.memories.change import decide_change
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.escalation import ends_sooner
 from memwarden.gateway.actions.memories.marking import shifted
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.actions.upkeep.archive import archived
 from memwarden.gateway.actions.upkeep.rules import compression, likeness
 from memwarden.gateway.actions.upkeep.rules.compression import Episode

@@ -22,9 +22,10 @@ from memwarden.gateway.actions.memories.conversation.finding import (
     Said,
     find_values,
 )
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.marking import value_of
 from memwarden.gateway.actions.memories.sessions import Session
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fences import refuse_while_erasing
 from memwarden.gateway.core.fields import check_size

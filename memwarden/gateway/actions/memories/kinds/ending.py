@@ -6,10 +6,11 @@ from pydantic import model_validator
 
 from memwarden.database import Stale
 from memwarden.gateway.actions.memories import shredding
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.eviction import as_episode
 from memwarden.gateway.actions.memories.gathering import everything, select
 from memwarden.gateway.actions.memories.requests import LongName, Shown
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Name, Request
 from memwarden.gateway.core.registry import action

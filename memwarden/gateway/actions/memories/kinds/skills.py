@@ -12,11 +12,12 @@ from memwarden.gateway.actions.memories.change import (
     fetch_for_change,
     show_changed,
 )
-from memwarden.gateway.actions.memories.drafts import Draft, store
+from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.gathering import About, best, everything, select
 from memwarden.gateway.actions.memories.requests import OneMemory, Texts
 from memwarden.gateway.actions.memories.showing import View
 from memwarden.gateway.actions.memories.slots import words
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Share, Text, check_limit
 from memwarden.gateway.core.registry import action

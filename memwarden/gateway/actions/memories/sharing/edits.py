@@ -7,13 +7,14 @@ from pydantic import Field, StringConstraints, model_validator
 
 from memwarden.errors import Invalid, TooLarge
 from memwarden.gateway.actions.memories import change
-from memwarden.gateway.actions.memories.drafts import Draft, check_fields, check_past, store
+from memwarden.gateway.actions.memories.drafts import Draft, check_fields, check_past
 from memwarden.gateway.actions.memories.history import readable_version
 from memwarden.gateway.actions.memories.marking import mark
 from memwarden.gateway.actions.memories.placing import check_place
 from memwarden.gateway.actions.memories.propagation import with_followers
 from memwarden.gateway.actions.memories.requests import MOST_TEXTS, Count, OneMemory, Texts
 from memwarden.gateway.actions.memories.showing import View
+from memwarden.gateway.actions.memories.storing import store
 from memwarden.gateway.actions.memories.topics import label_and_decide
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Fields, Id, Name, Request, Share, Text, Time
