@@ -5,7 +5,6 @@ import importlib
 import inspect
 import pkgutil
 from ast import literal_eval
-from collections import defaultdict
 from typing import get_args
 
 from pydantic import SecretStr
@@ -35,7 +34,7 @@ HTTP = """# HTTP reference
 
 JSON, with `Authorization: Bearer KEY`. `GET` and `DELETE` take their fields in the query, and the others in the body.
 Times are RFC 3339. Every route takes a `justification`. An unknown field is an error, and
-[errors](memory.md#errors-and-limits) are RFC 9457 problems. Required fields are bold. `/openapi.json` gives each
+[errors](agents.md#errors-and-limits) are RFC 9457 problems. Required fields are bold. `/openapi.json` gives each
 field's type and meaning. `/healthz`, `/readyz`, `/metrics` and `/openapi.json` need no credential.
 """
 CLI = """# Command line
@@ -100,7 +99,7 @@ def commands(parser=None, name="memwarden"):
 
 
 def pages():
-    areas = defaultdict(str)
+    areas = dict.fromkeys(_AREAS, "")  # a route of any other area raises, and is not left out
     for route, action in sorted(actions().items(), key=lambda pair: pair[0].split()[::-1]):
         fields = {
             name: field
@@ -112,7 +111,7 @@ def pages():
             key=lambda name: (not fields[name].is_required(), name),
         )
         listed = ", ".join(f"**{name}**" if fields[name].is_required() else name for name in names)
-        areas[action.run.__module__.split(".")[2]] += row(
+        areas[action.run.__module__.split(".")[3]] += row(
             f"`{route}`", action.summary.split("\n\n")[0], listed
         )
     header = "| Route | Does | Fields |\n| --- | --- | --- |\n"
