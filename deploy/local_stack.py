@@ -1,6 +1,7 @@
-"""The stack of compose.yaml from local programs, on loopback: two gateway replicas on PostgreSQL, Valkey and OPA.
+"""Two gateway replicas on PostgreSQL, Valkey and OPA, as in compose.yaml, from local programs.
 
-It needs postgres, valkey-server and opa on PATH, and runs until Ctrl-C. The same folder starts again with its data.
+It needs postgres, valkey-server and opa on PATH, and runs until Ctrl-C. The same folder starts
+again with its data.
 """
 
 import argparse
@@ -108,7 +109,8 @@ def run(stack: Stack, ports: list[int], backup: Path | None) -> None:
     password, configuration = stack.passwords["VALKEY_PASSWORD"], stack.folder / "valkey.conf"
     configuration.touch(mode=0o600)
     configuration.write_text(
-        f"bind 127.0.0.1\nport {valkey}\nappendonly yes\nappendfsync always\nrequirepass {password}\n"
+        f"bind 127.0.0.1\nport {valkey}\nappendonly yes\nappendfsync always\n"
+        f"requirepass {password}\n"
     )
     stack.start("valkey", ["valkey-server", configuration], valkey, cwd=stack.folder)
     quiet = ["--skip-version-check", "--log-level", "error"]
@@ -168,7 +170,8 @@ def main() -> None:
         if not shutil.which(name)
     ]:
         sys.exit(
-            f"Not on PATH: {', '.join(missing)}. conda-forge has them as postgresql, valkey-server and opa."
+            f"Not on PATH: {', '.join(missing)}. conda-forge has them as postgresql, "
+            "valkey-server and opa."
         )
     if taken := [str(port) for port in arguments.ports if listening(port)]:
         sys.exit(f"Already in use: port {', '.join(taken)}. Choose others with --ports.")

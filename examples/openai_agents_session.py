@@ -1,4 +1,7 @@
-"""An agent whose history, tool calls included, lies in working memory. Needs memwarden[openai-agents]."""
+"""An agent whose history, tool calls included, lies in working memory.
+
+Needs memwarden[openai-agents].
+"""
 
 import asyncio
 import tempfile

@@ -1,6 +1,7 @@
-"""The whole loop: the model sees only tokens, the customer sees real names, and a refund is picked up days later.
+"""The model sees only tokens, the customer sees real names, and a refund is picked up days later.
 
-Needs memwarden[openai-agents]. The model is a script that answers from its input alone; put yours in its place.
+Needs memwarden[openai-agents]. The model is a script that answers from its input alone; put yours
+in its place.
 """
 
 import asyncio
@@ -52,7 +53,8 @@ async def request_refund(
     chat = context.context
     name, email = await chat.session.reveal(name), await chat.session.reveal(email)
     payments["RF-1"] = {"order": order, "email": email, "status": "pending"}
-    chat.backend.remember(  # only the back end may claim `verified_tool`, so the model cannot invent a refund
+    # Only the back end may claim `verified_tool`, so the model cannot invent a refund.
+    chat.backend.remember(
         f"{name} asked for a refund of order {order}, to be confirmed to {email}",
         subjects=[chat.customer],
         scope="team",
@@ -110,7 +112,10 @@ agent = Agent(name="Support", model=model, tools=[request_refund, find_refund])
 
 now = datetime.now(UTC)
 with tempfile.TemporaryDirectory() as folder, Gateway.open(folder, clock=lambda: now) as gateway:
-    first = "I am Maria Lopez and my kettle from order A-1042 leaks. Refund it, and confirm to maria@example.com."
+    first = (
+        "I am Maria Lopez and my kettle from order A-1042 leaks. Refund it, "
+        "and confirm to maria@example.com."
+    )
     asyncio.run(Chat(gateway, "u42", "chat-1").say(first))
 
     print("\nFour days later, in a new conversation:")

@@ -27,7 +27,8 @@ class _Calls:
     def reveal(self, /, value: Any, *, strict: bool = True, **fields: Any) -> Call[Any]:
         """Text or any JSON, with values in place of the session's tokens.
 
-        A token that stays raises `Denied` or `Invalid`. With `strict=False` it goes to `unresolved`.
+        A token that stays raises `Denied` or `Invalid`.
+        With `strict=False` it goes to `unresolved`.
         """
         self.unresolved = []
         given = {"value": value, "strict": strict, **self._where, **fields}
@@ -118,7 +119,10 @@ class opens_conversation:
 def conversation(
     self: Any, /, *, subject: Any = ..., session: str, justification: str | None = None
 ) -> Conversation | AsyncConversation:
-    """Redact and reveal for one `session` about a `subject`. A bound credential needs no subject."""
+    """Redact and reveal for one `session` about a `subject`.
+
+    A bound credential needs no subject.
+    """
     where: Json = {"session": session}
     if subject is not ...:
         where["subject"] = subject

@@ -19,7 +19,8 @@ class TrainedLayers:
     """Gives each piece of a text the odds of each label. Thread-safe; a run releases the GIL.
 
     The file names its base model, and holds digests of itself and of that model's tokenizer and
-    word embeddings. If one does not fit, nothing loads. `base` is a folder with a copy of that model.
+    word embeddings. If one does not fit, nothing loads. `base` is a folder with a copy of that
+    model.
     """
 
     def __init__(self, path: Path, base: str | None = None) -> None:

@@ -1,4 +1,6 @@
-"""The veto through the whole gateway, against a real OPA whose decision log shows what it was sent."""
+"""The veto through the whole gateway, against a real OPA whose decision log shows what it
+was sent.
+"""
 
 import signal
 from contextlib import closing

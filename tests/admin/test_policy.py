@@ -19,7 +19,8 @@ roles: {agent: {}, admin: {}, compliance: {}}
 rules:
   - {id: admins, roles: [admin], operations: [manage, audit]}
   - {id: officers, roles: [compliance], operations: [audit]}
-  - {id: agents, roles: [agent], operations: [read, search, write], classifications: [public, internal]}
+  - {id: agents, roles: [agent],
+     operations: [read, search, write], classifications: [public, internal]}
 """
 NO_WRITES = BASE.replace("search, write", "search")
 NO_ADMIN = BASE.replace("manage, audit", "audit")

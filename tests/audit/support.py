@@ -54,7 +54,8 @@ def drop_guards(database):
     if database.path is None:
         sql(
             database,
-            "DROP FUNCTION audit_refuse, audit_refuse_unlogged, audit_refuse_unpacked, audit_refuse_unarchived CASCADE",
+            "DROP FUNCTION audit_refuse, audit_refuse_unlogged, audit_refuse_unpacked, "
+            "audit_refuse_unarchived CASCADE",
         )
         return
     with database.engine.connect() as connection:

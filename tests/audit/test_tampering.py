@@ -43,7 +43,8 @@ def test_the_database_refuses_to_change_or_remove_anything(database, log):
         statements += [f"TRUNCATE {table.name}" for table in TABLES]
         statements += [
             "SET LOCAL session_replication_role = replica; DELETE FROM audit_entries",
-            "CREATE TEMP TABLE audit_entries AS SELECT id FROM audit_waiting; DELETE FROM audit_waiting",
+            "CREATE TEMP TABLE audit_entries AS SELECT id FROM audit_waiting; "
+            "DELETE FROM audit_waiting",
         ]
     else:
         statements += [

@@ -1,4 +1,7 @@
-"""Real servers that a test can stop and hang. Only processes that were started here are signalled."""
+"""Real servers that a test can stop and hang.
+
+Only processes that were started here are signalled.
+"""
 
 import os
 import shutil
@@ -47,7 +50,10 @@ class Database(Postgres):
     def hanging(self):
         postmaster = int((self.folder / "data" / "postmaster.pid").read_text().split()[0])
         with psycopg.connect(self.url(), autocommit=True) as connection, frozen([postmaster]):
-            others = "SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()"
+            others = (
+                "SELECT pid FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid "
+                "<> pg_backend_pid()"
+            )
             with ExitStack() as stack:
                 for (pid,) in connection.execute(others).fetchall():
                     stack.enter_context(frozen([pid]))
@@ -140,7 +146,8 @@ def with_roles(postgres):
         sql(postgres.url(), f"CREATE DATABASE {role} OWNER {owner}")
         sql(
             postgres.url(),
-            f"REVOKE ALL ON DATABASE {role} FROM PUBLIC; GRANT CONNECT ON DATABASE {role} TO {role}",
+            f"REVOKE ALL ON DATABASE {role} FROM PUBLIC; "
+            f"GRANT CONNECT ON DATABASE {role} TO {role}",
         )
         settings[f"{name}_url"] = postgres.url(role, role)
         if owner != role:

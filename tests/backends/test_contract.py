@@ -1,4 +1,7 @@
-"""The same calls give the same answers on every back end. With a vector index, every partition counts as large."""
+"""The same calls give the same answers on every back end.
+
+With a vector index, every partition counts as large.
+"""
 
 import os
 import uuid

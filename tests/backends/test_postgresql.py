@@ -117,7 +117,8 @@ def test_records_and_members_can_be_split_by_partition(postgres, tmp_path):
             for n in range(2):
                 sql(
                     url,
-                    f"CREATE TABLE {table}_{n} PARTITION OF {table} FOR VALUES WITH (MODULUS 2, REMAINDER {n})",
+                    f"CREATE TABLE {table}_{n} PARTITION OF {table} FOR VALUES WITH (MODULUS 2, "
+                    f"REMAINDER {n})",
                 )
         written = site.agent.remember_batch(
             [{"text": "Likes tea", "subjects": [f"u{n}"]} for n in range(30)]

@@ -16,7 +16,8 @@ from tests.backends import stack
 from tests.support.gateway import Site, server_process
 from tests.support.servers import free_port, program, wait_until
 
-QUICK_SECONDS = 15  # loose, for a busy machine: if each queued request waited for a timeout, it would be over 20
+# loose, for a busy machine: if each queued request waited for a timeout, it would be over 20
+QUICK_SECONDS = 15
 NUMBERS = itertools.count()
 
 

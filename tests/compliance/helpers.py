@@ -17,8 +17,10 @@ POLICY = """
 version: 1
 roles: {agent: {}, trusted: {}, compliance: {}}
 rules:
-  - {id: memories, roles: [agent, trusted], operations: [read, search, write, update, delete, reveal]%s}
-  - {id: officer, roles: [compliance], operations: [erase, export, hold, review, audit, audit_detail]}
+  - {id: memories, roles: [agent, trusted],
+     operations: [read, search, write, update, delete, reveal]%s}
+  - {id: officer, roles: [compliance],
+     operations: [erase, export, hold, review, audit, audit_detail]}
 """
 
 

@@ -1,4 +1,5 @@
-"""Whenever a request is done, the person meant got what they asked for and nobody else lost anything.
+"""Whenever a request is done, the person meant got what they asked for and nobody else lost
+anything.
 
 The model knows who really sent each request and what was written about whom. It shares no rule with
 the gateway, which is free to refuse.

@@ -1,4 +1,6 @@
-"""An export that can be handed over as it is, and the other things that an officer reads or prints."""
+"""An export that can be handed over as it is, and the other things that an officer reads
+or prints.
+"""
 
 import html
 import json
@@ -150,7 +152,10 @@ def test_the_page_has_nothing_for_the_officer_and_none_of_our_words(site, held):
     erase(site, "oren", dry_run=True, justification="Suspected of fraud")
     for others in ("mask", "omit", "keep"):
         text = words(export(site, format="html", others=others))
-        ours = r"officer|review|token|evidence|episodic|semantic|scope|controller_|fraud|[{}\"]|\bTrue\b|\bNone\b(?! is)"
+        ours = (
+            r"officer|review|token|evidence|episodic|semantic|scope|controller_|"
+            r"fraud|[{}\"]|\bTrue\b|\bNone\b(?! is)"
+        )
         assert re.findall(ours, text, re.IGNORECASE) == []
         assert not [memory_id for memory_id in held.values() if memory_id in text]
         uses = text.partition("Each use of your data")[2]

@@ -1,4 +1,6 @@
-"""What an erasure must reach although no sealed record of the person leads to it, and what it must own up to."""
+"""What an erasure must reach although no sealed record of the person leads to it, and what it must
+own up to.
+"""
 
 import threading
 

@@ -163,7 +163,10 @@ def test_a_file_goes_in_whole_once_and_can_be_fulfilled_in_one_go(site, cli, tmp
         return cli("request", *arguments, "--data", site.folder, **options)
 
     memory = write(site, "Likes tea", "oren")
-    rows = f"Type;Subject;Identifiers;Received;Ref\nerasure;oren;{NAME};25.03.2026;DSR-1\naccess;oren;;2026-03-26;DSR-2\n"
+    rows = (
+        f"Type;Subject;Identifiers;Received;Ref\nerasure;oren;{NAME};25.03.2026;DSR-1\n"
+        "access;oren;;2026-03-26;DSR-2\n"
+    )
     file = tmp_path / "requests.csv"
     for bad in ("forget;petra;;;\n", "restriction;n/a;TBC;;\n"):
         file.write_text(rows + bad)

@@ -22,7 +22,10 @@ GONE = ("allergic", "mistake", PHONE, "zebrafinch")
 
 
 def populate(site):
-    """Ann will be erased and one of Bob's memories deleted. The detector finds Ann's number, but not her alias."""
+    """Ann will be erased and one of Bob's memories deleted.
+
+    The detector finds Ann's number, but not her alias.
+    """
     write = site.trusted.remember
     ids = {
         "ann": write("She is allergic to nuts", subjects=["ann"]).id,
@@ -71,7 +74,9 @@ SURVIVORS = {
 
 
 def all_that_opens(memory, vault):
-    """Everything that this vault opens of this memory database, past every check that a gateway makes."""
+    """Everything that this vault opens of this memory database, past every check that a gateway
+    makes.
+    """
     records, rows = reading.page(memory, ("", 0)), notes.page(memory, "")
     keys = vault.records.open({row.key_id: row.handles for row in (*records, *rows)})
     opened = [row.open(keys[row.key_id][0]).body.decode() for row in records if row.key_id in keys]
@@ -130,7 +135,9 @@ def retire(site, name="newest"):
 
 
 def killed_at(step, work):
-    """Run `work` in a forked process that gets SIGKILL after its nth durable change, and say whether it did."""
+    """Run `work` in a forked process that gets SIGKILL after its nth durable change, and say
+    whether it did.
+    """
     if child := os.fork():
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         assert code in (0, -signal.SIGKILL), "the process failed before it was killed"
@@ -144,7 +151,8 @@ def killed_at(step, work):
                 restoring.SCRATCH in str(getattr(arguments[0], "path", arguments[0]))
                 and next(in_scratch) % 25
             ):
-                return result  # a second run throws the scratch copy away, so a few of its steps stand for all
+                # a second run throws the scratch copy away, so a few of its steps stand for all
+                return result
             left[0] -= 1
             if not left[0]:
                 os.kill(os.getpid(), signal.SIGKILL)

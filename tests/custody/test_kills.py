@@ -1,4 +1,6 @@
-"""A real process gets SIGKILL after its first durable change, then its second, and so on to the last."""
+"""A real process gets SIGKILL after its first durable change, then its second, and so on to the
+last.
+"""
 
 import shutil
 from contextlib import closing

@@ -43,7 +43,10 @@ def test_a_wrong_call_exits_with_2(cli, arguments):
 
 
 def test_help_loads_no_heavy_library():
-    code = "import sys; from memwarden.gateway.doors.cli import build_parser; build_parser(); print(*sys.modules)"
+    code = (
+        "import sys; from memwarden.gateway.doors.cli import build_parser; build_parser(); "
+        "print(*sys.modules)"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()

@@ -122,7 +122,8 @@ def test_without_its_audit_entry_no_data_leaves_and_nothing_changes(site):
     memory = site.support.remember(CALL, subjects=["u1"])
     sql(
         site,
-        "CREATE TRIGGER broken BEFORE INSERT ON audit_waiting BEGIN SELECT RAISE(ABORT, 'full'); END",
+        "CREATE TRIGGER broken BEFORE INSERT ON audit_waiting BEGIN SELECT RAISE(ABORT, 'full'); "
+        "END",
     )
     for attempt in (
         lambda: site.support.get(memory.id, reveal=True),
@@ -220,7 +221,8 @@ sys.addaudithook(refuse)
 from memwarden import Gateway
 with Gateway.open(sys.argv[1]) as gateway:
     memory = gateway.as_principal("a", roles=["support", "compliance"])
-    memory.remember("John Smith wrote from john@example.co.uk, see https://example.com/a", subjects=["u1"])
+    text = "John Smith wrote from john@example.co.uk, see https://example.com/a"
+    memory.remember(text, subjects=["u1"])
     assert "john@" in memory.recall("who wrote?", subject="u1", reveal=True)[0].text
     memory.erase("u1", identifiers=["John Smith"])
 import os
@@ -243,7 +245,10 @@ def test_a_replay_knows_which_requests_gave_a_justification(site):
     memory = site.support.remember(CALL, subjects=["u1"])
     site.support.get(memory.id)
     site.support.get(memory.id, justification="a call back")
-    draft = "version: 1\nroles: {support: {}}\nrules:\n- {id: w, roles: [support], operations: [write]}\n"
+    draft = (
+        "version: 1\nroles: {support: {}}\nrules:\n- {id: w, roles: [support], operations: "
+        "[write]}\n"
+    )
     draft += "- {id: r, roles: [support], operations: [read], require_justification: true}"
     replayed = site.operator.call("POST /v1/policy/replay", text=draft)
     assert (replayed["requests"], replayed["newly_denied"]) == (3, 1)

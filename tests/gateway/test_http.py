@@ -203,7 +203,10 @@ def test_a_gateway_that_is_down_is_unavailable():
 
 
 def test_importing_the_client_loads_no_model():
-    code = "import sys; from memwarden import Client; print({'numpy', 'sqlalchemy', 'onnxruntime'} & set(sys.modules))"
+    code = (
+        "import sys; from memwarden import Client; print({'numpy', 'sqlalchemy', "
+        "'onnxruntime'} & set(sys.modules))"
+    )
     assert (
         subprocess.run(
             [sys.executable, "-c", code], capture_output=True, text=True, check=True

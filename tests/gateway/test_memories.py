@@ -83,7 +83,8 @@ def test_a_search_sees_its_subject_and_nobody(site):
     with pytest.raises(Denied, match="search_all"):
         seen(all_subjects=True)
     site.apply_policy(
-        "version: 1\nroles: {trusted: {}}\nrules: [{id: a, roles: [trusted], operations: [search_all]}]"
+        "version: 1\nroles: {trusted: {}}\nrules: [{id: a, roles: [trusted], operations: "
+        "[search_all]}]"
     )
     assert seen(all_subjects=True) == [[], ["u1"], ["u1", "u2"], ["u2"]]
 
@@ -250,7 +251,8 @@ def test_a_justification_opens_only_what_needs_it(site):
         "Takes the bus to therapy", subjects=["u1"], classification="restricted"
     )
     site.apply_policy(
-        "version: 1\nroles: {trusted: {}}\nrules:\n- {id: all, roles: [trusted], operations: [read, search]}\n"
+        "version: 1\nroles: {trusted: {}}\nrules:\n- {id: all, roles: [trusted], operations: "
+        "[read, search]}\n"
         "- {id: why, roles: [trusted], operations: [read, search], classifications: [restricted],"
         " require_justification: true}"
     )

@@ -1,4 +1,7 @@
-"""Prints reference.json: what `transformers` computes from the same weights. Needs torch and transformers."""
+"""Prints reference.json: what `transformers` computes from the same weights.
+
+Needs torch and transformers.
+"""
 
 import json
 

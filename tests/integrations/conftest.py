@@ -11,7 +11,8 @@ rules:
   - {id: use, roles: [agent, support, analyst], operations: [read, search, write, update, delete]}
   - {id: reveal, roles: [support], operations: [reveal]}
   - {id: cross, roles: [analyst], operations: [search_all]}
-  - {id: why, roles: [careful], operations: [read, search, write, update, delete], require_justification: true}
+  - {id: why, roles: [careful],
+     operations: [read, search, write, update, delete], require_justification: true}
   - {id: officer, roles: [compliance], operations: [erase, audit, audit_detail]}
 """
 

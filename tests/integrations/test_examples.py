@@ -61,8 +61,10 @@ def test_a_missing_extra_is_named(module, package, extra, monkeypatch):
 
 def test_importing_the_adapters_loads_no_model_and_no_database():
     code = (
-        "import sys; from memwarden.gateway.integrations import langgraph, mcp, mem0, openai_agents;"
-        "print({'onnxruntime', 'presidio_analyzer', 'sqlalchemy', 'memwarden.gateway.pipeline'} & set(sys.modules))"
+        "import sys; from memwarden.gateway.integrations import langgraph, mcp, mem0, "
+        "openai_agents;"
+        "print({'onnxruntime', 'presidio_analyzer', 'sqlalchemy', "
+        "'memwarden.gateway.pipeline'} & set(sys.modules))"
     )
     assert (
         subprocess.run(

@@ -1,4 +1,7 @@
-"""One gateway serves most of these tests. Each test has a subject of its own, and so sees only its own memories."""
+"""One gateway serves most of these tests.
+
+Each test has a subject of its own, and so sees only its own memories.
+"""
 
 import uuid
 

@@ -47,7 +47,8 @@ def test_of_racing_compare_and_set_writes_exactly_one_wins(shared, who):
 
 def test_overwriting_a_key_needs_the_right_to_update(site):
     site.apply_policy(
-        "version: 1\nroles: {agent: {}}\nrules: [{id: a, roles: [agent], operations: [read, write]}]"
+        "version: 1\nroles: {agent: {}}\nrules: [{id: a, roles: [agent], operations: [read, "
+        "write]}]"
     )
     first = site.agent.remember("one", subjects=[], key="ann.baker@example.org")
     with pytest.raises(Denied):

@@ -1,4 +1,7 @@
-"""Several principals write, overwrite, promote, roll back, delete and erase. A simple model says who may see what."""
+"""Several principals write, overwrite, promote, roll back, delete and erase.
+
+A simple model says who may see what.
+"""
 
 import re
 import uuid
@@ -43,7 +46,10 @@ SHAPES = {
 
 
 class Machine(RuleBasedStateMachine):
-    """Every write says a word of its own. The model keeps, for each word, the widest label it was ever given."""
+    """Every write says a word of its own.
+
+    The model keeps, for each word, the widest label it was ever given.
+    """
 
     def __init__(self, site, seen):
         super().__init__()

@@ -1,4 +1,6 @@
-"""Casbin, the table, the search filter, the tools and a small independent model agree on generated policies."""
+"""Casbin, the table, the search filter, the tools and a small independent model agree on generated
+policies.
+"""
 
 from datetime import UTC, datetime
 from itertools import combinations, product
@@ -83,7 +85,10 @@ def source(document):
 
 
 def model(document, principal, at, people=(AGREED,)):
-    """For `read`, by cell: allowed, rule, retention, audit level, justification. Shares no code with the package."""
+    """For `read`, by cell: allowed, rule, retention, audit level, justification.
+
+    Shares no code with the package.
+    """
     inherits, rules = document
     held = {"*", *principal.roles}
     for _ in ROLES:

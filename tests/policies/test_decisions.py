@@ -126,7 +126,8 @@ def test_unknown_roles_and_cells_get_nothing():
 )
 def test_access_hours_follow_the_wall_clock(cron, at, expected):
     rules = policy(
-        f"{{id: r, roles: [a], operations: [read], access_hours: '{cron}', timezone: Europe/Berlin}}"
+        f"{{id: r, roles: [a], operations: [read], access_hours: '{cron}', "
+        "timezone: Europe/Berlin}"
     )
     assert read(rules, "a", at=datetime.fromisoformat(at)).allowed == expected
 

@@ -84,10 +84,13 @@ class Site:
 
 
 def files_holding(folder, *needles):
-    """(file name, needle) for every needle that some file holds, in any letter case, as UTF-8 or UTF-16."""
+    """(file name, needle) for every needle that some file holds, in any letter case, as UTF-8 or
+    UTF-16.
+    """
     found = []
     for path in filter(lambda path: path.is_file(), folder.rglob("*")):
-        # Read by another process: closing a descriptor here would drop this process's SQLite locks on the file.
+        # Read by another process: closing a descriptor here would drop this process's SQLite locks
+        # on the file.
         data = subprocess.run(["cat", path], capture_output=True, check=False).stdout
         for needle in needles:
             if isinstance(needle, bytes):
@@ -125,7 +128,10 @@ def url(site):
 
 @pytest.fixture
 def cli(capfd, monkeypatch):
-    """Run the command line in this process, where the models are loaded. Gives (exit code, stdout, stderr)."""
+    """Run the command line in this process, where the models are loaded.
+
+    Gives (exit code, stdout, stderr).
+    """
     import io
 
     from memwarden.gateway.doors.cli import main

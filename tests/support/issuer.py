@@ -1,4 +1,6 @@
-"""An OpenID Connect issuer on loopback: discovery, keys, and the authorization code flow with PKCE."""
+"""An OpenID Connect issuer on loopback: discovery, keys, and the authorization code flow
+with PKCE.
+"""
 
 import base64
 import hashlib
@@ -16,7 +18,10 @@ AUDIENCE, CLIENT_ID = "memwarden", "memwarden-console"
 
 
 class Issuer:
-    """`with Issuer() as issuer`. `settings` point a gateway at it, and `user` has the claims of whoever signs in."""
+    """`with Issuer() as issuer`.
+
+    `settings` point a gateway at it, and `user` has the claims of whoever signs in.
+    """
 
     def __init__(self, client_secret=None):
         self.client_secret = client_secret

@@ -1,4 +1,6 @@
-"""An OpenAI-compatible endpoint on loopback that records what it is sent, and says what it is told."""
+"""An OpenAI-compatible endpoint on loopback that records what it is sent, and says what it
+is told.
+"""
 
 import json
 import re
@@ -23,7 +25,9 @@ def echo(body):
 
 
 def assistant(body):
-    """Looks up the e-mail address that it was given, and then repeats every token that it has read."""
+    """Looks up the e-mail address that it was given, and then repeats every token that it
+    has read.
+    """
     read = json.dumps(body["messages"])
     if body["messages"][-1]["role"] == "user" and '"tool"' not in read:
         return tool_call("look_up", email=re.search(r"\{\{EMAIL_\d+\}\}", read)[0])
@@ -59,7 +63,10 @@ def _reason(message):
 
 
 class ModelEndpoint(ThreadingHTTPServer):
-    """`reply(body)` gives the assistant's message. `answer(handler)`, if set, writes the response."""
+    """`reply(body)` gives the assistant's message.
+
+    `answer(handler)`, if set, writes the response.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)

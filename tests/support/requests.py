@@ -1,4 +1,6 @@
-"""The smallest valid request for any route, made from its schema, so that a new route needs no new test."""
+"""The smallest valid request for any route, made from its schema, so that a new route needs no new
+test.
+"""
 
 from contextlib import suppress
 from itertools import combinations

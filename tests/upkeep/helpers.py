@@ -51,7 +51,10 @@ def completion(summary="A summary.", *triples):
 
 @contextmanager
 def recording_endpoint():
-    """An OpenAI-compatible server on loopback. It keeps each request, and answers with `server.reply(body)`."""
+    """An OpenAI-compatible server on loopback.
+
+    It keeps each request, and answers with `server.reply(body)`.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

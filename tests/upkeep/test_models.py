@@ -68,7 +68,8 @@ def test_the_model_sees_tokens_and_its_reply_is_a_redacted_model_summary(chatty,
     ((path, key, body),) = endpoint.requests
     assert (path, key) == ("/v1/chat/completions", "Bearer k")
     assert json.loads(body)["messages"][1]["content"] == (
-        "- {{PERSON_1}} asked about the invoice\n- {{PERSON_1}} wants the invoice sent to {{EMAIL_1}}"
+        "- {{PERSON_1}} asked about the invoice\n- {{PERSON_1}} wants the invoice sent "
+        "to {{EMAIL_1}}"
     )
     made = listed(chatty.trusted, kinds=["semantic"])
     assert "{{PERSON_1}} gets invoices by mail, says {{EMAIL_2}}" in [one.text for one in made]

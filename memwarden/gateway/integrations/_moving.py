@@ -54,7 +54,10 @@ def begin_report(memory: Caller, scope: str) -> MoveReport:
 
 
 def move(memory: Caller, records: Iterable[Record], report: MoveReport) -> None:
-    """Store each record whole or not at all. One that is refused is reported, and the rest go on."""
+    """Store each record whole or not at all.
+
+    One that is refused is reported, and the rest go on.
+    """
     remaining = iter(records)
     while True:
         batch = list(islice(remaining, _RECORDS_AT_ONCE))

@@ -63,7 +63,7 @@ def create_app(
     know it, for a proxy that does not pass on the host and the scheme.
     """
     server = _server(lambda context: Caller(context.request.scope[_CLIENT]), allow_reveal)
-    # Any Host will do, as a proxy may pass on its own: without a token, a rebound name gets nothing.
+    # Any Host will do, as a proxy may pass on its own. A rebound name gets nothing without a token.
     security = TransportSecuritySettings(
         enable_dns_rebinding_protection=host in _LOOPBACK,
         validate_host=False,

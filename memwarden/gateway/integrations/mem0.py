@@ -323,7 +323,8 @@ class Memory:
             from memwarden.gateway.doors.embedded import Gateway
         except ModuleNotFoundError as error:
             raise MissingExtra(
-                "Set MEMWARDEN_URL and MEMWARDEN_API_KEY: memwarden-client has no gateway of its own."
+                "Set MEMWARDEN_URL and MEMWARDEN_API_KEY: "
+                "memwarden-client has no gateway of its own."
             ) from error
 
         gateway = Gateway.open()

@@ -1,4 +1,7 @@
-"""Items and searches with few words. In these tests a value's digest is simply its lower-case spelling."""
+"""Items and searches with few words.
+
+In these tests a value's digest is simply its lower-case spelling.
+"""
 
 import re
 from datetime import UTC, datetime

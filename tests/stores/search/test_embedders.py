@@ -67,7 +67,10 @@ def test_a_folder_is_named_by_its_weights(tmp_path):
 
 @pytest.fixture
 def endpoint():
-    """A recording endpoint on loopback. It answers in reverse order, unless the test sets `reply`."""
+    """A recording endpoint on loopback.
+
+    It answers in reverse order, unless the test sets `reply`.
+    """
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

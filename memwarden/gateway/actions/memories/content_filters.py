@@ -1,4 +1,4 @@
-"""The filters of a search or a list that look inside a memory: its key, tags, metadata and so on."""
+"""The filters of a search or a list that look inside a memory, such as at its key or tags."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -94,7 +94,7 @@ class ChatMapper:
         return copy
 
     def _definition(self, value: Any) -> Any:
-        """A tool or a JSON Schema: its descriptions and examples are text, and its names are not."""
+        """A tool or a JSON Schema: descriptions and examples are text, and names are not."""
         if isinstance(value, list):
             return [self._definition(item) for item in value]
         if isinstance(value, str):

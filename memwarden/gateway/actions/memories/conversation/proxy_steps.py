@@ -231,5 +231,8 @@ def _turn_label(access: Access, source: Source) -> Label:
 
 
 def _upstream(access: Access) -> str:
-    """The host, which the settings name. The model's name is the caller's text, so it is left out."""
+    """The host, which the settings name.
+
+    The model's name is the caller's text, so it is left out.
+    """
     return (access.settings.proxy_url or "//").split("/")[2]
