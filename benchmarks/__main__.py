@@ -1,4 +1,4 @@
-"""The figures of docs/performance.md, in one run: make benchmark DATA=FOLDER
+"""Speed and scale for docs/figures.md, in one run: make benchmark DATA=FOLDER
 
 FOLDER holds locomo.jsonl. The run takes about 10 minutes and 3 GB of disk at the full sizes.
 """

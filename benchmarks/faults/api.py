@@ -1,5 +1,8 @@
 """Schemathesis on the OpenAPI description, with a key that has every role: no 5xx, no hang, no echo, valid answers.
 
+Each request is sent again with real ids where it takes one, and again with a marker in every free
+string, which no error may repeat. An error may name an unknown field, if it looks like a field.
+
 Run `python -m benchmarks.faults.api [CASES_A_ROUTE_AND_MODE] [SEED]`.
 """
 

@@ -1,5 +1,12 @@
 """Kill the server with SIGKILL under a mixed load, start it again, and check what it had acknowledged.
 
+Four clients write, update, delete, search and erase, and a root key rotation runs in a fifth of
+the server's lives. After each restart, every acknowledged text must be revealed exactly, and what
+was deleted or erased must stay gone. An unanswered call must have happened wholly or not at all.
+At the end every erasure must finish, every answered call and stored version must have its audit
+entry, and the log must extend the checkpoints that were taken on the way. A kill leaves the
+operating system's cache intact, so this does not test a power cut.
+
 Run `python -m benchmarks.faults.kills [KILLS] [SEED]`.
 """
 

@@ -1,4 +1,10 @@
-"""Who may see what, in the simplest terms. It imports nothing of the gateway, so the two can disagree."""
+"""Who may see what, in the simplest terms. It imports nothing of the gateway, so the two can disagree.
+
+It does not cover working memory, facts, skills or generalisations. It takes from the gateway which
+memories upkeep archived or summed up. No answer may hold a string that it forbids. All but a
+context must hold all that it allows, except for memories that a hold has kept from an erasure or
+that may wait for review.
+"""
 
 from dataclasses import dataclass, field, replace
 

@@ -1,5 +1,10 @@
 """Fail the Nth database or file operation of a write, an update, a delete, an erasure and a rotation, for every N.
 
+Each fails once, and then together with all that follow. Each commit, `fsync` and link also
+succeeds and then reports a failure. The caller must get an answer or a 503. Once the background
+jobs have run, the change and its entry must both exist or both be absent, and a retry must finish
+the work.
+
 Run `python -m benchmarks.faults.nth [OPERATION...]`.
 """
 
