@@ -36,7 +36,7 @@ class AdminCalls:
         return Call("POST /v1/keys", {"name": name, **fields})
 
     @method
-    def list_keys(self, /, **fields: Unpack[Justified]) -> Call[admin.KeyList]:
+    def list_keys(self, /, **fields: Unpack[arguments.OfTenant]) -> Call[admin.KeyList]:
         """Every API key, without its secret."""
         return Call("GET /v1/keys", {**fields})
 
@@ -48,6 +48,6 @@ class AdminCalls:
         return Call("POST /v1/keys/{id}/rotate", {"id": id, **fields})
 
     @method
-    def revoke_key(self, /, id: str, **fields: Unpack[Justified]) -> Call[None]:
+    def revoke_key(self, /, id: str, **fields: Unpack[arguments.OfTenant]) -> Call[None]:
         """Revoke an API key, and the tokens that it minted."""
         return Call("DELETE /v1/keys/{id}", {"id": id, **fields})

@@ -333,7 +333,13 @@ class ApplyPolicy(Previewed, total=False):
     lock_out_admins: bool
 
 
-class CreateKey(Justified, total=False):
+class OfTenant(Justified, total=False):
+    """For the methods on API keys. Only the operator names a tenant."""
+
+    tenant: str | None
+
+
+class CreateKey(OfTenant, total=False):
     """For `create_key`."""
 
     roles: Strings | None
@@ -343,7 +349,7 @@ class CreateKey(Justified, total=False):
     replace: bool
 
 
-class RotateKey(Justified, total=False):
+class RotateKey(OfTenant, total=False):
     """For `rotate_key`."""
 
     grace_seconds: int

@@ -190,7 +190,7 @@ def test_an_outage_is_a_quick_503_and_ends_by_itself(world, name, fault):
     replica, who = world.replicas[0], f"cust-{next(NUMBERS)}"
     memory_id = replica.write(who, kind="working").json()["id"]
     assert memory_id in replica.finds(who)
-    with ThreadPoolExecutor(90) as pool, getattr(world.services[name], fault)():
+    with ThreadPoolExecutor(90) as pool, getattr(world.parts[name], fault)():
         started = time.monotonic()
         calls = [
             pool.submit(replica.search, subject)

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
-from anyio import CapacityLimiter
 
 from memwarden import Client
 from memwarden.database import Stale
@@ -14,13 +13,12 @@ from memwarden.errors import Conflict, Unavailable
 from memwarden.gateway.actions.compliance.earlier_requests import expire_erasure_marks
 from memwarden.gateway.core import arrival
 from memwarden.gateway.core.access import Access
-from memwarden.gateway.doors.http import app
+from memwarden.gateway.doors.http import queues
 from memwarden.gateway.doors.http.server import serving_in_background
 from memwarden.gateway.pipeline import Arrival, vouched_for
 from tests.backends.stack import with_roles
 from tests.compliance.helpers import EMAIL, NAME, erase, hold, receipt, write
 from tests.support.gateway import Site
-from tests.support.servers import wait_until
 
 AGENT = vouched_for("late-1", ["trusted"], ["desk"], None)
 
@@ -72,11 +70,18 @@ def test_a_write_that_arrived_before_an_erasure_on_another_replica_is_refused(re
 
 
 def test_a_write_that_waits_for_a_thread_of_the_server_is_refused(site, monkeypatch):
-    pools = {name: CapacityLimiter(1) for name in ("quick", "slow", "waiting")}
-    monkeypatch.setattr(app, "thread_pools", lambda: pools)
-    go_on, embed = threading.Event(), site.services.records.embed
+    monkeypatch.setattr(queues, "THREADS_A_PRINCIPAL", 1)
+    running, waiting, go_on = threading.Event(), threading.Event(), threading.Event()
+    embed, wait = site.services.records.embed, queues._Lane.wait
+
+    def noted_wait(*arguments):
+        waiting.set()
+        return wait(*arguments)
+
+    monkeypatch.setattr(queues._Lane, "wait", noted_wait)
 
     def slow_embed(texts):
+        running.set()
         assert go_on.wait(60)
         return embed(texts)
 
@@ -85,9 +90,9 @@ def test_a_write_that_waits_for_a_thread_of_the_server_is_refused(site, monkeypa
         client = Client(url, site.key("agent"))
         try:
             first = threads.submit(client.remember, "Takes the thread", subjects=["u1"])
-            wait_until(lambda: pools["slow"].borrowed_tokens)
+            assert running.wait(60)
             queued = threads.submit(client.remember, "Has asthma", subjects=["zoe"])
-            wait_until(lambda: pools["slow"].statistics().tasks_waiting)
+            assert waiting.wait(60)
             erase(site, "zoe")
         finally:
             go_on.set()
