@@ -2,7 +2,8 @@
 
     python -m benchmarks.detection DATA_FOLDER [scores] [turns] [growth]
 
-DATA_FOLDER holds synth.jsonl, ewt.jsonl, wnut.jsonl and locomo.jsonl, as docs/redaction.md describes.
+DATA_FOLDER holds synth.jsonl, ewt.jsonl, wnut.jsonl and locomo.jsonl, which is for timing only.
+A labelled line is {"text", "spans": [{"start", "end", "type"}]}. docs/figures.md names the sources.
 """
 
 import argparse

@@ -1,11 +1,16 @@
 import re
 import shlex
+from contextlib import closing
 
 import pytest
+from openai import OpenAI
 
 from memwarden import Gateway
+from memwarden.gateway.doors.http.server import serving_in_background
 from memwarden.gateway.pipeline import actions
 from tests.docs import reference
+from tests.support.gateway import Site
+from tests.support.model_endpoint import model_endpoint
 from tests.support.servers import ROOT
 
 PAGES = {
@@ -40,6 +45,32 @@ def test_the_python_examples_run(page, tmp_path, monkeypatch):
         for block in blocks(page, "python"):
             exec(compile(block, page, "exec"), names)
         names["gateway"].close()
+
+
+def test_the_proxy_example_runs(tmp_path):
+    [example] = blocks("docs/agents.md", "py")
+    default_url = "http://127.0.0.1:8420"
+    assert default_url in example
+    with model_endpoint() as model, closing(Site(tmp_path, proxy_url=model.url)) as site:
+        model.reply = lambda body: {"content": "Hello {{PERSON_1}}"}
+        names = {"OpenAI": OpenAI, "memwarden_key": site.key("support"), "model": "small"}
+        with serving_in_background(site.pipeline) as url:
+            exec(example.replace(default_url, url), names)
+            names["client"].close()
+    assert model.bodies[0]["messages"][-1]["content"] == "I am {{PERSON_1}}"
+    assert names["reply"].choices[0].message.content == "Hello Ann Lee"
+
+
+def test_the_pages_that_the_code_names_exist():
+    missing = []
+    for folder in ("benchmarks", "deploy", "examples", "memwarden", "training"):
+        for path in (ROOT / folder).rglob("*"):
+            if not path.is_file() or path.suffix == ".pyc":
+                continue
+            for page in re.findall(rb"docs/[\w-]+\.md", path.read_bytes()):
+                if page.decode() not in PAGES:
+                    missing.append((path.name, page))
+    assert missing == []
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))
