@@ -2,6 +2,8 @@
 
 The specification gives a leaf 65,535 bytes, and an entry that names some 1,800 memories has more.
 A bundle with such a leaf lies under `large/` as lines, and its hash tile is as any other's.
+So another tiles client finds such a bundle's hashes, but not its leaves. The rest lies in a folder
+named after the log: `checkpoint`, `tile/LEVEL/N` and `tile/entries/N`, uncompressed and unsealed.
 """
 
 from collections.abc import Sequence
@@ -73,7 +75,7 @@ class Archive:
             raise VerificationFailed(
                 f"The archive holds another {name}: it was edited, or the log was restored to a "
                 "time before it. Keep that archive as evidence, and begin a new one with a copy "
-                "of its earlier files (docs/audit.md)."
+                "of its earlier files (docs/operating.md)."
             )
 
 

@@ -1,6 +1,10 @@
 """A bundle is 256 entries in a row, packed (format 1). No I/O.
 
 It is one complete subtree of the log, so one hash vouches for all of its leaves, wherever they lie.
+
+`audit_bundle_leaves` has the leaves, joined by newlines, in zlib. `audit_bundles` has the format,
+the hashes that end with the last leaf, and each entry's `Summary`. The format covers the bundle's
+rows in `audit_postings` too.
 """
 
 import zlib

@@ -2,6 +2,14 @@
 
 Saving a checkpoint may change its encoding and line ends. Those changes are undone before the
 signature is checked.
+
+A checkpoint is three signed lines (the origin, the size, and the root in base64), an empty line,
+and `— NAME base64(key id, signature)`. The verifier key is
+`NAME+hex(key id)+base64(0x01, public key)`. A restore keeps the key, and starts a new origin.
+
+An inclusion proof has `index`, `size`, `leaf`, `leaf_hash`, `root`, `proof` and `checkpoint`. A
+consistency proof has `old_size`, `new_size`, `old_root`, `new_root`, `proof` and `checkpoint`.
+Hashes are in hex.
 """
 
 import base64

@@ -3,6 +3,20 @@
 A leaf is one line of ASCII JSON. It opens with its index and the hash of the leaf before it, so
 that an export alone shows where it was changed. The rest, the body, is fixed when the entry is
 appended.
+
+A leaf's hash is SHA-256 of a zero byte and the line without its newline. Its fields:
+
+- `v`, `index`, `previous`: 1, its place, and the hash before it in hex (zeros for the first).
+- `id`, `timestamp`: 32 hex digits, and RFC 3339 in UTC.
+- `agent_id`, `roles`, `credential`: who asked.
+- `operation`, `action`: the policy's operation, and the call that needed it.
+- `policy_evaluation`: `allowed`, `policy_id`, `policy_version` and `denied_reason`.
+- `memory_type`, `memory_ids`, `subjects`, `result_count`: what was touched. Subjects are handles.
+- `checks`: the questions put to the policy, for replay.
+- `facts`: small values that are not personal. `justified` says that a justification was given.
+  `shown` says of which memories the answer held words: true, false or their ids.
+  `sent_to_embedder` names the remote model that got text, even if the call then failed.
+- `commitment`: HMAC-SHA-256 of the sealed detail, keyed with a random salt.
 """
 
 import hmac

@@ -3,6 +3,8 @@
 A term is 64 bits of the hash of a field and its value. A row for each term would cost more than the
 entries do, so terms share rows, by their remainder. Rows are written once. Each bundle gets its
 own, and each complete group of 256 bundles gets them again, so that a lookup reads one row a group.
+
+A posting is the term (8 bytes of BLAKE2b), the bundle in its group (1) and the uses (2).
 """
 
 from collections import Counter

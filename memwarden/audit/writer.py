@@ -143,7 +143,7 @@ def _check_tag(signer: Signer, arrival: int, body: object, tag: object) -> None:
     raise VerificationFailed(
         f"Row {arrival} of audit_waiting was edited, or written without the signing key, and "
         "holds up the entries behind it. Keep a copy as evidence, then have the database's owner "
-        "delete it (docs/audit.md)."
+        "delete it (docs/operating.md)."
     )
 
 

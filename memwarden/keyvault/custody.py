@@ -1,4 +1,8 @@
-"""Where root keys are kept. This module uses files, `transit` Vault, and `kms` AWS KMS."""
+"""Where root keys are kept. This module uses files, `transit` Vault, and `kms` AWS KMS.
+
+A key file is `memwarden-key-v1 `, 32 bytes in base64 and a newline, with mode 0600. It is named
+`root-EPOCH.key` or `signing.key`, and never changes.
+"""
 
 import base64
 import binascii

@@ -1,7 +1,30 @@
 """What a restore must not undo: erasures, deletions, holds and revocations.
 
-The ledger is a database of its own, outside the backup set. Its events hold only opaque handles
-and positions. They are only ever appended, each of them once.
+The ledger is a database of its own, outside the backup set. Its events hold handles, ids and
+positions, and no content. They are only ever appended, each of them once.
+
+An event is JSON with `format` and `type`. One from inside a tenant also has `tenant`.
+
+- `shred`: `ids` of memories. `weakened` is the version that each generalisation kept, and `person`
+  a handle that they no longer count.
+- `scrub`, `scrub_note`: where mentions were cut. `plans` by memory and version, or a note's `id`,
+  `revision` and `cuts`.
+- `erasure`, `erasure_ended`: the `erasure`'s state, at the end with its receipt. Once the key is
+  destroyed, the last event's id begins with `erased-HANDLE-`.
+- `hold`, `lift`, `restriction`: the `hold`, its `id`, or the `subject` and its restriction or null.
+- `identifiers_corrected`: the `subject`'s handle.
+- `choice`: the `subject`'s handle. The choice and the person's id are wrapped under the root key,
+  so like a backup they open until that epoch is retired, even after an erasure.
+- `quarantine`, `webhook`: the row of the `quarantine`, or of a `delivery` that has ended.
+- `requests_cleared`: `ids` in the request register, the `erasure` and the time.
+- `revoke`, `key_ends`: an API `key`'s id, and the time `at` which it ends.
+- `principal`: a `name` with its `roles` and `teams`.
+- `tenant`, `tenant_erasure`: a new tenant's `id`, or an erased one's `row`.
+- `epoch`, `retired`: `root`, a row of `root_epochs`; or `oldest_kept` and `retired_at`.
+- `backup`, `restored`: the backup's id. A restore replays what follows its `backup` event.
+
+`ledger_flags` names the installation, and says whether a restore or move is unfinished, whether it
+has moved, and whether it has ever been restored.
 """
 
 from collections.abc import Iterator, Mapping

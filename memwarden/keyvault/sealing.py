@@ -3,6 +3,11 @@
 A ciphertext is the format version (1 byte), a random nonce (12), the encrypted data and the tag
 (16). The version and the caller's context are its associated data, so it opens only in the place
 that it was made for.
+
+A key is HKDF-SHA-256 of its material, with no salt and the info `memwarden/1/` followed by the
+key's id. A record key's material is its 32-byte secret, then its subjects' keys in the order of
+their handles. Outside `default`, the tenant's key and id follow. That id is the tenant's name, with
+`#2` and so on once the name is reused.
 """
 
 import hmac

@@ -3,6 +3,21 @@ and under its tenant's key.
 
 Rows that hold key material have a fixed size, because SQLite can leave stale copies of rows that
 change size.
+
+`wrapped` is sealed as `epoch-N`, with the context `TABLE/ID`. A fingerprint is 16 bytes of
+HMAC-SHA-256 under a key from the installation's secret, or the tenant's. It is stored only wrapped,
+or blinded by a second HMAC under a key from the root key.
+
+- `root_epochs`: the `ticket` is `file`, a transit ciphertext, or `kms:v1:` and KMS's in base64.
+- `constants`: the installation's secret. Under transit or KMS, also the signing key.
+- `tenant_keys`, `record_secrets`: 32 bytes.
+- `subject_keys`: by random handle, the 32-byte key and the fingerprint of the subject's id.
+  `lookup` is that fingerprint, blinded.
+- `profiles`: the subject's id and identifiers as JSON, sealed under the subject key.
+- `profile_index`: blinded fingerprints of those, and of the words of names. Not wrapped.
+- `token_maps`: a 4-byte count, that many term fingerprints, then the values as JSON, sealed under
+  the record key.
+- `blind_index`: blinded term fingerprints, by record key. Not wrapped.
 """
 
 from typing import Any

@@ -1,4 +1,13 @@
-"""Small sealed records that are not memories, such as audit details and reasons for holds."""
+"""Small sealed records that are not memories, such as audit details and reasons for holds.
+
+A note is a JSON object with a record key of its own. Its context is `note`, then
+`[id, purpose, revision, subjects]` as JSON.
+
+- An audit detail holds the random salt of its entry's `commitment`. So that proves the detail while
+  it exists, and says nothing once it is shredded.
+- A webhook that waits has `format` and `data`, under the id of its row in `deliveries`.
+- A person's choices have `format` and the latest `choices`, under `choices-HANDLE`.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple

@@ -3,6 +3,10 @@
 What is sealed: the record format (1 byte), the length of the content (4 bytes), the content as
 JSON, then the vectors. Every clear column is associated data, so a row that was swapped or
 relabelled does not open.
+
+The context is `record`, then the columns of `SealedRecord` from `id` to `valid_from` as a JSON
+array. Times are microseconds since 1970, and numbers are big-endian. The vectors are the embedding
+model's name, a zero byte, the dimensions (2 bytes), and one int8 vector for each chunk.
 """
 
 from collections.abc import Iterable

@@ -137,7 +137,7 @@ def sql(url, statement, parameters=None):
 
 
 def with_roles(postgres):
-    """Settings for three databases, set up as docs/backends.md says."""
+    """Settings for three databases, with the separate roles of docs/operating.md."""
     tag, settings = uuid.uuid4().hex[:10], {}
     for name in ("database", "vault", "ledger"):
         role, owner = f"{name}_{tag}", f"{name}_{tag}" if name == "vault" else f"{name}_owner_{tag}"

@@ -16,7 +16,7 @@ from tests.support.endpoint import answering
 from tests.support.gateway import Site
 from tests.support.servers import free_port, program, running, wait_until
 
-# The policy in docs/keys.md.
+# The policy in docs/operating.md.
 POLICY = """
 path "transit/keys/KEY" { capabilities = ["read", "create", "update"] }
 path "transit/keys/KEY/+" { capabilities = ["update"] }

@@ -3,6 +3,9 @@
 An erasure must find a name in a checkpoint, and cut it without breaking the checkpoint. So the
 strings of a MessagePack value go to `strings`, and `data` keeps the value with each string's
 position in its place. `data` is the base64 of a version, a form, the type and the bytes.
+
+Spaces part those four. The version is `1`, the form is `split` or `whole`, and the type is in hex.
+The record's `state` is `saved`, and it has `strings` in its metadata and `data` as `_data`.
 """
 
 import base64

@@ -2,6 +2,9 @@
 
 A grant names the parent API key, whose row is read on every request. A parent that is no key has no
 row: its principal is copied, and the token expires when it does, if not before.
+
+The token is `mwt1_`, then a ciphertext of the `Grant` as JSON in unpadded URL-safe base64. It is
+sealed under a key of the installation, with the prefix as its context.
 """
 
 import base64

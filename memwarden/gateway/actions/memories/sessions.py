@@ -11,6 +11,9 @@ value's digest, too few to confirm a guess. The references then tell which token
 A conversation with a newcomer, who has no key yet, can already show memories about nobody. Its
 numbers are kept under the session's name alone, so that nothing names the person. The subject's own
 session starts from them.
+
+A session is stored as sealed JSON. In format 2, each of its tables is one string (see `packed`).
+Its id and its key are derived from its subject's key, or else from a key of the installation.
 """
 
 import re

@@ -1,4 +1,8 @@
-"""A backup's manifest: what the backup needs, and the digests of its files."""
+"""A backup's manifest: what the backup needs, and the digests of its files.
+
+A backup is `manifest.json` and two SQLite files, `memory.db` and `vault.db`, whatever the databases
+were. The digests detect damage. They are not signed.
+"""
 
 import hashlib
 import shutil
