@@ -124,6 +124,7 @@ def test_a_person_sees_only_what_they_may_use_until_their_key_is_revoked(site, u
     user.press("Sign in")
     user.sees("That key is unknown")
     user.sign_in(key)
+    user.go("Memories")
     user.row("paper invoices").click()
     expect(user.front.locator(".toolbar button")).to_have_text(["Pin", "Delete"])
     user.close_dialog()
@@ -143,6 +144,7 @@ def test_the_keyboard_is_enough_and_the_policy_may_ask_why(site, url, visit):
     site.apply_policy(site.pipeline.starter_policy.replace("rules:\n", asking))
     user = visit(url, site.key("agent"))
     keyboard = user.page.keyboard
+    user.page.get_by_role("link", name="Memories").press("Enter")
     expect(user.field("Reason")).to_be_focused()
     keyboard.type("Weekly check\n")
     expect(user.row("First note")).to_be_visible()
@@ -208,6 +210,7 @@ def test_a_preview_shows_the_words_that_would_be_cut(site, url, visit):
     site.agent.remember("Met OREN TAVISH", subjects=["u2"])
     site.officer.call("POST /v1/requests", type="erasure", identifiers=["Oren Tavish"])
     user = visit(url, site.key("compliance"))
+    user.go("Requests")
     user.row("Oren Tavish").click()
     user.press("Preview the erasure")
     user.press("Mentions only")
@@ -224,7 +227,7 @@ def test_single_sign_on_and_sign_out(tmp_path, visit):
             )  # another site than the issuer's, as in real life
             user = visit(url, also=[issuer.url])
             user.page.get_by_role("link", name="Continue with single sign-on").click()
-            user.sees("No open requests")
+            user.sees("No request is open")
             assert site.entries(operation="erase")[0]["agent_id"] == "oidc:olivia"
             user.page.get_by_role("button", name="Sign out").click()
             user.sees("Sign in")

@@ -40,7 +40,9 @@ def site(tmp_path):
 
 @pytest.fixture
 def officer(site, url, visit):
-    return visit(url, site.key("compliance"))
+    officer = visit(url, site.key("compliance"))
+    officer.go("Requests")
+    return officer
 
 
 def texts(site, subject):

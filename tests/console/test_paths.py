@@ -46,6 +46,7 @@ def test_an_officer_answers_an_erasure_request_and_prints_the_receipt(demo, visi
     officer = visit(demo.url, demo.officer)
     assert not {"Editor", "Credentials", "Memories"} & set(officer.menu())
     expect(officer.front.locator("tbody tr").first).to_contain_text("days late")
+    officer.go("Requests")
     with demo.client(demo.engineer) as engineer:
         theirs = engineer.list_memories(subject="cus-1153", only_subject=True).memories
         officer.row("cus-1153").click()
@@ -83,6 +84,7 @@ def test_an_officer_answers_an_erasure_request_and_prints_the_receipt(demo, visi
 
 def test_an_officer_registers_extends_exports_and_corrects(demo, visit):
     officer = visit(demo.url, demo.officer)
+    officer.go("Requests")
     officer.press("New request")
     officer.fill({"They ask": "Send me my data", WHO: "Lucas Ferreira"})
     officer.press("Register")
@@ -241,7 +243,8 @@ def test_an_admin_issues_a_key_changes_the_policy_and_rolls_back(demo, visit):
 
 def test_an_engineer_adds_searches_reveals_pins_and_deletes(demo, visit):
     engineer = visit(demo.url, demo.engineer)
-    assert engineer.menu() == ["Memories", "Fact graph", "Map", "Redaction playground"]
+    assert engineer.menu() == ["Today", "Memories", "Fact graph", "Map", "Redaction playground"]
+    engineer.go("Memories")
     engineer.press("Add a memory")
     said = "Maria Keller lost the key of her wheel lock"
     engineer.answer("Add a memory", {"Text": said, "About": "cus-1042"}, "Add")
@@ -272,6 +275,7 @@ def test_an_engineer_adds_searches_reveals_pins_and_deletes(demo, visit):
 
 def test_an_engineer_explores_lineage_versions_the_graph_and_the_map(demo, visit):
     engineer = visit(demo.url, demo.engineer)
+    engineer.go("Memories")
     engineer.front.get_by_text("Filters", exact=True).click()
     engineer.fill(
         {"Person's id": "cus-1042", "Source": "Model's summary", "Metadata, as JSON": "{"}

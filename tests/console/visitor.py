@@ -81,6 +81,19 @@ class Visitor:
         if choose:
             self.press("Choose", self.row(choose))
 
+    def lose_answer(self, method, path):
+        """The next such call is carried out, and its answer never arrives."""
+        lost = []
+
+        def lose(route):
+            if lost or route.request.method != method:
+                route.fallback()
+                return
+            lost.append(route.fetch())
+            route.abort()
+
+        self.page.route(f"**/console/api{path}", lose)
+
     def row(self, text):
         return self.front.locator("tbody tr", has_text=text).first
 

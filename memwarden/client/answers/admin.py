@@ -21,6 +21,7 @@ class WhoAmI(Identity):
 
     operations: list[str]
     subject: str | None
+    has_tenants: NotRequired[bool]  # only for an admin of `default`, once there are others
 
 
 class SubjectToken(TypedDict):

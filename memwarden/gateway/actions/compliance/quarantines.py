@@ -78,8 +78,8 @@ def place_quarantine(access: Access, request: NewQuarantine) -> Json:
 
 @action("GET /v1/quarantines")
 def list_quarantines(access: Access, request: Request) -> Json:
-    """The quarantines in force, oldest first."""
-    access.require("hold")
+    """The quarantines in force, oldest first. Needs `hold` or `manage`."""
+    access.require("hold", "manage")
     in_force = quarantines.every(access.database)
     access.entry.result_count = len(in_force)
     return {"quarantines": [_shown(access, quarantine) for quarantine in in_force]}

@@ -9,6 +9,7 @@ from memwarden.gateway.actions.identity import tokens
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.fields import Name, Request
 from memwarden.gateway.core.registry import action
+from memwarden.gateway.core.tables import tenants
 from memwarden.model import (
     DEFAULT_TENANT,
     MEMORY_OPERATIONS,
@@ -43,17 +44,20 @@ def whoami(access: Access, request: Request) -> Json:
     possible = _EVERY
     if caller.subject is not None:
         possible = _WHEN_BOUND
-    answer = {
+    operations = [operation for operation in possible if access.rights(operation).any.allowed]
+    answer: Json = {
         "name": caller.principal.name,
         "roles": sorted(caller.principal.roles),
         "teams": sorted(caller.principal.teams),
         "bound": caller.subject is not None,
         "subject": caller.subject,
         "expires_at": None if caller.expires_at is None else rfc3339(caller.expires_at),
-        "operations": [operation for operation in possible if access.rights(operation).any.allowed],
+        "operations": operations,
     }
     if caller.principal.tenant != DEFAULT_TENANT:
         answer["tenant"] = caller.principal.tenant
+    elif "manage" in operations and tenants.every(access.database):
+        answer["has_tenants"] = True
     return answer
 
 

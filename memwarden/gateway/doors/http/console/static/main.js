@@ -1,16 +1,15 @@
 // The shell: who is signed in, the menu of what they may use, and the page that the URL names.
 
-import { forgetReason, may, send, session } from "./lib/api.js";
+import { forgetReason, send, session } from "./lib/api.js";
 import { closeAll } from "./lib/dialog.js";
 import { fill, h, svg } from "./lib/dom.js";
 import { takeHanded } from "./lib/navigation.js";
 import { button, empty, heading, problem } from "./lib/ui.js";
-import { SECTIONS } from "./pages.js";
+import { HOME, SECTIONS, isInMenu, mayOpen } from "./pages.js";
 import { brand, signInPage } from "./signin.js";
 
 const app = document.getElementById("app");
 const main = h("main");
-const allowed = (pages) => pages.filter((page) => may(...page.needs));
 let visits = 0;
 
 async function start() {
@@ -46,15 +45,16 @@ function sidebar() {
   const icon = (path) => svg("svg", { viewBox: "0 0 18 18", "aria-hidden": "true" }, svg("path", { d: path }));
   const again = ({ currentTarget }) => currentTarget.hash === location.hash && showPage();
   const link = (page) => h("a", { href: `#/${page.path}`, onclick: again }, icon(page.icon), page.title);
-  const groups = Object.entries(SECTIONS).filter(([, pages]) => allowed(pages).length);
-  const { name, roles } = session.me;
+  const groups = Object.entries(SECTIONS).filter(([, pages]) => pages.some(isInMenu));
+  const { name, roles, tenant } = session.me;
   return h(
     "aside.sidebar",
     brand(),
+    tenant && h("p.tenant", "Working for ", h("strong", tenant)),
     h(
       "nav",
       { "aria-label": "Pages" },
-      groups.map(([title, pages]) => [h("h2", title), allowed(pages).map(link)]),
+      groups.map(([title, pages]) => [title && h("h2", title), pages.filter(isInMenu).map(link)]),
     ),
     h(
       "footer",
@@ -68,22 +68,15 @@ function markCurrent() {
   for (const link of app.querySelectorAll("nav a")) link.ariaCurrent = link.hash === location.hash ? "page" : null;
 }
 
-function homeOf(pages) {
-  const first = ["desk/requests", "policy/editor", "memory/browse"].map((path) =>
-    pages.find((page) => page.path === path),
-  );
-  return first.find(Boolean) ?? pages[0];
-}
-
 async function showPage() {
   if (!session.me) return;
   const visit = ++visits;
-  const pages = allowed(Object.values(SECTIONS).flat());
+  const pages = Object.values(SECTIONS).flat().filter(mayOpen);
   const path = location.hash.slice(2);
-  const page = path ? pages.find((one) => one.path === path) : homeOf(pages);
+  const page = path ? pages.find((one) => one.path === path) : HOME;
   closeAll();
   forgetReason();
-  if (page && !path) history.replaceState(null, "", `#/${page.path}`);
+  if (!path) history.replaceState(null, "", `#/${page.path}`);
   markCurrent();
   document.title = `${page?.title ?? "Not available"} · memwarden`;
   const given = takeHanded();
@@ -92,18 +85,15 @@ async function showPage() {
         .load()
         .then((module) => module.default(given))
         .catch((error) => problem(error, () => location.reload()))
-    : unavailable(pages);
+    : unavailable();
   if (visit !== visits) return;
   fill(main, content).querySelector("h1")?.focus();
   scrollTo(0, 0);
 }
 
-function unavailable(pages) {
-  const why = pages.length
-    ? "This page does not exist, or your roles do not cover it."
-    : "Your roles do not cover any page of the console.";
+function unavailable() {
   return [
-    heading("Not available", why),
+    heading("Not available", "This page does not exist, or your roles do not cover it."),
     h("div.card", empty("Nothing to show", "An admin can give you another role.")),
   ];
 }

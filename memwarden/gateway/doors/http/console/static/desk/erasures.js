@@ -26,6 +26,12 @@ function waitsFor(erasure) {
   return region(async () => (await holdsInWords(erasure.holds)).map((hold) => h("p", hold)));
 }
 
+/** `changed` runs when a receipt shows that its erasure has moved on. */
+export function erasureTable(erasures, { changed, none }) {
+  const open = (one) => showReceipt(one.id, one.status === "running" ? changed : undefined);
+  return table(COLUMNS, erasures, { open, none });
+}
+
 export default function erasuresPage() {
   let all = false;
   const list = paged(async (cursor) => {
@@ -33,7 +39,7 @@ export default function erasuresPage() {
     const none = all
       ? empty("No erasures yet", "Start one from a request, or from Find a person.")
       : empty("Nothing is waiting", "No erasure is running, held or waiting to become final.");
-    return [table(COLUMNS, page.erasures, { open: (one) => showReceipt(one.id), none }), page.next_cursor];
+    return [erasureTable(page.erasures, { changed: list.reload, none }), page.next_cursor];
   });
   const filter = choices(
     "Which erasures",

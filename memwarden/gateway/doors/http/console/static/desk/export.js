@@ -10,6 +10,7 @@ import {
   choices,
   empty,
   figures,
+  muted,
   notice,
   prose,
   region,
@@ -56,6 +57,8 @@ function exportView(found, options, { gather, change, close }) {
   const { notices, ...theirs } = found; // the notices are the officer's, and go into no file
   const name = found.file_name;
   const gatherPage = () => gather({ ...options, format: "html" });
+  const searchedInPart = found.mentions_searched && !found.full_search;
+  const searchAll = button("Run the full search", () => change({ full_search: true }), "small");
   const leaveOut = (id) => change({ leave_out: [...options.leave_out, id] });
   const items = [...found.memories, ...found.mentions];
   items.sort((a, b) => b.review.length - a.review.length);
@@ -66,6 +69,7 @@ function exportView(found, options, { gather, change, close }) {
       ["Logged accesses", found.accesses.length],
     ),
     notices.length > 0 && notice("warn", h("strong", "For you, not in the files"), bullets(notices.map(prose))),
+    searchedInPart && toolbar(searchAll, muted("It reads every memory for mentions, which takes longer.")),
     toolbar(
       button("Download a readable page", async () => save(`${name}.html`, await gatherPage()), "primary"),
       button("Download as data (JSON)", () => saveJson(`${name}.json`, theirs)),

@@ -11,13 +11,24 @@ import { day, number } from "../lib/words.js";
 
 export const NOBODY = "Nothing matches this person. Check the spelling of each name, address, number and id.";
 
-export function whoField() {
+export function whoField(attributes = {}) {
   return textField("Name, e-mail, number or id", "who", {
     rows: 2,
     required: true,
     wide: true,
     hint: "Type or paste all that you know of one person, such as: Ann Berg <ann@example.com>",
+    ...attributes,
   });
+}
+
+/** The same box where it only searches: Enter finds, and Shift+Enter starts a new line. */
+export function findField() {
+  function onkeydown(event) {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    event.target.form.requestSubmit();
+  }
+  return whoField({ onkeydown, enterkeyhint: "search" });
 }
 
 /** The gateway splits the texts into identifiers, by the same rule as everywhere else. */
@@ -132,6 +143,6 @@ export async function askWho(title) {
     if (found.subjects.length === 0) throw new Problem(404, "Nobody found", NOBODY);
     return found;
   }
-  const found = await ask({ title, body: whoField(), confirm: "Find", run });
+  const found = await ask({ title, body: findField(), confirm: "Find", run });
   return found && choosePerson(found);
 }

@@ -17,12 +17,14 @@ import {
   region,
   table,
   tokenText,
+  toolbar,
 } from "../lib/ui.js";
 import { KINDS, day, memories, moment, number } from "../lib/words.js";
 import { correct, hold, restrict } from "./actions.js";
+import { askForNewId, choicesCard } from "./choices.js";
 import { ONLY_MENTIONS, erase, previewOf } from "./erase.js";
 import { exportOf, showExport } from "./export.js";
-import { find, foundView, idOf, twinsNotice, whoField } from "./finding.js";
+import { find, findField, foundView, idOf, twinsNotice } from "./finding.js";
 import { HOLDS, RESTRICTIONS, inForce, liftableTable } from "./holds.js";
 import { identifiersCard } from "./identifiers.js";
 import { readersTable, showReceipt } from "./receipt.js";
@@ -50,10 +52,24 @@ export default function personPage() {
       const twins = found.subjects.find((one) => one.subject === person.subject)?.twins;
       return result.reload(() => view(person, { twins, back, changed: () => open(person) }));
     }
-    return card("Who is meant?", null, foundView(found, open, may("erase", "export") && "Mentions only"));
+    return card(
+      "Who is meant?",
+      null,
+      foundView(found, open, may("erase", "export") && "Mentions only"),
+      may("hold") && !found.subjects.some((one) => one.registered) && inAdvance,
+    );
   }
 
-  const search = form(({ who }) => result.reload(() => peopleView(who)), row(whoField(), submit("Find")));
+  async function chooseInAdvance() {
+    const subject = await askForNewId();
+    if (subject) await result.reload(async () => choicesCard(subject, ["Choices of ", idOf(subject)]));
+  }
+  const inAdvance = toolbar(
+    button("Record a choice", chooseInAdvance),
+    muted("Someone can opt out or agree before anything is held on them."),
+  );
+
+  const search = form(({ who }) => result.reload(() => peopleView(who)), row(findField(), submit("Find")));
   return [
     heading("Find a person", "See what is held on someone, then export, correct, restrict or erase it."),
     card(null, null, search),
@@ -115,6 +131,7 @@ async function personView(person, { twins, back, changed }) {
     card(title, actions, overview.erasures.map(pendingNotice), twinsNotice(twins), tiles),
     holds.length > 0 && card(HOLDS.title, null, liftableTable(HOLDS, holds, changed)),
     restrictions.length > 0 && card(RESTRICTIONS.title, null, liftableTable(RESTRICTIONS, restrictions, changed)),
+    may("hold") && overview.erasures.length === 0 && choicesCard(subject),
     may("export") && identifiersCard(subject, forget),
     may("export") && memoriesCard(subject),
     overview.corrections.length > 0 && card("Corrections", null, table(CORRECTION_COLUMNS, overview.corrections)),

@@ -5,6 +5,7 @@ import { panel } from "../lib/dialog.js";
 import { h, saveJson } from "../lib/dom.js";
 import { badge, bullets, button, facts, muted, notice, prose, region, section, table, toolbar } from "../lib/ui.js";
 import { exactly, moment, number, sentence } from "../lib/words.js";
+import { recipientsTable, resendButton } from "./recipients.js";
 
 const STATUSES = {
   running: [
@@ -84,7 +85,8 @@ export function showReceipt(id, ended) {
     if (receipt.status !== "running") {
       ended?.();
       const holds = receipt.status === "held" ? await holdsOf(id) : [];
-      return [status, holds.length > 0 && section("It waits for", bullets(holds)), receiptView(receipt)];
+      const waits = holds.length > 0 && section("It waits for", bullets(holds));
+      return [status, waits, receiptView(receipt, () => content.reload())];
     }
     setTimeout(() => content.isConnected && content.reload(POLL_SECONDS), 500);
     return [status, progressView(receipt.progress)];
@@ -100,7 +102,7 @@ function progressView({ swept, of }) {
   return [h("progress", { "aria-label": "Progress", ...(of && { value: swept, max: of }) }), muted(words)];
 }
 
-function receiptView(receipt) {
+function receiptView(receipt, changed) {
   const held = receipt.status === "held";
   const done = Object.entries(receipt.stores).filter(([, store]) => store.count);
   const columns = {
@@ -126,6 +128,7 @@ function receiptView(receipt) {
       "Who was given their data, and must be told",
       readersTable(receipt.readers, held ? "The list is complete only once the hold is lifted." : undefined),
     ),
+    receipt.recipients && recipientsPart(receipt.recipients, changed),
     section("What was not done", bullets(receipt.not_done.map(prose))),
     section(
       "Signature",
@@ -133,6 +136,11 @@ function receiptView(receipt) {
       h("small", prose("Only the signed file can be checked, with `memwarden receipt verify`. A printout cannot.")),
     ),
   ];
+}
+
+function recipientsPart(recipients, changed) {
+  const waits = recipients.some((one) => one.status === "waiting");
+  return section("Other systems that are told", recipientsTable(recipients), waits && toolbar(resendButton(changed)));
 }
 
 function keptTable(kept) {

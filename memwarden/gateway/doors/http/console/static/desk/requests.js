@@ -15,6 +15,7 @@ import {
   figures,
   heading,
   muted,
+  prose,
   region,
   section,
   table,
@@ -43,7 +44,7 @@ const START = {
 const NEEDS = { erasure: "erase", access: "export", rectification: "erase", restriction: "hold" };
 const CLOSED = { done: "Done", refused: "Refused", nothing_held: "Nothing held", superseded: "Ended by erasure" };
 const ERASED = "{{ERASED}}"; // where someone else's erasure has cut a shared name out of a request
-const SOON_DAYS = 7;
+export const SOON_DAYS = 7;
 
 export default function requestsPage() {
   let showing = "open";
@@ -76,6 +77,7 @@ export default function requestsPage() {
   return [
     heading("Requests", "What people have asked you to do with their data. Each is due one month after it came.", add),
     list,
+    h("small", prose("Many requests in a spreadsheet? An admin adds them with `memwarden request import`.")),
   ];
 }
 
@@ -109,7 +111,7 @@ function standing(one) {
   );
 }
 
-function requestTable(requests, showing, changed) {
+export function requestTable(requests, showing, changed) {
   const columns = {
     Person: (one) => [
       h("strong", nameOf(one)),

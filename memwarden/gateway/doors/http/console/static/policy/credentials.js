@@ -104,7 +104,7 @@ async function rotate(key, changed) {
   await showOnce(await ask({ title: `Rotate the key of ${key.name}`, body, confirm: "Rotate", run }), changed);
 }
 
-async function showOnce(made, changed) {
+export async function showOnce(made, changed) {
   if (!made) return;
   changed();
   const copy =
