@@ -88,12 +88,12 @@ def test_strays_are_destroyed_only_with_an_audit_entry(site, monkeypatch):
 
 
 def test_an_audited_destruction_of_strays_finishes_after_a_vault_failure(site, monkeypatch):
-    def refuse(_):
+    def refuse(*_):
         raise Unavailable("The vault is down.")
 
     die_before_the_commit(site, monkeypatch)
     with monkeypatch.context() as patch, pytest.raises(Unavailable):
-        patch.setattr(site.services.vault.records, "destroy", refuse)
+        patch.setattr(site.services.vault.records, "destroy_in", refuse)
         strays.destroy_strays_now(site.services)
     site.services.outbox.flush()
     assert token_maps(site) == []

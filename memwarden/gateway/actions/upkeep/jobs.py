@@ -36,7 +36,7 @@ class Upkeep(Request):
     """Work on all instead. It needs `manage` or `search_all`."""
     jobs: Annotated[list[JobName], Field(min_length=1, max_length=100)] | None = None
     """Default: all. `generalize` works only across subjects."""
-    ids: Annotated[list[Id], Field(min_length=1, max_length=10_000)] | None = None
+    ids: Annotated[list[Id], Field(min_length=1, max_length=10_000, fail_fast=True)] | None = None
     """Work only on these of the memories."""
     older_than_days: Annotated[float, Field(ge=0, le=100_000)] | None = None
     """The age from which episodes are summarised. Default: the setting `compress_after_days`."""
