@@ -86,7 +86,7 @@ def test_links_commands_and_routes_exist(page):
         ]
     known = {name: {*flags, "--data", "--help"} for name, _, _, flags in reference.commands()}
     for line in re.findall(
-        r"^(?:\$ )?(memwarden [^|>#\n]*)",
+        r'^(?:\$ )?(memwarden (?:"[^"\n]*"|[^"|>#\n])*)',  # up to a pipe, redirect or comment
         "".join(blocks(page, "sh|bash|console")).replace("\\\n", ""),
         re.MULTILINE,
     ):
