@@ -4,6 +4,7 @@ from memwarden.policies.cases import run_cases
 from memwarden.policies.compare import diff
 from memwarden.policies.lint import check
 from memwarden.policies.opa import Veto
+from memwarden.policies.outline import outline
 from memwarden.policies.policy import POLICY_SCHEMA, STARTER_POLICY, Policy
 from memwarden.policies.processing import retention_rules, rules_by_purpose, who_may_see
 from memwarden.policies.purposes import CLOSED_PREFIX, MEMORY, Choices, check_known, opted_out
@@ -43,6 +44,7 @@ __all__ = [
     "explain_text",
     "matrix",
     "opted_out",
+    "outline",
     "replay",
     "replay_text",
     "retention_rules",

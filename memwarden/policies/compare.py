@@ -292,6 +292,7 @@ def _when(when: _When) -> Json:
         "inside": sorted(map(str, matching)),
         "outside": sorted(map(str, when.schedules - matching)),
         "example": example.isoformat(),
+        "in_words": {str(hours): hours.in_words() for hours in sorted(when.schedules)},
     }
 
 

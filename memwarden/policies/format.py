@@ -67,7 +67,8 @@ EFFECTS: tuple[Literal["allow", "deny"], ...] = ("allow", "deny")
 PII_ACTIONS: tuple[PiiAction, ...] = get_args(PiiAction)
 
 _CRON_EXAMPLE = (
-    'Write minute, hour, day, month and weekday, like "* 9-17 * * mon-fri" or "* 22-23,0-5 * * *".'
+    'Write minute, hour, day, month and weekday. "* 9-16 * * mon-fri" is from 09:00 to 16:59, '
+    'and "* 22-23,0-5 * * *" is from 22:00 to 05:59.'
 )
 _TYPE_NAME = re.compile(r"[A-Z][A-Z0-9]*(_[A-Z0-9]+)*")
 _COUNTED_REPEAT = re.compile(r"(\)?)\s*\{([0-9]{1,12})")

@@ -19,6 +19,7 @@ from cronsim import CronSim
 from memwarden.policies.cells import lowest_bit, split
 
 _MINUTES = 24 * 60
+_MOST_SPANS = 6  # of a day, that are listed one by one
 _FIRST_DAY = datetime(2026, 1, 5, tzinfo=UTC)
 _DAYS = 28 * 365 + 7  # weekdays and leap years repeat after 28 years
 
@@ -41,6 +42,20 @@ class Hours:
     def __str__(self) -> str:
         return f'"{self.expression}" ({self.zone})'
 
+    def in_words(self) -> str:
+        """Such as "from 09:00 to 17:59 on Monday through Friday (Europe/Berlin)"."""
+        minute, hour, *date_fields = self.expression.split()
+        spans = _spans_of_a_day(_cron(self.expression))
+        if spans == [(0, _MINUTES - 1)]:
+            times = "all day"
+        elif len(spans) <= _MOST_SPANS:
+            times = " and ".join(_span_in_words(*span) for span in spans)
+        else:
+            times = _cron(f"{minute} {hour} * * *").explain()
+            times = times[0].lower() + times[1:]
+        days = _cron(" ".join(["*", "*", *date_fields])).explain().removeprefix("Every minute")
+        return f"{times} {days.strip() or 'on every day'} ({self.zone})"
+
     def matches(self, at: datetime) -> bool:
         """Whether the schedule includes this moment."""
         local = at.astimezone(ZoneInfo(self.zone))
@@ -59,6 +74,26 @@ class Hours:
         """Whether the weekday is all that matters about a date."""
         _, _, day, month, weekday = self.expression.upper().split()
         return day == month == "*" and "#" not in weekday and "L" not in weekday
+
+
+def _spans_of_a_day(cron: CronSim) -> list[tuple[int, int]]:
+    """The first and the last minute of each unbroken span."""
+    spans: list[tuple[int, int]] = []
+    for minute in range(_MINUTES):
+        if minute // 60 not in cron.hours or minute % 60 not in cron.minutes:
+            continue
+        if spans and spans[-1][1] == minute - 1:
+            spans[-1] = (spans[-1][0], minute)
+        else:
+            spans.append((minute, minute))
+    return spans
+
+
+def _span_in_words(first: int, last: int) -> str:
+    start = f"{first // 60:02}:{first % 60:02}"
+    if first == last:
+        return f"for the one minute at {start}"
+    return f"from {start} to {last // 60:02}:{last % 60:02}"
 
 
 class Situation(NamedTuple):

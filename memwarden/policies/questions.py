@@ -1,6 +1,6 @@
 """Why a request is decided as it is, and the reverse: who may do a thing."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
 
@@ -56,16 +56,20 @@ def explain(
     closed = policy.closed_for(people)
     filters = _filters(operation, memory)
     rights = policy.rights(principal, operation, at, closed)
-    lines = {rule.id: rule.line for rule in policy._book.rules}
+    rules = {rule.id: rule for rule in policy._book.rules}
     outcomes = []
     verdicts = set()
     unmatched = 0  # the cells that no rule decided
     for decision, mask in _group_by_outcome(rights, mask_of(filters)):
-        outcomes.append(
-            {**asdict(decision), "line": lines.get(decision.rule), "cells": boxes(mask)}
-        )
+        outcome = {**asdict(decision), "line": None, "cells": boxes(mask)}
+        rule = rules.get(decision.rule)
+        if rule is not None:
+            outcome["line"] = rule.line
+            if rule.hours:
+                outcome["hours"] = rule.hours_in_words()
+        outcomes.append(outcome)
         verdicts.add(decision.allowed)
-        if decision.rule not in lines and not decision.rule.startswith(CLOSED_PREFIX):
+        if rule is None and not decision.rule.startswith(CLOSED_PREFIX):
             unmatched |= mask
     return {
         "principal": describe_principal(principal),
@@ -103,7 +107,7 @@ def _verdict(verdicts: set[bool]) -> str:
 def _nearest_misses(
     policy: Policy, principal: Principal, operation: str, wanted: int, at: datetime
 ) -> list[Json]:
-    """The allow rules with the fewest unmet conditions, the principal's own before others'."""
+    """The principal's own rules for the operation, then those with the fewest unmet conditions."""
     if not wanted:
         return []
     book = policy._book
@@ -127,10 +131,12 @@ def _nearest_misses(
             unmet["tenants"] = list(rule.tenants)
         if other_operation:
             unmet["operations"] = list(rule.operations)
+        miss: Json = {"rule": rule.id, "line": rule.line, "only_for": unmet}
         if not rule.in_force(at):
             unmet["access_hours"] = [str(rule.hours)]
-        rank = (len(unmet), other_operation, for_others, rule.position)
-        ranked.append((rank, {"rule": rule.id, "line": rule.line, "only_for": unmet}))
+            miss["hours"] = rule.hours_in_words()
+        rank = (for_others or other_operation, len(unmet), other_operation, rule.position)
+        ranked.append((rank, miss))
     ranked.sort(key=lambda pair: pair[0])
     return [miss for _, miss in ranked[:MAX_MISSES]]
 
@@ -168,12 +174,7 @@ def who_can(policy: Policy, operation: Operation, memory: Description = None) ->
 
 def access_given_by(rules: list[Rule], wanted: int) -> Json | None:
     """Which wanted cells the rules ever allow, through which rules, and in which hours."""
-    ever = 0
-    always = wanted
-    for situation in situations(schedules_of(rules)):
-        allowed = wanted & allowed_cells(rules_in_force(rules, situation.matching))
-        ever |= allowed
-        always &= allowed
+    ever, always = _ever_and_always(rules, wanted)
     if not ever:
         return None
     allowing = []
@@ -187,24 +188,55 @@ def access_given_by(rules: list[Rule], wanted: int) -> Json | None:
     return {"rules": allowing, "cells": boxes(ever), "hours": timed, "purposes": purposes}
 
 
-def matrix(policy: Policy, at: datetime) -> Json:
+def _ever_and_always(rules: list[Rule], wanted: int = EVERY_CELL) -> tuple[int, int]:
+    """The wanted cells that the rules allow at some time, and those that they always allow."""
+    ever = 0
+    always = wanted
+    for situation in situations(schedules_of(rules)):
+        allowed = wanted & allowed_cells(rules_in_force(rules, situation.matching))
+        ever |= allowed
+        always &= allowed
+    return ever, always
+
+
+def matrix(
+    policy: Policy, at: datetime, roles_of: Callable[[str, str], frozenset[str]] | None = None
+) -> Json:
     """A row for each role and named agent, with what it may do at this time.
 
     A row has `memories[scope][operation][classification]` and `other[operation]`. Each is "all",
-    "none", or "some" if it depends on the kind or the source.
+    "none", or "some" if it depends on the kind or the source. By operation, `by_hours` has the
+    memories on which the right comes and goes, and `by_choice` those on which it rests on a
+    purpose. `roles_of` gives the roles of a named agent in a tenant.
     """
     require_zone(at)
     rows = []
-    for holder in policy._book.holders():
+    for named in policy._book.holders():
+        holder = named
+        if named.agent is not None and roles_of is not None:
+            holder = named._replace(roles=roles_of(named.agent, named.tenant or DEFAULT_TENANT))
         allowed: dict[str, int] = {}
+        by_hours: Json = {}
+        by_choice: Json = {}
+        concerning: set[Rule] = set()
         for operation in OPERATIONS:
             rules = policy._book.concerning(holder, operation)
-            allowed[operation] = allowed_cells(rule for rule in rules if rule.in_force(at))
-        if holder == Holder() and not any(allowed.values()):
+            concerning.update(rules)
+            in_force = [rule for rule in rules if rule.in_force(at)]
+            allowed[operation] = allowed_cells(in_force)
+            ever, always = _ever_and_always(rules)
+            if ever != always:
+                by_hours[operation] = boxes(ever & ~always)
+            unconditional = allowed_cells(rule for rule in in_force if not rule.purpose)
+            if allowed[operation] & ~unconditional:
+                by_choice[operation] = boxes(allowed[operation] & ~unconditional)
+        if holder == Holder() and not by_hours and not any(allowed.values()):
             continue
         memories = {scope: _scope_matrix(allowed, scope) for scope in SCOPES}
         other = {name: _share(allowed[name], EVERY_CELL) for name in OTHER_OPERATIONS}
-        rows.append({**holder.to_json(), "memories": memories, "other": other})
+        row = {**holder.to_json(), "memories": memories, "other": other}
+        row["rules"] = [rule.id for rule in sorted(concerning, key=lambda rule: rule.position)]
+        rows.append(row | {"by_hours": by_hours, "by_choice": by_choice})
     return {"at": at.isoformat(), "rows": rows}
 
 

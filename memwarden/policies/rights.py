@@ -220,5 +220,6 @@ def _reason(denying_rule: str | None, later: Rule | None, request: str) -> str:
     if denying_rule:
         return f"Rule '{denying_rule}' denies {request}."
     if later:
-        return f"Rule '{later.id}' allows {request} only during its access hours, {later.hours}."
+        hours = later.hours_in_words()
+        return f"Rule '{later.id}' allows {request} only during its access hours, {hours}."
     return f"No rule gives this principal the right to {request}."

@@ -82,6 +82,12 @@ class Rule:
         """Whether the rule concerns a tenant. None stands for any that no rule names."""
         return not self.tenants or tenant in self.tenants
 
+    def hours_in_words(self) -> str | None:
+        """Its access hours, if it has any."""
+        if self.hours is None:
+            return None
+        return self.hours.in_words()
+
     def in_force(self, at: datetime) -> bool:
         """Whether the rule's access hours, if it has any, include this time."""
         return self.hours is None or self.hours.matches(at)

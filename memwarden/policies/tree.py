@@ -25,7 +25,7 @@ _NO_BREAK_SPACE = re.compile("^ *\xa0|[:-]\xa0", re.MULTILINE)
 _HINTS = (
     (r"^ *\t", "Indent with spaces, not tabs."),
     (r"^\s*```", "Remove the ``` lines that Markdown puts around the file."),
-    (r"[:\[,-]\s*\*", 'Put quotes around a value that starts with *, like "* 9-17 * * mon-fri".'),
+    (r"[:\[,-]\s*\*", 'Put quotes around a value that starts with *, like "* 9-16 * * mon-fri".'),
     (r'"[^"]*\\', "Use single quotes around a value that has backslashes."),
     (r"pattern:\s*[^'\s]", "Put single quotes around the pattern."),
 )

@@ -60,6 +60,7 @@ class KeyList(TypedDict):
     """API keys, oldest first."""
 
     keys: list[ApiKey]
+    roles: NotRequired[list[str]]  # those that a new key can have
 
 
 class VaultStatus(TypedDict):

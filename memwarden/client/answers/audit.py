@@ -1,6 +1,6 @@
 """Answers about the audit log."""
 
-from typing import NotRequired
+from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
@@ -40,6 +40,9 @@ class AuditEntry(TypedDict):
     query: str | None
     access_justification: str | None
     content: NotRequired[dict[str, str]]  # at the audit level `content`
+    outcome: NotRequired[Literal["allowed", "denied", "failed"]]  # these three if `described`
+    detail: NotRequired[Literal["none", "hidden", "kept", "shredded"]]
+    people: NotRequired[list[str | None]]
 
 
 class AuditPage(TypedDict):
@@ -55,12 +58,14 @@ class ActivityPeriod(TypedDict):
     start: str
     allowed: int
     denied: int
+    failed: NotRequired[int]  # of the denied
 
 
 class AuditActivity(TypedDict):
     """The periods that have an entry, oldest first."""
 
     periods: list[ActivityPeriod]
+    complete: NotRequired[bool]  # false: what takes reading the entries covers only the newest
 
 
 class SignedCheckpoint(TypedDict):

@@ -118,12 +118,22 @@ class SearchResults(TypedDict):
     results: list[Memory]
 
 
+class Deletion(TypedDict):
+    """What a delete would do. `weakened` counts generalisations that go back to review."""
+
+    dependents: int
+    weakened: int
+    held: bool
+
+
 class MemoryPage(TypedDict):
     """One page of memories. `damaged` counts the records that did not open."""
 
     memories: list[Memory]
     next_cursor: str | None
     damaged: NotRequired[int]
+    related: NotRequired[dict[str, list[Memory]]]  # beside a memory's versions, if asked for
+    deletion: NotRequired[Deletion]
 
 
 class PromptContext(TypedDict):

@@ -32,6 +32,7 @@ class PolicyVersion(TypedDict):
     version: int
     applied_by: str
     applied_at: str
+    same_as: NotRequired[int | None]  # in the history: the first version with this text
 
 
 class PolicyText(PolicyVersion):
@@ -64,6 +65,7 @@ class PolicyCheck(TypedDict):
     warnings: list[PolicyProblem]
     roles: int
     rules: int
+    outline: NotRequired[Json]
 
 
 class Cells(TypedDict):
@@ -89,6 +91,7 @@ class ChangeHours(TypedDict):
     inside: list[str]
     outside: list[str]
     example: str
+    in_words: dict[str, str]
 
 
 class RightChange(TypedDict):
@@ -146,6 +149,7 @@ class AppliedPolicy(TypedDict):
     changed: bool
     locks_out_admins: bool
     diff: PolicyDiff
+    keys_of_removed_roles: dict[str, int]
     warnings: list[PolicyProblem]
 
 
@@ -207,6 +211,9 @@ class MatrixRow(Holder):
 
     memories: dict[str, dict[str, dict[str, Coverage]]]
     other: dict[str, Coverage]
+    rules: list[str]
+    by_hours: dict[str, list[Cells]]  # by operation: where the right comes and goes
+    by_choice: dict[str, list[Cells]]  # by operation: where it rests on a purpose
 
 
 class RightsMatrix(TypedDict):
@@ -214,6 +221,7 @@ class RightsMatrix(TypedDict):
 
     at: str
     rows: list[MatrixRow]
+    outline: Json  # the policy's roles, rules, purposes and sensitive topics
 
 
 class AskingPrincipal(TypedDict):
@@ -234,6 +242,7 @@ class RuleOutcome(TypedDict):
     audit_level: AuditLevel
     needs_justification: bool
     line: int | None
+    hours: NotRequired[str]  # the rule's, in words
     cells: list[Cells]
 
 
@@ -243,6 +252,7 @@ class NearMiss(TypedDict):
     rule: str
     line: int
     only_for: dict[str, list[str]]
+    hours: NotRequired[str]  # in words
 
 
 class Explanation(TypedDict):

@@ -1,6 +1,6 @@
 """Read, export and verify the audit log. Reading it is an entry too."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import asdict, replace
 from functools import partial
 from itertools import islice
@@ -10,6 +10,8 @@ from pydantic import Field
 
 from memwarden.audit import Filter, to_csv
 from memwarden.errors import Invalid, VerificationFailed
+from memwarden.gateway.actions.admin import audit_sifting
+from memwarden.gateway.actions.admin.audit_sifting import Outcome, Sieve
 from memwarden.gateway.actions.memories.showing import plain_tokens
 from memwarden.gateway.core.access import Access, again_if_stale
 from memwarden.gateway.core.audit_details import words_of
@@ -35,15 +37,28 @@ class Entries(Request):
     since: Time | None = None
     until: Time | None = None
     index: int | None = Field(None, ge=0)
+    outcome: Outcome | None = None
+    """Like `allowed`, but tells a denial from a request that was allowed and then `failed`."""
+    id_ending: str | None = Field(None, pattern=r"^[0-9a-f]{8,32}$")
+    """The end of an id that the entry names: its own, a memory's, a key's or an erasure's."""
+
+    def sieve(self) -> Sieve:
+        """The filters that no index serves."""
+        return Sieve(self.outcome, self.id_ending)
 
 
 class Page(Entries):
     limit: int = Field(100, ge=1, le=MOST_ENTRIES)
     cursor: Id | None = None
+    described: bool = False
+    """Add each entry's `outcome`, what became of its `detail`, and with `audit_detail` the ids of
+    its `people`, null for an erased one."""
 
 
 class Activity(Entries):
     period_seconds: int = Field(3600, ge=1, le=366 * 86400)
+    failures: bool = False
+    """Also count how many of the `denied` had been allowed and then `failed`."""
 
 
 class Export(Entries):
@@ -89,19 +104,26 @@ def read_audit(access: Access, request: Page) -> Json:
 
     The query and justification need `audit_detail`, and are null once they are shredded.
     """
-    entries, cursor = access.log.find(_filter(access, request), request.limit, request.cursor)
+    chosen = _filter(access, request)
+    entries, cursor = audit_sifting.find(
+        access.log, chosen, request.sieve(), request.limit, request.cursor
+    )
     access.entry.result_count = len(entries)
-    return {
-        "entries": with_details(access, entries, shown=_may_see_details(access)),
-        "next_cursor": cursor,
-    }
+    shown = _may_see_details(access)
+    with_details(access, entries, shown=shown)
+    if request.described:
+        _describe(access, entries, shown=shown)
+    return {"entries": entries, "next_cursor": cursor}
 
 
-@action("GET /v1/audit/activity")
+@action("GET /v1/audit/activity", slow=True)
 def audit_activity(access: Access, request: Activity) -> Json:
     """How many accesses were allowed and denied in each period."""
     chosen = _filter(access, request)
-    return {"periods": access.log.activity(chosen, request.period_seconds * SECOND)}
+    width = request.period_seconds * SECOND
+    if request.failures or request.sieve().reads_entries:
+        return audit_sifting.activity(access.log, chosen, request.sieve(), width)
+    return {"periods": access.log.activity(chosen, width)}
 
 
 @action("GET /v1/audit/export", documents=("application/jsonl", "text/csv"), slow=True)
@@ -115,7 +137,8 @@ def export_audit(access: Access, request: Export) -> Document:
         return _export_lines(access, request, chosen)
     shown = _may_see_details(access)
     access.commit()
-    entries = islice(access.log.scan(chosen, request.after), request.limit)
+    matches = filter(request.sieve().passes, access.log.scan(chosen, request.after))
+    entries = islice(matches, request.limit)
 
     def detailed() -> Iterator[Json]:
         for page in _batches(entries):
@@ -170,7 +193,7 @@ def _export_lines(access: Access, request: Export, chosen: Filter) -> Document:
     is_whole = chosen == Filter() and request.after is None
     if is_whole:
         access.require_default_tenant()
-    if replace(chosen, since=None, until=None) != Filter():
+    if replace(chosen, since=None, until=None) != Filter() or request.id_ending:
         raise Invalid(
             "A JSON Lines export is the whole log, or the part that `since`, `until` and `after` "
             "give. Other filters go with the format csv."
@@ -202,6 +225,30 @@ def with_details(access: Access, entries: list[Json], *, shown: bool) -> list[Js
     return entries
 
 
+def _describe(access: Access, entries: list[Json], *, shown: bool) -> None:
+    """Add `outcome`, `detail` and `people` to each entry."""
+    kept: Container[str] = ()
+    ids: dict[str, str] = {}
+    if shown:
+        kept = access.records.notes([entry["id"] for entry in entries if entry["commitment"]])
+        handles: set[str] = set()
+        for entry in entries:
+            handles.update(entry["subjects"])
+        ids = access.people.ids_of(handles)
+    for entry in entries:
+        entry["outcome"] = audit_sifting.outcome_of(entry)
+        if shown:
+            entry["people"] = [ids.get(handle) for handle in entry["subjects"]]
+        if not entry["commitment"]:
+            entry["detail"] = "none"
+        elif not shown:
+            entry["detail"] = "hidden"
+        elif entry["id"] in kept:
+            entry["detail"] = "kept"
+        else:
+            entry["detail"] = "shredded"
+
+
 def _content(access: Access, versions: dict[str, int]) -> dict[str, str]:
     """At level `content`: the redacted text of the versions that exist and have not expired."""
     rows = []
@@ -224,8 +271,12 @@ def _may_see_details(access: Access) -> bool:
 
 def _filter(access: Access, request: Entries) -> Filter:
     access.require("audit")
-    names = Entries.model_fields.keys() - {"justification"}
+    names = Entries.model_fields.keys() - {"justification", *Sieve._fields}
     chosen = Filter(**{name: getattr(request, name) for name in names})
+    if request.outcome is not None:
+        if request.allowed is not None:
+            raise Invalid("Give `allowed` or `outcome`, not both.")
+        chosen = replace(chosen, allowed=request.outcome == "allowed")
     if request.subject is None:
         return chosen
     subject = access.people.find(request.subject)

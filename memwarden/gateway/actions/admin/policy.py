@@ -1,6 +1,7 @@
 """Read and change the policy. Versions are only added: a rollback is a new one with an old text."""
 
 import hashlib
+from collections import Counter
 
 from pydantic import Field
 
@@ -50,11 +51,13 @@ def show_policy(access: Access, request: Version) -> Json:
 
 @action("GET /v1/policy/history", installation=True)
 def policy_history(access: Access, request: Request) -> Json:
-    """Who applied each version and when, newest first."""
+    """Who applied each version and when, newest first. A rollback is the `same_as` another."""
     access.require("manage", "audit")
-    return {
-        "versions": [_shown(applied) for applied in reversed(versions.history(access.database))]
-    }
+    repeats = versions.repeats(access.database)
+    shown = []
+    for applied in reversed(versions.history(access.database)):
+        shown.append(_shown(applied) | {"same_as": repeats.get(applied.version)})
+    return {"versions": shown}
 
 
 @action("POST /v1/policy", slow=True, installation=True)
@@ -101,13 +104,25 @@ def _change(access: Access, request: Change, new: Policy) -> Json:
     outcome = {"version": version, "applied": applied, "locks_out_admins": locks_out}
     digest = hashlib.sha256(new.text.encode()).hexdigest()
     access.entry.facts |= {**outcome, "sha256": digest, "gains": difference["gains"]}
+    if request.dry_run:
+        access.entry.facts["dry_run"] = True
     return {
         **outcome,
         "base_version": base,
         "changed": changed,
         "diff": difference,
         "warnings": policies.check(new.text)["warnings"],
+        "keys_of_removed_roles": _keys_of(access, difference["roles_removed"]),
     }
+
+
+def _keys_of(access: Access, roles: list[str]) -> dict[str, int]:
+    """For those of the roles that working API keys have, in any tenant: how many."""
+    counts: Counter[str] = Counter()
+    if roles:
+        for key in credentials.working_keys_of_all_tenants(access.database, access.now):
+            counts.update(key.principal.roles.intersection(roles))
+    return dict(counts)
 
 
 def _locks_out_admins(access: Access, new: Policy) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from functools import partial
 from typing import cast
 
 import orjson
@@ -51,6 +52,11 @@ class MaybeDraft(Request):
     """A policy, as YAML. By default, the one in force."""
 
 
+class Check(Draft):
+    outline: bool = False
+    """Also answer with the rules, purposes and sensitive topics of a valid policy."""
+
+
 class Cases(MaybeDraft):
     cases: str
     """The test cases, as YAML."""
@@ -63,6 +69,8 @@ class Comparison(Draft):
 
 class Replay(Draft):
     days: float = Field(7, gt=0, le=36_500)
+    only_this_change: bool = False
+    """Compare the draft with the policy in force, and not with each request's own version."""
 
 
 class Doing(MaybeDraft):
@@ -106,13 +114,16 @@ def policy_schema(access: Access, request: Request) -> Json:
 
 
 @action("POST /v1/policy/check", slow=True, installation=True)
-def check_policy(access: Access, request: Draft) -> Json:
+def check_policy(access: Access, request: Check) -> Json:
     """Errors and warnings, each with its line, cause and a suggestion.
 
     `ok` says whether it could be applied.
     """
     access.require("manage")
-    return policies.check(request.text)
+    report = policies.check(request.text)
+    if request.outline and report["ok"]:
+        report["outline"] = policies.outline(Policy.parse(request.text))
+    return report
 
 
 @action("POST /v1/policy/test", slow=True, installation=True)
@@ -140,8 +151,13 @@ def who_can(access: Access, request: Doing) -> Json:
 
 @action("POST /v1/policy/matrix", slow=True, installation=True)
 def policy_matrix(access: Access, request: Matrix) -> Json:
-    """By role or named agent, scope, operation and classification: `all`, `some` or `none`."""
-    return policies.matrix(_chosen(access, request.text), _moment(access, request.at))
+    """By role or named agent, scope, operation and classification: `all`, `some` or `none`.
+
+    A named agent has the roles of its API keys.
+    """
+    policy = _chosen(access, request.text)
+    matrix = policies.matrix(policy, _moment(access, request.at), partial(_roles_of, access))
+    return matrix | {"outline": policies.outline(policy)}
 
 
 @action("POST /v1/policy/explain", slow=True, installation=True)
@@ -208,7 +224,9 @@ def replay_policy(access: Access, request: Replay) -> Json:
             evaluation = entry["policy_evaluation"]
             if evaluation["policy_id"] == "opa":
                 vetoed += 1
-            then = access.policies.version(evaluation["policy_version"])
+            then = access.policy
+            if not request.only_this_change:
+                then = access.policies.version(evaluation["policy_version"])
             yield _as_the_policy_saw_it(entry, then, _choices_then(access, entry))
 
     return policies.replay(draft, requests()) | {"vetoed_by_opa": vetoed}
@@ -227,17 +245,31 @@ def _described_principal(access: Access, request: Described) -> Principal:
         return Principal(request.agent or "", frozenset(request.roles), tenant=request.tenant)
     if request.agent is None:
         raise Invalid("Say who asks: give `roles`, `agent` or both.")
-    services = access.job_services()
-    tenant_id = request.tenant
-    if request.tenant != DEFAULT_TENANT:
-        tenant_id = tenants.existing(services, request.tenant).id
-    stored = credentials.principal(services.database.for_tenant(tenant_id), request.agent)
+    stored = _stored_principal(access, request.agent, request.tenant)
     if stored is None:
         raise NotFound(
             "No API key was issued to that principal, so its roles are not known. "
             "Give its `roles` (--role) too."
         )
     return stored
+
+
+def _stored_principal(access: Access, name: str, tenant: str) -> Principal | None:
+    services = access.job_services()
+    tenant_id = tenant
+    if tenant != DEFAULT_TENANT:
+        tenant_id = tenants.existing(services, tenant).id
+    return credentials.principal(services.database.for_tenant(tenant_id), name)
+
+
+def _roles_of(access: Access, name: str, tenant: str) -> frozenset[str]:
+    try:
+        stored = _stored_principal(access, name, tenant)
+    except NotFound:  # a rule may name a tenant that does not exist yet
+        return frozenset()
+    if stored is None:
+        return frozenset()
+    return stored.roles
 
 
 def _moment(access: Access, at: int | None) -> datetime:

@@ -83,11 +83,15 @@ def create_key(access: Access, request: NewKey) -> Json:
 
 @action("GET /v1/keys")
 def list_keys(access: Access, request: InTenant) -> Json:
-    """Every API key, without its secret. `last_used_at` is right to a minute."""
+    """Every API key, without its secret. `last_used_at` is right to a minute.
+
+    `roles` are those that a new key can have.
+    """
     access.require("manage")
     if _names_another_tenant(access, request):
         return _in_named_tenant(access, list_keys, request)
-    return {"keys": [_shown(key, access.now) for key in credentials.keys(access.database)]}
+    keys = [_shown(key, access.now) for key in credentials.keys(access.database)]
+    return {"keys": keys, "roles": list(access.policy.roles)}
 
 
 @action("POST /v1/keys/{id}/rotate", status=201)

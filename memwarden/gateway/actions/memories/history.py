@@ -1,6 +1,7 @@
 """A memory's earlier versions: list them, or restore one. Both obey today's policy."""
 
-from typing import Annotated
+from itertools import chain, islice
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field, StringConstraints
 
@@ -17,6 +18,7 @@ from memwarden.gateway.actions.memories.marking import mark_for_new_subjects
 from memwarden.gateway.actions.memories.placing import check_place
 from memwarden.gateway.actions.memories.propagation import with_followers
 from memwarden.gateway.actions.memories.read import view_of_versions
+from memwarden.gateway.actions.memories.related import Relation, related_to
 from memwarden.gateway.actions.memories.requests import Count, OneMemory, Shown
 from memwarden.gateway.actions.memories.showing import View
 from memwarden.gateway.actions.memories.storing import store
@@ -29,6 +31,12 @@ from memwarden.gateway.core.sealer import Opened
 from memwarden.model import Json, rfc3339
 from memwarden.stores import reading
 
+_RELATIONS: dict[str | None, tuple[Relation, ...]] = {
+    None: (),
+    "conflict": ("conflict",),
+    "all": get_args(Relation),
+}
+
 
 class Versions(Shown):
     """A page of one memory's versions."""
@@ -38,6 +46,9 @@ class Versions(Shown):
     """Whose session it is. Default: the memory's first subject."""
     limit: int | None = Field(None, ge=1)
     cursor: Annotated[str, StringConstraints(pattern=r"^[0-9]{1,12}$")] | None = None
+    related: Literal["conflict", "all"] | None = None
+    """Also show, with the same tokens, the memory that it disagrees with. With `all`, its sources
+    too, and what a delete would take with it."""
 
 
 class Rollback(OneMemory):
@@ -62,12 +73,21 @@ def versions(access: Access, request: Versions) -> Json:
     for number in range(first, next_page, -1):
         rows.append(reading.version(access.database, newest.id, number))
     readable = readable_versions(access, "read", rows)
-    shown = view.show(readable)
+    related, deletion = related_to(access, newest, _RELATIONS[request.related])
+    all_shown = iter(view.show([*readable, *chain.from_iterable(related.values())]))
+    shown = list(islice(all_shown, len(readable)))
     for memory, opened in zip(shown, readable, strict=True):
         access.relies_on.add(opened.key_id)
         memory["valid_from"] = rfc3339(opened.record.valid_from)
     access.entry.touched([newest])
-    return {"memories": shown, "next_cursor": str(next_page) if next_page else None}
+    page: Json = {"memories": shown, "next_cursor": str(next_page) if next_page else None}
+    if related:
+        page["related"] = {}
+        for relation, memories in related.items():
+            page["related"][relation] = list(islice(all_shown, len(memories)))
+    if deletion is not None:
+        page["deletion"] = deletion
+    return page
 
 
 @action("POST /v1/memories/{id}/rollback", headers=IF_MATCH)

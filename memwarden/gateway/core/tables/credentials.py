@@ -59,11 +59,10 @@ _KEYS_BY_AGE = _KEYS.order_by(_K.created_at, _K.id)
 _KEY = _KEYS.where(_K.id == bindparam("key"))
 _ANY_K = all_tenants(API_KEYS).c
 _ANY_P = all_tenants(PRINCIPALS).c
-_KEY_ANYWHERE = select(
+_KEYS_ANYWHERE = select(
     _ANY_K.tenant, _ANY_P.name, _ANY_P.roles, _ANY_P.teams, *_ANY_K[ApiKey._fields[1:]]
-).where(
-    _ANY_K.id == bindparam("key"), _ANY_P.tenant == _ANY_K.tenant, _ANY_P.name == _ANY_K.principal
-)
+).where(_ANY_P.tenant == _ANY_K.tenant, _ANY_P.name == _ANY_K.principal)
+_KEY_ANYWHERE = _KEYS_ANYWHERE.where(_ANY_K.id == bindparam("key"))
 _USED = (
     update(API_KEYS)
     .where(_K.id == bindparam("key"), func.coalesce(_K.last_used_at, 0) < bindparam("now"))
@@ -121,6 +120,13 @@ def keys(reader: Reader, principal_name: str | None = None) -> list[ApiKey]:
     if principal_name is not None:
         query = query.where(_P.name == principal_name)
     return [_api_key(reader.tenant, row) for row in reader.all(query)]
+
+
+def working_keys_of_all_tenants(reader: Reader, now: int) -> list[ApiKey]:
+    """Every key that is neither revoked nor expired. The policy concerns them all."""
+    rows = reader.all(_KEYS_ANYWHERE.where(_ANY_K.revoked_at.is_(None)))
+    unrevoked = [_api_key(row[0], row[1:]) for row in rows]
+    return [key for key in unrevoked if not key.has_expired(now)]
 
 
 def any_keys(reader: Reader) -> bool:

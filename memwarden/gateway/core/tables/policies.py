@@ -17,6 +17,9 @@ POLICIES = Table(
 _NEWEST = select(func.max(POLICIES.c.version))
 _TEXT = select(POLICIES.c.text).where(POLICIES.c.version == bindparam("number"))
 _HISTORY = select(POLICIES.c.version, POLICIES.c.applied_by, POLICIES.c.applied_at)
+_FIRST_ALIKE = select(
+    POLICIES.c.version, func.min(POLICIES.c.version).over(partition_by=POLICIES.c.text)
+)
 
 
 class Applied(NamedTuple):
@@ -42,6 +45,11 @@ def text_of(reader: Reader, number: int) -> str | None:
 def history(reader: Reader) -> list[Applied]:
     """Every version, oldest first."""
     return [Applied(*row) for row in reader.all(_HISTORY.order_by(POLICIES.c.version))]
+
+
+def repeats(reader: Reader) -> dict[int, int]:
+    """For each version whose text had been applied before, the first version with that text."""
+    return {version: first for version, first in reader.all(_FIRST_ALIKE) if first != version}
 
 
 def add(tx: Transaction, applied: Applied, text: str) -> None:

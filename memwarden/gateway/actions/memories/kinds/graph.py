@@ -1,5 +1,6 @@
 """Walk the graph of facts. It is built from eligible facts only, so every hop obeys the filters."""
 
+from itertools import chain
 from typing import Annotated
 
 from pydantic import Field
@@ -23,6 +24,8 @@ class Graph(About):
     entity: Text | None = None
     """Where to start: an entity or a value, or a token that the `session` was given.
     Default: every fact."""
+    partial: bool = False
+    """If nothing is called just that, start from whatever has all of its words."""
     depth: Annotated[int, Field(ge=1, le=10)] = 2
     relations: Texts | None = None
     """Follow only these."""
@@ -46,6 +49,8 @@ def graph(access: Access, request: Graph) -> Json:
         hops = dict.fromkeys(range(len(facts)), 1)
     else:
         starts = _starts(request.entity, request.session, selected.view)
+        if request.partial:
+            starts = _completed(starts, edges)
         hops = walk(edges, starts, request.depth)
 
     nearest = sorted(hops, key=lambda index: (hops[index], not facts[index].record.subjects))
@@ -70,6 +75,18 @@ def _edges(memories: list[Opened], relations: list[str] | None) -> tuple[list[Op
             facts.append(opened)
             edges.append((words(fact.entity, opened.values), words(fact.value, opened.values)))
     return facts, edges
+
+
+def _completed(starts: set[str], edges: list[Edge]) -> set[str]:
+    """The starts that are nodes, or else the nodes that have every word of a start."""
+    nodes = set(filter(None, chain.from_iterable(edges)))
+    if starts & nodes:
+        return starts
+    found: set[str] = set()
+    for start in filter(None, starts):
+        wanted = set(start.split())
+        found.update(node for node in nodes if wanted.issubset(node.split()))
+    return found
 
 
 def _starts(entity: str, session: str | None, view: View) -> set[str]:

@@ -36,19 +36,20 @@ def begin(pipeline: Pipeline, request: Request, response: Response, credential: 
 def show(pipeline: Pipeline, request: Request, _: bytes) -> Response:
     """The CSRF token if someone is signed in, or else why not. Only this origin can read it."""
     csrf = None
+    key_id = None
     message = None
     try:
         if NOTICE.name in request.cookies:
             message = NOTICE.read(pipeline, request)["message"]
         if SESSION.name in request.cookies:
             session = SESSION.read(pipeline, request)
-            pipeline.identify(_credential(pipeline, session))
+            key_id = pipeline.identify(_credential(pipeline, session)).key
             csrf = session["csrf"]
     except Unauthenticated as error:
         message = message or str(error)
 
     has_sso = pipeline.settings.oidc_client_id is not None
-    response = JSONResponse({"sso": has_sso, "csrf": csrf, "message": message})
+    response = JSONResponse({"sso": has_sso, "csrf": csrf, "key_id": key_id, "message": message})
     if NOTICE.name in request.cookies:
         NOTICE.clear(pipeline, request, response)
     if SESSION.name in request.cookies and csrf is None:
