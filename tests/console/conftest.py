@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from tests.console.shared import served  # noqa: F401 - a fixture
 from tests.console.visitor import Visitor
 from tests.support.servers import lacking
 

@@ -277,6 +277,10 @@ def _filter(access: Access, request: Entries) -> Filter:
         if request.allowed is not None:
             raise Invalid("Give `allowed` or `outcome`, not both.")
         chosen = replace(chosen, allowed=request.outcome == "allowed")
+    if request.id_ending is not None and request.memory_id is None:
+        as_a_memory, _ = access.log.find(Filter(memory_id=request.id_ending), 1)
+        if as_a_memory:  # it is a memory's whole id, so an index serves it
+            chosen = replace(chosen, memory_id=request.id_ending)
     if request.subject is None:
         return chosen
     subject = access.people.find(request.subject)

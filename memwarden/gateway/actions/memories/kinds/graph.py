@@ -93,12 +93,20 @@ def _starts(entity: str, session: str | None, view: View) -> set[str]:
     """The nodes that `entity` names: itself, or each spelling of the token's value."""
     token = tokens.TOKEN.fullmatch(entity.strip())
     if token is None:
-        return {normalize(entity)}
+        spelled = entity
+        for inner in tokens.TOKEN.finditer(entity):
+            for spelling in _spellings(inner[1], view):
+                spelled = spelled.replace(inner[0], spelling)
+        return {normalize(entity), normalize(spelled)}
     if session is None:
         raise Invalid("A token as `entity` needs the `session` in which it was given.")
-    starts = set()
+    return set(map(normalize, _spellings(token[1], view)))
+
+
+def _spellings(token_name: str, view: View) -> list[str]:
+    spellings = []
     if view.session is not None:
-        for place in view.session.places(token[1]):
+        for place in view.session.places(token_name):
             if place.value.spelling is not None:
-                starts.add(normalize(str(place.value.spelling)))
-    return starts
+                spellings.append(str(place.value.spelling))
+    return spellings

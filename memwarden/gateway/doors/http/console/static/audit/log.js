@@ -1,71 +1,76 @@
 // The audit log: filters, a chart and the entries.
 
 import { call } from "../lib/api.js";
-import { h, save } from "../lib/dom.js";
-import { form, row, selectField, submit, textField } from "../lib/forms.js";
+import { fill, h, save } from "../lib/dom.js";
+import { form, valuesOf } from "../lib/forms.js";
+import { keepHere, keptHere } from "../lib/kept.js";
 import { button, card, empty, heading, muted, paged, region, table, tokenText } from "../lib/ui.js";
-import { OPERATIONS, moment, number } from "../lib/words.js";
-import { activityChart } from "./chart.js";
-import { actionOf, showEntry, verdictOf } from "./entry.js";
+import { count, moment } from "../lib/words.js";
+import { actionOf, verdictOf } from "./actions.js";
+import { activityChart, barSeconds } from "./chart.js";
+import { denialOf, missingDetail, peopleOf, showEntry } from "./entry.js";
+import { filterFields, filtersOf } from "./filters.js";
 
-const HOUR = 3600;
-const DAY = 24 * HOUR;
-const PERIODS = { 1: "Last 24 hours", 7: "Last 7 days", 30: "Last 30 days", 365: "Last year", all: "All time" };
-const BAR_SECONDS = { 1: HOUR, 7: 6 * HOUR, 30: DAY, 365: 7 * DAY, all: DAY };
-const COLUMNS = {
-  Time: (one) => h("span.nowrap", moment(one.timestamp)),
-  Who: (one) => one.agent_id,
-  Did: actionOf,
-  Results: (one) => number(one.result_count),
-  Decision: verdictOf,
-  "Reason or question": (one) =>
-    h(
-      "span.clamp",
-      tokenText(
-        one.policy_evaluation.denied_reason?.replaceAll("`", "") ?? one.access_justification ?? one.query ?? "",
-      ),
-    ),
-};
-
-export default function logPage(given) {
-  let period = given.subject || given.memory_id ? "all" : "30";
-  let filters = { ...given, since: sinceFor(period) };
-  const chart = region(async () => {
-    const { periods } = await call("GET /v1/audit/activity", { ...filters, period_seconds: BAR_SECONDS[period] });
-    return periods.length > 0 && activityChart(periods, BAR_SECONDS[period], filters.since);
-  });
-  const list = paged(async (cursor) => {
-    const page = await call("GET /v1/audit", { ...filters, limit: 25, cursor });
-    const none = empty(
-      "No entries match",
-      "Try a longer period or fewer filters. An erased person can no longer be found by their id.",
-    );
-    return [table(COLUMNS, page.entries, { open: showEntry, none }), page.next_cursor];
-  });
-  function apply({ days, ...rest }) {
-    [period, filters] = [days, { ...rest, since: sinceFor(days) }];
-    return Promise.all([chart.reload(), list.restart()]);
-  }
-  const fields = row(
-    textField("Person's id", "subject", { value: given.subject, placeholder: "Whose data" }),
-    textField("Agent or user", "agent_id", { placeholder: "Who asked" }),
-    textField("Memory id", "memory_id", { value: given.memory_id }),
-    selectField("Operation", "operation", OPERATIONS, { any: "Any" }),
-    selectField("Decision", "allowed", { true: "Allowed", false: "Denied" }, { any: "Any" }),
-    selectField("Period", "days", PERIODS, { value: period }),
-    submit("Filter"),
-  );
-  const download = button("Download CSV", async () =>
-    save("audit.csv", await call("GET /v1/audit/export", { ...filters, format: "csv" })),
-  );
-  return [
-    heading("Activity", "Every access, allowed or denied. Enter a person's id to see who read their data.", download),
-    card(null, null, form(apply, fields)),
-    chart,
-    card("Entries", muted("Newest first"), list),
-  ];
+function remarkOf(entry) {
+  const said = denialOf(entry).replaceAll("`", "") || entry.access_justification || entry.query;
+  if (said) return h("span.clamp", tokenText(said));
+  return entry.detail === "shredded" && muted(missingDetail(entry));
 }
 
-function sinceFor(period) {
-  return period === "all" ? undefined : new Date(Date.now() - period * DAY * 1000).toISOString();
+const COLUMNS = {
+  Time: (one) => [moment(one.timestamp), h("small", `Entry ${one.index}`)],
+  Who: (one) => one.agent_id,
+  Did: (one) => [actionOf(one), one.result_count > 0 && h("small", count(one.result_count, "result"))],
+  "Whose data": (one) => peopleOf(one, 2),
+  Decision: verdictOf,
+  "Reason or question": remarkOf,
+};
+const NONE = "Try a longer period or fewer filters. An erased person can no longer be found by their id.";
+
+/** What another page has handed over, or else how this one was left. */
+function stateAtStart(given) {
+  if (!Object.keys(given).length) return keptHere() ?? { values: { days: "30" } };
+  const { allowed, ...values } = given;
+  if (allowed !== undefined) values.outcome = String(allowed) === "true" ? "allowed" : "denied";
+  return { values: { days: "all", ...values } };
+}
+
+export default function logPage(given) {
+  const state = stateAtStart(given);
+  let filters = filtersOf(state.values);
+  const chart = region(async () => {
+    const shown = filters;
+    const seconds = barSeconds(shown);
+    const activity = await call("GET /v1/audit/activity", { ...shown, period_seconds: seconds, failures: true });
+    return activity.periods.length > 0 && activityChart(activity, shown);
+  });
+  async function entries(cursor, cursors) {
+    keepHere({ ...state, cursors });
+    const page = await call("GET /v1/audit", { ...filters, limit: 25, cursor, described: true });
+    const none = page.next_cursor
+      ? empty("None among these entries", "The log is long. Choose Next to look further back.")
+      : empty("No entries match", NONE);
+    return [table(COLUMNS, page.entries, { open: showEntry, none }), page.next_cursor];
+  }
+  const list = paged(entries, undefined, state.cursors);
+  function apply(values) {
+    filters = filtersOf(values);
+    state.values = values;
+    return Promise.all([chart.reload(), list.restart()]);
+  }
+  const fields = form(apply, filterFields(state.values));
+  /** The file and the page both follow the filters as they stand on the screen. */
+  async function download() {
+    if (!fields.reportValidity()) return;
+    fill(fields.failure);
+    await apply(valuesOf(fields));
+    save("audit.csv", await call("GET /v1/audit/export", { ...filters, format: "csv" }));
+  }
+  const intro = "Every access, allowed or denied. Enter a person's id to see who read their data.";
+  return [
+    heading("Activity", intro, button("Download CSV", download)),
+    card(null, null, fields),
+    chart,
+    card("Entries", muted("Newest first, in your time zone"), list),
+  ];
 }

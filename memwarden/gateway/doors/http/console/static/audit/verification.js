@@ -1,6 +1,6 @@
 // Whether the audit log is intact.
 
-import { call } from "../lib/api.js";
+import { call, session } from "../lib/api.js";
 import { h, save } from "../lib/dom.js";
 import { form, submit, textField } from "../lib/forms.js";
 import { bullets, button, card, facts, heading, notice, prose, region, toolbar } from "../lib/ui.js";
@@ -31,8 +31,8 @@ async function verify(checkpoint) {
 }
 
 export default function verificationPage() {
-  const state = region(verify);
-  const compared = region(verify, []);
+  const isShared = Boolean(session.me.tenant); // the log is one for all tenants, so only its operator can recompute it
+  const compared = region(async (checkpoint) => checkpoint && verify(checkpoint), []);
   const download = (label, route, field, name) =>
     button(label, async () => save(name, new Blob([(await call(route))[field]])));
   const compare = form(
@@ -44,11 +44,15 @@ export default function verificationPage() {
     }),
     toolbar(submit("Compare", "")),
   );
+  compare.addEventListener("input", () => compared.reload()); // a verdict is on the text that it was given
+  const state = isShared
+    ? h("p.muted", "Only those who run this gateway can recompute its log. Give them a checkpoint that you kept.")
+    : region(verify);
   return [
     heading(
       "Verification",
       "Check that no audit entry was changed or removed.",
-      button("Verify again", () => state.reload(), "primary"),
+      !isShared && button("Verify again", () => state.reload(), "primary"),
     ),
     card("State of the log", null, state),
     h(
@@ -65,7 +69,7 @@ export default function verificationPage() {
           download("Download the public key", "GET /v1/audit/key", "key", "verifier-key.txt"),
         ),
       ),
-      card("Compare with a checkpoint", null, compare, compared),
+      !isShared && card("Compare with a checkpoint", null, compare, compared),
     ),
   ];
 }

@@ -1,10 +1,10 @@
-// Calls to the gateway, as the signed-in person. Nothing is kept in the browser's storage.
+// Calls to the gateway, as the signed-in person.
 
 import { ask } from "./dialog.js";
 import { textField } from "./forms.js";
 import { plainly } from "./words.js";
 
-export const session = { me: null, csrf: "", sso: false, ended: () => {} };
+export const session = { me: null, csrf: "", keyId: null, sso: false, ended: () => {} };
 
 /** Whether the policy gives this person any of these operations. It only hides things: the gateway decides. */
 export const may = (...operations) => operations.some((one) => session.me.operations.includes(one));
@@ -14,21 +14,29 @@ export class Problem extends Error {
     super(detail);
     Object.assign(this, { status, title });
   }
+
+  /** Whether the request may have been carried out all the same. */
+  get isUnanswered() {
+    return this.status === 0 || this.status >= 500;
+  }
+}
+
+function unanswered() {
+  throw new Problem(0, "No connection", "The gateway did not answer. Check your connection, then try again.");
 }
 
 export async function send(method, path, body) {
   const headers = { "X-CSRF-Token": session.csrf, ...(body && { "Content-Type": "application/json" }) };
-  const response = await fetch(`/console${path}`, { method, headers, body: body && JSON.stringify(body) }).catch(() => {
-    throw new Problem(0, "No connection", "The gateway did not answer. Check your connection, then try again.");
-  });
+  const response = await fetch(`/console${path}`, { method, headers, body: body && JSON.stringify(body) }).catch(unanswered);
   if (!response.ok) {
     const problem = await response.json().catch(() => ({}));
     const detail = problem.detail ?? `The server answered with status ${response.status}. Try again in a moment.`;
-    const aboutPolicy = path.startsWith("/api/v1/policy"); // such a message quotes the admin's own text
+    const aboutPolicy = path.startsWith("/api/v1/policy") && response.status === 422; // it quotes the admin's own text
     throw new Problem(response.status, problem.title ?? "Something went wrong", aboutPolicy ? detail : plainly(detail));
   }
   if (response.status === 204) return null;
-  return response.headers.get("Content-Type") === "application/json" ? response.json() : response.blob();
+  const isJson = response.headers.get("Content-Type") === "application/json";
+  return (isJson ? response.json() : response.blob()).catch(unanswered);
 }
 
 function request(route, fields) {
@@ -65,6 +73,21 @@ export async function call(route, fields = {}) {
     const justification = await reason;
     if (justification) return call(route, { ...fields, justification });
     forgetReason();
+    throw error;
+  }
+}
+
+/**
+ * Make a change whose answer may get lost. If it fails in a way that this try or an earlier one would explain,
+ * `isDone` looks whether it has happened, and what that gives stands for the answer.
+ */
+export async function surely(change, isDone) {
+  try {
+    return await change();
+  } catch (error) {
+    if (!error.isUnanswered && ![404, 409, 412].includes(error.status)) throw error;
+    const done = await isDone().catch(() => false);
+    if (done) return done;
     throw error;
   }
 }

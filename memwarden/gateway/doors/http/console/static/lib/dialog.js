@@ -17,7 +17,7 @@ function show(style, title, content) {
 /** A panel at the side, for the details of one thing. */
 export function panel(title, ...content) {
   const dialog = show("panel", title, h("div.body", content));
-  dialog.addEventListener("mousedown", (event) => event.target === dialog && dialog.close());
+  dialog.addEventListener("mousedown", (event) => event.target === dialog && event.detail < 2 && dialog.close());
   return dialog;
 }
 

@@ -42,6 +42,16 @@ export function checkField(label, name, attributes = {}) {
   return h("label.check", h("input", { type: "checkbox", name, ...attributes }), h("span", label));
 }
 
+/** Boxes of which any number may be ticked. `options` maps values to labels, and `ticked` gives the chosen values. */
+export function checkGroup(legend, name, options, chosen = []) {
+  const boxes = Object.entries(options).map(([value, label]) =>
+    checkField(label, name, { value, checked: chosen.includes(value) }),
+  );
+  const element = h("fieldset", h("legend", legend), boxes);
+  const ticked = () => [...element.querySelectorAll(":checked")].map((box) => box.value);
+  return Object.assign(element, { ticked });
+}
+
 export const row = (...fields) => h("div.row", fields);
 export const submit = (label, style = "primary") => h(`button.${style}`, { type: "submit" }, label);
 export const split = (text, by = "\n") =>

@@ -86,6 +86,17 @@ export function button(label, run, style = "", attributes = {}) {
   return h(`button.${style}`, { type: "button", onclick, ...attributes }, label);
 }
 
+// The second click of a double click presses nothing: not the same button again, nor what has appeared in its place.
+addEventListener(
+  "click",
+  (event) => {
+    if (event.detail < 2 || !event.target.closest("button, a, [data-opens]")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
+
 const READING_MILLISECONDS = 800;
 
 /** Keep a new button disabled for a moment, so that a repeated click on what was there before cannot press it. */
@@ -141,11 +152,13 @@ export function opener(open) {
   };
 }
 
-/** A region that pages by cursor. `load(cursor)` gives `[content, nextCursor]`; `restart` goes back to page one. */
-export function paged(load, placeholder) {
-  let cursors = [undefined];
+/**
+ * A region that pages by cursor. `load(cursor, cursors)` gives `[content, nextCursor]`; `restart` goes back to page
+ * one. With the `cursors` of an earlier load, it opens at that page.
+ */
+export function paged(load, placeholder, cursors = [undefined]) {
   const element = region(async () => {
-    const [content, next] = await load(cursors.at(-1));
+    const [content, next] = await load(cursors.at(-1) ?? undefined, cursors);
     const turn = (label, to) => button(label, () => ((cursors = to), element.reload()), "small", { disabled: !to });
     const back = cursors.length > 1 && cursors.slice(0, -1);
     const pager = h(

@@ -29,6 +29,40 @@ export const OTHER_OPERATIONS = {
   manage: "Manage",
 };
 export const OPERATIONS = { ...MEMORY_OPERATIONS, ...OTHER_OPERATIONS };
+export const DOING = {
+  read: "open memories",
+  search: "search one person's memories",
+  search_all: "search across people",
+  write: "add memories",
+  update: "change memories",
+  delete: "delete memories",
+  reveal: "see the real values behind placeholders",
+  generalize: "draw lessons from several people's memories",
+  erase: "erase people",
+  export: "export people's data",
+  hold: "place holds and restrictions",
+  review: "review memories",
+  audit: "read the audit log",
+  audit_detail: "see the people, questions and reasons in the audit log",
+  manage: "change the policy and issue keys",
+};
+export const TOPICS = {
+  health: "Health",
+  religion: "Religion",
+  politics: "Politics",
+  union: "Trade union",
+  sexuality: "Sexuality",
+  ethnicity: "Ethnic origin",
+  criminal: "Criminal record",
+};
+export const BASES = {
+  consent: "Consent",
+  contract: "Contract",
+  legal_obligation: "Legal obligation",
+  vital_interests: "Vital interests",
+  public_task: "Public task",
+  legitimate_interests: "Legitimate interests",
+};
 
 // The fields that the gateway's messages name, as the forms call them.
 const FIELDS = {
@@ -41,12 +75,28 @@ const FIELDS = {
   wrong: "the wrong words",
   right: "the right words",
   mentions_only: "“Mentions only”",
+  subjects: "the people whom it is about",
+  text: "the text",
+  query: "the question",
+  entity: "“Who or what”",
+  relation: "“Relation”",
+  value: "“Value”",
+  name: "the name",
+  teams: "the teams",
+  agent_id: "the agent or user",
+  max_age_days: "the age",
+  as_of: "“As it stood at”",
+  at: "the time",
+  task: "the task",
 };
 
 /** A message that was written for a program's author, in the words of the console. */
 export function plainly(message) {
   return message
     .replace(/ \(`memwarden [^`]*`\)/g, "")
+    .replace(/ `memwarden [^`]*` (?:lists|shows) them\./g, "")
+    .replace(/ with `memwarden [^`]*`/g, "")
+    .replace(/\bthis principal\b/gi, (words) => `${words.slice(0, 4)} agent or user`)
     .replace(/`(?:\w+\.)?(\w+)(?:\[\d+\])?`/g, (whole, name) => (Object.hasOwn(FIELDS, name) ? FIELDS[name] : whole))
     .replace(/\bEntry \d+ of /g, "")
     .replace(/(?<!`)\bsubject\b/g, "person")
@@ -56,6 +106,8 @@ export function plainly(message) {
 }
 
 export const sentence = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+export const listed = (words, type = "conjunction") => new Intl.ListFormat("en-GB", { type }).format(words);
+export const either = (words) => listed(words, "disjunction");
 export const number = (count) => count.toLocaleString("en");
 export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
 export const memories = (n) => count(n, "memory", "memories");

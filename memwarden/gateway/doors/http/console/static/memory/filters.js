@@ -1,13 +1,17 @@
-// Whose memories to look at, and which. The choice lasts from one memory page to the next.
+// Whose memories to look at, and which. The choice lasts from one memory page to the next, and over a reload.
 
-import { Problem, may } from "../lib/api.js";
+import { Problem, call, may } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { checkField, row, selectField, textField } from "../lib/forms.js";
-import { KINDS, SCOPES, SOURCES } from "../lib/words.js";
+import { keep, kept } from "../lib/kept.js";
+import { notice } from "../lib/ui.js";
+import { KINDS, SCOPES, SOURCES, TOPICS } from "../lib/words.js";
 
 const STATES = { archived: "Archived", conflict: "In conflict" };
 
-export let chosen = {};
+const TOPIC_CHOICES = { any: "Any sensitive topic", ...TOPICS };
+
+export let chosen = kept("memories") ?? {};
 
 export const subjectField = () =>
   textField("Person's id", "subject", { value: chosen.subject, placeholder: "Nobody in particular" });
@@ -31,6 +35,7 @@ export function moreFilters(...extra) {
       selectField("Scope", "scope", SCOPES, { any: "Any", value: chosen.scope }),
       selectField("Source", "source", SOURCES, { any: "Any", value: chosen.source }),
       selectField("State", "state", STATES, { any: "Active", value: chosen.state }),
+      selectField("Topic", "topic", TOPIC_CHOICES, { any: "No matter", value: chosen.topic }),
       textField("Days old, at most", "age", { type: "number", min: 0, step: "any", value: chosen.age }),
     ),
     row(
@@ -40,7 +45,8 @@ export function moreFilters(...extra) {
       extra,
     ),
   ];
-  const inUse = ["kind", "scope", "source", "state", "age", "task", "metadata", "as_of"].some((name) => chosen[name]);
+  const names = ["kind", "scope", "source", "state", "topic", "age", "task", "metadata", "as_of", "rerank"];
+  const inUse = names.some((name) => chosen[name]);
   return h("details", { open: inUse }, h("summary", "Filters"), h("div.part", fields));
 }
 
@@ -52,22 +58,42 @@ function parsed(json) {
   }
 }
 
-/** Keep a form's values, and give them as the fields of a search. */
+/** Keep a form's values. Those that make no search are refused. */
+export function choose(values) {
+  selection(values);
+  chosen = values;
+  keep("memories", chosen);
+}
+
+/** The chosen values as the fields of a search. */
 export function selection(values = chosen) {
-  const { subject, everyone, kind, scope, source, state, age, task, metadata, as_of: asOf } = values;
-  const fields = {
+  const { subject, everyone, kind, scope, source, state, topic, age, task, metadata, as_of: asOf } = values;
+  return {
     ...(subject || (!everyone && may("search")) ? { subject: subject ?? null } : { all_subjects: true }),
     kinds: kind && [kind],
     scopes: scope && [scope],
     sources: source && [source],
     state,
+    categories: topic && (topic === "any" ? Object.keys(TOPICS) : [topic]),
     task,
     max_age_days: age && Number(age),
     metadata: metadata && parsed(metadata),
     as_of: asOf && new Date(asOf).toISOString(),
   };
-  chosen = values;
-  return fields;
+}
+
+/** A warning if nothing at all is about the chosen person. `found` may still hold memories about nobody. */
+export async function strangerNotice(found) {
+  const { subject } = chosen;
+  if (!subject || found.some((memory) => memory.subjects.length)) return null;
+  const any = await call("POST /v1/memories/list", { subject, only_subject: true, limit: 1 });
+  if (any.memories.length) return null;
+  return notice(
+    "warn",
+    h("strong", `No person with the id “${subject}” is known to you`),
+    h("p", "Check the id: letter case counts. Or no active memory about them is one that your roles and teams may see."),
+    found.length > 0 && h("p", "What follows is about nobody in particular."),
+  );
 }
 
 export const NONE_FOUND =

@@ -1,34 +1,46 @@
 // Facts as a graph: a box for each thing, and an arrow for each fact.
 
 import { call } from "../lib/api.js";
-import { svg } from "../lib/dom.js";
+import { h, svg } from "../lib/dom.js";
 import { form, row, submit, textField } from "../lib/forms.js";
+import { keepHere, keptHere } from "../lib/kept.js";
 import { card, empty, heading, muted, opener, region } from "../lib/ui.js";
 import { count } from "../lib/words.js";
 import { showMemory } from "./detail.js";
-import { NONE_FOUND, chosen, selection, subjectField } from "./filters.js";
+import { NONE_FOUND, choose, chosen, strangerNotice, subjectField } from "./filters.js";
 
-const [BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW, LEAST_WIDTH] = [150, 28, 290, 44, 1040];
+const [BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW] = [150, 28, 290, 44];
+const SESSION = "console graph"; // its placeholders keep their numbers, so one of them can be the next start
 const clipped = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
 
+function noneFound(entity) {
+  if (!entity) return empty("No facts match", NONE_FOUND);
+  const advice = chosen.subject ? "Try one word of it, or leave it empty." : "Facts about a person are found only with their id.";
+  return empty(`No fact names “${entity}”`, advice);
+}
+
 export default function graphPage() {
-  const content = region(async (entity) => {
-    const { facts, truncated } = await call("POST /v1/graph", { subject: chosen.subject ?? null, entity, depth: 3 });
-    if (!facts.length) return card(null, null, empty("No facts match", NONE_FOUND));
-    const summary = `${count(facts.length, "fact")}${truncated ? ", and there are more: start from one thing to narrow it" : ""}. Choose an arrow to open its fact.`;
-    return card(
-      "What is known",
-      muted(summary),
-      graph(facts, (fact) => showMemory(fact, () => content.reload(entity))),
-    );
+  let entity = keptHere()?.entity;
+  const content = region(async () => {
+    const fields = { subject: chosen.subject ?? null, entity, partial: true, depth: 3, session: SESSION };
+    const { facts, truncated } = await call("POST /v1/graph", fields);
+    const stranger = await strangerNotice(facts);
+    if (!facts.length) return [stranger, card(null, null, noneFound(entity))];
+    const more = truncated ? ", and there are more" : "";
+    const summary = `${count(facts.length, "fact")}${more}. Choose an arrow to open its fact, or a box to start from it.`;
+    const drawing = graph(facts, (fact) => showMemory(fact, content.reload), startFrom);
+    return [stranger, card("What is known", muted(summary), h("div.scroll.graph", drawing))];
   });
+  const start = textField("Start from", "entity", { wide: true, value: entity, placeholder: "A name or a thing, or empty for all" });
+  function startFrom(label) {
+    entity = label;
+    start.control.value = label ?? "";
+    keepHere({ entity });
+    return content.reload();
+  }
   const search = form(
-    ({ subject, entity }) => (selection({ ...chosen, subject }), content.reload(entity)),
-    row(
-      subjectField(),
-      textField("Start from", "entity", { wide: true, placeholder: "A name or a thing. Leave empty for all facts" }),
-      submit("Show"),
-    ),
+    (values) => (choose({ ...chosen, subject: values.subject }), startFrom(values.entity)),
+    row(subjectField(), start, submit("Show")),
   );
   return [heading("Fact graph", "How the things that agents know are connected."), card(null, null, search), content];
 }
@@ -59,7 +71,7 @@ function layOut(facts) {
   return { nodes, edges, height: rows * ROW };
 }
 
-function graph(facts, open) {
+function graph(facts, open, startFrom) {
   const { nodes, edges, height } = layOut(facts);
   const curves = [];
   const arrows = edges.map(({ fact, from, to }) => {
@@ -77,16 +89,16 @@ function graph(facts, open) {
   const boxes = nodes.map(({ label, x, y, style }) =>
     svg(
       "g",
-      { class: `node ${style}` },
+      { class: `node ${style}`, role: "button", "aria-label": `Start from ${label}`, ...opener(() => startFrom(label)) },
       svg("title", {}, label),
       svg("rect", { x, y: y - BOX_HEIGHT / 2, width: BOX_WIDTH, height: BOX_HEIGHT, rx: 6 }),
       svg("text", { x: x + BOX_WIDTH / 2, y: y + 4, "text-anchor": "middle" }, clipped(label, 22)),
     ),
   );
-  const width = Math.max(LEAST_WIDTH, ...nodes.map((one) => one.x + BOX_WIDTH + 4));
+  const width = Math.max(...nodes.map((one) => one.x + BOX_WIDTH + 4));
   return svg(
     "svg",
-    { class: "plot", viewBox: `0 0 ${width} ${height + 4}`, role: "group", "aria-label": "Facts" },
+    { class: "plot", style: { width: `${width}px`, height: `${height + 4}px` }, role: "group", "aria-label": "Facts" },
     curves,
     svg("g", {}, arrows),
     boxes,

@@ -6,7 +6,7 @@ import { form, row, submit } from "../lib/forms.js";
 import { card, empty, heading, legend, opener, region, tokenText } from "../lib/ui.js";
 import { KINDS, SOURCES, day, memories, number } from "../lib/words.js";
 import { showMemory } from "./detail.js";
-import { NONE_FOUND, chosen, moreFilters, selection, whoseFields } from "./filters.js";
+import { NONE_FOUND, choose, chosen, moreFilters, selection, strangerNotice, whoseFields } from "./filters.js";
 
 const [WIDTH, HEIGHT, MARGIN] = [740, 380, 32];
 const [LEAST_GAP, MOST_STEPS] = [9, 70];
@@ -15,19 +15,18 @@ const colourOf = (kind) => Object.keys(KINDS).indexOf(kind);
 export default function mapPage() {
   const content = region(async () => {
     const found = await call("POST /v1/memories/map", selection());
-    return found.memories.length
-      ? mapView(found, content.reload)
-      : card(null, null, empty("No memories match", NONE_FOUND));
+    const none = card(null, null, empty("No memories match", NONE_FOUND));
+    return [await strangerNotice(found.memories), found.memories.length ? mapView(found, content.reload) : none];
   });
   const search = form(
-    (values) => (selection({ query: chosen.query, ...values }), content.reload()),
+    (values) => (choose({ query: chosen.query, ...values }), content.reload()),
     row(whoseFields(), submit("Show")),
     moreFilters(),
   );
   return [
     heading(
       "Map",
-      "Memories with similar meanings lie close together. It is a flat sketch of their embeddings, so distances are rough.",
+      "Memories with similar meanings lie close together. It is a flat sketch, so distances are rough.",
     ),
     card(null, null, search),
     content,

@@ -6,14 +6,16 @@ import { fill, h } from "../lib/dom.js";
 import { button, card, heading, muted, notice, prose, region } from "../lib/ui.js";
 import { count, moment } from "../lib/words.js";
 import { reviewChange } from "./change.js";
-import { draft } from "./draft.js";
+import { draft, setDraft } from "./draft.js";
+import { showHelp } from "./help.js";
+import { purposesView, rulesView, topicsView } from "./rules.js";
 
 const PAUSE_MILLISECONDS = 600;
 const LINE_PIXELS = 20;
 
 export default function editorPage() {
   const content = region(async () => workbench(await call("GET /v1/policy")));
-  const reset = () => ((draft.text = null), content.reload());
+  const reset = () => (setDraft(null), content.reload());
   async function review() {
     if (draft.text === null)
       return ask({
@@ -39,6 +41,7 @@ export default function editorPage() {
     heading(
       "Policy editor",
       "The rules for who may do what. Nothing changes until you review and apply.",
+      button("Help", showHelp),
       button("Discard", discard),
       button("Review changes", review, "primary"),
     ),
@@ -50,14 +53,18 @@ function workbench(policy) {
   const editor = codeEditor(draft.text ?? policy.text);
   const original = policy.text.replace(/\r\n?/g, "\n"); // as a text area gives it back
   const state = h("span.muted");
+  const meaning = h("div.stack");
   const findings = region(async () => {
     const text = editor.input.value;
-    const report = await call("POST /v1/policy/check", { text });
+    const report = await call("POST /v1/policy/check", { text, outline: true });
     const all = [
       ...report.errors.map((one) => ({ ...one, tone: "bad" })),
       ...report.warnings.map((one) => ({ ...one, tone: "warn" })),
     ];
-    if (text === editor.input.value) editor.mark(all);
+    if (text !== editor.input.value) return muted("Checking…");
+    editor.mark(all);
+    meaning.inert = false;
+    fill(meaning, report.outline && meaningView(report.outline, editor.goTo));
     return [
       report.ok &&
         notice(
@@ -87,15 +94,31 @@ function workbench(policy) {
     );
   let timer;
   editor.input.addEventListener("input", () => {
-    if (draft.text === null) draft.base = policy.version;
-    draft.text = editor.input.value === original ? null : editor.input.value;
+    const text = editor.input.value;
+    setDraft(text === original ? null : text, draft.text === null ? policy.version : draft.base);
     showState();
+    fill(findings, muted("Checking…")); // the last verdict was on another text
+    meaning.inert = true;
     clearTimeout(timer);
     timer = setTimeout(() => findings.isConnected && findings.reload(), PAUSE_MILLISECONDS);
   });
   showState();
   findings.ariaLive = "polite";
-  return h("div.columns.aside", card(`Version ${policy.version}`, state, editor), card("Checks", null, findings));
+  const isOvertaken = draft.text !== null && draft.base !== policy.version;
+  const title = isOvertaken ? `Your draft of version ${draft.base}` : `Version ${policy.version}`;
+  return [
+    isOvertaken &&
+      notice("warn", `${policy.applied_by} has applied version ${policy.version} since you began. Your draft lacks it.`),
+    h("div.columns.aside", card(title, state, editor), card("Checks", null, findings)),
+    meaning,
+  ];
+}
+
+function meaningView(outline, goTo) {
+  return [
+    card("What this text means", null, rulesView(outline.rules, goTo)),
+    h("div.columns", card("Purposes", null, purposesView(outline)), card("Sensitive topics", null, topicsView(outline))),
+  ];
 }
 
 function codeEditor(text) {
@@ -131,6 +154,7 @@ function codeEditor(text) {
     input.focus();
     input.setSelectionRange(start, start);
     input.scrollTop = (line - 6) * LINE_PIXELS;
+    input.scrollIntoView({ block: "nearest" });
   }
   input.value = text;
   mark([]);

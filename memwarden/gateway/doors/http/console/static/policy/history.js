@@ -5,22 +5,32 @@ import { panel } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { badge, button, card, heading, region, section, table, toolbar } from "../lib/ui.js";
 import { moment } from "../lib/words.js";
-import { diffView, reviewChange } from "./change.js";
+import { reviewChange } from "./change.js";
+import { diffView } from "./diff.js";
 import { lineDiff } from "./lines.js";
 
 const textOf = async (version) => (await call("GET /v1/policy", { version })).text;
+const firstAlike = (one) => one.same_as ?? one.version;
+
+function howMade(one) {
+  if (one.same_as) return `Rolled back to the text of version ${one.same_as}`;
+  return one.version === 1 ? "The first policy" : "Edited";
+}
 
 export default function historyPage() {
   async function rollBack({ version }) {
-    if (await reviewChange(await textOf(version), "POST /v1/policy/rollback", { version })) await list.reload();
+    await reviewChange(await textOf(version), "POST /v1/policy/rollback", { version });
+    await list.reload();
   }
   const list = region(async () => {
     const { versions } = await call("GET /v1/policy/history");
     const columns = {
       Version: (one) => [h("strong", `Version ${one.version} `), one === versions[0] && badge("In force", "good")],
+      How: howMade,
       Applied: (one) => moment(one.applied_at),
       By: (one) => one.applied_by,
-      Actions: (one) => toolbar(one !== versions[0] && button("Roll back to this", () => rollBack(one), "small")),
+      Actions: (one) =>
+        toolbar(firstAlike(one) !== firstAlike(versions[0]) && button("Roll back to this", () => rollBack(one), "small")),
     };
     return table(columns, versions, {
       open: ({ version }) =>
