@@ -59,7 +59,7 @@ def test_an_entry_is_found_by_a_short_id_and_says_whose_data_it_concerns(served,
     user.press("Filter")
     expect(user.front.locator("tbody tr")).to_have_count(1)
     expect(user.row("Add a memory")).to_contain_text(re.compile("u7.*Asked to"))
-    served.officer.call("POST /v1/erasures", subject="u7", wait=60)
+    served.officer.call("POST /v1/erasures", subject="u7")
     user.page.reload()
     user.row("Add a memory").dblclick()
     expect(user.page.get_by_role("dialog")).to_have_count(1)

@@ -126,7 +126,7 @@ def test_a_person_sees_only_what_they_may_use_until_their_key_is_revoked(site, u
     user.sign_in(key)
     user.go("Memories")
     user.row("paper invoices").click()
-    expect(user.front.locator(".toolbar button")).to_have_text(["Pin", "Delete"])
+    expect(user.front.locator(".toolbar button")).to_have_text(["Correct", "Pin", "Delete"])
     user.close_dialog()
     user.page.goto(f"{url}/console#/policy/credentials")
     user.sees("your roles do not cover it")

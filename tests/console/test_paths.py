@@ -256,7 +256,7 @@ def test_an_engineer_adds_searches_reveals_pins_and_deletes(demo, visit):
     engineer.press("Search")
     expect(engineer.front.locator("tbody tr").first).to_contain_text("lost the key")
     engineer.row("lost the key").click()
-    expect(engineer.front).to_contain_text(re.compile(r"Score [01]\.\d+Vector 0\.\d+"))
+    expect(engineer.front).to_contain_text(re.compile(r"Similar in meaning: \d+ points"))
     engineer.press("Reveal")
     assert "Maria" not in engineer.page.locator("body").inner_text()
     engineer.answer("Reveal the real values", {"Reason": "Checking a locksmith booking"}, "Reveal")

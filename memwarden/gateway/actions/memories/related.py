@@ -23,7 +23,7 @@ def related_to(
 
     Only a caller who may delete the memory is told of its dependents.
     """
-    ids: dict[str, Sequence[str]] = {relation: () for relation in relations}
+    ids: dict[str, Sequence[str]] = dict.fromkeys(relations, ())
     content = record.content
     if "conflict" in ids and isinstance(content, SemanticContent) and content.conflicts_with:
         ids["conflict"] = [content.conflicts_with]

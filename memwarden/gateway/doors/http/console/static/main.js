@@ -3,6 +3,7 @@
 import { forgetReason, send, session } from "./lib/api.js";
 import { closeAll } from "./lib/dialog.js";
 import { fill, h, svg } from "./lib/dom.js";
+import { keepFor } from "./lib/kept.js";
 import { takeHanded } from "./lib/navigation.js";
 import { button, empty, heading, problem } from "./lib/ui.js";
 import { HOME, SECTIONS, isInMenu, mayOpen } from "./pages.js";
@@ -14,9 +15,10 @@ let visits = 0;
 
 async function start() {
   const state = await send("GET", "/session");
-  Object.assign(session, { csrf: state.csrf ?? "", sso: state.sso, me: null });
+  Object.assign(session, { csrf: state.csrf ?? "", keyId: state.key_id, sso: state.sso, me: null });
   if (!state.csrf) return showSignIn(state.message);
   session.me = await send("GET", "/api/v1/whoami");
+  keepFor(session.me);
   fill(
     app,
     h(
@@ -30,6 +32,7 @@ async function start() {
 }
 
 function showSignIn(message) {
+  keepFor(null);
   document.title = "Sign in · memwarden";
   fill(app, signInPage(message, start)).querySelector("input").focus();
 }

@@ -74,7 +74,10 @@ const ACTIONS = {
   prove_inclusion: "Prove that an entry is in the log",
   prove_consistency: "Prove that the log only grew",
 };
-const PREVIEWS = { apply_policy: "Preview a change of the policy", roll_back_policy: "Preview a rollback of the policy" };
+const PREVIEWS = {
+  apply_policy: "Preview a change of the policy",
+  roll_back_policy: "Preview a rollback of the policy",
+};
 
 export const OUTCOMES = { allowed: "Allowed", denied: "Denied", failed: "Could not be done" };
 const TONES = { allowed: "good", denied: "bad", failed: "" };

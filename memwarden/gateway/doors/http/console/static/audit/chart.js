@@ -26,7 +26,8 @@ function barsOf({ periods, complete }, filters) {
   const least = barSeconds(filters) * 1000;
   const step = least * Math.max(1, Math.ceil((last - first) / least / MOST_BARS));
   const place = (time) => Math.max(0, Math.floor(time / step) - Math.floor(first / step));
-  const label = (time) => (step < DAY ? moment(time, { year: undefined }) : day(new Date(time).toISOString().slice(0, 10)));
+  const label = (time) =>
+    step < DAY ? moment(time, { year: undefined }) : day(new Date(time).toISOString().slice(0, 10));
   const bars = Array.from({ length: place(last) + 1 }, (_, at) => ({
     label: label((Math.floor(first / step) + at) * step),
     counts: [0, 0, 0],
@@ -79,7 +80,9 @@ export function activityChart(activity, filters) {
       svg("title", {}, `${label}: ${inWords(counts).join(", ")}`),
       svg("rect", { class: "hover", x: middle - slot / 2, width: slot, y: TOP, height: floor - TOP }),
       counts.map(block),
-      at % every === 0 && middle < width - 40 && svg("text", { x: middle, y: HEIGHT - 4, "text-anchor": "middle" }, label),
+      at % every === 0 &&
+        middle < width - 40 &&
+        svg("text", { x: middle, y: HEIGHT - 4, "text-anchor": "middle" }, label),
     );
   });
   const totals = inWords(parts.map((_, at) => sum(bars.map((bar) => bar.counts[at]))));

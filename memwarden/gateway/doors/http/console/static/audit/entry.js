@@ -32,7 +32,8 @@ export function peopleOf({ people, subjects }, most = Infinity) {
   return people.map((id) => id ?? "An erased person").join(", ");
 }
 
-export const denialOf = (entry) => plainly(entry.policy_evaluation.denied_reason?.replace("`justification`", "reason") ?? "");
+export const denialOf = (entry) =>
+  plainly(entry.policy_evaluation.denied_reason?.replace("`justification`", "reason") ?? "");
 
 /** Why an entry shows no question and no reason, if it had one. */
 export function missingDetail(entry) {
@@ -48,9 +49,17 @@ async function whyView(entry) {
 }
 
 function memoriesView(ids) {
-  const link = (id) => button(h("code", shortId(id)), () => go("audit/log", { memory_id: id }), "small");
+  function follow(id) {
+    history.pushState(null, ""); // a step of its own, so that Back returns to these filters
+    go("audit/log", { memory_id: id });
+  }
+  const link = (id) => button(h("code", shortId(id)), () => follow(id), "small");
   const more = ids.length > MOST_MEMORIES && ` ${number(ids.length - MOST_MEMORIES)} more are in the full entry.`;
-  return section("Memories", toolbar(ids.slice(0, MOST_MEMORIES).map(link)), h("small", "Choose one to see every access to it.", more));
+  return section(
+    "Memories",
+    toolbar(ids.slice(0, MOST_MEMORIES).map(link)),
+    h("small", "Choose one to see every access to it.", more),
+  );
 }
 
 export function showEntry(entry) {
@@ -75,7 +84,10 @@ export function showEntry(entry) {
       Question: entry.query && tokenText(entry.query),
       "Reason given": entry.access_justification ? tokenText(entry.access_justification) : missing && muted(missing),
     }),
-    section(why, region(() => whyView(entry))),
+    section(
+      why,
+      region(() => whyView(entry)),
+    ),
     entry.content && section("What was returned or written", Object.values(entry.content).map(said)),
     entry.memory_ids.length > 0 && memoriesView(entry.memory_ids),
     h("details", h("summary", "The full entry"), h("pre", JSON.stringify(logged, null, 2))),

@@ -4,6 +4,7 @@ import { call } from "../lib/api.js";
 import { fill, h, save } from "../lib/dom.js";
 import { form, valuesOf } from "../lib/forms.js";
 import { keepHere, keptHere } from "../lib/kept.js";
+import { go } from "../lib/navigation.js";
 import { button, card, empty, heading, muted, paged, region, table, tokenText } from "../lib/ui.js";
 import { count, moment } from "../lib/words.js";
 import { actionOf, verdictOf } from "./actions.js";
@@ -26,6 +27,10 @@ const COLUMNS = {
   "Reason or question": remarkOf,
 };
 const NONE = "Try a longer period or fewer filters. An erased person can no longer be found by their id.";
+
+// Between two steps on this page the URL stays the same, so the shell would not notice.
+let shownFields = null;
+addEventListener("popstate", () => shownFields?.isConnected && location.hash === "#/audit/log" && go("audit/log"));
 
 /** What another page has handed over, or else how this one was left. */
 function stateAtStart(given) {
@@ -59,6 +64,7 @@ export default function logPage(given) {
     return Promise.all([chart.reload(), list.restart()]);
   }
   const fields = form(apply, filterFields(state.values));
+  shownFields = fields;
   /** The file and the page both follow the filters as they stand on the screen. */
   async function download() {
     if (!fields.reportValidity()) return;

@@ -27,7 +27,9 @@ function unanswered() {
 
 export async function send(method, path, body) {
   const headers = { "X-CSRF-Token": session.csrf, ...(body && { "Content-Type": "application/json" }) };
-  const response = await fetch(`/console${path}`, { method, headers, body: body && JSON.stringify(body) }).catch(unanswered);
+  const response = await fetch(`/console${path}`, { method, headers, body: body && JSON.stringify(body) }).catch(
+    unanswered,
+  );
   if (!response.ok) {
     const problem = await response.json().catch(() => ({}));
     const detail = problem.detail ?? `The server answered with status ${response.status}. Try again in a moment.`;

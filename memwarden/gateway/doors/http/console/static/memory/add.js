@@ -7,7 +7,8 @@ import { checkField, checkGroup, row, selectField, split, textField } from "../l
 import { toast } from "../lib/ui.js";
 import { CLASSIFICATIONS, KINDS, SCOPES, SOURCES, TOPICS } from "../lib/words.js";
 
-const STORED_BEFORE = "Your first try was stored after all, before you changed these fields. Cancel, and correct it in the list.";
+const STORED_BEFORE =
+  "Your first try was stored after all, before you changed these fields. Cancel, and correct it in the list.";
 
 export function factFields({ entity, relation, value } = {}) {
   return row(
@@ -55,7 +56,9 @@ function fieldsOf({ nobody, subjects, steps, many_valued: manyValued, team, ...r
 
 function outcomeOf(memory) {
   if (memory.conflicts_with) return "Stored, but it disagrees with another memory.";
-  return memory.version > 1 ? "Stored with the memory that was there already. Check which version holds." : "The memory is stored.";
+  return memory.version > 1
+    ? "Stored with the memory that was there already. Check which version holds."
+    : "The memory is stored.";
 }
 
 export function addMemory() {

@@ -22,7 +22,11 @@ const marksOf = (memory) => [
 ];
 const COLUMNS = {
   Memory: (one) => [
-    h("span.clamp", marksOf(one).map((mark) => mark && [mark, " "]), tokenText(one.text)),
+    h(
+      "span.clamp",
+      marksOf(one).map((mark) => mark && [mark, " "]),
+      tokenText(one.text),
+    ),
     h("small", `${KINDS[one.kind]} · ${SOURCES[one.source]} · ${one.owner}`),
   ],
   About: (one) => (one.subjects.length > 1 ? `${one.subjects.length} people` : (one.subjects[0] ?? "Nobody")),

@@ -56,7 +56,8 @@ export async function correct({ id }) {
     if (memory.steps && (values.steps ?? "") !== memory.steps.join("\n")) fields.steps = split(values.steps);
     if (!Object.keys(fields).length) throw new Problem(422, "", "Nothing was changed.");
     // Typed values come back as placeholders, so this sees only some changes. For the others, `CHANGED` holds.
-    const isDone = (now) => Object.keys(fields).every((name) => JSON.stringify(now[name]) === JSON.stringify(fields[name]));
+    const isDone = (now) =>
+      Object.keys(fields).every((name) => JSON.stringify(now[name]) === JSON.stringify(fields[name]));
     const stored = await change(memory, "PATCH /v1/memories/{id}", fields, isDone);
     toast(stored.unresolved ? "Corrected, but an unknown placeholder was stored as plain text." : "Corrected.");
   }
@@ -73,9 +74,13 @@ export function rollBack(memory, earlier) {
 }
 
 export function settle(memory, keep) {
-  const overruled = memory.entity ? "This value replaces the other, which stays among the versions." : "The other is archived.";
+  const overruled = memory.entity
+    ? "This value replaces the other, which stays among the versions."
+    : "The other is archived.";
   const [title, body] =
-    keep === "this" ? ["This one is right", overruled] : ["Both are right", "Agents will recall both, and the flag goes."];
+    keep === "this"
+      ? ["This one is right", overruled]
+      : ["Both are right", "Agents will recall both, and the flag goes."];
   const run = () => change(memory, "POST /v1/memories/{id}/resolve", { keep }, (now) => !now.conflicts_with);
   return ask({ title, body, confirm: "Settle the conflict", run });
 }
@@ -84,10 +89,17 @@ function consequences({ deletion, related }) {
   if (!deletion) return ["What was made from it is destroyed too."];
   const { dependents, weakened } = deletion;
   const unseen = dependents - related.dependents.length;
-  const lines = [...related.dependents.map((one) => tokenText(one.text)), unseen > 0 && `${memories(unseen)} not shown here`];
+  const lines = [
+    ...related.dependents.map((one) => tokenText(one.text)),
+    unseen > 0 && `${memories(unseen)} not shown here`,
+  ];
   return [
     dependents
-      ? notice("warn", h("strong", `This also destroys ${memories(dependents)} made from it`), bullets(lines.filter(Boolean)))
+      ? notice(
+          "warn",
+          h("strong", `This also destroys ${memories(dependents)} made from it`),
+          bullets(lines.filter(Boolean)),
+        )
       : "No other memory goes with it.",
     weakened > 0 && `${count(weakened, "general lesson")} will lose it as a source, and wait for review.`,
   ];
@@ -99,7 +111,11 @@ export async function remove(look) {
   const [memory] = page.memories;
   const title = "Delete this memory";
   if (page.deletion?.held) {
-    return ask({ title, body: "A legal hold keeps it, or a memory made from it. It can go once the hold is lifted.", cancel: "Close" });
+    return ask({
+      title,
+      body: "A legal hold keeps it, or a memory made from it. It can go once the hold is lifted.",
+      cancel: "Close",
+    });
   }
   const body = [
     h("p.quote", tokenText(memory.text)),

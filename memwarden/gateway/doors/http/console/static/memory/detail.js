@@ -5,7 +5,20 @@ import { askReason, call, may } from "../lib/api.js";
 import { panel } from "../lib/dialog.js";
 import { fill, h } from "../lib/dom.js";
 import { go } from "../lib/navigation.js";
-import { badge, bullets, button, empty, facts, muted, notice, region, section, table, tokenText, toolbar } from "../lib/ui.js";
+import {
+  badge,
+  bullets,
+  button,
+  empty,
+  facts,
+  muted,
+  notice,
+  region,
+  section,
+  table,
+  tokenText,
+  toolbar,
+} from "../lib/ui.js";
 import { CLASSIFICATIONS, KINDS, SCOPES, SOURCES, TOPICS, memories, moment } from "../lib/words.js";
 import { correct, pin, remove, restore, rollBack, settle } from "./changes.js";
 import { traceView } from "./trace.js";
@@ -45,16 +58,18 @@ export function showMemory(found, changed) {
       if (justification) await content.reload(justification);
     },
     /** A button's work, which `ends` the memory or not. Even if it fails, panel and list show what is true after it. */
-    changing: (change, { ends } = {}) => async () => {
-      try {
-        const isDone = await change();
-        if (isDone && ends && trail.length === 1) shown.close();
-      } finally {
-        trail[trail.length - 1] = { id: trail.at(-1).id };
-        if (look === asListed) shown.close();
-        await Promise.all([shown.open && content.reload(), changed()]);
-      }
-    },
+    changing:
+      (change, { ends } = {}) =>
+      async () => {
+        try {
+          const isDone = await change();
+          if (isDone && ends && trail.length === 1) shown.close();
+        } finally {
+          trail[trail.length - 1] = { id: trail.at(-1).id };
+          if (look === asListed) shown.close();
+          await Promise.all([shown.open && content.reload(), changed()]);
+        }
+      },
   };
 }
 
@@ -64,15 +79,35 @@ function memoryView(page, listed, isRevealed, acts) {
   const mayUpdate = may("update");
   const removing = acts.changing(() => remove(acts.look), { ends: true });
   return [
-    isNewer && notice("info", `The list showed version ${listed.version}. This is version ${memory.version}, which holds now.`),
+    isNewer &&
+      notice("info", `The list showed version ${listed.version}. This is version ${memory.version}, which holds now.`),
     isRevealed && notice("warn", REVEALED),
     memory.state === "archived" &&
-      notice("info.problem", "It is archived, so agents do not find it.", mayUpdate && button("Restore", acts.changing(() => restore(memory)))),
+      notice(
+        "info.problem",
+        "It is archived, so agents do not find it.",
+        mayUpdate &&
+          button(
+            "Restore",
+            acts.changing(() => restore(memory)),
+          ),
+      ),
     h("p.quote", tokenText(memory.text)),
     toolbar(
-      may("reveal") && may("read") && (isRevealed ? button("Hide the values", acts.hide) : button("Reveal", acts.reveal)),
-      mayUpdate && may("read") && button("Correct", acts.changing(() => correct(memory))),
-      mayUpdate && button(memory.pinned ? "Unpin" : "Pin", acts.changing(() => pin(memory))),
+      may("reveal") &&
+        may("read") &&
+        (isRevealed ? button("Hide the values", acts.hide) : button("Reveal", acts.reveal)),
+      mayUpdate &&
+        may("read") &&
+        button(
+          "Correct",
+          acts.changing(() => correct(memory)),
+        ),
+      mayUpdate &&
+        button(
+          memory.pinned ? "Unpin" : "Pin",
+          acts.changing(() => pin(memory)),
+        ),
       may("audit") && button("Who read it", () => go("audit/log", { memory_id: memory.id })),
       may("delete") && button("Delete", removing, "risky"),
     ),
@@ -86,7 +121,8 @@ function memoryView(page, listed, isRevealed, acts) {
 
 function conflictView(memory, other, removing, acts) {
   // A fact that wins becomes the other's next version.
-  const settling = (keep) => acts.changing(() => settle(memory, keep), { ends: keep === "this" && memory.entity && other });
+  const settling = (keep) =>
+    acts.changing(() => settle(memory, keep), { ends: keep === "this" && memory.entity && other });
   return notice(
     "warn.part",
     h("strong", "It disagrees with another memory"),
@@ -94,7 +130,10 @@ function conflictView(memory, other, removing, acts) {
     other && h("small", `${SOURCES[other.source]}, written by ${other.owner}, ${moment(other.occurred_at)}`),
     memory.state === "conflict" && h("p", "Until this is settled, agents recall only the other."),
     toolbar(
-      may("update") && [button("This one is right", settling("this"), "small"), button("Both are right", settling("both"), "small")],
+      may("update") && [
+        button("This one is right", settling("this"), "small"),
+        button("Both are right", settling("both"), "small"),
+      ],
       may("delete") && button("The other is right", removing, "small"),
     ),
   );
@@ -126,7 +165,12 @@ function fieldsOf(memory) {
 
 function versionsView({ memories: versions, next_cursor: older }, acts) {
   const [memory] = versions;
-  const rollingBack = (earlier) => button("Roll back", acts.changing(() => rollBack(memory, earlier)), "small");
+  const rollingBack = (earlier) =>
+    button(
+      "Roll back",
+      acts.changing(() => rollBack(memory, earlier)),
+      "small",
+    );
   const columns = {
     Version: (one) => [one.version, h("small", moment(one.valid_from))],
     Text: (one) => tokenText(one.text),

@@ -91,7 +91,10 @@ export async function strangerNotice(found) {
   return notice(
     "warn",
     h("strong", `No person with the id “${subject}” is known to you`),
-    h("p", "Check the id: letter case counts. Or no active memory about them is one that your roles and teams may see."),
+    h(
+      "p",
+      "Check the id: letter case counts. Or no active memory about them is one that your roles and teams may see.",
+    ),
     found.length > 0 && h("p", "What follows is about nobody in particular."),
   );
 }

@@ -15,7 +15,9 @@ const clipped = (text, most) => ([...text].length > most ? `${[...text].slice(0,
 
 function noneFound(entity) {
   if (!entity) return empty("No facts match", NONE_FOUND);
-  const advice = chosen.subject ? "Try one word of it, or leave it empty." : "Facts about a person are found only with their id.";
+  const advice = chosen.subject
+    ? "Try one word of it, or leave it empty."
+    : "Facts about a person are found only with their id.";
   return empty(`No fact names “${entity}”`, advice);
 }
 
@@ -31,7 +33,11 @@ export default function graphPage() {
     const drawing = graph(facts, (fact) => showMemory(fact, content.reload), startFrom);
     return [stranger, card("What is known", muted(summary), h("div.scroll.graph", drawing))];
   });
-  const start = textField("Start from", "entity", { wide: true, value: entity, placeholder: "A name or a thing, or empty for all" });
+  const start = textField("Start from", "entity", {
+    wide: true,
+    value: entity,
+    placeholder: "A name or a thing, or empty for all",
+  });
   function startFrom(label) {
     entity = label;
     start.control.value = label ?? "";
@@ -89,7 +95,12 @@ function graph(facts, open, startFrom) {
   const boxes = nodes.map(({ label, x, y, style }) =>
     svg(
       "g",
-      { class: `node ${style}`, role: "button", "aria-label": `Start from ${label}`, ...opener(() => startFrom(label)) },
+      {
+        class: `node ${style}`,
+        role: "button",
+        "aria-label": `Start from ${label}`,
+        ...opener(() => startFrom(label)),
+      },
       svg("title", {}, label),
       svg("rect", { x, y: y - BOX_HEIGHT / 2, width: BOX_WIDTH, height: BOX_HEIGHT, rx: 6 }),
       svg("text", { x: x + BOX_WIDTH / 2, y: y + 4, "text-anchor": "middle" }, clipped(label, 22)),

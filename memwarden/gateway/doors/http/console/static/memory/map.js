@@ -24,10 +24,7 @@ export default function mapPage() {
     moreFilters(),
   );
   return [
-    heading(
-      "Map",
-      "Memories with similar meanings lie close together. It is a flat sketch, so distances are rough.",
-    ),
+    heading("Map", "Memories with similar meanings lie close together. It is a flat sketch, so distances are rough."),
     card(null, null, search),
     content,
   ];

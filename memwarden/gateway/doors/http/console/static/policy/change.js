@@ -44,7 +44,8 @@ async function replayView(text) {
 
 function warningsOf(plan, current, base) {
   const stranded = Object.entries(plan.keys_of_removed_roles).map(
-    ([role, keys]) => `The role ${role} is removed, but is still on ${count(keys, "working key")}. It will give no rights.`,
+    ([role, keys]) =>
+      `The role ${role} is removed, but is still on ${count(keys, "working key")}. It will give no rights.`,
   );
   const overtaken = `${current.applied_by} applied version ${plan.base_version} while you were editing. Your draft would replace it, as shown below.`;
   return [
@@ -97,5 +98,11 @@ export async function reviewChange(text, route, fields, base) {
     toast(`Version ${applied.version} is in force.`);
     dispatchEvent(new Event("rightschange"));
   }
-  return ask({ title: "Review the change", body, confirm: `Apply as version ${plan.base_version + 1}`, wide: true, run });
+  return ask({
+    title: "Review the change",
+    body,
+    confirm: `Apply as version ${plan.base_version + 1}`,
+    wide: true,
+    run,
+  });
 }

@@ -50,8 +50,19 @@ export default function credentialsPage() {
       Status: standing,
       Actions: (key) =>
         toolbar(
-          key.status === "active" && !key.replaced_by && button("Rotate", thenReload(() => rotate(key)), "small"),
-          !key.revoked_at && button("Revoke", thenReload(() => revoke(key)), "small.risky"),
+          key.status === "active" &&
+            !key.replaced_by &&
+            button(
+              "Rotate",
+              thenReload(() => rotate(key)),
+              "small",
+            ),
+          !key.revoked_at &&
+            button(
+              "Revoke",
+              thenReload(() => revoke(key)),
+              "small.risky",
+            ),
         ),
     };
     return table(columns, keys.reverse(), { none });
@@ -67,15 +78,25 @@ function revoke(key) {
     isMine(key) && notice("bad", "You signed in with this key. You will be signed out, and need another to come back."),
     "It stops working at once, and whoever signed in with it is signed out. This cannot be undone.",
   ];
-  return ask({ title: `Revoke the key of ${key.name}`, body, confirm: "Revoke", danger: true, run: () => revokeNow(key.id) });
+  return ask({
+    title: `Revoke the key of ${key.name}`,
+    body,
+    confirm: "Revoke",
+    danger: true,
+    run: () => revokeNow(key.id),
+  });
 }
 
 /** Roles and teams belong to a name. So a key under a name in use has them, or changes them for all of its keys. */
 function nameInUse(key) {
-  const has = (noun, names) => (names.length ? `the ${noun}${names.length > 1 ? "s" : ""} ${listed(names)}` : `no ${noun}`);
+  const has = (noun, names) =>
+    names.length ? `the ${noun}${names.length > 1 ? "s" : ""} ${listed(names)}` : `no ${noun}`;
   return notice(
     "warn",
-    h("p", `This name is in use, with ${has("role", key.roles)} and ${has("team", key.teams)}. All keys of one name have the same.`),
+    h(
+      "p",
+      `This name is in use, with ${has("role", key.roles)} and ${has("team", key.teams)}. All keys of one name have the same.`,
+    ),
     h("p", "Enter just those, choose another name, or:"),
     checkField("Change the roles and teams of all keys with this name", "replace"),
   );

@@ -108,7 +108,10 @@ function workbench(policy) {
   const title = isOvertaken ? `Your draft of version ${draft.base}` : `Version ${policy.version}`;
   return [
     isOvertaken &&
-      notice("warn", `${policy.applied_by} has applied version ${policy.version} since you began. Your draft lacks it.`),
+      notice(
+        "warn",
+        `${policy.applied_by} has applied version ${policy.version} since you began. Your draft lacks it.`,
+      ),
     h("div.columns.aside", card(title, state, editor), card("Checks", null, findings)),
     meaning,
   ];
@@ -117,7 +120,11 @@ function workbench(policy) {
 function meaningView(outline, goTo) {
   return [
     card("What this text means", null, rulesView(outline.rules, goTo)),
-    h("div.columns", card("Purposes", null, purposesView(outline)), card("Sensitive topics", null, topicsView(outline))),
+    h(
+      "div.columns",
+      card("Purposes", null, purposesView(outline)),
+      card("Sensitive topics", null, topicsView(outline)),
+    ),
   ];
 }
 

@@ -30,7 +30,9 @@ export default function historyPage() {
       Applied: (one) => moment(one.applied_at),
       By: (one) => one.applied_by,
       Actions: (one) =>
-        toolbar(firstAlike(one) !== firstAlike(versions[0]) && button("Roll back to this", () => rollBack(one), "small")),
+        toolbar(
+          firstAlike(one) !== firstAlike(versions[0]) && button("Roll back to this", () => rollBack(one), "small"),
+        ),
     };
     return table(columns, versions, {
       open: ({ version }) =>

@@ -11,7 +11,8 @@ import { explanation } from "./explanation.js";
 
 const MEMORY = { scope: SCOPES, classification: CLASSIFICATIONS, kind: KINDS, source: SOURCES };
 const CHOICE = "choice of "; // starts the name of a purpose's field
-const CAVEAT = "This is the policy's answer. A private memory still stays its writer's, and a team's memory that team's.";
+const CAVEAT =
+  "This is the policy's answer. A private memory still stays its writer's, and a team's memory that team's.";
 
 const draftIf = (wanted) => (wanted && draft.text) || undefined;
 
@@ -27,22 +28,35 @@ async function answerTo(values) {
   const when = { at: at && new Date(at).toISOString(), text: draftIf(values.draft) };
   const report = await call("POST /v1/policy/explain", { ...fields, ...when }).catch((error) => {
     if (error.status !== 404 || !error.message.includes("`roles`")) throw error;
-    throw new Problem(422, "", "No key has that name, so its roles are not known. Check the name, or enter its roles too.");
+    throw new Problem(
+      422,
+      "",
+      "No key has that name, so its roles are not known. Check the name, or enter its roles too.",
+    );
   });
   return [explanation(report), h("small", `At ${moment(report.at)}, your time. ${CAVEAT}`)];
 }
 
 /** The fields that only some policies need: a tenant, and the person's choice on each purpose. */
 async function policyFields(text, values) {
-  const { outline } = await call("POST /v1/policy/check", { text: text ?? (await call("GET /v1/policy")).text, outline: true });
+  const { outline } = await call("POST /v1/policy/check", {
+    text: text ?? (await call("GET /v1/policy")).text,
+    outline: true,
+  });
   if (!outline) return h("p.flag", "Your draft has errors. Mend them in the editor.");
   const choice = (name) =>
-    selectField(`The person's choice on “${name}”`, CHOICE + name, { yes: "Agreed", no: "Refused" }, {
-      any: "None made",
-      value: values[CHOICE + name],
-    });
+    selectField(
+      `The person's choice on “${name}”`,
+      CHOICE + name,
+      { yes: "Agreed", no: "Refused" },
+      {
+        any: "None made",
+        value: values[CHOICE + name],
+      },
+    );
   return [
-    outline.rules.some((rule) => rule.tenants.length) && textField("Tenant", "tenant", { value: values.tenant, placeholder: "default" }),
+    outline.rules.some((rule) => rule.tenants.length) &&
+      textField("Tenant", "tenant", { value: values.tenant, placeholder: "default" }),
     Object.keys(outline.purposes).map(choice),
   ];
 }
@@ -55,7 +69,8 @@ export default function whatIfPage() {
   const memory = Object.entries(MEMORY).map(([name, options]) =>
     selectField(name[0].toUpperCase() + name.slice(1), name, options, { any: "Any", value: values[name] }),
   );
-  const fitOperation = () => memory.forEach((field) => (field.control.disabled = !(operation.control.value in MEMORY_OPERATIONS)));
+  const fitOperation = () =>
+    memory.forEach((field) => (field.control.disabled = !(operation.control.value in MEMORY_OPERATIONS)));
   operation.control.addEventListener("change", fitOperation);
   fitOperation();
   const more = region((useDraft = values.draft) => policyFields(draftIf(useDraft), values));
@@ -68,7 +83,11 @@ export default function whatIfPage() {
     operation,
     row(...memory.slice(0, 2)),
     row(...memory.slice(2)),
-    textField("At", "at", { type: "datetime-local", value: values.at, hint: "In your time zone. Leave empty for now." }),
+    textField("At", "at", {
+      type: "datetime-local",
+      value: values.at,
+      hint: "In your time zone. Leave empty for now.",
+    }),
     more,
     draftField({ checked: Boolean(values.draft), onchange: ({ target }) => more.reload(target.checked) }),
     toolbar(submit("Ask")),
