@@ -1,4 +1,4 @@
-"""One server for all the tests of a module, and a network that loses answers."""
+"""One server for all the tests of a module."""
 
 from contextlib import ExitStack
 
@@ -17,20 +17,6 @@ def served(tmp_path_factory):
         stack.callback(site.close)
         site.url = stack.enter_context(serving_in_background(site.pipeline))
         yield site
-
-
-def lose_next_answer(user, method, path):
-    """The gateway carries the next such request out, and the browser never hears of it."""
-    lost = []
-
-    def handle(route):
-        if lost or route.request.method != method:
-            return route.fallback()
-        lost.append(route.fetch().status)
-        return route.abort()
-
-    user.page.route(f"**/console/api{path}", handle)
-    return lost
 
 
 def open_page(visit, site, key, title):

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 
 from memwarden import Client
 from memwarden.errors import Unauthenticated
-from tests.console.shared import lose_next_answer, open_page
+from tests.console.shared import open_page
 
 
 def who(site, key):
@@ -29,7 +29,7 @@ def test_rotating_ones_own_key_at_once_keeps_the_sign_in_despite_a_lost_answer(s
     admin = open_page(visit, served, old, "Credentials")
     admin.press("Rotate", admin.row("You signed in with it"))
     admin.fill({"The old key stops": "At once"})
-    lose_next_answer(admin, "POST", "/v1/keys/*/rotate")
+    admin.lose_answer("POST", "/v1/keys/*/rotate")
     admin.press("Rotate")
     admin.sees("The gateway did not answer")
     admin.answer("Rotate the key", {}, "Rotate")
@@ -51,7 +51,7 @@ def test_a_name_in_use_lends_no_roles_and_a_retry_leaves_one_key(served, visit):
     admin.sees("This name is in use, with the role admin and the team desk", "No key was issued")
     admin.fill({"Agent or user": "bot"})
     admin.field("agent").check()
-    lose_next_answer(admin, "POST", "/v1/keys")
+    admin.lose_answer("POST", "/v1/keys")
     admin.press("Issue")
     admin.sees("The gateway did not answer")
     admin.button("Issue").dblclick()

@@ -5,7 +5,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.shared import lose_next_answer, open_page
+from tests.console.shared import open_page
 
 TEAM = {"scope": "team"}
 
@@ -35,7 +35,7 @@ def test_the_panel_shows_what_holds_now_and_corrects_and_rolls_back(served, brow
     expect(user.front.locator("tbody tr")).to_contain_text(["{{EMAIL_1}}", "{{EMAIL_2}}"])
 
     user.press("Correct")
-    lose_next_answer(user, "PATCH", "/v1/memories/*")
+    user.lose_answer("PATCH", "/v1/memories/*")
     user.answer("Correct this memory", {"Text": "Never write to {{EMAIL_1}}"}, "Save")
     expect(quote(user)).to_have_text("Never write to {{EMAIL_1}}")
     assert served.trusted.get(memory.id, reveal=True).text == "Never write to bob@example.com"
@@ -92,7 +92,7 @@ def test_a_fact_is_added_once_replaces_the_old_one_and_a_conflict_is_settled(ser
     user.press("Add")
     user.sees("Either say whom it is about")
     user.fill({"About": "p3", "Scope": "Team"})
-    lose_next_answer(user, "POST", "/v1/memories")
+    user.lose_answer("POST", "/v1/memories")
     user.press("Add")
     user.sees("The gateway did not answer")
     user.answer("Add a memory", {}, "Add")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 from playwright.sync_api import expect
 
-from tests.console.shared import lose_next_answer, open_page
+from tests.console.shared import open_page
 
 LATER = (datetime.now(UTC).hour + 6) % 24  # an hour that is not now
 POLICY = f"""version: 1
@@ -95,9 +95,8 @@ def test_a_change_is_reviewed_in_words_and_survives_a_reload_and_a_lost_answer(
         "The role intern is removed, but is still on 1 working key",
         "this change would deny 0 that",  # the search was lost to an earlier change
     )
-    lost = lose_next_answer(admin, "POST", "/v1/policy")
+    admin.lose_answer("POST", "/v1/policy")
     admin.answer("Review the change", {}, f"Apply as version {version + 1}")
-    assert lost == [200]
     admin.sees(f"Version {version + 1}", "Applied by admin-1")
 
     admin.go("Credentials")
