@@ -37,24 +37,36 @@ class Person:
 class User:
     """One client, with people of its own. All users are in one team, so only the subject keeps their memories apart."""
 
+    mix = _MIX
+
     def __init__(self, name, key, seed):
         self.name, self.key, self.random = name, key, random.Random(f"{name} {seed}")
         self.client = None
-        self.person, self.erased = Person(f"{name}-0"), []
+        self.erased = []
+        self.person = self._new_person()
         self.done = Counter()
         self.accesses = Counter()  # of (action, memory ids) that were answered
         self.in_flight = None  # the texts that the person has if the unanswered call went through
         self.erasing = False
 
     def step(self):
-        kind = self.random.choices(list(_MIX), _MIX.values())[0] if self.person.texts else "write"
-        kind = "erase" if len(self.person.texts) >= _MOST_MEMORIES else kind
+        kind = "write"
+        if self.person.texts:
+            kind = self.random.choices(list(self.mix), self.mix.values())[0]
+        if len(self.person.texts) >= _MOST_MEMORIES:
+            kind = "erase"
         getattr(self, f"_{kind}")()
         self.in_flight = None
         self.done[kind] += 1
 
     def settle(self):
-        """After a failure: what was acknowledged is there, and an unanswered call happened wholly or not at all."""
+        """After a failure: the present person is as acknowledged, and the last two stay erased."""
+        self.settle_call()
+        for earlier in self.erased[-2:]:
+            self.check_erased(earlier)
+
+    def settle_call(self):
+        """What was acknowledged is there, and an unanswered call happened wholly or not at all."""
         person = self.person
         found = self._texts_of(person)
         if found != person.texts:
@@ -65,8 +77,6 @@ class User:
         self._absent(person.deleted)
         if self.erasing:
             self._erase()
-        for earlier in self.erased[-2:]:
-            self.check_erased(earlier)
 
     def check_erased(self, person, *, finished=False):
         assert not self._texts_of(person), f"{person.id} is back"
@@ -76,6 +86,9 @@ class User:
                 self._call("GET /v1/memories/{id}", id=person.mention, reveal=True)["text"]
                 == "ask {{ERASED}} first"
             )
+
+    def _new_person(self):
+        return Person(f"{self.name}-{len(self.erased)}")
 
     def _texts_of(self, person):
         listed = self._call("POST /v1/memories/list", subject=person.id, reveal=True)["memories"]
@@ -185,26 +198,40 @@ class User:
             wait=self.random.choice([0, 1]),
         )
         self.erased.append(person)
-        self.person, self.in_flight, self.erasing = (
-            Person(f"{self.name}-{len(self.erased)}"),
-            None,
-            False,
-        )
+        self.person = self._new_person()
+        self.in_flight = None
+        self.erasing = False
 
 
 def check_the_end(client, users, checkpoints=()):
-    """Erasures finish, the log extends its checkpoints, and it has each answered call and each stored version."""
-    for erasure in client.call("GET /v1/erasures", limit=1000)["erasures"]:
-        if erasure["status"] == "running":
-            waits = (
-                client.call("GET /v1/erasures/{id}", id=erasure["id"], wait=30)["status"]
-                for _ in range(10)
-            )
-            assert any(status != "running" for status in waits), "an erasure does not finish"
+    """Erasures finish, everyone is as acknowledged, and the log passes `check_log`."""
+    wait_for_erasures(client)
     for user in users:
         user.settle()
         for person in user.erased:
             user.check_erased(person, finished=True)
+    return check_log(client, users, checkpoints)
+
+
+def wait_for_erasures(client):
+    """Every erasure in the client's tenant comes to its end."""
+    cursor = None
+    while True:
+        page = client.call("GET /v1/erasures", limit=1000, cursor=cursor)
+        for erasure in page["erasures"]:
+            if erasure["status"] == "running":
+                waits = (
+                    client.call("GET /v1/erasures/{id}", id=erasure["id"], wait=30)["status"]
+                    for _ in range(10)
+                )
+                assert any(status != "running" for status in waits), "an erasure does not finish"
+        cursor = page["next_cursor"]
+        if cursor is None:
+            return
+
+
+def check_log(client, users, checkpoints=()):
+    """The log extends its checkpoints, and has each answered call and each stored version."""
     client.call("GET /v1/audit/checkpoint")
     for checkpoint in (None, *checkpoints):
         assert (verdict := client.call("POST /v1/audit/verify", checkpoint=checkpoint))["ok"], (
