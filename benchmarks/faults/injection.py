@@ -1,4 +1,4 @@
-"""Make the Nth database statement or file operation fail, below the gateway's own code."""
+"""Make the Nth statement, file operation or call to a server fail, below the gateway's own code."""
 
 import errno
 import io
@@ -8,6 +8,10 @@ import sqlite3.dbapi2
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from unittest.mock import patch
+
+import httpx
+import psycopg
+import redis
 
 _FILE_OPERATIONS = (
     (io, "open"),
@@ -83,3 +87,51 @@ class Injector:
         if at == self._fail_at or (at > self._fail_at and self._mode == "lasting"):
             raise error
         return operation()
+
+
+class ServerInjector(Injector):
+    """Also fails PostgreSQL's statements, Valkey's commands and posts to one URL."""
+
+    def __init__(self, folder, url):
+        super().__init__(folder)
+        self._url = url
+
+    @contextmanager
+    def installed(self):
+        replacements = (
+            (psycopg.Cursor, "execute", self._on_postgresql),
+            (psycopg.Cursor, "executemany", self._on_postgresql),
+            (redis.Redis, "execute_command", self._on_valkey),
+            (redis.client.Pipeline, "execute", self._on_valkey),
+            (httpx.HTTPTransport, "handle_request", self._on_receiver),
+        )
+        with super().installed(), ExitStack() as stack:
+            for owner, name, replacement in replacements:
+                method = _as_method(replacement, getattr(owner, name))
+                stack.enter_context(patch.object(owner, name, method))
+            yield self
+
+    def _on_postgresql(self, run, cursor, sql, *_):
+        """The connection is lost, and with it the transaction."""
+        lost = psycopg.OperationalError("the connection is lost")
+        try:
+            return self._attempt(" ".join(str(sql).split())[:60], run, lost)
+        except psycopg.OperationalError as error:
+            if error is lost:
+                cursor.connection.pgconn.finish()
+            raise
+
+    def _on_valkey(self, run, *_):
+        return self._attempt("valkey", run, redis.ConnectionError("the connection is lost"))
+
+    def _on_receiver(self, run, _, request):
+        if request.url != self._url:
+            return run()
+        return self._attempt("webhook", run, httpx.ReadError("the connection is lost"))
+
+
+def _as_method(replacement, original):
+    def method(*arguments, **options):
+        return replacement(partial(original, *arguments, **options), *arguments)
+
+    return method

@@ -55,9 +55,14 @@ class User:
             kind = self.random.choices(list(self.mix), self.mix.values())[0]
         if len(self.person.texts) >= _MOST_MEMORIES:
             kind = "erase"
-        getattr(self, f"_{kind}")()
-        self.in_flight = None
-        self.done[kind] += 1
+        self.take(kind)
+
+    def take(self, *kinds):
+        """Take these steps."""
+        for kind in kinds:
+            getattr(self, f"_{kind}")()
+            self.in_flight = None
+            self.done[kind] += 1
 
     def settle(self):
         """After a failure: the present person is as acknowledged, and the last two stay erased."""
@@ -105,11 +110,11 @@ class User:
     def _call(self, route, **fields):
         answer = self.client.call(route, **fields)
         shown = (answer or {}).get("memories", (answer or {}).get("results"))
-        ids = (
-            [one["id"] for one in shown]
-            if shown is not None
-            else [fields.get("id") or answer["id"]]
-        )
+        if shown is None:
+            ids = [fields.get("id") or answer["id"]]
+        else:
+            shown = [*shown, *answer.get("turns", ())]
+            ids = [one["id"] for one in shown]
         self.accesses[
             actions()[route].name, frozenset(ids if "memories" in route or shown else ())
         ] += 1

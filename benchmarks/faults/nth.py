@@ -48,7 +48,7 @@ OPERATIONS = {
 _ACTIONS = {"write": "remember", "delete": "forget", "rotate": "rotate_vault"}
 
 
-def _state(site):
+def texts_by_subject(site):
     pages = {
         subject: site.trusted.call("POST /v1/memories/list", subject=subject, reveal=True)
         for subject in BEFORE
@@ -87,7 +87,7 @@ class Trials:
         shutil.copytree(self._template, self._folder)
         with self._injector.installed(), closing(Site(self._folder)) as site:
             assert (
-                _state(site) == BEFORE
+                texts_by_subject(site) == BEFORE
             )  # this also fills the cache, which a failure must not leave wrong
             try:
                 return self._fail_and_check(site, at, mode)
@@ -109,10 +109,10 @@ class Trials:
         )  # an erasure's random id may have any digits
         assert ADDRESS not in said and "555" not in said, "the error repeats content"
         if refusal is None and not (self._name == "erase" and answer["status"] == "running"):
-            assert _state(site) == self._after, "it was acknowledged, and is not done"
+            assert texts_by_subject(site) == self._after, "it was acknowledged, and is not done"
         finish_deletions(site.services)  # what a server does by itself within seconds
         finish_erasures(site.services)
-        state = _state(site)
+        state = texts_by_subject(site)
         assert state == self._after or (refusal and state == BEFORE), f"it is half done: {state}"
         self._check_log(site, happened=state == self._after)
         if refusal:
@@ -145,7 +145,7 @@ class Trials:
 
     def _check_finished(self, site):
         site.restart()
-        assert _state(site) == self._after
+        assert texts_by_subject(site) == self._after
         assert site.officer.call("POST /v1/audit/verify")["ok"]
         assert site.admin.call("GET /v1/vault")["rows_behind"] == 0
         if self._name == "erase":
