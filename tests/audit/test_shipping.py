@@ -131,6 +131,13 @@ def test_replicas_ship_one_locked_object(s3):
         s3.delete_object(Bucket=bucket, Key=key, VersionId=version["VersionId"])
 
 
+def test_a_checksum_is_sent_even_where_the_variables_ask_for_none(s3, monkeypatch):
+    monkeypatch.setenv("AWS_REQUEST_CHECKSUM_CALCULATION", "when_required")
+    bucket = new_bucket(s3)
+    key = ship(note(), f"s3://{bucket}/audit", 30).removeprefix(f"s3://{bucket}/")
+    assert s3.head_object(Bucket=bucket, Key=key, ChecksumMode="ENABLED")["ChecksumCRC32"]
+
+
 def test_a_bucket_that_cannot_lock_gets_nothing(s3):
     bucket = new_bucket(s3, locked=False)
     with pytest.raises(Unavailable, match=r"InvalidRequest.*object lock"):

@@ -31,7 +31,7 @@ def test_killed_replicas_lose_nothing_and_the_other_one_answers(run):
     assert run.figures["refusals by a living replica"] == {}
 
 
-@pytest.mark.parametrize("name", replica_nth.CALLS)
+@pytest.mark.parametrize("name", ["turn", "chat", "erase", "choose"])
 def test_a_call_that_fails_on_one_replica_is_whole_or_absent_on_both(run, tmp_path, name):
     """A seeded sample of the long run."""
     chance = random.Random(1)
@@ -79,6 +79,6 @@ def test_a_changed_audit_entry_is_noticed(run):
     change = "UPDATE audit_entries SET leaf = leaf || ' '::bytea"
     while not sql(url, "SELECT 1 FROM audit_entries"):  # all may just have been packed
         run.admin.call("GET /v1/audit/checkpoint")
-    sql(url, f"SET session_replication_role = replica; {change}")  # past the triggers
+    sql(url, f"ALTER TABLE audit_entries DISABLE TRIGGER USER; {change}")
     with pytest.raises(AssertionError, match="'ok': False"):
         run.check_the_log()
