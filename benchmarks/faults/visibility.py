@@ -466,7 +466,9 @@ class Machine(RuleBasedStateMachine):
         assert ids <= allowed, (who, "saw", [self.world.memories[key] for key in ids - allowed])
         missing = [self.world.memories[key] for key in allowed - ids]
         assert all(memory.in_doubt for memory in missing), (who, "did not see", missing)
-        assert all(one["version"] == len(self.world.memories[one["id"]].versions) for one in shown)
+        for one in shown:
+            memory = self.world.memories[one["id"]]
+            assert one["version"] == len(memory.versions), (who, one, memory)
         self._check_texts(who, shown)
 
     def _check_texts(self, who, shown):

@@ -7,7 +7,7 @@ from memwarden.redaction import spoken
 from memwarden.redaction.text import UNSPACED, Edit, Rewritten
 
 _BLOB_EDGE = 48  # characters that are kept at each end, so that a key is still seen as one
-_BLOB = re.compile(r"(?<![\w+/-])(?:[\w+/-]{256,}+|(?:[A-Za-z0-9+/]{60,}+\r?\n){4,}+)", re.ASCII)
+_BLOB = re.compile(r"(?<![\w+/-])(?:[\w+/-]{256,}+|(?>(?:[A-Za-z0-9+/]{60,}+\r?\n){4,}))", re.ASCII)
 _MOST_SIGNS_IN_A_BLOB = 0.08  # Base64 has 3%. A path, or words joined by plus signs, has more
 
 _EMPHASIS = re.compile(

@@ -142,7 +142,7 @@ def test_without_its_audit_entry_no_data_leaves_and_nothing_changes(site):
 
 def test_an_action_that_asks_for_no_decision_gives_no_answer(site, monkeypatch):
     careless = registry.Action("GET /v1/careless", Request, lambda access, request: {"data": 1})
-    monkeypatch.setitem(registry.actions(), careless.route, careless)
+    monkeypatch.setitem(site.pipeline._actions, careless.route, careless)
     with pytest.raises(Unavailable, match="without a decision"):
         site.trusted.call(careless.route)
 

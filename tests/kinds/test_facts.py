@@ -4,6 +4,7 @@ from memwarden.errors import Conflict, Invalid, NotFound
 from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.placing import Placer
 from memwarden.gateway.core.access import perform
+from memwarden.gateway.core.locks import Locks
 from memwarden.gateway.pipeline import vouched_for
 from memwarden.model import Label
 from memwarden.stores.kinds import new_content
@@ -266,9 +267,7 @@ def test_an_update_keeps_the_text_in_step_and_the_slot_single(shared, who):
 
 
 def test_writers_in_two_gateways_leave_one_fact_and_lose_no_evidence(shared, who, monkeypatch):
-    monkeypatch.setattr(
-        "memwarden.gateway.actions.memories.write.queue", lambda *_: None
-    )  # as between two processes
+    monkeypatch.setattr(Locks, "take", lambda *_: None)  # as between two processes
     other = Site(shared.folder, shared.clock)
     try:
         at_once(lambda site: fact(site.agent, who, "customer", "plan", "pro"), [shared, other] * 2)
@@ -328,7 +327,7 @@ def test_a_relation_or_a_key_tells_the_detector_what_its_value_is(shared, who):
 
 
 def test_on_postgresql_too_racing_writers_leave_one_fact(tmp_path, postgres, monkeypatch):
-    monkeypatch.setattr("memwarden.gateway.actions.memories.write.queue", lambda *_: None)
+    monkeypatch.setattr(Locks, "take", lambda *_: None)
     site = Site(
         tmp_path / "data", database_url=postgres.new_database(), vault_url=postgres.new_database()
     )

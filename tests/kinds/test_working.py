@@ -1,6 +1,7 @@
 import pytest
 
 from memwarden.errors import Conflict, Invalid, NotFound, TooLarge
+from memwarden.gateway.core.locks import Locks
 from memwarden.stores import reading
 from tests.kinds.helpers import at_once, listed, texts, turn
 from tests.support.gateway import Site
@@ -50,9 +51,7 @@ def test_the_cap_is_for_one_session_of_one_writer(small, who):
 
 
 def test_racing_turns_never_pass_the_cap(small, who, monkeypatch):
-    monkeypatch.setattr(
-        "memwarden.gateway.actions.memories.write.queue", lambda *_: None
-    )  # as between two processes
+    monkeypatch.setattr(Locks, "take", lambda *_: None)  # as between two processes
     at_once(lambda at: turn(small.agent, who, f"turn {at}"), range(5))
     assert sorted(one.raw["position"] for one in listed(small.agent, who)) == [3, 4, 5]
 

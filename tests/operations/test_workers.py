@@ -9,6 +9,7 @@ import pytest
 from memwarden.errors import Unavailable
 from memwarden.gateway.doors.cli import serve
 from memwarden.gateway.pipeline import Pipeline, ServerDown
+from tests.backends.stack import Database
 from tests.support.gateway import COMMAND
 from tests.support.servers import free_port, listening, running, wait_until
 
@@ -41,6 +42,13 @@ def test_workers_serve_one_port_count_together_and_fall_together(tmp_path):
         assert "A worker ended with status -9" in first.communicate(timeout=60)[1]
         assert first.returncode == 1
     assert not listening(port)
+
+
+@pytest.fixture
+def postgres():
+    """A cluster that no other test needs while it is down."""
+    with Database() as server:
+        yield server
 
 
 def test_a_replica_waits_for_a_server_that_is_down(postgres, tmp_path, cli, monkeypatch):

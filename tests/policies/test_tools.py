@@ -115,7 +115,10 @@ def test_names_that_yaml_would_retype_stay_text():
 @pytest.mark.parametrize("name", ["support-desk", "clinic", "coding-agents"])
 def test_the_examples_pass_their_cases_and_the_schema(name):
     source = (EXAMPLES / f"{name}.yaml").read_bytes()
-    assert check(source)["warnings"] == []
+    causes = [warning["cause"] for warning in check(source)["warnings"]]
+    if name == "clinic":  # its front desk is meant to be refused a diagnosis
+        assert "those writes will be refused" in causes.pop()
+    assert causes == []
     jsonschema.validate(yaml.safe_load(source), json.loads(POLICY_SCHEMA))
     report = run_cases(Policy.parse(source), (EXAMPLES / f"{name}.cases.yaml").read_bytes())
     assert report["ok"]

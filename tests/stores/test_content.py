@@ -14,8 +14,13 @@ from memwarden.stores.record import has_expired
 from memwarden.stores.semantic import SemanticContent
 from memwarden.stores.working import WorkingContent
 
-# The gateway's own keys, as the first release stored them.
+# The gateway's own keys, as they are stored.
 HIDDEN = {
+    "_basis": "basis",
+    "_by": "author",
+    "_episode": "episode_plan",
+    "_for": "written_for",
+    "_utc_offset": "utc_offset",
     "_data": "saved_data",
     "_topics": "detected_categories",
     "_archived": "archival",

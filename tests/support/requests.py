@@ -18,6 +18,8 @@ def smallest_request(route, memory_id):
     definitions = schema.get("$defs", {})
     fields = _example(schema, definitions, nested=False)
     fields |= {"id": memory_id} if fields.get("id") else {}
+    if "session" in fields and "subject" in schema["properties"]:
+        fields["subject"] = "u1"  # only a bound credential may leave it out
     optional = {
         name: _example(one, definitions)
         for name, one in schema["properties"].items()

@@ -118,23 +118,32 @@ def of_the_tree(route, answer):
     return route == "GET /v1/audit/export" and not str(answer).startswith("403")
 
 
+@pytest.fixture(scope="module", params=["sqlite", "postgresql"])
+def back_end(request):
+    return request.param
+
+
+def new_site(request, back_end):
+    settings = {}
+    if back_end == "postgresql":
+        postgres = request.getfixturevalue("postgres")
+        settings = {"database_url": postgres.new_database(), "vault_url": postgres.new_database()}
+    folder = request.getfixturevalue("tmp_path_factory").mktemp("walk")
+    return closing(Site(folder / "data", **settings))
+
+
 @pytest.fixture(scope="module")
-def alone(tmp_path_factory):
-    with closing(Site(tmp_path_factory.mktemp("alone") / "data")) as site:
+def alone(request, back_end):
+    with new_site(request, back_end) as site:
         acme = Tenant(site, "acme")
         transcript, _ = use_everything(acme, "tea")
         return transcript + after_the_jobs(site, acme)
 
 
-@pytest.fixture(scope="module", params=["sqlite beside default", "postgresql beside globex"])
-def beside(request, tmp_path_factory):
-    back_end, _, name = request.param.split()
-    settings = {}
-    if back_end == "postgresql":
-        postgres = request.getfixturevalue("postgres")
-        settings = {"database_url": postgres.new_database(), "vault_url": postgres.new_database()}
-    with closing(Site(tmp_path_factory.mktemp("beside") / "data", **settings)) as site:
-        site.neighbour = Tenant(site, name)
+@pytest.fixture(scope="module")
+def beside(request, back_end):
+    with new_site(request, back_end) as site:
+        site.neighbour = Tenant(site, "default" if back_end == "sqlite" else "globex")
         _, site.neighbours_ids = use_everything(site.neighbour, NEIGHBOURS_WORD)
         site.acme = Tenant(site, "acme")
         site.rows_before = site.neighbour.rows()

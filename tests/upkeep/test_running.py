@@ -134,6 +134,7 @@ def test_housekeeping_is_off_until_an_admin_turns_it_on_and_runs_once_a_period(s
         "enabled": False,
         "every_hours": 24,
         "last_run_at": None,
+        "language_advice": None,
     }
     assert texts(site.trusted) == ["old"]
     site.admin.call("POST /v1/housekeeping", enabled=True)

@@ -24,7 +24,7 @@ _CHARACTER = regex.compile(r"\X")
 _LATIN_ACCENTS = regex.compile(r"(?<=\p{Latin})\p{M}+")
 _ASCII_BREAKS = {code: " " for code in range(128) if not chr(code).isalnum()}
 
-_COMPOUND = re.compile(r"(?<![a-z0-9])[a-z0-9]++(?:[-._/:][a-z0-9]++)*+(?:\+\+|#)?")
+_COMPOUND = re.compile(r"(?<![a-z0-9])[a-z0-9]++(?>(?:[-._/:][a-z0-9]++)*)(?:\+\+|#)?")
 _MAY_HOLD_CODE = re.compile(r"[0-9_+#]|\w\.\w")
 _CODE_SIGN = re.compile(r"[0-9_+#]|\w\w\.\w\w")
 _QUANTITY = re.compile(r"\d{1,3}|(?:19|20)\d\d|\d{1,4}(?:st|nd|rd|th|s|am|pm)")

@@ -104,7 +104,7 @@ def test_remote_vectors_keep_their_order_across_chunks_and_batches(endpoint):
     assert (empty.tolist(), long.tolist()) == ([[127, 0]], [[127, 127], [127, 64]])
     assert [vector.tolist() for vector in rest] == [[[127, 32]]] * 70
     seen = [(path, key, body["model"], len(body["input"])) for path, key, body in endpoint.requests]
-    assert seen == [("/v1/embeddings", "Bearer key", "small", size) for size in (64, 9)]
+    assert seen == [("/v1/embeddings", "Bearer key", "small", size) for size in (32, 32, 9)]
     assert endpoint.embedder.query("y" * 256).tolist() == [127, 32]
 
 

@@ -15,7 +15,7 @@ from memwarden.redaction.spans import uncovered
 # A value shorter than this may be an ordinary word, unless a model's own text repeats it.
 _DISTINCTIVE_LENGTH = 6
 _JSON_PART = re.compile(
-    r'"(?P<string>(?:[^"\\]|\\.)*+)"(?P<colon>\s*:)?|(?P<number>-?\d[\d.eE+-]*)|[\[\]{}]'
+    r'"(?P<string>(?>(?:[^"\\]|\\.)*))"(?P<colon>\s*:)?|(?P<number>-?\d[\d.eE+-]*)|[\[\]{}]'
 )
 _JSON_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|.)")
 _WORD = re.compile(r"[A-Za-z0-9]+")
