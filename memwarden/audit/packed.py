@@ -16,14 +16,14 @@ from memwarden.audit.bundles import SIZE, Summary
 from memwarden.audit.merkle import Span
 from memwarden.audit.tables import ARCHIVED, BUNDLE_LEAVES, BUNDLES
 from memwarden.database import Database, Reader, among
-from memwarden.errors import Unavailable
+from memwarden.errors import Unavailable, VerificationFailed
 from memwarden.model import Json
 
 _IN_SUMMARY = Summary._fields[1:]
 _IN_LEAF = ("id", "memory_id", "subject")
 
 _B = BUNDLES.c
-_NEWEST = select(func.max(_B.number))
+_NEWEST = select(_B.number, _B.format).order_by(_B.number.desc()).limit(1)
 _BUNDLE = select(BUNDLES).where(_B.number == bindparam("number"))
 _HASHES = select(_B.number, _B.hashes).where(among(_B.number, "numbers"))
 _LEAVES = select(BUNDLE_LEAVES.c.packed).where(BUNDLE_LEAVES.c.number == bindparam("number"))
@@ -46,11 +46,17 @@ class Bundle(NamedTuple):
 
 
 def count_bundles(reader: Reader) -> int:
-    """How many bundles the log has."""
-    newest: int | None = reader.scalar(_NEWEST)
+    """How many bundles the log has. Every read asks, so a later format is refused here."""
+    newest = reader.first(_NEWEST)
     if newest is None:
         return 0
-    return newest + 1
+    number, stored_format = newest
+    if stored_format != bundles.FORMAT:
+        raise VerificationFailed(
+            f"Entries from {number * SIZE} on were packed by a later release of memwarden, or "
+            "were edited. Upgrade this one, and verify the log."
+        )
+    return int(number) + 1
 
 
 class Packed:

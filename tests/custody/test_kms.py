@@ -1,6 +1,5 @@
 """AWS KMS, as moto imitates it on loopback."""
 
-import os
 import uuid
 from contextlib import closing
 
@@ -13,9 +12,8 @@ from memwarden.errors import Conflict, Invalid, Unavailable
 from memwarden.keyvault import epochs
 from tests.custody import support as s
 from tests.support.gateway import Site
+from tests.support.kms import REGION, use_kms_at
 from tests.support.servers import free_port
-
-REGION = "eu-central-1"
 
 
 @pytest.fixture(scope="module")
@@ -29,21 +27,7 @@ def endpoint():
 
 @pytest.fixture
 def kms(endpoint, monkeypatch, tmp_path):
-    for name in list(os.environ):
-        if name.startswith("AWS_"):
-            monkeypatch.delenv(name)
-    variables = {
-        "AWS_ENDPOINT_URL": endpoint,
-        "AWS_ACCESS_KEY_ID": "dummy",
-        "AWS_SECRET_ACCESS_KEY": "dummy",
-        "AWS_DEFAULT_REGION": REGION,
-        "AWS_EC2_METADATA_DISABLED": "true",
-        "AWS_CONFIG_FILE": str(tmp_path / "none"),
-        "AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "none"),
-        "NO_PROXY": "127.0.0.1",
-    }
-    for name, value in variables.items():
-        monkeypatch.setenv(name, value)
+    use_kms_at(endpoint, monkeypatch, tmp_path)
     return boto3.session.Session().client("kms")
 
 

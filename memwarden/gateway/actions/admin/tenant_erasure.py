@@ -141,6 +141,10 @@ def _finish(services: Services, tenant_id: str) -> Json:
         receipt: Json = orjson.loads(tenant.receipt)
         if tenant.state == "erased":
             return receipt
+        if receipt["format"] > FORMAT:
+            raise Unavailable(
+                "A later release of memwarden began this tenant's erasure. Upgrade this one."
+            )
         services.outbox.flush()
         services.vault.destroy_tenant_key(tenant_id)  # 2
         _drop_vectors(services, tenant_id)  # 3
