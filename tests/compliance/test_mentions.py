@@ -6,6 +6,7 @@ import pytest
 
 from memwarden.gateway.actions.compliance import erasure_worker
 from memwarden.gateway.offline import verify_receipt
+from memwarden.redaction import Span
 from tests.compliance.helpers import (
     all_that_opens,
     assert_hidden,
@@ -87,6 +88,58 @@ def test_ordinary_words_that_an_agent_registered_are_left(site, words):
     assert read(site, note)["text"] == f"Asked about {words} for {{{{ERASED}}}}"
     assert done["ordinary_left"] == 1
     assert any("ordinary words" in line for line in done["not_done"])
+
+
+@pytest.mark.parametrize(
+    "words", ["goldener tarif", "gouden klant", "Carte cadeau", "karta stałego klienta"]
+)
+def test_a_foreign_phrase_is_left_even_if_the_detector_takes_it_for_a_name(
+    site, monkeypatch, words
+):
+    register(site, "u1", "Mark Brown", words)
+    note = write(site, f"Frage: {words}", "u2")
+    monkeypatch.setattr(
+        site.services.models.detector,
+        "find",
+        lambda texts, *_, **__: [[Span(0, len(text), "PERSON")] for text in texts],
+    )
+    assert erase(site, "u1")["ordinary_left"] == 1
+    assert read(site, note)["text"] == f"Frage: {words}"
+
+
+def test_a_name_in_lower_case_is_cut_if_their_address_or_a_memory_bears_it_out(site):
+    register(site, "u1", "oren tavish", "o.tavish@example.org")
+    register(site, "u2", "hannah novak")
+    write(site, "Hannah Novak likes tea", "u2")
+    note = write(site, "oren tavish met hannah novak", "u3")
+    assert [erase(site, one)["ordinary_left"] for one in ("u1", "u2")] == [0, 0]
+    assert read(site, note)["text"] == "{{ERASED}} met {{ERASED}}"
+
+
+@pytest.mark.parametrize("place", ["Leeds", "LS2 7EW", "Leeds LS2 7EW", "10115 Berlin", "Berlin"])
+@pytest.mark.parametrize("is_given", [False, True])
+def test_a_bare_place_stays_in_other_peoples_addresses(site, place, is_given):
+    register(site, "u1", "Oren Tavish", "12 Mill Road", *[place] * (not is_given))
+    theirs = "Lives at 4 Park Lane, Leeds LS2 7EW. Works at Gartenstraße 9, 10115 Berlin. Knows "
+    note = write(site, theirs + "Oren Tavish. Send it to 12 Mill Road, Leeds", "u2")
+    given = [place] * is_given
+    export = site.officer.call("POST /v1/exports", subject="u1", identifiers=given)
+    assert "Park Lane" not in str(export) and "Gartenstraße" not in str(export)
+    preview = erase(site, "u1", *given, dry_run=True)
+    assert preview["ordinary"] or any("is a place" in line for line in preview["notices"])
+    done = erase(site, "u1", *given)
+    assert read(site, note)["text"] == theirs + "{{ERASED}}. Send it to {{ERASED}}"
+    assert any(" place" in line for line in done["not_done"])
+
+
+def test_a_registered_town_stays_everywhere_until_it_is_erased_by_itself(site, monkeypatch):
+    register(site, "u1", "Oren Tavish", "Leeds")
+    address = write(site, "Lives at 4 Park Lane, Leeds", "u2")
+    note = write_undetected(site, monkeypatch, "Moved to Leeds", "u3")
+    assert erase(site, "u1")["ordinary_left"] == 1
+    assert read(site, note)["text"] == "Moved to Leeds"
+    erase(site, None, "Leeds")
+    assert all("Leeds" not in read(site, one)["text"] for one in (address, note))
 
 
 def test_ordinary_words_are_cut_if_the_officer_gives_them(site):

@@ -102,7 +102,8 @@ def erase(access: Access, request: Erase) -> Json:
     identifiers = identifiers_of(access, meant.subject, meant.given)
     if request.dry_run:
         planned = preview(access, meant.subject_id, meant.subject, identifiers)
-        return consequences(access, meant, identifiers, planned["mentioned_in"]) | planned
+        warned = consequences(access, meant, identifiers, planned["mentioned_in"])
+        return warned | planned | {"notices": warned["notices"] + planned["notices"]}
 
     cases = [case for case in open_requests(access, meant, identifiers) if case.type == "erasure"]
     reference = None

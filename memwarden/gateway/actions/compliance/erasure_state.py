@@ -64,6 +64,7 @@ class Erasure:
     unmatched: list[int] = field(default_factory=list)  # positions of identifiers, from 1
     ordinary_left: int = 0  # registered identifiers that are ordinary words, and are not cut
     namesakes: int = 0  # memories in which a name was left to a subject who has it too
+    places: int = 0  # memories in which an identifier was left, since it is a place there
     left: list[str] = field(default_factory=list)  # LangGraph items that may be the person's
 
     @property

@@ -312,6 +312,7 @@ def _forget_search(job: Erasure) -> None:
     job.swept = 0
     job.rounds = 0
     job.namesakes = 0
+    job.places = 0
     job.counts.pop("damaged", None)
 
 

@@ -40,6 +40,7 @@ def sweep(access: Access, jobs: Sequence[Erasure]) -> None:
         own = findings["erasures"][job.id]
         job.suspects = own["suspects"]
         job.namesakes += own["namesakes"]
+        job.places += own["places"]
         job.swept += findings["swept"]
         job.count("damaged", findings["damaged"])
         job.cursor = cursor
@@ -77,6 +78,7 @@ def search_records(access: Access, jobs: Sequence[Erasure], rows: Sequence[Seale
         erasures[job.id] = {
             "suspects": suspects,
             "namesakes": len(person.left_to_namesakes),
+            "places": len(person.left_as_places),
             "log_position": job.log_position,
         }
     return {

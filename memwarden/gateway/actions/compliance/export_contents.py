@@ -8,6 +8,7 @@ from memwarden.gateway.actions.compliance.masking import Mask, is_covered, token
 from memwarden.gateway.actions.compliance.mentions import (
     UNREDACTED,
     cuts_in,
+    finder_in,
     ranges,
     searched_strings,
 )
@@ -114,7 +115,7 @@ class Contents:
         for marked in searched_strings(opened):
             passage = ""
             done = 0
-            for start, end in ranges(marked, opened.spelled, person.find):
+            for start, end in ranges(marked, opened.spelled, finder_in(opened, person)):
                 passage += self._around(opened, marked[done:start])
                 passage += opened.spelled(marked[start:end])
                 done = end

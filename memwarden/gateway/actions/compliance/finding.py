@@ -8,7 +8,7 @@ Nothing is scanned, so a value that the detector missed in a memory does not lea
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
@@ -24,11 +24,11 @@ from memwarden.gateway.core.registry import action, job
 from memwarden.gateway.core.sealer import Opened
 from memwarden.gateway.core.services import Services
 from memwarden.identifiers import split_identifiers
-from memwarden.keyvault import Profile
+from memwarden.keyvault import Profile, Value
 from memwarden.model import Json, rfc3339
 from memwarden.stores import partitions, reading
 
-__all__ = ["find_people", "is_theirs", "twins_of"]
+__all__ = ["find_people", "holders_of", "is_theirs", "twins_of"]
 
 MOST_IDENTIFIERS = 400
 MOST_PEOPLE = 50
@@ -131,6 +131,14 @@ def twins_of(access: Access, subject_id: str) -> list[str]:
     return [twin for twin in _ids_like(access, subject_id) if twin != subject_id]
 
 
+def holders_of(access: Access, identifier: str) -> list[tuple[Opened, Value]]:
+    """The detected values that hold an identifier in the newest memories, each with its memory."""
+    found = []
+    for spelling in identifier_terms.memory_terms(identifier):
+        found += _holding(access, spelling)[0]
+    return found
+
+
 def _rank(candidates: list[_Candidate], typed: Sequence[str]) -> None:
     """Best first. Between equals, what few share (an address) beats what many do (a name)."""
     sharing: Counter[str] = Counter()
@@ -186,19 +194,25 @@ def _subjects_mentioning(access: Access, identifier: str) -> tuple[set[str], boo
     handles: set[str] = set()
     cut_short = False
     for spelling in identifier_terms.memory_terms(identifier):
-        terms = {term_of(access, term) for term in spelling}
-        key_ids = set(access.vault.records.newest_holding(terms, _MOST_CANDIDATES))
-        cut_short |= len(key_ids) == _MOST_CANDIDATES
-        memory_ids = set(reading.sealed_under(access.database, key_ids).values())
-        rows = [
-            row for row in reading.versions(access.database, memory_ids) if row.key_id in key_ids
-        ]
-        for opened in access.records.open(rows, set()):
-            # One value must have all the terms: Hannah Berg and Peter Novak are not Hannah Novak.
-            values = [str(value.spelling) for value in opened.values if terms <= set(value.terms)]
-            if any(not identifier_terms.differ_in_country(identifier, value) for value in values):
+        holders, more = _holding(access, spelling)
+        cut_short |= more
+        for opened, value in holders:
+            if not identifier_terms.differ_in_country(identifier, str(value.spelling)):
                 handles.update(opened.record.subjects)
     return handles, cut_short
+
+
+def _holding(access: Access, spelling: Iterable[str]) -> tuple[list[tuple[Opened, Value]], bool]:
+    """The values that have all of these terms, with their memories, and whether there are more."""
+    terms = {term_of(access, term) for term in spelling}
+    key_ids = set(access.vault.records.newest_holding(terms, _MOST_CANDIDATES))
+    memory_ids = set(reading.sealed_under(access.database, key_ids).values())
+    rows = [row for row in reading.versions(access.database, memory_ids) if row.key_id in key_ids]
+    found = []
+    for opened in access.records.open(rows, set()):
+        # One value must have all the terms: Hannah Berg and Peter Novak are not Hannah Novak.
+        found += [(opened, value) for value in opened.values if terms <= set(value.terms)]
+    return found, len(key_ids) == _MOST_CANDIDATES
 
 
 def _row(access: Access, candidate: _Candidate) -> Json:

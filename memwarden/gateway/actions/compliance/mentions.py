@@ -64,13 +64,18 @@ def searched_strings(opened: Opened) -> list[str]:
     return _strings(opened.record.content.public_fields(), _MEMORY_FIELDS)
 
 
+def finder_in(opened: Opened, person: KnownValues) -> Callable[[str], Sequence[Span]]:
+    """What finds the person in the strings of this memory."""
+    if isinstance(person, Person):
+        return person.finder_in(opened)
+    return person.find
+
+
 def cuts_in(opened: Opened, person: KnownValues) -> list[Cut]:
     """Where a memory mentions the person."""
     if not person.might_hold(_all_words(opened)):
         return []
-    find: Callable[[str], Sequence[Span]] = person.find
-    if isinstance(person, Person):
-        find = person.finder_in(opened)
+    find = finder_in(opened, person)
     cuts: list[Cut] = []
     for number, marked in enumerate(searched_strings(opened)):
         for start, end in ranges(marked, opened.spelled, find):
@@ -83,9 +88,12 @@ def note_cuts(note: Json, person: KnownValues) -> list[Cut]:
     strings = _strings(note, NOTE_FIELDS)
     if not person.might_hold("\n".join(strings)):
         return []
+    find: Callable[[str], Sequence[Span]] = person.find
+    if isinstance(person, Person):
+        find = person.find_outside_places
     cuts: list[Cut] = []
     for number, text in enumerate(strings):
-        for span in person.find(text):
+        for span in find(text):
             cuts.append((number, span.start, span.end))
     return cuts
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from memwarden.gateway.actions.compliance import mentions
 from memwarden.gateway.actions.compliance.kept import kept_about
-from memwarden.gateway.actions.compliance.receipt_wording import METHODS
+from memwarden.gateway.actions.compliance.receipt_wording import METHODS, places_left
 from memwarden.gateway.actions.compliance.sought import Person
 from memwarden.gateway.actions.compliance.survey import Survey
 from memwarden.gateway.actions.memories import shredding
@@ -48,6 +48,10 @@ def preview(
     affected = {*heads, *mentioned, *kept_earlier, *survey.items}
     held = shredding.held_in(database, affected) | plan.held
 
+    notices = []
+    if survey.left_as_places:
+        notices.append(places_left(len(survey.left_as_places)))
+
     access.entry.facts = {"dry_run": True}
     return {
         "dry_run": True,
@@ -64,6 +68,7 @@ def preview(
         "namespaced": {"erased": sorted(survey.items), "left": sorted(survey.doubtful_items)},
         "kept": [{"memory_id": one, "reason": "It is under a legal hold."} for one in sorted(held)],
         "suggested_identifiers": _suggestions(access, subject_id, own_ids, identifiers),
+        "notices": notices,
     }
 
 

@@ -98,6 +98,14 @@ def not_done(erasure: Erasure, status: str, *, has_readers: bool) -> list[str]:
     return statements + _left_alone(erasure)
 
 
+def places_left(memories: int) -> str:
+    """The preview says this too."""
+    return (
+        "An identifier stays where it is a place or part of someone else's address. "
+        f"Memories: {memories}. To cut it there too, erase it by itself, without a subject."
+    )
+
+
 def _outcome(erasure: Erasure, status: str) -> str:
     if status == "not_found":
         return "Nothing was erased."
@@ -210,10 +218,12 @@ def _left_alone(erasure: Erasure) -> list[str]:
         )
     if erasure.ordinary_left:
         statements.append(
-            "Registered identifiers that are ordinary words or placeholders were left in other "
-            f"memories: {erasure.ordinary_left}. To cut them, erase again and give them as "
+            "Registered identifiers that are ordinary words, places or placeholders were left in "
+            f"other memories: {erasure.ordinary_left}. To cut them, erase again and give them as "
             "identifiers."
         )
+    if erasure.places:
+        statements.append(places_left(erasure.places))
     if erasure.namesakes:
         statements.append(
             "A name was left in the own memories of subjects for whom it is registered too. "

@@ -43,6 +43,11 @@ class Survey:
         self.items: set[str] = set()
         self.doubtful_items: set[str] = set()
 
+    @property
+    def left_as_places(self) -> set[str]:
+        """The memories in which an identifier would stay, since it is a place there."""
+        return self._person.left_as_places
+
     def run(self, seconds: float) -> bool:
         """Search, and return whether the time was enough for the whole store."""
         access = self._access

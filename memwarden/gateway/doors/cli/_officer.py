@@ -155,7 +155,7 @@ def _words_left(preview: Json) -> list[str]:
     lines = []
     headings = {
         "close": "These spellings are close to a name",
-        "ordinary": "These registered identifiers are ordinary words",
+        "ordinary": "These registered identifiers are ordinary words or places",
     }
     for name, heading in headings.items():
         if preview[name]:
