@@ -173,6 +173,13 @@ class Subjects:
             live = self._epochs.refresh()
         return handles
 
+    def with_any_term(self, terms: Collection[str], most: int) -> set[str]:
+        """Like `with_terms` in one query, for many terms that are seldom there. `most` in all."""
+        digests = []
+        for epoch in self._epochs.refresh():
+            digests += [self._blinded(epoch, term) for term in terms]
+        return set(self._database.column(_WITH_TERM, digests=digests, most=most))
+
     def index_some(self, before: int) -> bool:
         """Index a batch of the profiles that are not indexed under epoch `before` or later.
 

@@ -271,3 +271,45 @@ def test_repeating_an_extension_does_not_extend_twice(site):
         do(site, "extend", request, reason="Many systems", extended_months=1) for _ in range(2)
     )
     assert first == second and first["deadline"] == "2026-09-01"
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        f"Hello, I would like you to delete all data of {GRETA}, thank you",
+        "bitte greta lindqvist löschen",
+        f"Erase {GRETA}'s account",
+        "Please call me back on 030 5550 1234 about it",
+    ],
+)
+def test_a_pasted_sentence_is_checked_for_whom_it_names(site, sentence):
+    customer(site, "u1", GRETA, GRETAS, "+49 30 55501234")
+    customer(site, "u2", PAUL, PAULS)
+    for route in BOTH_ROUTES:
+        with pytest.raises(Conflict, match="do not match"):
+            site.officer.call(route, subject="u2", identifiers=[sentence])
+        with pytest.raises(Conflict, match="No subject was given"):
+            site.officer.call(route, identifiers=[sentence])
+    found = site.officer.find([sentence])
+    assert [(one["subject"], one["own"]) for one in found["subjects"]] == [("u1", [sentence])]
+    assert erase(site, "u1", sentence, dry_run=True)["subject_found"]
+
+
+def test_whoever_else_a_sentence_names_is_not_cut(site):
+    customer(site, "u1", GRETA)
+    note = customer(site, "u2", PAUL, text=f"{PAUL} likes tea")
+    erase(site, "u1", f"I am {GRETA} and was married to {PAUL}")
+    assert read(site, note)["text"] == f"{PAUL} likes tea"
+
+
+@pytest.mark.parametrize("name", [f"{GRETA},", "Lindqvist, Greta,", GRETA])
+def test_a_name_is_parted_from_its_postal_address(site, name):
+    address = "12 Mill Road, Leeds LS1 4AP"
+    line = f"{name} {address}"
+    customer(site, "u1", GRETA)
+    customer(site, "u2", PAUL)
+    [found] = site.officer.find([line])["subjects"]
+    assert (found["subject"], found["registered"]) == ("u1", True)
+    with pytest.raises(Conflict, match="do not match"):
+        erase(site, "u2", line)
+    assert erase(site, "u1", line, dry_run=True)["identifiers"][:2] == [name.rstrip(","), address]

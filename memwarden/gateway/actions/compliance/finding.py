@@ -15,6 +15,7 @@ from typing import Annotated
 from pydantic import Field, StringConstraints
 
 from memwarden.errors import Invalid, TooLarge, Unavailable
+from memwarden.gateway.actions.compliance.pasted import named_in, parted
 from memwarden.gateway.actions.memories.marking import term_of
 from memwarden.gateway.core import identifier_terms
 from memwarden.gateway.core.access import Access
@@ -28,7 +29,7 @@ from memwarden.keyvault import Profile, Value
 from memwarden.model import Json, rfc3339
 from memwarden.stores import partitions, reading
 
-__all__ = ["find_people", "holders_of", "is_theirs", "twins_of"]
+__all__ = ["complete_index", "find_people", "holders_of", "is_theirs", "twins_of"]
 
 MOST_IDENTIFIERS = 400
 MOST_PEOPLE = 50
@@ -62,7 +63,7 @@ def find_subjects(access: Access, request: Find) -> Json:
     """
     access.entry.secrets = [*request.identifiers, *split_identifiers(request.identifiers)]
     access.require("export", "hold", "erase")
-    found = find_people(access, request.identifiers)
+    found = _find_pasted(access, request.identifiers)
     if not found["subjects"] and not found["unmatched"]:
         raise Invalid(
             "There is nothing to look for. Give a name, an e-mail address, a phone number or an id."
@@ -92,7 +93,7 @@ def find_people(access: Access, identifiers: Sequence[str]) -> Json:
     adds those that are like their name or stand in their memories. `values` stays empty, so nothing
     from a memory is shown. Deciding and auditing are left to the action that calls this.
     """
-    _complete_index(access)
+    complete_index(access)
     given = _read(access, identifiers)
     handles: set[str] = set()
     mentioned: dict[str, set[str]] = {}
@@ -127,7 +128,7 @@ def find_people(access: Access, identifiers: Sequence[str]) -> Json:
 
 def twins_of(access: Access, subject_id: str) -> list[str]:
     """The other subjects whose ids differ from this one only in Unicode form, space or case."""
-    _complete_index(access)
+    complete_index(access)
     return [twin for twin in _ids_like(access, subject_id) if twin != subject_id]
 
 
@@ -137,6 +138,26 @@ def holders_of(access: Access, identifier: str) -> list[tuple[Opened, Value]]:
     for spelling in identifier_terms.memory_terms(identifier):
         found += _holding(access, spelling)[0]
     return found
+
+
+def _find_pasted(access: Access, texts: Sequence[str]) -> Json:
+    """`find_people`. What a sentence names is reported as that sentence."""
+    complete_index(access)
+    given = parted(access, _read(access, texts))
+    sentences = {}
+    for identifier in given:
+        for named in named_in(access, identifier):
+            if named not in given:
+                sentences[named] = identifier
+    access.entry.secrets += [*given, *sentences]
+    found = find_people(access, [*given, *sentences])
+    matched = set()
+    for row in found["subjects"]:
+        for name in ("own", "matched"):
+            row[name] = list(dict.fromkeys(sentences.get(one, one) for one in row[name]))
+        matched.update(row["matched"])
+    unmatched = [one for one in found["unmatched"] if one not in {*sentences, *matched}]
+    return found | {"unmatched": unmatched}
 
 
 def _rank(candidates: list[_Candidate], typed: Sequence[str]) -> None:
@@ -152,7 +173,7 @@ def _rank(candidates: list[_Candidate], typed: Sequence[str]) -> None:
     candidates.sort(key=place)
 
 
-def _complete_index(access: Access) -> None:
+def complete_index(access: Access) -> None:
     """Half an index would miss people, so a look-up finishes the job's work first."""
     oldest = access.vault.epochs.refresh()[0].number
     while access.vault.subjects.index_some(oldest):

@@ -10,11 +10,17 @@ Nobody is ever chosen for the officer: two people can share a name. A refusal na
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from memwarden.errors import Conflict, Invalid, NotFound
-from memwarden.gateway.actions.compliance.finding import find_people, is_theirs, twins_of
+from memwarden.gateway.actions.compliance.finding import (
+    complete_index,
+    find_people,
+    is_theirs,
+    twins_of,
+)
 from memwarden.gateway.actions.compliance.kept import kept_about
+from memwarden.gateway.actions.compliance.pasted import parted, with_named
 from memwarden.gateway.core.access import Access
 from memwarden.identifiers import is_placeholder, split_identifiers
 from memwarden.keyvault import Subject
@@ -48,6 +54,10 @@ def who_is_meant(
     meant = read_person(access, subject_id, typed)  # 1
     if access.caller.subject is not None:
         return meant  # a bound credential reaches one subject, and must learn of no other
+    if meant.given:
+        complete_index(access)
+        meant = replace(meant, given=parted(access, meant.given))
+        access.entry.secrets += meant.given
     if meant.subject is not None:  # 2
         if mentions_only:
             raise Invalid("`mentions_only` leaves out a subject's own memories. Give no `subject`.")
@@ -105,8 +115,10 @@ def refuse_mismatch(access: Access, meant: Meant) -> None:
     """
     subject = meant.subject
     profile = access.vault.subjects.profile(subject) if subject else None
-    if subject is None or profile is None:
+    if subject is None or profile is None or not meant.given:
         return
+    complete_index(access)
+    meant = replace(meant, given=with_named(access, meant.given))
     unknown = [one for one in meant.given if not is_theirs(profile, one)]
     foreign: set[str] = set()
     in_other_memories: set[str] = set()
@@ -157,7 +169,8 @@ def people_with(access: Access, identifiers: Sequence[str]) -> list[Json]:
     """The people whom the identifiers belong to, or whose memories hold one of them."""
     if not identifiers:
         return []
-    people: list[Json] = find_people(access, identifiers)["subjects"]
+    complete_index(access)
+    people: list[Json] = find_people(access, with_named(access, identifiers))["subjects"]
     return people
 
 
