@@ -313,3 +313,27 @@ def test_a_name_is_parted_from_its_postal_address(site, name):
     with pytest.raises(Conflict, match="do not match"):
         erase(site, "u2", line)
     assert erase(site, "u1", line, dry_run=True)["identifiers"][:2] == [name.rstrip(","), address]
+
+
+def all_that_is_said(site, subject, *identifiers):
+    """The notices of the export and the preview, and the statements of the receipt."""
+    export = site.officer.call("POST /v1/exports", subject=subject, identifiers=list(identifiers))
+    preview = erase(site, subject, *identifiers, dry_run=True)
+    done = erase(site, subject, *identifiers)
+    return [" ".join(lines) for lines in (export["notices"], preview["notices"], done["not_done"])]
+
+
+def test_an_address_that_may_be_another_persons_is_noticed(site):
+    customer(site, "u2", PAUL, PAULS)
+    write(site, f"My address is {GRETAS}. I know {PAULS}", "u1")
+    for said in all_that_is_said(site, "u2", PAULS, GRETAS):
+        assert "may be someone else's, by position: 2." in said
+
+
+def test_a_namesake_with_nothing_registered_is_noticed(site):
+    customer(site, "u1", GRETA)
+    customer(site, "u2", PAUL, text=f"Knows {GRETA}")
+    write(site, f"My name is {GRETA}", "u3")
+    assert [one["subject"] for one in erase(site, "u1", dry_run=True)["people"]] == ["u3"]
+    assert all("no registered name: 1." in said for said in all_that_is_said(site, "u1"))
+    assert not any("registered name" in said for said in all_that_is_said(site, "u2"))

@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection, Sequence
 
 from memwarden.gateway.actions.compliance import mentions, register
+from memwarden.gateway.actions.compliance.doubts import doubts_about
 from memwarden.gateway.actions.compliance.finding import find_people
 from memwarden.gateway.actions.compliance.meant import Meant, twins
+from memwarden.gateway.actions.compliance.receipt_wording import doubts_text
 from memwarden.gateway.actions.compliance.sought import Person
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.tables.requests import Case
@@ -27,6 +29,10 @@ def consequences(
         return answer  # a bound credential learns nothing of other subjects
     found = find_people(access, meant.given)
     people = [one for one in found["subjects"] if one["subject"] != meant.subject_id]
+    doubts = doubts_about(access, meant.subject, identifiers)
+    answer["notices"] += doubts_text(doubts.foreign, len(doubts.namesakes))
+    listed = {one["subject"] for one in people}
+    people += [one for one in doubts.namesakes if one["subject"] not in listed]
     shown = access.vault.subjects.find([one["subject"] for one in people])
     access.entry.subjects.update(subject.handle for subject in shown.values())
     unmatched = _not_in(access, found["unmatched"], mentioned_in)

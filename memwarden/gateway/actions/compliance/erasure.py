@@ -15,6 +15,7 @@ from memwarden.gateway.actions.compliance.consequences import (
     open_requests,
     unmatched_positions,
 )
+from memwarden.gateway.actions.compliance.doubts import doubts_about
 from memwarden.gateway.actions.compliance.earlier_requests import refuse_earlier_requests
 from memwarden.gateway.actions.compliance.erasure_state import CANARY, IDENTIFIERS, Erasure, Order
 from memwarden.gateway.actions.compliance.erasure_worker import wait_for, wait_for_room
@@ -241,6 +242,9 @@ def _new_erasure(
     if access.caller.subject is None:  # a bound credential learns nothing of other subjects
         erasure.twins = len(twins(access, meant))
         erasure.unmatched = unmatched_positions(access, meant)
+        doubts = doubts_about(access, meant.subject, identifiers)
+        erasure.foreign = doubts.foreign
+        erasure.nameless = len(doubts.namesakes)
     # What an earlier erasure still keeps, this one waits for too. The plans there were made for
     # other identifiers.
     for memory_id, pending in kept_about(access, meant.subject_id).items():

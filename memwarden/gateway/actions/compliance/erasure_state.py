@@ -65,6 +65,8 @@ class Erasure:
     ordinary_left: int = 0  # registered identifiers that are ordinary words, and are not cut
     namesakes: int = 0  # memories in which a name was left to a subject who has it too
     places: int = 0  # memories in which an identifier was left, since it is a place there
+    foreign: list[int] = field(default_factory=list)  # positions of what may be someone else's
+    nameless: int = 0  # other subjects who have the name in their memories, and none registered
     left: list[str] = field(default_factory=list)  # LangGraph items that may be the person's
 
     @property

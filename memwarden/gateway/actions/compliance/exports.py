@@ -12,6 +12,7 @@ from memwarden.audit import Filter
 from memwarden.errors import Invalid
 from memwarden.gateway.actions.compliance import namespaced, register
 from memwarden.gateway.actions.compliance.consents import choices_of
+from memwarden.gateway.actions.compliance.doubts import doubts_about
 from memwarden.gateway.actions.compliance.erasure import identifiers_of
 from memwarden.gateway.actions.compliance.export_contents import KEPT, SHARED, Contents
 from memwarden.gateway.actions.compliance.export_page import as_page
@@ -29,6 +30,7 @@ from memwarden.gateway.actions.compliance.out_of_reach import item_notices
 from memwarden.gateway.actions.compliance.pages import HTML
 from memwarden.gateway.actions.compliance.preview import mentioning
 from memwarden.gateway.actions.compliance.readers import add_readers, entries_on, listed, reads_of
+from memwarden.gateway.actions.compliance.receipt_wording import doubts_text
 from memwarden.gateway.actions.compliance.sought import Person
 from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.audit_details import words_of
@@ -140,7 +142,9 @@ def gather(
         "requests": _requests(access, subject_id, matcher(searched, strict=True)),
         **choices_of(access, subject),
     }
-    return found | {"notices": _notices(access, found, has_key=subject is not None, masked=masked)}
+    doubts = doubts_about(access, subject, identifiers)
+    said = _notices(access, found, has_key=subject is not None, masked=masked)
+    return found | {"notices": said + doubts_text(doubts.foreign, len(doubts.namesakes))}
 
 
 def _notices(access: Access, found: Json, *, has_key: bool, masked: bool) -> list[str]:

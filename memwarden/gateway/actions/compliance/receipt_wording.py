@@ -95,7 +95,25 @@ def not_done(erasure: Erasure, status: str, *, has_readers: bool) -> list[str]:
             *_damaged(erasure),
             *_beyond_reach(erasure, status, has_readers),
         ]
-    return statements + _left_alone(erasure)
+    return statements + _left_alone(erasure) + doubts_text(erasure.foreign, erasure.nameless)
+
+
+def doubts_text(foreign: list[int], namesakes: int) -> list[str]:
+    """The preview and the export say this too."""
+    statements = []
+    if foreign:
+        statements.append(
+            "These identifiers may be someone else's, by position: "
+            f"{', '.join(map(str, foreign))}. They are not registered for this person, and "
+            "stand in another subject's memories, where they count as mentions."
+        )
+    if namesakes:
+        statements.append(
+            "The name stands in the memories of subjects who have no registered name: "
+            f"{namesakes}. It counts as a mention there, though one of them may be a namesake. "
+            "Registering a namesake's name keeps it in their own memories."
+        )
+    return statements
 
 
 def places_left(memories: int) -> str:
