@@ -252,6 +252,33 @@ def test_correcting_a_name_shows_each_change_and_leaves_the_address(site):
     assert registered(site) == {"Per Lindquist", "per@example.org"}
 
 
+@pytest.mark.parametrize(
+    ("wrong", "text", "after"),
+    [
+        ("Müller", "Mueller, MÜLLER, Mu\u0308ller, Müllers", "X, X, X, Müllers"),
+        ("Hauptstrasse", "Hauptstraße or HAUPTSTRASSE", "X or X"),
+        ("Groß", "Gross, not Grosser", "X, not Grosser"),
+        ("Anna", "Anna's, Anna-Lena, Eva-Anna, d'Anna", "X's, Anna-Lena, Eva-Anna, d'X"),
+        ("Brien", "O'Brien and Brien", "O'Brien and X"),
+        ("Rene", "Rene\u0301 and Rene", "Rene\u0301 and X"),
+        ("राम", "रामायण, राम", "रामायण, X"),
+        ("アン", "アンナとアン", "アンナとX"),
+    ],
+)
+def test_a_correction_takes_every_spelling_and_only_whole_words(site, wrong, text, after):
+    memory = write(site, text, "u1")
+    rectify(site, wrong, "X")
+    assert read(site, memory)["text"] == after
+
+
+def test_a_correction_shows_the_compounds_it_leaves_and_is_not_applied_twice(site):
+    memory = write(site, "Anna met Anna-Lena", "u1")
+    changes = rectify(site, "Anna", "Anna Maria")["changes"]
+    assert [one["applied"] for one in changes] == [True, False]
+    assert rectify(site, "Anna", "Anna Maria")["status"] == "not_found"
+    assert read(site, memory)["text"] == "Anna Maria met Anna-Lena"
+
+
 def test_under_a_hold_the_wrong_identifier_stays_beside_the_right_one(site):
     register(site, "u1", "Per Lindqvist")
     hold(site, "u1")

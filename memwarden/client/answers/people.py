@@ -146,7 +146,7 @@ class CorrectedWords(TypedDict):
 
 
 class CorrectedPassage(CorrectedWords):
-    """A passage with the wrong words. It is not `applied` inside an address or a link."""
+    """A passage with the wrong words. It is not `applied` inside a compound, address or link."""
 
     memory_id: str
     applied: bool

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from memwarden.gateway.actions.compliance.mentions import ranges
+from memwarden.gateway.actions.compliance.wrong_words import WrongWords, is_part_of_a_word
 from memwarden.gateway.actions.memories.drafts import Draft, check_fields
 from memwarden.gateway.actions.memories.marking import map_free_text, mark
 from memwarden.gateway.core.access import Access
@@ -22,7 +23,8 @@ _PART_OF_AN_ADDRESS = re.compile(r"\S*[@./]\S*")
 class Corrector:
     """An e-mail address or a link is rewritten only if the wrong words are written as part of one.
 
-    A misspelt name says nothing about the address, which may well be spelt that way.
+    A misspelt name says nothing about the address, which may well be spelt that way. The
+    same goes for a double name or a compound. Those places are listed, as not applied.
     """
 
     def __init__(
@@ -31,13 +33,8 @@ class Corrector:
         self._access = access
         self._right = right
         self._known = known
-        words = r"\s+".join(map(re.escape, wrong.split()))
-        # Not inside a longer word or number, nor in a token. Scripts without spaces have no
-        # such edges.
-        edge = r"[^\W\u0e00-\u0e7f\u3040-\u9fff]"
-        self._pattern = re.compile(
-            rf"(?<!{edge})(?<!\{{\{{)(?<!\d[.,]){words}(?!{edge}|[.,]\d)", re.IGNORECASE
-        )
+        self._wrong_words = WrongWords(wrong)
+        self._right_words = WrongWords(right)
         is_number = sum(map(str.isdigit, wrong)) >= 7
         self._number = matcher([wrong] if is_number else [], strict=True)
         self._means_an_address = _PART_OF_AN_ADDRESS.fullmatch(wrong) is not None
@@ -68,12 +65,19 @@ class Corrector:
         numbers = self._number.find(text)
         if numbers:
             return numbers
-        return [Span(match.start(), match.end(), "") for match in self._pattern.finditer(text)]
+        spans = self._wrong_words.find(text)
+        if not spans:
+            return spans
+        for right in self._right_words.find(text):  # "Anna" is not wrong in "Anna Maria"
+            if text[right.start : right.end] == self._right:
+                spans = [span for span in spans if not _lies_in(span, right)]
+        return spans
 
     def _find(self, text: str) -> list[Span]:
         spans = self._occurrences(text)
         if not spans or self._means_an_address:
             return spans
+        spans = [span for span in spans if span.type or not is_part_of_a_word(text, span)]
         for address in _ADDRESS.finditer(text):
             spans = [
                 span for span in spans if span.end <= address.start() or address.end() <= span.start
@@ -118,6 +122,10 @@ class Corrector:
         known = [same_type, *self._known]
         fields = mark(self._access, "erase", {"text": text}, draft.values, known)
         return str(fields["text"])
+
+
+def _lies_in(span: Span, other: Span) -> bool:
+    return other.start <= span.start and span.end <= other.end
 
 
 def _around(text: str, span: Span) -> tuple[str, str]:

@@ -39,8 +39,8 @@ class Correction(Fields):
     """The wrong words, and the right ones."""
 
     wrong: Words
-    """Matched as whole words, in any letter case. A phone or account number is matched however it
-    is spaced."""
+    """Matched as whole words, in any letter case, with ß or ss and ü or ue. A phone or account
+    number is matched however it is spaced."""
     right: Words
     memory_ids: Annotated[list[Id], Field(min_length=1, max_length=1000)] | None = None
     """Correct only these memories, and what was derived from them."""

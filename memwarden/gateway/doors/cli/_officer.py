@@ -228,7 +228,7 @@ def export_text(found: Json) -> str:
 
 def rectification_text(result: Json) -> str:
     """What a rectification changed, or would change."""
-    if result["status"] == "not_found":
+    if result["status"] == "not_found" and not result["changes"]:
         return (
             "No memory about this person has those words. `memwarden export` shows what they say."
         )
@@ -242,7 +242,7 @@ def rectification_text(result: Json) -> str:
         if change["applied"]:
             lines.append(f"  {before}  ->  {change['after']}")
         else:
-            lines.append(f"  Stays, unless you give the whole address as --wrong: {before}")
+            lines.append(f"  Stays, unless you give the whole word or address as --wrong: {before}")
     for change in result["identifiers"]:
         lines.append(f"Registered identifier: {change['before']}  ->  {change['after']}")
     in_review = ", ".join(result["in_review"])
