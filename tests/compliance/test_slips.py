@@ -3,7 +3,7 @@
 import pytest
 from sqlalchemy import update
 
-from memwarden.errors import Conflict, Invalid
+from memwarden.errors import Conflict, Invalid, NotFound
 from memwarden.stores.tables import RECORDS
 from tests.compliance import helpers as h
 
@@ -61,3 +61,13 @@ def test_an_open_request_for_access_is_shown_before_the_erasure(site, cli):
     )
     code, _, errors = cli("request", "fulfil", erasure["id"], "--data", site.folder, stdin="n\n")
     assert code and "also asked for access" in errors and access["id"] in errors
+
+
+def test_a_hold_or_restriction_that_covers_nothing_says_so(site):
+    h.write(site, "Likes tea", "u60")
+    with pytest.raises(NotFound, match="Check its spelling"):
+        site.officer.call("POST /v1/restrictions", subject="u06")
+    for route, fields in (("POST /v1/holds", {"reason": "A claim"}), ("POST /v1/restrictions", {})):
+        [notice] = site.officer.call(route, subject="u06", **fields)["notices"]
+        assert "No memory is about that id" in notice
+        assert site.officer.call(route, subject="u60", **fields)["notices"] == []

@@ -63,7 +63,7 @@ def place_hold(access: Access, request: NewHold) -> Json:
     access.entry.facts = {"hold": hold["id"]}
     access.stage_lasting({"type": "hold", "hold": hold}, record)
     count = len(partitions.ever_in(access.database, subject.handle))
-    notices = not_covered(access, request.subject)
+    notices = not_covered(access, request.subject, count)
     return _shown(hold, request.subject, reason) | {"memories": count, "notices": notices}
 
 

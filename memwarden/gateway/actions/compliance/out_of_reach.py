@@ -11,11 +11,16 @@ _SECONDS_BEFORE_A_HOLD = 2  # a hold is urgent, so it does not wait for a long s
 _ADVICE = "Give the store a `subject` mapping, and have the application put them again."
 
 
-def not_covered(access: Access, subject_id: str) -> list[str]:
+def not_covered(access: Access, subject_id: str, memories: int) -> list[str]:
     """The notices for a hold or a restriction. No sentence holds content or an id."""
     if access.caller.subject is not None:
         return []  # a bound credential learns nothing of other subjects
     notices = []
+    if not memories:
+        notices.append(
+            "No memory is about that id yet, so only later ones are covered. Check its spelling, "
+            "or find the person by their name or e-mail address."
+        )
     if twins_of(access, subject_id):
         notices.append(
             "Another subject has nearly the same id, and its memories are not covered. "

@@ -95,7 +95,7 @@ def restrict(access: Access, subject_id: str) -> Json:
     access.stage_lasting(event, change)
     access.entry.facts = {"restriction": restriction["id"]}
     count = len(partitions.ever_in(access.database, handle))
-    notices = not_covered(access, subject_id)
+    notices = not_covered(access, subject_id, count)
     return _shown(restriction, subject_id) | {"memories": count, "notices": notices}
 
 

@@ -121,8 +121,6 @@ def place_hold(arguments: Arguments) -> None:
         hold,
         f"Hold {hold['id']} keeps {hold['memories']} memories, and any written later.",
     )
-    if not hold["memories"]:
-        say("No memory is about that id yet. Check its spelling.")
     for notice in hold["notices"]:
         say(notice)
 
