@@ -51,6 +51,7 @@ _NEWEST_HOLDING = (
     .order_by(BLIND_INDEX.c.key_id.desc())
     .limit(bindparam("most"))
 )
+_PRESENT = select(BLIND_INDEX.c.digest).where(among(BLIND_INDEX.c.digest, "digests")).limit(1)
 _RANK = func.row_number().over(
     partition_by=BLIND_INDEX.c.digest, order_by=BLIND_INDEX.c.key_id.desc()
 )
@@ -177,6 +178,18 @@ class RecordKeys:
         return database.column(
             _NEWEST_HOLDING, digests=rarest, wanted=wanted, terms=len(digests_by_term), most=most
         )
+
+    def present(self, terms: Collection[str]) -> set[str]:
+        """Those of many term fingerprints that some token map has. It reads one row for each."""
+        waiting = {}
+        for epoch in self._epochs.refresh():
+            waiting |= {epoch.blind(bytes.fromhex(term)): term for term in terms}
+        found: set[str] = set()
+        while True:
+            digests = self._epochs.database.column(_PRESENT, digests=list(waiting))
+            if not digests:
+                return found
+            found.add(waiting.pop(digests[0]))
 
     def holding_each(self, terms: Collection[str], most: int) -> list[list[str]]:
         """For each term fingerprint that is in a token map, the ids of the newest keys with it."""

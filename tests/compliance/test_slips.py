@@ -71,3 +71,24 @@ def test_a_hold_or_restriction_that_covers_nothing_says_so(site):
         [notice] = site.officer.call(route, subject="u06", **fields)["notices"]
         assert "No memory is about that id" in notice
         assert site.officer.call(route, subject="u60", **fields)["notices"] == []
+
+
+@pytest.mark.parametrize("is_registered", [True, False])
+def test_a_slip_of_one_letter_is_noticed(site, cli, is_registered):
+    if is_registered:
+        site.trusted.call("POST /v1/subjects", subject="u60", identifiers=[h.NAME, h.EMAIL])
+    else:
+        h.write(site, f"My name is {h.NAME}, and I am at {h.EMAIL}", "u60")
+    names = ("Oren Tavis", "Orren Tavish", "Tavish, Oran", "oren tvaish")
+    for typed in (*names, "orentavish@example.org", "oren.tavish@exmaple.org"):
+        found = site.officer.find([typed])
+        assert (found["subjects"], [one["subject"] for one in found["similar"]]) == ([], ["u60"])
+        request = site.officer.call("POST /v1/requests", type="erasure", identifiers=[typed])
+        close = {"id": request["id"], "nothing_held": True}
+        with pytest.raises(Conflict, match="differs by one letter"):
+            site.officer.call("POST /v1/requests/{id}/fulfil", **close)
+    closed = site.officer.call("POST /v1/requests/{id}/fulfil", mentions_only=True, **close)
+    assert closed["request"]["status"] == "nothing_held"
+    assert site.officer.find(["Oran Tavis", "ben.tavish@example.org"])["similar"] == []
+    code, output, _ = cli("find", "Oren Tavis", "--data", site.folder)
+    assert code == 1 and "differ by one letter" in output and "u60" in output

@@ -25,9 +25,10 @@ class Person(TypedDict):
 
 
 class FoundPeople(TypedDict):
-    """The subjects that a look-up found, best first."""
+    """The subjects that a look-up found, best first, and those it missed by one letter."""
 
     subjects: list[Person]
+    similar: list[Person]
     unmatched: list[str]
     more: bool
 

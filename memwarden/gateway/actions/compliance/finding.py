@@ -24,18 +24,22 @@ from memwarden.gateway.core.identifier_terms import id_term, is_like_their_name,
 from memwarden.gateway.core.registry import action, job
 from memwarden.gateway.core.sealer import Opened
 from memwarden.gateway.core.services import Services
+from memwarden.gateway.core.slips import SHORTEST, one_slip_from
 from memwarden.identifiers import split_identifiers
 from memwarden.keyvault import Profile, Value
 from memwarden.model import Json, rfc3339
+from memwarden.redaction.known import guess_type
+from memwarden.redaction.text import squash
 from memwarden.stores import partitions, reading
 
-__all__ = ["complete_index", "find_people", "holders_of", "is_theirs", "twins_of"]
+__all__ = ["complete_index", "find_people", "holders_of", "is_theirs", "one_slip_away", "twins_of"]
 
 MOST_IDENTIFIERS = 400
 MOST_PEOPLE = 50
 _MOST_CANDIDATES = 200  # profiles for one term, or memories for one spelling
 _MEMORIES_SAMPLED = 10
 _MOST_VALUES = 5
+_MOST_RESPELT = 5  # identifiers of one look-up that are tried for a slip
 _TELLING_TYPES = ("PERSON", "EMAIL", "PHONE", "ADDRESS", "LOCATION")
 
 Typed = Annotated[str, StringConstraints(max_length=2000)]
@@ -59,7 +63,7 @@ class _Candidate:
 @action("POST /v1/subjects/find", slow=True)
 def find_subjects(access: Access, request: Find) -> Json:
     """Look a person up: whose id or registered identifiers match, or whose memories hold a
-    value.
+    value. `similar` has those whom an unmatched name or address misses by one letter.
     """
     access.entry.secrets = [*request.identifiers, *split_identifiers(request.identifiers)]
     access.require("export", "hold", "erase")
@@ -68,9 +72,11 @@ def find_subjects(access: Access, request: Find) -> Json:
         raise Invalid(
             "There is nothing to look for. Give a name, an e-mail address, a phone number or an id."
         )
-    shown = access.vault.subjects.find([row["subject"] for row in found["subjects"]])
+    found["similar"] = _similar(access, found)
+    rows = [*found["subjects"], *found["similar"]]
+    shown = access.vault.subjects.find([row["subject"] for row in rows])
     access.entry.subjects.update(subject.handle for subject in shown.values())
-    for row in found["subjects"]:
+    for row in rows:
         if access.has("export") and row["subject"] in shown:
             row["values"] = _frequent_values(access, shown[row["subject"]].handle)
     access.entry.result_count = len(found["subjects"])
@@ -138,6 +144,44 @@ def holders_of(access: Access, identifier: str) -> list[tuple[Opened, Value]]:
     for spelling in identifier_terms.memory_terms(identifier):
         found += _holding(access, spelling)[0]
     return found
+
+
+def one_slip_away(access: Access, identifier: str) -> set[str]:
+    """The handles of those who have a name or an address but for one letter.
+
+    An empty string among them stands for a memory about nobody.
+    """
+    kind = guess_type(identifier)
+    if kind not in ("PERSON", "EMAIL", "ADDRESS") or len(squash(identifier)) < SHORTEST:
+        return set()
+    terms: set[str] = set()
+    for whole in identifier_terms.whole_terms(identifier):
+        prefix, _, term = whole.partition(" ")
+        if prefix in ("email", "value"):
+            terms.update(f"{prefix} {slip}" for slip in one_slip_from(term))
+    handles = access.vault.subjects.with_any_term(terms, _MOST_CANDIDATES)
+
+    for spelling in identifier_terms.memory_terms(identifier)[:1]:
+        for word in spelling:
+            slips = {term_of(access, slip): slip for slip in one_slip_from(word)}
+            for present in access.vault.records.present(slips):
+                for opened, _value in _holding(access, spelling - {word} | {slips[present]})[0]:
+                    handles.update(opened.record.subjects or [""])
+    return handles
+
+
+def _similar(access: Access, found: Json) -> list[Json]:
+    """The people who were not found, and whom an unmatched identifier misses by one letter."""
+    known = {row["subject"] for row in found["subjects"]}
+    candidates: dict[str, _Candidate] = {}
+    for identifier in found["unmatched"][:_MOST_RESPELT]:
+        for handle, profile in _profiles(access, one_slip_away(access, identifier) - {""}).items():
+            if profile.id not in known:
+                candidate = candidates.setdefault(handle, _Candidate(handle, profile))
+                candidate.matched.append(identifier)
+    ranked = list(candidates.values())
+    _rank(ranked, ())
+    return [_row(access, candidate) for candidate in ranked[:MOST_PEOPLE]]
 
 
 def _find_pasted(access: Access, texts: Sequence[str]) -> Json:

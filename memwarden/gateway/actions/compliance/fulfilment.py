@@ -8,6 +8,7 @@ from memwarden.errors import Conflict, Invalid, NotFound
 from memwarden.gateway.actions.compliance import erasure, register
 from memwarden.gateway.actions.compliance.export_page import as_page
 from memwarden.gateway.actions.compliance.exports import gather
+from memwarden.gateway.actions.compliance.finding import one_slip_away
 from memwarden.gateway.actions.compliance.handover import Handover, case_number
 from memwarden.gateway.actions.compliance.kept import kept_about
 from memwarden.gateway.actions.compliance.meant import (
@@ -19,6 +20,7 @@ from memwarden.gateway.actions.compliance.meant import (
     who_is_meant,
 )
 from memwarden.gateway.actions.compliance.pages import HTML
+from memwarden.gateway.actions.compliance.pasted import with_named
 from memwarden.gateway.actions.compliance.rectification import Correction, correct
 from memwarden.gateway.actions.compliance.requests import (
     OneRequest,
@@ -62,7 +64,7 @@ class Fulfil(Handover, OneRequest):
     """What to correct. A rectification needs it."""
     nothing_held: bool = False
     """Close a request that matches nobody, once you have checked its spelling. The register then
-    forgets who asked."""
+    forgets who asked. If a held name or address differs by one letter, set `mentions_only` too."""
     wait: float = Field(erasure.LONGEST_WAIT_SECONDS, ge=0, le=erasure.LONGEST_WAIT_SECONDS)
     """How many seconds to wait for an erasure."""
 
@@ -82,7 +84,7 @@ def fulfil_request(access: Access, request: Fulfil) -> Json | Document:
     _check_fields_fit(request, case)
     meant = _meant(access, case, content, request)
     if request.nothing_held:
-        result = _nothing_held(access, case, meant)
+        result = _nothing_held(access, case, meant, is_sure=request.mentions_only)
     elif case.type == "erasure":
         begun = erasure.begin(access, meant, case_number(access, case))
         # The erasure closes it.
@@ -198,9 +200,16 @@ def _is_named_anywhere(access: Access, meant: Meant) -> bool:
     return bool(survey.mentioned or survey.items or survey.doubtful_items)
 
 
-def _nothing_held(access: Access, case: Case, meant: Meant) -> Json:
+def _nothing_held(access: Access, case: Case, meant: Meant, *, is_sure: bool) -> Json:
     if meant.subject or kept_about(access, meant.subject_id) or _is_named_anywhere(access, meant):
         raise Conflict("Something is held on this person. Fulfil the request, or refuse it.")
+    typed = with_named(access, split_identifiers([meant.subject_id or "", *meant.given]))
+    if not is_sure and any(one_slip_away(access, identifier) for identifier in typed):
+        raise Conflict(
+            "Something is held on a name or an address that differs by one letter. Find the "
+            "person (`memwarden find`), and give their id as the subject. If it is someone else, "
+            "set `mentions_only` too."
+        )
     stage_change(access, replace(case, entry=access.entry.id))
     register.stage_clearing(access, [case.id], None)
     return {"status": "nothing_held"}

@@ -45,7 +45,7 @@ def offer(arguments: Arguments, operate: Operate, person: Json, otherwise: str =
     people = found["subjects"]
     if not people or subject in _ids_and_twins(people):
         return person
-    say(found_text(found))
+    say(found_text(found | {"similar": []}))  # only one list can be chosen from
     chosen = _choose(people, otherwise or "only the mentions in memories")
     if chosen is None:
         if otherwise:
@@ -97,6 +97,14 @@ def unknown_among(operate: Operate, identifiers: Iterable[str]) -> set[str]:
 
 def found_text(found: Json) -> str:
     """The answer of a look-up."""
+    similar = []
+    if found["similar"]:
+        similar = [
+            "These differ by one letter:",
+            people_table(found["similar"], "but for a letter"),
+        ]
+    if similar and not found["subjects"]:
+        return "\n".join(["Nobody was found.", *similar])
     if not found["subjects"]:
         return (
             "Nobody was found. Check the spelling. Someone who was only mentioned may still be "
@@ -110,14 +118,14 @@ def found_text(found: Json) -> str:
         lines.append(f"Matched nobody: {'; '.join(found['unmatched'])}")
     if found["more"]:
         lines.append("More people match. Give an e-mail address or a number to narrow it down.")
-    return "\n".join(lines)
+    return "\n".join(lines + similar)
 
 
-def people_table(people: list[Json]) -> str:
+def people_table(people: list[Json], otherwise: str = "in their memories") -> str:
     """Enough about each person to tell namesakes apart."""
     rows = []
     for number, person in enumerate(people, 1):
-        where = "in their memories"
+        where = otherwise
         if person["registered"]:
             where = "id or registered"
         matched = f"{'; '.join(person['matched'])} ({where})"
