@@ -92,3 +92,17 @@ def test_a_slip_of_one_letter_is_noticed(site, cli, is_registered):
     assert site.officer.find(["Oran Tavis", "ben.tavish@example.org"])["similar"] == []
     code, output, _ = cli("find", "Oren Tavis", "--data", site.folder)
     assert code == 1 and "differ by one letter" in output and "u60" in output
+
+
+def test_a_request_is_worked_by_its_case_number(site, cli):
+    h.write(site, "Likes tea", "u60")
+    for kind, reference in (("access", "DSR-1"), ("erasure", "DSR-1"), ("restriction", "DSR-2")):
+        site.officer.call("POST /v1/requests", type=kind, subject="u60", reference=reference)
+    data = ("--data", site.folder)
+    for typed, cause in (("DSR-1", "Several open requests"), ("DSR-9", "No request has")):
+        code, _, errors = cli("request", "fulfil", typed, "--yes", *data)
+        assert code and cause in errors
+    assert cli("request", "fulfil", "dsr-2", *data)[0] == 0
+    assert len(site.officer.call("GET /v1/restrictions")["restrictions"]) == 1
+    code, _, errors = cli("request", "refuse", "DSR-2", "--reason", "Late", *data)
+    assert code and "is closed" in errors

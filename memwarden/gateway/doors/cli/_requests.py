@@ -1,16 +1,37 @@
 """Fulfilling requests, one or a whole file, and showing them."""
 
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
-from memwarden.errors import Conflict
+from memwarden.errors import Conflict, NotFound
 from memwarden.gateway.doors.cli._officer import PROGRESS_SECONDS, follow, preview_text, table_of
 from memwarden.gateway.doors.cli._people import offer
 from memwarden.gateway.doors.cli._support import Arguments, Operate, confirm, say, with_flags
 from memwarden.model import Json
 
 TYPES = ("access", "rectification", "restriction", "erasure")  # many are fulfilled in this order
+_ID = re.compile(r"[0-9a-f]{32}")
 _COLUMNS = ("id", "type", "who", "reference", "received", "deadline", "status")
+
+
+def id_of(operate: Operate, typed: str) -> str:
+    """The id of the request that has this id or reference. An open one goes before closed ones."""
+    typed = typed.strip()
+    if _ID.fullmatch(typed):
+        with suppress(NotFound):
+            return str(operate("GET /v1/requests/{id}", id=typed)["id"])
+    found = []
+    for request in operate("GET /v1/requests", all=True)["requests"]:
+        if (request["reference"] or "").strip().casefold() == typed.casefold() and typed:
+            found.append(request)
+    if not found:
+        raise NotFound("No request has that id or reference. `memwarden request list` shows them.")
+    still_open = [request for request in found if request["status"] == "open"]
+    if len(still_open) > 1:
+        listed = ", ".join(f"{request['id']} ({request['type']})" for request in still_open)
+        raise Conflict(f"Several open requests have that reference. Give one's id: {listed}.")
+    return str((still_open or found)[0]["id"])
 
 
 def choose(arguments: Arguments, operate: Operate, request: Json, given: Json) -> Json:

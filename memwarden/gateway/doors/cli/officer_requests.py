@@ -26,6 +26,7 @@ from memwarden.gateway.doors.cli._requests import (
     Batch,
     choose,
     fulfil_one,
+    id_of,
     person_in,
     preview_of,
     request_table,
@@ -90,12 +91,12 @@ def register(commands: Commands) -> None:
 
 
 def _add_id_and_reason(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID")
+    parser.add_argument("id", metavar="ID", help="its id, or your reference")
     parser.add_argument("--reason", required=True, metavar="TEXT")
 
 
 def _add_fulfil_flags(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID")
+    parser.add_argument("id", metavar="ID", help="its id, or your reference")
     summary = "whose request it is, if it came without their id"
     parser.add_argument("--subject", type=given, metavar="SUBJECT", help=summary)
     add_identifiers(parser)
@@ -210,15 +211,21 @@ def listing(arguments: Arguments) -> None:
 def extend(arguments: Arguments) -> None:
     """Extend a request's deadline. Tell the person the reason."""
     with operator(arguments) as operate:
-        fields = {"id": arguments.id, "reason": arguments.reason, "months": arguments.months}
-        request = operate("POST /v1/requests/{id}/extend", **fields)
+        fields = {"reason": arguments.reason, "months": arguments.months}
+        request = operate(
+            "POST /v1/requests/{id}/extend", id=id_of(operate, arguments.id), **fields
+        )
     report(arguments, request, request_table([request]))
 
 
 def refuse(arguments: Arguments) -> None:
     """Close a request without doing it. Tell the person the reason."""
     with operator(arguments) as operate:
-        request = operate("POST /v1/requests/{id}/refuse", id=arguments.id, reason=arguments.reason)
+        request = operate(
+            "POST /v1/requests/{id}/refuse",
+            id=id_of(operate, arguments.id),
+            reason=arguments.reason,
+        )
     report(arguments, request, request_table([request]))
 
 
@@ -231,18 +238,19 @@ def fulfil(arguments: Arguments) -> int:
     if arguments.wrong is not None:
         fields["correction"] = {"wrong": arguments.wrong, "right": arguments.right}
     with operator(arguments) as operate, _naming_the_flag():
-        request = operate("GET /v1/requests/{id}", id=arguments.id)
+        request_id = id_of(operate, arguments.id)
+        request = operate("GET /v1/requests/{id}", id=request_id)
         if request["status"] == "open" and not arguments.nothing_held:
             fields = choose(arguments, operate, request, fields)
             if not arguments.yes and not arguments.html:
                 _ask_first(arguments, operate, request, fields)
         if arguments.html:
             route = "POST /v1/requests/{id}/fulfil"
-            print_page(operate(route, id=arguments.id, format="html", **fields))
-            request = operate("GET /v1/requests/{id}", id=arguments.id)
+            print_page(operate(route, id=request_id, format="html", **fields))
+            request = operate("GET /v1/requests/{id}", id=request_id)
             missed = request["status"] == "open"
         else:
-            answer = fulfil_one(operate, arguments.id, **fields)
+            answer = fulfil_one(operate, request_id, **fields)
             request = answer["request"]
             _print_result(arguments, request, answer["result"])
             missed = answer["result"]["status"] == "not_found"
