@@ -30,6 +30,7 @@ class Layout:
     skipped: frozenset[str] = frozenset()
     objects: frozenset[str] = frozenset()  # fields that may be spread over columns named FIELD.KEY
     literal: frozenset[str] = frozenset()  # ids, which a spreadsheet must not have reformatted
+    keyed: Callable[[Json], Json] = dict  # from a row's fields to what its key is a digest of
 
 
 def _fold(name: str) -> str:

@@ -8,10 +8,10 @@ from memwarden.gateway.doors.cli.files import times, values
 from memwarden.gateway.doors.cli.files.columns import Layout
 from memwarden.gateway.doors.cli.files.options import Notify, ReadOptions, Row, ignore
 from memwarden.gateway.doors.cli.files.rows import put, read_rows
-from memwarden.model import Json
+from memwarden.model import CATEGORIES, Json
 
 _OBJECTS = ("metadata", "authority", "parameters")
-_MEM0_METADATA = ("agent_id", "actor_id", "app_id", "attributed_to", "categories")
+_MEM0_METADATA = ("agent_id", "actor_id", "app_id", "attributed_to")
 _READ_ONLY = (
     "version",
     "updated_at",
@@ -49,6 +49,7 @@ def _finish(fields: Json) -> Json:
             "state is not that of a stored memory, so the row may have been deleted; remove the "
             "row, or import it as live with --ignore-columns state"
         )
+    _sort_categories(fields)
     _translate_mem0(fields)
     if "subject" in fields:
         fields["subject"] = [fields["subject"]]
@@ -66,6 +67,28 @@ def _finish(fields: Json) -> Json:
             "subjects is missing or empty; give the id of the person it is about, or [] for nobody"
         )
     return fields
+
+
+def _sort_categories(fields: Json) -> None:
+    """Sensitive topics label the memory. mem0's categories, and other words, are metadata."""
+    words = fields.pop("categories", None)
+    if words is None:
+        return
+    topics = [word.lower() for word in words if word.lower() in CATEGORIES]
+    if topics and "memory" not in fields:
+        fields["categories"] = topics
+    if fields.get("categories") != words:
+        put(fields, "metadata", "categories", words)
+
+
+def _as_first_keyed(fields: Json) -> Json:
+    """0.1.0 kept all categories as metadata, and a second import must know the rows it stored."""
+    keyed = dict(fields)
+    topics = keyed.pop("categories", None)
+    metadata = keyed.get("metadata", {})
+    if topics is not None and isinstance(metadata, dict):
+        keyed["metadata"] = {"categories": topics} | metadata
+    return keyed
 
 
 def _translate_mem0(fields: Json) -> None:
@@ -117,6 +140,7 @@ _LAYOUT = Layout(
     required=(_TEXT_SOURCES, ("subjects", "subject")),
     wrappers=frozenset({"results", "memories"}),
     finish=_finish,
+    keyed=_as_first_keyed,
     skipped=frozenset(_READ_ONLY + _COMPUTED + _MEM0_COMPUTED),
     objects=frozenset(_OBJECTS),
     literal=frozenset({"subjects", "subject", "team", "session", "task", "run_id", "key"}),

@@ -42,7 +42,7 @@ def _row(record: Record, options: ReadOptions, layout: Layout, columns: Columns,
         fields = layout.finish(_convert(record.values, options, layout, columns))
     except Invalid as error:
         return Row(record.line, None, str(error), "", at, record.sheet)
-    key = digest(fields)
+    key = digest(layout.keyed(fields))
     row_id = fields.pop("id", None)
     mem0_id = None
     if "memory" in record.values:  # mem0's name for the text
