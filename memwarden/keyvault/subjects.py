@@ -128,6 +128,12 @@ class Subjects:
         rows = self._database.all(_BY_HANDLE, handles=wanted)
         return {row[0]: self._unwrap(row) for row in rows}
 
+    def handles_after(self, after: str, limit: int) -> list[str]:
+        """A page of all subjects' handles, in order."""
+        handles = SUBJECT_KEYS.c.id
+        query = select(handles).where(handles > after).order_by(handles).limit(limit)
+        return self._database.column(query)
+
     def profile(self, subject: Subject, tx: Transaction | None = None) -> Profile | None:
         """A subject's profile, or None once they are erased."""
         row = self._epochs.reader(tx).first(_PROFILE, handle=subject.handle)

@@ -282,15 +282,18 @@ def test_an_export_imports_into_another_tenant(site, cli, tmp_path, acme, globex
         return rows, error
 
     rows, said = exported("acme")
-    assert rows[0]["text"] == ANN
-    assert len(rows) == 9
+    memories = [row for row in rows if "subject_profile" not in row]
+    assert memories[0]["text"] == ANN
+    assert len(memories) == 9
     for reason in ("restricted", "saved state", "token values"):
         assert f"Left out 1: {reason}" in said
     site.key("trusted", tenant="copy")
     file = tmp_path / "acme.jsonl"
     code, _, error = cli("import", file, "--as", "trusted-1", "--tenant", "copy", *data)
     assert code == 0, error
-    assert exported("copy")[0] == rows
+    copied = exported("copy")[0]
+    assert copied[-9:] == memories
+    assert sorted(map(str, copied)) == sorted(map(str, rows))
     assert "owners" not in said
     acme.client("agent").remember("Mine", subjects=[])
     assert "They have 2 owners" in exported("acme")[1]

@@ -1,10 +1,11 @@
-"""Every memory of the caller's tenant, in clear, as rows that `import` reads."""
+"""The memories and the people of the caller's tenant, in clear, as rows that `import` reads."""
 
 from collections import Counter
 from functools import partial
 
 from pydantic import Field
 
+from memwarden.gateway.actions.compliance.consents import choices_of
 from memwarden.gateway.actions.memories.marking import map_free_text, whole_mark_slot
 from memwarden.gateway.actions.memories.requests import Write
 from memwarden.gateway.actions.memories.visibility import why_unavailable
@@ -16,6 +17,7 @@ from memwarden.model import Json, rfc3339
 from memwarden.stores import provenance, reading
 
 MOST_ROWS = 1000
+PROFILE_FORMAT = 1
 
 # The sources of a derived memory get new ids when they are imported, so that link cannot be kept.
 _FIELDS = Write.model_fields.keys() - {"derived_from"}
@@ -30,6 +32,9 @@ _NOT_MEMORIES = {
 class ExportPage(Request):
     owner: Name | None = None
     """Only what this principal wrote. An import writes as one principal."""
+    people: bool = False
+    """In place of memories, give each person's identifiers, choices and restriction. Import those
+    first."""
     limit: int = Field(500, ge=1, le=MOST_ROWS)
     cursor: Id | None = None
 
@@ -42,6 +47,8 @@ def export_memories(access: Access, request: ExportPage) -> Json:
     not open.
     """
     access.require("export")
+    if request.people:
+        return _people(access, request)
     ids = reading.ids_after(access.database, request.cursor or "", request.limit)
     found = access.records.current(ids, set())
     quarantined = provenance.hidden(access.database, ids)
@@ -68,6 +75,41 @@ def export_memories(access: Access, request: ExportPage) -> Json:
     next_cursor = None
     if len(ids) == request.limit:
         next_cursor = ids[-1]
+    return {"memories": rows, "left_out": dict(left_out), "next_cursor": next_cursor}
+
+
+def _people(access: Access, request: ExportPage) -> Json:
+    """A row for each person of a page who has anything besides memories."""
+    handles = access.vault.subjects.handles_after(request.cursor or "", request.limit)
+    rows = []
+    left_out: Counter[str] = Counter()
+    subjects = access.people.with_handles(handles)
+    states = access.people.partitions([subject.handle for subject in subjects])
+    for subject, partition in zip(subjects, states, strict=True):
+        profile = access.vault.subjects.profile(subject)
+        if profile is None or partition.state in ("erasing", "erased"):
+            left_out["person_being_erased"] += 1
+            continue
+        if partition.holds:
+            left_out["legal_hold"] += partition.holds
+        choices = []
+        for choice in choices_of(access, subject)["consents"]:
+            choices.append({name: choice[name] for name in ("purpose", "allowed", "recorded_at")})
+        restricted = partition.state == "restricted"
+        if profile.identifiers or choices or restricted:
+            access.entry.subjects.add(subject.handle)
+            person = {
+                "format": PROFILE_FORMAT,
+                "id": profile.id,
+                "identifiers": list(profile.identifiers),
+                "choices": choices,
+                "restricted": restricted,
+            }
+            rows.append({"subject_profile": person})
+    access.entry.result_count = len(rows)
+    next_cursor = None
+    if len(handles) == request.limit:
+        next_cursor = handles[-1]
     return {"memories": rows, "left_out": dict(left_out), "next_cursor": next_cursor}
 
 

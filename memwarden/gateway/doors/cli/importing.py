@@ -11,6 +11,7 @@ from memwarden.gateway.doors.cli._support import (
     Arguments,
     Commands,
     open_pipeline,
+    operator_of,
     report,
     say,
     tenant_of,
@@ -19,6 +20,7 @@ from memwarden.gateway.integrations._mem0_moving import memory_key, write_key
 from memwarden.model import Json
 
 if TYPE_CHECKING:
+    from memwarden.gateway.doors.cli._profiles import Profiles
     from memwarden.gateway.doors.cli.files import Row
 
 BATCH_ROWS = 100
@@ -47,6 +49,7 @@ def register(commands: Commands) -> None:
 
 def import_file(arguments: Arguments) -> int:
     """Write each row of a file as a memory. Running it again adds only what is missing."""
+    from memwarden.gateway.doors.cli._profiles import Profiles
     from memwarden.gateway.doors.cli.files import read_memories
 
     path = path_of(arguments.file)
@@ -63,8 +66,10 @@ def import_file(arguments: Arguments) -> int:
         principal = pipeline.principal(arguments.principal, tenant_of(arguments))
         call = partial(pipeline.call, principal)
         batch_rows = min(BATCH_ROWS, pipeline.settings.max_batch)
+        profiles = Profiles(operator_of(pipeline, tenant_of(arguments)), dry_run=arguments.dry_run)
+        rows = _memories_among(read_memories(path, options, say), profiles, tally)
         try:
-            for batch in _batches(read_memories(path, options, say), batch_rows, tally):
+            for batch in _batches(rows, batch_rows, tally):
                 _write(call, batch, tally)
                 any_private |= any(map(_is_private, batch))
                 bar.update(batch[-1].position - bar.n)
@@ -81,6 +86,28 @@ def import_file(arguments: Arguments) -> int:
         )
     report(arguments, tally, _summary)
     return int(tally["failed"] > 0)
+
+
+def _memories_among(rows: Iterable["Row"], profiles: "Profiles", tally: Json) -> Iterator["Row"]:
+    """Store each row that is a person, and pass on the memories that their choices allow."""
+    from memwarden.gateway.doors.cli.files.memories import PROFILE
+
+    for row in rows:
+        fields = row.fields or {}
+        subjects = fields.get("subjects", ())
+        if PROFILE in fields:
+            try:
+                for notice in profiles.store(fields[PROFILE]):
+                    say(f"{row.place}: {notice}")
+                tally["people"] = tally.get("people", 0) + 1
+            except Invalid as error:
+                _fail(row, str(error), tally)
+        elif not profiles.failed.isdisjoint(subjects):
+            _fail(row, "it waits for the row with this person's choices, which failed", tally)
+        elif not profiles.opted_out.isdisjoint(subjects) and fields.get("kind") != "working":
+            tally["opted_out"] = tally.get("opted_out", 0) + 1
+        else:
+            yield row
 
 
 def _batches(rows: Iterable["Row"], most: int, tally: Json) -> Iterator[list["Row"]]:
@@ -174,6 +201,10 @@ def _summary(tally: Json) -> str:
         f"{verb} {tally['imported']}; {tally['already_there']} already there; "
         f"{tally['failed']} failed."
     )
+    if "people" in tally:
+        text += f" People with identifiers or choices: {tally['people']}."
+    if "opted_out" in tally:
+        text += f" Left out {tally['opted_out']} about people who have opted out of memory."
     if tally["failed"]:
         text += " Fix the failed rows and run it again."
     return text

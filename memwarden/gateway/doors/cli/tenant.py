@@ -97,17 +97,25 @@ def limit(arguments: Arguments) -> None:
 
 
 def export(arguments: Arguments) -> None:
-    """Print all of a tenant's memories in clear, as JSON Lines that `import` reads."""
+    """Print a tenant's people and memories in clear, as JSON Lines that `import` reads."""
     by_owner: Counter[str] = Counter()
     left_out: Counter[str] = Counter()
+    people = 0
     with open_pipeline(arguments) as pipeline:
         operate = operator_of(pipeline, arguments.name)
+        for page in pages(operate, "POST /v1/memories/export", people=True):
+            for row in page["memories"]:
+                print(json.dumps(row))
+                people += 1
+            left_out.update(page["left_out"])
         for page in pages(operate, "POST /v1/memories/export", owner=arguments.owner):
             for row in page["memories"]:
                 print(json.dumps(row))
                 by_owner[row["owner"]] += 1
             left_out.update(page["left_out"])
-    say(f"Exported {by_owner.total()}.")
+    say(
+        f"Exported {by_owner.total()} memories, and the identifiers and choices of {people} people."
+    )
     if len(by_owner) > 1:
         say(
             f"They have {len(by_owner)} owners, and an import writes as one principal. "

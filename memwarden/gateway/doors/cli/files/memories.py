@@ -10,6 +10,8 @@ from memwarden.gateway.doors.cli.files.options import Notify, ReadOptions, Row, 
 from memwarden.gateway.doors.cli.files.rows import put, read_rows
 from memwarden.model import CATEGORIES, Json
 
+PROFILE = "subject_profile"  # the one field of a row that is a person, and no memory
+
 _OBJECTS = ("metadata", "authority", "parameters")
 _MEM0_METADATA = ("agent_id", "actor_id", "app_id", "attributed_to")
 _READ_ONLY = (
@@ -43,6 +45,10 @@ def read_memories(
 
 
 def _finish(fields: Json) -> Json:
+    if PROFILE in fields:
+        if len(fields) > 1:
+            raise Invalid(f"{PROFILE} must have a row of its own")
+        return fields
     state = fields.pop("state", "active")
     if state not in _KEPT_STATES and not values.is_null(state):
         raise Invalid(
@@ -111,6 +117,7 @@ _LAYOUT = Layout(
         ),
         "id": values.row_id,
         "attachment": values.text,
+        PROFILE: values.structure,
         "state": values.choice,
         "subjects": values.people,
         "subject": values.person,
