@@ -134,3 +134,17 @@ def test_an_assumed_encoding_is_said(save, encoding):
     notices.clear()
     [row] = read_requests(path, ReadOptions(encoding=encoding), notices.append)
     assert (row.fields["identifiers"], notices) == (["Renée Müller"], [])
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [
+        ("Renée\nMüller", ["Renée Müller"]),
+        ("Anna Zoë\tBrandt", ["Anna Zoë Brandt"]),
+        ("Zoë Brandt\nZoë Berg", ["Zoë Brandt", "Zoë Berg"]),
+        ("Zoë Brandt\nzoe@example.org", ["Zoë Brandt", "zoe@example.org"]),
+    ],
+)
+def test_a_name_that_is_wrapped_in_its_cell_stays_whole(read, cell, expected):
+    [row] = read(f'type,name\nerasure,"{cell}"\n', read_requests)
+    assert row.fields["identifiers"] == expected

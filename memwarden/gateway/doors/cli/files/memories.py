@@ -80,7 +80,8 @@ def _sort_categories(fields: Json) -> None:
     words = fields.pop("categories", None)
     if words is None:
         return
-    topics = [word.lower() for word in words if word.lower() in CATEGORIES]
+    choices = [values.choice(word, ReadOptions()) for word in words]
+    topics = [choice for choice in choices if choice in CATEGORIES]
     if topics and "memory" not in fields:
         fields["categories"] = topics
     if fields.get("categories") != words:

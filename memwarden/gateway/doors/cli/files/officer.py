@@ -118,6 +118,16 @@ def _identifiers(value: Any, options: ReadOptions) -> list[str]:
     return [_legible(one) for one in split_identifiers(values.identifiers(value, options))]
 
 
+def _names(value: Any, options: ReadOptions) -> list[str]:
+    """A name that was wrapped in its cell is one name. Half of it would match other people."""
+    if isinstance(value, str):
+        lines = [line.strip() for line in re.split(r"[\r\n\t]", value) if line.strip()]
+        is_a_name = not re.search(r"[\d@]", value) and not any(map(is_placeholder, lines))
+        if is_a_name and any(" " not in line for line in lines):
+            value = " ".join(lines)
+    return _identifiers(value, options)
+
+
 def _legible(identifier: str) -> str:
     if _CONTROL.search(identifier):
         raise Invalid("has an invisible control character in it; retype the cell")
@@ -141,6 +151,7 @@ _LAYOUT = Layout(
         "type": _or_fault(_type),
         "subject": _or_fault(_subject),
         **dict.fromkeys(_LISTS, _or_fault(_identifiers)),
+        "name": _or_fault(_names),
         **dict.fromkeys(_NAME_PARTS, _or_fault(_name_part)),
         "received": _or_fault(times.day),
         "reference": _or_fault(_label),
