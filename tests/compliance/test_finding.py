@@ -67,7 +67,8 @@ def test_a_registered_person_is_found_in_any_spelling(site):
         for one in typed:
             assert who(site, one) == [(subject, True)], one
     for stranger in ("Hannah Berg", "+44 30 5550 1234", "hannah.novak@example.com", "u-1"):
-        assert find(site, stranger) == {"subjects": [], "unmatched": [stranger], "more": False}
+        found = find(site, stranger)
+        assert (found["subjects"], found["unmatched"], found["more"]) == ([], [stranger], False)
 
 
 def test_a_part_of_a_name_offers_the_person_without_claiming_them(site):

@@ -131,7 +131,8 @@ def _is_cased_like_a_phrase(identifier: str) -> bool:
 def _is_a_name(access: Access, phrase: str, others: Sequence[str]) -> bool:
     """The detector takes many foreign phrases for names, so its word alone is not enough.
 
-    The person's e-mail address must have one of the words, or a memory must write them as a name.
+    The person's e-mail address must have one of the words, or a memory must write them as a name,
+    or the person must have no other full name.
     """
     words = [word for word in map(squash, phrase.split()) if len(word) >= _SHORTEST_TELLING_WORD]
     for other in others:
@@ -142,7 +143,14 @@ def _is_a_name(access: Access, phrase: str, others: Sequence[str]) -> bool:
         spelling = str(value.spelling)
         if not spelling.isupper() and not _is_cased_like_a_phrase(spelling):
             return _is_detected_name(access, spelling)
-    return False
+    if not phrase.islower() or any(map(_is_written_as_a_full_name, others)):
+        return False
+    return _is_detected_name(access, phrase)
+
+
+def _is_written_as_a_full_name(identifier: str) -> bool:
+    capitals = sum(word[0].isupper() for word in identifier.split())
+    return capitals > 1 and guess_type(identifier) == "PERSON"
 
 
 def _is_detected_name(access: Access, identifier: str) -> bool:
