@@ -293,7 +293,7 @@ def test_an_export_imports_into_another_tenant(site, cli, tmp_path, acme, globex
     assert code == 0, error
     copied = exported("copy")[0]
     assert copied[-9:] == memories
-    assert sorted(map(str, copied)) == sorted(map(str, rows))
+    assert len(copied) == len(rows) and all(row in copied for row in rows)
     assert "owners" not in said
     acme.client("agent").remember("Mine", subjects=[])
     assert "They have 2 owners" in exported("acme")[1]

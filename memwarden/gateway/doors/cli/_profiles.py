@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, StrictBool, Validatio
 
 from memwarden.errors import Conflict, Denied, Invalid, NotFound
 from memwarden.gateway.doors.cli._support import Operate
+from memwarden.identifiers import split_identifiers
 from memwarden.model import Json
 from memwarden.policies import MEMORY
 
@@ -75,7 +76,7 @@ class Profiles:
             )
         if allowed.get(MEMORY) is False:
             self.opted_out.add(person.id)
-        self._change("POST /v1/subjects", person, identifiers=person.identifiers)
+        self._register(person)
         if person.restricted:
             self._change("POST /v1/restrictions", person)
         if unknown:
@@ -84,6 +85,16 @@ class Profiles:
                 "lacks; add it to the policy's purposes"
             )
         return notices
+
+    def _register(self, person: _Profile) -> None:
+        try:
+            here = self._operate("GET /v1/subjects/identifiers", subject=person.id)["identifiers"]
+        except NotFound:
+            self._change("POST /v1/subjects", person, identifiers=person.identifiers)
+            return
+        missing = [one for one in split_identifiers(person.identifiers) if one not in here]
+        if missing:  # by the officer's route, which a restriction does not close
+            self._change("POST /v1/subjects/identifiers", person, add=missing)
 
     def _change(self, route: str, person: _Profile, **fields: object) -> None:
         if not self._dry_run:
