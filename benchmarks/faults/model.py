@@ -206,14 +206,14 @@ class World:
         return family
 
     def edit(self, memory_id, after):
-        """What was derived from a memory follows it to tighter restrictions and to other subjects."""
+        """What was derived from a memory follows it to tighter restrictions and to new subjects."""
         before = self.memories[memory_id].versions[-1]
         self.memories[memory_id].versions.append(after)
         if replace(before, strings=after.strings) == after:
             return
         for memory in map(self.memories.get, self.with_descendants([memory_id]) - {memory_id}):
             old = memory.versions[-1]
-            new = replace(old, subjects=old.subjects - before.subjects).derived_from(after)
+            new = old.derived_from(replace(after, subjects=after.subjects - before.subjects))
             if new != old:
                 memory.versions.append(new)
                 memory.in_doubt |= (new.place, new.subjects) != (old.place, old.subjects)

@@ -4,7 +4,6 @@ from typing import Unpack
 
 from memwarden.client import arguments
 from memwarden.client.answers import admin, policy
-from memwarden.client.arguments import Justified
 from memwarden.client.sending import Call, method
 
 
@@ -17,7 +16,9 @@ class AdminCalls:
         return Call("GET /v1/policy", {**fields})
 
     @method
-    def check_policy(self, /, text: str, **fields: Unpack[Justified]) -> Call[policy.PolicyCheck]:
+    def check_policy(
+        self, /, text: str, **fields: Unpack[arguments.CheckPolicy]
+    ) -> Call[policy.PolicyCheck]:
         """The errors and warnings of a policy, which is given as YAML."""
         return Call("POST /v1/policy/check", {"text": text, **fields})
 

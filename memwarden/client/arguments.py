@@ -135,6 +135,7 @@ class History(Shown, Paged, total=False):
     """For `history`."""
 
     subject: str | None
+    related: Literal["conflict", "all"] | None
 
 
 class Filters(Shown, total=False):
@@ -196,6 +197,7 @@ class Graph(Filters, total=False):
 
     subject: Required[str | None]
     entity: str | None
+    partial: bool
     depth: int
     relations: Strings | None
     as_of: Time | None
@@ -308,9 +310,12 @@ class ReadAudit(Paged, total=False):
     memory_id: str | None
     operation: Literal[Operation, "authenticate"] | None
     allowed: bool | None
+    outcome: Literal["allowed", "denied", "failed"] | None
     since: Time | None
     until: Time | None
     index: int | None
+    id_ending: str | None
+    described: bool
 
 
 class VerifyAudit(Justified, total=False):
@@ -331,6 +336,12 @@ class ApplyPolicy(Previewed, total=False):
 
     base_version: int | None
     lock_out_admins: bool
+
+
+class CheckPolicy(Justified, total=False):
+    """For `check_policy`."""
+
+    outline: bool
 
 
 class OfTenant(Justified, total=False):

@@ -283,7 +283,7 @@ def test_commands_on_files_need_no_data_folder(cli, tmp_path, monkeypatch):
         (tmp_path / name).write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
     assert cli("policy", "check", "base")[0] == 0
     code, out, _ = cli("policy", "check", "bad")
-    assert code == 1 and "bad:6: error" in out and "write" in out
+    assert code == 1 and "bad:7: error" in out and "write" in out
     assert cli("policy", "test", EXAMPLES / "clinic.yaml", EXAMPLES / "clinic.cases.yaml")[0] == 0
     assert cli("policy", "test", "base", "none")[0] == 1
     assert [
