@@ -76,7 +76,7 @@ def test_an_officer_answers_an_erasure_request_and_prints_the_receipt(demo, visi
     officer.close_dialog()
     expect(officer.row("cus-1153")).to_have_count(0)
     officer.go("Erasures")
-    expect(officer.row(receipt["id"][-8:])).to_contain_text("An admin to retire the old keys")
+    expect(officer.row(receipt["id"][-8:])).to_contain_text("an admin retires the old keys")
     officer.row("Waits for a hold").click()
     officer.sees("What was kept", "under a legal hold")
     expect(officer.front).not_to_contain_text("nobody who was given")

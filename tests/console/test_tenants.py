@@ -91,7 +91,7 @@ def test_a_tenant_sees_whose_desk_it_is_and_only_pages_that_work(site, url, visi
     expect(user.page.locator(".sidebar")).to_contain_text("Working for globex")
     user.sees("Nothing needs you today", "No request is open")
     assert not {"Tenants", "Editor", "History"} & set(user.menu())
-    for title in set(user.menu()) - {"Verification"}:
+    for title in user.menu():
         user.go(title)
         user.settle()
         assert user.page.get_by_role("alert").count() == 0, title

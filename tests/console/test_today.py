@@ -78,6 +78,7 @@ def test_an_officer_works_late_requests_and_sees_held_erasures(site, url, visit)
     expect(card(officer, "not finished")).to_contain_text("Claim 17")
     rows.first.click()
     officer.press("Refuse")
+    officer.lose_answer("POST", "/v1/requests/*/refuse")
     officer.answer("Refuse the request", {"Reason": "Identity not shown"}, "Refuse the request")
     expect(rows).to_have_count(1)
 
@@ -154,12 +155,41 @@ def test_choices_are_shown_changed_and_recorded_once(site, officer):
     officer.sees("did not answer")
     officer.answer("Opt out", {}, "Record the choice")
     expect(officer.row("Being remembered")).to_contain_text("Not allowed")
+    officer.page.reload()
+    expect(officer.row("Being remembered")).to_contain_text("Opted out")
     consents = site.officer.call("GET /v1/consents", subject="chooser")["consents"]
     assert {one["purpose"]: (one["allowed"], one["earlier"]) for one in consents} == {
         "marketing": (True, []),
         "analytics": (False, []),
         "memory": (False, []),
     }
+
+
+def test_a_hold_and_an_erasure_survive_lost_answers(site, officer):
+    site.agent.remember("Disputes a bill", subjects=["disputer"])
+    site.officer.call("POST /v1/requests", type="erasure", subject="disputer")
+    officer.find("disputer", choose="disputer")
+    officer.press("Place a hold")
+    officer.lose_answer("POST", "/v1/holds")
+    expect(officer.field("Reason")).to_be_visible()
+    officer.fill({"Reason": "Claim 99"})
+    officer.press("Place the hold")
+    officer.sees("did not answer")
+    officer.answer("Place a legal hold", {}, "Place the hold")
+    expect(officer.front.locator("tbody tr", has_text="Claim 99")).to_have_count(1)
+    officer.press("Lift")
+    officer.lose_answer("DELETE", "/v1/holds/*")
+    officer.answer("Lift the hold", {}, "Lift the hold")
+    expect(officer.row("Claim 99")).to_have_count(0)
+
+    officer.go("Requests")
+    officer.row("disputer").click()
+    officer.press("Preview the erasure")
+    officer.field(UNDERSTOOD).check()
+    officer.lose_answer("POST", "/v1/requests/*/fulfil")
+    officer.press("Erase for good")
+    officer.sees("The person's memories were erased")
+    assert "disputer" not in officer.page.evaluate("JSON.stringify(sessionStorage)")
 
 
 def test_someone_opts_out_before_anything_is_held(site, officer):
@@ -237,6 +267,18 @@ def test_an_export_from_the_index_offers_the_full_search(site, officer, monkeypa
     expect(officer.figure("Mentions elsewhere")).to_have_text("1")
     expect(officer.button("Run the full search")).to_have_count(0)
     assert "The parcel is for" in officer.download("Download a readable page")
+
+
+def test_the_desk_fits_a_narrow_window(site, officer):
+    site.agent.remember("Disputes a delivery", subjects=["narrow"])
+    site.officer.call("POST /v1/holds", subject="narrow", reason="Chargeback dispute, case 2291")
+    site.officer.call("POST /v1/erasures", subject="narrow")
+    officer.page.set_viewport_size({"width": 600, "height": 800})
+    elements = "[...document.querySelectorAll('html, .scroll')]"
+    for title in ("Erasures", "Today", "Record of processing"):
+        officer.go(title)
+        officer.settle()
+        assert not officer.page.evaluate(f"{elements}.some((e) => e.scrollWidth > e.clientWidth)")
 
 
 def test_the_record_of_processing_is_the_gateways_own(site, officer):

@@ -3,7 +3,7 @@
 import { Problem, call } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { checkField, textField } from "../lib/forms.js";
+import { checkGroup, textField } from "../lib/forms.js";
 import { button, muted, region, table, toolbar } from "../lib/ui.js";
 import { day } from "../lib/words.js";
 import { showOnce } from "../policy/credentials.js";
@@ -28,10 +28,8 @@ async function revokeUnseen({ tenant, name }, known) {
 }
 
 async function rolesField() {
-  const { rows } = await call("POST /v1/policy/matrix");
-  const roles = [...new Set(rows.flatMap((one) => one.roles))].filter((role) => role !== "*");
-  const box = (role) => checkField(role, "roles", { value: role, checked: role === "admin" });
-  return h("fieldset", h("legend", "Roles"), roles.map(box));
+  const { roles } = await call("GET /v1/keys");
+  return checkGroup("Roles", "roles", Object.fromEntries(roles.map((role) => [role, role])), ["admin"]);
 }
 
 /** `tenantOf(values)` names the tenant, and `known` has the keys that it had before. */
@@ -45,12 +43,12 @@ export async function issueKey({ title, confirm, intro, tenantOf, known }) {
     try {
       return await call("POST /v1/keys", fields);
     } catch (error) {
-      if (error.status === 0 || error.status >= 500) unanswered = fields;
+      if (error.isUnanswered) unanswered = fields;
       if (error.status !== 409 || !error.message.includes("`replace`")) throw error;
       throw new Problem(409, "That name has other roles", "Tick the same, or choose another name.");
     }
   }
-  await showOnce(await ask({ title, body, confirm, run }), () => {});
+  await showOnce(await ask({ title, body, confirm, run }));
 }
 
 export function keysPart(tenant, changed) {

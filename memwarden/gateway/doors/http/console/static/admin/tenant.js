@@ -70,18 +70,21 @@ async function setLimits(tenant, done) {
     row(...fields),
     checkField("Use the limits that the settings give every tenant", "usual", { onchange }),
   ];
+  let tried = false; // then the limits that were shown may be out of date
   async function run(values) {
     const limits = {};
     for (const name of Object.keys(LIMITS)) {
       const wanted = Number(values[name] ?? 0);
       if (values.usual) limits[name] = null;
-      else if (wanted !== (tenant[name] ?? 0)) limits[name] = wanted;
+      else if (tried || wanted !== (tenant[name] ?? 0)) limits[name] = wanted;
     }
     if (Object.keys(limits).length === 0) return;
+    tried = true;
     await call("POST /v1/tenants/limits", { tenant: tenant.name, ...limits });
     toast("The limits are set.");
   }
-  if (await ask({ title: `Limits of ${tenant.name}`, body, confirm: "Set the limits", run })) done();
+  await ask({ title: `Limits of ${tenant.name}`, body, confirm: "Set the limits", run });
+  if (tried) done();
 }
 
 const previewOf = (name) => call("POST /v1/tenants/erase", { tenant: name, dry_run: true });

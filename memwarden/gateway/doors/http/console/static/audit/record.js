@@ -5,8 +5,8 @@ import { call } from "../lib/api.js";
 import { h, save, saveJson } from "../lib/dom.js";
 import { bullets, button, card, facts, figures, heading, muted, notice } from "../lib/ui.js";
 import { prose, region, table, toolbar } from "../lib/ui.js";
-import { CLASSIFICATIONS, KINDS, SCOPES, SOURCES } from "../lib/words.js";
-import { count, moment, number, sentence } from "../lib/words.js";
+import { BASES, CLASSIFICATIONS, KINDS, SCOPES, SOURCES, TOPICS } from "../lib/words.js";
+import { count, either, moment, number, sentence } from "../lib/words.js";
 
 const SEEING = {
   read: "Read",
@@ -18,7 +18,7 @@ const SEEING = {
   audit_detail: "Read logged queries",
 };
 const TREATMENTS = {
-  tokenize: "Kept apart, and hidden from agents",
+  tokenize: "Kept apart, and shown only where a rule allows",
   drop: "Dropped",
   reject: "The memory is refused",
   keep: "Left in the text",
@@ -79,7 +79,7 @@ function recordView(record) {
 function purposesCard({ purposes, rules_without_purpose: others, controller }) {
   const columns = {
     Purpose: (one) => [h("strong", purposeName(one)), one.description && h("small", one.description)],
-    "Legal basis": (one) => stated(one.basis && sentence(one.basis)),
+    "Legal basis": (one) => stated(BASES[one.basis]),
     Agreed: (one) => number(one.agreed),
     Refused: (one) => number(one.refused),
     "Allowed for": (one) => count(one.open_for, "person", "people"),
@@ -100,7 +100,7 @@ function topicsCard({ categories }) {
     return classification ? `At least ${classification}` : "Only labelled";
   }
   const columns = {
-    Topic: (one) => sentence(one.category),
+    Topic: (one) => TOPICS[one.category],
     Memories: (one) => number(one.memories),
     Treatment: treatment,
   };
@@ -123,7 +123,7 @@ function narrowed(cells) {
   const parts = [];
   for (const [name, words] of Object.entries(NARROWING)) {
     if (cells[name].length === Object.keys(words).length) continue;
-    parts.push(cells[name].map((value) => words[value]).join(" or "));
+    parts.push(either(cells[name].map((value) => words[value])));
   }
   return h("p", parts.join("; ") || "All");
 }
@@ -143,7 +143,14 @@ function accessCard({ access }) {
   const scopes =
     "A private memory stays with its writer, and a team's with that team, except in an export," +
     " a review or the audit log. The policy does not limit the operator of the machine.";
-  return card("Who may see what", null, table(columns, access), h("small", scopes));
+  return card("Who may see what", null, table(columns, joined(access)), h("small", scopes));
+}
+
+/** One row for rights that differ only in which rule gives them. */
+function joined(access) {
+  const keyOf = (one) => JSON.stringify([one.agent, one.roles, one.cells, one.hours, one.purposes]);
+  const groups = [...Map.groupBy(access, keyOf).values()];
+  return groups.map((group) => ({ ...group[0], operations: group.flatMap((one) => one.operations) }));
 }
 
 function retentionCard({ retention, controller }) {

@@ -1,6 +1,6 @@
 // Correct, restrict and hold one person's data. Each step shows what will happen, and asks first.
 
-import { Problem, call } from "../lib/api.js";
+import { Problem, call, session } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { textField } from "../lib/forms.js";
 import { muted, notice, section, table, toast, tokenText } from "../lib/ui.js";
@@ -63,12 +63,17 @@ export function restrict(subject, apply = () => call("POST /v1/restrictions", { 
   return ask({ title: `Restrict ${subject}`, body, confirm: "Restrict", run });
 }
 
-export function hold(subject) {
+export async function hold(subject) {
+  const theirHolds = async () => (await call("GET /v1/holds")).holds.filter((one) => one.subject === subject);
+  const before = new Set((await theirHolds()).map((one) => one.id));
+  const isMine = (one) => !before.has(one.id) && one.placed_by === session.me.name;
   const body = [
     "While a hold lasts, nothing destroys their memories: no deletion, expiry or erasure.",
     textField("Reason", "reason", { required: true, hint: "Such as the number of the case." }),
   ];
   async function run({ reason }) {
+    // After a lost answer the hold is there. A second one would outlast the lifting of the first.
+    if ((await theirHolds()).some(isMine)) return toast("The hold is in place.");
     const placed = await call("POST /v1/holds", { subject, reason });
     toast([`The hold keeps ${memories(placed.memories)}.`, ...placed.notices].join(" "));
   }

@@ -17,7 +17,7 @@ const WORDS = {
   consent: {
     silent: "Has not agreed",
     true: { said: "Agreed", record: "Record consent" },
-    false: { said: "Said no", record: "Record a no" },
+    false: { said: "Refused or withdrew consent", record: "Refuse or withdraw" },
   },
   objection: {
     silent: "Has not objected",

@@ -4,6 +4,7 @@ import { call } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { checkField } from "../lib/forms.js";
+import { forgetSearches } from "../lib/kept.js";
 import { bullets, figures, muted, notice, region, section } from "../lib/ui.js";
 import { KINDS, count, day, memories } from "../lib/words.js";
 import { NOBODY, choiceOf, peopleTable, twinsNotice, unmatchedNotice } from "./finding.js";
@@ -96,6 +97,11 @@ function offeredWords(onchange) {
   return { element, add, ticked };
 }
 
+function sayItMayHaveBegun(error) {
+  if (error.isUnanswered) error.message += " The erasure may have begun: if so, Erasures has its receipt.";
+  throw error;
+}
+
 /** Preview, confirm, then follow the erasure to its receipt. `begin(fields)` starts it. */
 export async function erase(person, ended, begin = (fields) => call("POST /v1/erasures", fields)) {
   const first = await previewOf(person);
@@ -129,8 +135,11 @@ export async function erase(person, ended, begin = (fields) => call("POST /v1/er
     confirm: "Erase for good",
     danger: true,
     wide: true,
-    run: () => begin({ ...wanted(), wait: 0 }),
+    run: () => begin({ ...wanted(), wait: 0 }).catch(sayItMayHaveBegun),
   });
-  if (receipt) return showReceipt(receipt.id, ended);
+  if (receipt) {
+    forgetSearches(); // a search or a filter of this tab may name the person
+    return showReceipt(receipt.id, ended);
+  }
   return instead && erase(instead, ended, begin);
 }

@@ -2,28 +2,25 @@
 
 import { call } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { card, choices, empty, heading, muted, notice, paged, prose, region, table } from "../lib/ui.js";
-import { moment, number, shortId } from "../lib/words.js";
+import { keepHere, keptHere } from "../lib/kept.js";
+import { card, choices, empty, heading, notice, paged, prose, region, table } from "../lib/ui.js";
+import { count, memories, moment, shortId } from "../lib/words.js";
 import { erasureBadge, holdsInWords, showReceipt } from "./receipt.js";
 
-const WAITS_FOR = {
-  running: "The erasure to finish",
-  erased: "An admin to retire the old keys",
-};
 const COLUMNS = {
-  Receipt: (one) => h("code", shortId(one.id)),
-  Request: (one) => one.reference ?? muted(one.request ? "Without a case number" : "None"),
-  Requested: (one) => moment(one.requested_at),
-  By: (one) => one.requested_by,
-  Memories: (one) => number(one.memories),
-  Mentions: (one) => number(one.mentions),
-  Status: (one) => erasureBadge(one),
-  "Waits for": waitsFor,
+  Receipt: (one) => [h("code", shortId(one.id)), h("small", requestOf(one))],
+  Requested: (one) => [moment(one.requested_at), h("small", `by ${one.requested_by}`)],
+  "Erased so far": (one) => [memories(one.memories), h("small", count(one.mentions, "mention"))],
+  Status: (one) => [erasureBadge(one), waitsFor(one)],
 };
 
-function waitsFor(erasure) {
-  if (erasure.status !== "held") return WAITS_FOR[erasure.status] ?? "Nothing";
-  return region(async () => (await holdsInWords(erasure.holds)).map((hold) => h("p", hold)));
+function requestOf({ reference, request }) {
+  return reference ?? (request ? "No case number" : "Without a request");
+}
+
+function waitsFor({ status, holds }) {
+  if (status === "erased") return h("small", "Final once an admin retires the old keys");
+  return status === "held" && region(async () => (await holdsInWords(holds)).map((hold) => h("small", hold)));
 }
 
 /** `changed` runs when a receipt shows that its erasure has moved on. */
@@ -33,7 +30,7 @@ export function erasureTable(erasures, { changed, none }) {
 }
 
 export default function erasuresPage() {
-  let all = false;
+  let all = keptHere() === "all";
   const list = paged(async (cursor) => {
     const page = await call("GET /v1/erasures", { all, cursor, limit: 25 });
     const none = all
@@ -44,8 +41,8 @@ export default function erasuresPage() {
   const filter = choices(
     "Which erasures",
     { waiting: "Not yet final", all: "All" },
-    "waiting",
-    (value) => ((all = value === "all"), list.restart()),
+    all ? "all" : "waiting",
+    (value) => ((all = value === "all"), keepHere(value), list.restart()),
   );
   const why =
     "Erased data is unreadable at once, but an old backup of the key vault could still open it. An erasure is final after an admin has run `memwarden vault rotate`, made a backup, and run `memwarden vault retire`.";

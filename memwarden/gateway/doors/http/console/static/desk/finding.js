@@ -22,13 +22,13 @@ export function whoField(attributes = {}) {
 }
 
 /** The same box where it only searches: Enter finds, and Shift+Enter starts a new line. */
-export function findField() {
+export function findField(value) {
   function onkeydown(event) {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     event.target.form.requestSubmit();
   }
-  return whoField({ onkeydown, enterkeyhint: "search" });
+  return whoField({ value, onkeydown, enterkeyhint: "search" });
 }
 
 /** The gateway splits the texts into identifiers, by the same rule as everywhere else. */

@@ -1,6 +1,6 @@
 // Legal holds and restrictions in force.
 
-import { call } from "../lib/api.js";
+import { call, surely } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { button, card, empty, heading, muted, region, table, toast, tokenText, toolbar } from "../lib/ui.js";
@@ -42,12 +42,13 @@ export default function holdsPage() {
 /** A table of holds or of restrictions, each of which can be lifted. */
 export function liftableTable(kind, rows, changed) {
   async function lift(one) {
+    const isGone = async () => !(await inForce(kind)).some(({ id }) => id === one.id);
     const lifted = await ask({
       title: `Lift the ${kind.noun} on ${one.subject ?? "this person"}`,
       body: kind.lifting,
       confirm: `Lift the ${kind.noun}`,
       danger: true,
-      run: () => call(`DELETE /v1/${kind.name}/{id}`, { id: one.id }),
+      run: () => surely(() => call(`DELETE /v1/${kind.name}/{id}`, { id: one.id }), isGone),
     });
     if (!lifted) return;
     toast(`The ${kind.noun} is lifted.`);
@@ -72,7 +73,7 @@ function listCard(kind) {
   const [label, place] = kind.add;
   async function add() {
     const person = await askWho(label);
-    if (person && (await place(person.subject))) await list.reload();
+    if (person) await place(person.subject).finally(list.reload);
   }
   const list = region(async () => liftableTable(kind, await inForce(kind), list.reload));
   return card(kind.title, button(label, add, "small"), list);

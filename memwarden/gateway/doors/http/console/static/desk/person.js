@@ -3,6 +3,7 @@
 import { call, may } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { form, row, submit } from "../lib/forms.js";
+import { keepHere, keptHere } from "../lib/kept.js";
 import { go } from "../lib/navigation.js";
 import {
   badge,
@@ -24,7 +25,7 @@ import { correct, hold, restrict } from "./actions.js";
 import { askForNewId, choicesCard } from "./choices.js";
 import { ONLY_MENTIONS, erase, previewOf } from "./erase.js";
 import { exportOf, showExport } from "./export.js";
-import { find, findField, foundView, idOf, twinsNotice } from "./finding.js";
+import { find, findField, foundView, idOf, meaning, twinsNotice } from "./finding.js";
 import { HOLDS, RESTRICTIONS, inForce, liftableTable } from "./holds.js";
 import { identifiersCard } from "./identifiers.js";
 import { readersTable, showReceipt } from "./receipt.js";
@@ -44,18 +45,29 @@ export default function personPage() {
   const advice = "A name and an e-mail address are enough. Looking changes nothing, and is logged.";
   const result = region((view) => view(), card(null, null, empty("Look someone up", advice)));
 
-  async function peopleView(who) {
+  function search(who) {
+    keepHere({ who });
+    return result.reload(() => peopleView(who));
+  }
+
+  /** After a reload, `chosen` is the id of the person who was open. They are looked up anew. */
+  async function peopleView(who, chosen) {
     const found = await find([who]);
-    const back = () => result.reload(() => peopleView(who));
-    function open(person) {
+    const foundAs = (subject) => found.subjects.find((one) => one.subject === subject);
+    function viewOf(person) {
       const view = person.subject ? personView : mentionsView;
-      const twins = found.subjects.find((one) => one.subject === person.subject)?.twins;
-      return result.reload(() => view(person, { twins, back, changed: () => open(person) }));
+      const changed = () => result.reload(() => viewOf(person));
+      return view(person, { twins: foundAs(person.subject)?.twins, back: () => search(who), changed });
     }
+    function choose(person) {
+      keepHere({ who, chosen: person.subject });
+      return result.reload(() => viewOf(person));
+    }
+    if (foundAs(chosen)) return viewOf(meaning(found, foundAs(chosen)));
     return card(
       "Who is meant?",
       null,
-      foundView(found, open, may("erase", "export") && "Mentions only"),
+      foundView(found, choose, may("erase", "export") && "Mentions only"),
       may("hold") && !found.subjects.some((one) => one.registered) && inAdvance,
     );
   }
@@ -69,10 +81,12 @@ export default function personPage() {
     muted("Someone can opt out or agree before anything is held on them."),
   );
 
-  const search = form(({ who }) => result.reload(() => peopleView(who)), row(findField(), submit("Find")));
+  const last = keptHere() ?? {};
+  if (last.who) result.reload(() => peopleView(last.who, last.chosen));
+  const box = form(({ who }) => search(who), row(findField(last.who), submit("Find")));
   return [
     heading("Find a person", "See what is held on someone, then export, correct, restrict or erase it."),
-    card(null, null, search),
+    card(null, null, box),
     result,
   ];
 }
@@ -106,7 +120,7 @@ async function personView(person, { twins, back, changed }) {
     return card(null, null, empty("This person is no longer known", "See Erasures for the receipt."));
   }
   const [holds, restrictions] = await Promise.all([theirs(HOLDS, subject), theirs(RESTRICTIONS, subject)]);
-  const act = (label, run) => button(label, async () => (await run(subject)) && changed());
+  const act = (label, run) => button(label, () => run(subject).finally(changed));
   function forget(identifier) {
     person.identifiers = person.identifiers.filter((one) => one !== identifier);
     return changed();

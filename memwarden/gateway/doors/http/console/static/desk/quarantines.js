@@ -36,7 +36,7 @@ export default function quarantinesPage() {
 function periodOf({ since, until }) {
   if (since && until) return `from ${moment(since)} to ${moment(until)}`;
   if (until) return `up to ${moment(until)}`;
-  if (since) return `from ${moment(since)} on`;
+  if (since) return `since ${moment(since)}`;
   return "at any time";
 }
 
@@ -92,11 +92,13 @@ async function start() {
   if (!previewed) return;
 
   const { asked, count } = previewed;
+  const goesOn = !asked.until || Date.parse(asked.until) > Date.now();
   const body = [
     `This hides what ${asked.principal} wrote ${periodOf(asked)}, and all that was made from it:` +
       ` ${memories(count)} so far. A memory that it only edited shows its version from before.`,
     count === 0 && notice("warn", "It wrote nothing in that time. Check the name and the times."),
-    !asked.until && "While this lasts, its new memories are hidden too, and it can change nothing.",
+    goesOn && "Its new memories in that time are hidden too.",
+    !asked.until && "It can change and delete nothing until you end this.",
     "It can still read. If its key was stolen, have an admin revoke that.",
   ];
   async function run() {

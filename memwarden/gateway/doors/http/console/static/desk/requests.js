@@ -1,9 +1,10 @@
 // The register of people's requests, earliest deadline first.
 
-import { Problem, call, may } from "../lib/api.js";
+import { Problem, call, may, surely } from "../lib/api.js";
 import { ask, panel } from "../lib/dialog.js";
 import { h, saveJson } from "../lib/dom.js";
 import { row, selectField, textField } from "../lib/forms.js";
+import { keepHere, keptHere } from "../lib/kept.js";
 import {
   badge,
   bullets,
@@ -47,7 +48,7 @@ const ERASED = "{{ERASED}}"; // where someone else's erasure has cut a shared na
 export const SOON_DAYS = 7;
 
 export default function requestsPage() {
-  let showing = "open";
+  let showing = keptHere() ?? "open";
   const list = region(async () => {
     const { requests } = await call("GET /v1/requests", { all: true });
     const open = requests.filter((one) => one.status === "open");
@@ -61,7 +62,7 @@ export default function requestsPage() {
       "Which requests",
       { open: "Open", closed: "Closed" },
       showing,
-      (value) => ((showing = value), rows.reload()),
+      (value) => ((showing = value), keepHere(value), rows.reload()),
     );
     return [
       figures(
@@ -151,8 +152,23 @@ function register() {
   return ask({ title: "New request", body, confirm: "Register", run });
 }
 
+const current = ({ id }) => call("GET /v1/requests/{id}", { id });
+const isUnchanged = (then, now) => then.status === now.status && then.deadline === now.deadline;
+
+/** Close a request with this status. If the answer is lost, the register tells whether it was. */
+function closeAs(status, one, route, fields) {
+  const isClosed = async () => (await current(one)).status === status;
+  return surely(() => call(route, { id: one.id, ...fields }), isClosed);
+}
+
 function openRequest(one, changed) {
-  const act = (label, run, style) => button(label, async () => (await run(one)) && (shown.close(), changed()), style);
+  async function work(run) {
+    // Even a cancelled step may have changed the request, if its answer was lost.
+    if (!(await run(one)) && isUnchanged(one, await current(one))) return;
+    shown.close();
+    changed();
+  }
+  const act = (label, run, style) => button(label, () => work(run), style);
   const actions = [
     may(NEEDS[one.type]) && act(START[one.type], (request) => fulfil(request, changed), "primary"),
     !one.late && one.extended_months < 2 && act("Extend the deadline", extend),
@@ -203,7 +219,11 @@ async function fulfil(one, changed) {
     return answer.result;
   }
   const { subject } = person;
-  if (one.type === "erasure") return erase(person, changed, run);
+  async function newErasure() {
+    const { erasure } = await current(one);
+    return erasure?.id !== one.erasure?.id && erasure;
+  }
+  if (one.type === "erasure") return erase(person, changed, (fields) => surely(() => run(fields), newErasure));
   if (one.type === "rectification") return correct(subject, (correction) => run({ subject, correction }));
   if (one.type === "restriction") return restrict(subject, () => run({ subject }));
   if (subject?.includes(ERASED)) return exportAtOnce(() => run({ ...person, others: "mask" }));
@@ -248,13 +268,13 @@ function refuse(one) {
     "Tell the person the reason, and that they may complain.",
     textField("Reason", "reason", { rows: 3, required: true }),
   ];
-  const run = ({ reason }) => call("POST /v1/requests/{id}/refuse", { id: one.id, reason });
+  const run = ({ reason }) => closeAs("refused", one, "POST /v1/requests/{id}/refuse", { reason });
   return ask({ title: "Refuse the request", body, confirm: "Refuse the request", danger: true, run });
 }
 
 function closeAsEmpty(one) {
   const body =
     "Check the spelling first. The request closes only if nothing matches, and the register then forgets who asked.";
-  const run = () => call("POST /v1/requests/{id}/fulfil", { id: one.id, nothing_held: true });
+  const run = () => closeAs("nothing_held", one, "POST /v1/requests/{id}/fulfil", { nothing_held: true });
   return ask({ title: "Nothing is held on this person", body, confirm: "Close the request", run });
 }

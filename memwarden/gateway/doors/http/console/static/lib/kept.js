@@ -32,6 +32,13 @@ export function keep(name, value) {
   });
 }
 
+/** Drop all searches and filters. The draft of the policy stays. */
+export function forgetSearches() {
+  stored((storage) => {
+    for (const name of Object.keys(storage)) if (![OWNER, "draft"].includes(name)) storage.removeItem(name);
+  });
+}
+
 /** Like `kept` and `keep`, for this step of the tab's history. So Back finds a page as it was left. */
 export const keptHere = () => (history.state?.step ? kept(history.state.step) : null);
 

@@ -2,7 +2,8 @@
 
 import { may } from "../lib/api.js";
 import { h } from "../lib/dom.js";
-import { bullets, card, empty, heading, problem, region } from "../lib/ui.js";
+import { bullets, button, card, empty, heading, problem, region } from "../lib/ui.js";
+import { moment } from "../lib/words.js";
 import { CHECKS } from "./checks.js";
 import { connectCard } from "./connect.js";
 
@@ -11,8 +12,9 @@ export default function todayPage() {
   const connects = may("write", "search", "search_all");
   const findings = checks.length > 0 && region(() => findingsView(checks, () => findings.reload()));
   const nothing = empty("Nothing here for you", "The menu has the pages that your roles cover.");
+  const again = findings && button("Check again", findings.reload);
   return [
-    heading("Today", findings ? "What needs you now." : "Where to start."),
+    heading("Today", findings ? "What needs you now." : "Where to start.", again),
     findings,
     connects && connectCard(),
     !findings && !connects && card(null, null, nothing),
@@ -31,5 +33,9 @@ async function findingsView(checks, changed) {
     else if (value) cards.push(card(title, value.actions, value.content));
   }
   const title = cards.length > 0 ? "In order" : "Nothing needs you today";
-  return [cards, inOrder.length > 0 && card(title, null, h("div.in-order", bullets(inOrder)))];
+  return [
+    cards,
+    inOrder.length > 0 && card(title, null, h("div.in-order", bullets(inOrder))),
+    h("small", `Checked on ${moment(Date.now())}.`),
+  ];
 }
