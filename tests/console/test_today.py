@@ -192,6 +192,22 @@ def test_a_hold_and_an_erasure_survive_lost_answers(site, officer):
     assert "disputer" not in officer.page.evaluate("JSON.stringify(sessionStorage)")
 
 
+def test_a_slip_of_one_letter_offers_the_person_before_a_request_is_closed(site, officer):
+    site.agent.call("POST /v1/subjects", subject="slipped", identifiers=["Ingrid Solberg"])
+    request = site.officer.call("POST /v1/requests", type="access", identifiers=["Ingrid Solbarg"])
+    officer.find("Ingrid Solbarg", choose="slipped")
+    officer.sees("Their choices")
+    officer.go("Requests")
+    officer.row("Ingrid Solbarg").click()
+    officer.press("Nothing is held")
+    officer.press("Close the request")
+    officer.sees("It may be a typing mistake")
+    officer.field("I have checked: that is someone else").check()
+    officer.answer("Nothing is held", {}, "Close the request")
+    closed = site.officer.call("GET /v1/requests/{id}", id=request["id"])
+    assert closed["status"] == "nothing_held"
+
+
 def test_someone_opts_out_before_anything_is_held(site, officer):
     officer.find("newcomer")
     officer.press("Record a choice")

@@ -7,9 +7,9 @@ import { muted, notice, section, table, toast, tokenText } from "../lib/ui.js";
 import { memories } from "../lib/words.js";
 import { NOBODY } from "./finding.js";
 
-const WHOLE_ADDRESS = "To change an address or a link, give all of it as the wrong words.";
+const WHOLE_ADDRESS = "To change an address, a link or a compound name, give all of it as the wrong words.";
 const STAYS = `Stays as it is. ${WHOLE_ADDRESS}`;
-const ONLY_IN_ADDRESSES = `Those words stand only inside an address or a link. ${WHOLE_ADDRESS}`;
+const ONLY_IN_ADDRESSES = `Those words stand only inside an address, a link or a compound name. ${WHOLE_ADDRESS}`;
 const NOT_THERE = "None of their memories holds those words. Check the spelling.";
 const CHANGE_COLUMNS = {
   Now: (one) => tokenText(one.before),

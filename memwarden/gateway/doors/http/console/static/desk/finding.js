@@ -6,7 +6,7 @@ import { Problem, call } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { textField } from "../lib/forms.js";
-import { afterReading, badge, button, empty, muted, notice, table, toolbar } from "../lib/ui.js";
+import { afterReading, badge, button, empty, muted, notice, section, table, toolbar } from "../lib/ui.js";
 import { day, number } from "../lib/words.js";
 
 export const NOBODY = "Nothing matches this person. Check the spelling of each name, address, number and id.";
@@ -109,10 +109,21 @@ const WITHOUT_A_PERSON = {
   "Decide later": "Not sure? The deadline runs, and the request stays open until you choose.",
 };
 
+/** People whom the words miss by one letter. Those words may be someone else's, so they are not taken along. */
+function similarPart(found, choose) {
+  function chooseDespiteSlip(one) {
+    const { subject, identifiers } = meaning(found, one);
+    choose({ subject, identifiers: identifiers.filter((words) => !one.matched.includes(words)) });
+  }
+  const people = found.similar.map((one) => ({ ...one, registered: false }));
+  return section("Did you mean one of these? One letter differs", peopleTable(people, chooseDespiteSlip));
+}
+
 /** What a search found. `without` is the label of the button that chooses nobody, if that is allowed. */
 export function foundView(found, choose, without) {
   return [
     peopleTable(found.subjects, (one) => choose(meaning(found, one))),
+    found.similar.length > 0 && similarPart(found, choose),
     found.subjects.length > 0 && unmatchedNotice(found.unmatched),
     found.more && notice("info", "More people match than are shown. Add an e-mail address or a number."),
     without &&
@@ -140,7 +151,7 @@ export async function choosePerson(found, without) {
 export async function askWho(title) {
   async function run({ who }) {
     const found = await find([who]);
-    if (found.subjects.length === 0) throw new Problem(404, "Nobody found", NOBODY);
+    if (found.subjects.length + found.similar.length === 0) throw new Problem(404, "Nobody found", NOBODY);
     return found;
   }
   const found = await ask({ title, body: findField(), confirm: "Find", run });

@@ -3,7 +3,7 @@
 import { Problem, call, may, surely } from "../lib/api.js";
 import { ask, panel } from "../lib/dialog.js";
 import { h, saveJson } from "../lib/dom.js";
-import { row, selectField, textField } from "../lib/forms.js";
+import { checkField, row, selectField, textField } from "../lib/forms.js";
 import { keepHere, keptHere } from "../lib/kept.js";
 import {
   badge,
@@ -273,8 +273,20 @@ function refuse(one) {
 }
 
 function closeAsEmpty(one) {
-  const body =
-    "Check the spelling first. The request closes only if nothing matches, and the register then forgets who asked.";
-  const run = () => closeAs("nothing_held", one, "POST /v1/requests/{id}/fulfil", { nothing_held: true });
+  const someoneElse = Object.assign(checkField("I have checked: that is someone else", "sure"), { hidden: true });
+  const body = [
+    "Check the spelling first. The request closes only if nothing matches, and the register then forgets who asked.",
+    someoneElse,
+  ];
+  function offerToGoOn(error) {
+    if (error.status !== 409 || !error.message.includes("one letter")) throw error;
+    someoneElse.hidden = false;
+    const advice = "Something is held under a spelling that differs by one letter. Find a person shows whose.";
+    throw new Problem(409, "It may be a typing mistake", advice);
+  }
+  function run({ sure }) {
+    const fields = { nothing_held: true, mentions_only: Boolean(sure) };
+    return closeAs("nothing_held", one, "POST /v1/requests/{id}/fulfil", fields).catch(offerToGoOn);
+  }
   return ask({ title: "Nothing is held on this person", body, confirm: "Close the request", run });
 }
