@@ -75,7 +75,7 @@ def activity(log: AuditLog, chosen: Filter, sieve: Sieve, width: int) -> Json:
     """
     if sieve.reads_entries:
         counts, complete = _count(log, chosen, sieve, width)
-        periods = []
+        periods: list[Json] = []
         for start, count in sorted(counts.items()):
             not_allowed = count["denied"] + count["failed"]
             periods.append({"start": start, "allowed": count["allowed"], "denied": not_allowed})
