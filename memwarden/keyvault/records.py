@@ -181,7 +181,7 @@ class RecordKeys:
 
     def present(self, terms: Collection[str]) -> set[str]:
         """Those of many term fingerprints that some token map has. It reads one row for each."""
-        waiting: dict[bytes, str] = {}
+        waiting: dict[str, str] = {}
         for epoch in self._epochs.refresh():
             waiting |= {epoch.blind(bytes.fromhex(term)): term for term in terms}
         found: set[str] = set()
