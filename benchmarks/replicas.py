@@ -19,6 +19,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+import pytest
+
 from tests.support.gateway import Site, server_process
 from tests.support.servers import Postgres
 
@@ -111,17 +113,33 @@ def fill(folder, settings, options):
         return site.key("agent"), stored
 
 
-@contextmanager
-def installation():
-    """A new folder, and the settings for a PostgreSQL of its own."""
+def forget_real_installations():
+    """The load must never reach one."""
     for name in list(os.environ):
         if name.startswith("MEMWARDEN_") and name.endswith("_URL"):
-            del os.environ[name]  # the load must never reach a real installation
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as held:
+            del os.environ[name]
+
+
+@contextmanager
+def own_postgres():
+    try:
         postgres = Postgres()
+    except (pytest.skip.Exception, pytest.fail.Exception) as lacking:
+        raise SystemExit(
+            f"This {lacking.msg}, or in MEMWARDEN_TEST_BIN: install PostgreSQL."
+        ) from None
+    with ExitStack() as held:
         held.callback(shutil.rmtree, postgres.folder)
         postgres.start()
         held.callback(postgres.stop)
+        yield postgres
+
+
+@contextmanager
+def installation():
+    """A new folder, and the settings for a PostgreSQL of its own."""
+    forget_real_installations()
+    with tempfile.TemporaryDirectory() as folder, own_postgres() as postgres:
         settings = {"database_url": postgres.new_database(), "vault_url": postgres.new_database()}
         yield Path(folder), settings
 

@@ -1,9 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from sqlalchemy import BigInteger, Column, MetaData, Table, Text, insert, select, text
 
 from memwarden.database import Database, Stale, among, insert_new, upsert
+from memwarden.database.engine import Pool
 from memwarden.errors import Unavailable
 
 SCHEMA = MetaData(info={"name": "sample"})
@@ -59,3 +61,47 @@ def test_a_driver_error_carries_no_statement(database):
         database.all(text("SELECT private_word FROM nowhere"))
     assert "private_word" not in str(failure.value)
     assert database.all(EVERYTHING) == []
+
+
+def test_a_queued_statement_that_fails_commits_nothing(database):
+    def work(tx):
+        tx.queue(insert(THINGS), id="a", size=1)
+        tx.queue(insert(THINGS), id="a", size=2)
+        tx.queue(upsert(THINGS), id="b", size=3)
+
+    with pytest.raises(Stale):
+        database.write(work)
+    assert database.all(EVERYTHING) == []
+    database.write(lambda tx: tx.queue(upsert(THINGS), id="b", size=3))
+    assert database.all(EVERYTHING) == [("b", 3)]
+
+
+def test_a_check_sees_what_was_queued_and_can_stop_the_commit(database):
+    def refuse(rows):
+        raise LookupError(rows)
+
+    def work(tx):
+        tx.queue(insert(THINGS), id="a", size=1)
+        tx.ask(EVERYTHING, refuse)
+
+    with pytest.raises(LookupError, match="'a', 1"):
+        database.write(work)
+    assert database.all(EVERYTHING) == []
+
+
+def test_many_rows_and_many_different_statements(database):
+    rows = [{"id": f"{number:04}" * 100, "size": number} for number in range(2500)]
+    database.write(lambda tx: tx.run_many(insert(THINGS), rows))
+    for number in range(450):
+        assert database.scalar(text(f"SELECT count(*) + {number} FROM things")) == 2500 + number
+    chosen = select(THINGS.c.id).where(among(THINGS.c.size, "sizes"))
+    assert database.column(chosen, sizes=[7]) == [rows[7]["id"]]
+
+
+def test_more_threads_than_connections_all_get_a_turn(postgres):
+    with closing(Database(postgres.new_database(), SCHEMA, Pool(kept=2, most=2))) as database:
+        backend = text("SELECT pg_backend_pid()")
+        with ThreadPoolExecutor(8) as pool:
+            answers = list(pool.map(lambda _: database.scalar(backend), range(200)))
+    assert len(answers) == 200
+    assert all(answers)

@@ -94,7 +94,7 @@ class AuditLog:
     def append(self, tx: Transaction, entry: Entry) -> None:
         """Record an entry in the caller's write transaction: one insert, and no lock."""
         body = body_of(entry, tx.tenant)
-        tx.run(_APPEND, id=entry.id, body=body, tag=self._signer.tag(body))
+        tx.queue(_APPEND, id=entry.id, body=body, tag=self._signer.tag(body))
 
     def extend(self) -> int:
         """Move waiting entries into the tree, and return how many.

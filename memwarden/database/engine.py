@@ -3,7 +3,7 @@
 Driver errors never leave this module. They become `Unavailable` or `Stale`, with no statement or
 value in the message.
 
-Connections come from SQLAlchemy's pool. Idle SQLite connections wait in a list in front of it,
+Connections come from SQLAlchemy's pool. Idle ones wait in a list in front of it,
 because a trip through the pool for each query added 13% to the CPU time of a whole get on SQLite
 (measured as `statements` describes).
 """
@@ -98,14 +98,19 @@ class Database:
         if parsed.drivername == "sqlite":
             self.engine = sqlite.open_engine(parsed)
             self.path = Path(parsed.database or "")
+            self._compiler = Compiler(self.engine.dialect, schema)
+            self._most_idle = sqlite.KEPT_CONNECTIONS
         else:
-            self._server = _postgresql_server(parsed, pool or Pool())
+            pool = pool or Pool()
+            self._server = _postgresql_server(parsed, pool.most)
             self.engine = self._server.engine
-        self._compiler = Compiler(self.engine.dialect, schema)
+            self._compiler = Compiler(self._server.dialect, schema)
+            self._most_idle = min(pool.kept, pool.most) - 1  # the pool itself keeps one
         self._driver: Any = self.engine.dialect.loaded_dbapi
         self._waiting: list[_Work] = []
         self._writer = threading.Lock()
         self._idle: list[Any] = []
+        self._at_pool: list[None] = []  # an entry for each thread that may be waiting at the pool
 
     def for_tenant(self, tenant: str) -> "Database":
         """The same database and connections, reaching only this tenant's rows and locks."""
@@ -203,7 +208,14 @@ class Database:
 
     def read(self, work: Callable[[Transaction], T]) -> T:
         """Run queries, each of which sees what is committed when it starts."""
-        return self._connected(lambda connection: work(self._lend(connection, self.tenant)))
+
+        def settled(connection: Any) -> T:
+            tx = self._lend(connection, self.tenant)
+            result = work(tx)
+            tx.settle()
+            return result
+
+        return self._connected(settled)
 
     def write(self, work: Callable[[Transaction], T]) -> T:
         """Run `work` atomically, and return once it is durable.
@@ -285,20 +297,20 @@ class Database:
                 work.done = True
 
     def _lend(self, connection: Any, tenant: str) -> Transaction:
+        if self._server:
+            return self._server.transaction(connection, self._compiler, tenant)
         return Transaction(connection, self._compiler, tenant)
 
     def _transact(self, connection: Any, batch: list[_Work]) -> None:
-        if self.path is None:
-            connection.execute("BEGIN")
-        else:
-            connection.execute("BEGIN IMMEDIATE")
+        tx = self._lend(connection, batch[0].tenant)
+        tx.begin()
         try:
             if len(batch) == 1:
-                batch[0].result = batch[0].run(self._lend(connection, batch[0].tenant))
+                batch[0].result = batch[0].run(tx)
             else:
                 for work in batch:
                     self._run_in_savepoint(connection, work)
-            connection.execute("COMMIT")
+            tx.commit()
         except BaseException:
             with suppress(self._driver.Error):  # a connection that is lost has rolled back
                 connection.rollback()
@@ -319,24 +331,41 @@ class Database:
     def _check_out(self) -> Any:
         if self._server and self._server.outage.lasts():
             raise self._failure("NoAnswer")
-        with suppress(IndexError):
-            return self._idle.pop()
+        return self._take_idle() or self._take_from_pool()
+
+    def _take_idle(self) -> Any:
+        while True:
+            try:
+                pooled = self._idle.pop()
+            except IndexError:
+                return None
+            if not (self._server and self._server.is_dead(pooled.dbapi_connection)):
+                return pooled
+            pooled.invalidate()
+
+    def _take_from_pool(self) -> Any:
+        self._at_pool.append(None)
         try:
-            return self.engine.raw_connection()
+            return self._take_idle() or self.engine.raw_connection()  # one may have just come back
         except (self._driver.Error, exc.SQLAlchemyError) as error:
             raise self._translate(error) from None
+        finally:
+            self._at_pool.pop()
 
     def _check_in(self, pooled: Any) -> None:
-        if self.path and pooled.is_valid and len(self._idle) < sqlite.KEPT_CONNECTIONS:
-            self._idle.append(pooled)
-        else:
+        if not pooled.is_valid or len(self._idle) >= self._most_idle:
             pooled.close()
+            return
+        self._idle.append(pooled)
+        if self._at_pool:  # that thread no longer looks at the list
+            with suppress(IndexError):
+                self._idle.pop().close()
 
     def _connected(self, work: Callable[[Any], T]) -> T:
         """Call `work` with a driver connection. A connection that fails is not used again."""
         pooled = self._check_out()
         try:
-            return work(pooled.driver_connection)
+            return work(pooled.dbapi_connection)
         except self._driver.Error as error:
             failure = self._translate(error)
             if isinstance(failure, Unavailable):
@@ -390,11 +419,11 @@ def _hosts_as_parameters(url: str) -> str:
     return f"{match['start']}{match['path']}?{'&'.join(parameters)}"
 
 
-def _postgresql_server(url: URL, pool: Pool) -> "Server":
+def _postgresql_server(url: URL, most: int) -> "Server":
     try:
         from memwarden.database.postgres import Server
     except ImportError:
         raise Unavailable(
             "PostgreSQL needs the `postgres` extra: install memwarden[postgres]."
         ) from None
-    return Server(url, pool.kept, pool.most)
+    return Server(url, most)

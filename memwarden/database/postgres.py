@@ -17,12 +17,16 @@ from psycopg.adapt import Buffer, Loader
 from psycopg.conninfo import make_conninfo
 from sqlalchemy import URL, Engine, create_engine, event, exc
 
+from memwarden.database.batch import Batch
 from memwarden.database.outage import Outage
+from memwarden.database.postgres_transaction import PostgresTransaction
 
 CONNECT_SECONDS = 2  # the least that libpq allows
 SILENCE_SECONDS = 1
 STATEMENT_SECONDS = 600
 
+# For a single socket, `poll` takes one system call where `epoll` takes four. Windows has neither.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 _ADDRESS = ("host", "hostaddr", "port", "user", "dbname", "service", "connect_timeout")
 _DEFAULTS = {
     "connect_timeout": CONNECT_SECONDS,
@@ -66,6 +70,8 @@ class _Number(Loader):
 class _Connection(psycopg.Connection[Any]):
     """A connection that raises `NoAnswer` instead of waiting for a server that hangs."""
 
+    batch: Batch
+    opened_at = 0.0
     backend = 0  # the id of the server process
     is_working: Callable[[int], bool] | None = None
 
@@ -109,25 +115,28 @@ class _Connection(psycopg.Connection[Any]):
 class Server:
     """An engine that hands out no dead connection, and fails at once while the server hangs."""
 
-    def __init__(self, url: URL, kept: int, most: int) -> None:
-        kept = min(kept, most)
+    transaction = PostgresTransaction
+
+    def __init__(self, url: URL, most: int) -> None:
         self.engine: Engine = create_engine(
             url,
             isolation_level="AUTOCOMMIT",
             creator=self._connect_for_pool,
             use_native_hstore=False,
-            pool_size=kept,
-            max_overflow=most - kept,
+            pool_size=1,  # `Database` keeps the other idle ones
+            max_overflow=most - 1,
             pool_timeout=3,
             pool_use_lifo=True,
             pool_reset_on_return=None,
         )
+        self.dialect = type(self.engine.dialect)(paramstyle="numeric_dollar")  # type: ignore[call-arg]
         _, from_url = self.engine.dialect.create_connect_args(url)
         self._options: dict[str, Any] = {
             **_DEFAULTS,
             **from_url,
             "autocommit": True,
             "client_encoding": "utf8",
+            "prepare_threshold": None,  # or psycopg would drop what `Batch` has prepared
         }
         self._suspect_before = 0.0
         self.outage = Outage(self._hangs)
@@ -153,20 +162,25 @@ class Server:
         cursor = connection.execute(_SET_UP, [list(_SESSION), list(_SESSION.values())])
         connection.backend = cursor.fetchall()[0][0]
         connection.is_working = self._is_working
+        connection.batch = Batch(connection)
+        connection.opened_at = time.monotonic()
         return connection
 
     def distrust_pool(self) -> None:
         """After one connection was lost, the others of its age are replaced instead of tried."""
-        self._suspect_before = time.time()
+        self._suspect_before = time.monotonic()
 
-    def _check_out(self, connection: _Connection, record: Any, _: Any) -> None:
-        """Refuse a dead connection. An idle one has nothing to read unless the server closed it."""
-        if connection.closed or record.starttime < self._suspect_before:
+    def is_dead(self, connection: _Connection) -> bool:
+        """An idle connection has nothing to read, unless the server has closed it."""
+        if connection.closed or connection.opened_at < self._suspect_before:
+            return True
+        with _Selector() as selector:
+            selector.register(connection.pgconn.socket, selectors.EVENT_READ)
+            return bool(selector.select(0))
+
+    def _check_out(self, connection: _Connection, *_: Any) -> None:
+        if self.is_dead(connection):
             raise exc.DisconnectionError
-        with selectors.DefaultSelector() as selector:
-            selector.register(connection.fileno(), selectors.EVENT_READ)
-            if selector.select(0):
-                raise exc.DisconnectionError
 
     def _is_working(self, backend: int) -> bool:
         if self.outage.lasts():

@@ -1,6 +1,6 @@
 """Run SQLAlchemy Core statements on a driver connection.
 
-SQLAlchemy builds and compiles each statement, once for each dialect, and the driver's cursor runs
+SQLAlchemy builds and compiles each statement, once for each dialect, and the driver runs
 it. Values always travel as bound parameters. Rows are plain tuples.
 
 `Connection.execute` is not used because a request runs many small statements. With it and its
@@ -9,7 +9,8 @@ a search 24% and 23%, a write 9% and 13%. (An embedded gateway that starts with 
 medians of 100 calls, the two ways taking turns.)
 """
 
-from collections.abc import Iterable, Mapping
+import copy
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -30,7 +31,6 @@ from sqlalchemy.sql.functions import FunctionElement
 
 from memwarden.database.tenancy import all_tenants, confine
 from memwarden.errors import Conflict
-from memwarden.model import DEFAULT_TENANT
 
 Row = tuple[Any, ...]
 
@@ -103,20 +103,19 @@ def upsert(table: Table) -> Insert:
 
 class _Compiled(NamedTuple):
     sql: str
-    order: tuple[str, ...] | None  # of the parameters, if the driver takes them by position
+    order: tuple[str, ...]  # of the parameters
     constants: dict[str, Any]  # the values that are part of the statement
+    lists_as_json: bool  # as SQLite needs them, for `among`
 
-    def bind(self, parameters: Mapping[str, Any], tenant: str) -> Any:
-        """Return the parameters in the driver's form. SQLite gets a list as JSON, for `among`."""
+    def bind(self, parameters: Mapping[str, Any], tenant: str) -> list[Any]:
+        """Return the parameters in the driver's form."""
         if parameters.get("tenant", tenant) != tenant:
             raise TypeError("A statement runs in its database's tenant. Use `for_tenant`.")
         parameters = {**self.constants, **parameters, "tenant": tenant}
-        if self.order is None:
-            return parameters
         positional = []
         for name in self.order:
             value = parameters[name]
-            if type(value) is list:
+            if type(value) is list and self.lists_as_json:
                 value = orjson.dumps(value).decode()
             positional.append(value)
         return positional
@@ -143,28 +142,36 @@ class Compiler:
         for parameter, name in compiled.bind_names.items():
             if not parameter.required:
                 constants[name] = parameter.effective_value
-        order = None
-        if self.dialect.positional:
-            order = tuple(compiled.positiontup or ())
-        return _Compiled(str(compiled), order, constants)
+        order = tuple(compiled.positiontup or ())
+        return _Compiled(str(compiled), order, constants, self.dialect.name == "sqlite")
 
 
 class Transaction:
-    """A connection lent by a `Database`. Keyword arguments fill a statement's bound parameters."""
+    """A connection lent by a `Database`. Keyword arguments fill a statement's bound parameters.
+
+    This is SQLite's, which runs every statement at once. PostgreSQL's extends it.
+    """
+
+    is_postgresql = False
 
     def __init__(self, connection: Any, compiler: Compiler, tenant: str) -> None:
         self.tenant = tenant
         self._connection = connection
         self._compiler = compiler
 
-    @property
-    def is_postgresql(self) -> bool:
-        """Whether the database is PostgreSQL. If not, it is SQLite."""
-        return self._compiler.dialect.name == "postgresql"
-
     def for_tenant(self, tenant: str) -> "Transaction":
         """The same transaction, reaching another tenant's rows and locks."""
-        return Transaction(self._connection, self._compiler, tenant)
+        view = copy.copy(self)
+        view.tenant = tenant
+        return view
+
+    def begin(self) -> None:
+        """For `Database.write`: start the transaction."""
+        self._connection.execute("BEGIN IMMEDIATE")
+
+    def commit(self) -> None:
+        """For `Database.write`: end the transaction, and return once it is durable."""
+        self._connection.execute("COMMIT")
 
     def _execute(self, statement: ClauseElement, parameters: Mapping[str, Any]) -> Any:
         compiled = self._compiler(statement)
@@ -173,6 +180,22 @@ class Transaction:
     def run(self, statement: ClauseElement, /, **parameters: Any) -> int:
         """Run a statement, and return how many rows it changed."""
         return int(self._execute(statement, parameters).rowcount)
+
+    def queue(self, statement: ClauseElement, /, **parameters: Any) -> None:
+        """Run a statement in its turn, without waiting for it. A later call may raise its error."""
+        self._execute(statement, parameters)
+
+    def ask(
+        self, statement: ClauseElement, then: Callable[[list[Row]], object], /, **parameters: Any
+    ) -> None:
+        """Like `queue`, for a query. `then` gets its rows, and may raise.
+
+        That happens before any later call returns a result, and before the commit is sent.
+        """
+        then(self.all(statement, **parameters))
+
+    def settle(self) -> None:
+        """Wait for all that was queued or asked."""
 
     def run_many(self, statement: ClauseElement, rows: Iterable[Mapping[str, Any]]) -> None:
         """Run a statement once for each set of parameters."""
@@ -210,11 +233,11 @@ class Transaction:
 
     def lock(self, name: str, *, shared: bool = False, across_tenants: bool = False) -> None:
         """Hold a named lock until this write transaction ends. Each tenant has its own."""
-        if not self.is_postgresql:
-            return  # SQLite has one writer at a time, which holds every lock
-        if self.tenant != DEFAULT_TENANT and not across_tenants:
-            name = f"{name} of {self.tenant}"
-        function = "pg_advisory_xact_lock"
-        if shared:
-            function = "pg_advisory_xact_lock_shared"
-        self._connection.execute(f"SELECT {function}(hashtextextended(%s, 0))", [name])
+        self.queue_lock(name, shared=shared, across_tenants=across_tenants)
+        self.settle()
+
+    def queue_lock(self, name: str, *, shared: bool = False, across_tenants: bool = False) -> None:
+        """Like `lock`, without waiting: it orders only this transaction's later statements.
+
+        SQLite has one writer at a time, which holds every lock.
+        """

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import orjson
 from sqlalchemy import bindparam, delete, func, insert, select
 
-from memwarden.database import Transaction, among, insert_new
+from memwarden.database import Row, Transaction, among, insert_new
 from memwarden.keyvault.epochs import Epoch, Epochs, lock_shared
 from memwarden.keyvault.sealing import DIGEST_BYTES, Key
 from memwarden.keyvault.spares import Spares
@@ -121,8 +121,14 @@ class RecordKeys:
         """
         handles: set[str] = set()
         handles.update(*wanted.values())
-        subjects = self._subjects.by_handle(handles)
-        rows = self._epochs.database.all(_OPEN, ids=list(wanted))
+        subject_rows: list[Row] = []
+
+        def read(tx: Transaction) -> list[Row]:
+            self._subjects.ask_by_handle(tx, handles, subject_rows)
+            return tx.all(_OPEN, ids=list(wanted))
+
+        rows = self._epochs.database.read(read)
+        subjects = self._subjects.unwrap_all(subject_rows)
         opened: dict[str, tuple[Key, Callable[[], list[Value]]]] = {}
         for key_id, epoch, wrapped, map_epoch, wrapped_map in rows:
             material = self._epochs.get(epoch).unwrap(RECORD_SECRETS, key_id, wrapped)

@@ -125,7 +125,15 @@ class Subjects:
         wanted = list(handles)
         if not wanted:
             return {}
-        rows = self._database.all(_BY_HANDLE, handles=wanted)
+        return self.unwrap_all(self._database.all(_BY_HANDLE, handles=wanted))
+
+    def ask_by_handle(self, tx: Transaction, handles: Collection[str], rows: list[Row]) -> None:
+        """Have the transaction's next round trip fill `rows`, for `unwrap_all`."""
+        if handles:
+            tx.ask(_BY_HANDLE, rows.extend, handles=list(handles))
+
+    def unwrap_all(self, rows: Iterable[Row]) -> dict[str, Subject]:
+        """The subjects in these rows, by handle."""
         return {row[0]: self._unwrap(row) for row in rows}
 
     def handles_after(self, after: str, limit: int) -> list[str]:

@@ -78,7 +78,7 @@ class SealedNote(NamedTuple):
 def put(tx: Transaction, note: SealedNote) -> None:
     """Store a note, in place of any with its id."""
     strays.claim(tx, [note.key_id])
-    tx.run(_PUT, **note._asdict())
+    tx.queue(_PUT, **note._asdict())
 
 
 def get(reader: Reader, ids: Iterable[str]) -> list[SealedNote]:

@@ -21,10 +21,11 @@ _FENCED_BY = select(FENCED_KEYS.c.key_id).where(
 
 
 def claim(tx: Transaction, key_ids: Collection[str]) -> None:
-    """Raise `Stale` if one of these keys is fenced. A later fence waits for this transaction."""
+    """Fail the transaction as `Stale` if one of these keys is fenced. A later fence waits."""
+    for key_id in sorted(key_ids):
+        tx.queue(_CLAIM, key_id=key_id, fenced_at=0)
     if key_ids:
-        tx.run_many(_CLAIM, ({"key_id": key_id, "fenced_at": 0} for key_id in sorted(key_ids)))
-        tx.run(_RELEASE, keys=list(key_ids))
+        tx.queue(_RELEASE, keys=list(key_ids))
 
 
 def fence(tx: Transaction, key_ids: Collection[str], now: int) -> None:

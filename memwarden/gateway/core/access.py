@@ -334,6 +334,7 @@ class Access:
             tenants.require_open(tx)
             self._order_against_erasures(tx)
             writing.require(tx, self.relies_on, lock=bool(self._staged))
+            tx.settle()  # every check above has passed before anything changes
             for change in self._staged:
                 change(tx)
             write_entry(tx)
@@ -394,7 +395,7 @@ class Access:
             tx.lock(LOCK)
             mark(tx, self.vault, self.marks)
         elif self.arrival is not None and (shown or self._words()):
-            tx.lock(LOCK, shared=True)
+            tx.queue_lock(LOCK, shared=True)
             self._refuse_if_marked(tx)
             self.arrival.restart_if_closed(tx, shown)
 

@@ -10,6 +10,7 @@ it has waited, by its own process's monotonic clock, and takes that off the data
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 from memwarden.database import Stale, Transaction
 from memwarden.errors import Conflict, Unavailable
@@ -41,10 +42,16 @@ class Arrival:
     _seen_closed: set[str] = field(default_factory=set)
 
     def refuse_if_marked(self, tx: Transaction, vault: Vault, words: Collection[str]) -> None:
-        """Raise `Conflict` if an erasure has marked one of the words since the arrival."""
-        if not words:
-            return
-        newest = erasure_marks.newest(tx)
+        """Raise `Conflict` if an erasure has marked one of the words since the arrival.
+
+        Like `restart_if_closed`, it may raise only when the transaction settles.
+        """
+        if words:
+            erasure_marks.ask_newest(tx, partial(self._check_marks, tx, vault, words))
+
+    def _check_marks(
+        self, tx: Transaction, vault: Vault, words: Collection[str], newest: int | None
+    ) -> None:
         self._refuse_if_too_old()
         if newest is None:
             return
@@ -69,7 +76,9 @@ class Arrival:
         for record in shown:
             handles.update(record.subjects)
             ids.add(record.id)
-        closed = erasure_marks.closed_by_erasure(tx, handles, ids)
+        erasure_marks.ask_closed_by_erasure(tx, handles, ids, self._check_closed)
+
+    def _check_closed(self, closed: set[str]) -> None:
         if not closed <= self._seen_closed:
             self._seen_closed |= closed
             raise Stale

@@ -39,6 +39,7 @@ def recall(access: Access, request: Search) -> Json:
     check_limit(request.limit, access.settings.max_results)
     access.entry.query = request.query
     selected = Selected(access, request)  # 1
+    selected.read_partitions()  # or redacting would read the subject's in a query of its own
     access.entry.redact_words(access)
 
     hits = rank(access, selected, request)  # 2

@@ -79,6 +79,13 @@ class Selected:
                 size = 0
         yield group
 
+    def read_partitions(self) -> list[partitions.Partition]:
+        """The subject's partition and the caller's shared ones, in one query for the access."""
+        ids = shared_partitions(self._access)
+        if self.subject is not None:
+            ids.append(self.subject.handle)
+        return self._access.people.partitions(ids)
+
     def show(self, memories: list[Opened]) -> list[Json]:
         """Record the decision on each result's label, and show the results."""
         access = self._access
@@ -130,10 +137,7 @@ class Selected:
                 access.people.saw(partition)
                 yield partition
             return
-        ids = shared_partitions(access)
-        if self.subject is not None:
-            ids.append(self.subject.handle)
-        for partition in access.people.partitions(ids):
+        for partition in self.read_partitions():
             if partition.state == "open" and partition.generation:
                 yield partition
 

@@ -1,11 +1,11 @@
 """The marks that an erasure leaves for an hour: blinded digests, each with the database's time."""
 
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from sqlalchemy import BigInteger, Column, Index, Text, bindparam, delete, func, select, text
 
-from memwarden.database import MEMORY, Reader, Transaction, among, tenant_table, upsert
+from memwarden.database import MEMORY, Reader, Row, Transaction, among, tenant_table, upsert
 from memwarden.stores.tables import MEMORIES, PARTITIONS
 
 MARKS = tenant_table(
@@ -44,6 +44,11 @@ def newest(reader: Reader) -> int | None:
     return marked_at
 
 
+def ask_newest(tx: Transaction, then: Callable[[int | None], None]) -> None:
+    """Like `newest`, in the transaction's next round trip."""
+    tx.ask(_NEWEST, lambda rows: then(rows[0][0]))
+
+
 def any_since(reader: Reader, digests: Collection[str], since: int) -> bool:
     """Whether one of these digests was marked at `since` or later."""
     return reader.first(_MARKED_SINCE, since=since, digests=list(digests)) is not None
@@ -59,6 +64,15 @@ def expire(tx: Transaction, before: int) -> None:
     tx.run(_EXPIRE, before=before)
 
 
-def closed_by_erasure(reader: Reader, handles: Collection[str], ids: Collection[str]) -> set[str]:
-    """Those of the subjects who are being erased, and those of the memories that are withheld."""
-    return set(reader.column(_ERASING_OR_WITHHELD, handles=list(handles), ids=list(ids)))
+def ask_closed_by_erasure(
+    tx: Transaction,
+    handles: Collection[str],
+    ids: Collection[str],
+    then: Callable[[set[str]], None],
+) -> None:
+    """`then` gets those of the subjects who are being erased, and of the memories withheld."""
+
+    def as_set(rows: list[Row]) -> None:
+        then({row[0] for row in rows})
+
+    tx.ask(_ERASING_OR_WITHHELD, as_set, handles=list(handles), ids=list(ids))
