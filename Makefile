@@ -37,8 +37,13 @@ $(UV):
 
 # The peers get an environment of their own. SqliteStore needs a Python that loads SQLite extensions, such as Debian's.
 benchmark: $(UV)
+	@test -f "$(DATA)/locomo.jsonl" || { echo "Give a folder that holds locomo.jsonl: make benchmark DATA=FOLDER" >&2; exit 1; }
 	$(UV) venv --quiet --allow-existing --python $(PYTHON) .tools/peers
-	$(UV) pip install --quiet --compile-bytecode --python .tools/peers --editable . --requirements benchmarks/requirements.txt
-	.tools/peers/bin/python -c 'import en_core_web_lg' || \
-		.tools/peers/bin/python -m spacy download en_core_web_lg
+	$(UV) pip install --quiet --compile-bytecode --python .tools/peers --editable '.[postgres]' --requirements benchmarks/requirements.txt
+	@.tools/peers/bin/python -c 'import en_core_web_lg' 2>/dev/null || \
+		.tools/peers/bin/python -m spacy download en_core_web_lg || { \
+		echo "Stock Presidio needs spaCy's en_core_web_lg, and GitHub did not give it. conda-forge has it too:"; \
+		echo "  micromamba create -y -p .tools/spacy -c conda-forge --no-deps spacy-model-en_core_web_lg"; \
+		echo "  find .tools/spacy -name 'en_core_web_lg*' -prune -exec cp -R {} $$(echo .tools/peers/lib/python*/site-packages) ';'"; \
+		echo "Then run make benchmark again."; exit 1; } >&2
 	.tools/peers/bin/python -m benchmarks $(DATA) $(ARGS)

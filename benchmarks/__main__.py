@@ -1,6 +1,7 @@
 """Speed and scale for docs/figures.md, in one run: make benchmark DATA=FOLDER
 
 FOLDER holds locomo.jsonl. The run takes about 10 minutes and 3 GB of disk at the full sizes.
+For one part at a smaller size, add such as ARGS="--only peers --turns 200".
 """
 
 import argparse
@@ -18,9 +19,9 @@ from memwarden.database import MEMORY, Database
 PARTS = ("peers", "overhead", "store", "partition", "log", "footprint")
 
 
-def _log(folder):
+def _log(folder, entries):
     with closing(Database(folder / "memory.db", MEMORY)) as database:
-        audit_log.run(database, folder, 100_000, 10, memory=False)
+        audit_log.run(database, folder, entries, 10, memory=False)
 
 
 def main():
@@ -33,10 +34,16 @@ def main():
     parser.add_argument(
         "--partition", type=int, default=100_000, help="memories in the large partition"
     )
+    parser.add_argument("--turns", type=int, default=1000, help="writes and searches of `peers`")
     parser.add_argument(
-        "--chart", type=Path, default=Path(__file__).parents[1] / "docs" / "performance.svg"
+        "--languages", default="en", help="for `peers`: en,de takes the multilingual embedder"
     )
+    parser.add_argument("--entries", type=int, default=100_000, help="entries in the log")
+    parser.add_argument("--chart", type=Path, help="where to draw `peers`: docs/performance.svg")
     arguments = parser.parse_args()
+    if not (arguments.data / "locomo.jsonl").exists():
+        parser.error(f"{arguments.data} holds no locomo.jsonl.")
+    languages = arguments.languages.split(",")
     conversations = recall.read(arguments.data / "locomo.jsonl")
     turns = [turn for conversation in conversations for turn in conversation["turns"]]
     questions = [
@@ -46,13 +53,13 @@ def main():
     ]
     texts = [turn["text"].partition(":")[2] for turn in turns]
     runs = {
-        "peers": lambda folder: peers.measure(conversations, folder),
+        "peers": lambda folder: peers.measure(conversations, folder, arguments.turns, languages),
         "overhead": lambda folder: scale.overhead(folder, texts),
         "store": lambda folder: scale.large_store(folder, texts, questions, arguments.store),
         "partition": lambda folder: scale.large_partition(
             folder, texts, questions, arguments.partition
         ),
-        "log": _log,
+        "log": lambda folder: _log(folder, arguments.entries),
         "footprint": lambda folder: footprint.measure(folder, turns, questions),
     }
     for part in arguments.only:
@@ -60,8 +67,9 @@ def main():
             figures = runs[part](Path(folder))
         if figures:
             print(json.dumps({part: figures}), flush=True)
-        if part == "peers":
-            chart.draw(figures, arguments.chart)
+        if part == "peers" and arguments.chart:
+            chart.draw(figures, arguments.turns, arguments.chart)
 
 
-main()
+if __name__ == "__main__":
+    main()

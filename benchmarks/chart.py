@@ -1,7 +1,7 @@
 """The chart in the docs, from the figures of `peers`."""
 
 
-def draw(figures, path):
+def draw(figures, memories, path):
     import matplotlib
 
     matplotlib.use("svg")
@@ -12,7 +12,7 @@ def draw(figures, path):
     }
     from matplotlib import pyplot
 
-    titles = {"write": "Write a turn", "search": "Search 1,000 memories"}
+    titles = {"write": "Write a turn", "search": f"Search {memories:,} memories"}
     figure, panels = pyplot.subplots(1, 2, figsize=(9, 2.3), layout="constrained")
     for panel, (job, title) in zip(panels, titles.items(), strict=True):
         names = sorted(figures[job], key=lambda name: -figures[job][name]["cpu_ms"])

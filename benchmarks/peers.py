@@ -14,21 +14,20 @@ from benchmarks.detection import stock_presidio
 from benchmarks.timing import Timer
 from memwarden.gateway.doors.embedded import EmbeddedClient
 from memwarden.gateway.pipeline import Pipeline, vouched_for
-from memwarden.stores.search import LocalEmbedder
 
-MEMORIES, SEARCHES, ROUND = 1000, 1000, 50
+ROUND = 50
 PRESIDIO_MEM0 = "Presidio, then mem0"
 
 
-def contenders(folder):
+def contenders(folder, languages):
     """By name: (write a turn, search, finish what was put off)."""
-    embedder = LocalEmbedder()
+    pipeline = Pipeline(folder / "memwarden", create=True, isolated=True, languages=languages)
+    embedder = pipeline.services.models.embedder
 
     def embed(text):
         vector = embedder.query(text).astype(float)
         return (vector / (vector @ vector) ** 0.5).tolist()
 
-    pipeline = Pipeline(folder / "memwarden", create=True, isolated=True)
     ours = EmbeddedClient(pipeline, vouched_for("benchmark", ["agent"], [], None))
     plain, redacted, store = (
         _mem0(folder / "plain", embed),
@@ -62,18 +61,21 @@ def contenders(folder):
     }
 
 
-def measure(conversations, folder):
+def measure(conversations, folder, count, languages):
+    """`count` writes, and then as many searches. The first round of each is not timed."""
+    if count <= ROUND:
+        raise SystemExit(f"--turns must be more than {ROUND}.")
     turns = [
         turn | {"session": one["id"] + turn["session"]}
         for one in conversations
         for turn in one["turns"]
     ]
     questions = [question["question"] for one in conversations for question in one["questions"]]
-    pipeline, racing = contenders(Path(folder))
+    pipeline, racing = contenders(Path(folder), languages)
     timers = {"write": defaultdict(Timer), "search": defaultdict(Timer)}
     with pipeline:
         for slot, (job, inputs) in enumerate(
-            (("write", turns[:MEMORIES]), ("search", questions[:SEARCHES]))
+            (("write", turns[:count]), ("search", questions[:count]))
         ):
             for start in range(0, len(inputs), ROUND):
                 for name, calls in racing.items():
@@ -120,6 +122,11 @@ def _mem0(folder, embed):
 def _store(folder, embed):
     from langgraph.store.sqlite import SqliteStore
 
+    if not hasattr(sqlite3.Connection, "enable_load_extension"):
+        raise SystemExit(
+            "SqliteStore needs a Python that loads SQLite extensions, such as Debian's. Remove "
+            ".tools/peers, and run make benchmark with PYTHON=/usr/bin/python3."
+        )
     connection = sqlite3.connect(folder / "store.db", isolation_level=None, check_same_thread=False)
     store = SqliteStore(
         connection,

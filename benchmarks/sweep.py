@@ -17,7 +17,7 @@ from memwarden import Client
 from tests.support.gateway import Site
 
 IDENTIFIERS = ["Brannock Veldtmoor", "+44 7700 900456", "bv@example.com"]
-SMALL = 20_000
+SMALL = 12_000  # past the size up to which an export reads the whole store
 
 
 def seconds_to_erase(officer):
@@ -41,6 +41,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--size", type=int, default=200_000, help="the number of memories")
     size = parser.parse_args().size
+    if size <= SMALL:
+        parser.error(f"--size must be more than {SMALL}.")
     chance = random.Random(0)
     texts = [note(chance, "")["text"] for _ in range(500)]
     subjects = [f"u{number}" for number in range(size // PER_SUBJECT)]
