@@ -27,6 +27,7 @@ def fill(agent, subject, count):
 
 def main():
     with Pipeline(Path(sys.argv[1]), create=True) as pipeline:
+        services = getattr(pipeline, "services", None) or pipeline.parts  # the release's name
         gateway = Gateway(pipeline)
         agent = gateway.as_principal("agent", roles=["agent"])
         officer = gateway.as_principal("officer", roles=["compliance"])
@@ -35,7 +36,7 @@ def main():
             work = line.strip()
             if work == "erase":
                 fill(agent, f"leaves{number}", 50)
-                pipeline.services.log.extend()
+                services.log.extend()
             began = time.process_time()
             if work == "get":
                 done = [agent.get(memory_id).text for memory_id in ids[:100]]
@@ -43,7 +44,7 @@ def main():
                 done = [agent.recall(question, subject="stays") for question in QUESTIONS]
             else:
                 done = [officer.erase(f"leaves{number}")["status"] == "erased"]
-            pipeline.services.log.extend()
+            services.log.extend()
             seconds = time.process_time() - began
             if not all(done):
                 raise SystemExit(f"A {work} came to nothing, so its time would mean nothing.")

@@ -40,6 +40,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 MIGRATION_SECONDS = 600
+_PLACE_SECONDS = 3  # how long a call waits while all connections are in use
 
 _DUPLICATE_KEY = ("SQLITE_CONSTRAINT_UNIQUE", "SQLITE_CONSTRAINT_PRIMARYKEY", "23505")
 _RETRYABLE = ("40001", "40P01")  # PostgreSQL: serialization failure, deadlock
@@ -110,7 +111,6 @@ class Database:
         self._waiting: list[_Work] = []
         self._writer = threading.Lock()
         self._idle: list[Any] = []
-        self._at_pool: list[None] = []  # an entry for each thread that may be waiting at the pool
 
     def for_tenant(self, tenant: str) -> "Database":
         """The same database and connections, reaching only this tenant's rows and locks."""
@@ -260,6 +260,7 @@ class Database:
             stack.enter_context(FileLock(lock_file, blocking=False, mode=0o600))
             return True
         pooled = self._check_out()
+        stack.callback(self._free_place)
         stack.callback(pooled.invalidate)  # closing the connection frees the lock
         cursor = pooled.driver_connection.execute(_TRY_LOCK, [f"memwarden {name}"])
         return bool(cursor.fetchone()[0])
@@ -329,9 +330,18 @@ class Database:
         connection.execute("RELEASE part")
 
     def _check_out(self) -> Any:
-        if self._server and self._server.outage.lasts():
-            raise self._failure("NoAnswer")
-        return self._take_idle() or self._take_from_pool()
+        if self._server:
+            if self._server.outage.lasts():
+                raise self._failure("NoAnswer")
+            if not self._server.places.acquire(timeout=_PLACE_SECONDS):
+                raise self._failure("TimeoutError")
+        try:
+            return self._take_idle() or self.engine.raw_connection()
+        except BaseException as error:
+            self._free_place()
+            if isinstance(error, self._driver.Error | exc.SQLAlchemyError):
+                raise self._translate(error) from None
+            raise
 
     def _take_idle(self) -> Any:
         while True:
@@ -343,23 +353,18 @@ class Database:
                 return pooled
             pooled.invalidate()
 
-    def _take_from_pool(self) -> Any:
-        self._at_pool.append(None)
-        try:
-            return self._take_idle() or self.engine.raw_connection()  # one may have just come back
-        except (self._driver.Error, exc.SQLAlchemyError) as error:
-            raise self._translate(error) from None
-        finally:
-            self._at_pool.pop()
-
     def _check_in(self, pooled: Any) -> None:
-        if not pooled.is_valid or len(self._idle) >= self._most_idle:
-            pooled.close()
-            return
-        self._idle.append(pooled)
-        if self._at_pool:  # that thread no longer looks at the list
-            with suppress(IndexError):
-                self._idle.pop().close()
+        try:
+            if pooled.is_valid and len(self._idle) < self._most_idle:
+                self._idle.append(pooled)
+            else:
+                pooled.close()
+        finally:
+            self._free_place()
+
+    def _free_place(self) -> None:
+        if self._server:
+            self._server.places.release()
 
     def _connected(self, work: Callable[[Any], T]) -> T:
         """Call `work` with a driver connection. A connection that fails is not used again."""

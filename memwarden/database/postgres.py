@@ -6,6 +6,7 @@ statement. If it is, the first keeps waiting.
 """
 
 import selectors
+import threading
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -124,8 +125,7 @@ class Server:
             creator=self._connect_for_pool,
             use_native_hstore=False,
             pool_size=1,  # `Database` keeps the other idle ones
-            max_overflow=most - 1,
-            pool_timeout=3,
+            max_overflow=-1,  # `places` is the limit
             pool_use_lifo=True,
             pool_reset_on_return=None,
         )
@@ -138,6 +138,7 @@ class Server:
             "client_encoding": "utf8",
             "prepare_threshold": None,  # or psycopg would drop what `Batch` has prepared
         }
+        self.places = threading.Semaphore(most)  # one for each connection in use
         self._suspect_before = 0.0
         self.outage = Outage(self._hangs)
         event.listen(self.engine, "checkout", self._check_out)
