@@ -1,6 +1,6 @@
 """Fail the Nth operation of a call on one replica, for every N, and let the other replica look.
 
-Run `python -m benchmarks.faults.replica_nth [CALL...]`.
+Run `python -m benchmarks.faults.replica_nth [--sample TRIALS_A_CALL] [CALL...]`.
 
 An operation is a statement to PostgreSQL, a command to Valkey, the post of a webhook or a file
 operation. It fails once, or together with all that follow, and a failed statement loses its
@@ -12,8 +12,10 @@ The replicas are two pipelines in this process, each with its own connections an
 has a new tenant, so the Nth operation can differ by a few from one trial to the next.
 """
 
+import argparse
 import itertools
 import logging
+import random
 import sys
 import tempfile
 from collections import Counter
@@ -29,9 +31,11 @@ from benchmarks.faults.nth import ADDRESS, BEFORE, MENTION, NEW, OLD
 from benchmarks.faults.stack import REPLY, Stack, chat, issue_key
 from memwarden import Client
 from memwarden.errors import NotFound, Unauthenticated, Unavailable
+from memwarden.gateway.actions.admin.tenant_erasure import finish_tenant_erasures
+from memwarden.gateway.actions.compliance.erasure_worker import finish_erasures
+from memwarden.gateway.actions.compliance.retention import finish_deletions
+from memwarden.gateway.actions.memories.working_bodies import tend_working_bodies
 from memwarden.gateway.core import tenants
-from memwarden.gateway.core.background import run_once
-from memwarden.gateway.core.registry import jobs
 from memwarden.gateway.doors.embedded import EmbeddedClient
 from memwarden.gateway.doors.http.server import serving_in_background
 from memwarden.gateway.pipeline import Pipeline
@@ -39,7 +43,6 @@ from tests.support.servers import wait_until
 
 CHOSEN = BEFORE | {"choices": 1}
 NO_TENANT = "the key is refused"
-_JOBS = ("finish_deletions", "finish_erasures", "tend_working_bodies", "finish_tenant_erasures")
 _WITH_EFFECT = ("COMMIT", "valkey", "webhook", "file fsync", "file link")
 _PLAIN = {"timeout": 120, "verify": False, "trust_env": False}  # plain HTTP: load no certificates
 
@@ -193,14 +196,16 @@ class Trials:
     def _run_jobs(self):
         """Says whether all is finished. A lost connection's lock lasts until PostgreSQL notices."""
         services = self._other.services
-        for job in jobs():
-            if job.name in _JOBS:
-                cause = run_once(services, job)
-                assert cause is None, cause
+        finish_tenant_erasures(services)
+        tenant = tenants.existing(services, self._tenant)
+        if tenant.state != "open":
+            return tenant.state == "erased"
+        for job in (finish_deletions, finish_erasures, tend_working_bodies):
+            job(services.for_tenant(tenant.id))
         if self._name == "erase":
             listed = EmbeddedClient(self._other, self._key).call("GET /v1/erasures")["erasures"]
             return all(erasure["status"] == "erased" for erasure in listed)
-        return tenants.existing(services, self._tenant).state in ("open", "erased")
+        return True
 
     def _check_entry_and_webhook(self, happened):
         client = EmbeddedClient(self._other, self._key)
@@ -215,15 +220,19 @@ class Trials:
             assert len(ids) == happened, "a change and its webhook went apart"
 
 
-def main(*names):
+def main():
+    parser = argparse.ArgumentParser()
+    parser.add_argument("calls", nargs="*", default=list(CALLS))
+    parser.add_argument("--sample", type=int, default=sys.maxsize)
+    options = parser.parse_args()
     logging.disable(logging.ERROR)
     faults = 0
     with tempfile.TemporaryDirectory() as folder, Stack(Path(folder)) as stack:
-        for name in names or CALLS:
+        for name in options.calls:
             outcomes = Counter()
             with Trials(stack, Path(folder, name), name) as trials:
                 plan = trials.plan()
-                for at, mode in plan:
+                for at, mode in random.Random(1).sample(plan, min(options.sample, len(plan))):
                     try:
                         outcomes[trials.trial(at, mode)] += 1
                     except Exception as error:  # noqa: BLE001 - it is reported, and fails the run
@@ -231,9 +240,10 @@ def main(*names):
                         print("FAULT", repr(error), *getattr(error, "__notes__", ()), flush=True)
                 trials.check_the_end()
             operations = max(plan)[0] + 1
-            print(f"{name}: {operations} operations, {len(plan)} trials, {outcomes}", flush=True)
+            tried = f"{outcomes.total()} of {len(plan)} trials passed"
+            print(f"{name}: {operations} operations, {tried}, {dict(outcomes)}", flush=True)
     return bool(faults)
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(main())
