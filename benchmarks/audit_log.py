@@ -2,8 +2,9 @@
 
     python -m benchmarks.audit_log [--entries N] [--ids N] [--url postgresql://...]
 
-Every entry is an allowed search that returned `--ids` of 100,000 memories, picked at random: the worst case for the
-indexes. With a URL, the database must be empty, and CPU time leaves out the server's.
+Every entry is an allowed search that returned `--ids` of 100,000 memories, picked at random: the
+worst case for the indexes. With a URL, the database must be empty, and CPU time leaves out the
+server's.
 """
 
 import argparse
@@ -141,13 +142,13 @@ def run(database, folder, count, ids, memory):
     for name, check in checks.items():
         timed.median_of(5, name, lambda check=check: check().signed == count)
     print(
-        f"{count:,} entries of {export.stat().st_size // count} bytes, {ids} memory ids each, {database.engine.name}"
+        f"{count:,} entries of {export.stat().st_size // count} bytes, {ids} memory ids each, "
+        f"{database.engine.name}"
     )
     print(f"{'':26}{'CPU µs':>9}{'wall µs':>9}{'a CPU second':>14}")
     for name, cpu in timed.cpu.items():
-        print(
-            f"{name:26}{cpu / count * 1e6:9.1f}{timed.wall[name] / count * 1e6:9.1f}{count / cpu:14,.0f}"
-        )
+        wall = timed.wall[name]
+        print(f"{name:26}{cpu / count * 1e6:9.1f}{wall / count * 1e6:9.1f}{count / cpu:14,.0f}")
     for name, call in lookups(log, count).items():
         print(f"{name:26}{median_millis(call):9.2f} ms wall, median")
     for name, check in checks.items() if memory else ():

@@ -1,4 +1,6 @@
-"""The time to `--help` and to a ready server, and the server's resident memory with all three models. Linux only."""
+"""The time to `--help` and to a ready server, and the server's resident memory with all three
+models. Linux only.
+"""
 
 import re
 import subprocess

@@ -1,9 +1,10 @@
-"""What the in-memory index costs: building it, its memory, and a search beside a bare float32 NumPy scan.
+"""What the in-memory index costs to build, to hold, and to search beside a bare NumPy scan.
 
     python -m benchmarks.index_scan [SIZE ...]
 
-Texts are random words with a Zipf distribution, and vectors are random and ready-made, so no model runs. Each question
-has a name and five words, and every item is eligible. Times are CPU time on one thread.
+Texts are random words with a Zipf distribution, and vectors are random and ready-made, so no model
+runs. Each question has a name and five words, and every item is eligible. Times are CPU time on one
+thread.
 """
 
 import os
@@ -101,9 +102,12 @@ def measure(size, dialogue):
     searching = median_ms(ask)
     put = median_ms(lambda: index.put([next(new)]))
     print(
-        f"{size:>9,} {'turns' if dialogue else 'notes'}: search {searching:.2f} ms, bare scan {scan:.2f} ms"
-        f" ({searching / scan:.2f}x), put {put:.2f} ms, cold build {build / size * 1e3:.0f} µs an item,"
-        f" {index.nbytes // size:,} bytes an item ({memory(min(size, 5_000), dialogue):.2f}x the allocation)"
+        f"{size:>9,} {'turns' if dialogue else 'notes'}: search {searching:.2f} ms, bare "
+        f"scan {scan:.2f} ms"
+        f" ({searching / scan:.2f}x), put {put:.2f} ms, cold build "
+        f"{build / size * 1e3:.0f} µs an item,"
+        f" {index.nbytes // size:,} bytes an item ({memory(min(size, 5_000), dialogue):.2f}x "
+        "the allocation)"
     )
 
 

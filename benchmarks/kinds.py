@@ -1,4 +1,5 @@
-"""Does a write cost more as a conversation, a set of facts or a history grows? CPU milliseconds a call.
+"""Does a write cost more as a conversation, a set of facts or a history grows? CPU milliseconds a
+call.
 
 Run `python -m benchmarks.kinds [WRITES]`.
 """

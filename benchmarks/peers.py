@@ -1,8 +1,9 @@
-"""Writes and searches beside mem0, LangGraph's SqliteStore and stock Presidio, on 1,000 LoCoMo turns of one user.
+"""Writes and searches beside mem0, LangGraph's SqliteStore and stock Presidio, on 1,000 LoCoMo
+turns of one user.
 
-All use the very same embedder, and commit each write to SQLite files with SQLite's default durability or better. They
-take turns in rounds, in one process. mem0 runs with `infer=False` on its default local Qdrant, and without its optional
-spaCy and BM25 parts, which make it slower.
+All use the very same embedder, and commit each write to SQLite files with SQLite's default
+durability or better. They take turns in rounds, in one process. mem0 runs with `infer=False` on its
+default local Qdrant, and without its optional spaCy and BM25 parts, which make it slower.
 """
 
 import os

@@ -42,7 +42,8 @@ def decide(policy: Policy, count: int) -> None:
 
 def main() -> int:
     print(
-        "| Rules | Roles | Parse | First decision | Warm decision | check | diff, one rule removed |"
+        "| Rules | Roles | Parse | First decision | Warm decision | check | diff, "
+        "one rule removed |"
     )
     slowest = 0.0
     for rules, roles in ((10, 1), (10_000, 101), (10_000, 1)):
@@ -53,7 +54,8 @@ def main() -> int:
         diffing = timed(diff, policy, Policy.parse("\n".join(lines[:-1])))[1]
         decisions = f"{first * 1e3:.0f} ms | {warm:.1f} µs"
         print(
-            f"| {rules:,} | {roles} | {parse:.2f} s | {decisions} | {checking:.2f} s | {diffing:.2f} s |"
+            f"| {rules:,} | {roles} | {parse:.2f} s | {decisions} | {checking:.2f} s | "
+            f"{diffing:.2f} s |"
         )
         slowest = max(slowest, warm)
     return int(slowest >= WARM_LIMIT_MICROSECONDS)

@@ -2,9 +2,10 @@
 
     python -m benchmarks.replicas [--seconds 20] [--clients 8] [--subjects 50] [--memories 20]
 
-It starts its own PostgreSQL (`initdb` on PATH or in MEMWARDEN_TEST_BIN, default settings, durable commits) and its own
-`memwarden serve` processes, all on loopback. Each client sends its next request when the last one is answered. The
-clients, the replicas and the database share this machine's cores, so a second replica adds only what is left of them.
+It starts its own PostgreSQL (`initdb` on PATH or in MEMWARDEN_TEST_BIN, default settings, durable
+commits) and its own `memwarden serve` processes, all on loopback. Each client sends its next
+request when the last one is answered. The clients, the replicas and the database share this
+machine's cores, so a second replica adds only what is left of them.
 """
 
 import argparse
@@ -40,8 +41,9 @@ NAMES = ["Oren Tavish", "Mika Laine", "Runa Berg", "John Smith"]
 
 
 def note(chance, subject):
-    text = f"{chance.choice(NAMES)} called from 555-201-{chance.randrange(1000, 9999)}: the {chance.choice(THINGS)}"
-    return {"text": f"{text} {chance.choice(STATES)}.", "subjects": [subject]}
+    call = f"{chance.choice(NAMES)} called from 555-201-{chance.randrange(1000, 9999)}"
+    text = f"{call}: the {chance.choice(THINGS)} {chance.choice(STATES)}."
+    return {"text": text, "subjects": [subject]}
 
 
 def request(work, chance, stored):
@@ -60,7 +62,9 @@ def request(work, chance, stored):
 
 
 def client(url, key, work, stored, seed, start, stop):
-    """The latencies of the requests that were answered between `start` and `stop`, and how many failed."""
+    """The latencies of the requests that were answered between `start` and `stop`, and how many
+    failed.
+    """
     chance, latencies, failed = random.Random(seed), [], 0
     headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
     with closing(http.client.HTTPConnection(url.removeprefix("http://"), timeout=60)) as connection:
@@ -162,7 +166,8 @@ def main():
         key, stored = fill(folder, settings, options)
         urls = [held.enter_context(replica(folder, settings))[1] for _ in range(2)]
         print(
-            f"{options.clients} clients, {len(stored)} memories, {os.cpu_count()} cores. Mixed is 10% writes.\n"
+            f"{options.clients} clients, {len(stored)} memories, {os.cpu_count()} cores. Mixed "
+            "is 10% writes.\n"
         )
         print(
             "| Work | Replicas | Requests a second | p50, ms | p99, ms | Failed |\n"

@@ -1,7 +1,8 @@
-"""Costs at size: the pipeline's own overhead, one subject among a million memories, a large partition, and erasure.
+"""Costs at size: the pipeline's own overhead, one subject among a million memories, a large
+partition, and erasure.
 
-Large stores are filled with ready-made random vectors and without the detector. All else about them is real: keys,
-sealing, token maps for one memory in three, audit entries and durable commits.
+Large stores are filled with ready-made random vectors and without the detector. All else about them
+is real: keys, sealing, token maps for one memory in three, audit entries and durable commits.
 """
 
 import random
@@ -75,7 +76,10 @@ def fill(pipeline, texts, subjects):
 
 
 def overhead(folder, texts):
-    """Policy, sealing and audit alone, for a write and a get. Then whole calls, without the models."""
+    """Policy, sealing and audit alone, for a write and a get.
+
+    Then whole calls, without the models.
+    """
     timers = defaultdict(Timer)
 
     def bare_write(access):

@@ -5,7 +5,9 @@ from statistics import fmean, median
 
 
 class Timer:
-    """Collects calls, so that the work of several contenders can take turns and meet the same machine."""
+    """Collects calls, so that the work of several contenders can take turns and meet the same
+    machine.
+    """
 
     def __init__(self):
         self.cpu, self.wall, self.deferred = [], [], 0.0
@@ -18,7 +20,10 @@ class Timer:
         return result
 
     def spread(self, work):
-        """Work that was put off, such as extending the log's tree. Its CPU time is shared among the calls."""
+        """Work that was put off, such as extending the log's tree.
+
+        Its CPU time is shared among the calls.
+        """
         cpu = time.process_time()
         work()
         self.deferred += time.process_time() - cpu

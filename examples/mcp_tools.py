@@ -1,6 +1,7 @@
 """The MCP tools, called as a host calls them for its model. Needs memwarden[mcp].
 
-The server runs in this process here. A real host starts `memwarden mcp` instead: see docs/agents.md.
+The server runs in this process here. A real host starts `memwarden mcp` instead: see
+docs/agents.md.
 """
 
 import asyncio

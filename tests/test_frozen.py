@@ -1,4 +1,6 @@
-"""What the first release stored must open, whole, in every later one. The samples are never made again.
+"""What the first release stored must open, whole, in every later one.
+
+The samples are never made again.
 
 Their keys are test keys, and the people in them are invented.
 """

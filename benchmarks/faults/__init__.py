@@ -1,1 +1,4 @@
-"""Break the gateway on purpose. Each module is a long run, and tests/faults runs the same code briefly."""
+"""Break the gateway on purpose.
+
+Each module is a long run, and tests/faults runs the same code briefly.
+"""

@@ -1,4 +1,6 @@
-"""Schemathesis on the OpenAPI description, with a key that has every role: no 5xx, no hang, no echo, valid answers.
+"""Schemathesis on the OpenAPI description, with a key that has every role.
+
+No 5xx, no hang, no echo, valid answers.
 
 Each request is sent again with real ids where it takes one, and again with a marker in every free
 string, which no error may repeat. An error may name an unknown field, if it looks like a field.
@@ -45,7 +47,9 @@ def _strings(value):
 
 
 def _marked(value, known):
-    """The same request with the canary in every string that is not a word of the description, such as a kind."""
+    """The same request with the canary in every string that is not a word of the description, such
+    as a kind.
+    """
     if isinstance(value, dict):
         return {
             key if key in known else CANARY + key: _marked(inner, known)
@@ -181,7 +185,8 @@ def main(cases=50, seed=1):
     with tempfile.TemporaryDirectory() as folder:
         faults, statuses = run(Path(folder), cases, seed)
     print(
-        f"{statuses.total()} requests, by status: {dict(sorted(statuses.items()))}. {len(faults)} faults."
+        f"{statuses.total()} requests, by status: {dict(sorted(statuses.items()))}. "
+        f"{len(faults)} faults."
     )
     for (route, fault), example in faults.items():
         print(f"{route}: {fault}\n    {example}")

@@ -1,7 +1,10 @@
-"""Let the disk fill up under the mixed load, then free it: every failure is a 503, and nothing is lost or half done.
+"""Let the disk fill up under the mixed load, then free it.
 
-Run `python -m benchmarks.faults.disk ROUNDS [FOLDER]`. FOLDER is an empty, small file system of its own, such as a
-tmpfs of 32 MB, which the run fills to the last byte. Without it, a limit on the size of the server's files stands in.
+Every failure is a 503, and nothing is lost or half done.
+
+Run `python -m benchmarks.faults.disk ROUNDS [FOLDER]`. FOLDER is an empty, small file system of its
+own, such as a tmpfs of 32 MB, which the run fills to the last byte. Without it, a limit on the size
+of the server's files stands in.
 """
 
 import random

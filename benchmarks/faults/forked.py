@@ -1,6 +1,7 @@
 """A real server process on loopback that starts in a fraction of a second.
 
-It is forked from a parent that has the libraries and models loaded, and has never opened a database.
+It is forked from a parent that has the libraries and models loaded, and has never opened a
+database.
 """
 
 import multiprocessing

@@ -19,7 +19,10 @@ _numbers = count()
 def _sentence():
     """No two are alike, so that no cache of the models answers."""
     number = next(_numbers)
-    return f"Ann Lee sent parcel {number} to the depot, and wrote to clerk{number}@example.com about the delay. "
+    return (
+        f"Ann Lee sent parcel {number} to the depot, "
+        f"and wrote to clerk{number}@example.com about the delay. "
+    )
 
 
 def _note():
@@ -112,7 +115,8 @@ def main(*names):
                     _cpu_ms(shape(site, f"{shape.__name__}-{n}", n)) for n in (size, 10 * size)
                 )
                 print(
-                    f"{shape.__name__:10} {size:5}: {usual:7.1f} ms, x10: {large:7.1f} ms, {large / usual:.1f}x",
+                    f"{shape.__name__:10} {size:5}: {usual:7.1f} ms, x10: {large:7.1f} ms, "
+                    f"{large / usual:.1f}x",
                     flush=True,
                 )
                 too_steep |= large / usual > bound * NOISE

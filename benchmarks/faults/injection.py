@@ -57,7 +57,9 @@ class Injector:
 
     @contextmanager
     def failing(self, at=float("inf"), mode="once"):
-        """`once`: only that operation fails. `lasting`: all later ones too. `late`: it happens, yet reports failure."""
+        """`once`: only that operation fails. `lasting`: all later ones too.
+        `late`: it happens, yet reports failure.
+        """
         self.seen, self._fail_at, self._mode = [], at, mode
         try:
             yield

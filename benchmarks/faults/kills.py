@@ -1,4 +1,5 @@
-"""Kill the server with SIGKILL under a mixed load, start it again, and check what it had acknowledged.
+"""Kill the server with SIGKILL under a mixed load, start it again, and check what it had
+acknowledged.
 
 Four clients write, update, delete, search and erase, and a root key rotation runs in a fifth of
 the server's lives. After each restart, every acknowledged text must be revealed exactly, and what
@@ -37,7 +38,9 @@ def _until_killed(killed, step):
 
 
 def _one_life(server, users, chance, admin):
-    """The kill comes after some answers and not after some time, so that a slow machine does as much."""
+    """The kill comes after some answers and not after some time, so that a slow machine does as
+    much.
+    """
     killed = threading.Event()
     steps = [user.step for user in users]
     if chance.random() < 0.2:

@@ -1,4 +1,6 @@
-"""Input past each limit, sent to a server whose address space is capped: it must be refused, and cost little.
+"""Input past each limit, sent to a server whose address space is capped.
+
+It must be refused, and cost little.
 
 Run `python -m benchmarks.faults.limits`.
 """
@@ -107,7 +109,7 @@ CASES = {
 
 
 def run(folder, names=CASES):
-    """For each case the status, or the error that came in its place, and the server's CPU seconds."""
+    """For each case the status, or the error in its place, and the server's CPU seconds."""
     (key,) = issue_keys(folder, ["sender"])
     headers, waiting, results = {"Authorization": f"Bearer {key}"}, list(names), {}
     while waiting:  # a server that a case has killed is replaced

@@ -1,4 +1,6 @@
-"""A mixed load whose every client knows what the gateway has acknowledged, and so what it must hold."""
+"""A mixed load whose every client knows what the gateway has acknowledged, and so what it must
+hold.
+"""
 
 import random
 from collections import Counter
@@ -35,7 +37,10 @@ class Person:
 
 
 class User:
-    """One client, with people of its own. All users are in one team, so only the subject keeps their memories apart."""
+    """One client, with people of its own.
+
+    All users are in one team, so only the subject keeps their memories apart.
+    """
 
     mix = _MIX
 
@@ -187,7 +192,9 @@ class User:
         assert found <= self.person.texts.keys(), f"a context for {self.person} gave {found}"
 
     def _erase(self):
-        """Every fourth person is also mentioned elsewhere, so that their erasure sweeps the whole store."""
+        """Every fourth person is also mentioned elsewhere, so that their erasure sweeps the whole
+        store.
+        """
         person, mentioned = self.person, len(self.erased) % 4 == 0
         if mentioned and person.mention is None:
             fields = self._fields(f"ask {person.address} first") | {

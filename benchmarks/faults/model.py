@@ -1,4 +1,6 @@
-"""Who may see what, in the simplest terms. It imports nothing of the gateway, so the two can disagree.
+"""Who may see what, in the simplest terms.
+
+It imports nothing of the gateway, so the two can disagree.
 
 It does not cover working memory, facts, skills or generalisations. It takes from the gateway which
 memories upkeep archived or summed up. No answer may hold a string that it forbids. All but a
@@ -11,7 +13,13 @@ from dataclasses import dataclass, field, replace
 LEVELS = ("public", "internal", "confidential", "restricted")
 POLICY = r"""
 version: 1
-roles: {agent: {}, support: {inherits: [agent]}, trusted: {}, analyst: {}, compliance: {}, admin: {}}
+roles:
+  agent: {}
+  support: {inherits: [agent]}
+  trusted: {}
+  analyst: {}
+  compliance: {}
+  admin: {}
 purposes: {care: {basis: contract}, research: {basis: consent}}
 rules:
   - id: reads
@@ -25,7 +33,11 @@ rules:
     operations: [write, update, delete]
     scopes: [private, team]
     classifications: [public, internal, confidential]
-  - {id: reveals, purpose: care, roles: [support], operations: [reveal], classifications: [public, internal, confidential]}
+  - id: reveals
+    purpose: care
+    roles: [support]
+    operations: [reveal]
+    classifications: [public, internal, confidential]
   - {id: trusted, roles: [trusted], operations: [read, search, write, update, delete, reveal]}
   - id: crosses
     purpose: research

@@ -1,4 +1,5 @@
-"""Fail the Nth database or file operation of a write, an update, a delete, an erasure and a rotation, for every N.
+"""Fail the Nth database or file operation of a write, an update, a delete, an erasure and a
+rotation, for every N.
 
 Each fails once, and then together with all that follow. Each commit, `fsync` and link also
 succeeds and then reports a failure. The caller must get an answer or a 503. Once the background
@@ -59,7 +60,9 @@ def texts_by_subject(site):
 
 
 class Trials:
-    """Every trial starts from a copy of the same installation, so the Nth operation is the same each time."""
+    """Every trial starts from a copy of the same installation, so the Nth operation is the same
+    each time.
+    """
 
     def __init__(self, folder, name):
         self._name, (self._operate, self._after) = name, OPERATIONS[name]
@@ -93,7 +96,8 @@ class Trials:
                 return self._fail_and_check(site, at, mode)
             except BaseException as error:
                 error.add_note(
-                    f"{self._name}: operation {at} failed ({mode}): {dict(enumerate(self._injector.seen)).get(at)}"
+                    f"{self._name}: operation {at} failed ({mode}): "
+                    f"{dict(enumerate(self._injector.seen)).get(at)}"
                 )
                 raise
 

@@ -1,4 +1,6 @@
-"""Many clients at once under the mixed load: no 5xx, no result about another subject, and flat memory.
+"""Many clients at once under the mixed load.
+
+No 5xx, no result about another subject, and flat memory.
 
 All clients are in one team, so only the subject keeps their memories apart. Every search must
 return exactly the client's own memories about that person.

@@ -1,7 +1,9 @@
-"""A stateful property test: whatever several principals do, each sees exactly what `model` says they may.
+"""A stateful property test.
 
-Two tenants take turns, with the same principals, teams, subjects, session and e-mail addresses. Each
-has a model of its own, which knows nothing of the other.
+Whatever several principals do, each sees exactly what `model` says they may.
+
+Two tenants take turns, with the same principals, teams, subjects, session and e-mail addresses.
+Each has a model of its own, which knows nothing of the other.
 
 Run `python -m benchmarks.faults.visibility [HISTORIES] [STEPS] [SEED]`.
 """
@@ -224,7 +226,10 @@ class Machine(RuleBasedStateMachine):
 
     @rule(random=chance)
     def upkeep(self, random):
-        """The gateway chooses what to archive and to sum up. The model works out who may see the result."""
+        """The gateway chooses what to archive and to sum up.
+
+        The model works out who may see the result.
+        """
         who = random.choice([PRINCIPALS[0], PRINCIPALS[-1]])
         twin = Version("ann", "red", 1, frozenset([random.choice(SUBJECTS)]), frozenset())
         for _ in range(
@@ -298,7 +303,9 @@ class Machine(RuleBasedStateMachine):
 
     @rule(subject=st.sampled_from(SUBJECTS), random=chance)
     def erase(self, subject, random):
-        """Also an address of theirs that some memory mentions, unless a hold could keep that memory."""
+        """Also an address of theirs that some memory mentions, unless a hold could keep that
+        memory.
+        """
         memories = self.world.memories.values()
         addresses = sorted(
             text for one in memories for text, level in one.versions[-1].strings if level == 2
@@ -427,7 +434,9 @@ class Machine(RuleBasedStateMachine):
             self._reveal_session(who, where)
 
     def _reveal_session(self, who, where):
-        """The session holds tokens from all earlier steps, whose memories may since have been relabelled or erased."""
+        """The session holds tokens from all earlier steps, whose memories may since have been
+        relabelled or erased.
+        """
         client = self.here.clients[who]
         if not who.can("reveal"):
             return
@@ -493,7 +502,7 @@ class Machine(RuleBasedStateMachine):
         return "the {}, so mail {} about {}.".format(*dict(strings)), frozenset(strings)
 
     def _target(self, random):
-        """Mostly a living memory and someone who may change it, and sometimes anyone and anything."""
+        """Mostly a living memory and someone who may change it, but sometimes any pair."""
         pairs = [(who, memory_id) for memory_id in self.world.memories for who in PRINCIPALS]
         able = [pair for pair in pairs if self._may_change(*pair)]
         return random.choice(able if able and random.random() < 0.8 else pairs)
@@ -537,7 +546,7 @@ class Machine(RuleBasedStateMachine):
         self._stamp("upkeep")
 
     def _stamp(self, author):
-        """Each change has a second of its own, so that a quarantine's period can tell them apart."""
+        """Each change has a second of its own, so that a quarantine can tell them apart."""
         self.world.stamp(author)
         self.here.times[self.world.change] = self.site.clock()
         self.site.clock.advance(seconds=1)

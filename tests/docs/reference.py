@@ -1,4 +1,7 @@
-"""The reference pages, and the list of public names, made from the code: python -m tests.docs.reference"""
+"""The reference pages, and the list of public names, made from the code.
+
+python -m tests.docs.reference
+"""
 
 import argparse
 import importlib
@@ -32,27 +35,30 @@ _AREAS |= {"admin": "Policy, audit log and keys"}
 
 HTTP = """# HTTP reference
 
-JSON, with `Authorization: Bearer KEY`. `GET` and `DELETE` take their fields in the query, and the others in the body.
-Times are RFC 3339. Every route takes a `justification`. An unknown field is an error, and
-[errors](agents.md#errors-and-limits) are RFC 9457 problems. Required fields are bold. `/openapi.json` gives each
-field's type and meaning. `/healthz`, `/readyz`, `/metrics` and `/openapi.json` need no credential.
+JSON, with `Authorization: Bearer KEY`. `GET` and `DELETE` take their fields in the query, and the
+others in the body. Times are RFC 3339. Every route takes a `justification`. An unknown field is an
+error, and [errors](agents.md#errors-and-limits) are RFC 9457 problems. Required fields are bold.
+`/openapi.json` gives each field's type and meaning. `/healthz`, `/readyz`, `/metrics` and
+`/openapi.json` need no credential.
 """
 CLI = """# Command line
 
-Every command takes `--data DIR` (else `MEMWARDEN_DATA`, else `./memwarden-data`), and explains its flags with `--help`.
-Results go to standard output and messages to standard error. Exit 0 is success, 1 a failed check or a refusal, 2 a
-wrong call. A command that destroys or replaces something shows what and asks first; `--yes` answers for a script.
-All but `restore` and `move` work while a server runs on the same data. They are audited as `local-operator`, except
-that `import` acts as the principal that `--as` names, and `mcp` as the holder of its API key.
+Every command takes `--data DIR` (else `MEMWARDEN_DATA`, else `./memwarden-data`), and explains its
+flags with `--help`. Results go to standard output and messages to standard error. Exit 0 is
+success, 1 a failed check or a refusal, 2 a wrong call. A command that destroys or replaces
+something shows what and asks first; `--yes` answers for a script. All but `restore` and `move` work
+while a server runs on the same data. They are audited as `local-operator`, except that `import`
+acts as the principal that `--as` names, and `mcp` as the holder of its API key.
 
 | Command | Does | Flags |
 | --- | --- | --- |
 """
 SETTINGS = """# Settings
 
-Settings come from `memwarden.toml` in the data folder, then from variables (`max_results` is `MEMWARDEN_MAX_RESULTS`),
-then from the keywords of `Gateway.open`. The last one wins. `memwarden doctor` checks them. Models lie in the Hugging
-Face cache (`HF_HOME`), and the graphs built from them in `MEMWARDEN_CACHE`, by default `~/.cache/memwarden`.
+Settings come from `memwarden.toml` in the data folder, then from variables (`max_results` is
+`MEMWARDEN_MAX_RESULTS`), then from the keywords of `Gateway.open`. The last one wins. `memwarden
+doctor` checks them. Models lie in the Hugging Face cache (`HF_HOME`), and the graphs built from
+them in `MEMWARDEN_CACHE`, by default `~/.cache/memwarden`.
 
 | Setting | Default | Meaning |
 | --- | --- | --- |

@@ -38,7 +38,10 @@ def test_nothing_public_has_gone_or_come_unnoticed():
 
 @pytest.mark.parametrize("page", [page for page in sorted(PAGES) if blocks(page, "python")])
 def test_the_python_examples_run(page, tmp_path, monkeypatch):
-    """A page's blocks run in order. One that opens no gateway itself is given `gateway` and `memory`."""
+    """A page's blocks run in order.
+
+    One that opens no gateway itself is given `gateway` and `memory`.
+    """
     monkeypatch.chdir(tmp_path)
     with Gateway.open(tmp_path / "given") as gateway:
         names = {"gateway": gateway, "memory": gateway.as_principal("bot", roles=["agent"])}

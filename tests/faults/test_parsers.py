@@ -1,4 +1,6 @@
-"""Fuzz the formats that we parse ourselves: each gives back what was written, or one of our errors with no content.
+"""Fuzz the formats that we parse ourselves.
+
+Each gives back what was written, or one of our errors with no content.
 
 Policies, imports, checkpoints, exports and receipts are fuzzed beside their own tests.
 """

@@ -1,4 +1,4 @@
-"""Short runs on two replicas, PostgreSQL and Valkey, and proof that each of their checks can fail."""
+"""Short runs on two replicas, PostgreSQL and Valkey, and proof that each check can fail."""
 
 import random
 import sys

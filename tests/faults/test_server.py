@@ -1,4 +1,7 @@
-"""Short runs against a real server process. They share one file, and so one parent that has the models loaded."""
+"""Short runs against a real server process.
+
+They share one file, and so one parent that has the models loaded.
+"""
 
 import sys
 
