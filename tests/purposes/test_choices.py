@@ -266,3 +266,53 @@ def test_whoever_refused_a_purpose_gives_nothing_to_a_generalisation(shop):
     assert proposed()
     choose(shop, "marketing", False)
     assert not proposed()
+
+
+REVEALS = """\
+  - {id: offers, roles: [agent], operations: [reveal], purpose: marketing}
+  - {id: plain, roles: [agent], operations: [reveal], classifications: [%s]}
+"""
+
+
+@pytest.mark.parametrize(
+    ("without_purpose", "classification", "change"),
+    [
+        ("public", "internal", {"subjects": []}),
+        ("public", "internal", {"subjects": ["bob"]}),
+        ("internal", "internal", {"subjects": []}),  # an address is confidential by its type
+        ("internal, confidential", "restricted", {"classification": "internal"}),
+    ],
+)
+def test_no_update_reveals_what_a_closed_purpose_keeps(
+    shop, without_purpose, classification, change
+):
+    shop.apply_policy(POLICY + REVEALS % without_purpose)
+    choose(shop, "marketing", True, "bob")
+    memory_id = write(shop.agent, text="Write to a.k@example.org", classification=classification)
+    with pytest.raises(Denied, match="'marketing', which is closed"):
+        shop.agent.call("PATCH /v1/memories/{id}", id=memory_id, **change)
+    shop.agent.call("PATCH /v1/memories/{id}", id=memory_id, subjects=["ada", "bob"], pinned=True)
+    assert "a.k@" not in shop.agent.call("GET /v1/memories/{id}", id=memory_id, reveal=True)["text"]
+
+    choose(shop, "marketing", True)
+    shop.agent.call("PATCH /v1/memories/{id}", id=memory_id, **change)
+
+
+def test_no_resolved_token_reveals_what_a_closed_purpose_keeps(shop):
+    shop.apply_policy(POLICY + REVEALS % "public")
+    choose(shop, "marketing", True, "bob")
+    shared = write(shop.agent, ["bob", "ada"], text="Write to a.k@example.org")
+    text = shop.agent.call("GET /v1/memories/{id}", id=shared, session="s")["text"]
+    with pytest.raises(Denied, match="'marketing', which is closed"):
+        write(shop.agent, ["bob"], text=text, session="s", resolve_tokens=True)
+    write(shop.agent, ["bob", "ada"], text=text, session="s", resolve_tokens=True)
+
+
+def test_the_persons_own_view_counts_what_a_quarantine_hides(shop):
+    hidden = write(shop.client("agent", name="crawler"))
+    shop.officer.call("POST /v1/quarantines", principal="crawler")
+    ada = shop.client("portal", subject="ada")
+    view = ada.call("GET /v1/me")
+    assert (view["memories"], view["shared"], view["withheld"]) == ([], 0, 1)
+    with pytest.raises(NotFound):
+        ada.call("DELETE /v1/me/memories/{id}", id=hidden)

@@ -108,6 +108,7 @@ class OwnView(PersonsChoices):
 
     memories: list[ExportedMemory]
     shared: int
+    withheld: int
     damaged: int
     next_cursor: str | None
 

@@ -43,7 +43,8 @@ def show_own(access: Access, request: OwnPage) -> Json:
     """All that is remembered about the credential's subject alone, and their choices.
 
     Other people's details are hidden. `shared` counts this page's memories that are about others
-    too, which an access request covers. Repeat until `next_cursor` is null.
+    too, and `withheld` those that are quarantined or wait for an erasure. An access request covers
+    both. Repeat until `next_cursor` is null.
     """
     subject_id = _require_bound(access, "export")
     subject = access.people.find(subject_id)
@@ -54,7 +55,8 @@ def show_own(access: Access, request: OwnPage) -> Json:
         )
     page = ids[: request.limit]
     damaged: set[str] = set()
-    theirs = _about(access, subject, page, damaged)
+    stored = _about(access, subject, page, damaged)
+    theirs = [opened for opened in stored if not opened.withheld]
     own = [opened for opened in theirs if len(opened.record.subjects) == 1]
 
     identifiers = identifiers_of(access, subject, [])
@@ -71,6 +73,7 @@ def show_own(access: Access, request: OwnPage) -> Json:
         "subject": subject_id,
         "memories": memories,
         "shared": len(theirs) - len(own),
+        "withheld": len(stored) - len(theirs),
         "damaged": len(damaged),
         "next_cursor": next_cursor,
         **choices_of(access, subject),
@@ -82,7 +85,7 @@ def forget_own(access: Access, request: OwnMemory) -> None:
     """Shred one memory that is about the credential's subject alone, and what came from it."""
     subject_id = _require_bound(access, "erase")
     found = _about(access, access.people.find(subject_id), [request.id], None)
-    if not found or len(found[0].record.subjects) > 1:
+    if not found or found[0].withheld or len(found[0].record.subjects) > 1:
         hide(access, "erase", "The memory is not about this person alone.")
     access.entry.touched([found[0].record])
     shred_and_commit(access, found[0].record)
@@ -115,6 +118,6 @@ def _about(
         return []
     found = []
     for _, opened in sorted(access.records.current(ids, damaged).items()):
-        if subject.handle in opened.record.subjects and not opened.withheld:
+        if subject.handle in opened.record.subjects:
             found.append(opened)
     return found

@@ -118,7 +118,7 @@ def decide_change(access: Access, draft: Draft) -> None:
     access.require_only_about("update", draft.content.subjects)
     access.require_on("update", draft.label, about=draft.content.subjects)
     decision = access.require_on("write", draft.label, about=draft.content.subjects)
-    check_reveal(access, draft.borrowed_from, draft.label)
+    check_reveal(access, draft.borrowed_from, draft)
     if draft.previous is None:
         return
     check_succession(access, Draft.after(draft.previous), draft)

@@ -27,6 +27,13 @@ class Predecessor(NamedTuple):
     valid_from: int
 
 
+class Origin(NamedTuple):
+    """The label and the subject ids of a version from which a draft takes values."""
+
+    label: Label
+    about: tuple[str, ...]
+
+
 @dataclass(slots=True, repr=False)
 class Draft:
     """A version that is not stored yet. Its `content` holds marks that point into `values`."""
@@ -41,8 +48,8 @@ class Draft:
     follows: Predecessor | None = None  # instead of `previous`: a draft in the same `store`
     backdated: bool = False  # `valid_from` may lie before that of the version before
     vectors: bytes | None = None  # of the text, if `embed` has made them already
-    # The labels of the memories whose tokens were resolved in it.
-    borrowed_from: set[Label] = field(default_factory=set)
+    # The memories whose tokens were resolved in it.
+    borrowed_from: set[Origin] = field(default_factory=set)
     basis: int | None = None  # the version that it builds on, or 0; by default, the one before
     written_for: WrittenFor | None = None
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from memwarden.errors import Invalid
-from memwarden.gateway.actions.memories.drafts import Draft
+from memwarden.gateway.actions.memories.drafts import Draft, Origin
 from memwarden.gateway.actions.memories.marking import ERASED_VALUE, Resolver
 from memwarden.gateway.actions.memories.sessions import Session
 from memwarden.gateway.core.access import Access
@@ -95,7 +95,7 @@ def session_resolver(access: Access, draft: Draft, session: Session) -> Resolver
         for place in usable:
             for record in (place.shown.record, place.current.record):
                 draft.label = no_wider_than(draft.label, record.label)
-                draft.borrowed_from.add(record.label)
+                draft.borrowed_from.add(Origin(record.label, tuple(record.content.subjects)))
             access.relies_on.add(place.shown.key_id)
         return usable[0].value
 

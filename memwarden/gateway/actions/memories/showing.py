@@ -106,7 +106,7 @@ class View:
         if newest is not None:
             today = newest.record.label
         decisions = {}
-        for label in {record.label, _label_of_type(access, record.label, value), today}:
+        for label in {record.label, label_of_type(access, record.label, value), today}:
             decisions[label] = access.decide("reveal", label, record.subjects)
             if not decisions[label].allowed:
                 return False
@@ -201,7 +201,7 @@ def revealable(access: Access, opened: Opened) -> Opened:
     subjects = opened.record.subjects
     values = []
     for value in opened.values:
-        type_label = _label_of_type(access, label, value)
+        type_label = label_of_type(access, label, value)
         if access.may("reveal", label, subjects) and access.may("reveal", type_label, subjects):
             values.append(value)
         else:
@@ -235,7 +235,8 @@ def _dead_tokens(access: Access, record: Record) -> Json:
     return {"unresolved": list(names.values()), "notices": [_STORED_AS_TEXT]}
 
 
-def _label_of_type(access: Access, label: Label, value: Value) -> Label:
+def label_of_type(access: Access, label: Label, value: Value) -> Label:
+    """The label at the classification that the policy gives the value's type."""
     rule = access.policy.pii.get(value.type)
     if rule is None:
         return label._replace(classification="restricted")

@@ -180,7 +180,7 @@ class Writer:
 
         check_generalisation(draft)
         label_and_decide(access, draft)
-        check_reveal(access, draft.borrowed_from, draft.label)
+        check_reveal(access, draft.borrowed_from, draft)
         decision = access.require_on("write", draft.label, about=draft.content.subjects)
         draft.apply_retention(decision, access.now)
 
