@@ -10,6 +10,7 @@ import pytest
 from memwarden.errors import Denied, Invalid, NotFound
 from memwarden.gateway.doors.http.observing import Metrics
 from tests.support.gateway import Site
+from tests.tenants.support import Tenant
 
 ROOT = Path(__file__).parents[2]
 
@@ -84,3 +85,16 @@ def test_the_alerts_read_counters_that_follow_reveals_and_hidden_denials(clinic)
         "memwarden_denials_total": 2,
         "memwarden_revealed_memories_total": 1,
     }
+
+
+def test_only_a_tenants_own_languages_are_in_its_record(site):
+    acme, globex = Tenant(site, "acme"), Tenant(site, "globex")
+    acme.trusted.remember("Likes green tea", subjects=["1001"])
+    german = "Sie trinkt gern grünen Tee und möchte, dass wir sie nicht am Abend anrufen."
+    globex.trusted.remember(german, subjects=["1001"])
+
+    def notices(tenant):
+        return " ".join(tenant.officer.call("GET /v1/report")["notices"])
+
+    assert "other languages (de)" in notices(globex)
+    assert "other languages" not in notices(acme) + notices(site)

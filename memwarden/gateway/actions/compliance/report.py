@@ -17,7 +17,7 @@ from memwarden.gateway.actions.memories import topics
 from memwarden.gateway.core.access import Access, again_if_stale
 from memwarden.gateway.core.choices import latest
 from memwarden.gateway.core.fields import Request
-from memwarden.gateway.core.language_advice import current_advice
+from memwarden.gateway.core.language_advice import advice_on, unserved_in
 from memwarden.gateway.core.registry import Document, action
 from memwarden.gateway.core.sealer import Opened
 from memwarden.model import (
@@ -105,6 +105,7 @@ class _Census:
         self.people = 0
         self.on_hold = 0
         self.damaged: set[str] = set()
+        self.unserved_languages: set[str] = set()
         self.kinds: Counter[str] = Counter()
         self.levels: Counter[str] = Counter()
         self.sources: Counter[str] = Counter()
@@ -116,6 +117,7 @@ class _Census:
         handles: set[str] = set()
         for opened in _every_memory(access, self.damaged):
             self._count_memory(opened, access.now)
+            self.unserved_languages |= unserved_in(access.models, [opened.record.content.text])
             handles.update(opened.record.subjects)
         for partition in _every_partition(access):
             chosen = latest(access.records.choices.of(partition).history)
@@ -221,8 +223,8 @@ def _notices(access: Access, census: _Census) -> list[str]:
             "With this embedder, sensitive topics are detected only if the policy has a "
             "`sensitive` section. Their counts cover only what writers have labelled."
         )
-    advice = current_advice(access.database, access.models, access.settings, access.now)
-    if advice is not None:
+    if census.unserved_languages:
+        advice = advice_on(access.settings, sorted(census.unserved_languages))
         notices.append(f"The counts of sensitive topics may be far too low. {advice}")
     if census.damaged:
         notices.append(f"Damaged memories, which are not counted: {len(census.damaged)}.")
