@@ -127,6 +127,29 @@ def test_a_newly_registered_identifier_is_hidden_in_the_history(gateway, connect
     assert model.saw("otter") == []
 
 
+def test_a_value_stays_hidden_when_the_history_is_cut(connect, model):
+    model.reply = lambda _: {"content": "Noted"}
+    client = connect(Session="window")
+    history = [
+        user("password: tulipfield"),
+        {"role": "assistant", "content": "Noted tulipfield. What is your PIN?"},
+        user("4821"),
+        {"role": "assistant", "content": "Thanks."},
+        user("Bye"),
+    ]
+    for first in range(3):
+        ask(client, *history[first:])
+    for first, body in enumerate(model.bodies):
+        assert body["messages"] == model.bodies[0]["messages"][first:]
+    sent = json.dumps(model.bodies)
+    assert "tulipfield" not in sent and "4821" not in sent
+
+
+def test_a_subject_id_that_is_sent_as_a_number_stays_behind(connect, model):
+    ask(connect(Subject="48213"), "Hello", extra_body={"user": 48213})
+    assert "48213" not in json.dumps(model.bodies)
+
+
 def test_a_short_answer_is_hidden_when_the_model_repeats_it(connect, model):
     model.reply = lambda _: {"content": "Noted"}
     asked = [{"role": "assistant", "content": "What is your PIN?"}, "4821"]

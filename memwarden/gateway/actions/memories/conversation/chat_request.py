@@ -14,6 +14,7 @@ from memwarden.model import Json
 
 _OPTIONS = {"model", "audio", "function_call", "logit_bias", "modalities", "reasoning_effort"}
 _OPTIONS |= {"service_tier", "stream_options", "tool_choice", "verbosity"}
+_END_USER_IDS = {"user", "safety_identifier", "prompt_cache_key"}
 _DEFINITIONS = {"tools", "functions", "response_format"}
 _WORDS_IN_DEFINITIONS = {"type", "name", "required", "format", "$ref", "$schema", "syntax"}
 _DATA_IN_DEFINITIONS = {"const", "default", "enum", "examples"}
@@ -38,6 +39,8 @@ class ChatMapper:
         for name, value in body.items():
             if name == "messages":
                 copy[name] = [self._message(message) for message in value]
+            elif name in _END_USER_IDS and type(value) is int:
+                copy[name] = self._change(Said(value, name))
             elif name in _OPTIONS or isinstance(value, int | float):
                 copy[name] = value
             elif name in _DEFINITIONS:

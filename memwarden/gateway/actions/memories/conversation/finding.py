@@ -102,7 +102,7 @@ class Repeats:
             if end <= piece.end and not _is_field_name(piece, end - start):
                 inside = Span(start - piece.start, end - piece.start, token_type)
                 candidates += _placed(piece, [inside])
-        return _longest_first(text, candidates)
+        return longest_first(text, candidates)
 
     def _sought_in(self, said: Said) -> dict[str, str]:
         text = str(said.item)
@@ -157,7 +157,7 @@ def _continues_word(text: str, start: int, end: int) -> bool:
     return False
 
 
-def _longest_first(text: str, candidates: list[Finding]) -> list[Finding]:
+def longest_first(text: str, candidates: list[Finding]) -> list[Finding]:
     """Findings that do not overlap, in order. A shorter one keeps only what sticks out.
 
     None lies within a token, where the digits of a number could look like a repeat.

@@ -2,7 +2,8 @@
 
 1. Look each string up among the session's findings, so that a resent history costs no detection
    and keeps its tokens.
-2. Detect the values in the new strings. The session is not locked while the model runs.
+2. Detect the values in the new strings. The session is not locked while the model runs. What was
+   found before stays found, also when the application has cut the history that gave it away.
 3. Keep typed tokens from resolving, and give each new value its token.
 4. Keep the values that are new, or will soon expire.
 
@@ -21,6 +22,7 @@ from memwarden.gateway.actions.memories.conversation.finding import (
     Repeats,
     Said,
     find_values,
+    longest_first,
 )
 from memwarden.gateway.actions.memories.drafts import Draft
 from memwarden.gateway.actions.memories.marking import value_of
@@ -40,6 +42,8 @@ from memwarden.stores.kinds import new_content
 
 NEW_TEXTS_AT_ONCE = 4  # times `max_text_bytes`
 _OTHER_FINDINGS_KEPT = 1000  # besides those of the latest request
+_OWN_DIGITS = 24  # of a digest, those that cover the string itself. The rest cover its question
+_QUESTION_DIGITS = 12
 _LONGEST_ANSWER = 200  # a reply this short is read together with the question before it
 _PURPOSE = "Values from a conversation, kept for a short time to put them back into its replies"
 
@@ -101,6 +105,7 @@ class Redactor:
                 self._note(strings[index], named[index])
         new = [index for index in range(len(strings)) if index not in named]
         found = self._detect(strings, new)  # 2
+        self._add_earlier_findings(strings, digests, found, before)
         if recalled:
             found[len(strings)] = []
             strings.append(Said(recalled, by_model=True))
@@ -132,17 +137,19 @@ class Redactor:
             if profile is not None:
                 grounds += repr(profile.identifiers)
             key = self._subject.digest("findings", grounds.encode())
-        keyed = hashlib.blake2b(key=bytes.fromhex(key), digest_size=12)
+        keyed = hashlib.blake2b(key=bytes.fromhex(key), digest_size=_OWN_DIGITS // 2)
 
         digests = []
-        previous_message = b""
+        previous_message = ""
         for said in strings:
             digest = keyed.copy()
             digest.update(repr(said[1:]).encode() + str(said.item).encode())
+            own = digest.hexdigest()
             if said.label == "content":
-                previous_message, question = digest.digest(), previous_message
-                digest.update(question)
-            digests.append(digest.hexdigest())
+                digests.append(own + previous_message[:_QUESTION_DIGITS])
+                previous_message = own
+            else:
+                digests.append(own)
         return digests
 
     def _detect(self, strings: list[Said], new: list[int]) -> dict[int, list[Finding]]:
@@ -157,6 +164,28 @@ class Redactor:
         found = find_values(access, [strings[index] for index in read], known)
         by_index = dict(zip(read, found, strict=True))
         return {index: by_index[index] for index in new}
+
+    def _add_earlier_findings(
+        self,
+        strings: list[Said],
+        digests: list[str],
+        found: dict[int, list[Finding]],
+        before: Session,
+    ) -> None:
+        """Add what was found in the same strings when they followed another message."""
+        earlier = {}
+        for digest, stored in before.findings.items():
+            if stored:
+                earlier[digest[:_OWN_DIGITS]] = stored
+        for index, detected in found.items():
+            named = list(map(Named._make, earlier.get(digests[index][:_OWN_DIGITS], ())))
+            if not named:
+                continue
+            self._note(strings[index], named)
+            findings = []
+            for start, end, token, is_json_number in named:
+                findings.append(Finding(start, end, _type_of(token), is_json_number))
+            found[index] = longest_first(str(strings[index].item), findings + detected)
 
     def _with_repeats(
         self, strings: list[Said], found: dict[int, list[Finding]], before: Session
