@@ -150,6 +150,24 @@ def test_a_subject_id_that_is_sent_as_a_number_stays_behind(connect, model):
     assert "48213" not in json.dumps(model.bodies)
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+@pytest.mark.parametrize("name", ["José Núñez", "Иван Петров", "王小明"])
+def test_json_in_a_string_of_json_is_read_as_json(connect, model, name, depth):
+    def wrapped(person):
+        text = json.dumps(person, indent=1)
+        for _ in range(depth):
+            text = json.dumps({"type": "text", "text": text, "mood": "\U0001f600"})
+        return text
+
+    person = {"name": name, "note": "\U0001f600 Hi\nTom Baker"}
+    result = {"role": "tool", "tool_call_id": "call_1", "content": wrapped(person)}
+    model.reply = lambda _: {"content": "{{PERSON_1}} and {{PERSON_2}}"}
+    for _ in range(2):
+        assert ask(connect(), result).content == f"{name} and Tom Baker"
+        hidden = {"name": "{{PERSON_1}}", "note": "\U0001f600 Hi\n{{PERSON_2}}"}
+        assert model.bodies[-1]["messages"][0]["content"] == wrapped(hidden)
+
+
 def test_a_short_answer_is_hidden_when_the_model_repeats_it(connect, model):
     model.reply = lambda _: {"content": "Noted"}
     asked = [{"role": "assistant", "content": "What is your PIN?"}, "4821"]

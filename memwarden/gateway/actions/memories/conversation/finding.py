@@ -18,6 +18,9 @@ _JSON_PART = re.compile(
     r'"(?P<string>(?>(?:[^"\\]|\\.)*))"(?P<colon>\s*:)?|(?P<number>-?\d[\d.eE+-]*)|[\[\]{}]'
 )
 _JSON_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|.)")
+# Not half of a surrogate pair, which is no text by itself.
+_WHOLE_ESCAPE = re.compile(r'\\(?:u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|["\\/bfnrt])')
+_DEEPEST_QUOTING = 3  # JSON in a string of JSON, as a tool's result often is
 _WORD = re.compile(r"[A-Za-z0-9]+")
 _LONG_WHOLE_NUMBER = re.compile(r"[1-9]\d{3,18}(?:\.0)?")
 
@@ -45,6 +48,42 @@ class _Piece(NamedTuple):
     end: int
     text: FreeText
     is_json_number: bool = False
+    depth: int = 0  # how many strings enclose its JSON
+    positions: Sequence[int] = ()  # if any do: where each character of its text lies, and its end
+
+    def position(self, offset: int) -> int:
+        if self.depth:
+            return self.positions[offset]
+        return self.start + offset
+
+    def finding(self, start: int, end: int, token_type: str) -> Finding:
+        """A number is hidden whole. Quotes around its token would end an enclosing string."""
+        if self.is_json_number:
+            return Finding(self.start, self.end, token_type, is_json_number=not self.depth)
+        return Finding(start, end, token_type)
+
+
+class Spellings:
+    """Reads how the values are spelled in the strings of one request."""
+
+    def __init__(self) -> None:
+        self._pieces: dict[Said, list[_Piece]] = {}
+
+    def at(self, said: Said, start: int, end: int) -> str | int:
+        """A number stays a number, and JSON within JSON loses the enclosing string's escapes."""
+        spelling = str(said.item)[start:end]
+        if spelling == str(said.item):
+            return said.item
+        if "\\" not in spelling:
+            return spelling
+        if said not in self._pieces:
+            self._pieces[said] = _pieces(said)
+        pieces = self._pieces[said]
+        position = bisect_right(pieces, start, key=lambda piece: piece.start) - 1
+        if position >= 0:
+            for _ in range(pieces[position].depth):
+                spelling = _unquoted(spelling)
+        return spelling
 
 
 def find_values(
@@ -100,8 +139,7 @@ class Repeats:
                 continue
             piece = pieces[position]
             if end <= piece.end and not _is_field_name(piece, end - start):
-                inside = Span(start - piece.start, end - piece.start, token_type)
-                candidates += _placed(piece, [inside])
+                candidates.append(piece.finding(start, end, token_type))
         return longest_first(text, candidates)
 
     def _sought_in(self, said: Said) -> dict[str, str]:
@@ -175,8 +213,11 @@ def longest_first(text: str, candidates: list[Finding]) -> list[Finding]:
 
 def _placed(piece: _Piece, spans: Sequence[Span]) -> list[Finding]:
     if spans and piece.is_json_number:
-        return [Finding(piece.start, piece.end, spans[0].type, is_json_number=True)]
-    return [Finding(piece.start + start, piece.start + end, kind) for start, end, kind in spans]
+        return [piece.finding(piece.start, piece.end, spans[0].type)]
+    findings = []
+    for start, end, token_type in spans:
+        findings.append(Finding(piece.position(start), piece.position(end), token_type))
+    return findings
 
 
 def _pieces(said: Said) -> list[_Piece]:
@@ -184,13 +225,18 @@ def _pieces(said: Said) -> list[_Piece]:
     text = str(said.item)
     if not _is_json(text):
         return [_Piece(0, len(text), (said.item, said.label, said.is_key))]
+    return _json_pieces(text, None, depth=0)
 
+
+def _json_pieces(text: str, label: str | None, depth: int) -> list[_Piece]:
     pieces = []
-    labels: list[str | None] = [None]  # of each open bracket, the key that its values are under
+    labels: list[str | None] = [label]  # of each open bracket, the key that its values are under
     for part in _JSON_PART.finditer(text):
         if part["colon"]:
             labels[-1] = part["string"]
             pieces.append(_Piece(*part.span("string"), (part["string"], None, True)))
+        elif part["string"] and depth < _DEEPEST_QUOTING and _holds_json(part["string"]):
+            pieces += _quoted_pieces(part, labels[-1], depth + 1)
         elif part["string"]:
             pieces.append(_Piece(*part.span("string"), (part["string"], labels[-1], False)))
         elif part["number"] and _LONG_WHOLE_NUMBER.fullmatch(part["number"]):
@@ -201,6 +247,33 @@ def _pieces(said: Said) -> list[_Piece]:
         elif part[0] in ("]", "}"):
             labels.pop()
     return pieces
+
+
+def _quoted_pieces(part: re.Match[str], label: str | None, depth: int) -> list[_Piece]:
+    """The pieces of the JSON that a string of JSON holds, placed in the text around it."""
+    start, end = part.span("string")
+    positions: list[int] = []  # of each character that the string stands for
+    for escape in _WHOLE_ESCAPE.finditer(part.string, start, end):
+        positions += range(start, escape.start() + 1)
+        start = escape.end()
+    positions += range(start, end + 1)
+
+    pieces = []
+    for inner in _json_pieces(_unquoted(part["string"]), label, depth):
+        within = inner.positions or range(inner.start, inner.end + 1)
+        placed = [positions[position] for position in within]
+        pieces.append(
+            inner._replace(start=placed[0], end=placed[-1], depth=inner.depth + 1, positions=placed)
+        )
+    return pieces
+
+
+def _holds_json(string: str) -> bool:
+    return "\\" in string and _is_json(_unquoted(string))
+
+
+def _unquoted(string: str) -> str:
+    return _WHOLE_ESCAPE.sub(lambda escape: json.loads(f'"{escape[0]}"'), string)
 
 
 def _is_json(text: str) -> bool:

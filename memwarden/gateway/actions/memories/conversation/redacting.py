@@ -21,6 +21,7 @@ from memwarden.gateway.actions.memories.conversation.finding import (
     Finding,
     Repeats,
     Said,
+    Spellings,
     find_values,
     longest_first,
 )
@@ -91,6 +92,7 @@ class Redactor:
         self._subject, self._decision = admit(access, subject_id)
         self._spellings: dict[str, str | int] = {}  # by token, as first sent
         self._tokens: dict[str, str] = {}  # by spelling
+        self._spelled = Spellings()
         self._dropped: dict[str, str] = {}
 
     def redact(self, strings: Sequence[Said], *, recalled: str = "") -> Redacted:
@@ -173,7 +175,7 @@ class Redactor:
         before: Session,
     ) -> None:
         """Add what was found in the same strings when they followed another message."""
-        earlier = {}
+        earlier: dict[str, list[Any]] = {}
         for digest, stored in before.findings.items():
             if stored:
                 earlier[digest[:_OWN_DIGITS]] = stored
@@ -194,9 +196,8 @@ class Redactor:
         for token, spelling in self._spellings.items():
             types[_plain(token, spelling)] = _type_of(token)
         for index, findings in found.items():
-            text = str(strings[index].item)
             for finding in findings:
-                spelling = text[finding.start : finding.end]
+                spelling = str(self._spelled.at(strings[index], finding.start, finding.end))
                 types.setdefault(unescaped(finding.type, spelling), finding.type)
         if any(strings[index].by_model for index in found):
             for token in before.revealed:
@@ -210,12 +211,12 @@ class Redactor:
 
     def _note(self, said: Said, named: Sequence[Named]) -> None:
         for start, end, token, _ in named:
-            spelling = _spelling(said, start, end)
+            spelling = self._spelled.at(said, start, end)
             self._spellings.setdefault(token, spelling)
             self._tokens.setdefault(str(spelling), token)
 
     def _name(self, session: Session, said: Said, finding: Finding) -> Named:
-        spelling = _spelling(said, finding.start, finding.end)
+        spelling = self._spelled.at(said, finding.start, finding.end)
         token = self._tokens.get(str(spelling))
         if token is None or _type_of(token) != finding.type:
             value = self._value(finding.type, spelling)
@@ -338,14 +339,6 @@ def with_tokens(said: Said, named: Sequence[Named], clashing: Collection[str] = 
         done = end
     parts.append(space_out(text[done:], clashing))
     return "".join(parts)
-
-
-def _spelling(said: Said, start: int, end: int) -> str | int:
-    """A number that is a value as a whole stays a number."""
-    spelling = str(said.item)[start:end]
-    if spelling == str(said.item):
-        return said.item
-    return spelling
 
 
 def _type_of(token: str) -> str:
