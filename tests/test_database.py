@@ -1,3 +1,5 @@
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -105,3 +107,30 @@ def test_more_threads_than_connections_all_get_a_turn(postgres):
             answers = list(pool.map(lambda _: database.scalar(backend), range(200)))
     assert len(answers) == 200
     assert all(answers)
+
+
+def test_a_busy_thread_does_not_keep_the_only_connection(postgres):
+    with closing(Database(postgres.new_database(), SCHEMA, Pool(kept=1, most=1))) as database:
+        done = threading.Event()
+
+        def keep_busy():
+            while not done.is_set():
+                database.all(text("SELECT pg_sleep(0.05)::text"))
+
+        with ThreadPoolExecutor(1) as pool:
+            busy = pool.submit(keep_busy)
+            try:
+                for _ in range(10):
+                    time.sleep(0.01)
+                    database.ping()
+            finally:
+                done.set()
+            busy.result()
+
+
+def test_a_full_pool_names_its_setting(postgres, monkeypatch):
+    monkeypatch.setattr("memwarden.database.engine._PLACE_SECONDS", 0.05)
+    with closing(Database(postgres.new_database(), SCHEMA, Pool(kept=1, most=1))) as database:
+        with database.exclusive("job"), pytest.raises(Unavailable, match="max_connections"):
+            database.ping()
+        database.ping()

@@ -59,6 +59,7 @@ _NOT_SET_UP = (
 _ADVICE = {
     "NoAnswer": "It does not answer. Check the server and the network.",
     "OperationalError": "Check that it runs, and the host, database, role and password in its URL.",
+    "TimeoutError": "All connections are in use. Try again, or raise `database_max_connections`.",
     "42501": _NOT_SET_UP,
     "42P01": _NOT_SET_UP,
     "55P03": "Something has held a lock for too long. Try again.",

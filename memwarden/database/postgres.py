@@ -6,7 +6,6 @@ statement. If it is, the first keeps waiting.
 """
 
 import selectors
-import threading
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
@@ -20,6 +19,7 @@ from sqlalchemy import URL, Engine, create_engine, event, exc
 
 from memwarden.database.batch import Batch
 from memwarden.database.outage import Outage
+from memwarden.database.places import Places
 from memwarden.database.postgres_transaction import PostgresTransaction
 
 CONNECT_SECONDS = 2  # the least that libpq allows
@@ -138,7 +138,7 @@ class Server:
             "client_encoding": "utf8",
             "prepare_threshold": None,  # or psycopg would drop what `Batch` has prepared
         }
-        self.places = threading.Semaphore(most)  # one for each connection in use
+        self.places = Places(most)  # one for each connection in use
         self._suspect_before = 0.0
         self.outage = Outage(self._hangs)
         event.listen(self.engine, "checkout", self._check_out)
