@@ -47,6 +47,10 @@ export function showMemory(found, changed) {
     }
   });
   const shown = panel(KINDS[found.kind], content);
+  // While the person was in another tab, the memory may have been changed or destroyed.
+  const lookAgain = () => document.hidden || content.reload();
+  document.addEventListener("visibilitychange", lookAgain);
+  shown.addEventListener("close", () => document.removeEventListener("visibilitychange", lookAgain));
 
   const acts = {
     look,
