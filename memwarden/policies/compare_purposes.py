@@ -52,6 +52,8 @@ def sensitive_changes(old: RuleBook, new: RuleBook) -> list[Json]:
         before = old.sensitive.get(category, SensitiveRule())
         after = new.sensitive.get(category, SensitiveRule())
         for key, order in (("classification", CLASSIFICATIONS), ("action", ("label", "reject"))):
+            if key == "classification" and after.action == "reject":
+                continue  # nothing is stored, so its classification opens nothing
             was = getattr(before, key)
             now = getattr(after, key)
             if order.index(now) < order.index(was):

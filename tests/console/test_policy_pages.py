@@ -105,3 +105,9 @@ def test_a_change_is_reviewed_in_words_and_survives_a_reload_and_a_lost_answer(
     admin.press("Roll back to this", admin.row(f"Version {version} "))
     admin.answer("Review the change", {}, f"Apply as version {version + 2}")
     expect(admin.row("In force")).to_contain_text(f"Rolled back to the text of version {version}")
+
+
+def test_refusing_a_topic_opens_nothing(served):
+    labelled = POLICY.replace("action: reject", "classification: restricted")
+    diff = served.operator.call("POST /v1/policy/diff", text=POLICY, old=labelled)
+    assert [one["change"] for one in diff["sensitive"]] == ["tightened"]

@@ -19,7 +19,7 @@ function remarkOf(entry) {
 }
 
 const COLUMNS = {
-  Time: (one) => [moment(one.timestamp), h("small", `Entry ${one.index}`)],
+  Time: (one) => [moment(one.timestamp), h("small.nowrap", `Entry ${one.index}`)],
   Who: (one) => one.agent_id,
   Did: (one) => [actionOf(one), one.result_count > 0 && h("small", count(one.result_count, "result"))],
   "Whose data": (one) => peopleOf(one, 2),

@@ -10,6 +10,7 @@ import { showMemory } from "./detail.js";
 import { NONE_FOUND, choose, chosen, strangerNotice, subjectField } from "./filters.js";
 
 const [BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW] = [150, 28, 290, 44];
+const LEAST_SCALE = 0.9; // below this the words are hard to read, so the graph scrolls instead
 const SESSION = "console graph"; // its placeholders keep their numbers, so one of them can be the next start
 const clipped = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
 
@@ -109,7 +110,13 @@ function graph(facts, open, startFrom) {
   const width = Math.max(...nodes.map((one) => one.x + BOX_WIDTH + 4));
   return svg(
     "svg",
-    { class: "plot", style: { width: `${width}px`, height: `${height + 4}px` }, role: "group", "aria-label": "Facts" },
+    {
+      class: "plot",
+      viewBox: `0 0 ${width} ${height + 4}`,
+      style: { minWidth: `${width * LEAST_SCALE}px`, maxWidth: `${width}px` },
+      role: "group",
+      "aria-label": "Facts",
+    },
     curves,
     svg("g", {}, arrows),
     boxes,

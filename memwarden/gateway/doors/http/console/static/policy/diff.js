@@ -20,6 +20,7 @@ const SETTINGS = {
   needs_justification: (needed) => (needed ? "allowed only with a reason" : "allowed without a reason"),
   action: (action) => ACTIONS[action] ?? "not looked for",
   classification: (level) => `classified as ${level}`,
+  lowest: (level) => (level === "public" ? "classified as the writer says" : `at least ${level}`),
   pattern: (pattern) => (pattern === null ? "found without a pattern" : `found by the pattern ${pattern}`),
   allow: (values) => (values.length ? `found except for ${listed(values)}` : "found without exceptions"),
   basis: (basis) => {
@@ -51,13 +52,18 @@ function rightChange(change) {
   return [change.operations.map((name) => OPERATIONS[name]).join(", "), limits.map((text) => text && h("small", text))];
 }
 
+function topicChange(one) {
+  const key = one.key === "classification" ? "lowest" : one.key;
+  return [one.change, `Memories on ${TOPICS[one.type].toLowerCase()}`, settingChange(key, one)];
+}
+
 export function diffView(diff) {
   const settings = (changes, name) => changes.map((one) => [one.change, name(one.type), settingChange(one.key, one)]);
   const rows = [
     ...diff.changes.map((one) => [one.change, one.who.map(holderName).join(", "), rightChange(one)]),
     ...settings(diff.pii, (type) => `Data of type ${type}`),
     ...settings(diff.purposes, (name) => `The purpose “${name}”`),
-    ...settings(diff.sensitive, (topic) => `Memories on ${TOPICS[topic].toLowerCase()}`),
+    ...diff.sensitive.map(topicChange),
   ];
   const columns = {
     Change: ([change]) => badge(sentence(change), TONES[change]),

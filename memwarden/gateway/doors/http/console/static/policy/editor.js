@@ -84,6 +84,7 @@ function workbench(policy) {
           h("small", prose(one.suggestion)),
         ),
       ),
+      report.outline?.rules.filter((rule) => rule.hours).map(hoursView),
       report.more_errors && muted("There may be more errors."),
     ];
   });
@@ -116,6 +117,8 @@ function workbench(policy) {
     meaning,
   ];
 }
+
+const hoursView = (rule) => notice("info", h("code", rule.id), ` holds only ${rule.hours}.`);
 
 function meaningView(outline, goTo) {
   return [

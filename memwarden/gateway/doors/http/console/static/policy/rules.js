@@ -25,7 +25,7 @@ export function filterInWords(key, values) {
 export function cellsInWords(groups) {
   function groupInWords(group) {
     const narrowing = Object.keys(FILTERS).filter((key) => group[key].length < Object.keys(FILTERS[key][1]).length);
-    return narrowing.map((key) => filterInWords(key, group[key])).join(", and ");
+    return narrowing.map((key) => filterInWords(key, group[key])).join(", and the ");
   }
   const parts = groups.map(groupInWords).filter(Boolean);
   return parts.length ? `where the ${parts.join("; or where the ")}` : "";
@@ -53,14 +53,15 @@ function whoOf(rule) {
 
 function whatOf(rule) {
   const where = cellsInWords([rule.memory]);
+  const only = rule.effect === "allow" ? "Only" : "This ban holds only";
   const limits = [
-    where && `Only ${where}.`,
-    rule.hours && `Only ${rule.hours}.`,
-    rule.purpose && `Only where the purpose “${rule.purpose}” is open for the person.`,
+    where && `${only} ${where}.`,
+    rule.hours && `${only} ${rule.hours}.`,
+    rule.purpose && `${only} where the purpose “${rule.purpose}” is open for the person.`,
     ...dutiesInWords(rule).map((duty) => `${duty[0].toUpperCase()}${duty.slice(1)}.`),
   ];
   return [
-    rule.effect === "allow" ? badge("May", "good") : badge("May never", "bad"),
+    rule.effect === "allow" ? badge("May", "good") : badge("May not", "bad"),
     ` ${listed(rule.operations.map((operation) => DOING[operation]))}`,
     limits.map((limit) => limit && h("small", limit)),
   ];
