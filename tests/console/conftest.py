@@ -1,4 +1,7 @@
-"""A real Chromium. Every test with a `visit` also fails on a script error, a CSP violation or an outside request."""
+"""A real Chromium.
+
+Every test with a `visit` also fails on a script error, a CSP violation or an outside request.
+"""
 
 import shutil
 

@@ -1,4 +1,4 @@
-"""What only a browser can show: text stays text, the policy binds, sign-in works, and so does the keyboard."""
+"""What only a browser can show: text stays text, the policy binds, sign-in and keyboard work."""
 
 import json
 
@@ -11,6 +11,8 @@ from tests.support.gateway import Site
 from tests.support.issuer import Issuer
 
 MARKUP = "<img src=x onerror=alert(1)><b id=planted>\"'&amp;"
+OVERFLOWS = """[...document.querySelectorAll("html, .scroll")]
+    .some((element) => element.scrollWidth > element.clientWidth)"""
 
 
 @pytest.fixture
@@ -167,8 +169,7 @@ def test_empty_pages_fit_a_laptop_and_a_failure_can_be_retried(site, url, visit)
         user.go(title)
         user.settle()
         assert user.page.get_by_role("alert").count() == 0, title
-        overflowing = "[...document.querySelectorAll('html, .scroll')].some((e) => e.scrollWidth > e.clientWidth)"
-        assert not user.page.evaluate(overflowing), title
+        assert not user.page.evaluate(OVERFLOWS), title
         explained |= {title} if user.page.locator(".empty").count() else set()
     assert {
         "Requests",

@@ -1,4 +1,4 @@
-"""The officer's, the admin's and the engineer's whole path, on `memwarden demo --console` as a real process."""
+"""The officer's, admin's and engineer's whole path, on a real `memwarden demo --console`."""
 
 import json
 import os

@@ -5,7 +5,9 @@ from pathlib import Path
 from playwright.sync_api import expect
 
 WHO = "Name, e-mail, number or id"
-_WATCH = "addEventListener('securitypolicyviolation', (event) => reportViolation(event.effectiveDirective))"
+_WATCH = """addEventListener(
+    "securitypolicyviolation", (event) => reportViolation(event.effectiveDirective)
+)"""
 
 
 class Visitor:
