@@ -165,7 +165,7 @@ def sso(tmp_path_factory):
 def test_single_sign_on_accepts_only_its_own_answer(sso, monkeypatch, fault, message):
     issuer, url = sso
     if fault == "huge token":
-        monkeypatch.setitem(issuer.user, "groups", ["a group"] * 400)
+        monkeypatch.setitem(issuer.user, "groups", ["a group"] * 1200)
     with httpx.Client(base_url=url, trust_env=False) as client:
         started = client.get("/console/oidc/start")
         assert {"httponly", "samesite=lax"} <= flags(started)
