@@ -127,6 +127,20 @@ def test_a_wrong_id_is_noticed_where_nothing_is_registered(site):
         assert erase(site, subject, GRETA, GRETAS, dry_run=True)["subject_found"]
 
 
+def test_a_namesake_is_told_apart_where_nothing_is_registered(site):
+    write(site, f"{GRETA} wrote from {GRETAS}", "u1")
+    write(site, f"{GRETA} wrote from {NAMESAKES}", "u2")
+    write(site, f"{GRETA} likes tea", "u3")
+    for kind in ("access", "erasure"):
+        request = add(site, kind, identifiers=[GRETA, GRETAS])
+        with pytest.raises(Conflict, match="another subject has the e-mail address"):
+            do(site, "fulfil", request, subject="u2")
+        assert now(site, request)["status"] == "open"
+    for subject in ("u1", "u3"):  # u3 has no other address, so u1 may merely mention her
+        assert erase(site, subject, GRETA, GRETAS, dry_run=True)["subject_found"]
+    assert erase(site, "u2", GRETA, GRETAS, NAMESAKES, dry_run=True)["subject_found"]
+
+
 def test_what_two_people_share_speaks_for_neither(site):
     customer(site, "u1", GRETA, "family@example.org")
     customer(site, "u2", PAUL, "family@example.org", text=f"Lives with {GRETA}")

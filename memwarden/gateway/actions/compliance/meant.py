@@ -111,7 +111,8 @@ def refuse_mismatch(access: Access, meant: Meant) -> None:
 
     An e-mail address or a number is one person's. A name may be a namesake's too, so it passes
     if anything else that was given speaks for this subject. Where nothing is registered, it takes
-    a name and such an identifier in one other subject's memories, while this one goes by others.
+    a name and such an identifier in one other subject's memories, while this one goes by others,
+    or shares only the name.
     """
     subject = meant.subject
     profile = access.vault.subjects.profile(subject) if subject else None
@@ -123,7 +124,8 @@ def refuse_mismatch(access: Access, meant: Meant) -> None:
     foreign: set[str] = set()
     in_other_memories: set[str] = set()
     in_their_memories = False
-    for person in people_with(access, unknown):
+    people = people_with(access, unknown)
+    for person in people:
         if person["subject"] == meant.subject_id:
             in_their_memories = True
         elif person["memories"] or not _is_named_by_id_alone(person):
@@ -134,6 +136,8 @@ def refuse_mismatch(access: Access, meant: Meant) -> None:
     if len(unknown) < len(meant.given) or (in_their_memories and not has_a_name):
         foreign = set(filter(_is_one_persons, foreign))
         foreign |= _fitting_another_better(access, meant, unknown, in_their_memories)
+        if unknown == meant.given:
+            foreign |= _contacts_of_a_namesake(access, subject, meant.subject_id, people)
     elif in_other_memories and not in_their_memories and not foreign:
         goes_by_others = has_a_name or _identify_someone(_types_in_memories(access, subject))
         if goes_by_others:
@@ -155,7 +159,7 @@ def refuse_likely_owner(access: Access, meant: Meant) -> None:
         if _may_be_described(person):
             raise Conflict(
                 "No subject was given, but the name and the e-mail address or phone number stand "
-                f"in one subject's memories, which may be the person's own. {_FIND} If that "
+                f"in a subject's memories, which may be the person's own. {_FIND} If that "
                 "subject is someone else, set `mentions_only`."
             )
 
@@ -207,6 +211,27 @@ def _fitting_another_better(
             if only_a_namesake and _may_be_described(person):
                 foreign.update(filter(_is_one_persons, person["matched"]))
     return foreign - known
+
+
+def _contacts_of_a_namesake(
+    access: Access, subject: Subject, subject_id: str | None, people: list[Json]
+) -> set[str]:
+    """The e-mail addresses and phone numbers that stand with the name in another's memories.
+
+    They count if this subject's memories share only the name, and hold another one of that type.
+    """
+    contacts: set[str] = set()
+    for person in people:
+        personal = set(filter(_is_one_persons, person["matched"]))
+        if person["subject"] == subject_id:
+            if personal:
+                return set()
+        elif _may_be_described(person):
+            contacts |= personal
+    if not contacts:
+        return contacts
+    types = _types_in_memories(access, subject)
+    return {one for one in contacts if guess_type(one) in types}
 
 
 def _may_be_described(person: Json) -> bool:
