@@ -121,3 +121,36 @@ def test_a_workbook_of_requests_leaves_open_whatever_is_in_doubt(site, run, term
     export, receipt = (answer["result"] for answer in json.loads(output)["fulfilled"])
     assert (len(export["memories"]), receipt["status"]) == (1, "erased")
     assert (texts(site, "u1"), texts(site, "u2")) == ([], ["Likes jazz"])
+
+
+def test_a_file_does_not_pass_off_a_persons_own_memories_as_mentions(site, run, tmp_path):
+    own = "Has diabetes. Write to tom@example.org"
+    site.trusted.remember(own, subjects=["u4"])
+    file = tmp_path / "requests.csv"
+    file.write_text(
+        "type,subject,identifiers,reference\n"
+        "erasure,,tom@example.org,DSR-1\n"
+        "access,u44,tom@example.org,DSR-2\n"
+        "erasure,,peter@example.net,DSR-3\n"
+    )
+    output, said = run("request", "import", file, "--fulfil", "--yes", code=1)
+    assert "(DSR-1) stays open" in said and "(DSR-2) stays open" in said
+    assert [one["request"]["reference"] for one in json.loads(output)["fulfilled"]] == ["DSR-3"]
+    assert texts(site, "u4") == [own]
+    run("request", "fulfil", "DSR-1", "--subject", "u4", "--yes")
+    assert texts(site, "u4") == []
+
+
+def test_a_preview_under_a_hold_does_not_say_that_there_are_no_memories(run):
+    run("hold", "place", "u3", "--reason", "A claim")
+    assert "No memories go until the legal hold is lifted" in run("erase", "u3", "--dry-run")[0]
+
+
+def test_a_preview_of_a_tenants_erasure_says_what_would_stop_it(run):
+    run("keys", "create", "bot", "--role", "agent", "--tenant", "acme")
+    placed, _ = run("hold", "place", "u1", "--reason", "A claim", "--tenant", "acme", "--json")
+    assert "is refused until" in run("tenant", "erase", "acme", "--dry-run")[0]
+    run("hold", "lift", json.loads(placed)["id"], "--tenant", "acme", "--yes")
+    assert "refused" not in run("tenant", "erase", "acme", "--dry-run")[0]
+    run("tenant", "erase", "acme", "--yes")
+    assert "erased already" in run("tenant", "erase", "acme", "--dry-run")[0]

@@ -41,7 +41,7 @@ _EVENT = "tenant_erasure"
 _METHODS = {"memories": "key destroyed", "subjects": "key destroyed", "keys": "revoked"}
 _NOT_DONE = (
     "Backups from before now hold the tenant's key. A restore destroys it again. It is gone from "
-    "them too once the root key of `root_epoch` has been rotated and retired.",
+    "them too after `vault rotate` and `vault retire`.",
     "The tenant's audit entries stay. They hold its name and its principals' names, but no "
     "content and no subject id.",
     "Copies outside memwarden, such as exports and what agents have read, were not reached.",

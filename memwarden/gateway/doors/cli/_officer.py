@@ -113,12 +113,12 @@ def preview_text(preview: Json) -> str:
         lines.append("No subject has that id, or none was given: only mentions would be erased.")
     if preview["identifiers"]:
         lines.append(f"Identifiers: {'; '.join(preview['identifiers'])}")
-    shared = preview["shared_with_others"]
-    if shared:
-        lines.append(f"{shared} of these memories are also about someone else, and go too.")
     kept = len(preview["kept"])
     if kept:
         lines.append(f"{kept} memories would be kept, and restricted, for a legal hold.")
+    shared = preview["shared_with_others"]
+    if shared:
+        lines.append(f"{shared} of their memories are also about someone else, and are not spared.")
     if preview["matched"]:
         lines.append("These words would be cut. Check that none is another person:")
         lines.append(table_of(preview["matched"], ("memories", "value")))
@@ -210,6 +210,8 @@ def _stores(receipt: Json) -> str:
     for name, store in receipt["stores"].items():
         if store["count"]:
             rows.append((name, store["count"], store["method"]))
+    if not rows and receipt["kept"]:
+        return "No memories go until the legal hold is lifted."
     if not rows:
         return "No memories."
     return table(("STORE", "COUNT", "METHOD"), rows)

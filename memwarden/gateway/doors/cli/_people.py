@@ -64,6 +64,23 @@ def offer_subject(arguments: Arguments, operate: Operate) -> str:
     return str(person["subject"])
 
 
+def refuse_unchosen(operate: Operate, person: Json) -> None:
+    """Refuse to reach only mentions, where those may be the person's own memories."""
+    if person["mentions_only"] or not split_identifiers(person["identifiers"]):
+        return
+    if person["subject"] and not unknown_among(operate, [person["subject"]]):
+        return
+    people = operate("POST /v1/subjects/find", identifiers=person["identifiers"])["subjects"]
+    if any(one["registered"] for one in people):
+        return  # the gateway refuses this itself
+    if any(not one["identifiers"] for one in people):
+        raise Conflict(
+            "It has no subject's id, but an identifier stands in the memories of a subject who "
+            "has none registered. They may be the person's own. Find the person "
+            "(`memwarden find`). If that subject is someone else, pass --mentions-only."
+        )
+
+
 def _ids_and_twins(people: list[Json]) -> set[str]:
     ids = set()
     for person in people:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from memwarden.errors import Conflict, NotFound
 from memwarden.gateway.doors.cli._officer import PROGRESS_SECONDS, follow, preview_text, table_of
-from memwarden.gateway.doors.cli._people import offer
+from memwarden.gateway.doors.cli._people import offer, refuse_unchosen
 from memwarden.gateway.doors.cli._support import Arguments, Operate, confirm, say, with_flags
 from memwarden.model import Json
 
@@ -95,7 +95,9 @@ class Batch:
         """Erasures go last, so that someone who also asked for access gets their export."""
         for request in self._due.values():
             with self._or_leave_open(request):
-                self._given[request["id"]] = choose(self._arguments, self._operate, request, {})
+                given = choose(self._arguments, self._operate, request, {})
+                refuse_unchosen(self._operate, person_in(request, given))
+                self._given[request["id"]] = given
         if not self._arguments.yes:
             self._ask_first()
         answers = []

@@ -30,6 +30,7 @@ from memwarden.gateway.doors.cli._requests import (
     person_in,
     preview_of,
     request_table,
+    who,
 )
 from memwarden.gateway.doors.cli._support import (
     Arguments,
@@ -189,8 +190,9 @@ def _fulfil_all(arguments: Arguments, operate: Operate, requests: list[Json]) ->
             say(f"Export for {request['id']}: {export_text(result)}")
         elif request["type"] == "erasure":
             say(f"Erasure for {request['id']}: {result['headline']}")
+    by_id = {request["id"]: request for request in requests}
     for key, cause in batch.left_open.items():
-        say(f"Request {key} stays open. {cause}")
+        say(f"Request {key} ({by_id[key]['reference'] or who(by_id[key])}) stays open. {cause}")
     if left_open:
         say("For each of those, run `memwarden request fulfil ID --subject SUBJECT`.")
     left = sum(one["type"] == "rectification" and one["status"] == "open" for one in requests)

@@ -130,13 +130,21 @@ def erase(arguments: Arguments) -> None:
     with operator(arguments) as operate:
         preview = operate("POST /v1/tenants/erase", tenant=arguments.name, dry_run=True)
         if arguments.dry_run:
-            report(arguments, preview, _size)
+            report(arguments, preview, _preview_text)
             return
         if preview["state"] == "open" and not preview["holds"]:
             say(_size(preview))
             confirm(arguments, "Erase this tenant? It cannot be undone.")
         receipt = operate("POST /v1/tenants/erase", tenant=arguments.name)
     report(arguments, receipt, tenant_receipt_text)
+
+
+def _preview_text(preview: Json) -> str:
+    if preview["state"] == "erased":
+        return f"The tenant {preview['tenant']} is erased already."
+    if preview["holds"]:
+        return f"{_size(preview)} An erasure is refused until its legal holds are lifted."
+    return _size(preview)
 
 
 def _size(preview: Json) -> str:
