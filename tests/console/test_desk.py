@@ -186,6 +186,22 @@ def test_a_waiting_erasure_names_its_hold_and_request_and_her_page_lifts_it(site
     assert statuses(site) == {"DSR-3": "done"}
 
 
+def test_a_namesakes_request_keeps_a_name_and_a_preview_says_what_a_hold_keeps(site, officer):
+    known_by = ["Hannah Novak", "hn@example.net"]
+    site.officer.call("POST /v1/requests", type="access", identifiers=known_by, reference="DSR-5")
+    site.officer.call("POST /v1/erasures", subject="u8")
+    officer.page.reload()
+    expect(officer.row("DSR-5").locator("strong")).to_have_text("hn@example.net")
+    officer.row("DSR-5").click()
+    officer.sees("Known byhn@example.net")
+    officer.close_dialog()
+
+    site.officer.call("POST /v1/holds", subject="u7", reason="Warranty case 12")
+    officer.find("u7", choose="u7")
+    officer.press("Erase…")
+    officer.sees("1 memory with someone else, who loses that too once no hold keeps it")
+
+
 def test_the_persons_page_shows_and_corrects_what_is_held(site, officer):
     officer.find("Piet Lindqvist / piet@example.net", choose="u9")
     expect(officer.figure("Their own memories")).to_have_text("2")

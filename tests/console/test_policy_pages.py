@@ -53,7 +53,10 @@ def test_the_matrix_and_what_if_show_hours_choices_and_an_agents_roles(served, a
 
     admin.go("What if")
     admin.fill({"Roles": "night", "Operation": "Reveal", "Scope": "Private"})
+    admin.fill({"The person's choice on being remembered": "None made"})
+    admin.page.set_viewport_size({"width": 600, "height": 700})
     admin.press("Ask")
+    expect(admin.front.locator("li").first).to_be_in_viewport()
     expect(admin.front.locator("li").first).to_contain_text("shift on line 9")
     admin.fill({"Roles": "", "Or an agent's name": "mailer", "Operation": "Read"})
     admin.sees("Describe a request")

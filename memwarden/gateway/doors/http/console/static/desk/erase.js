@@ -40,6 +40,7 @@ function whatStays({ twins, namespaced }) {
 
 function previewView(preview) {
   const { mentions, generalisations } = preview.stores;
+  const fateOfShared = preview.kept.length > 0 ? "who loses that too once no hold keeps it" : "who loses that too";
   return [
     figures(
       ["Their memories to destroy", ownCount(preview)],
@@ -60,7 +61,7 @@ function previewView(preview) {
     preview.mentions === "searched in part" &&
       notice("info", "The preview searched only a part of the store. The erasure searches all of it."),
     preview.shared_with_others > 0 &&
-      notice("warn", `This includes ${memories(preview.shared_with_others)} shared with someone else.`),
+      notice("warn", `They share ${memories(preview.shared_with_others)} with someone else, ${fateOfShared}.`),
     generalisations.count > 0 &&
       notice(
         "info",

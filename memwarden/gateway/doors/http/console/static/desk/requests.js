@@ -82,12 +82,21 @@ export default function requestsPage() {
   ];
 }
 
-const nameOf = (one) => one.subject ?? one.identifiers[0] ?? muted("No longer kept");
+const isWhole = (name) => !name.includes(ERASED);
+const knownBy = (one) => one.identifiers.filter(isWhole);
+
+/** The person's id, if the request has one. */
+function idOf({ subject }) {
+  if (subject && !isWhole(subject)) return muted("Id cut by someone else's erasure");
+  return subject;
+}
+
+const nameOf = (one) => idOf(one) ?? knownBy(one)[0] ?? muted("No longer kept");
 const coversMentions = (type) => type === "erasure" || type === "access";
 
 /** Whom a request means. The officer chooses, unless it has an id and nobody else is known by its words. */
 async function personOf(one) {
-  const identifiers = one.identifiers.filter((name) => !name.includes(ERASED));
+  const identifiers = knownBy(one);
   if (one.subject?.includes(ERASED)) return { subject: one.subject, identifiers };
   const found = await find([one.subject, ...identifiers]);
   const known = found.subjects.filter((person) => person.registered);
@@ -116,7 +125,7 @@ export function requestTable(requests, showing, changed) {
   const columns = {
     Person: (one) => [
       h("strong", nameOf(one)),
-      one.subject && one.identifiers.length > 0 && h("small", one.identifiers[0]),
+      one.subject && knownBy(one).length > 0 && h("small", knownBy(one)[0]),
     ],
     "Asks for": (one) => [TYPES[one.type], one.erasure?.status === "held" && h("small", "Waits for a legal hold")],
     Reference: (one) => one.reference ?? muted("None"),
@@ -179,8 +188,8 @@ function openRequest(one, changed) {
     TYPES[one.type],
     facts({
       Status: standing(one),
-      Person: one.subject ?? (one.status === "open" && "Not chosen yet"),
-      "Known by": one.identifiers.join(", "),
+      Person: idOf(one) ?? (one.status === "open" && "Not chosen yet"),
+      "Known by": knownBy(one).join(", "),
       Reference: one.reference,
       Received: day(one.received),
       Deadline: day(one.deadline),

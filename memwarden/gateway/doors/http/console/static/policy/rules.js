@@ -84,7 +84,10 @@ export function purposesView({ purposes, rules }) {
     return ids.length ? ids.join(", ") : muted("No rule");
   }
   const columns = {
-    Purpose: ([name, { description }]) => [name, description && h("small", description)],
+    Purpose: ([name, { description }]) => [
+      name === "memory" ? "Being remembered" : name,
+      description && h("small", description),
+    ],
     Open: ([, { basis }]) => [
       basis === "consent" ? "Once the person agrees" : "Until the person objects",
       basis && h("small", `Legal basis: ${BASES[basis].toLowerCase()}`),

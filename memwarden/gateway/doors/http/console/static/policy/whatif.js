@@ -46,7 +46,7 @@ async function policyFields(text, values) {
   if (!outline) return h("p.flag", "Your draft has errors. Mend them in the editor.");
   const choice = (name) =>
     selectField(
-      `The person's choice on “${name}”`,
+      name === "memory" ? "The person's choice on being remembered" : `The person's choice on “${name}”`,
       CHOICE + name,
       { yes: "Agreed", no: "Refused" },
       {
@@ -74,8 +74,13 @@ export default function whatIfPage() {
   operation.control.addEventListener("change", fitOperation);
   fitOperation();
   const more = region((useDraft = values.draft) => policyFields(draftIf(useDraft), values));
+  async function askPolicy(given) {
+    keepHere(given);
+    await answer.reload(given);
+    answer.scrollIntoView({ block: "nearest" }); // in a narrow window it lies below the form
+  }
   const question = form(
-    (given) => (keepHere(given), answer.reload(given)),
+    askPolicy,
     row(
       textField("Roles", "roles", { value: values.roles, hint: "With commas between them." }),
       textField("Or an agent's name", "agent", { value: values.agent, hint: "Uses the roles of its keys." }),
