@@ -255,6 +255,11 @@ def test_two_tenants_share_nothing_under_the_same_names(gateway, connect, model,
     assert model.saw("ana@", "north", "south") == []
 
 
+def test_a_request_cannot_tell_a_router_to_use_another_upstream(connect, model):
+    ask(connect(), "hi", extra_body={"api_base": f"{model.url}/other", "top_k": 5})
+    assert model.bodies[-1].keys() == {"model", "messages", "top_k"}
+
+
 def test_the_upstreams_errors_limits_and_usage_come_through(gateway, connect, model, subject):
     client = connect(Memory="store")
     error = {"error": {"message": f"Slow down, {UPSTREAM_KEY}", "code": "rate_limit_exceeded"}}

@@ -15,6 +15,8 @@ from memwarden.model import Json
 _OPTIONS = {"model", "audio", "function_call", "logit_bias", "modalities", "reasoning_effort"}
 _OPTIONS |= {"service_tier", "stream_options", "tool_choice", "verbosity"}
 _END_USER_IDS = {"user", "safety_identifier", "prompt_cache_key"}
+# With these, a router such as LiteLLM lets a request name another upstream.
+_UPSTREAM_CHOICES = {"api_base", "base_url", "user_config"}
 _DEFINITIONS = {"tools", "functions", "response_format"}
 _WORDS_IN_DEFINITIONS = {"type", "name", "required", "format", "$ref", "$schema", "syntax"}
 _DATA_IN_DEFINITIONS = {"const", "default", "enum", "examples"}
@@ -37,6 +39,8 @@ class ChatMapper:
         """The copy. Raises `Invalid` for what cannot be inspected."""
         copy: Json = {}
         for name, value in body.items():
+            if name in _UPSTREAM_CHOICES:
+                continue
             if name == "messages":
                 copy[name] = [self._message(message) for message in value]
             elif name in _END_USER_IDS and type(value) is int:
