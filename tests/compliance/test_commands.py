@@ -123,9 +123,8 @@ def test_a_workbook_of_requests_leaves_open_whatever_is_in_doubt(site, run, term
     assert (texts(site, "u1"), texts(site, "u2")) == ([], ["Likes jazz"])
 
 
-def test_a_file_does_not_pass_off_a_persons_own_memories_as_mentions(site, run, tmp_path):
-    own = "Has diabetes. Write to tom@example.org"
-    site.trusted.remember(own, subjects=["u4"])
+def test_a_file_warns_where_mentions_may_be_a_persons_own_memories(site, run, tmp_path):
+    site.trusted.remember("Has diabetes. Write to tom@example.org", subjects=["u4"])
     file = tmp_path / "requests.csv"
     file.write_text(
         "type,subject,identifiers,reference\n"
@@ -133,12 +132,9 @@ def test_a_file_does_not_pass_off_a_persons_own_memories_as_mentions(site, run, 
         "access,u44,tom@example.org,DSR-2\n"
         "erasure,,peter@example.net,DSR-3\n"
     )
-    output, said = run("request", "import", file, "--fulfil", "--yes", code=1)
-    assert "(DSR-1) stays open" in said and "(DSR-2) stays open" in said
-    assert [one["request"]["reference"] for one in json.loads(output)["fulfilled"]] == ["DSR-3"]
-    assert texts(site, "u4") == [own]
-    run("request", "fulfil", "DSR-1", "--subject", "u4", "--yes")
-    assert texts(site, "u4") == []
+    _, said = run("request", "import", file, "--fulfil", "--yes")
+    assert "DSR-1 reaches only mentions" in said and "DSR-2 reaches only mentions" in said
+    assert "DSR-3 reaches" not in said
 
 
 def test_a_preview_under_a_hold_does_not_say_that_there_are_no_memories(run):

@@ -64,21 +64,16 @@ def offer_subject(arguments: Arguments, operate: Operate) -> str:
     return str(person["subject"])
 
 
-def refuse_unchosen(operate: Operate, person: Json) -> None:
-    """Refuse to reach only mentions, where those may be the person's own memories."""
+def may_miss_own_memories(operate: Operate, person: Json) -> bool:
+    """Whether only mentions will be reached, in memories that may be the person's own."""
     if person["mentions_only"] or not split_identifiers(person["identifiers"]):
-        return
+        return False
     if person["subject"] and not unknown_among(operate, [person["subject"]]):
-        return
+        return False
     people = operate("POST /v1/subjects/find", identifiers=person["identifiers"])["subjects"]
     if any(one["registered"] for one in people):
-        return  # the gateway refuses this itself
-    if any(not one["identifiers"] for one in people):
-        raise Conflict(
-            "It has no subject's id, but an identifier stands in the memories of a subject who "
-            "has none registered. They may be the person's own. Find the person "
-            "(`memwarden find`). If that subject is someone else, pass --mentions-only."
-        )
+        return False  # the gateway refuses this itself
+    return any(not one["identifiers"] for one in people)
 
 
 def _ids_and_twins(people: list[Json]) -> set[str]:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 
 from memwarden.errors import Conflict, NotFound
 from memwarden.gateway.doors.cli._officer import PROGRESS_SECONDS, follow, preview_text, table_of
-from memwarden.gateway.doors.cli._people import offer, refuse_unchosen
+from memwarden.gateway.doors.cli._people import may_miss_own_memories, offer
 from memwarden.gateway.doors.cli._support import Arguments, Operate, confirm, say, with_flags
 from memwarden.model import Json
 
@@ -96,7 +96,12 @@ class Batch:
         for request in self._due.values():
             with self._or_leave_open(request):
                 given = choose(self._arguments, self._operate, request, {})
-                refuse_unchosen(self._operate, person_in(request, given))
+                if may_miss_own_memories(self._operate, person_in(request, given)):
+                    say(
+                        f"Request {request['reference'] or request['id']} reaches only mentions. "
+                        "They stand in the memories of a subject who may be the person: "
+                        "check with `memwarden find`."
+                    )
                 self._given[request["id"]] = given
         if not self._arguments.yes:
             self._ask_first()
