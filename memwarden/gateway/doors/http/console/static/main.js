@@ -45,9 +45,11 @@ async function signOut() {
 }
 
 function sidebar() {
-  const icon = (path) => svg("svg", { viewBox: "0 0 18 18", "aria-hidden": "true" }, svg("path", { d: path }));
+  const icon = (path) =>
+    svg("svg", { viewBox: "0 0 18 18", "aria-hidden": "true" }, svg("path", { d: path }));
   const again = ({ currentTarget }) => currentTarget.hash === location.hash && showPage();
-  const link = (page) => h("a", { href: `#/${page.path}`, onclick: again }, icon(page.icon), page.title);
+  const link = (page) =>
+    h("a", { href: `#/${page.path}`, onclick: again }, icon(page.icon), page.title);
   const groups = Object.entries(SECTIONS).filter(([, pages]) => pages.some(isInMenu));
   const { name, roles, tenant } = session.me;
   return h(
@@ -68,7 +70,8 @@ function sidebar() {
 }
 
 function markCurrent() {
-  for (const link of app.querySelectorAll("nav a")) link.ariaCurrent = link.hash === location.hash ? "page" : null;
+  for (const link of app.querySelectorAll("nav a"))
+    link.ariaCurrent = link.hash === location.hash ? "page" : null;
 }
 
 async function showPage() {

@@ -5,7 +5,8 @@ import { h } from "./lib/dom.js";
 import { form, submit, textField } from "./lib/forms.js";
 import { notice, prose } from "./lib/ui.js";
 
-export const brand = () => h("div.brand", h("img", { src: "/console/static/icon.svg", alt: "" }), "memwarden");
+export const brand = () =>
+  h("div.brand", h("img", { src: "/console/static/icon.svg", alt: "" }), "memwarden");
 
 export function signInPage(message, signedIn) {
   async function signIn({ key }) {

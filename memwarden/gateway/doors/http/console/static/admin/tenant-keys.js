@@ -29,7 +29,9 @@ async function revokeUnseen({ tenant, name }, known) {
 
 async function rolesField() {
   const { roles } = await call("GET /v1/keys");
-  return checkGroup("Roles", "roles", Object.fromEntries(roles.map((role) => [role, role])), ["admin"]);
+  return checkGroup("Roles", "roles", Object.fromEntries(roles.map((role) => [role, role])), [
+    "admin",
+  ]);
 }
 
 /** `tenantOf(values)` names the tenant, and `known` has the keys that it had before. */

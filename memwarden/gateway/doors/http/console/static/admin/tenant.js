@@ -31,7 +31,8 @@ export function memoriesOf(tenant) {
 
 export function openTenant(tenant, isReplaced, changed) {
   const { name, requests_per_second: rate } = tenant;
-  const act = (label, run, style) => button(label, () => run(tenant, close).finally(changed), style);
+  const act = (label, run, style) =>
+    button(label, () => run(tenant, close).finally(changed), style);
   const close = () => shown.close();
   const shown = panel(
     name,
@@ -49,7 +50,8 @@ export function openTenant(tenant, isReplaced, changed) {
   );
   function rest() {
     if (name === "default") return h("p", "It runs the installation: it has no limits, and stays.");
-    if (isReplaced) return h("p", "A newer tenant has this name, so the receipt is no longer here.");
+    if (isReplaced)
+      return h("p", "A newer tenant has this name, so the receipt is no longer here.");
     if (tenant.state !== "open") return toolbar(act("Show the receipt", receiptAgain));
     return [
       toolbar(act("Set limits", setLimits), act("Erase…", erase, "risky")),
@@ -60,7 +62,12 @@ export function openTenant(tenant, isReplaced, changed) {
 
 async function setLimits(tenant, done) {
   const field = ([name, label]) =>
-    textField(label, name, { type: "number", min: 1, value: tenant[name] ?? "", placeholder: "No limit" });
+    textField(label, name, {
+      type: "number",
+      min: 1,
+      value: tenant[name] ?? "",
+      placeholder: "No limit",
+    });
   const fields = Object.entries(LIMITS).map(field);
   function onchange({ target }) {
     for (const { control } of fields) control.disabled = target.checked;
@@ -128,7 +135,9 @@ function showReceipt(receipt) {
   panel(
     "Erasure receipt",
     notice("good", h("strong", { role: "status" }, receipt.headline)),
-    toolbar(button("Download the signed file", () => saveJson(`receipt-${receipt.id}.json`, receipt))),
+    toolbar(
+      button("Download the signed file", () => saveJson(`receipt-${receipt.id}.json`, receipt)),
+    ),
     facts({
       Receipt: h("code", receipt.id),
       Requested: `${exactly(receipt.requested_at)}, by ${receipt.requested_by}`,

@@ -8,7 +8,8 @@ import { day, number } from "../lib/words.js";
 import { memoriesOf, openTenant, stateOf } from "./tenant.js";
 import { issueKey } from "./tenant-keys.js";
 
-const NAME_HINT = "Letters a to z, digits, dots, dashes, underscores. It stays in the log for ever.";
+const NAME_HINT =
+  "Letters a to z, digits, dots, dashes, underscores. It stays in the log for ever.";
 
 const whileOpen = (cell) => (one) => one.state === "open" && cell(one);
 const COLUMNS = {
@@ -26,7 +27,9 @@ export default function tenantsPage() {
     if (tenants.length === 1) return empty("No tenants yet", "Add one for each of your customers.");
     // A name can be used again after an erasure, and then means the newer tenant.
     const isReplaced = (one) => tenants.some((other) => isNewer(other, one));
-    return table(COLUMNS, tenants, { open: (one) => openTenant(one, isReplaced(one), list.reload) });
+    return table(COLUMNS, tenants, {
+      open: (one) => openTenant(one, isReplaced(one), list.reload),
+    });
   });
   async function add() {
     await create().finally(list.reload);
@@ -45,7 +48,9 @@ export default function tenantsPage() {
 const sameName = (a, b) => a.toLowerCase() === b.toLowerCase();
 
 function isNewer(other, one) {
-  return sameName(other.name, one.name) && Date.parse(other.created_at) > Date.parse(one.created_at);
+  return (
+    sameName(other.name, one.name) && Date.parse(other.created_at) > Date.parse(one.created_at)
+  );
 }
 
 async function create() {

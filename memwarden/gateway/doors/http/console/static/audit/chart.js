@@ -35,7 +35,9 @@ function barsOf({ periods, complete }, filters) {
   for (const period of periods) {
     const failed = complete ? period.failed : 0;
     const { counts } = bars[place(Date.parse(period.start))];
-    [period.allowed, period.denied - failed, failed].forEach((amount, at) => (counts[at] += amount));
+    [period.allowed, period.denied - failed, failed].forEach(
+      (amount, at) => (counts[at] += amount),
+    );
   }
   return bars;
 }
@@ -49,7 +51,9 @@ const sum = (amounts) => amounts.reduce((total, amount) => total + amount, 0);
 
 export function activityChart(activity, filters) {
   const bars = barsOf(activity, filters);
-  const parts = activity.complete ? ["allowed", "denied", "could not be done"] : ["allowed", "denied or not done"];
+  const parts = activity.complete
+    ? ["allowed", "denied", "could not be done"]
+    : ["allowed", "denied or not done"];
   const colours = [0, 4, 5];
   const inWords = (counts) => parts.map((part, at) => `${number(counts[at])} ${part}`);
   const width = Math.min(MOST_WIDTH, Math.max(LEAST_WIDTH, innerWidth - MARGINS));
@@ -78,7 +82,13 @@ export function activityChart(activity, filters) {
       "g",
       {},
       svg("title", {}, `${label}: ${inWords(counts).join(", ")}`),
-      svg("rect", { class: "hover", x: middle - slot / 2, width: slot, y: TOP, height: floor - TOP }),
+      svg("rect", {
+        class: "hover",
+        x: middle - slot / 2,
+        width: slot,
+        y: TOP,
+        height: floor - TOP,
+      }),
       counts.map(block),
       at % every === 0 &&
         middle < width - 40 &&
@@ -91,7 +101,14 @@ export function activityChart(activity, filters) {
   return card(
     "Accesses over time",
     legend(totals.map((words, at) => [words, colours[at]])),
-    svg("svg", { class: "plot", viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": name }, grid, columns),
-    !activity.complete && isSifted && h("small", "Only the newest entries are counted. Choose a shorter period."),
+    svg(
+      "svg",
+      { class: "plot", viewBox: `0 0 ${width} ${HEIGHT}`, role: "img", "aria-label": name },
+      grid,
+      columns,
+    ),
+    !activity.complete &&
+      isSifted &&
+      h("small", "Only the newest entries are counted. Choose a shorter period."),
   );
 }

@@ -23,7 +23,8 @@ export function filterFields(values) {
     textField("To", "to", { type: "date", value: values.to }),
   ];
   function fitPeriod() {
-    for (const field of dates) field.hidden = field.control.disabled = period.control.value !== "dates";
+    for (const field of dates)
+      field.hidden = field.control.disabled = period.control.value !== "dates";
   }
   period.control.addEventListener("change", fitPeriod);
   fitPeriod();
@@ -32,7 +33,10 @@ export function filterFields(values) {
     row(
       textField("Person's id", "subject", { value: values.subject, placeholder: "Whose data" }),
       textField("Agent or user", "agent_id", { value: values.agent_id, placeholder: "Who asked" }),
-      textField("Id", "memory_id", { value: values.memory_id, placeholder: "Of a memory, key or erasure" }),
+      textField("Id", "memory_id", {
+        value: values.memory_id,
+        placeholder: "Of a memory, key or erasure",
+      }),
       textField("Entry number", "index", { value: values.index, type: "number", min: 0 }),
     ),
     row(
@@ -62,12 +66,21 @@ function periodOf({ days, from, to, index }) {
 function idOf(typed) {
   const id = typed?.toLowerCase();
   if (!id) return {};
-  if (!/^[0-9a-f]{8,32}$/.test(id)) throw new Problem(422, "", "An id has 8 to 32 characters, from 0 to 9 and a to f.");
+  if (!/^[0-9a-f]{8,32}$/.test(id))
+    throw new Problem(422, "", "An id has 8 to 32 characters, from 0 to 9 and a to f.");
   return { id_ending: id };
 }
 
 /** A form's values as the fields of a request. */
 export function filtersOf(values) {
   const { subject, agent_id, index, operation, outcome } = values;
-  return { subject, agent_id, index, operation, outcome, ...idOf(values.memory_id), ...periodOf(values) };
+  return {
+    subject,
+    agent_id,
+    index,
+    operation,
+    outcome,
+    ...idOf(values.memory_id),
+    ...periodOf(values),
+  };
 }

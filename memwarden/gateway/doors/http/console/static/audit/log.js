@@ -21,16 +21,23 @@ function remarkOf(entry) {
 const COLUMNS = {
   Time: (one) => [moment(one.timestamp), h("small.nowrap", `Entry ${one.index}`)],
   Who: (one) => one.agent_id,
-  Did: (one) => [actionOf(one), one.result_count > 0 && h("small", count(one.result_count, "result"))],
+  Did: (one) => [
+    actionOf(one),
+    one.result_count > 0 && h("small", count(one.result_count, "result")),
+  ],
   "Whose data": (one) => peopleOf(one, 2),
   Decision: verdictOf,
   "Reason or question": remarkOf,
 };
-const NONE = "Try a longer period or fewer filters. An erased person can no longer be found by their id.";
+const NONE =
+  "Try a longer period or fewer filters. An erased person can no longer be found by their id.";
 
 // Between two steps on this page the URL stays the same, so the shell would not notice.
 let shownFields = null;
-addEventListener("popstate", () => shownFields?.isConnected && location.hash === "#/audit/log" && go("audit/log"));
+addEventListener(
+  "popstate",
+  () => shownFields?.isConnected && location.hash === "#/audit/log" && go("audit/log"),
+);
 
 /** What another page has handed over, or else how this one was left. */
 function stateAtStart(given) {
@@ -46,7 +53,11 @@ export default function logPage(given) {
   const chart = region(async () => {
     const shown = filters;
     const seconds = barSeconds(shown);
-    const activity = await call("GET /v1/audit/activity", { ...shown, period_seconds: seconds, failures: true });
+    const activity = await call("GET /v1/audit/activity", {
+      ...shown,
+      period_seconds: seconds,
+      failures: true,
+    });
     return activity.periods.length > 0 && activityChart(activity, shown);
   });
   async function entries(cursor, cursors) {

@@ -38,7 +38,12 @@ const EVENTS = {
   "restriction.lifted": "lifted restrictions",
   "choice.changed": "choices",
 };
-const NARROWING = { scopes: SCOPES, classifications: CLASSIFICATIONS, kinds: KINDS, sources: SOURCES };
+const NARROWING = {
+  scopes: SCOPES,
+  classifications: CLASSIFICATIONS,
+  kinds: KINDS,
+  sources: SOURCES,
+};
 
 const stated = (text) => text ?? muted("Not stated");
 
@@ -50,7 +55,8 @@ export default function recordPage() {
 
 function recordView(record) {
   const name = `record-of-processing-${record.made_at.slice(0, 10)}`;
-  const savePage = async () => save(`${name}.html`, await call("GET /v1/report", { format: "html" }));
+  const savePage = async () =>
+    save(`${name}.html`, await call("GET /v1/report", { format: "html" }));
   const downloads = toolbar(
     button("Download a printable page", savePage, "small.primary"),
     button("Download as data (JSON)", () => saveJson(`${name}.json`, record), "small"),
@@ -78,7 +84,10 @@ function recordView(record) {
 
 function purposesCard({ purposes, rules_without_purpose: others, controller }) {
   const columns = {
-    Purpose: (one) => [h("strong", purposeName(one)), one.description && h("small", one.description)],
+    Purpose: (one) => [
+      h("strong", purposeName(one)),
+      one.description && h("small", one.description),
+    ],
     "Legal basis": (one) => stated(BASES[one.basis]),
     Agreed: (one) => number(one.agreed),
     Refused: (one) => number(one.refused),
@@ -150,7 +159,10 @@ function accessCard({ access }) {
 function joined(access) {
   const keyOf = (one) => JSON.stringify([one.agent, one.roles, one.cells, one.hours, one.purposes]);
   const groups = [...Map.groupBy(access, keyOf).values()];
-  return groups.map((group) => ({ ...group[0], operations: group.flatMap((one) => one.operations) }));
+  return groups.map((group) => ({
+    ...group[0],
+    operations: group.flatMap((one) => one.operations),
+  }));
 }
 
 function retentionCard({ retention, controller }) {

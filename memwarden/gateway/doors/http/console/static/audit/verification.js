@@ -3,7 +3,17 @@
 import { call, session } from "../lib/api.js";
 import { h, save } from "../lib/dom.js";
 import { form, submit, textField } from "../lib/forms.js";
-import { bullets, button, card, facts, heading, notice, prose, region, toolbar } from "../lib/ui.js";
+import {
+  bullets,
+  button,
+  card,
+  facts,
+  heading,
+  notice,
+  prose,
+  region,
+  toolbar,
+} from "../lib/ui.js";
 import { count, exactly, number } from "../lib/words.js";
 
 async function verify(checkpoint) {
@@ -12,14 +22,21 @@ async function verify(checkpoint) {
     const advice = "Change nothing on the server, and tell your security team.";
     return notice(
       "bad",
-      h("strong", checkpoint ? "The log and this checkpoint do not verify" : "The log does not verify"),
+      h(
+        "strong",
+        checkpoint ? "The log and this checkpoint do not verify" : "The log does not verify",
+      ),
       h("p", prose(report.problem)),
       !checkpoint && h("p", advice),
     );
   }
   const all = `${count(report.entries, "entry", "entries")} were recomputed, and the gateway's signature covers ${number(report.signed)} of them.`;
   return [
-    notice("good", h("strong", checkpoint ? "The log agrees with your checkpoint" : "The log verifies"), h("p", all)),
+    notice(
+      "good",
+      h("strong", checkpoint ? "The log agrees with your checkpoint" : "The log verifies"),
+      h("p", all),
+    ),
     !checkpoint &&
       facts({
         Checked: exactly(Date.now()),
@@ -46,7 +63,10 @@ export default function verificationPage() {
   );
   compare.addEventListener("input", () => compared.reload()); // a verdict is on the text that it was given
   const state = isShared
-    ? h("p.muted", "Only those who run this gateway can recompute its log. Give them a checkpoint that you kept.")
+    ? h(
+        "p.muted",
+        "Only those who run this gateway can recompute its log. Give them a checkpoint that you kept.",
+      )
     : region(verify);
   return [
     heading(
@@ -65,7 +85,12 @@ export default function verificationPage() {
           "A checkpoint is a signed fingerprint of the log so far. Keep one outside this system: only that exposes a log whose newest entries were cut off.",
         ),
         toolbar(
-          download("Download a checkpoint", "GET /v1/audit/checkpoint", "checkpoint", "checkpoint.txt"),
+          download(
+            "Download a checkpoint",
+            "GET /v1/audit/checkpoint",
+            "checkpoint",
+            "checkpoint.txt",
+          ),
           download("Download the public key", "GET /v1/audit/key", "key", "verifier-key.txt"),
         ),
       ),

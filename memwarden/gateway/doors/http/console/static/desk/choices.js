@@ -48,7 +48,9 @@ function saidView(purpose) {
   function when({ recorded_at: at, recorded_by: by, by_subject: themselves }) {
     return `${moment(at)}, recorded by ${themselves ? "the person" : by}`;
   }
-  const earlier = choice.earlier.map((one) => h("small", `${words[one.allowed].said}: ${when(one)}`));
+  const earlier = choice.earlier.map((one) =>
+    h("small", `${words[one.allowed].said}: ${when(one)}`),
+  );
   return [
     words[choice.allowed].said,
     h("small", when(choice)),
@@ -57,7 +59,8 @@ function saidView(purpose) {
 }
 
 function effectOf(purpose, allowed) {
-  if (isMemory(purpose) && allowed) return "Agents will remember them again, and see what was kept.";
+  if (isMemory(purpose) && allowed)
+    return "Agents will remember them again, and see what was kept.";
   if (isMemory(purpose)) {
     return (
       "Agents will neither store nor see long-term memories about them. Conversations go on." +
@@ -91,10 +94,15 @@ export function choicesCard(subject, title = "Their choices") {
     if (purpose.basis === "consent" && !purpose.choice) offered.push(false);
     const change = (allowed) => () => record(subject, purpose, allowed).finally(list.reload);
     const words = wordsFor(purpose);
-    return toolbar(offered.map((allowed) => button(words[allowed].record, change(allowed), "small")));
+    return toolbar(
+      offered.map((allowed) => button(words[allowed].record, change(allowed), "small")),
+    );
   }
   const columns = {
-    Purpose: (one) => [h("strong", purposeName(one)), one.description && h("small", one.description)],
+    Purpose: (one) => [
+      h("strong", purposeName(one)),
+      one.description && h("small", one.description),
+    ],
     Now: (one) => (one.open ? badge("Allowed", "good") : badge("Not allowed", "warn")),
     "The person": saidView,
     Actions: actions,

@@ -17,30 +17,41 @@ export const ONLY_MENTIONS =
 const OFFERS = {
   suggested_identifiers: ["Are these theirs too?", "These appear in their memories."],
   close: ["Close spellings", "These look like their name, but may be someone else's."],
-  ordinary: ["Ordinary words", "These were registered for them, but may mean something else in other text."],
+  ordinary: [
+    "Ordinary words",
+    "These were registered for them, but may mean something else in other text.",
+  ],
 };
 
 export const previewOf = (person) => call("POST /v1/erasures", { ...person, dry_run: true });
-const ownCount = (preview) => Object.keys(KINDS).reduce((sum, kind) => sum + preview.stores[kind].count, 0);
+const ownCount = (preview) =>
+  Object.keys(KINDS).reduce((sum, kind) => sum + preview.stores[kind].count, 0);
 
 function endingNotice(requests) {
   const others = requests.filter((one) => one.type !== "erasure");
   if (others.length === 0) return null;
-  const describe = (one) => `The ${one.type} request ${one.reference ?? ""} received on ${day(one.received)}`;
-  return notice("warn", h("strong", "This ends open requests. Answer them first"), bullets(others.map(describe)));
+  const describe = (one) =>
+    `The ${one.type} request ${one.reference ?? ""} received on ${day(one.received)}`;
+  return notice(
+    "warn",
+    h("strong", "This ends open requests. Answer them first"),
+    bullets(others.map(describe)),
+  );
 }
 
 function whatStays({ twins, namespaced }) {
   const left = namespaced.left.length;
   return [
     twinsNotice(twins),
-    left > 0 && notice("warn", `${memories(left)} with this id stay: they are filed under someone else.`),
+    left > 0 &&
+      notice("warn", `${memories(left)} with this id stay: they are filed under someone else.`),
   ];
 }
 
 function previewView(preview) {
   const { mentions, generalisations } = preview.stores;
-  const fateOfShared = preview.kept.length > 0 ? "who loses that too once no hold keeps it" : "who loses that too";
+  const fateOfShared =
+    preview.kept.length > 0 ? "who loses that too once no hold keeps it" : "who loses that too";
   return [
     figures(
       ["Their memories to destroy", ownCount(preview)],
@@ -52,23 +63,33 @@ function previewView(preview) {
     ...whatStays(preview),
     unmatchedNotice(preview.unmatched),
     ...preview.notices.map((text) => notice("warn", text)),
-    preview.identifiers?.length > 0 && h("p", muted("Looked for: "), preview.identifiers.join(", ")),
+    preview.identifiers?.length > 0 &&
+      h("p", muted("Looked for: "), preview.identifiers.join(", ")),
     preview.mentions === "mentions not searched" &&
       notice(
         "warn",
         "Other people's memories were not searched, because no name, address or number is known for this person.",
       ),
     preview.mentions === "searched in part" &&
-      notice("info", "The preview searched only a part of the store. The erasure searches all of it."),
+      notice(
+        "info",
+        "The preview searched only a part of the store. The erasure searches all of it.",
+      ),
     preview.shared_with_others > 0 &&
-      notice("warn", `They share ${memories(preview.shared_with_others)} with someone else, ${fateOfShared}.`),
+      notice(
+        "warn",
+        `They share ${memories(preview.shared_with_others)} with someone else, ${fateOfShared}.`,
+      ),
     generalisations.count > 0 &&
       notice(
         "info",
         `${count(generalisations.count, "general insight")} drawn from several people will return to review.`,
       ),
     preview.kept.length > 0 &&
-      notice("warn", "What a hold keeps is hidden from every agent, and is erased when the hold is lifted."),
+      notice(
+        "warn",
+        "What a hold keeps is hidden from every agent, and is erased when the hold is lifted.",
+      ),
     preview.matched.length > 0 &&
       section(
         "These words would be cut. Check that none is another person",
@@ -88,9 +109,14 @@ function offeredWords(onchange) {
         if (offered.has(value)) continue;
         offered.add(value);
         sections[list] ??= element.appendChild(
-          section(title, h("small", `${advice} What you tick is cleared from everyone's memories.`)),
+          section(
+            title,
+            h("small", `${advice} What you tick is cleared from everyone's memories.`),
+          ),
         );
-        sections[list].append(checkField([value, muted(` · in ${memories(n)}`)], "also", { value, onchange }));
+        sections[list].append(
+          checkField([value, muted(` · in ${memories(n)}`)], "also", { value, onchange }),
+        );
       }
     }
   }
@@ -99,7 +125,8 @@ function offeredWords(onchange) {
 }
 
 function sayItMayHaveBegun(error) {
-  if (error.isUnanswered) error.message += " The erasure may have begun: if so, Erasures has its receipt.";
+  if (error.isUnanswered)
+    error.message += " The erasure may have begun: if so, Erasures has its receipt.";
   throw error;
 }
 
@@ -126,12 +153,17 @@ export async function erase(person, ended, begin = (fields) => call("POST /v1/er
   }
   const offered = person.subject ? [] : first.people;
   const receipt = await ask({
-    title: person.subject ? `Erase ${person.subject}` : `Erase mentions of ${person.identifiers[0]}`,
+    title: person.subject
+      ? `Erase ${person.subject}`
+      : `Erase mentions of ${person.identifiers[0]}`,
     body: [
       preview,
-      offered.length > 0 && section("Is one of these the person?", peopleTable(offered, switchTo, "Preview theirs")),
+      offered.length > 0 &&
+        section("Is one of these the person?", peopleTable(offered, switchTo, "Preview theirs")),
       words.element,
-      checkField(h("strong", "I understand that this cannot be undone"), "understood", { required: true }),
+      checkField(h("strong", "I understand that this cannot be undone"), "understood", {
+        required: true,
+      }),
     ],
     confirm: "Erase for good",
     danger: true,

@@ -20,7 +20,10 @@ function requestOf({ reference, request }) {
 
 function waitsFor({ status, holds }) {
   if (status === "erased") return h("small", "Final once an admin retires the old keys");
-  return status === "held" && region(async () => (await holdsInWords(holds)).map((hold) => h("small", hold)));
+  return (
+    status === "held" &&
+    region(async () => (await holdsInWords(holds)).map((hold) => h("small", hold)))
+  );
 }
 
 /** `changed` runs when a receipt shows that its erasure has moved on. */
@@ -47,7 +50,10 @@ export default function erasuresPage() {
   const why =
     "Erased data is unreadable at once, but an old backup of the key vault could still open it. An erasure is final after an admin has run `memwarden vault rotate`, made a backup, and run `memwarden vault retire`.";
   return [
-    heading("Erasures", "Each has a signed receipt. None names the person, because that link was erased too."),
+    heading(
+      "Erasures",
+      "Each has a signed receipt. None names the person, because that link was erased too.",
+    ),
     card("Receipts", filter, list),
     notice("info", prose(why)),
   ];

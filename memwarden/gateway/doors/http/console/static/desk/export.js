@@ -26,7 +26,8 @@ import { readersTable } from "./receipt.js";
 const MOST_SHOWN = 200;
 const OTHERS = { mask: "Mask it", omit: "Omit it", keep: "Keep it" };
 
-export const exportOf = (person) => (options) => call("POST /v1/exports", { ...person, ...options });
+export const exportOf = (person) => (options) =>
+  call("POST /v1/exports", { ...person, ...options });
 
 /** Show an export. `gather(options)` asks the gateway for it, and `close(options)` closes its request. */
 export async function showExport(gather, close) {
@@ -68,18 +69,26 @@ function exportView(found, options, { gather, change, close }) {
       ["Mentions elsewhere", found.mentions.length],
       ["Logged accesses", found.accesses.length],
     ),
-    notices.length > 0 && notice("warn", h("strong", "For you, not in the files"), bullets(notices.map(prose))),
-    searchedInPart && toolbar(searchAll, muted("It reads every memory for mentions, which takes longer.")),
+    notices.length > 0 &&
+      notice("warn", h("strong", "For you, not in the files"), bullets(notices.map(prose))),
+    searchedInPart &&
+      toolbar(searchAll, muted("It reads every memory for mentions, which takes longer.")),
     toolbar(
-      button("Download a readable page", async () => save(`${name}.html`, await gatherPage()), "primary"),
+      button(
+        "Download a readable page",
+        async () => save(`${name}.html`, await gatherPage()),
+        "primary",
+      ),
       button("Download as data (JSON)", () => saveJson(`${name}.json`, theirs)),
       close && afterReading(button("Close the request", () => close(options))),
     ),
     section(
       "Contents",
       contentsTable(items.slice(0, MOST_SHOWN), leaveOut),
-      options.leave_out.length > 0 && button("Put back what I left out", () => change({ leave_out: [] }), "link"),
-      items.length > MOST_SHOWN && h("small", `The first ${MOST_SHOWN} are shown. The files hold all of them.`),
+      options.leave_out.length > 0 &&
+        button("Put back what I left out", () => change({ leave_out: [] }), "link"),
+      items.length > MOST_SHOWN &&
+        h("small", `The first ${MOST_SHOWN} are shown. The files hold all of them.`),
     ),
     section("Who was given their data", readersTable(found.readers)),
   ];

@@ -6,10 +6,21 @@ import { Problem, call } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { textField } from "../lib/forms.js";
-import { afterReading, badge, button, empty, muted, notice, section, table, toolbar } from "../lib/ui.js";
+import {
+  afterReading,
+  badge,
+  button,
+  empty,
+  muted,
+  notice,
+  section,
+  table,
+  toolbar,
+} from "../lib/ui.js";
 import { day, number } from "../lib/words.js";
 
-export const NOBODY = "Nothing matches this person. Check the spelling of each name, address, number and id.";
+export const NOBODY =
+  "Nothing matches this person. Check the spelling of each name, address, number and id.";
 
 export function whoField(attributes = {}) {
   return textField("Name, e-mail, number or id", "who", {
@@ -34,7 +45,8 @@ export function findField(value) {
 /** The gateway splits the texts into identifiers, by the same rule as everywhere else. */
 export function find(texts) {
   const identifiers = texts.filter(Boolean);
-  if (!identifiers.length) throw new Problem(422, "", "Give a name, an address, a number or an id.");
+  if (!identifiers.length)
+    throw new Problem(422, "", "Give a name, an address, a number or an id.");
   return call("POST /v1/subjects/find", { identifiers });
 }
 
@@ -47,7 +59,9 @@ export function meaning(found, person) {
 /** The choice of a person, with those of the given words that are worth searching for elsewhere. */
 export function choiceOf(person, given) {
   const ids = [person.subject, ...person.twins].map((id) => id.trim());
-  const identifiers = given.filter((one) => !ids.includes(one.trim()) && !isPartOfTheirName(one, person));
+  const identifiers = given.filter(
+    (one) => !ids.includes(one.trim()) && !isPartOfTheirName(one, person),
+  );
   return { subject: person.subject, identifiers };
 }
 
@@ -70,7 +84,12 @@ const idsOf = (subjects) => subjects.map((subject, at) => [at > 0 && ", ", idOf(
 
 export function twinsNotice(twins) {
   if (!twins?.length) return null;
-  return notice("warn", "Nearly the same id: ", idsOf(twins), ". It is a separate record, and is not included.");
+  return notice(
+    "warn",
+    "Nearly the same id: ",
+    idsOf(twins),
+    ". It is a separate record, and is not included.",
+  );
 }
 
 export function unmatchedNotice(unmatched) {
@@ -85,13 +104,19 @@ function activity(one) {
 
 function knownBy({ identifiers, values }) {
   const more = values.filter((value) => !identifiers.includes(value));
-  return [identifiers.map((name) => h("p", name)), more.length > 0 && h("small", `In their memories: ${more.join(", ")}`)];
+  return [
+    identifiers.map((name) => h("p", name)),
+    more.length > 0 && h("small", `In their memories: ${more.join(", ")}`),
+  ];
 }
 
 /** People as the search gives them, with what tells namesakes apart. */
 export function peopleTable(people, choose, label = "Choose") {
   const columns = {
-    Person: (one) => [idOf(one.subject), one.twins.length > 0 && h("small.flag", "Nearly the same: ", idsOf(one.twins))],
+    Person: (one) => [
+      idOf(one.subject),
+      one.twins.length > 0 && h("small.flag", "Nearly the same: ", idsOf(one.twins)),
+    ],
     "Known by": (one) => knownBy(one),
     Match: (one) => [
       one.registered ? badge("Registered", "info") : badge("Possibly", "warn"),
@@ -105,7 +130,8 @@ export function peopleTable(people, choose, label = "Choose") {
 }
 
 const WITHOUT_A_PERSON = {
-  "Mentions only": "No record of their own? Cover only the places where other people's memories mention those words.",
+  "Mentions only":
+    "No record of their own? Cover only the places where other people's memories mention those words.",
   "Decide later": "Not sure? The deadline runs, and the request stays open until you choose.",
 };
 
@@ -116,7 +142,10 @@ function similarPart(found, choose) {
     choose({ subject, identifiers: identifiers.filter((words) => !one.matched.includes(words)) });
   }
   const people = found.similar.map((one) => ({ ...one, registered: false }));
-  return section("Did you mean one of these? One letter differs", peopleTable(people, chooseDespiteSlip));
+  return section(
+    "Did you mean one of these? One letter differs",
+    peopleTable(people, chooseDespiteSlip),
+  );
 }
 
 /** What a search found. `without` is the label of the button that chooses nobody, if that is allowed. */
@@ -125,7 +154,8 @@ export function foundView(found, choose, without) {
     peopleTable(found.subjects, (one) => choose(meaning(found, one))),
     found.similar.length > 0 && similarPart(found, choose),
     found.subjects.length > 0 && unmatchedNotice(found.unmatched),
-    found.more && notice("info", "More people match than are shown. Add an e-mail address or a number."),
+    found.more &&
+      notice("info", "More people match than are shown. Add an e-mail address or a number."),
     without &&
       toolbar(
         button(without, () => choose(meaning(found))),
@@ -151,7 +181,8 @@ export async function choosePerson(found, without) {
 export async function askWho(title) {
   async function run({ who }) {
     const found = await find([who]);
-    if (found.subjects.length + found.similar.length === 0) throw new Problem(404, "Nobody found", NOBODY);
+    if (found.subjects.length + found.similar.length === 0)
+      throw new Problem(404, "Nobody found", NOBODY);
     return found;
   }
   const found = await ask({ title, body: findField(), confirm: "Find", run });

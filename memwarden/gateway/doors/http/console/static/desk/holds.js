@@ -3,7 +3,18 @@
 import { call, surely } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { button, card, empty, heading, muted, region, table, toast, tokenText, toolbar } from "../lib/ui.js";
+import {
+  button,
+  card,
+  empty,
+  heading,
+  muted,
+  region,
+  table,
+  toast,
+  tokenText,
+  toolbar,
+} from "../lib/ui.js";
 import { moment } from "../lib/words.js";
 import { hold, restrict } from "./actions.js";
 import { askWho, idOf } from "./finding.js";

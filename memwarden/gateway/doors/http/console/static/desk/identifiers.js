@@ -21,9 +21,11 @@ export function identifiersCard(subject, changed) {
   }
 
   async function remove(old) {
-    const body = "Their erasure and their export will no longer look for it in other people's memories.";
+    const body =
+      "Their erasure and their export will no longer look for it in other people's memories.";
     const run = () => change({ remove: [old] });
-    if (await ask({ title: `Remove ${old}`, body, confirm: "Remove", danger: true, run })) await changed(old);
+    if (await ask({ title: `Remove ${old}`, body, confirm: "Remove", danger: true, run }))
+      await changed(old);
   }
 
   async function add() {

@@ -57,7 +57,11 @@ export default function personPage() {
     function viewOf(person) {
       const view = person.subject ? personView : mentionsView;
       const changed = () => result.reload(() => viewOf(person));
-      return view(person, { twins: foundAs(person.subject)?.twins, back: () => search(who), changed });
+      return view(person, {
+        twins: foundAs(person.subject)?.twins,
+        back: () => search(who),
+        changed,
+      });
     }
     function choose(person) {
       keepHere({ who, chosen: person.subject });
@@ -74,7 +78,8 @@ export default function personPage() {
 
   async function chooseInAdvance() {
     const subject = await askForNewId();
-    if (subject) await result.reload(async () => choicesCard(subject, ["Choices of ", idOf(subject)]));
+    if (subject)
+      await result.reload(async () => choicesCard(subject, ["Choices of ", idOf(subject)]));
   }
   const inAdvance = toolbar(
     button("Record a choice", chooseInAdvance),
@@ -85,14 +90,19 @@ export default function personPage() {
   if (last.who) result.reload(() => peopleView(last.who, last.chosen));
   const box = form(({ who }) => search(who), row(findField(last.who), submit("Find")));
   return [
-    heading("Find a person", "See what is held on someone, then export, correct, restrict or erase it."),
+    heading(
+      "Find a person",
+      "See what is held on someone, then export, correct, restrict or erase it.",
+    ),
     card(null, null, box),
     result,
   ];
 }
 
-const exportButton = (person) => may("export") && button("Export", () => showExport(exportOf(person)));
-const eraseButton = (person, changed) => may("erase") && button("Erase…", () => erase(person, changed), "risky");
+const exportButton = (person) =>
+  may("export") && button("Export", () => showExport(exportOf(person)));
+const eraseButton = (person, changed) =>
+  may("erase") && button("Erase…", () => erase(person, changed), "risky");
 
 async function mentionsView(person, { back, changed }) {
   const preview = may("erase") && (await previewOf(person));
@@ -100,7 +110,11 @@ async function mentionsView(person, { back, changed }) {
     `Mentions of ${person.identifiers.join(", ")}`,
     [button("Back", back), exportButton(person), eraseButton(person, changed)],
     notice("warn", ONLY_MENTIONS),
-    preview && figures(["Mentions", preview.stores.mentions.count], ["Kept under a legal hold", preview.kept.length]),
+    preview &&
+      figures(
+        ["Mentions", preview.stores.mentions.count],
+        ["Kept under a legal hold", preview.kept.length],
+      ),
   );
 }
 
@@ -117,9 +131,16 @@ async function personView(person, { twins, back, changed }) {
     overview = await call("POST /v1/subjects/overview", { subject });
   } catch (error) {
     if (error.status !== 404) throw error;
-    return card(null, null, empty("This person is no longer known", "See Erasures for the receipt."));
+    return card(
+      null,
+      null,
+      empty("This person is no longer known", "See Erasures for the receipt."),
+    );
   }
-  const [holds, restrictions] = await Promise.all([theirs(HOLDS, subject), theirs(RESTRICTIONS, subject)]);
+  const [holds, restrictions] = await Promise.all([
+    theirs(HOLDS, subject),
+    theirs(RESTRICTIONS, subject),
+  ]);
   const act = (label, run) => button(label, () => run(subject).finally(changed));
   function forget(identifier) {
     person.identifiers = person.identifiers.filter((one) => one !== identifier);
@@ -134,7 +155,10 @@ async function personView(person, { twins, back, changed }) {
     button("Back", back),
     exportButton(person),
     may("erase") && act("Correct", correct),
-    may("hold") && [restrictions.length === 0 && act("Restrict", restrict), act("Place a hold", hold)],
+    may("hold") && [
+      restrictions.length === 0 && act("Restrict", restrict),
+      act("Place a hold", hold),
+    ],
     eraseButton(person, changed),
   ];
   const tiles = figures(
@@ -144,33 +168,49 @@ async function personView(person, { twins, back, changed }) {
   return [
     card(title, actions, overview.erasures.map(pendingNotice), twinsNotice(twins), tiles),
     holds.length > 0 && card(HOLDS.title, null, liftableTable(HOLDS, holds, changed)),
-    restrictions.length > 0 && card(RESTRICTIONS.title, null, liftableTable(RESTRICTIONS, restrictions, changed)),
+    restrictions.length > 0 &&
+      card(RESTRICTIONS.title, null, liftableTable(RESTRICTIONS, restrictions, changed)),
     may("hold") && overview.erasures.length === 0 && choicesCard(subject),
     may("export") && identifiersCard(subject, forget),
     may("export") && memoriesCard(subject),
-    overview.corrections.length > 0 && card("Corrections", null, table(CORRECTION_COLUMNS, overview.corrections)),
+    overview.corrections.length > 0 &&
+      card("Corrections", null, table(CORRECTION_COLUMNS, overview.corrections)),
     may("audit") && readersCard(subject),
   ];
 }
 
 function pendingNotice({ id, status }) {
-  const words = status === "held" ? "Their erasure waits for a legal hold. " : "Their erasure is running. ";
-  return notice("warn", words, may("erase") && button("Show the receipt", () => showReceipt(id), "link"));
+  const words =
+    status === "held" ? "Their erasure waits for a legal hold. " : "Their erasure is running. ";
+  return notice(
+    "warn",
+    words,
+    may("erase") && button("Show the receipt", () => showReceipt(id), "link"),
+  );
 }
 
 /** The memories are shown on request only, because whoever sees them is listed among their readers. */
 function memoriesCard(subject) {
   async function load(cursor) {
     const page = await call("POST /v1/subjects/memories", { subject, cursor });
-    const damaged = page.damaged.length > 0 && notice("bad", `${memories(page.damaged.length)} did not open.`);
-    return [[damaged, table(MEMORY_COLUMNS, page.memories, { none: muted("There are none.") })], page.next_cursor];
+    const damaged =
+      page.damaged.length > 0 && notice("bad", `${memories(page.damaged.length)} did not open.`);
+    return [
+      [damaged, table(MEMORY_COLUMNS, page.memories, { none: muted("There are none.") })],
+      page.next_cursor,
+    ];
   }
-  const list = paged(load, muted("They hold real values, so you will be listed among those who read them."));
+  const list = paged(
+    load,
+    muted("They hold real values, so you will be listed among those who read them."),
+  );
   return card("Memories", button("Show the memories", list.restart, "small"), list);
 }
 
 function readersCard(subject) {
-  const readers = region(async () => readersTable((await call("GET /v1/audit/readers", { subject })).readers));
+  const readers = region(async () =>
+    readersTable((await call("GET /v1/audit/readers", { subject })).readers),
+  );
   return card(
     "Who read this person's data",
     button("See each access", () => go("audit/log", { subject }), "small"),

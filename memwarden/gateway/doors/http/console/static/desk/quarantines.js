@@ -29,7 +29,8 @@ export default function quarantinesPage() {
       may("hold") && button("Start a quarantine", add, "primary"),
     ),
     card("Open quarantines", null, list),
-    !may("hold") && notice("info", "An officer starts and ends them. You can revoke an agent's key."),
+    !may("hold") &&
+      notice("info", "An officer starts and ends them. You can revoke an agent's key."),
   ];
 }
 
@@ -42,7 +43,10 @@ function periodOf({ since, until }) {
 
 function covered(one) {
   const older = one.memories - one.hidden;
-  return [number(one.memories), older > 0 && h("small", `${number(older)} with an earlier version shown`)];
+  return [
+    number(one.memories),
+    older > 0 && h("small", `${number(older)} with an earlier version shown`),
+  ];
 }
 
 export function quarantineTable(quarantines, changed) {

@@ -3,7 +3,19 @@
 import { call, may } from "../lib/api.js";
 import { panel } from "../lib/dialog.js";
 import { h, saveJson } from "../lib/dom.js";
-import { badge, bullets, button, facts, muted, notice, prose, region, section, table, toolbar } from "../lib/ui.js";
+import {
+  badge,
+  bullets,
+  button,
+  facts,
+  muted,
+  notice,
+  prose,
+  region,
+  section,
+  table,
+  toolbar,
+} from "../lib/ui.js";
 import { exactly, moment, number, sentence } from "../lib/words.js";
 import { recipientsTable, resendButton } from "./recipients.js";
 
@@ -24,7 +36,11 @@ const STATUSES = {
     "good",
     "The data can no longer be read. The erasure becomes final once an admin has retired the keys that open old vault backups.",
   ],
-  final: ["Final", "good", "The data can no longer be read, and the keys that opened old vault backups are destroyed."],
+  final: [
+    "Final",
+    "good",
+    "The data can no longer be read, and the keys that opened old vault backups are destroyed.",
+  ],
 };
 const STORES = {
   episodic: "Events",
@@ -39,7 +55,11 @@ const STORES = {
 const POLL_SECONDS = 1;
 
 const ENDED = ["erased", "final"];
-const MENTIONS_ONLY = ["Mentions only", "warn", "If this person has memories of their own, find them and erase those too."];
+const MENTIONS_ONLY = [
+  "Mentions only",
+  "warn",
+  "If this person has memories of their own, find them and erase those too.",
+];
 
 const onlyMentions = (erasure) => ENDED.includes(erasure.status) && erasure.subject_found === false;
 
@@ -59,7 +79,9 @@ export async function holdsInWords(ids) {
   if (!may("hold")) return ["A legal hold"];
   const { holds } = await call("GET /v1/holds");
   const awaited = holds.filter((one) => ids.includes(one.id));
-  return awaited.map((one) => `The hold “${one.reason ?? "reason no longer kept"}”, by ${one.placed_by}`);
+  return awaited.map(
+    (one) => `The hold “${one.reason ?? "reason no longer kept"}”, by ${one.placed_by}`,
+  );
 }
 
 async function holdsOf(id) {
@@ -67,11 +89,15 @@ async function holdsOf(id) {
   return holdsInWords(erasures.find((one) => one.id === id)?.holds ?? []);
 }
 
-export function readersTable(readers, none = "The audit log shows nobody who was given this person's data.") {
+export function readersTable(
+  readers,
+  none = "The audit log shows nobody who was given this person's data.",
+) {
   const columns = {
     Who: (one) => one.principal,
     Times: (one) => number(one.accesses),
-    Saw: (one) => (one.saw_values ? badge("The full text", "warn") : badge("Names and details hidden")),
+    Saw: (one) =>
+      one.saw_values ? badge("The full text", "warn") : badge("Names and details hidden"),
     Last: (one) => moment(one.last_access),
   };
   return table(columns, readers, { none: h("p.muted", none) });
@@ -81,7 +107,11 @@ export function showReceipt(id, ended) {
   const content = region(async (wait = 0) => {
     const receipt = await call("GET /v1/erasures/{id}", { id, wait });
     const [label, tone, meaning] = standingOf(receipt);
-    const status = notice(tone, h("strong", { role: "status" }, receipt.headline ?? label), h("p", meaning));
+    const status = notice(
+      tone,
+      h("strong", { role: "status" }, receipt.headline ?? label),
+      h("p", meaning),
+    );
     if (receipt.status !== "running") {
       ended?.();
       const holds = receipt.status === "held" ? await holdsOf(id) : [];
@@ -99,7 +129,10 @@ function progressView({ swept, of }) {
   const words = of
     ? `Searching other memories for mentions: ${number(swept)} of ${number(of)}`
     : "Destroying their keys and memories";
-  return [h("progress", { "aria-label": "Progress", ...(of && { value: swept, max: of }) }), muted(words)];
+  return [
+    h("progress", { "aria-label": "Progress", ...(of && { value: swept, max: of }) }),
+    muted(words),
+  ];
 }
 
 function receiptView(receipt, changed) {
@@ -122,25 +155,40 @@ function receiptView(receipt, changed) {
       Completed: !held && receipt.completed_at && exactly(receipt.completed_at),
       "Other memories": sentence(receipt.mentions),
     }),
-    section("What was done", table(columns, done, { none: h("p.muted", "Nothing was destroyed.") })),
+    section(
+      "What was done",
+      table(columns, done, { none: h("p.muted", "Nothing was destroyed.") }),
+    ),
     receipt.kept.length > 0 && section("What was kept", keptTable(receipt.kept)),
     section(
       "Who was given their data, and must be told",
-      readersTable(receipt.readers, held ? "The list is complete only once the hold is lifted." : undefined),
+      readersTable(
+        receipt.readers,
+        held ? "The list is complete only once the hold is lifted." : undefined,
+      ),
     ),
     receipt.recipients && recipientsPart(receipt.recipients, changed),
     section("What was not done", bullets(receipt.not_done.map(prose))),
     section(
       "Signature",
       h("pre", receipt.signature),
-      h("small", prose("Only the signed file can be checked, with `memwarden receipt verify`. A printout cannot.")),
+      h(
+        "small",
+        prose(
+          "Only the signed file can be checked, with `memwarden receipt verify`. A printout cannot.",
+        ),
+      ),
     ),
   ];
 }
 
 function recipientsPart(recipients, changed) {
   const waits = recipients.some((one) => one.status === "waiting");
-  return section("Other systems that are told", recipientsTable(recipients), waits && toolbar(resendButton(changed)));
+  return section(
+    "Other systems that are told",
+    recipientsTable(recipients),
+    waits && toolbar(resendButton(changed)),
+  );
 }
 
 function keptTable(kept) {

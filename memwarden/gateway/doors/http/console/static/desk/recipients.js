@@ -26,7 +26,9 @@ export function resendButton(changed) {
   async function resend() {
     const { webhooks } = await call("POST /v1/webhooks/deliver").finally(changed);
     const silent = webhooks.filter((one) => one.waiting > 0).map((one) => one.name);
-    toast(silent.length > 0 ? `Still not confirmed by: ${silent.join(", ")}.` : "Nothing waits now.");
+    toast(
+      silent.length > 0 ? `Still not confirmed by: ${silent.join(", ")}.` : "Nothing waits now.",
+    );
   }
   return button("Send again now", resend, "small");
 }

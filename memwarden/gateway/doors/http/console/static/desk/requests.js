@@ -43,7 +43,12 @@ const START = {
   restriction: "Restrict their data",
 };
 const NEEDS = { erasure: "erase", access: "export", rectification: "erase", restriction: "hold" };
-const CLOSED = { done: "Done", refused: "Refused", nothing_held: "Nothing held", superseded: "Ended by erasure" };
+const CLOSED = {
+  done: "Done",
+  refused: "Refused",
+  nothing_held: "Nothing held",
+  superseded: "Ended by erasure",
+};
 const ERASED = "{{ERASED}}"; // where someone else's erasure has cut a shared name out of a request
 export const SOON_DAYS = 7;
 
@@ -57,7 +62,9 @@ export default function requestsPage() {
       .sort((a, b) => Date.parse(b.closed_at) - Date.parse(a.closed_at));
     const late = open.filter((one) => one.late).length;
     const soon = open.filter((one) => !one.late && one.days_left <= SOON_DAYS).length;
-    const rows = region(async () => requestTable(showing === "open" ? open : closed, showing, list.reload));
+    const rows = region(async () =>
+      requestTable(showing === "open" ? open : closed, showing, list.reload),
+    );
     const filter = choices(
       "Which requests",
       { open: "Open", closed: "Closed" },
@@ -76,9 +83,16 @@ export default function requestsPage() {
   });
   const add = button("New request", async () => (await register()) && list.reload(), "primary");
   return [
-    heading("Requests", "What people have asked you to do with their data. Each is due one month after it came.", add),
+    heading(
+      "Requests",
+      "What people have asked you to do with their data. Each is due one month after it came.",
+      add,
+    ),
     list,
-    h("small", prose("Many requests in a spreadsheet? An admin adds them with `memwarden request import`.")),
+    h(
+      "small",
+      prose("Many requests in a spreadsheet? An admin adds them with `memwarden request import`."),
+    ),
   ];
 }
 
@@ -100,9 +114,11 @@ async function personOf(one) {
   if (one.subject?.includes(ERASED)) return { subject: one.subject, identifiers };
   const found = await find([one.subject, ...identifiers]);
   const known = found.subjects.filter((person) => person.registered);
-  if (known.length === 1 && known[0].subject === one.subject) return { subject: one.subject, identifiers };
+  if (known.length === 1 && known[0].subject === one.subject)
+    return { subject: one.subject, identifiers };
   const chosen = await choosePerson(found, coversMentions(one.type) && "Mentions only");
-  if (chosen?.subject) chosen.identifiers = chosen.identifiers.filter((name) => name !== one.subject);
+  if (chosen?.subject)
+    chosen.identifiers = chosen.identifiers.filter((name) => name !== one.subject);
   return chosen;
 }
 
@@ -127,7 +143,10 @@ export function requestTable(requests, showing, changed) {
       h("strong", nameOf(one)),
       one.subject && knownBy(one).length > 0 && h("small", knownBy(one)[0]),
     ],
-    "Asks for": (one) => [TYPES[one.type], one.erasure?.status === "held" && h("small", "Waits for a legal hold")],
+    "Asks for": (one) => [
+      TYPES[one.type],
+      one.erasure?.status === "held" && h("small", "Waits for a legal hold"),
+    ],
     Reference: (one) => one.reference ?? muted("None"),
     Received: (one) => day(one.received),
     Deadline: (one) => [day(one.deadline), one.extended_months > 0 && h("small", "Extended")],
@@ -153,10 +172,15 @@ function register() {
     const found = await find([who]);
     let person = meaning(found);
     if (found.subjects.length > 0) person = await choosePerson(found, "Decide later");
-    if (!person) throw new Problem(409, "Not registered yet", "Choose the person, or decide later.");
+    if (!person)
+      throw new Problem(409, "Not registered yet", "Choose the person, or decide later.");
     const { subject, identifiers } = person;
     const added = await call("POST /v1/requests", { ...values, subject, identifiers });
-    toast(added.added ? `Registered. It is due on ${day(added.deadline)}.` : "This request was already registered.");
+    toast(
+      added.added
+        ? `Registered. It is due on ${day(added.deadline)}.`
+        : "This request was already registered.",
+    );
   }
   return ask({ title: "New request", body, confirm: "Register", run });
 }
@@ -193,14 +217,19 @@ function openRequest(one, changed) {
       Reference: one.reference,
       Received: day(one.received),
       Deadline: day(one.deadline),
-      "Waits for": one.holds.length > 0 && region(async () => (await holdsInWords(one.holds)).join("; ")),
+      "Waits for":
+        one.holds.length > 0 && region(async () => (await holdsInWords(one.holds)).join("; ")),
       "Registered by": one.registered_by,
       Closed: one.closed_at && moment(one.closed_at),
     }),
     one.reasons.length > 0 &&
       section(
         "Reasons given",
-        bullets(one.reasons.map((given) => `${given.for === "extended" ? "Extended" : "Refused"}: ${given.reason}`)),
+        bullets(
+          one.reasons.map(
+            (given) => `${given.for === "extended" ? "Extended" : "Refused"}: ${given.reason}`,
+          ),
+        ),
       ),
     toolbar(
       one.status === "open" && actions,
@@ -232,8 +261,10 @@ async function fulfil(one, changed) {
     const { erasure } = await current(one);
     return erasure?.id !== one.erasure?.id && erasure;
   }
-  if (one.type === "erasure") return erase(person, changed, (fields) => surely(() => run(fields), newErasure));
-  if (one.type === "rectification") return correct(subject, (correction) => run({ subject, correction }));
+  if (one.type === "erasure")
+    return erase(person, changed, (fields) => surely(() => run(fields), newErasure));
+  if (one.type === "rectification")
+    return correct(subject, (correction) => run({ subject, correction }));
   if (one.type === "restriction") return restrict(subject, () => run({ subject }));
   if (subject?.includes(ERASED)) return exportAtOnce(() => run({ ...person, others: "mask" }));
   async function close(options) {
@@ -247,7 +278,8 @@ async function fulfil(one, changed) {
 
 /** Only the register still knows whom this request means, so it can be exported only by fulfilling it. */
 async function exportAtOnce(fulfilRequest) {
-  const body = "This downloads all that is held on the person and closes the request. Check the file yourself.";
+  const body =
+    "This downloads all that is held on the person and closes the request. Check the file yourself.";
   async function run() {
     const { notices, ...theirs } = await fulfilRequest();
     saveJson(`${theirs.file_name}.json`, theirs);
@@ -257,7 +289,8 @@ async function exportAtOnce(fulfilRequest) {
 }
 
 function extend(one) {
-  const totals = one.extended_months === 0 ? { 1: "One month", 2: "Two months" } : { 2: "One more month" };
+  const totals =
+    one.extended_months === 0 ? { 1: "One month", 2: "Two months" } : { 2: "One more month" };
   const body = [
     "Tell the person the reason before the present deadline passes.",
     selectField("By", "total", totals),
@@ -278,11 +311,19 @@ function refuse(one) {
     textField("Reason", "reason", { rows: 3, required: true }),
   ];
   const run = ({ reason }) => closeAs("refused", one, "POST /v1/requests/{id}/refuse", { reason });
-  return ask({ title: "Refuse the request", body, confirm: "Refuse the request", danger: true, run });
+  return ask({
+    title: "Refuse the request",
+    body,
+    confirm: "Refuse the request",
+    danger: true,
+    run,
+  });
 }
 
 function closeAsEmpty(one) {
-  const someoneElse = Object.assign(checkField("I have checked: that is someone else", "sure"), { hidden: true });
+  const someoneElse = Object.assign(checkField("I have checked: that is someone else", "sure"), {
+    hidden: true,
+  });
   const body = [
     "Check the spelling first. The request closes only if nothing matches, and the register then forgets who asked.",
     someoneElse,
@@ -290,7 +331,8 @@ function closeAsEmpty(one) {
   function offerToGoOn(error) {
     if (error.status !== 409 || !error.message.includes("one letter")) throw error;
     someoneElse.hidden = false;
-    const advice = "Something is held under a spelling that differs by one letter. Find a person shows whose.";
+    const advice =
+      "Something is held under a spelling that differs by one letter. Find a person shows whose.";
     throw new Problem(409, "It may be a typing mistake", advice);
   }
   function run({ sure }) {

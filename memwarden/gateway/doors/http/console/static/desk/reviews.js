@@ -17,7 +17,10 @@ export default function reviewsPage() {
         "When an agent draws a general insight from several people, it waits here for your decision.",
       ),
     );
-    return [page.reviews.length ? page.reviews.map((one) => reviewCard(one, list.reload)) : none, page.next_cursor];
+    return [
+      page.reviews.length ? page.reviews.map((one) => reviewCard(one, list.reload)) : none,
+      page.next_cursor,
+    ];
   });
   return [heading("Review queue", "No agent sees these memories until you approve them."), list];
 }
@@ -29,8 +32,17 @@ function reviewCard({ id, seen, reason, people, sources, memory }, changed) {
     toast("Approved. Agents can now use it.");
   }
   async function reject() {
-    const body = "It is destroyed, which cannot be undone. The memories that it was drawn from stay.";
-    if (await ask({ title: "Reject this memory", body, confirm: "Reject", danger: true, run: () => decide("reject") }))
+    const body =
+      "It is destroyed, which cannot be undone. The memories that it was drawn from stay.";
+    if (
+      await ask({
+        title: "Reject this memory",
+        body,
+        confirm: "Reject",
+        danger: true,
+        run: () => decide("reject"),
+      })
+    )
       toast("Rejected.");
     await changed();
   }
@@ -43,7 +55,10 @@ function reviewCard({ id, seen, reason, people, sources, memory }, changed) {
       : ["Made from data that was corrected", "Approve it only if it is still true."];
   return card(
     title,
-    [button("Reject", reject, "small.risky"), afterReading(button("Approve", approve, "small.primary"))],
+    [
+      button("Reject", reject, "small.risky"),
+      afterReading(button("Approve", approve, "small.primary")),
+    ],
     h("p.quote", tokenText([memory.text, ...(memory.steps ?? [])].join("\n"))),
     h(
       "small",

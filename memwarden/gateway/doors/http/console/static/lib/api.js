@@ -22,19 +22,34 @@ export class Problem extends Error {
 }
 
 function unanswered() {
-  throw new Problem(0, "No connection", "The gateway did not answer. Check your connection, then try again.");
+  throw new Problem(
+    0,
+    "No connection",
+    "The gateway did not answer. Check your connection, then try again.",
+  );
 }
 
 export async function send(method, path, body) {
-  const headers = { "X-CSRF-Token": session.csrf, ...(body && { "Content-Type": "application/json" }) };
-  const response = await fetch(`/console${path}`, { method, headers, body: body && JSON.stringify(body) }).catch(
-    unanswered,
-  );
+  const headers = {
+    "X-CSRF-Token": session.csrf,
+    ...(body && { "Content-Type": "application/json" }),
+  };
+  const response = await fetch(`/console${path}`, {
+    method,
+    headers,
+    body: body && JSON.stringify(body),
+  }).catch(unanswered);
   if (!response.ok) {
     const problem = await response.json().catch(() => ({}));
-    const detail = problem.detail ?? `The server answered with status ${response.status}. Try again in a moment.`;
+    const detail =
+      problem.detail ??
+      `The server answered with status ${response.status}. Try again in a moment.`;
     const aboutPolicy = path.startsWith("/api/v1/policy") && response.status === 422; // it quotes the admin's own text
-    throw new Problem(response.status, problem.title ?? "Something went wrong", aboutPolicy ? detail : plainly(detail));
+    throw new Problem(
+      response.status,
+      problem.title ?? "Something went wrong",
+      aboutPolicy ? detail : plainly(detail),
+    );
   }
   if (response.status === 204) return null;
   const isJson = response.headers.get("Content-Type") === "application/json";
@@ -43,14 +58,18 @@ export async function send(method, path, body) {
 
 function request(route, fields) {
   const [method, template] = route.split(" ");
-  const rest = Object.fromEntries(Object.entries(fields).filter(([, value]) => value !== undefined));
+  const rest = Object.fromEntries(
+    Object.entries(fields).filter(([, value]) => value !== undefined),
+  );
   const path = template.replace(/\{(\w+)\}/g, (_, name) => {
     const value = rest[name];
     delete rest[name];
     return encodeURIComponent(value);
   });
   const inUrl = method === "GET" || method === "DELETE";
-  return inUrl ? send(method, `/api${path}?${new URLSearchParams(rest)}`) : send(method, `/api${path}`, rest);
+  return inUrl
+    ? send(method, `/api${path}?${new URLSearchParams(rest)}`)
+    : send(method, `/api${path}`, rest);
 }
 
 let reason = null; // the answer to the policy's demand for a justification, which holds for the present page
@@ -70,7 +89,8 @@ export async function call(route, fields = {}) {
     return await request(route, fields);
   } catch (error) {
     if (error.status === 401) session.ended();
-    if (error.status !== 403 || fields.justification || !error.message.includes("`justification`")) throw error;
+    if (error.status !== 403 || fields.justification || !error.message.includes("`justification`"))
+      throw error;
     reason ??= askReason("Say why you need this", "The policy allows this only with a reason.");
     const justification = await reason;
     if (justification) return call(route, { ...fields, justification });

@@ -5,8 +5,17 @@ import { form, submit } from "./forms.js";
 import { afterReading } from "./ui.js";
 
 function show(style, title, content) {
-  const close = h("button.close", { type: "button", "aria-label": "Close", onclick: () => dialog.close() }, "×");
-  const dialog = h(`dialog.${style}`, { "aria-label": title }, h("header", h("h2", title), close), content);
+  const close = h(
+    "button.close",
+    { type: "button", "aria-label": "Close", onclick: () => dialog.close() },
+    "×",
+  );
+  const dialog = h(
+    `dialog.${style}`,
+    { "aria-label": title },
+    h("header", h("h2", title), close),
+    content,
+  );
   dialog.addEventListener("close", () => dialog.remove());
   document.body.append(dialog);
   dialog.showModal();
@@ -17,7 +26,10 @@ function show(style, title, content) {
 /** A panel at the side, for the details of one thing. */
 export function panel(title, ...content) {
   const dialog = show("panel", title, h("div.body", content));
-  dialog.addEventListener("mousedown", (event) => event.target === dialog && event.detail < 2 && dialog.close());
+  dialog.addEventListener(
+    "mousedown",
+    (event) => event.target === dialog && event.detail < 2 && dialog.close(),
+  );
   return dialog;
 }
 

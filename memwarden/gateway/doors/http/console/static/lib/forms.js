@@ -63,7 +63,9 @@ export const split = (text, by = "\n") =>
 /** The fields that are not blank, trimmed. */
 export function valuesOf(element) {
   return Object.fromEntries(
-    [...new FormData(element)].map(([name, value]) => [name, value.trim()]).filter(([, value]) => value),
+    [...new FormData(element)]
+      .map(([name, value]) => [name, value.trim()])
+      .filter(([, value]) => value),
   );
 }
 

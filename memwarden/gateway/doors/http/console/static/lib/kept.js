@@ -35,7 +35,8 @@ export function keep(name, value) {
 /** Drop all searches and filters. The draft of the policy stays. */
 export function forgetSearches() {
   stored((storage) => {
-    for (const name of Object.keys(storage)) if (![OWNER, "draft"].includes(name)) storage.removeItem(name);
+    for (const name of Object.keys(storage))
+      if (![OWNER, "draft"].includes(name)) storage.removeItem(name);
   });
 }
 

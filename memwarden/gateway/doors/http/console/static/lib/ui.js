@@ -6,7 +6,8 @@ export const badge = (text, tone = "") => h(`span.badge.${tone}`, text);
 export const muted = (...text) => h("span.muted", text);
 export const toolbar = (...children) => h("div.toolbar", children);
 export const notice = (tone, ...children) => h(`div.notice.${tone}`, children);
-export const empty = (title, text, ...actions) => h("div.empty", h("strong", title), h("p", text), actions);
+export const empty = (title, text, ...actions) =>
+  h("div.empty", h("strong", title), h("p", text), actions);
 export const bullets = (items) =>
   h(
     "ul.bullets",
@@ -19,20 +20,28 @@ export function card(title, actions, ...children) {
 }
 
 export function heading(title, intro, ...actions) {
-  return h("header.heading", h("div", h("h1", { tabindex: -1 }, title), h("p", intro)), toolbar(actions));
+  return h(
+    "header.heading",
+    h("div", h("h1", { tabindex: -1 }, title), h("p", intro)),
+    toolbar(actions),
+  );
 }
 
 /** Tiles of `[label, figure, tone]`. */
 export function figures(...tiles) {
   return h(
     "div.figures",
-    tiles.map(([label, figure, tone = ""]) => h(`div.figure.${tone}`, h("span", label), h("strong", figure))),
+    tiles.map(([label, figure, tone = ""]) =>
+      h(`div.figure.${tone}`, h("span", label), h("strong", figure)),
+    ),
   );
 }
 
 /** A list of names and values. Those without a value are left out. */
 export function facts(pairs) {
-  const given = Object.entries(pairs).filter(([, value]) => value != null && value !== "" && value !== false);
+  const given = Object.entries(pairs).filter(
+    ([, value]) => value != null && value !== "" && value !== false,
+  );
   return h(
     "dl.facts",
     given.map(([name, value]) => [h("dt", name), h("dd", value)]),
@@ -53,9 +62,14 @@ export function tokenText(text) {
 }
 
 export function problem(error, retry) {
-  const title = { 403: "You may not do this", 422: "Check what you entered" }[error.status] ?? error.title;
+  const title =
+    { 403: "You may not do this", 422: "Check what you entered" }[error.status] ?? error.title;
   if (error.status === undefined) reportError(error);
-  const words = h("div", h("strong", title ?? "Something went wrong"), h("p", prose(error.message)));
+  const words = h(
+    "div",
+    h("strong", title ?? "Something went wrong"),
+    h("p", prose(error.message)),
+  );
   return h("div.notice.bad.problem", { role: "alert" }, words, retry && button("Try again", retry));
 }
 
@@ -114,7 +128,9 @@ export function region(load, placeholder) {
     const turn = ++newest;
     element.ariaBusy = "true";
     if (!element.firstChild) fill(element, h("div.loading", { role: "status" }, "Loading…"));
-    const content = await load(...given).catch((error) => problem(error, () => element.reload(...given)));
+    const content = await load(...given).catch((error) =>
+      problem(error, () => element.reload(...given)),
+    );
     if (turn !== newest) return;
     const hadFocus = element.contains(document.activeElement);
     fill(element, content).ariaBusy = null;
@@ -130,7 +146,9 @@ export function table(columns, rows, { open, none } = {}) {
   const titles = Object.keys(columns);
   const cells = (row) => titles.map((title) => h("td", columns[title](row)));
   const line = (row) => h("tr", open ? opener(() => open(row)) : {}, cells(row));
-  const head = titles.map((title) => h("th", { scope: "col" }, title === "Actions" ? h("span.unseen", title) : title));
+  const head = titles.map((title) =>
+    h("th", { scope: "col" }, title === "Actions" ? h("span.unseen", title) : title),
+  );
   return h("div.scroll", h("table", h("thead", h("tr", head)), h("tbody", rows.map(line))));
 }
 
@@ -138,7 +156,9 @@ export function table(columns, rows, { open, none } = {}) {
 export function opener(open) {
   function onkeydown(event) {
     if (event.target !== event.currentTarget) return;
-    const neighbour = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[event.key];
+    const neighbour = { ArrowDown: "nextElementSibling", ArrowUp: "previousElementSibling" }[
+      event.key
+    ];
     if (neighbour) event.target[neighbour]?.focus();
     else if (event.key === "Enter" || event.key === " ") open();
     else return;
@@ -159,7 +179,8 @@ export function opener(open) {
 export function paged(load, placeholder, cursors = [undefined]) {
   const element = region(async () => {
     const [content, next] = await load(cursors.at(-1) ?? undefined, cursors);
-    const turn = (label, to) => button(label, () => ((cursors = to), element.reload()), "small", { disabled: !to });
+    const turn = (label, to) =>
+      button(label, () => ((cursors = to), element.reload()), "small", { disabled: !to });
     const back = cursors.length > 1 && cursors.slice(0, -1);
     const pager = h(
       "footer.pager",

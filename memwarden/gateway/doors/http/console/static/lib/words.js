@@ -1,8 +1,18 @@
 // The gateway's names, in plain words.
 
-export const KINDS = { episodic: "Event", semantic: "Fact", procedural: "Skill", working: "Working note" };
+export const KINDS = {
+  episodic: "Event",
+  semantic: "Fact",
+  procedural: "Skill",
+  working: "Working note",
+};
 export const SCOPES = { private: "Private", team: "Team", organization: "Organization" };
-export const SOURCES = { user: "Said by a user", verified_tool: "Verified tool", model_summary: "Model's summary", external: "External" };
+export const SOURCES = {
+  user: "Said by a user",
+  verified_tool: "Verified tool",
+  model_summary: "Model's summary",
+  external: "External",
+};
 export const CLASSIFICATIONS = {
   public: "Public",
   internal: "Internal",
@@ -97,10 +107,17 @@ export function plainly(message) {
     .replace(/ `memwarden [^`]*` (?:lists|shows) them\./g, "")
     .replace(/ with `memwarden [^`]*`/g, "")
     .replace(/\bthis principal\b/gi, (words) => `${words.slice(0, 4)} agent or user`)
-    .replace(/\b(episodic|semantic|procedural|working) memories\b/g, (_, kind) => `${KINDS[kind].toLowerCase()}s`)
-    .replace(/\bwith source (\w+)/g, (whole, name) => (name in SOURCES ? `with the source “${SOURCES[name]}”` : whole))
+    .replace(
+      /\b(episodic|semantic|procedural|working) memories\b/g,
+      (_, kind) => `${KINDS[kind].toLowerCase()}s`,
+    )
+    .replace(/\bwith source (\w+)/g, (whole, name) =>
+      name in SOURCES ? `with the source “${SOURCES[name]}”` : whole,
+    )
     .replace(/(?<![`'\w])(search_all|audit_detail)\b/g, (name) => `“${OPERATIONS[name]}”`)
-    .replace(/`(?:\w+\.)?(\w+)(?:\[\d+\])?`/g, (whole, name) => (Object.hasOwn(FIELDS, name) ? FIELDS[name] : whole))
+    .replace(/`(?:\w+\.)?(\w+)(?:\[\d+\])?`/g, (whole, name) =>
+      Object.hasOwn(FIELDS, name) ? FIELDS[name] : whole,
+    )
     .replace(/\bEntry \d+ of /g, "")
     .replace(/(?<!`)\bsubject\b/g, "person")
     .replace(/(?<!`)\bidentifiers\b/g, "names, addresses or numbers")
@@ -109,7 +126,8 @@ export function plainly(message) {
 }
 
 export const sentence = (name) => name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
-export const listed = (words, type = "conjunction") => new Intl.ListFormat("en-GB", { type }).format(words);
+export const listed = (words, type = "conjunction") =>
+  new Intl.ListFormat("en-GB", { type }).format(words);
 export const either = (words) => listed(words, "disjunction");
 export const number = (count) => count.toLocaleString("en");
 export const count = (n, one, many = `${one}s`) => `${number(n)} ${n === 1 ? one : many}`;
@@ -120,7 +138,10 @@ const DAY = { day: "numeric", month: "short", year: "numeric" };
 
 /** A date without a time, such as a deadline, is the same day in every time zone. */
 export const day = (text) =>
-  new Date(text).toLocaleDateString("en-GB", { ...DAY, ...(text.length === 10 && { timeZone: "UTC" }) });
+  new Date(text).toLocaleDateString("en-GB", {
+    ...DAY,
+    ...(text.length === 10 && { timeZone: "UTC" }),
+  });
 export const moment = (text, more) =>
   new Date(text).toLocaleString("en-GB", { ...DAY, hour: "2-digit", minute: "2-digit", ...more });
 export const exactly = (text) => moment(text, { second: "2-digit", timeZoneName: "short" });

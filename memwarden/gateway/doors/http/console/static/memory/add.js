@@ -24,16 +24,23 @@ function contentFields(kind) {
     episodic: [textField("Text", "text", { rows: 4, required: true })],
     semantic: [
       factFields(),
-      h("small", "It replaces the fact with the same first two fields, about the same people, in the same scope."),
+      h(
+        "small",
+        "It replaces the fact with the same first two fields, about the same people, in the same scope.",
+      ),
       checkField("Several values can hold at once, so replace nothing", "many_valued"),
     ],
     procedural: [
-      textField("Name", "name", { required: true, hint: "It replaces the skill of this name in the same scope." }),
+      textField("Name", "name", {
+        required: true,
+        hint: "It replaces the skill of this name in the same scope.",
+      }),
       textField("Steps", "steps", { rows: 4, required: true, hint: "One on each line." }),
     ],
   };
   const sets = Object.entries(groups).map(([name, fields]) => h("fieldset.part", { name }, fields));
-  const fit = () => sets.forEach((set) => (set.hidden = set.disabled = set.name !== kind.control.value));
+  const fit = () =>
+    sets.forEach((set) => (set.hidden = set.disabled = set.name !== kind.control.value));
   kind.control.addEventListener("change", fit);
   fit();
   return sets;
@@ -66,7 +73,11 @@ export function addMemory() {
   const { working, ...kinds } = KINDS; // a working note belongs to an agent's conversation
   const { team, ...withoutTeam } = SCOPES;
   const kind = selectField("Kind", "kind", kinds);
-  const topics = checkGroup("Label it with these, besides those that are detected", "categories", TOPICS);
+  const topics = checkGroup(
+    "Label it with these, besides those that are detected",
+    "categories",
+    TOPICS,
+  );
   const body = [
     row(kind, selectField("Source", "source", SOURCES)),
     ...contentFields(kind),
@@ -75,7 +86,8 @@ export function addMemory() {
     checkField("It is about nobody, so no erasure takes all of it", "nobody"),
     row(
       selectField("Scope", "scope", teams.length ? SCOPES : withoutTeam),
-      teams.length > 1 && selectField("Team", "team", Object.fromEntries(teams.map((name) => [name, name]))),
+      teams.length > 1 &&
+        selectField("Team", "team", Object.fromEntries(teams.map((name) => [name, name]))),
       selectField("Classification", "classification", CLASSIFICATIONS, { value: "internal" }),
     ),
     h("small", "A private memory is yours alone: no agent recalls it."),
@@ -85,7 +97,9 @@ export function addMemory() {
   async function run(values) {
     const fields = { ...fieldsOf(values, topics.ticked()), idempotency_key: once };
     const memory = await call("POST /v1/memories", fields).catch((error) => {
-      throw /idempotency.key/i.test(error.message) ? new Problem(409, "It is stored already", STORED_BEFORE) : error;
+      throw /idempotency.key/i.test(error.message)
+        ? new Problem(409, "It is stored already", STORED_BEFORE)
+        : error;
     });
     toast(outcomeOf(memory));
     return memory;

@@ -8,7 +8,8 @@ import { bullets, notice, toast, tokenText } from "../lib/ui.js";
 import { CLASSIFICATIONS, count, memories } from "../lib/words.js";
 import { factFields } from "./add.js";
 
-const CHANGED = "It was changed meanwhile, perhaps by an earlier try whose answer got lost. Look at it again.";
+const CHANGED =
+  "It was changed meanwhile, perhaps by an earlier try whose answer got lost. Look at it again.";
 const FACT = ["entity", "relation", "value"];
 
 /** `isDone` tells from the memory as it is now whether the change has happened. */
@@ -24,7 +25,12 @@ async function change(memory, route, fields, isDone) {
 
 export async function pin(memory) {
   const pinned = !memory.pinned;
-  await change(memory, "PATCH /v1/memories/{id}", { pinned }, (now) => Boolean(now.pinned) === pinned);
+  await change(
+    memory,
+    "PATCH /v1/memories/{id}",
+    { pinned },
+    (now) => Boolean(now.pinned) === pinned,
+  );
   toast(pinned ? "Pinned. Upkeep will leave it alone." : "Unpinned.");
 }
 
@@ -36,15 +42,27 @@ export async function restore(memory) {
 export async function correct({ id }) {
   const memory = await call("GET /v1/memories/{id}", { id }); // an update reads placeholders as this numbers them
   const body = [
-    memory.entity ? factFields(memory) : textField("Text", "text", { rows: 5, required: true, value: memory.text }),
-    memory.steps && textField("Steps", "steps", { rows: 4, value: memory.steps.join("\n"), hint: "One on each line." }),
-    h("small", "A placeholder keeps its value. To correct a value, type the right one in its place."),
+    memory.entity
+      ? factFields(memory)
+      : textField("Text", "text", { rows: 5, required: true, value: memory.text }),
+    memory.steps &&
+      textField("Steps", "steps", {
+        rows: 4,
+        value: memory.steps.join("\n"),
+        hint: "One on each line.",
+      }),
+    h(
+      "small",
+      "A placeholder keeps its value. To correct a value, type the right one in its place.",
+    ),
     textField("About", "subjects", {
       value: memory.subjects.join(", "),
       required: memory.subjects.length > 0,
       hint: "People's ids, with commas between them.",
     }),
-    selectField("Classification", "classification", CLASSIFICATIONS, { value: memory.classification }),
+    selectField("Classification", "classification", CLASSIFICATIONS, {
+      value: memory.classification,
+    }),
     h("small", "The present wording stays among the versions. To destroy it, delete the memory."),
   ];
   async function run(values) {
@@ -52,14 +70,22 @@ export async function correct({ id }) {
     for (const name of [...(memory.entity ? FACT : ["text"]), "classification"]) {
       if (values[name] !== memory[name].trim()) fields[name] = values[name];
     }
-    if ((values.subjects ?? "") !== memory.subjects.join(", ")) fields.subjects = split(values.subjects, ",");
-    if (memory.steps && (values.steps ?? "") !== memory.steps.join("\n")) fields.steps = split(values.steps);
+    if ((values.subjects ?? "") !== memory.subjects.join(", "))
+      fields.subjects = split(values.subjects, ",");
+    if (memory.steps && (values.steps ?? "") !== memory.steps.join("\n"))
+      fields.steps = split(values.steps);
     if (!Object.keys(fields).length) throw new Problem(422, "", "Nothing was changed.");
     // Typed values come back as placeholders, so this sees only some changes. For the others, `CHANGED` holds.
     const isDone = (now) =>
-      Object.keys(fields).every((name) => JSON.stringify(now[name]) === JSON.stringify(fields[name]));
+      Object.keys(fields).every(
+        (name) => JSON.stringify(now[name]) === JSON.stringify(fields[name]),
+      );
     const stored = await change(memory, "PATCH /v1/memories/{id}", fields, isDone);
-    toast(stored.unresolved ? "Corrected, but an unknown placeholder was stored as plain text." : "Corrected.");
+    toast(
+      stored.unresolved
+        ? "Corrected, but an unknown placeholder was stored as plain text."
+        : "Corrected.",
+    );
   }
   await ask({ title: "Correct this memory", body, confirm: "Save", run });
 }
@@ -69,7 +95,8 @@ export function rollBack(memory, earlier) {
     `This is what agents will recall again. It is added as version ${memory.version + 1}, so nothing is lost.`,
     h("p.quote", tokenText(earlier.text)),
   ];
-  const run = () => change(memory, "POST /v1/memories/{id}/rollback", { version: earlier.version }, () => false);
+  const run = () =>
+    change(memory, "POST /v1/memories/{id}/rollback", { version: earlier.version }, () => false);
   return ask({ title: `Roll back to version ${earlier.version}`, body, confirm: "Roll back", run });
 }
 
@@ -81,7 +108,8 @@ export function settle(memory, keep) {
     keep === "this"
       ? ["This one is right", overruled]
       : ["Both are right", "Agents will recall both, and the flag goes."];
-  const run = () => change(memory, "POST /v1/memories/{id}/resolve", { keep }, (now) => !now.conflicts_with);
+  const run = () =>
+    change(memory, "POST /v1/memories/{id}/resolve", { keep }, (now) => !now.conflicts_with);
   return ask({ title, body, confirm: "Settle the conflict", run });
 }
 
@@ -101,7 +129,8 @@ function consequences({ deletion, related }) {
           bullets(lines.filter(Boolean)),
         )
       : "No other memory goes with it.",
-    weakened > 0 && `${count(weakened, "general lesson")} will lose it as a source, and wait for review.`,
+    weakened > 0 &&
+      `${count(weakened, "general lesson")} will lose it as a source, and wait for review.`,
   ];
 }
 

@@ -28,12 +28,14 @@ const REVEALED = "Real values are shown where your roles allow. This was logged 
 /** `found` is the memory as a list showed it. `changed` is called when the list may be out of date. */
 export function showMemory(found, changed) {
   const trail = [found]; // from the one that was opened to the one that is shown
-  const lookUp = (more) => call("GET /v1/memories/{id}/versions", { id: trail.at(-1).id, related: "all", ...more });
+  const lookUp = (more) =>
+    call("GET /v1/memories/{id}/versions", { id: trail.at(-1).id, related: "all", ...more });
   const asListed = async () => ({ memories: [found], related: {} }); // for whoever may search, and not open
   const look = may("read") ? lookUp : asListed;
 
   const content = region(async (justification) => {
-    const back = trail.length > 1 && toolbar(button("Back", () => (trail.pop(), content.reload()), "small"));
+    const back =
+      trail.length > 1 && toolbar(button("Back", () => (trail.pop(), content.reload()), "small"));
     const revealing = justification && { reveal: true, justification, related: "conflict" };
     try {
       const page = await look(revealing);
@@ -42,7 +44,8 @@ export function showMemory(found, changed) {
     } catch (error) {
       if (error.status !== 404) throw error;
       changed();
-      const why = "It was deleted, erased or restricted, it expired, or your roles do not let you open it.";
+      const why =
+        "It was deleted, erased or restricted, it expired, or your roles do not let you open it.";
       return [back, empty("This memory is not available", why)];
     }
   });
@@ -50,14 +53,17 @@ export function showMemory(found, changed) {
   // While the person was in another tab, the memory may have been changed or destroyed.
   const lookAgain = () => document.hidden || content.reload();
   document.addEventListener("visibilitychange", lookAgain);
-  shown.addEventListener("close", () => document.removeEventListener("visibilitychange", lookAgain));
+  shown.addEventListener("close", () =>
+    document.removeEventListener("visibilitychange", lookAgain),
+  );
 
   const acts = {
     look,
     open: (memory) => (trail.push(memory), content.reload()),
     hide: () => content.reload(),
     async reveal() {
-      const intro = "You will see the personal data that your roles allow, in this memory and its versions.";
+      const intro =
+        "You will see the personal data that your roles allow, in this memory and its versions.";
       const justification = await askReason("Reveal the real values", intro, "Reveal");
       if (justification) await content.reload(justification);
     },
@@ -84,7 +90,10 @@ function memoryView(page, listed, isRevealed, acts) {
   const removing = acts.changing(() => remove(acts.look), { ends: true });
   return [
     isNewer &&
-      notice("info", `The list showed version ${listed.version}. This is version ${memory.version}, which holds now.`),
+      notice(
+        "info",
+        `The list showed version ${listed.version}. This is version ${memory.version}, which holds now.`,
+      ),
     isRevealed && notice("warn", REVEALED),
     memory.state === "archived" &&
       notice(
@@ -131,7 +140,11 @@ function conflictView(memory, other, removing, acts) {
     "warn.part",
     h("strong", "It disagrees with another memory"),
     other ? link(other, acts) : muted("The other is gone, or you may not read it."),
-    other && h("small", `${SOURCES[other.source]}, written by ${other.owner}, ${moment(other.occurred_at)}`),
+    other &&
+      h(
+        "small",
+        `${SOURCES[other.source]}, written by ${other.owner}, ${moment(other.occurred_at)}`,
+      ),
     memory.state === "conflict" && h("p", "Until this is settled, agents recall only the other."),
     toolbar(
       may("update") && [
@@ -146,7 +159,8 @@ function conflictView(memory, other, removing, acts) {
 const link = (memory, acts) => button(tokenText(memory.text), () => acts.open(memory), "link");
 
 function fieldsOf(memory) {
-  const json = (value) => value && Object.keys(value).length > 0 && h("code", JSON.stringify(value));
+  const json = (value) =>
+    value && Object.keys(value).length > 0 && h("code", JSON.stringify(value));
   const topics = memory.categories.map((topic) => badge(TOPICS[topic], "warn"));
   return facts({
     About: memory.subjects.join(", ") || "Nobody",
@@ -178,14 +192,20 @@ function versionsView({ memories: versions, next_cursor: older }, acts) {
   const columns = {
     Version: (one) => [one.version, h("small", moment(one.valid_from))],
     Text: (one) => tokenText(one.text),
-    Actions: (one) => toolbar(one === memory ? badge("Holds now", "good") : may("update") && rollingBack(one)),
+    Actions: (one) =>
+      toolbar(one === memory ? badge("Holds now", "good") : may("update") && rollingBack(one)),
   };
-  return section("Versions", table(columns, versions), older && muted("Older versions are kept, and not shown here."));
+  return section(
+    "Versions",
+    table(columns, versions),
+    older && muted("Older versions are kept, and not shown here."),
+  );
 }
 
 function lineageView({ memories: [memory], related }, acts) {
   const unseen = memory.derived_from.length - related.sources.length;
-  const list = (intro, shown) => shown.length > 0 && [muted(intro), bullets(shown.map((one) => link(one, acts)))];
+  const list = (intro, shown) =>
+    shown.length > 0 && [muted(intro), bullets(shown.map((one) => link(one, acts)))];
   return section(
     "Lineage",
     !memory.derived_from.length && muted("It was written directly, not made from other memories."),

@@ -14,7 +14,10 @@ const TOPIC_CHOICES = { any: "Any sensitive topic", ...TOPICS };
 export let chosen = kept("memories") ?? {};
 
 export const subjectField = () =>
-  textField("Person's id", "subject", { value: chosen.subject, placeholder: "Nobody in particular" });
+  textField("Person's id", "subject", {
+    value: chosen.subject,
+    placeholder: "Nobody in particular",
+  });
 
 /** One person, or with the right to it everyone. The one rules out the other. */
 export function whoseFields() {
@@ -36,16 +39,35 @@ export function moreFilters(...extra) {
       selectField("Source", "source", SOURCES, { any: "Any", value: chosen.source }),
       selectField("State", "state", STATES, { any: "Active", value: chosen.state }),
       selectField("Topic", "topic", TOPIC_CHOICES, { any: "No matter", value: chosen.topic }),
-      textField("Days old, at most", "age", { type: "number", min: 0, step: "any", value: chosen.age }),
+      textField("Days old, at most", "age", {
+        type: "number",
+        min: 0,
+        step: "any",
+        value: chosen.age,
+      }),
     ),
     row(
       textField("Task", "task", { value: chosen.task }),
-      textField("Metadata, as JSON", "metadata", { value: chosen.metadata, placeholder: '{"channel": "email"}' }),
+      textField("Metadata, as JSON", "metadata", {
+        value: chosen.metadata,
+        placeholder: '{"channel": "email"}',
+      }),
       textField("As it stood at", "as_of", { type: "datetime-local", value: chosen.as_of }),
       extra,
     ),
   ];
-  const names = ["kind", "scope", "source", "state", "topic", "age", "task", "metadata", "as_of", "rerank"];
+  const names = [
+    "kind",
+    "scope",
+    "source",
+    "state",
+    "topic",
+    "age",
+    "task",
+    "metadata",
+    "as_of",
+    "rerank",
+  ];
   const inUse = names.some((name) => chosen[name]);
   return h("details", { open: inUse }, h("summary", "Filters"), h("div.part", fields));
 }
@@ -54,7 +76,11 @@ function parsed(json) {
   try {
     return JSON.parse(json);
   } catch {
-    throw new Problem(422, "Malformed input", 'Metadata must be JSON, such as `{"channel": "email"}`.');
+    throw new Problem(
+      422,
+      "Malformed input",
+      'Metadata must be JSON, such as `{"channel": "email"}`.',
+    );
   }
 }
 
@@ -67,9 +93,23 @@ export function choose(values) {
 
 /** The chosen values as the fields of a search. */
 export function selection(values = chosen) {
-  const { subject, everyone, kind, scope, source, state, topic, age, task, metadata, as_of: asOf } = values;
+  const {
+    subject,
+    everyone,
+    kind,
+    scope,
+    source,
+    state,
+    topic,
+    age,
+    task,
+    metadata,
+    as_of: asOf,
+  } = values;
   return {
-    ...(subject || (!everyone && may("search")) ? { subject: subject ?? null } : { all_subjects: true }),
+    ...(subject || (!everyone && may("search"))
+      ? { subject: subject ?? null }
+      : { all_subjects: true }),
     kinds: kind && [kind],
     scopes: scope && [scope],
     sources: source && [source],

@@ -12,7 +12,8 @@ import { NONE_FOUND, choose, chosen, strangerNotice, subjectField } from "./filt
 const [BOX_WIDTH, BOX_HEIGHT, COLUMN, ROW] = [150, 28, 290, 44];
 const LEAST_SCALE = 0.9; // below this the words are hard to read, so the graph scrolls instead
 const SESSION = "console graph"; // its placeholders keep their numbers, so one of them can be the next start
-const clipped = (text, most) => ([...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text);
+const clipped = (text, most) =>
+  [...text].length > most ? `${[...text].slice(0, most - 1).join("")}…` : text;
 
 function noneFound(entity) {
   if (!entity) return empty("No facts match", NONE_FOUND);
@@ -25,7 +26,13 @@ function noneFound(entity) {
 export default function graphPage() {
   let entity = keptHere()?.entity;
   const content = region(async () => {
-    const fields = { subject: chosen.subject ?? null, entity, partial: true, depth: 3, session: SESSION };
+    const fields = {
+      subject: chosen.subject ?? null,
+      entity,
+      partial: true,
+      depth: 3,
+      session: SESSION,
+    };
     const { facts, truncated } = await call("POST /v1/graph", fields);
     const stranger = await strangerNotice(facts);
     if (!facts.length) return [stranger, card(null, null, noneFound(entity))];
@@ -49,7 +56,11 @@ export default function graphPage() {
     (values) => (choose({ ...chosen, subject: values.subject }), startFrom(values.entity)),
     row(subjectField(), start, submit("Show")),
   );
-  return [heading("Fact graph", "How the things that agents know are connected."), card(null, null, search), content];
+  return [
+    heading("Fact graph", "How the things that agents know are connected."),
+    card(null, null, search),
+    content,
+  ];
 }
 
 /**
@@ -68,13 +79,19 @@ function layOut(facts) {
     const own = repeated ? [] : (about.get(keyOf(label)) ?? []);
     const children = own.map((fact) => place(fact.value, depth + 1));
     const y = children.length ? (children[0].y + children.at(-1).y) / 2 : (rows++ + 0.5) * ROW;
-    const node = { label, x: 4 + depth * COLUMN, y, style: repeated ? "repeated" : own.length ? "entity" : "" };
+    const node = {
+      label,
+      x: 4 + depth * COLUMN,
+      y,
+      style: repeated ? "repeated" : own.length ? "entity" : "",
+    };
     nodes.push(node);
     edges.push(...own.map((fact, at) => ({ fact, from: node, to: children[at] })));
     return node;
   }
   const rank = ([key, own]) => 2 * values.has(key) - Math.sign(own[0].subjects.length); // the person's own facts first
-  for (const [key, own] of [...about].sort((a, b) => rank(a) - rank(b))) if (!drawn.has(key)) place(own[0].entity, 0);
+  for (const [key, own] of [...about].sort((a, b) => rank(a) - rank(b)))
+    if (!drawn.has(key)) place(own[0].entity, 0);
   return { nodes, edges, height: rows * ROW };
 }
 
@@ -84,13 +101,19 @@ function graph(facts, open, startFrom) {
   const arrows = edges.map(({ fact, from, to }) => {
     const [x1, x2] = [from.x + BOX_WIDTH, to.x - 2];
     const bend = x1 + 22;
-    curves.push(svg("path", { d: `M${x1} ${from.y}C${bend} ${from.y} ${x1} ${to.y} ${bend} ${to.y}` }));
+    curves.push(
+      svg("path", { d: `M${x1} ${from.y}C${bend} ${from.y} ${x1} ${to.y} ${bend} ${to.y}` }),
+    );
     return svg(
       "g",
       { class: "edge", role: "button", "aria-label": fact.text, ...opener(() => open(fact)) },
       svg("rect", { class: "hover", x: bend, y: to.y - 22, width: x2 - bend, height: 30, rx: 4 }),
       svg("path", { d: `M${bend} ${to.y}H${x2}m-6 -4l6 4l-6 4` }),
-      svg("text", { x: x2 - 10, y: to.y - 6, "text-anchor": "end" }, clipped(fact.relation.replaceAll("_", " "), 18)),
+      svg(
+        "text",
+        { x: x2 - 10, y: to.y - 6, "text-anchor": "end" },
+        clipped(fact.relation.replaceAll("_", " "), 18),
+      ),
     );
   });
   const boxes = nodes.map(({ label, x, y, style }) =>

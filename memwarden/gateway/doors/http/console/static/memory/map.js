@@ -6,7 +6,15 @@ import { form, row, submit } from "../lib/forms.js";
 import { card, empty, heading, legend, opener, region, tokenText } from "../lib/ui.js";
 import { KINDS, SOURCES, day, memories, number } from "../lib/words.js";
 import { showMemory } from "./detail.js";
-import { NONE_FOUND, choose, chosen, moreFilters, selection, strangerNotice, whoseFields } from "./filters.js";
+import {
+  NONE_FOUND,
+  choose,
+  chosen,
+  moreFilters,
+  selection,
+  strangerNotice,
+  whoseFields,
+} from "./filters.js";
 
 const [WIDTH, HEIGHT, MARGIN] = [740, 380, 32];
 const [LEAST_GAP, MOST_STEPS] = [9, 70];
@@ -16,7 +24,10 @@ export default function mapPage() {
   const content = region(async () => {
     const found = await call("POST /v1/memories/map", selection());
     const none = card(null, null, empty("No memories match", NONE_FOUND));
-    return [await strangerNotice(found.memories), found.memories.length ? mapView(found, content.reload) : none];
+    return [
+      await strangerNotice(found.memories),
+      found.memories.length ? mapView(found, content.reload) : none,
+    ];
   });
   const search = form(
     (values) => (choose({ query: chosen.query, ...values }), content.reload()),
@@ -24,7 +35,10 @@ export default function mapPage() {
     moreFilters(),
   );
   return [
-    heading("Map", "Memories with similar meanings lie close together. It is a flat sketch, so distances are rough."),
+    heading(
+      "Map",
+      "Memories with similar meanings lie close together. It is a flat sketch, so distances are rough.",
+    ),
     card(null, null, search),
     content,
   ];
@@ -32,7 +46,8 @@ export default function mapPage() {
 
 function scale(values, size) {
   const [least, most] = [Math.min(...values), Math.max(...values)];
-  return (value) => (most === least ? size / 2 : MARGIN + ((value - least) / (most - least)) * (size - 2 * MARGIN));
+  return (value) =>
+    most === least ? size / 2 : MARGIN + ((value - least) / (most - least)) * (size - 2 * MARGIN);
 }
 
 /** Moves a dot that would hide another along a spiral, to the first free spot. */
@@ -42,7 +57,9 @@ function spreader() {
     for (let step = 0; ; step++) {
       const [radius, angle] = [3 * Math.sqrt(step), 2.4 * step];
       const spot = { cx: x + radius * Math.cos(angle), cy: y + radius * Math.sin(angle) };
-      const free = taken.every((other) => Math.hypot(other.cx - spot.cx, other.cy - spot.cy) >= LEAST_GAP);
+      const free = taken.every(
+        (other) => Math.hypot(other.cx - spot.cx, other.cy - spot.cy) >= LEAST_GAP,
+      );
       if (free || step === MOST_STEPS) return (taken.push(spot), spot);
     }
   };
@@ -61,7 +78,10 @@ function mapView({ memories: points, total }, changed) {
   ];
   const pointed = h(
     "div.part",
-    h("p.muted", "Point at a dot, or move between dots with the up and down keys. Choose one to open it."),
+    h(
+      "p.muted",
+      "Point at a dot, or move between dots with the up and down keys. Choose one to open it.",
+    ),
   );
   const ring = svg("circle", { class: "ring", r: 11, visibility: "hidden" });
   const place = spreader();
@@ -94,10 +114,18 @@ function mapView({ memories: points, total }, changed) {
       });
     });
   const kinds = Object.keys(KINDS).filter((kind) => points.some((one) => one.kind === kind));
-  const title = total > points.length ? `The newest ${number(points.length)} of ${memories(total)}` : memories(total);
+  const title =
+    total > points.length
+      ? `The newest ${number(points.length)} of ${memories(total)}`
+      : memories(total);
   const plot = svg(
     "svg",
-    { class: "plot ground", viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "group", "aria-label": "Map of memories" },
+    {
+      class: "plot ground",
+      viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+      role: "group",
+      "aria-label": "Map of memories",
+    },
     svg("g", {}, dots),
     ring,
   );

@@ -9,9 +9,13 @@ const SAMPLE =
   "Maria Keller called from +1 415 555 0134 about order 88231. Send the refund to DE89 3704 0044 0532 0130 00 and confirm to maria.keller@example.com by Friday.";
 
 export default function playgroundPage() {
-  const hint = empty("Try a text", "You will see what is detected, and what an agent would read in its place.");
+  const hint = empty(
+    "Try a text",
+    "You will see what is detected, and what an agent would read in its place.",
+  );
   const result = region(
-    async (text) => (text === undefined ? hint : resultView(text, await call("POST /v1/redact", { text }))),
+    async (text) =>
+      text === undefined ? hint : resultView(text, await call("POST /v1/redact", { text })),
     hint,
   );
   const input = form(
@@ -22,7 +26,10 @@ export default function playgroundPage() {
   input.addEventListener("input", () => result.reload()); // a result is of the text that it was given
   result.ariaLive = "polite";
   return [
-    heading("Redaction playground", "Try the detector under the policy in force. The text is not stored."),
+    heading(
+      "Redaction playground",
+      "Try the detector under the policy in force. The text is not stored.",
+    ),
     h("div.columns", card("Input", null, input), card("Result", null, result)),
   ];
 }

@@ -35,7 +35,9 @@ const inWords = ({ words, part }) => `${words}: ${count(points(part), "point")}`
 
 export function meter(trace) {
   const parts = partsOf(trace);
-  const bars = parts.map(({ colour, part }) => h(`i.colour-${colour}`, { style: { width: `${part * 100}%` } }));
+  const bars = parts.map(({ colour, part }) =>
+    h(`i.colour-${colour}`, { style: { width: `${part * 100}%` } }),
+  );
   return h("div.meter", { role: "img", title: parts.map(inWords).join(", ") }, bars);
 }
 
@@ -49,5 +51,8 @@ export const traceView = ({ score, trace }) =>
     `Why the search found it: ${points(score)} of 100 points`,
     meter(trace),
     legend(partsOf(trace).map((one) => [inWords(one), one.colour])),
-    h("small", "Points order the results of one search. They do not say how likely the memory is to be true."),
+    h(
+      "small",
+      "Points order the results of one search. They do not say how likely the memory is to be true.",
+    ),
   );

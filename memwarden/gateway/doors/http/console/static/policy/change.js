@@ -26,8 +26,13 @@ function reachChanges({ principal, operation, gained, lost, count: requests }) {
 }
 
 async function replayView(text) {
-  if (!may("audit")) return h("p.muted", "Replaying past requests needs the right to read the audit log.");
-  const replay = await call("POST /v1/policy/replay", { text, days: REPLAY_DAYS, only_this_change: true });
+  if (!may("audit"))
+    return h("p.muted", "Replaying past requests needs the right to read the audit log.");
+  const replay = await call("POST /v1/policy/replay", {
+    text,
+    days: REPLAY_DAYS,
+    only_this_change: true,
+  });
   const columns = {
     "Would be": (one) => (one.allowed ? badge("Allowed", "warn") : badge("Denied", "bad")),
     Who: (one) => one.principal.name,
@@ -39,7 +44,11 @@ async function replayView(text) {
   const wholly = new Set(replay.differences.filter((one) => !one.memory).map(key));
   const rows = replay.differences.filter((one) => !one.memory || !wholly.has(key(one)));
   const filters = replay.filters.flatMap(reachChanges);
-  return [h("p", summary), rows.length > 0 && table(columns, rows), filters.length > 0 && bullets(filters)];
+  return [
+    h("p", summary),
+    rows.length > 0 && table(columns, rows),
+    filters.length > 0 && bullets(filters),
+  ];
 }
 
 function warningsOf(plan, current, base) {
@@ -66,7 +75,11 @@ async function apply(text, route, fields) {
     return await surely(() => call(route, fields), isInForce);
   } catch (error) {
     if (error.status !== 412) throw error;
-    throw new Problem(412, "The policy has changed", "Another version was applied just now. Cancel, and review again.");
+    throw new Problem(
+      412,
+      "The policy has changed",
+      "Another version was applied just now. Cancel, and review again.",
+    );
   }
 }
 
@@ -81,7 +94,8 @@ export async function reviewChange(text, route, fields, base) {
     return true;
   }
   const current = await call("GET /v1/policy", { version: plan.base_version });
-  const lockOut = "I understand that no admin could change the policy again, except on the server itself";
+  const lockOut =
+    "I understand that no admin could change the policy again, except on the server itself";
   const body = [
     ...warningsOf(plan, current, base),
     section("Rights that change", diffView(plan.diff)),

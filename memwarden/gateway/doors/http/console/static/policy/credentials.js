@@ -4,7 +4,18 @@ import { Problem, call, send, session } from "../lib/api.js";
 import { ask } from "../lib/dialog.js";
 import { fill, h } from "../lib/dom.js";
 import { checkField, checkGroup, row, selectField, split, textField } from "../lib/forms.js";
-import { badge, button, card, empty, heading, muted, notice, region, table, toolbar } from "../lib/ui.js";
+import {
+  badge,
+  button,
+  card,
+  empty,
+  heading,
+  muted,
+  notice,
+  region,
+  table,
+  toolbar,
+} from "../lib/ui.js";
 import { day, listed, moment, sentence } from "../lib/words.js";
 
 const LIFETIMES = { 30: "In 30 days", 90: "In 90 days", 365: "In a year" };
@@ -24,13 +35,18 @@ function rolesOf(key, known) {
   const gone = key.roles.filter((role) => !known.includes(role));
   return [
     key.roles.join(", ") || muted("None"),
-    gone.length > 0 && key.status === "active" && h("small.flag", `No longer in the policy: ${gone.join(", ")}`),
+    gone.length > 0 &&
+      key.status === "active" &&
+      h("small.flag", `No longer in the policy: ${gone.join(", ")}`),
     key.teams.length > 0 && h("small", `Teams: ${key.teams.join(", ")}`),
   ];
 }
 
 export default function credentialsPage() {
-  const none = empty("No keys yet", "Each agent needs a key of its own, so that the audit log can tell them apart.");
+  const none = empty(
+    "No keys yet",
+    "Each agent needs a key of its own, so that the audit log can tell them apart.",
+  );
   /** Even a cancelled dialog may have changed something, if an answer was lost. */
   const thenReload = (change) => () => change().then(list.reload);
   const list = region(async () => {
@@ -45,7 +61,8 @@ export default function credentialsPage() {
       Roles: (key) => rolesOf(key, roles),
       Dates: (key) => [
         key.last_used_at ? `Last used ${day(key.last_used_at)}` : "Never used",
-        !key.revoked_at && h("small", key.expires_at ? `Works until ${moment(key.expires_at)}` : "Does not expire"),
+        !key.revoked_at &&
+          h("small", key.expires_at ? `Works until ${moment(key.expires_at)}` : "Does not expire"),
       ],
       Status: standing,
       Actions: (key) =>
@@ -68,14 +85,22 @@ export default function credentialsPage() {
     return table(columns, keys.reverse(), { none });
   });
   return [
-    heading("Credentials", "The API keys of agents and people.", button("Issue a key", thenReload(issue), "primary")),
+    heading(
+      "Credentials",
+      "The API keys of agents and people.",
+      button("Issue a key", thenReload(issue), "primary"),
+    ),
     card("Keys", null, list),
   ];
 }
 
 function revoke(key) {
   const body = [
-    isMine(key) && notice("bad", "You signed in with this key. You will be signed out, and need another to come back."),
+    isMine(key) &&
+      notice(
+        "bad",
+        "You signed in with this key. You will be signed out, and need another to come back.",
+      ),
     "It stops working at once, and whoever signed in with it is signed out. This cannot be undone.",
   ];
   return ask({
@@ -125,7 +150,8 @@ async function issue() {
   ];
   let unanswered = null; // the name in a try whose answer was lost
   async function revokeUnseen() {
-    const isUnseen = (key) => key.name === unanswered && !key.last_used_at && !before.some(({ id }) => id === key.id);
+    const isUnseen = (key) =>
+      key.name === unanswered && !key.last_used_at && !before.some(({ id }) => id === key.id);
     for (const key of (await allKeys()).filter(isUnseen)) await revokeNow(key.id);
     unanswered = null;
   }
@@ -136,17 +162,23 @@ async function issue() {
       subject: values.subject,
       roles: roles.ticked(),
       teams: split(values.teams, ","),
-      expires_at: values.days && new Date(Date.now() + values.days * 24 * HOUR * 1000).toISOString(),
+      expires_at:
+        values.days && new Date(Date.now() + values.days * 24 * HOUR * 1000).toISOString(),
       replace: "replace" in values,
     };
     try {
       return await call("POST /v1/keys", fields);
     } catch (error) {
       if (error.isUnanswered) unanswered = values.name;
-      const namesake = error.status === 409 && (await allKeys()).find((key) => key.name === values.name);
+      const namesake =
+        error.status === 409 && (await allKeys()).find((key) => key.name === values.name);
       if (!namesake || fields.replace) throw error;
       fill(clash, nameInUse(namesake));
-      throw new Problem(409, "No key was issued", "The roles and teams differ from those that this name has.");
+      throw new Problem(
+        409,
+        "No key was issued",
+        "The roles and teams differ from those that this name has.",
+      );
     }
   }
   await showOnce(await ask({ title: "Issue a key", body, confirm: "Issue", run }));
@@ -155,10 +187,12 @@ async function issue() {
 async function rotate(key) {
   const body = [
     "A new key with the same rights replaces this one.",
-    isMine(key) && notice("info", "You signed in with this key. You stay signed in, with the new one."),
+    isMine(key) &&
+      notice("info", "You signed in with this key. You stay signed in, with the new one."),
     selectField("The old key stops", "grace", GRACE_SECONDS, { value: String(HOUR) }),
   ];
-  const replace = (id, seconds) => call("POST /v1/keys/{id}/rotate", { id, grace_seconds: seconds });
+  const replace = (id, seconds) =>
+    call("POST /v1/keys/{id}/rotate", { id, grace_seconds: seconds });
   let wasUnanswered = false;
   /** If a lost answer held the new key, nobody has seen it, so it is replaced in turn. */
   async function successor(seconds) {
@@ -178,11 +212,14 @@ async function rotate(key) {
       await signInWith(made.key);
       if (grace === "0") await revokeNow(key.id);
     } catch {
-      made.warning = "The old key may work for a while yet. Sign in with the new key, then revoke the old one.";
+      made.warning =
+        "The old key may work for a while yet. Sign in with the new key, then revoke the old one.";
     }
     return made;
   }
-  await showOnce(await ask({ title: `Rotate the key of ${key.name}`, body, confirm: "Rotate", run }));
+  await showOnce(
+    await ask({ title: `Rotate the key of ${key.name}`, body, confirm: "Rotate", run }),
+  );
 }
 
 async function signInWith(key) {

@@ -15,29 +15,39 @@ const ACTIONS = {
 };
 // For each setting, its value in words.
 const SETTINGS = {
-  retention_days: (days) => (days === null ? "kept without a limit" : `kept for ${count(days, "day")}`),
+  retention_days: (days) =>
+    days === null ? "kept without a limit" : `kept for ${count(days, "day")}`,
   audit_level: (level) => AUDIT_LEVELS[level],
-  needs_justification: (needed) => (needed ? "allowed only with a reason" : "allowed without a reason"),
+  needs_justification: (needed) =>
+    needed ? "allowed only with a reason" : "allowed without a reason",
   action: (action) => ACTIONS[action] ?? "not looked for",
   classification: (level) => `classified as ${level}`,
   lowest: (level) => (level === "public" ? "classified as the writer says" : `at least ${level}`),
-  pattern: (pattern) => (pattern === null ? "found without a pattern" : `found by the pattern ${pattern}`),
-  allow: (values) => (values.length ? `found except for ${listed(values)}` : "found without exceptions"),
+  pattern: (pattern) =>
+    pattern === null ? "found without a pattern" : `found by the pattern ${pattern}`,
+  allow: (values) =>
+    values.length ? `found except for ${listed(values)}` : "found without exceptions",
   basis: (basis) => {
     const name = basis ? ` (${BASES[basis].toLowerCase()})` : "";
     return `open ${basis === "consent" ? "once the person agrees" : "until the person objects"}${name}`;
   },
 };
 
-const settingChange = (key, change) => `Was ${SETTINGS[key](change.old)}, now ${SETTINGS[key](change.new)}.`;
+const settingChange = (key, change) =>
+  `Was ${SETTINGS[key](change.old)}, now ${SETTINGS[key](change.new)}.`;
 
 function whenInWords({ inside, outside, in_words: words }) {
-  const parts = [...inside.map((hours) => words[hours]), ...outside.map((hours) => `not ${words[hours]}`)];
+  const parts = [
+    ...inside.map((hours) => words[hours]),
+    ...outside.map((hours) => `not ${words[hours]}`),
+  ];
   return `When: ${parts.join(", and ")}.`;
 }
 
 function choicesInWords(choices) {
-  const parts = Object.entries(choices).map(([name, yes]) => `${yes ? "agreed to" : "refused"} “${name}”`);
+  const parts = Object.entries(choices).map(
+    ([name, yes]) => `${yes ? "agreed to" : "refused"} “${name}”`,
+  );
   return `Only for some people, such as one who has ${parts.length ? listed(parts) : "made no choice"}.`;
 }
 
@@ -49,7 +59,10 @@ function rightChange(change) {
     change.when && whenInWords(change.when),
     change.choices && choicesInWords(change.choices),
   ];
-  return [change.operations.map((name) => OPERATIONS[name]).join(", "), limits.map((text) => text && h("small", text))];
+  return [
+    change.operations.map((name) => OPERATIONS[name]).join(", "),
+    limits.map((text) => text && h("small", text)),
+  ];
 }
 
 function topicChange(one) {
@@ -58,9 +71,14 @@ function topicChange(one) {
 }
 
 export function diffView(diff) {
-  const settings = (changes, name) => changes.map((one) => [one.change, name(one.type), settingChange(one.key, one)]);
+  const settings = (changes, name) =>
+    changes.map((one) => [one.change, name(one.type), settingChange(one.key, one)]);
   const rows = [
-    ...diff.changes.map((one) => [one.change, one.who.map(holderName).join(", "), rightChange(one)]),
+    ...diff.changes.map((one) => [
+      one.change,
+      one.who.map(holderName).join(", "),
+      rightChange(one),
+    ]),
     ...settings(diff.pii, (type) => `Data of type ${type}`),
     ...settings(diff.purposes, (name) => `The purpose “${name}”`),
     ...diff.sensitive.map(topicChange),

@@ -23,7 +23,8 @@ export default function editorPage() {
         body: "Edit the policy first. You will see what changes before it is applied.",
         cancel: "Close",
       });
-    if (await reviewChange(draft.text, "POST /v1/policy", { text: draft.text }, draft.base)) await reset();
+    if (await reviewChange(draft.text, "POST /v1/policy", { text: draft.text }, draft.base))
+      await reset();
   }
   async function discard() {
     if (
@@ -91,7 +92,9 @@ function workbench(policy) {
   const showState = () =>
     fill(
       state,
-      draft.text === null ? `Applied by ${policy.applied_by}, ${moment(policy.applied_at)}` : "Edited, not applied",
+      draft.text === null
+        ? `Applied by ${policy.applied_by}, ${moment(policy.applied_at)}`
+        : "Edited, not applied",
     );
   let timer;
   editor.input.addEventListener("input", () => {
@@ -148,11 +151,17 @@ function codeEditor(text) {
     const on = (line) => problems.find((one) => one.line === line);
     fill(
       gutter,
-      input.value.split("\n").map((_, at) => h(`div.${on(at + 1)?.tone ?? ""}`, { title: on(at + 1)?.cause }, at + 1)),
+      input.value
+        .split("\n")
+        .map((_, at) => h(`div.${on(at + 1)?.tone ?? ""}`, { title: on(at + 1)?.cause }, at + 1)),
     );
     fill(
       marks,
-      problems.toReversed().map((one) => h(`div.${one.tone}`, { style: { top: `${(one.line - 1) * LINE_PIXELS}px` } })),
+      problems
+        .toReversed()
+        .map((one) =>
+          h(`div.${one.tone}`, { style: { top: `${(one.line - 1) * LINE_PIXELS}px` } }),
+        ),
     );
     follow();
   }
@@ -168,5 +177,9 @@ function codeEditor(text) {
   }
   input.value = text;
   mark([]);
-  return Object.assign(h("div.editor", gutter, h("div.sheet", marks, input)), { input, mark, goTo });
+  return Object.assign(h("div.editor", gutter, h("div.sheet", marks, input)), {
+    input,
+    mark,
+    goTo,
+  });
 }

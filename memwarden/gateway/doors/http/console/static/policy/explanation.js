@@ -8,8 +8,10 @@ import { FILTERS, cellsInWords, dutiesInWords, filterInWords } from "./rules.js"
 const CLOSED = "purpose.";
 
 function causeOf({ rule, line, hours }) {
-  if (line) return ["by the rule ", h("code", rule), ` on line ${line}`, hours && `, which holds ${hours}`];
-  if (rule.startsWith(CLOSED)) return `because the purpose “${rule.slice(CLOSED.length)}” is closed for this person`;
+  if (line)
+    return ["by the rule ", h("code", rule), ` on line ${line}`, hours && `, which holds ${hours}`];
+  if (rule.startsWith(CLOSED))
+    return `because the purpose “${rule.slice(CLOSED.length)}” is closed for this person`;
   return "because no rule allows it";
 }
 
@@ -31,15 +33,21 @@ function missView({ rule, line, only_for: needs, hours }) {
     if (key in FILTERS) return `for memories whose ${filterInWords(key, values)}`;
     if (key === "access_hours") return hours;
     if (key === "tenants") return `in tenant ${either(values)}`;
-    if (key === "operations") return `a right to ${listed(values.map((operation) => DOING[operation]))}`;
+    if (key === "operations")
+      return `a right to ${listed(values.map((operation) => DOING[operation]))}`;
     return `for ${either(values)}`;
   }
-  return [h("code", rule), ` on line ${line} is only ${Object.entries(needs).map(limit).join("; and only ")}.`];
+  return [
+    h("code", rule),
+    ` on line ${line} is only ${Object.entries(needs).map(limit).join("; and only ")}.`,
+  ];
 }
 
 export function explanation(report) {
   const { name, roles, tenant } = report.principal;
-  const held = roles.length ? `${roles.length === 1 ? "role" : "roles"} ${roles.join(", ")}` : "no role";
+  const held = roles.length
+    ? `${roles.length === 1 ? "role" : "roles"} ${roles.join(", ")}`
+    : "no role";
   const who = `${name || "someone"} with ${held}${tenant ? ` in tenant ${tenant}` : ""}`;
   return h(
     "div.part",

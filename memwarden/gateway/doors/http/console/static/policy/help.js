@@ -81,11 +81,15 @@ export function showHelp() {
   const operations = Object.entries(DOING).map(([name, words]) => [name, sentence(words)]);
   const words = (labels) =>
     Object.entries(labels)
-      .map(([name, label]) => (name === label.toLowerCase() ? name : `${name} (${label.toLowerCase()})`))
+      .map(([name, label]) =>
+        name === label.toLowerCase() ? name : `${name} (${label.toLowerCase()})`,
+      )
       .join(", ");
   panel(
     "How to write a policy",
-    EXAMPLES.map(([title, text, example]) => section(title, h("p", prose(text)), h("pre", example))),
+    EXAMPLES.map(([title, text, example]) =>
+      section(title, h("p", prose(text)), h("pre", example)),
+    ),
     section("Operations", facts(Object.fromEntries(operations))),
     section(
       "Which memories",

@@ -25,13 +25,17 @@ export default function historyPage() {
   const list = region(async () => {
     const { versions } = await call("GET /v1/policy/history");
     const columns = {
-      Version: (one) => [h("strong", `Version ${one.version} `), one === versions[0] && badge("In force", "good")],
+      Version: (one) => [
+        h("strong", `Version ${one.version} `),
+        one === versions[0] && badge("In force", "good"),
+      ],
       How: howMade,
       Applied: (one) => moment(one.applied_at),
       By: (one) => one.applied_by,
       Actions: (one) =>
         toolbar(
-          firstAlike(one) !== firstAlike(versions[0]) && button("Roll back to this", () => rollBack(one), "small"),
+          firstAlike(one) !== firstAlike(versions[0]) &&
+            button("Roll back to this", () => rollBack(one), "small"),
         ),
     };
     return table(columns, versions, {
@@ -43,7 +47,10 @@ export default function historyPage() {
     });
   });
   return [
-    heading("History", "No version is ever lost. Rolling back applies an old text as a new version."),
+    heading(
+      "History",
+      "No version is ever lost. Rolling back applies an old text as a new version.",
+    ),
     card("Versions", null, list),
   ];
 }
@@ -51,7 +58,11 @@ export default function historyPage() {
 async function versionView(version) {
   const [text, old] = await Promise.all([textOf(version), version > 1 && textOf(version - 1)]);
   return [
-    old && section("Rights that it changed", diffView(await call("POST /v1/policy/diff", { text, old }))),
+    old &&
+      section(
+        "Rights that it changed",
+        diffView(await call("POST /v1/policy/diff", { text, old })),
+      ),
     old && section("Lines that it changed", lineDiff(old, text)),
     section("Full text", h("pre", text)),
   ];

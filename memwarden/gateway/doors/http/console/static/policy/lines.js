@@ -11,7 +11,10 @@ function compare(old, fresh) {
   const common = Array.from({ length: old.length + 1 }, () => new Uint16Array(fresh.length + 1));
   for (let i = old.length - 1; i >= 0; i--) {
     for (let j = fresh.length - 1; j >= 0; j--)
-      common[i][j] = old[i] === fresh[j] ? common[i + 1][j + 1] + 1 : Math.max(common[i + 1][j], common[i][j + 1]);
+      common[i][j] =
+        old[i] === fresh[j]
+          ? common[i + 1][j + 1] + 1
+          : Math.max(common[i + 1][j], common[i][j + 1]);
   }
   const lines = [];
   for (let i = 0, j = 0; i < old.length || j < fresh.length;) {
@@ -25,8 +28,11 @@ function compare(old, fresh) {
 
 export function lineDiff(oldText, newText) {
   const lines = compare(oldText.split(/\r?\n/), newText.split(/\r?\n/));
-  const near = (at) => lines.slice(Math.max(0, at - CONTEXT), at + CONTEXT + 1).some(([sign]) => sign !== " ");
+  const near = (at) =>
+    lines.slice(Math.max(0, at - CONTEXT), at + CONTEXT + 1).some(([sign]) => sign !== " ");
   const view = ([sign, line], at) =>
-    near(at) ? h(`div.${{ "+": "good", "-": "bad" }[sign] ?? ""}`, `${sign} ${line}`) : near(at - 1) && h("div", "  ⋯");
+    near(at)
+      ? h(`div.${{ "+": "good", "-": "bad" }[sign] ?? ""}`, `${sign} ${line}`)
+      : near(at - 1) && h("div", "  ⋯");
   return h("pre.diff", { tabindex: 0 }, lines.map(view));
 }

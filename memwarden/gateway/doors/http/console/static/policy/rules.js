@@ -2,7 +2,18 @@
 
 import { h } from "../lib/dom.js";
 import { badge, button, muted, table } from "../lib/ui.js";
-import { BASES, CLASSIFICATIONS, DOING, KINDS, SCOPES, SOURCES, TOPICS, count, either, listed } from "../lib/words.js";
+import {
+  BASES,
+  CLASSIFICATIONS,
+  DOING,
+  KINDS,
+  SCOPES,
+  SOURCES,
+  TOPICS,
+  count,
+  either,
+  listed,
+} from "../lib/words.js";
 
 export const FILTERS = {
   scopes: ["scope", SCOPES],
@@ -24,7 +35,9 @@ export function filterInWords(key, values) {
 /** Groups of memories, each written like the filters of a rule. A filter that lets everything pass is left out. */
 export function cellsInWords(groups) {
   function groupInWords(group) {
-    const narrowing = Object.keys(FILTERS).filter((key) => group[key].length < Object.keys(FILTERS[key][1]).length);
+    const narrowing = Object.keys(FILTERS).filter(
+      (key) => group[key].length < Object.keys(FILTERS[key][1]).length,
+    );
     return narrowing.map((key) => filterInWords(key, group[key])).join(", and the ");
   }
   const parts = groups.map(groupInWords).filter(Boolean);
@@ -48,7 +61,10 @@ export function holderName({ roles, agent, tenant }) {
 function whoOf(rule) {
   const roles = rule.roles.map((role) => (role === "*" ? "Everyone" : role));
   const names = [...roles, ...rule.agents.map((agent) => `agent ${agent}`)];
-  return [names.join(", "), rule.tenants.length > 0 && h("small", `In tenant ${either(rule.tenants)}`)];
+  return [
+    names.join(", "),
+    rule.tenants.length > 0 && h("small", `In tenant ${either(rule.tenants)}`),
+  ];
 }
 
 function whatOf(rule) {
@@ -72,7 +88,10 @@ export function rulesView(rules, goTo) {
   const columns = {
     Who: whoOf,
     What: whatOf,
-    Rule: (rule) => [goTo ? button(rule.id, () => goTo(rule.line), "link") : rule.id, h("small", `Line ${rule.line}`)],
+    Rule: (rule) => [
+      goTo ? button(rule.id, () => goTo(rule.line), "link") : rule.id,
+      h("small", `Line ${rule.line}`),
+    ],
   };
   return table(columns, rules, { none: muted("No rule, so everything is denied.") });
 }

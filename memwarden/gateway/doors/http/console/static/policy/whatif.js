@@ -5,7 +5,15 @@ import { h } from "../lib/dom.js";
 import { form, row, selectField, split, submit, textField } from "../lib/forms.js";
 import { keepHere, keptHere } from "../lib/kept.js";
 import { card, empty, heading, region, toolbar } from "../lib/ui.js";
-import { CLASSIFICATIONS, KINDS, MEMORY_OPERATIONS, OPERATIONS, SCOPES, SOURCES, moment } from "../lib/words.js";
+import {
+  CLASSIFICATIONS,
+  KINDS,
+  MEMORY_OPERATIONS,
+  OPERATIONS,
+  SCOPES,
+  SOURCES,
+  moment,
+} from "../lib/words.js";
 import { draft, draftField } from "./draft.js";
 import { explanation } from "./explanation.js";
 
@@ -17,9 +25,14 @@ const CAVEAT =
 const draftIf = (wanted) => (wanted && draft.text) || undefined;
 
 async function answerTo(values) {
-  if (!values) return empty("Describe a request", "You will see whether it would be allowed, and which rule decides.");
+  if (!values)
+    return empty(
+      "Describe a request",
+      "You will see whether it would be allowed, and which rule decides.",
+    );
   const { roles, agent, tenant, operation, at } = values;
-  if (!roles && !agent) throw new Problem(422, "", "Say who asks: enter roles, or an agent's name.");
+  if (!roles && !agent)
+    throw new Problem(422, "", "Say who asks: enter roles, or an agent's name.");
   const fields = { agent, tenant, operation, roles: roles && split(roles, ","), choices: {} };
   for (const [name, value] of Object.entries(values)) {
     if (name in MEMORY) fields[name] = value;
@@ -46,7 +59,9 @@ async function policyFields(text, values) {
   if (!outline) return h("p.flag", "Your draft has errors. Mend them in the editor.");
   const choice = (name) =>
     selectField(
-      name === "memory" ? "The person's choice on being remembered" : `The person's choice on “${name}”`,
+      name === "memory"
+        ? "The person's choice on being remembered"
+        : `The person's choice on “${name}”`,
       CHOICE + name,
       { yes: "Agreed", no: "Refused" },
       {
@@ -67,10 +82,15 @@ export default function whatIfPage() {
   const answer = region(answerTo, []);
   const operation = selectField("Operation", "operation", OPERATIONS, { value: values.operation });
   const memory = Object.entries(MEMORY).map(([name, options]) =>
-    selectField(name[0].toUpperCase() + name.slice(1), name, options, { any: "Any", value: values[name] }),
+    selectField(name[0].toUpperCase() + name.slice(1), name, options, {
+      any: "Any",
+      value: values[name],
+    }),
   );
   const fitOperation = () =>
-    memory.forEach((field) => (field.control.disabled = !(operation.control.value in MEMORY_OPERATIONS)));
+    memory.forEach(
+      (field) => (field.control.disabled = !(operation.control.value in MEMORY_OPERATIONS)),
+    );
   operation.control.addEventListener("change", fitOperation);
   fitOperation();
   const more = region((useDraft = values.draft) => policyFields(draftIf(useDraft), values));
@@ -83,7 +103,10 @@ export default function whatIfPage() {
     askPolicy,
     row(
       textField("Roles", "roles", { value: values.roles, hint: "With commas between them." }),
-      textField("Or an agent's name", "agent", { value: values.agent, hint: "Uses the roles of its keys." }),
+      textField("Or an agent's name", "agent", {
+        value: values.agent,
+        hint: "Uses the roles of its keys.",
+      }),
     ),
     operation,
     row(...memory.slice(0, 2)),
@@ -94,7 +117,10 @@ export default function whatIfPage() {
       hint: "In your time zone. Leave empty for now.",
     }),
     more,
-    draftField({ checked: Boolean(values.draft), onchange: ({ target }) => more.reload(target.checked) }),
+    draftField({
+      checked: Boolean(values.draft),
+      onchange: ({ target }) => more.reload(target.checked),
+    }),
     toolbar(submit("Ask")),
   );
   question.addEventListener("input", () => answer.reload(null)); // an answer is to the request that it was given
