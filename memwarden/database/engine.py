@@ -54,7 +54,7 @@ _CURRENT_DATABASE = text("SELECT current_database()::text")
 _TRY_LOCK = "SELECT pg_try_advisory_lock(hashtextextended(%s, 0))"
 _NOT_SET_UP = (
     "Its role lacks a table or a privilege. "
-    "Run `memwarden init`, with the owner's URL if it has an owner."
+    "Run `memwarden init`, or the `move` that failed, with the owner's URL if it has an owner."
 )
 _ADVICE = {
     "NoAnswer": "It does not answer. Check the server and the network.",

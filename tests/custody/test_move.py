@@ -6,6 +6,7 @@ import pytest
 from memwarden.database import copying
 from memwarden.errors import Unavailable
 from memwarden.gateway.actions.admin.backup import moving
+from tests.backends.stack import with_roles, without_owners
 from tests.custody import support as s
 from tests.support.gateway import Site
 
@@ -71,3 +72,20 @@ def test_a_move_overwrites_nothing_and_can_be_tried_again(
     assert move(cli, site, urls)[0] == 0
     with closing(Site(site.folder, **urls)) as moved:
         assert s.texts(moved, ids) == before
+
+
+def test_a_move_to_separate_roles_takes_the_owners_urls(site, cli, postgres, monkeypatch):
+    roles = with_roles(postgres)
+    urls = without_owners(roles)
+    ids = s.populate(site)
+    before = s.texts(site, ids)
+    site.close()
+    assert "`move` that failed, with the owner's URL" in move(cli, site, urls)[2]
+    with monkeypatch.context() as patch:
+        for name in ("database_owner_url", "ledger_owner_url"):
+            patch.setenv(f"MEMWARDEN_{name.upper()}", roles[name])
+        assert move(cli, site, urls)[0] == 0
+    with closing(Site(site.folder, **urls)) as moved:
+        assert s.texts(moved, ids) == before
+        moved.trusted.forget(moved.trusted.remember("Likes tea.", subjects=["bob"]).id)
+        assert moved.officer.call("POST /v1/audit/verify")["ok"]

@@ -11,16 +11,16 @@ class BackendSettings(BaseModel, use_attribute_docstrings=True):
     database_url: SecretStr | None = None
     """The database of memories and the audit log. Default: `memory.db` in the data folder."""
     database_owner_url: SecretStr | None = None
-    """The same database, as the role that owns its tables. Give it to `init` and `restore`, and not
-    to a server."""
+    """The same database, as the role that owns its tables. Give it to `init`, `move` and
+    `restore`, and not to a server."""
     vault_url: SecretStr | None = None
     """The vault's database. Default: `vault.db` in the data folder."""
     ledger_url: SecretStr | None = None
     """The ledger's database, which backups leave out. Default: the vault's if on PostgreSQL, else
     `keys/ledger.db`."""
     ledger_owner_url: SecretStr | None = None
-    """The ledger's database, as the role that owns its table. Give it to `init` and `restore`, and
-    not to a server."""
+    """The ledger's database, as the role that owns its table. Give it to `init`, `move` and
+    `restore`, and not to a server."""
     database_pool_size: PositiveInt = 8
     """The idle connections that a process keeps to each PostgreSQL database."""
     database_max_connections: PositiveInt = 32

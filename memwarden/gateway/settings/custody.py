@@ -42,7 +42,7 @@ class CustodySettings(BaseModel, use_attribute_docstrings=True):
     installation a name of its own."""
     checkpoint_destination: str | None = Field(None, min_length=1)
     """A folder, or `s3://BUCKET/PREFIX` with object lock, to which a server ships audit
-    checkpoints."""
+    checkpoints. A relative path starts at the current directory, not at the data folder."""
     checkpoint_seconds: int = Field(3600, ge=10, le=366 * 86400)
     """How often a checkpoint is shipped."""
     checkpoint_retain_days: int = Field(365, ge=1, le=36_500)

@@ -182,7 +182,8 @@ def move(arguments: Arguments) -> None:
     urls = {"database_url": arguments.database_url, "vault_url": arguments.vault_url}
     if arguments.ledger_url is not None:
         urls["ledger_url"] = arguments.ledger_url
-    done = installation.move(folder, Settings.load(folder), urls, ask)
+    settings = Settings.load(folder, **urls)  # other settings, such as the owners', rely on these
+    done = installation.move(folder, settings, urls, ask)
     text = f"Moved {done['rows']} rows. The log verifies: {done['entries']} entries."
     report(arguments, done, text)
     say(f"Set {', '.join(done['variables'])} to those URLs, and keep {folder / 'keys'}.")
