@@ -89,7 +89,7 @@ def test_a_tenant_sees_whose_desk_it_is_and_only_pages_that_work(site, url, visi
     site.officer.call("POST /v1/requests", type="access", subject="u1", received="2020-01-01")
     user = visit(url, site.key("admin", "compliance", tenant="globex"))
     expect(user.page.locator(".sidebar")).to_contain_text("Working for globex")
-    user.sees("Nothing needs you today", "No request is open")
+    user.sees("Nothing in these checks needs you", "No request is open")
     assert not {"Tenants", "Editor", "History"} & set(user.menu())
     for title in user.menu():
         user.go(title)

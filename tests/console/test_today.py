@@ -89,7 +89,7 @@ def test_a_check_that_fails_is_not_shown_as_in_order(officer):
     officer.page.reload()
     expect(card(officer, "Waiting for review")).to_contain_text("did not answer")
     expect(officer.front).not_to_contain_text("No memory waits")
-    expect(officer.front).not_to_contain_text("Nothing needs you")
+    expect(officer.front).not_to_contain_text("Nothing in these checks")
     officer.press("Try again")
     officer.sees("No memory waits for review")
 

@@ -32,7 +32,7 @@ async function findingsView(checks, changed) {
     else if (typeof value === "string") inOrder.push(value);
     else if (value) cards.push(card(title, value.actions, value.content));
   }
-  const title = cards.length > 0 ? "In order" : "Nothing needs you today";
+  const title = cards.length > 0 ? "In order" : "Nothing in these checks needs you";
   return [
     cards,
     inOrder.length > 0 && card(title, null, h("div.in-order", bullets(inOrder))),
