@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import secrets
+import tempfile
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from memwarden import durable
-from memwarden.errors import Invalid, Unavailable
+from memwarden.errors import Denied, Invalid, Unavailable
 from memwarden.model import system_clock
 
 MAX_RETAIN_DAYS = 36_500
@@ -44,6 +45,13 @@ class Destination(ABC):
     @abstractmethod
     def replace(self, name: str, content: bytes, retain_days: int) -> None:
         """Write a file, whole or not at all, over any earlier one."""
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise `Unavailable` if the place is unfit, and `Denied` if it will not say.
+
+        Nothing is left there.
+        """
 
     @abstractmethod
     def close(self) -> None:
@@ -86,6 +94,14 @@ class _Folder(Destination):
         with self._errors_named():
             (self._path / draft).replace(self._path / name)
             durable.sync((self._path / name).parent)
+
+    def check(self) -> None:
+        with self._errors_named():
+            nearest = self._path.absolute()
+            while not os.path.lexists(nearest):
+                nearest = nearest.parent
+            with tempfile.TemporaryDirectory(dir=nearest, prefix=".") as trial:
+                durable.create_once(Path(trial) / "trial", b"", ".")
 
     def close(self) -> None:
         """A folder has no connections."""
@@ -138,6 +154,18 @@ class _Bucket(Destination):
     def replace(self, name: str, content: bytes, retain_days: int) -> None:
         with self._connected() as client:
             client.put_object(**self._locked_object(name, content, retain_days))
+
+    def check(self) -> None:
+        with self._connected() as client:  # a trial file would stay locked, so none is written
+            try:
+                client.get_object_lock_configuration(Bucket=self._bucket)
+            except client.exceptions.ClientError as error:
+                if error.response["Error"].get("Code") != "AccessDenied":
+                    raise
+                raise Denied(
+                    "The bucket could not be checked. "
+                    "That takes the permission s3:GetBucketObjectLockConfiguration."
+                ) from None
 
     def close(self) -> None:
         if self._client is not None:

@@ -124,6 +124,13 @@ class AuditLog:
         """Where old entries go."""
         return self._required_archive().place
 
+    def check_archive(self) -> None:
+        """Read the oldest and the newest archived entry, if any. `verify` reads them all."""
+        archived = self._packed.archived()
+        if archived:
+            self._leaf(0)
+            self._leaf(archived - 1)
+
     def archivable(self, before: int) -> range:
         """The entries that `move_to_archive` would move: whole bundles from before a time."""
         size = self._head().size

@@ -1,8 +1,10 @@
 """What `memwarden doctor` checks of an open installation. It reads no memory."""
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 
-from memwarden.errors import MemwardenError
+from memwarden.audit.destinations import open_destination
+from memwarden.errors import Denied, MemwardenError
 from memwarden.gateway.core import job_failures
 from memwarden.gateway.core.language_advice import current_advice
 from memwarden.gateway.core.services import Services
@@ -14,7 +16,7 @@ from memwarden.model import Json, rfc3339
 def diagnose(services: Services) -> Iterator[Json]:
     """A finding for each database, server and model, and for the background jobs."""
     checks = probes(services) | {
-        "audit log": services.log.extend,
+        "audit log": lambda: _check_log(services),
         "deletions": services.outbox.flush,
         "name model": lambda: services.models.detector.warm(),
         "embedder": lambda: services.records.embed(["x"]),
@@ -23,6 +25,8 @@ def diagnose(services: Services) -> Iterator[Json]:
         checks["vector index"] = services.records.external_index.index.ping
     for name, check in checks.items():
         yield _attempt(name, check)
+    if services.settings.checkpoint_destination is not None:
+        yield _checkpoints(services.settings.checkpoint_destination)
     yield from _search(services)
     yield from _jobs(services)
     if services.vault.epochs.rows_behind():
@@ -33,6 +37,23 @@ def diagnose(services: Services) -> Iterator[Json]:
 def finding(check: str, result: str, advice: str = "") -> Json:
     """The `result` of one check is `ok`, `warning` or `failed`."""
     return {"check": check, "result": result, "advice": advice}
+
+
+def _check_log(services: Services) -> None:
+    services.log.extend()
+    services.log.check_archive()
+
+
+def _checkpoints(destination: str) -> Json:
+    name = "checkpoint_destination"
+    try:
+        with closing(open_destination(destination)) as opened:
+            opened.check()
+    except Denied as error:  # credentials that may only write can still ship
+        return finding(name, "warning", str(error))
+    except MemwardenError as error:
+        return finding(name, "failed", str(error))
+    return finding(name, "ok")
 
 
 def _search(services: Services) -> Iterator[Json]:

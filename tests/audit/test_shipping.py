@@ -2,6 +2,7 @@ import os
 import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from botocore.exceptions import ClientError
 
 from memwarden.audit import Checkpoint, ship
 from memwarden.audit.checkpoints import sign_checkpoint
+from memwarden.audit.destinations import open_destination
 from memwarden.errors import Invalid, Unavailable, VerificationFailed
 from tests.audit.support import SIGNER
 from tests.support.servers import free_port, program, running, wait_until
@@ -152,3 +154,16 @@ def test_a_missing_bucket_and_a_wrong_password_are_named(s3, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "mistyped")
     with pytest.raises(Unavailable, match="SignatureDoesNotMatch"):
         ship(note(), f"s3://{bucket}", 30)
+
+
+def test_a_bucket_is_checked_without_writing_to_it(s3):
+    def check(bucket):
+        with closing(open_destination(f"s3://{bucket}/audit")) as destination:
+            destination.check()
+
+    bucket = new_bucket(s3)
+    check(bucket)
+    assert s3.list_objects_v2(Bucket=bucket)["KeyCount"] == 0
+    for unfit in ("missing", new_bucket(s3, locked=False)):
+        with pytest.raises(Unavailable, match="object lock"):
+            check(unfit)

@@ -1,9 +1,11 @@
 """An old log through the gateway: its details, its archive, a SIEM, and keys that are dead."""
 
 import json
+import logging
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
+import httpx
 import pytest
 from sqlalchemy import select
 
@@ -11,13 +13,16 @@ from memwarden.audit.tables import BUNDLE_LEAVES
 from memwarden.errors import Denied, Invalid, NotFound, Unauthenticated
 from memwarden.gateway import installation
 from memwarden.gateway.actions.admin.audit_aging import shred_old_details
+from memwarden.gateway.diagnosis import diagnose
 from memwarden.gateway.doors.embedded import EmbeddedClient
+from memwarden.gateway.doors.http.server import serving_in_background
 from memwarden.gateway.pipeline import vouched_for
 from memwarden.model import to_micros
 from memwarden.stores import notes
 from tests.audit.support import entry
 from tests.backends.test_postgresql import with_roles, without_owners
 from tests.support.gateway import CALL, Clock, Site
+from tests.support.servers import wait_until
 
 
 def pad(site, count=256):
@@ -153,3 +158,66 @@ def test_a_dead_key_leaves_an_entry_an_hour_and_a_stranger_none(site):
     assert explained["decided_by"] == "credential"
     [theirs] = in_acme(site, "compliance").call("GET /v1/audit", allowed=False)["entries"]
     assert (theirs["agent_id"], theirs["facts"]["key"]) == ("brief", "expired")
+
+
+@pytest.fixture
+def archived(tmp_path):
+    """A site whose first two bundles are in the archive."""
+    with closing(Site(tmp_path / "data", audit_archive=str(tmp_path / "archive"))) as site:
+        pad(site, 512)
+        site.clock.advance(days=2)
+        assert installation.archive_log(site.pipeline, 1, dry_run=False)["moved"] == 512
+        yield site
+
+
+def finding_of(site, check):
+    [found] = [one for one in diagnose(site.services) if one["check"] == check]
+    return found
+
+
+def test_doctor_reads_the_archive(archived, tmp_path):
+    assert finding_of(archived, "audit log")["result"] == "ok"
+    (tmp_path / "archive").rename(tmp_path / "elsewhere")
+    found = finding_of(archived, "audit log")
+    assert found["result"] == "failed"
+    assert "`audit_archive`" in found["advice"]
+
+
+@pytest.mark.parametrize(
+    ("place", "result"), [("new/folder", "ok"), ("file", "failed"), ("file/below", "failed")]
+)
+def test_doctor_tries_the_checkpoints_folder_and_leaves_nothing(tmp_path, place, result):
+    (tmp_path / "file").touch()
+    with closing(Site(tmp_path / "data", checkpoint_destination=str(tmp_path / place))) as site:
+        assert finding_of(site, "checkpoint_destination")["result"] == result
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "file"]
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "csv"])
+def test_an_export_over_a_damaged_tile_is_never_a_success(archived, tmp_path, caplog, kind):
+    def damage(name):
+        [tile] = (tmp_path / "archive").glob(f"*/tile/entries/{name}")
+        tile.chmod(0o644)
+        tile.write_bytes(tile.read_bytes()[:-1] + b"x")
+
+    def logged_statuses():
+        requests = [one for one in caplog.records if one.name == "memwarden.requests"]
+        return [one.fields["status"] for one in requests]
+
+    caplog.set_level(logging.INFO, "memwarden")
+    headers = {"Authorization": f"Bearer {archived.key('compliance')}"}
+    fields = {"since": "1970-01-01T00:00:00Z", "format": kind}
+    with (
+        serving_in_background(archived.pipeline) as url,
+        httpx.Client(base_url=url, headers=headers, params=fields, trust_env=False) as client,
+    ):
+        damage("001")
+        with pytest.raises(httpx.RemoteProtocolError):
+            client.get("/v1/audit/export")
+        wait_until(lambda: logged_statuses() == [500])
+        assert "cut short" in caplog.text
+        assert "256 to 511" in caplog.text
+        damage("000")
+        answer = client.get("/v1/audit/export")
+    assert answer.status_code == 503
+    assert "0 to 255" in answer.json()["detail"]

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 from dataclasses import asdict, replace
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal, TypeVar
 
 from pydantic import Field
@@ -138,10 +138,10 @@ def export_audit(access: Access, request: Export) -> Document:
     shown = _may_see_details(access)
     access.commit()
     matches = filter(request.sieve().passes, access.log.scan(chosen, request.after))
-    entries = islice(matches, request.limit)
+    pages = _started(_batches(islice(matches, request.limit)))
 
     def detailed() -> Iterator[Json]:
-        for page in _batches(entries):
+        for page in pages:
             yield from with_details(access, page, shown=shown)
 
     return Document("text/csv; charset=utf-8", (row.encode() for row in to_csv(detailed())))
@@ -206,7 +206,7 @@ def _export_lines(access: Access, request: Export, chosen: Filter) -> Document:
     else:
         lines = access.log.lines(chosen, request.after)
     chunks = (b"".join(batch) for batch in _batches(islice(lines, request.limit)))
-    return Document("application/jsonl", chunks)
+    return Document("application/jsonl", _started(chunks))
 
 
 def with_details(access: Access, entries: list[Json], *, shown: bool) -> list[Json]:
@@ -287,6 +287,12 @@ def _filter(access: Access, request: Entries) -> Filter:
     if subject is None:
         return chosen  # it may be a handle, which is all that is left of an erased person
     return replace(chosen, subject=subject.handle)
+
+
+def _started(items: Iterator[T]) -> Iterator[T]:
+    """Read the first item now, while a failure can still be answered as an error."""
+    first = list(islice(items, 1))
+    return chain(first, items)
 
 
 def _batches(items: Iterator[T]) -> Iterator[list[T]]:

@@ -1,7 +1,7 @@
 """An action as an HTTP endpoint. It only translates."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from functools import partial
 
 import orjson
@@ -81,13 +81,23 @@ def _lane_for(action: Action) -> LaneName:
     return "quick"
 
 
+def _logging_failure(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Once an answer has started, the caller sees only a broken connection. The log says why."""
+    try:
+        yield from chunks
+    except MemwardenError as error:
+        _log.warning("The answer was cut short. %s", error)
+        raise
+
+
 def _response(action: Action, result: object) -> Response:
     headers = dict(_HEADERS)
     if isinstance(result, Document):
         headers["Content-Security-Policy"] = _PAGE_POLICY
         if result.file_name is not None:
             headers["Content-Disposition"] = f'inline; filename="{result.file_name}.html"'
-        return StreamingResponse(result.chunks, action.status, headers, result.media_type)
+        chunks = _logging_failure(result.chunks)
+        return StreamingResponse(chunks, action.status, headers, result.media_type)
     if action.status == 204:
         return Response(None, 204, headers)
     if isinstance(result, dict) and "id" in result and result.get("version") is not None:

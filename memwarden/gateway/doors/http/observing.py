@@ -185,6 +185,9 @@ class Observing:
         self._metrics.in_flight.inc()
         try:
             await self._app(scope, receive, send_with_id)
+        except Exception:
+            seen.status = 500  # also for an answer that started well and was cut short
+            raise
         finally:
             self._metrics.in_flight.dec()
             self._record(getattr(scope.get("endpoint"), "__name__", "other"), seen)
