@@ -13,6 +13,8 @@ import httpx
 import psycopg
 import redis
 
+from memwarden.database.batch import Batch
+
 _FILE_OPERATIONS = (
     (io, "open"),
     *((os, name) for name in ("open", "fsync", "link", "unlink", "mkdir", "listdir")),
@@ -92,7 +94,7 @@ class Injector:
 
 
 class ServerInjector(Injector):
-    """Also fails PostgreSQL's statements, Valkey's commands and posts to one URL."""
+    """Also fails PostgreSQL's round trips, Valkey's commands and posts to one URL."""
 
     def __init__(self, folder, url):
         super().__init__(folder)
@@ -101,8 +103,8 @@ class ServerInjector(Injector):
     @contextmanager
     def installed(self):
         replacements = (
-            (psycopg.Cursor, "execute", self._on_postgresql),
-            (psycopg.Cursor, "executemany", self._on_postgresql),
+            (Batch, "send", self._on_batch),
+            (psycopg.Cursor, "execute", self._on_cursor),
             (redis.Redis, "execute_command", self._on_valkey),
             (redis.client.Pipeline, "execute", self._on_valkey),
             (httpx.HTTPTransport, "handle_request", self._on_receiver),
@@ -113,14 +115,24 @@ class ServerInjector(Injector):
                 stack.enter_context(patch.object(owner, name, method))
             yield self
 
-    def _on_postgresql(self, run, cursor, sql, *_):
+    def _on_batch(self, run, batch):
+        """A round trip goes by its last statement."""
+        if not batch._waiting:
+            return run()
+        sql, _ = batch._waiting[-1].shape
+        return self._on_postgresql(run, batch._connection, sql)
+
+    def _on_cursor(self, run, cursor, sql, *_):
+        return self._on_postgresql(run, cursor.connection, sql)
+
+    def _on_postgresql(self, run, connection, sql):
         """The connection is lost, and with it the transaction."""
         lost = psycopg.OperationalError("the connection is lost")
         try:
             return self._attempt(" ".join(str(sql).split())[:60], run, lost)
         except psycopg.OperationalError as error:
             if error is lost:
-                cursor.connection.pgconn.finish()
+                connection.pgconn.finish()
             raise
 
     def _on_valkey(self, run, *_):

@@ -2,8 +2,8 @@
 
 Run `python -m benchmarks.faults.replica_nth [--sample TRIALS_A_CALL] [CALL...]`.
 
-An operation is a statement to PostgreSQL, a command to Valkey, the post of a webhook or a file
-operation. It fails once, or together with all that follow, and a failed statement loses its
+An operation is a round trip to PostgreSQL, a command to Valkey, the post of a webhook or a file
+operation. It fails once, or together with all that follow, and a failed round trip loses its
 connection. One that has an effect also happens and then reports a failure. The caller must get an
 answer or a 503. Once the second replica has run its jobs, the change, its audit entry and its
 webhook must all exist or all be absent, on both replicas, and a retry must finish the work.

@@ -121,6 +121,7 @@ def test_on_postgresql_a_fence_waits_for_a_write_that_has_claimed_the_key(tmp_pa
 
     def write(tx):
         fences.claim(tx, ["key"])
+        tx.settle()
         fencing.start()
         fencing.join(0.5)
         return fencing.is_alive()
