@@ -119,6 +119,26 @@ def test_a_resent_history_is_not_detected_or_stored_again(
     assert stored[2].text == stored[3].text == "Mail {{EMAIL_1}}"
 
 
+def test_what_only_the_history_gave_away_is_hidden_in_the_stored_turn(connect, model):
+    model.reply = lambda _: {"content": "Noted"}
+    history = [user("my password is Summer2024!"), {"role": "assistant", "content": "Your PIN?"}]
+    ask(connect(Memory="store"), *history, "4821. Summer2024! does not work")
+    ask(connect(Memory="recall"), "What does not work?")
+    assert "does not work" in model.bodies[-1]["messages"][0]["content"].rpartition("\n\n")[0]
+    assert model.saw("Summer2024") == model.saw("4821.") == []
+
+
+def test_an_escaped_field_name_still_labels_its_value(connect, model):
+    ask(connect(), json.dumps({"contraseña": "mariposa", "дата_рождения": "12.05.1985"}))
+    assert model.saw("mariposa") == model.saw("12.05.1985") == []
+
+
+def test_a_name_from_escaped_json_is_stored_as_it_reads(gateway, connect, model, subject):
+    model.reply = lambda _: {"content": "It is {{PERSON_1}}"}
+    ask(connect(Memory="store"), json.dumps({"full_name": "José Núñez"}))
+    assert "It is José Núñez" in str(gateway.officer.call("POST /v1/exports", subject=subject))
+
+
 def test_a_newly_registered_identifier_is_hidden_in_the_history(gateway, connect, model, subject):
     ask(connect(), "the login is blue otter 77")
     gateway.agent.call("POST /v1/subjects", subject=subject, identifiers=["blue otter 77"])

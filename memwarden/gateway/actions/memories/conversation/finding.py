@@ -233,7 +233,7 @@ def _json_pieces(text: str, label: str | None, depth: int) -> list[_Piece]:
     labels: list[str | None] = [label]  # of each open bracket, the key that its values are under
     for part in _JSON_PART.finditer(text):
         if part["colon"]:
-            labels[-1] = part["string"]
+            labels[-1] = _unquoted(part["string"])
             pieces.append(_Piece(*part.span("string"), (part["string"], None, True)))
         elif part["string"] and depth < _DEEPEST_QUOTING and _holds_json(part["string"]):
             pieces += _quoted_pieces(part, labels[-1], depth + 1)

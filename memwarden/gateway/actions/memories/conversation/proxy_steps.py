@@ -23,6 +23,7 @@ from memwarden.gateway.core.registry import proxy_step
 from memwarden.keyvault import Subject
 from memwarden.model import Json, Label, Source
 from memwarden.policies import MEMORY, OPTED_OUT
+from memwarden.redaction import KnownValues
 
 _REVEALED_KEPT = 50
 _RECALLED_OF_A_KIND = 20
@@ -48,6 +49,7 @@ class Answered(Chat):
     """A request, and the text of the model's reply, with its tokens."""
 
     reply: str
+    hidden: dict[str, str]  # by token, the values that the request's redaction found
 
 
 class Tokens(Request):
@@ -187,8 +189,18 @@ def proxy_store(access: Access, request: Answered) -> str | None:
             )
             writes.append(write)
     if writes:
-        Writer(access, writes).write()
+        Writer(access, writes, [_hidden_in(writes, request.hidden)]).write()
     return None
+
+
+def _hidden_in(writes: list[Write], hidden: dict[str, str]) -> KnownValues:
+    """Only the history may have given a value away, and a turn is stored without it."""
+    texts = "\n".join(write.text or "" for write in writes)
+    known = KnownValues()
+    for token, spelling in hidden.items():
+        if spelling in texts:
+            known.add(spelling, token.rpartition("_")[0])
+    return known
 
 
 def _has_opted_out(access: Access, subject_id: str) -> bool:

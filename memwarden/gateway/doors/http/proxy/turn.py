@@ -98,7 +98,7 @@ class Turn:
     async def store(self, reply: str) -> None:
         """Store the new turns, if the caller asked for that."""
         if "store" in self._uses:
-            fields = self._chat | {"reply": reply}
+            fields = self._chat | {"reply": reply, "hidden": self._redacted["values"]}
             self.not_stored = await self._step("proxy: store", fields, "slow")
 
     async def _reveal(self, names: list[str]) -> None:
