@@ -1,9 +1,9 @@
-"""Makes memwarden/redaction/words/common.txt, the words for which the name model need not run.
+"""Makes memwarden/redaction/words/common.txt, the English words that are seldom names.
 
     python -m benchmarks.common_words > memwarden/redaction/words/common.txt
 
-A word is common if GPT-2's vocabulary has it in lower case at a better rank than with a capital, and BERT's
-vocabularies agree that it is a whole word and mostly written in lower case.
+A word is common if GPT-2's vocabulary has it in lower case at a better rank than with a capital,
+and BERT's vocabularies agree that it is a whole word and mostly written in lower case.
 """
 
 import json
@@ -12,8 +12,8 @@ import textwrap
 from memwarden.inference import model_folder
 
 HEADER = """\
-# English words that are mostly written in lower case. Made by benchmarks/common_words.py from the ranks in the
-# vocabularies of GPT-2 (OpenAI, MIT) and BERT (Google, Apache-2.0)."""
+# English words that are mostly written in lower case. Made by benchmarks/common_words.py from the
+# ranks in the vocabularies of GPT-2 (OpenAI, MIT) and BERT (Google, Apache-2.0)."""
 NEVER = 10**6
 
 

@@ -1,20 +1,23 @@
 """Detection scores and costs, beside stock Presidio if en_core_web_lg is installed.
 
-    python -m benchmarks.detection DATA_FOLDER [scores] [turns] [growth]
+    python -m benchmarks.detection DATA_FOLDER [scores] [languages] [turns] [growth] [--model NAME]
 
-DATA_FOLDER holds synth.jsonl, ewt.jsonl, wnut.jsonl and locomo.jsonl, which is for timing only.
-A labelled line is {"text", "spans": [{"start", "end", "type"}]}. docs/figures.md names the sources.
+DATA_FOLDER holds synth.jsonl, ewt.jsonl, wnut.jsonl, locomo.jsonl, which is for timing only, and
+the folders names and plain with a file for each language. A labelled line is
+{"text", "spans": [{"start", "end", "type"}]}. docs/figures.md names the sources.
 """
 
 import argparse
+import base64
 import importlib.util
 import json
+import random
 import time
 import tracemalloc
 from collections import Counter
 from pathlib import Path
 
-from memwarden.redaction import Detector, KnownValues, Span, apply_actions
+from memwarden.redaction import DEFAULT_NAME_MODEL, Detector, KnownValues, Span, apply_actions
 
 STRUCTURED = {"CREDIT_CARD", "PHONE_NUMBER", "EMAIL_ADDRESS", "IBAN_CODE", "US_SSN", "IP_ADDRESS"}
 CASES = {"as written": str, "lower": str.lower, "upper": str.upper}
@@ -32,7 +35,10 @@ def letters(text, spans):
 
 
 def scores(find, folder, case="as written", every=1):
-    """Recall: labelled spans whose letters and digits are all hidden. Precision: hidden ones that are labelled."""
+    """Recall: labelled spans whose letters and digits are all hidden.
+
+    Precision: hidden ones that are labelled.
+    """
     figures, hidden, total = {}, Counter(), Counter()
     for name in ("synth", "ewt", "wnut"):
         right = claimed = 0
@@ -56,6 +62,38 @@ def scores(find, folder, case="as written", every=1):
         kind: round(100 * hidden[kind] / total[kind], 1)
         for kind in ("PERSON", "structured", "STREET_ADDRESS")
     }
+
+
+def language_scores(find, labelled):
+    """The share of people hidden whole, and of hidden names' letters that are labelled."""
+    people = hidden = right = claimed = 0
+    for row in labelled:
+        text, spans = row["text"], find(row["text"])
+        truth = [Span(span["start"], span["end"], span["type"]) for span in row["spans"]]
+        for span in truth:
+            if span.type == "PERSON":
+                people += 1
+                hidden += letters(text, [span]) <= letters(text, spans)
+        named = letters(text, [span for span in spans if span.type in ("PERSON", "LOCATION")])
+        right += len(named & letters(text, truth))
+        claimed += len(named)
+    return round(100 * hidden / people, 1), round(100 * right / claimed, 1)
+
+
+def left_alone(find, plain):
+    """The share of messages in which nothing but a place is hidden."""
+    untouched = 0
+    for row in plain:
+        untouched += all(span.type == "LOCATION" for span in find(row["text"]))
+    return round(100 * untouched / len(plain), 1)
+
+
+def report_languages(find, folder):
+    for path in sorted(folder.glob("names/*.jsonl")):
+        figures = language_scores(find, rows(path.parent, path.stem))
+        print(f"{path.stem}, names hidden and precision:", figures)
+    for path in sorted(folder.glob("plain/*.jsonl")):
+        print(f"{path.stem}, plain left alone:", left_alone(find, rows(path.parent, path.stem)))
 
 
 def stock_presidio():
@@ -118,13 +156,15 @@ def report_growth(detector, folder):
     identifiers = " ".join(
         f"user{n}@example.com 206-555-{n:04} 10.1.{n // 250}.{n % 250}" for n in range(9000)
     )
-    for name, text in (("prose", prose), ("identifiers", identifiers)):
+    blob = base64.b64encode(random.Random(0).randbytes(200_000)).decode()
+    for name, text in (("prose", prose), ("identifiers", identifiers), ("Base64", blob)):
         for size in (10_000, 100_000, 262_144):
             took = cost(redact, [text[:size]])
             tracemalloc.start()
             redact(text[:size])
             print(
-                f"{name}, {size} characters: {took}, {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB of Python "
+                f"{name}, {size} characters: {took}, "
+                f"{tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB of Python "
                 "objects"
             )
             tracemalloc.stop()
@@ -133,15 +173,18 @@ def report_growth(detector, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", default=["scores", "turns", "growth"])
+    parser.add_argument("parts", nargs="*", default=["scores", "languages", "turns", "growth"])
+    parser.add_argument("--model", default=DEFAULT_NAME_MODEL, help="as the setting name_model")
     arguments = parser.parse_args()
-    detector = Detector()
+    detector = Detector(arguments.model)
     detector.find(["Lena Park warms the detector up."])
     stock = (
         stock_presidio()
         if arguments.parts != ["growth"] and importlib.util.find_spec("en_core_web_lg")
         else None
     )
+    if "languages" in arguments.parts:
+        report_languages(lambda text: detector.find([text])[0], arguments.folder)
     if "turns" in arguments.parts:
         report_turns(detector, stock, arguments.folder)
     if "growth" in arguments.parts:

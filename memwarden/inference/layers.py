@@ -11,6 +11,7 @@ from safetensors import SafetensorError, safe_open
 from memwarden.errors import Unavailable
 from memwarden.inference.encoder import built_graph, open_session
 from memwarden.inference.files import model_folder
+from memwarden.pacing import checkpoint
 
 FORMAT = "1"
 
@@ -41,6 +42,7 @@ class TrainedLayers:
 
     def run(self, pieces: list[int], shapes: list[int]) -> NDArray[np.float32]:
         """Return the odds [pieces, labels] for one row."""
+        checkpoint()
         inputs = {
             "input_ids": np.array([pieces], np.int64),
             "attention_mask": np.ones((1, len(pieces)), np.int64),

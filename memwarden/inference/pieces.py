@@ -31,6 +31,7 @@ AFTER_SPACE, GLUED, AFTER_BREAK, INSIDE_WORD = range(4)
 SHAPES = 7 * 4
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_UNSPACED_LETTER = regex.compile(f"[{_UNSPACED}]")
 _WORD = regex.compile(
     rf"(?P<unspaced>[{_UNSPACED}]{{1,64}})|[[\p{{L}}\p{{M}}\p{{N}}]--[{_UNSPACED}]]+|(\S)\2*",
     regex.VERSION1,
@@ -137,6 +138,11 @@ class Reader:
                 position, gap = end, GLUED
                 if not fits or position == len(run):
                     break  # a normalised character: read the rest anew
+
+
+def is_unspaced(word: str) -> bool:
+    """Return whether a word is in a script that is written without spaces."""
+    return _UNSPACED_LETTER.match(word) is not None
 
 
 def _gap(between: str, first: bool) -> int:

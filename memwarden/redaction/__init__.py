@@ -6,8 +6,8 @@ Limits, beside those in docs/detection-and-search.md:
   in metadata.
 - An answer must open its turn, after at most a few words such as "sure, it's".
 - An unquoted passphrase must end its sentence, and hold no word such as "the" or "and".
-- Outside English, a dictated number must be spoken digit by digit, and a password in a sentence
-  needs a digit, a sign or quotes.
+- Outside English, a dictated number must be spoken digit by digit, and a password that is a plain
+  word is left to the model.
 - A table needs two columns. A row with a line break inside a cell is read without its header.
 - A name right after an address and a comma may become part of the address.
 - A number plate needs its label, as does a run of digits with one check digit. About one in ten

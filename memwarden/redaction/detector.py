@@ -2,7 +2,7 @@
 
 1. Decode escapes and odd characters, and hide literal tokens.
 2. Collect the claims of the recognisers, the admin's patterns and the known values.
-3. Ask the name model about the words that are left, and take back the names of products.
+3. Let the model read the text, for what the patterns left, and take back the names of products.
 4. Look for every value found so far at its other occurrences in the call.
 5. Settle overlaps, and leave out what the rules keep or allow.
 """
@@ -29,17 +29,18 @@ from memwarden.redaction.terms import canonical
 from memwarden.redaction.text import View
 
 if TYPE_CHECKING:
+    from memwarden.redaction.guesses import Guesser
     from memwarden.redaction.names import TaggedNames
 
-DEFAULT_NAME_MODEL = "dslim/bert-base-NER-uncased"
+DEFAULT_NAME_MODEL = "builtin"
 PATTERN_TIMEOUT = 1.0  # seconds for one of the admin's patterns on one text
 
 
 class Detector:
     """Finds personal data and secrets. Thread-safe.
 
-    `model` is a Hugging Face name, a folder, or `spacy:NAME_OR_FOLDER`. It loads on first use or on
-    `warm()`.
+    `model` is `builtin`, `builtin:BASE_FOLDER`, a Hugging Face name, a folder, or
+    `spacy:NAME_OR_FOLDER`. It loads on first use or on `warm()`.
     """
 
     def __init__(self, model: str = DEFAULT_NAME_MODEL) -> None:
@@ -47,7 +48,7 @@ class Detector:
 
         self._model = model
         self._patterns = Patterns()
-        self._finder: TaggedNames | None = None
+        self._finder: Guesser | TaggedNames | None = None
         self._lock = threading.Lock()
 
     def warm(self) -> None:
@@ -115,14 +116,20 @@ class Detector:
             if products:
                 own_claims[:] = _outside_products(own_claims, _coverage(len(text), products))
 
-    def _loaded_finder(self) -> TaggedNames:
+    def _loaded_finder(self) -> Guesser | TaggedNames:
         with self._lock:
             if self._finder is None:
                 self._finder = _load_finder(self._model)
             return self._finder
 
 
-def _load_finder(model: str) -> TaggedNames:
+def _load_finder(model: str) -> Guesser | TaggedNames:
+    kind, _, base_folder = model.partition(":")
+    if kind == "builtin":
+        from memwarden.redaction.guesses import Guesser
+
+        return Guesser(base_folder or None)
+
     from memwarden.redaction.names import TaggedNames
 
     return TaggedNames(model)

@@ -1,7 +1,9 @@
-"""Products that are named like people: "Billy Bookcase" under a JSON key "name", or "Strava" under "app".
+"""Products that are named like people.
 
-A list of "items" may as well hold people, so there the last word must be a plain noun too. Under a key such as "app",
-only a single word is a product: a longer value may be about someone.
+Such as "Billy Bookcase" under a JSON key "name", or "Strava" under "app".
+
+A list of "items" may as well hold people, so there the last word must be a plain noun too. Under a
+key such as "app", only a single word is a product: a longer value may be about someone.
 """
 
 import re
@@ -13,7 +15,8 @@ from memwarden.redaction.lexicon import is_ambiguous, is_ordinary
 from memwarden.redaction.text import fold
 
 _PART = re.compile(
-    r"""[{}\[\]]|(["'])(?P<key>[\w -]{1,40})\1\s{0,4}:\s{0,4}(?:"(?P<double>[^"\n{]*+)"|'(?P<single>[^'\n{]*+)')?"""
+    r"""[{}\[\]]|(["'])(?P<key>[\w -]{1,40})\1\s{0,4}:\s{0,4}"""
+    r"""(?:"(?P<double>[^"\n{]*+)"|'(?P<single>[^'\n{]*+)')?"""
 )
 _NAME_KEY = re.compile(r"""["']name["']\s{0,4}:""", re.IGNORECASE)
 _PRODUCT = re.compile(r"(?:.*[_ -])?products?", re.IGNORECASE)
@@ -22,7 +25,10 @@ _MAYBE_GOODS = re.compile(
 )
 _OF_GOODS = re.compile(r".*price|sku|ean|upc|gtin|brand|qty|quantity|(?:in_?)?stock", re.IGNORECASE)
 _OF_PEOPLE = re.compile(r".*e-?mail.*|age|gender|role|user_?name", re.IGNORECASE)
-_THING = r"(?:product|tool|app|application|brand|framework|library|language|integration|plan)(?:s|[_ -]?name)?"
+_THING = (
+    r"(?:product|tool|app|application|brand|framework|library|language|integration|plan)"
+    r"(?:s|[_ -]?name)?"
+)
 _THING_KEY = re.compile(_THING, re.IGNORECASE)
 _ONE_THING = re.compile(
     rf"""(["']){_THING}\1\s{{0,4}}:\s{{0,4}}\1([^\W_]{{1,30}})\1""", re.IGNORECASE

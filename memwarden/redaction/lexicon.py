@@ -10,17 +10,21 @@ def word_set(text: str) -> frozenset[str]:
 
 
 TITLES = word_set(
-    "mr mrs ms mx miss dr prof professor doctor sir dame madam mme mlle herr frau sra srta rev capt sgt"
+    "mr mrs ms mx miss dr prof professor doctor sir dame madam mme mlle herr frau sra "
+    "srta rev capt sgt"
 )
 PARTICLES = word_set(
-    "van von der den de del della dei di da das do dos du la le ten ter te zu bin binti bint ibn al el af av y"
+    "van von der den de del della dei di da das do dos du la le ten ter te zu bin binti bint "
+    "ibn al el af av y"
 )
 SUFFIXES = frozenset(["jr", "sr", "ii", "iii", "phd", "md", "esq"])
 
 _PLURAL = re.compile(r" ([a-z]{2,20}[^\Wsuiy]s)\b")
 _NOT_COUNTED = word_set(
-    "thanks cheers regards afterwards sometimes perhaps towards besides mornings afternoons evenings nights weekends "
-    "works does goes gets needs looks seems sounds belongs remains rings reaches keeps comes becomes sits stands "
+    "thanks cheers regards afterwards sometimes perhaps towards besides mornings afternoons "
+    "evenings nights weekends "
+    "works does goes gets needs looks seems sounds belongs remains rings reaches keeps comes "
+    "becomes sits stands "
     "appears shows costs sells opens closes"
 )
 _ENDINGS = (

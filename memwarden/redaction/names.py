@@ -1,8 +1,12 @@
-"""People and places. The model is slow, so it reads only the passages around words that could be names.
+"""People and places in English, by a model that `name_model` names in place of the built-in one.
 
-1. Split the text into words. All are candidates but ordinary words, code, and what is found already.
+Such a model is slow, so it reads only the passages around words that could be names.
+
+1. Split the text into words. All are candidates but ordinary words, code, and what is found
+   already.
 2. Let the model score the passages that hold a candidate.
-3. Where it may have taken a person for a firm or a place, ask about those words alone, in a plain sentence.
+3. Where it may have taken a person for a firm or a place, ask about those words alone, in a plain
+   sentence.
 4. Accept words by score, spelling and the words before them, and join them into whole names.
 """
 
@@ -34,15 +38,18 @@ _CAMEL_CASE = re.compile(
     r"[a-z]+[A-Z].*|(?:[A-Z][a-z]+){3,}|[A-Z][a-z]{3,}[A-Z].*|[A-Z]{2,}[a-z]{2,}.*"
 )
 _INTRODUCTION = re.compile(
-    r"(?:\b(?:my|his|her|their|first|last|full|maiden|family|whose) name(?: is|'s| was|\?|:)|\bsurname(?: is|:)"
+    r"(?:\b(?:my|his|her|their|first|last|full|maiden|family|whose) name(?: is|'s| was|\?|:)|"
+    r"\bsurname(?: is|:)"
     r"|\bcalls? me"
     rf"|\b(?:{'|'.join(TITLES - {'miss', 'doctor', 'rev', 'sir', 'dame', 'professor'})})\.?)\s+$",
     re.IGNORECASE,
 )
 _TO_A_PERSON = word_set(
-    "hi hey hello dear thanks thank tell told ask asked call called email ping cc with and named from by to for "
+    "hi hey hello dear thanks thank tell told ask asked call called email ping cc with and named "
+    "from by to for "
     "met meet "
-    "am m is s son daughter wife husband brother sister friend colleague boss manager partner kid name"
+    "am m is s son daughter wife husband brother sister friend colleague boss manager "
+    "partner kid name"
 )
 _EVERYDAY = word_set(
     "will may hope love day best good long little short young strong art power case price"
@@ -51,15 +58,18 @@ _DETERMINERS = word_set(
     "a an the my your his our their its this that some any no every each so very of i we you they"
 )
 _TOOL_VERBS = word_set(
-    "use uses used using install installed installing import run runs running deploy deployed upgrade upgraded"
+    "use uses used using install installed installing import run runs running deploy deployed "
+    "upgrade upgraded"
 )
 _BEFORE_A_THING = _TOOL_VERBS | {"a", "an", "the", "our", "at", "in", "on", "via", "into", "_", "/"}
 _FIRM = re.compile(
-    r",? (?:inc|ltd|llc|gmbh|corp|co|plc|ag|group|company|labs|systems|software|bank|team|api|app)\b",
+    r",? (?:inc|ltd|llc|gmbh|corp|co|plc|ag|group|company|labs|systems|software|bank|"
+    r"team|api|app)\b",
     re.IGNORECASE,
 )
 _HANDLE = re.compile(
-    r"(?<![\w.@])@ ?([A-Za-z]\w{2,29}+)(?![(/@=-]|\.\w|\s*\n\s*(?:def|class|async|public|private|@))"
+    r"(?<![\w.@])@ ?([A-Za-z]\w{2,29}+)(?![(/@=-]|\.\w|\s*\n\s*(?:def|class|async|"
+    r"public|private|@))"
 )
 _HOME = re.compile(
     r"(?:(?<![\w/])/(?:home|Users)/|\b[A-Za-z]:[\\/][Uu]sers[\\/])([^\W\d_][\w.-]{1,30}\w)"
@@ -67,7 +77,8 @@ _HOME = re.compile(
 _NOBODYS_HOME = word_set("jovyan linuxbrew runneradmin appuser")
 _SIGN_OFF = re.compile(r"(?<![^\n])Best,\r?\n")
 _HUMAN_BEFORE = re.compile(
-    r"\b(?:hi|hey|hello|dear|thanks|thank you|regards|tell|told|met|i'm|i am|(?:spoke|talked|meeting) (?:to|with)"
+    r"\b(?:hi|hey|hello|dear|thanks|thank you|regards|tell|told|met|i'm|i am|(?:spoke|talked|"
+    r"meeting) (?:to|with)"
     r"|wife|husband|son|daughter|sister|brother|friend|colleague|boss|customer),?\s$",
     re.IGNORECASE,
 )
@@ -77,7 +88,8 @@ _HUMAN_AFTER = re.compile(
     re.IGNORECASE,
 )
 _AS_A_CUSTOMER = re.compile(
-    r" (?:has|had|uses|needs|owns|works|speaks|moved|moves|switched|upgraded|cancell?ed|ordered|bought|paid|pays"
+    r" (?:has|had|uses|needs|owns|works|speaks|moved|moves|switched|upgraded|cancell?ed|ordered|"
+    r"bought|paid|pays"
     r"|is (?:on|allergic|married))\b"
 )
 _BEFORE_A_CLAUSE = word_set(". ! ? ; : , and but")
@@ -148,7 +160,9 @@ def find_names(
 
 
 def _doubtful(text: str, every: list[_Word]) -> Iterator[list[_Word]]:
-    """Runs of name-like words that were taken for a firm, or for a place because they end in "Park" or "Hill"."""
+    """Runs of name-like words that were taken for a firm, or for a place because they end in "Park"
+    or "Hill".
+    """
     for namelike, group in groupby(range(len(every)), lambda index: _is_namelike(every[index])):
         indexes = list(group)
         run = [every[index] for index in indexes]
@@ -194,7 +208,9 @@ def _ask_again(tagger: Tagger, runs: list[list[_Word]]) -> None:
 
 
 def _handles(text: str) -> Iterator[Claim]:
-    """@mentions, but not decorators, package scopes, or those made of plain words, like @everyone and @NewsDesk."""
+    """@mentions, but not decorators, package scopes, or those made of plain words, like @everyone
+    and @NewsDesk.
+    """
     for match in _HANDLE.finditer(text):
         parts = [fold(part) for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", match[1])]
         if (
@@ -333,7 +349,10 @@ def _weigh(text: str, word: _Word, previous: _Word | None) -> None:
 
 
 def _is_subject(text: str, word: _Word) -> bool:
-    """As in "Runa prefers tea". Firms have things too, so in "Runa has Basic" it must look like a given name."""
+    """As in "Runa prefers tea".
+
+    Firms have things too, so in "Runa has Basic" it must look like a given name.
+    """
     if _HUMAN_AFTER.match(text, word.end):
         return True
     alone = len(text) == len(word.text)
@@ -358,7 +377,9 @@ def _passages(every: list[_Word]) -> Iterator[list[_Word]]:
 
 
 def _reach(every: list[_Word], index: int, step: int) -> int:
-    """The furthest word of a candidate's context, which ends with its sentence unless that is very short."""
+    """The furthest word of a candidate's context, which ends with its sentence unless that is very
+    short.
+    """
     for distance in range(_CONTEXT):
         if not 0 <= index + step < len(every):
             break
@@ -461,7 +482,9 @@ def _is_tool(every: list[_Word], index: int) -> bool:
 
 
 def _neighbour(text: str, every: list[_Word], index: int, step: int, type: str) -> int | None:
-    """The next word in one direction that could be in the same name, past initials, particles and hyphens."""
+    """The next word in one direction that could be in the same name, past initials, particles and
+    hyphens.
+    """
     for other in range(index + step, index + 8 * step, step):
         if not 0 <= other < len(every):
             break

@@ -1,4 +1,7 @@
-"""The name models. A tagger says, for each word of a passage, how likely it is to be part of a name or a place."""
+"""The models that `name_model` may name in place of the built-in one.
+
+A tagger says, for each word of a passage, how likely it is to be part of a name or a place.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -47,7 +50,8 @@ class _Transformer:
                 self._groups[int(index), group] = 1
         if not self._groups[:, 0].any():
             raise Unavailable(
-                f"The model {model!r} has no label for people, such as B-PER. Choose a named-entity model."
+                f"The model {model!r} has no label for people, such as B-PER. Choose a "
+                "named-entity model."
             )
         self._edges = self._encoder.tokenizer.encode("").ids  # [CLS] and [SEP]
 
@@ -91,7 +95,8 @@ class _Spacy:
             )
         except (OSError, ValueError, ImportError) as error:
             raise Unavailable(
-                f"spaCy cannot load {model!r}. Install that package, or name a folder that holds it."
+                f"spaCy cannot load {model!r}. Install that package, or name a "
+                "folder that holds it."
             ) from error
 
     def tag(self, passages: Sequence[Sequence[str]]) -> list[list[Odds]]:

@@ -35,8 +35,8 @@ _COLOUR = re.compile(
     r"(?:\x1b|\\(?:u001[bB]|x1[bB]|033|e))(?:\[(?:\d{0,3}[;:]){0,12}\d{0,3}[mK]|\(B)"
 )
 _DISGUISED = re.compile(
-    rf"{TOKEN.pattern}|{_COLOUR.pattern}|\\u[dD][89abAB]\w\w\\u[dD]\w{{3}}|\\u[0-9a-fA-F]{{4}}"
-    rf"|\\[nrt\"/\\]"
+    rf"{TOKEN.pattern}|{_COLOUR.pattern}|\\u[dD][89abAB]\w\w\\u[dD]\w{{3}}"
+    r'|\\{1,4}u[0-9a-fA-F]{4}|\\{3}"|\\[nrt"/\\]'  # JSON inside JSON has more backslashes
     r"|%[2-7][0-9A-F]|%[23][a-f]|%0[9AD]|%[CD][0-9A-F]%[89AB][0-9A-F]"
     r"|%E[0-9A-F](?:%[89AB][0-9A-F]){2}"
     r"|%[cd][0-9a-f]%[89ab][0-9a-f]|&#?\w{2,8};"
@@ -155,6 +155,8 @@ def _decoded(old: str) -> str:
         return PLACEHOLDER
     if _COLOUR.match(old):
         return ""
+    while old.startswith("\\\\") and len(old) > 2:
+        old = old[1:]
     if old.startswith("\\u"):
         if len(old) > 6:  # a surrogate pair
             return " "

@@ -41,7 +41,10 @@ def test_cases(detector, expected):
 
 @pytest.mark.parametrize("case", CASES)
 def test_public_data_figures(detector, case):
-    """On every third row, so the floors allow for a sample's noise. benchmarks/detection.py scores them all."""
+    """On every third row, so the floors allow for a sample's noise.
+
+    benchmarks/detection.py scores them all.
+    """
     figures = scores(
         lambda text: detector.find([text])[0], public_data("synth.jsonl").parent, case, every=3
     )
@@ -51,7 +54,10 @@ def test_public_data_figures(detector, case):
 
 
 def test_odd_spaces_and_digits(detector):
-    expected = "«PERSON:Omar\u00a0Had\u200bdad», «PHONE:５５５\u2011123\u20114567», «CARD:4111\u20091111\u20091111\u20091111»"
+    expected = (
+        "«PERSON:Omar\u00a0Had\u200bdad», «PHONE:５５５\u2011123\u20114567», "
+        "«CARD:4111\u20091111\u20091111\u20091111»"
+    )
     assert marked(detector, unmarked(expected)) == expected
 
 
@@ -130,7 +136,10 @@ def test_keep_allow_and_patterns(detector):
         "PERSON": PiiRule("confidential", allow=("ada lovelace",)),
         "EMPLOYEE_ID": PiiRule("confidential", pattern=r"EMP-\d{6}"),
     }
-    expected = "Ada Lovelace («EMPLOYEE_ID:EMP-123456») wrote from 10.1.2.3 to help@example.com and «EMAIL:bo@example.com»"
+    expected = (
+        "Ada Lovelace («EMPLOYEE_ID:EMP-123456») wrote from 10.1.2.3 "
+        "to help@example.com and «EMAIL:bo@example.com»"
+    )
     assert marked(detector, unmarked(expected), rules) == expected
 
 
@@ -201,7 +210,10 @@ def test_a_spacy_model_can_be_chosen(tmp_path):
 
 
 def test_importing_loads_no_model_library():
-    code = "import sys, memwarden.redaction; print({'spacy', 'onnxruntime', 'presidio_analyzer'} & set(sys.modules))"
+    code = (
+        "import sys, memwarden.redaction\n"
+        "print({'spacy', 'onnxruntime', 'presidio_analyzer'} & set(sys.modules))"
+    )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 

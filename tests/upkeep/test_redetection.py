@@ -144,3 +144,27 @@ def test_the_command_asks_and_goes_on_where_a_run_stopped(site, earlier, cli):
     stopped_at = run(site, limit=1)["next_cursor"]
     result = json.loads(command("--after", stopped_at, "--free", "person", "--yes", "--json")[1])
     assert (result["checked"], result["hidden"], result["freed"]) == (2, {"IP": 2}, {"PERSON": 2})
+
+
+def test_a_secret_that_is_only_guessed_is_hidden_but_not_destroyed(site, earlier):
+    text = "moje hasło to Zielony#4821"
+    with earlier():
+        memory = write(site, text)
+    assert run(site)["hidden"] == {"SECRET": 1}
+    assert texts(site.trusted) == ["moje hasło to {{SECRET_1}}"]
+    assert site.trusted.get(memory.id, reveal=True).text == text
+
+
+def test_a_name_that_was_taken_for_a_place_becomes_a_person(site, earlier):
+    with earlier(LOCATION="Petra"):
+        write(site, "Hallo, hier ist Petra")
+    run(site)
+    assert texts(site.trusted) == ["Hallo, hier ist {{PERSON_1}}"]
+
+
+def test_a_masked_export_hides_the_names_that_were_missed(site, earlier):
+    with earlier(LOCATION="Petra"):
+        write(site, "Моя соседка Анна Смирнова болеет")
+        write(site, "Hallo, hier ist Petra")
+    exported = str(site.officer.call("POST /v1/exports", subject="u1", others="mask"))
+    assert "соседка" in exported and "Смирнова" not in exported and "Petra" not in exported

@@ -29,8 +29,8 @@ class MemorySettings(BaseModel, use_attribute_docstrings=True):
     cache_bytes: PositiveInt = 192 * 1024 * 1024
     """Memory for opened partitions. One partition may exceed it while it is in use."""
     name_model: str | None = None
-    """The name model: a Hugging Face name, a folder, or `spacy:NAME`. Default:
-    `dslim/bert-base-NER-uncased`."""
+    """What finds names: `builtin` (the default), `builtin:FOLDER` with a copy of its base
+    model, or another model as a Hugging Face name, a folder or `spacy:NAME`."""
     languages: Annotated[Names, AfterValidator(language_codes)] = ("en",)
     """The languages of memories and queries, such as `["en", "de"]`. They choose the embedder,
     the stemmers and the words for dates. In a variable, separate them with commas."""

@@ -79,10 +79,9 @@ class Mask:
         self._theirs = theirs
         self._person = person  # finds their name with an ending, which takes the words around it
         self._known = _known_of_others(access, subject_id, theirs, versions)
-        # A type that the policy keeps in the clear has no marks, so it is detected here.
+        # What the policy keeps in the clear, or an earlier detector missed, has no marks.
         rules = {**BUILT_IN_PII, **access.policy.pii}
         self._rules = {name: replace(rule, action="tokenize") for name, rule in rules.items()}
-        self._needs_name_model = rules["PERSON"].action == "keep"
 
     def stored(self, opened: Opened, marked: str, *, every_value: bool = False) -> str:
         """One of a memory's strings. `every_value` is for someone else's memory.
@@ -121,9 +120,7 @@ class Mask:
         return self._hide(text, self._others_in(text))
 
     def _others_in(self, text: str) -> list[Span]:
-        [found] = self._detector.find(
-            [text], self._rules, known=self._known, names=self._needs_name_model
-        )
+        [found] = self._detector.find([text], self._rules, known=self._known)
         return [
             span for span in found if not self._may_show(span.type, text[span.start : span.end])
         ]
@@ -165,7 +162,9 @@ def _known_of_others(
         handles.update(opened.record.subjects)
         ids.update(opened.record.content.subjects)
         for value in opened.values:
-            if value.spelling is not None and not is_covered(str(value.spelling), theirs):
+            if value.spelling is None or value.type == _PLACE:  # a place is judged anew
+                continue
+            if not is_covered(str(value.spelling), theirs):
                 values.add(str(value.spelling), value.type)
     if access.caller.subject is not None:
         # What gets hidden would tell a bound credential what others have registered.

@@ -10,6 +10,7 @@ from memwarden.gateway.core.access import Access
 from memwarden.gateway.core.sealer import Opened
 from memwarden.keyvault import Value
 from memwarden.model import CLASSIFICATIONS, SCOPES, SOURCES, Label
+from memwarden.redaction.escapes import unescaped
 
 FEWEST_PEOPLE = 3  # behind a generalisation
 
@@ -97,7 +98,11 @@ def session_resolver(access: Access, draft: Draft, session: Session) -> Resolver
                 draft.label = no_wider_than(draft.label, record.label)
                 draft.borrowed_from.add(Origin(record.label, tuple(record.content.subjects)))
             access.relies_on.add(place.shown.key_id)
-        return usable[0].value
+        value = usable[0].value
+        is_from_conversation = usable[0].shown.record.content.state == "conversation"
+        if is_from_conversation and isinstance(value.spelling, str):  # perhaps from a tool's JSON
+            return value._replace(spelling=unescaped(value.type, value.spelling))
+        return value
 
     return resolve
 

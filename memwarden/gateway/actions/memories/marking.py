@@ -181,7 +181,7 @@ def _renumber(new_slot: Callable[[int], int], item: str | int) -> str | int:
 
 
 def detect(
-    access: Access, strings: list[FreeText], known: Sequence[KnownValues]
+    access: Access, strings: list[FreeText], known: Sequence[KnownValues], *, names: bool = True
 ) -> list[list[Span]]:
     """The spans of the values in each string.
 
@@ -191,7 +191,7 @@ def detect(
     prose = []
     others = []
     for index, (item, _, is_key) in enumerate(strings):
-        if isinstance(item, str) and not (is_key and _PROGRAMMER_KEY.fullmatch(item)):
+        if names and isinstance(item, str) and not (is_key and _PROGRAMMER_KEY.fullmatch(item)):
             prose.append(index)
         else:
             others.append(index)
@@ -264,5 +264,11 @@ def vault_value(
     if rule is not None and rule.action == "drop":  # not even a fingerprint is kept
         random_identity = dropped.setdefault(text, os.urandom(16).hex())
         return Value(token_type, None, random_identity, ())
+    return kept_value(access, token_type, spelling)
+
+
+def kept_value(access: Access, token_type: str, spelling: str | int) -> Value:
+    """A value that can be revealed and searched for."""
+    text = str(spelling)
     terms = [term_of(access, term) for term in lookup_terms(token_type, text)]
     return Value(token_type, spelling, identity_of(access, token_type, text), terms)

@@ -95,8 +95,12 @@ class _Pending:
 class Writer:
     """The writes of one request. The numbers in comments are the steps listed above."""
 
-    def __init__(self, access: Access, writes: Sequence[Write]) -> None:
+    def __init__(
+        self, access: Access, writes: Sequence[Write], known: Sequence[KnownValues] = ()
+    ) -> None:
+        """`known` are values to hide beside those that are known of the subjects."""
         self._access = access
+        self._known = known
         self._writes = writes
         self._subject_ids: set[str] = set()
         for write in writes:
@@ -206,7 +210,7 @@ class Writer:
         for subject_id in content.subjects:
             if subject_id in self._values_in_batch:
                 known.append(self._values_in_batch[subject_id])
-        return known
+        return [*known, *self._known]
 
     def _learn_values(self, draft: Draft) -> None:
         """A value that one write shows is also redacted in the later writes about its subjects."""

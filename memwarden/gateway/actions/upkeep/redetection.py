@@ -210,7 +210,12 @@ class _Page:
         dropped: dict[str, str] = {}
 
         def store(mark: Mark, spelling: str | int) -> str:
-            values.append(marking.vault_value(self._access, mark.type, spelling, dropped))
+            value = marking.vault_value(self._access, mark.type, spelling, dropped)
+            is_dropped = value.spelling is None
+            if is_dropped and str(spelling) not in self._second_look.certain_values(opened):
+                # The model's guess may hide stored words, but not destroy them.
+                value = marking.kept_value(self._access, mark.type, spelling)
+            values.append(value)
             self.tally.hidden[mark.type] += 1
             return tokens.mark(mark.type, len(values) - 1)
 

@@ -74,7 +74,8 @@ def _stays(
         if span.start <= old.start and old.end <= span.end:
             old_strictness = strictness(old.type, rules)
             new_strictness = strictness(span.type, rules)
-            if (span.start, span.end) == (old.start, old.end):
+            is_person_after_all = (old.type, span.type) == ("LOCATION", "PERSON")
+            if (span.start, span.end) == (old.start, old.end) and not is_person_after_all:
                 return old_strictness >= new_strictness
             return old_strictness > new_strictness
     return not may_free(old.type)

@@ -38,12 +38,19 @@ class SecondLook:
             return unaided
         return self._detect(opened, [confirmed])
 
+    def certain_values(self, opened: Opened) -> set[str]:
+        """Return the values in a version that are found without the model's guesses."""
+        values = set()
+        for spelled, spans in self._detect(opened, [], names=False):
+            values.update(spelled.text[span.start : span.end] for span in spans)
+        return values
+
     def _found_unaided(self, opened: Opened) -> Findings:
         if opened.key_id not in self._unaided:
             self._unaided[opened.key_id] = self._detect(opened, [])
         return self._unaided[opened.key_id]
 
-    def _detect(self, opened: Opened, known: list[KnownValues]) -> Findings:
+    def _detect(self, opened: Opened, known: list[KnownValues], *, names: bool = True) -> Findings:
         people = self._access.people
         for subject in people.with_handles(opened.record.subjects):
             known.append(people.registered_identifiers(subject))
@@ -57,7 +64,8 @@ class SecondLook:
             if isinstance(label, str):
                 label = opened.spelled(label)
             strings.append((item, label, is_key))
-        found = marking.detect(self._access, strings, [values for values in known if len(values)])
+        known = [values for values in known if len(values)]
+        found = marking.detect(self._access, strings, known, names=names)
         return list(zip(all_spelled, found, strict=True))
 
     def _doubtful_terms(self, opened: Opened, unaided: Findings) -> set[str]:
