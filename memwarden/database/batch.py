@@ -130,7 +130,7 @@ class Batch:
         link.send_query_prepared(name, statement.values, statement.formats)
 
     def _next_result(self) -> Generator[Any, Any, PGresult]:
-        results = yield from generators.fetch_many(self._connection.pgconn)
+        results: list[PGresult] = yield from generators.fetch_many(self._connection.pgconn)
         if not results:
             raise psycopg.OperationalError("The connection was lost.")
         return results[0]

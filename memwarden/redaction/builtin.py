@@ -65,7 +65,8 @@ class Model:
             shapes += word.shapes
         odds = self._layers.run([*pieces, END], [*shapes, 0])
         sums: NDArray[np.float32] = np.add.reduceat(odds[:-1], firsts)
-        return sums / sums.sum(axis=1, keepdims=True)
+        sums /= sums.sum(axis=1, keepdims=True)
+        return sums
 
 
 def _windows(text: str, words: list[Word]) -> Iterator[_Window]:

@@ -100,13 +100,13 @@ def test_no_erased_word_reaches_the_model(chatty, endpoint):
 def test_what_is_restricted_or_was_registered_later_is_not_sent_and_subjects_do_not_mix(
     chatty, endpoint
 ):
-    assert "zq-blue-falcon" in write(chatty, "The invoice is filed under zq-blue-falcon").text
+    assert "blue-otter-77" in write(chatty, "The invoice is filed under blue-otter-77").text
     write(chatty, "The invoice is about a lawsuit", classification="restricted")
     write(chatty, "The invoice is filed under overdue", subjects=["u2"])
-    chatty.trusted.call("POST /v1/subjects", subject="u1", identifiers=["zq-blue-falcon"])
+    chatty.trusted.call("POST /v1/subjects", subject="u1", identifiers=["blue-otter-77"])
     upkeep(chatty.admin, all_subjects=True)
     assert [body.count("filed under") for _, _, body in endpoint.requests] == [1, 1]
-    assert "falcon" not in sent(endpoint) and "lawsuit" not in sent(endpoint)
+    assert "otter" not in sent(endpoint) and "lawsuit" not in sent(endpoint)
 
 
 def test_an_erasure_while_the_model_thinks_leaves_nothing(chatty, endpoint):

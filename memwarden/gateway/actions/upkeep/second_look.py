@@ -40,7 +40,7 @@ class SecondLook:
 
     def certain_values(self, opened: Opened) -> set[str]:
         """Return the values in a version that are found without the model's guesses."""
-        values = set()
+        values: set[str] = set()
         for spelled, spans in self._detect(opened, [], names=False):
             values.update(spelled.text[span.start : span.end] for span in spans)
         return values
