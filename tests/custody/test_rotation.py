@@ -6,7 +6,7 @@ import pytest
 
 from memwarden.errors import Conflict, Denied, Unavailable
 from memwarden.gateway.actions.admin.checkpoints import ship_checkpoint
-from memwarden.gateway.actions.admin.vault import drop_retired_keys
+from memwarden.gateway.actions.admin.vault import tend_root_keys
 from memwarden.gateway.offline import verify_receipt
 from memwarden.keyvault import FileCustody
 from tests.custody import support as s
@@ -66,7 +66,7 @@ def test_another_process_serves_on_and_drops_the_retired_key(any_site):
         before = s.texts(other, ids)
         s.retire(site)
         assert [epoch.number for epoch in other.services.vault.epochs.known()] == [1]
-        drop_retired_keys(other.services)
+        tend_root_keys(other.services)
         assert [epoch.number for epoch in other.services.vault.epochs.known()] == [2]
         assert s.texts(other, ids) == before
         assert other.trusted.recall("555-987-6543", subject="bob")[0].id == ids["bob"]
