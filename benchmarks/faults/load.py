@@ -2,6 +2,7 @@
 hold.
 """
 
+import itertools
 import random
 from collections import Counter
 from dataclasses import dataclass, field
@@ -53,6 +54,7 @@ class User:
         self.accesses = Counter()  # of (action, memory ids) that were answered
         self.in_flight = None  # the texts that the person has if the unanswered call went through
         self.erasing = False
+        self._parcels = itertools.cycle(range(1000, 10_000))
 
     def step(self):
         kind = "write"
@@ -126,7 +128,8 @@ class User:
         return answer
 
     def _text(self):
-        return f"parcel {self.random.randrange(10**4)} goes to {self.person.address}"
+        """No text comes twice: the proxy takes a repeated request for a retry."""
+        return f"parcel {next(self._parcels)} goes to {self.person.address}"
 
     def _expect(self, *new, without=None):
         self.in_flight = sorted(
