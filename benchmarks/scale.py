@@ -44,8 +44,10 @@ class ReadyMade:
 def ready_made(pipeline):
     models = pipeline.services.models
     real, models.embedder = models.embedder, ReadyMade(models.embedder.name)
+    models.topics_by_second_model = lambda _: []  # or the real embedder would run for the topics
     yield
     models.embedder = real
+    del models.topics_by_second_model
 
 
 def client(pipeline, role="agent"):
@@ -78,7 +80,7 @@ def fill(pipeline, texts, subjects):
 def overhead(folder, texts):
     """Policy, sealing and audit alone, for a write and a get.
 
-    Then whole calls, without the models.
+    Then whole calls, without the embedder.
     """
     timers = defaultdict(Timer)
 
@@ -99,7 +101,7 @@ def overhead(folder, texts):
             "write alone": lambda _: perform(
                 pipeline.services, lambda: caller, "remember", bare_write
             ),
-            "write with patterns and indexing": lambda n: memory.remember(
+            "write with detection and indexing": lambda n: memory.remember(
                 f"the parcel is late by {n % 9} days", subjects=["many"]
             ),
             "get": lambda n: memory.get(few[n % 10].id),
