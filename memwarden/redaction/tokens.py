@@ -25,6 +25,11 @@ def mark(token_type: str, slot: int) -> str:
     return f"{OPEN}{token_type}:{slot}{CLOSE}"
 
 
+def type_of(name: str) -> str:
+    """Return the type in a token's name, such as GOV_ID in GOV_ID_2."""
+    return name.rpartition("_")[0]
+
+
 def fill(marked: str, show: Callable[[str, int], str]) -> str:
     """Replace each mark with `show(type, slot)`."""
     if OPEN not in marked:

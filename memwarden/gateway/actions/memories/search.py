@@ -193,7 +193,7 @@ def _values_in_query(access: Access, selected: Selected, query: str) -> dict[Spa
     for span in spans:
         digests[span] = [term_of(access, term) for term in _value_terms(span, query)]
     for match in tokens.TOKEN.finditer(query):  # a token that the session gave stands for its value
-        span = Span(*match.span(), match[1].rpartition("_")[0])
+        span = Span(*match.span(), tokens.type_of(match[1]))
         digests[span] = []
         if session is not None:
             place = next(session.places(match[1]), None)

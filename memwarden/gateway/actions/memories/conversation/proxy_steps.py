@@ -23,7 +23,7 @@ from memwarden.gateway.core.registry import proxy_step
 from memwarden.keyvault import Subject
 from memwarden.model import Json, Label, Source
 from memwarden.policies import MEMORY, OPTED_OUT
-from memwarden.redaction import KnownValues
+from memwarden.redaction import KnownValues, tokens
 
 _REVEALED_KEPT = 50
 _RECALLED_OF_A_KIND = 20
@@ -199,7 +199,7 @@ def _hidden_in(writes: list[Write], hidden: dict[str, str]) -> KnownValues:
     known = KnownValues()
     for token, spelling in hidden.items():
         if spelling in texts:
-            known.add(spelling, token.rpartition("_")[0])
+            known.add(spelling, tokens.type_of(token))
     return known
 
 

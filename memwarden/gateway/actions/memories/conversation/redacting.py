@@ -186,7 +186,7 @@ class Redactor:
             self._note(strings[index], named)
             findings = []
             for start, end, token, is_json_number in named:
-                findings.append(Finding(start, end, _type_of(token), is_json_number))
+                findings.append(Finding(start, end, tokens.type_of(token), is_json_number))
             found[index] = longest_first(str(strings[index].item), findings + detected)
 
     def _with_repeats(
@@ -194,7 +194,7 @@ class Redactor:
     ) -> dict[int, list[Finding]]:
         types = {}
         for token, spelling in self._spellings.items():
-            types[_plain(token, spelling)] = _type_of(token)
+            types[_plain(token, spelling)] = tokens.type_of(token)
         for index, findings in found.items():
             for finding in findings:
                 spelling = str(self._spelled.at(strings[index], finding.start, finding.end))
@@ -218,7 +218,7 @@ class Redactor:
     def _name(self, session: Session, said: Said, finding: Finding) -> Named:
         spelling = self._spelled.at(said, finding.start, finding.end)
         token = self._tokens.get(str(spelling))
-        if token is None or _type_of(token) != finding.type:
+        if token is None or tokens.type_of(token) != finding.type:
             value = self._value(finding.type, spelling)
             token = session.numbering.name(value.type, value.identity)
         named = Named(finding.start, finding.end, token, finding.is_json_number)
@@ -235,7 +235,7 @@ class Redactor:
         session.open_kept(self._spellings)
         for token, spelling in self._spellings.items():
             if not session.is_kept(token, until=access.now + lifetime // 2):
-                due[token] = self._value(_type_of(token), spelling)
+                due[token] = self._value(tokens.type_of(token), spelling)
         if not due:
             return
         holder = self._store(list(due.values()), access.now + lifetime)
@@ -341,9 +341,5 @@ def with_tokens(said: Said, named: Sequence[Named], clashing: Collection[str] = 
     return "".join(parts)
 
 
-def _type_of(token: str) -> str:
-    return token.rpartition("_")[0]
-
-
 def _plain(token: str, spelling: str | int) -> str:
-    return unescaped(_type_of(token), str(spelling))
+    return unescaped(tokens.type_of(token), str(spelling))

@@ -105,7 +105,7 @@ def _redact_in_session(access: Access, request: Redact, session: str) -> Json:
     redacted = redactor.redact([Said(request.text)])
     spans = []
     for start, end, token, _ in redacted.findings[0]:
-        spans.append({"start": start, "end": end, "type": token.rpartition("_")[0]})
+        spans.append({"start": start, "end": end, "type": tokens.type_of(token)})
     return {"text": redacted.items[0], "spans": spans}
 
 
