@@ -24,6 +24,7 @@ class SecondLook:
     def __init__(self, access: Access) -> None:
         self._access = access
         self._unaided: dict[str, Findings] = {}  # by key id
+        self._certain: dict[str, set[str]] = {}  # by key id
         self._holders: dict[str, dict[str, list[Opened]]] = {}  # by partition, then by term
 
     def findings(self, opened: Opened) -> Findings:
@@ -40,10 +41,12 @@ class SecondLook:
 
     def certain_values(self, opened: Opened) -> set[str]:
         """Return the values in a version that are found without the model's guesses."""
-        values: set[str] = set()
-        for spelled, spans in self._detect(opened, [], names=False):
-            values.update(spelled.text[span.start : span.end] for span in spans)
-        return values
+        if opened.key_id not in self._certain:
+            values: set[str] = set()
+            for spelled, spans in self._detect(opened, [], names=False):
+                values.update(spelled.text[span.start : span.end] for span in spans)
+            self._certain[opened.key_id] = values
+        return self._certain[opened.key_id]
 
     def _found_unaided(self, opened: Opened) -> Findings:
         if opened.key_id not in self._unaided:
