@@ -155,6 +155,20 @@ def test_a_secret_that_is_only_guessed_is_hidden_but_not_destroyed(site, earlier
     assert site.trusted.get(memory.id, reveal=True).text == text
 
 
+def test_the_admin_is_told_of_a_secret_that_was_not_dropped(site, earlier, cli):
+    def summary():
+        return cli("upkeep", "redetect", "--dry-run", "--data", site.folder)[1]
+
+    with earlier():
+        write(site, "password: Sommer2024!")
+    assert "not dropped" not in summary()
+    with earlier():
+        write(site, "moje hasło to Zielony#4821")
+    assert "only the model found them: 1." in summary()
+    result = run(site)
+    assert (result["hidden"], result["not_dropped"]) == ({"SECRET": 2}, 1)
+
+
 def test_a_name_that_was_taken_for_a_place_becomes_a_person(site, earlier):
     with earlier(LOCATION="Petra"):
         write(site, "Hallo, hier ist Petra")

@@ -69,6 +69,7 @@ class RedetectedPage(TypedDict):
     freed: dict[str, int]
     labelled: int
     left: int
+    not_dropped: int
     next_cursor: str | None
 
 

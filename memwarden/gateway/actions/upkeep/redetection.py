@@ -57,6 +57,7 @@ class Redetection(Request):
 class _Tally:
     checked: int = 0
     left: int = 0
+    not_dropped: int = 0
     hidden: Counter[str] = field(default_factory=Counter)
     freed: Counter[str] = field(default_factory=Counter)
     labelled: set[str] = field(default_factory=set)
@@ -67,7 +68,8 @@ def redetect(access: Access, request: Redetection) -> Json:
     """Hide the values that were missed in the next memories, and label their sensitive topics.
 
     Repeat until `next_cursor` is null. `left` counts the memories that are restricted, under a
-    legal hold, expired or damaged: they are not processed.
+    legal hold, expired or damaged: they are not processed. `not_dropped` counts the values that
+    the policy drops but only the model found: they become tokens, and can still be revealed.
     """
     access.require("manage")
     _check_types(access, request)
@@ -100,6 +102,7 @@ def redetect(access: Access, request: Redetection) -> Json:
         "freed": dict(tally.freed),
         "labelled": len(tally.labelled),
         "left": tally.left,
+        "not_dropped": tally.not_dropped,
         "next_cursor": last,
     }
 
@@ -215,6 +218,7 @@ class _Page:
             if is_dropped and str(spelling) not in self._second_look.certain_values(opened):
                 # The model's guess may hide stored words, but not destroy them.
                 value = marking.kept_value(self._access, mark.type, spelling)
+                self.tally.not_dropped += 1
             values.append(value)
             self.tally.hidden[mark.type] += 1
             return tokens.mark(mark.type, len(values) - 1)

@@ -35,13 +35,13 @@ def redetect(arguments: Arguments) -> None:
     if arguments.free:
         fields["types"] = [name.upper() for name in arguments.free]
     total: Json = {"dry_run": arguments.dry_run, "checked": 0, "labelled": 0, "left": 0}
-    total |= {"changed": [], "hidden": Counter(), "freed": Counter()}
+    total |= {"not_dropped": 0, "changed": [], "hidden": Counter(), "freed": Counter()}
     with operator(arguments) as operate:
         if not arguments.dry_run:
             confirm(arguments, _question(fields["free"]))
         page = operate(_ROUTE, cursor=arguments.after, **fields)
         while page["next_cursor"] is not None:
-            for name in ("checked", "labelled", "left", "changed"):
+            for name in ("checked", "labelled", "left", "not_dropped", "changed"):
                 total[name] += page[name]
             total["hidden"].update(page["hidden"])
             total["freed"].update(page["freed"])
@@ -51,7 +51,10 @@ def redetect(arguments: Arguments) -> None:
 
 
 def _question(frees: bool) -> str:
-    question = "A newly found value of a type that the policy drops, such as SECRET, is destroyed."
+    question = (
+        "A newly found value of a type that the policy drops, such as SECRET, is destroyed, "
+        "unless only the model finds it."
+    )
     if frees:
         question += " A freed value becomes plain text to all who may read its memory."
     return question + " Go on?"
@@ -70,6 +73,11 @@ def _summary(total: Json) -> str:
         rows.append((token_type, total["hidden"][token_type], total["freed"][token_type]))
     if rows:
         lines.append(table(("TYPE", "HIDDEN", "FREED"), rows))
+    if total["not_dropped"]:
+        lines.append(
+            f"Hidden but not dropped, because only the model found them: {total['not_dropped']}. "
+            "These values can still be revealed. Delete a memory to destroy its values."
+        )
     if total["left"]:
         lines.append(f"{total['left']} are restricted, held, expired or damaged, and were left.")
     return "\n".join(lines)
