@@ -12,51 +12,19 @@ Such a model is slow, so it reads only the passages around words that could be n
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 
+from memwarden.redaction.candidates import Word, passages_of, split_words
+from memwarden.redaction.handles import home_owners, mentions
 from memwarden.redaction.lexicon import (
     PARTICLES,
     SUFFIXES,
     TITLES,
-    is_ambiguous,
-    is_ordinary,
-    is_product,
     word_set,
-    words,
 )
 from memwarden.redaction.spans import Claim, Rank, Span
-from memwarden.redaction.taggers import Odds, Tagger, load_tagger
-from memwarden.redaction.text import LETTER, PLACEHOLDER, fold
+from memwarden.redaction.taggers import Tagger, load_tagger
 
-_CONTEXT = 8  # words on either side of a candidate
-_LONGEST_PASSAGE = 60  # words; at 8 tokens a word that still fits a model's 512
-_WORD = re.compile(
-    rf"(?:[OoDdLl]'(?={LETTER}{{3}}))?(?:{LETTER}|\d)+|(?<!\w)[\u3400-\u9fff]{{2,4}}(?!\w)|\S|(?<=\w)\r?\n"
-)
-_CAMEL_CASE = re.compile(
-    r"[a-z]+[A-Z].*|(?:[A-Z][a-z]+){3,}|[A-Z][a-z]{3,}[A-Z].*|[A-Z]{2,}[a-z]{2,}.*"
-)
-_INTRODUCTION = re.compile(
-    r"(?:\b(?:my|his|her|their|first|last|full|maiden|family|whose) name(?: is|'s| was|\?|:)|"
-    r"\bsurname(?: is|:)"
-    r"|\bcalls? me"
-    rf"|\b(?:{'|'.join(TITLES - {'miss', 'doctor', 'rev', 'sir', 'dame', 'professor'})})\.?)\s+$",
-    re.IGNORECASE,
-)
-_TO_A_PERSON = word_set(
-    "hi hey hello dear thanks thank tell told ask asked call called email ping cc with and named "
-    "from by to for "
-    "met meet "
-    "am m is s son daughter wife husband brother sister friend colleague boss manager "
-    "partner kid name"
-)
-_EVERYDAY = word_set(
-    "will may hope love day best good long little short young strong art power case price"
-)
-_DETERMINERS = word_set(
-    "a an the my your his our their its this that some any no every each so very of i we you they"
-)
 _TOOL_VERBS = word_set(
     "use uses used using install installed installing import run runs running deploy deployed "
     "upgrade upgraded"
@@ -67,56 +35,6 @@ _FIRM = re.compile(
     r"team|api|app)\b",
     re.IGNORECASE,
 )
-_HANDLE = re.compile(
-    r"(?<![\w.@])@ ?([A-Za-z]\w{2,29}+)(?![(/@=-]|\.\w|\s*\n\s*(?:def|class|async|"
-    r"public|private|@))"
-)
-_HOME = re.compile(
-    r"(?:(?<![\w/])/(?:home|Users)/|\b[A-Za-z]:[\\/][Uu]sers[\\/])([^\W\d_][\w.-]{1,30}\w)"
-)
-_NOBODYS_HOME = word_set("jovyan linuxbrew runneradmin appuser")
-_SIGN_OFF = re.compile(r"(?<![^\n])Best,\r?\n")
-_HUMAN_BEFORE = re.compile(
-    r"\b(?:hi|hey|hello|dear|thanks|thank you|regards|tell|told|met|i'm|i am|(?:spoke|talked|"
-    r"meeting) (?:to|with)"
-    r"|wife|husband|son|daughter|sister|brother|friend|colleague|boss|customer),?\s$",
-    re.IGNORECASE,
-)
-_HUMAN_AFTER = re.compile(
-    r" (?:said|called|phoned|wrote|emailed|asked|told|wants|likes|loves|lives|prefers|was born)\b"
-    r"|'s (?:wife|husband|mother|father|birthday|phone|email|address)",
-    re.IGNORECASE,
-)
-_AS_A_CUSTOMER = re.compile(
-    r" (?:has|had|uses|needs|owns|works|speaks|moved|moves|switched|upgraded|cancell?ed|ordered|"
-    r"bought|paid|pays"
-    r"|is (?:on|allergic|married))\b"
-)
-_BEFORE_A_CLAUSE = word_set(". ! ? ; : , and but")
-_GIVEN_NAME = re.compile(r"[A-Z][a-z]{1,5}[aiou]")
-_STAND_INS = {"EMAIL": "email", "SECRET": "secret", "ADDRESS": "address"}
-_NOTHING = Odds(0, 0, 0)
-
-
-@dataclass(slots=True)
-class _Word:
-    start: int
-    end: int
-    text: str
-    folded: str
-    kind: str  # "mark", "code", "found", "known", "ordinary", "ambiguous", "product" or "unusual"
-    cased: bool = (
-        False  # the words around it mix capitals and lower case, so its own case says something
-    )
-    capital: bool = (
-        False  # in cased text, it has a capital that the start of a sentence does not explain
-    )
-    introduced: bool = False
-    acts: bool = False  # it is followed by something that people do
-    subject: bool = False  # it is unfamiliar, and stands where a sentence or a fact has its person
-    candidate: bool = False
-    odds: Odds = _NOTHING
-    type: str | None = None
 
 
 class TaggedNames:
@@ -141,8 +59,8 @@ def find_names(
     tagger: Tagger, texts: Sequence[str], found: Sequence[Sequence[Span]]
 ) -> list[list[Claim]]:
     """Names in each text, apart from what is `found` in it already (sorted, not overlapping)."""
-    split = [_split(text, claims) for text, claims in zip(texts, found, strict=True)]
-    passages = [passage for every in split for passage in _passages(every)]
+    split = [split_words(text, claims) for text, claims in zip(texts, found, strict=True)]
+    passages = [passage for every in split for passage in passages_of(every)]
     distinct = list(dict.fromkeys(tuple(word.text for word in passage) for passage in passages))
     scores = dict(zip(distinct, tagger.tag(distinct), strict=True))
     for passage in passages:
@@ -154,12 +72,12 @@ def find_names(
         [run for text, every in zip(texts, split, strict=True) for run in _doubtful(text, every)],
     )
     return [
-        [*_names(text, every), *_handles(text), *_homes(text)]
+        [*_names(text, every), *mentions(text), *home_owners(text)]
         for text, every in zip(texts, split, strict=True)
     ]
 
 
-def _doubtful(text: str, every: list[_Word]) -> Iterator[list[_Word]]:
+def _doubtful(text: str, every: list[Word]) -> Iterator[list[Word]]:
     """Runs of name-like words that were taken for a firm, or for a place because they end in "Park"
     or "Hill".
     """
@@ -184,7 +102,7 @@ def _doubtful(text: str, every: list[_Word]) -> Iterator[list[_Word]]:
             yield run
 
 
-def _is_namelike(word: _Word) -> bool:
+def _is_namelike(word: Word) -> bool:
     if len(word.text) == 1:
         return word.text.isalpha() and word.text not in "aAiI" and word.odds.organisation > 0.3
     acronym = word.cased and word.text.isupper() and len(word.text) < 5
@@ -196,7 +114,7 @@ def _is_namelike(word: _Word) -> bool:
     )
 
 
-def _ask_again(tagger: Tagger, runs: list[list[_Word]]) -> None:
+def _ask_again(tagger: Tagger, runs: list[list[Word]]) -> None:
     sentences = [("I", "talked", "to", *(word.text for word in run), ".") for run in runs]
     distinct = list(dict.fromkeys(sentences))
     scores = dict(zip(distinct, tagger.tag(distinct), strict=True))
@@ -207,194 +125,7 @@ def _ask_again(tagger: Tagger, runs: list[list[_Word]]) -> None:
                 word.odds = odds
 
 
-def _handles(text: str) -> Iterator[Claim]:
-    """@mentions, but not decorators, package scopes, or those made of plain words, like @everyone
-    and @NewsDesk.
-    """
-    for match in _HANDLE.finditer(text):
-        parts = [fold(part) for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+", match[1])]
-        if (
-            not is_product(fold(match[1]))
-            and not any(map(_is_plain, parts))
-            and not _has_plain_edge(fold(match[1]))
-        ):
-            yield Claim(*match.span(1), "PERSON", Rank.MODEL)
-
-
-def _homes(text: str) -> Iterator[Claim]:
-    """The owners of home folders, as in a traceback, but not /home/runner or /home/ec2-user."""
-    for match in _HOME.finditer(text):
-        parts = re.findall(r"[^\W\d_]{3,}", fold(match[1]))
-        if any(not _is_plain(part) and part not in _NOBODYS_HOME for part in parts):
-            yield Claim(*match.span(1), "PERSON", Rank.MODEL)
-
-
-def _is_plain(word: str) -> bool:
-    return len(word) > 2 and (is_ordinary(word) or is_product(word))
-
-
-def _has_plain_edge(handle: str) -> bool:
-    return any(
-        is_ordinary(handle[:size]) or is_ordinary(handle[-size:]) for size in range(5, len(handle))
-    )
-
-
-def _split(text: str, found: Sequence[Span]) -> list[_Word]:
-    every: list[_Word] = []
-    position = 0
-    for start, end, type in [*found, Span(len(text), len(text), "")]:
-        every += [_word(text, match) for match in _WORD.finditer(text, position, start)]
-        if type in ("PERSON", "LOCATION"):
-            for match in _WORD.finditer(text, start, end):
-                every.append(_Word(*match.span(), match[0], fold(match[0]), "known", type=type))
-        elif type:
-            every.append(_Word(start, end, _STAND_INS.get(type, "number"), "", "found"))
-        position = end
-    for index, word in enumerate(every):
-        if (
-            word.kind == "product"
-            and is_ambiguous(word.folded)
-            and _acts_like_a_person(text, every, index)
-        ):
-            word.kind = "unusual"
-        if word.kind not in ("mark", "code", "found", "known"):
-            _weigh(text, word, every[index - 1] if index else None)
-    return every
-
-
-def _acts_like_a_person(text: str, every: list[_Word], index: int) -> bool:
-    """For Jenkins, Cassandra and other products that were named after people."""
-    word, following = every[index], every[index + 1 : index + 2]
-    if following and following[0].kind == "product" and is_ambiguous(following[0].folded):
-        return True
-    return bool(
-        _HUMAN_BEFORE.search(text, max(word.start - 16, 0), word.start)
-        or _HUMAN_AFTER.match(text, word.end)
-    )
-
-
-def _word(text: str, match: re.Match[str]) -> _Word:
-    spelt, (start, end) = match[0], match.span()
-    folded = fold(spelt)
-    if spelt == PLACEHOLDER:
-        return _Word(start, end, "someone", "", "found")
-    if spelt.isspace():  # to a model, a line break is only a space
-        return _Word(start, end, ";", ";", "mark")
-    if not spelt[0].isalnum():
-        kind = "mark"
-    elif any(map(str.isdigit, spelt)) or (text[end : end + 1] == "(" and spelt.islower()):
-        kind = "code"
-    elif is_product(folded):
-        kind = "product"
-    elif _SIGN_OFF.match(text, start):
-        kind = "ordinary"
-    elif is_ambiguous(folded):
-        kind = "ambiguous"
-    elif is_ordinary(folded) and (spelt.isascii() or spelt.islower()):
-        kind = "ordinary"
-    else:
-        kind = "code" if _is_code(spelt) else "unusual"
-    return _Word(start, end, spelt, folded, kind)
-
-
-def _is_code(spelt: str) -> bool:
-    parts = re.findall(r"[A-Z]?[a-z]+", spelt)
-    return len(spelt) > 30 or (
-        bool(_CAMEL_CASE.fullmatch(spelt)) and any(is_ordinary(part.lower()) for part in parts)
-    )
-
-
-def _weigh(text: str, word: _Word, previous: _Word | None) -> None:
-    """Decide whether the model must look at a word."""
-    before = previous.folded if previous else ""
-    if (
-        word.kind == "ordinary"
-        and word.text.islower()
-        and before not in ("is", "s", "me", ":", "?", ".")
-        and before not in TITLES
-    ):
-        return
-    around = text[max(word.start - 80, 0) : word.end + 80]
-    word.cased = not around.islower() and not around.isupper()
-    opens = (
-        previous is None
-        or (previous.kind == "mark" and before not in ",&")
-        or "\n" in text[previous.end : word.start]
-    )
-    word.capital = word.cased and word.text[0].isupper() and not opens and len(word.text) > 1
-    word.introduced = bool(_INTRODUCTION.search(text, max(word.start - 20, 0), word.start))
-    if word.kind == "ambiguous" and word.text.istitle() and before not in _DETERMINERS:
-        word.acts = bool(_HUMAN_AFTER.match(text, word.end))
-    if (
-        word.kind == "unusual"
-        and word.text.istitle()
-        and (previous is None or before in _BEFORE_A_CLAUSE)
-    ):
-        word.subject = _is_subject(text, word)
-    if word.introduced or word.kind == "unusual":
-        word.candidate = True
-    elif word.kind == "ambiguous":
-        plain = word.text.islower() or not word.cased
-        everyday = (
-            word.folded in _EVERYDAY
-            and not word.capital
-            and (word.cased or before not in _TO_A_PERSON)
-        )
-        word.candidate = not (
-            plain
-            and (before in _DETERMINERS or everyday or (word.cased and before not in _TO_A_PERSON))
-        )
-    else:
-        word.candidate = word.capital and word.folded not in words("everyday")
-
-
-def _is_subject(text: str, word: _Word) -> bool:
-    """As in "Runa prefers tea".
-
-    Firms have things too, so in "Runa has Basic" it must look like a given name.
-    """
-    if _HUMAN_AFTER.match(text, word.end):
-        return True
-    alone = len(text) == len(word.text)
-    return bool(
-        _GIVEN_NAME.fullmatch(word.text) and (alone or _AS_A_CUSTOMER.match(text, word.end))
-    )
-
-
-def _passages(every: list[_Word]) -> Iterator[list[_Word]]:
-    start = end = 0
-    for index, word in enumerate(every):
-        if not word.candidate:
-            continue
-        left, right = _reach(every, index, -1), _reach(every, index, 1) + 1
-        if left >= end or right - start > _LONGEST_PASSAGE:
-            if end:
-                yield every[start:end]
-            start = left
-        end = right
-    if end:
-        yield every[start:end]
-
-
-def _reach(every: list[_Word], index: int, step: int) -> int:
-    """The furthest word of a candidate's context, which ends with its sentence unless that is very
-    short.
-    """
-    for distance in range(_CONTEXT):
-        if not 0 <= index + step < len(every):
-            break
-        edge = every[index + step if step < 0 else index]
-        if (
-            edge.text in ".!?"
-            and distance > 2
-            and len(every[max(index + step - 1 - (step > 0), 0)].text) > 2
-        ):
-            break
-        index += step
-    return index
-
-
-def _verdict(word: _Word) -> str | None:
+def _verdict(word: Word) -> str | None:
     person, place, firm = word.odds
     if word.kind in ("mark", "code", "found") or word.folded in TITLES:
         return None
@@ -418,7 +149,7 @@ def _verdict(word: _Word) -> str | None:
     return "PERSON" if person >= place else "LOCATION"
 
 
-def _joins(word: _Word, type: str) -> bool:
+def _joins(word: Word, type: str) -> bool:
     """Whether a word next to an accepted one belongs to the same name."""
     if word.kind in ("mark", "code", "found") or word.folded in TITLES:
         return False
@@ -430,7 +161,7 @@ def _joins(word: _Word, type: str) -> bool:
     return odds > (0.1 if word.capital else 0.2)
 
 
-def _names(text: str, every: list[_Word]) -> Iterator[Claim]:
+def _names(text: str, every: list[Word]) -> Iterator[Claim]:
     for word in every:
         word.type = word.type or _verdict(word)
     for order in (range(len(every)), range(len(every) - 1, -1, -1)):
@@ -459,7 +190,7 @@ def _names(text: str, every: list[_Word]) -> Iterator[Claim]:
         index = last + 1
 
 
-def _is_in_a_link(text: str, name: list[_Word], type: str) -> bool:
+def _is_in_a_link(text: str, name: list[Word], type: str) -> bool:
     """A host's name, or a place in a path or an identifier, such as Europe/Berlin."""
     before, after = (
         text[max(name[0].start - 40, 0) : name[0].start],
@@ -470,7 +201,7 @@ def _is_in_a_link(text: str, name: list[_Word], type: str) -> bool:
     return type == "LOCATION" and bool(re.search(r"\w[/_.]$", before) or re.match(r"[/_]\w", after))
 
 
-def _is_tool(every: list[_Word], index: int) -> bool:
+def _is_tool(every: list[Word], index: int) -> bool:
     """ "We use Claude", or a name in the middle of a list of products."""
     before = [
         word for word in every[max(index - 2, 0) : index] if word.folded not in (",", "and", "or")
@@ -481,7 +212,7 @@ def _is_tool(every: list[_Word], index: int) -> bool:
     return bool(before and after) and before[-1].kind == after[0].kind == "product"
 
 
-def _neighbour(text: str, every: list[_Word], index: int, step: int, type: str) -> int | None:
+def _neighbour(text: str, every: list[Word], index: int, step: int, type: str) -> int | None:
     """The next word in one direction that could be in the same name, past initials, particles and
     hyphens.
     """
@@ -506,7 +237,7 @@ def _neighbour(text: str, every: list[_Word], index: int, step: int, type: str) 
     return None
 
 
-def _is_initial(word: _Word) -> bool:
+def _is_initial(word: Word) -> bool:
     return (
         len(word.text) == 1
         and word.text.isalpha()
@@ -514,7 +245,7 @@ def _is_initial(word: _Word) -> bool:
     )
 
 
-def _with_initials(text: str, every: list[_Word], index: int, type: str) -> int:
+def _with_initials(text: str, every: list[Word], index: int, type: str) -> int:
     """The start of "J. R. Okafor" or "van Dijk", given the index of the surname."""
     start = every[index].start
     if type != "PERSON":
